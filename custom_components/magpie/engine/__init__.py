@@ -1,0 +1,1 @@
+"""The trading engine. It never imports Home Assistant, so scripts can run it alone."""

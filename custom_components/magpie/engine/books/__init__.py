@@ -1,0 +1,1 @@
+"""The rules of money. Pure functions make entries; `Books` applies them."""

@@ -1,0 +1,91 @@
+"""When a sleeve is due."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+
+from .time import DAY, HOUR, format_duration
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+CALENDAR_STEPS = ("day", *WEEKDAYS, "month")
+_ONE_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Cadence:
+    """Every so many seconds or on one of CALENDAR_STEPS, `at` seconds after midnight.
+
+    `zone` overrides the portfolio's time zone.
+    """
+
+    every: int | str
+    at: int = 0
+    zone: tzinfo | None = None
+
+    @property
+    def slots_a_day(self) -> float:
+        """How often it is due, on average."""
+        if isinstance(self.every, int):
+            return DAY / self.every
+        return {"day": 1, "month": 12 / 365}.get(self.every, 1 / 7)
+
+    def __str__(self) -> str:
+        return format_duration(self.every) if isinstance(self.every, int) else self.every
+
+
+class Timetable:
+    """A cadence's slots in one time zone.
+
+    Steps above an hour follow the wall clock: a time that spring skips comes an hour later, and
+    one that autumn repeats counts once. Shorter steps stay evenly spaced through both changes.
+    """
+
+    def __init__(self, cadence: Cadence, zone: tzinfo) -> None:
+        self._every = cadence.every
+        self._at = cadence.at
+        self._zone = cadence.zone or zone
+        self._day_slots: Sequence[int] = ()
+
+    def after(self, moment: float) -> int:
+        """Return the first slot later than `moment`."""
+        slots = self._day_slots
+        if not (slots and slots[0] <= moment < slots[-1]):
+            day = self._day_of(moment)
+            while not (slots := self._slots(day)) or slots[-1] <= moment:
+                day += _ONE_DAY
+            self._day_slots = slots
+        return slots[bisect_right(slots, moment)]
+
+    def latest(self, moment: float) -> int:
+        """Return the last slot that is not later than `moment`."""
+        day = self._day_of(moment)
+        while not (slots := self._slots(day)) or slots[0] > moment:
+            day -= _ONE_DAY
+        return slots[bisect_right(slots, moment) - 1]
+
+    def count(self, first: int, last: int) -> int:
+        """Count the slots from `first` to `last`, both included."""
+        start = self._day_of(first)
+        days = (start + _ONE_DAY * n for n in range((self._day_of(last) - start).days + 1))
+        return sum(
+            bisect_right(slots, last) - bisect_right(slots, first - 1)
+            for slots in map(self._slots, days)
+        )
+
+    def _day_of(self, moment: float) -> date:
+        return datetime.fromtimestamp(moment, self._zone).date()
+
+    def _slots(self, day: date) -> Sequence[int]:
+        midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
+
+        def wall(seconds: int) -> int:
+            return int((midnight + timedelta(seconds=seconds)).timestamp())
+
+        if isinstance(self._every, str):
+            steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
+            return [wall(self._at)] if self._every in steps else []
+        first = self._at % self._every
+        if self._every <= HOUR:
+            return range(wall(0) + first, wall(DAY), self._every)
+        return sorted({wall(seconds) for seconds in range(first, DAY, self._every)})

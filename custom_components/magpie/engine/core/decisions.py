@@ -1,0 +1,132 @@
+"""The port to deciders: what they are shown, and what they may say."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
+
+from .cadence import Cadence
+from .ledger import SleeveBook
+from .market import Mids, Pair, Snapshot
+from .model import Answer, Attempt
+from .orders import Side, Style
+from .outcomes import Cause, Outcome
+from .records import Note, Row, State
+
+
+@dataclass(frozen=True, slots=True)
+class Sleeve:
+    """A sub-book's terms. With no cadence it is due once after each funding."""
+
+    name: str
+    share: Decimal
+    cadence: Cadence | None
+    horizon: int
+    mandate: str = ""
+    deep: bool = False
+
+
+class Situation(NamedTuple):
+    """All that a decider may know.
+
+    `pairs` may be bought; whatever is held may be sold. `books` has all the trader's sleeves.
+    `memory` is the trader's stored state, and `recent` the sleeve's last rows, oldest first.
+    """
+
+    trader: str
+    slot: int
+    snapshot: Snapshot
+    sleeve: Sleeve
+    book: SleeveBook
+    books: Mapping[str, SleeveBook]
+    mids: Mids
+    pairs: Sequence[Pair]
+    currency: str
+    style: Style
+    feeds: Sequence[str]
+    recent: Sequence[Row]
+    memory: Mapping[str, Any]
+
+    def position(self, pair: Pair) -> Decimal:
+        """Return how much of a pair the sleeve could sell now. Dust counts as nothing."""
+        holding = self.book.holdings.get(pair)
+        quote = self.snapshot.quotes.get(pair)
+        if holding and quote and self.snapshot.listings[pair].accepts(holding.volume, quote.bid):
+            return holding.volume
+        return Decimal(0)
+
+
+class Proposal(NamedTuple):
+    """A trade that a decider wants: a fraction of the slot's opening cash, or of a holding.
+
+    `stop` is the distance it would like a stop at, as a fraction of the price. `vetoed` is the
+    objection of a decider's own veto, which blocks a buy.
+    """
+
+    side: Side
+    pair: Pair
+    fraction: Decimal
+    reason: str
+    confidence: float | None = None
+    stop: Decimal | None = None
+    vetoed: str | None = None
+
+
+class Decision(NamedTuple):
+    """A decider's word on one slot. Without proposals, `outcome` says why there are none.
+
+    `detail` is JSON for the diary, and `records` are stored together with the first row.
+    """
+
+    outcome: Outcome | None
+    proposals: Sequence[Proposal] = ()
+    reason: str = ""
+    confidence: float | None = None
+    cause: Cause | None = None
+    message: str = ""
+    attempts: Sequence[Attempt] = ()
+    retry_after: float | None = None
+    detail: Mapping[str, Any] | None = None
+    records: Sequence[State | Note] = ()
+
+
+def hold(reason: str, confidence: float | None = None) -> Decision:
+    """Choose to wait."""
+    return Decision(Outcome.HELD, (), reason, confidence)
+
+
+def propose(*proposals: Proposal) -> Decision:
+    """Ask for one or more trades."""
+    return Decision(None, proposals)
+
+
+def blocked(cause: Cause, message: str = "") -> Decision:
+    """Be prevented from deciding."""
+    return Decision(Outcome.BLOCKED, cause=cause, message=message)
+
+
+def failed(cause: Cause, message: str = "") -> Decision:
+    """Be unable to decide."""
+    return Decision(Outcome.FAILED, cause=cause, message=message)
+
+
+def unanswered(answer: Answer) -> Decision:
+    """Be unable to decide because the model gave no usable answer."""
+    return failed(answer.cause or Cause.MALFORMED, answer.message)._replace(
+        attempts=answer.attempts, retry_after=answer.retry_after
+    )
+
+
+class Decider(Protocol):
+    """A model or a rule that is asked at each slot."""
+
+    @property
+    def label(self) -> str:
+        """The model or rule, as the leaderboard names it."""
+
+    @property
+    def timeframes(self) -> Collection[int]:
+        """The candle sizes, in seconds, that its snapshots must hold."""
+
+    async def decide(self, situation: Situation) -> Decision:
+        """Decide, changing nothing."""

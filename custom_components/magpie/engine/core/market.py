@@ -1,0 +1,110 @@
+"""What the market looks like at one instant."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from .candles import Candles, Series
+from .money import ZERO
+
+# Everyday names, coin first: "BTC/EUR". Only a venue's adapter knows its own spelling.
+type Pair = str
+type Mids = Mapping[Pair, Decimal]
+
+_COIN_ALIASES = {"XBT": "BTC", "XDG": "DOGE"}
+_NO_CANDLES = Series.of(1, ())
+
+
+def coin_of(pair: Pair) -> str:
+    """Return the coin that a pair trades."""
+    return pair.partition("/")[0]
+
+
+def pair_named(text: str, currency: str) -> Pair:
+    """Turn `btc`, `XBT` or `BTC/EUR` into a pair. Whether it exists is for the venue to say."""
+    coin, _, quote = (part.strip() for part in text.upper().partition("/"))
+    return f"{_COIN_ALIASES.get(coin, coin)}/{quote or currency}"
+
+
+class Fees(NamedTuple):
+    """Fee rates as fractions of an order's cost."""
+
+    maker: Decimal
+    taker: Decimal
+
+
+KRAKEN_ENTRY_FEES = Fees(Decimal("0.004"), Decimal("0.008"))
+
+
+class Listing(NamedTuple):
+    """A venue's rules for orders in one pair."""
+
+    tick: Decimal
+    lot: Decimal
+    min_volume: Decimal
+    min_cost: Decimal
+    status: str = "online"
+
+    def accepts(self, volume: Decimal, price: Decimal) -> bool:
+        """Say whether an order meets both minimums."""
+        return volume > 0 and volume >= self.min_volume and volume * price >= self.min_cost
+
+    def smallest_cost(self, price: Decimal) -> Decimal:
+        """Return what the smallest allowed order costs, before its fee."""
+        return max(self.min_volume * price, self.min_cost)
+
+
+class Quote(NamedTuple):
+    """The touch, the last trade, and the coins traded in the past 24 hours."""
+
+    bid: Decimal
+    ask: Decimal
+    last: Decimal
+    day_volume: Decimal = ZERO
+
+    @property
+    def mid(self) -> Decimal:
+        """The price at which holdings are valued."""
+        return (self.bid + self.ask) / 2
+
+
+class Level(NamedTuple):
+    """What rests at one price in an order book."""
+
+    price: Decimal
+    volume: Decimal
+
+
+class OrderBook(NamedTuple):
+    """Both sides of a book, best price first."""
+
+    bids: Sequence[Level]
+    asks: Sequence[Level]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What one context feed knew at `time`: lines for a prompt, and the figures behind them."""
+
+    time: int
+    text: str
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Snapshot(NamedTuple):
+    """The market at one instant, shared by every trader in a cycle.
+
+    A pair without fresh prices has no quote, and a feed that gave nothing has no reading.
+    """
+
+    time: int
+    fees: Fees
+    listings: Mapping[Pair, Listing]
+    quotes: Mapping[Pair, Quote]
+    series: Mapping[tuple[Pair, int], Series]
+    readings: Mapping[str, Reading]
+
+    def candles(self, pair: Pair, timeframe: int) -> Candles:
+        """Return the candles that had finished when the snapshot was taken."""
+        return self.series.get((pair, timeframe), _NO_CANDLES).until(self.time)

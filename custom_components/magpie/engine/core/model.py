@@ -1,0 +1,80 @@
+"""The port to language models."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any, Protocol
+
+from .outcomes import Cause
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A prompt, and the JSON Schema that its answer should fit."""
+
+    system: str
+    user: str
+    schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One request to a provider, kept whole. Counts and cost are None when unknown."""
+
+    time: int
+    seconds: float
+    provider: str
+    model: str
+    system: str
+    user: str
+    reply: str
+    cause: Cause | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: Decimal | None = None
+    cost_estimated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A model's text, or the cause of there being none."""
+
+    attempts: tuple[Attempt, ...]
+    text: str = ""
+    cause: Cause | None = None
+    message: str = ""
+    retry_after: float | None = None
+
+    def unusable(self, cause: Cause, message: str) -> Answer:
+        """Return the answer as a failure, for text that turned out not to fit."""
+        attempts = (*self.attempts[:-1], *(replace(a, cause=cause) for a in self.attempts[-1:]))
+        return replace(self, attempts=attempts, cause=cause, message=message)
+
+
+class Model(Protocol):
+    """One model at one provider."""
+
+    @property
+    def label(self) -> str:
+        """The name that users see."""
+
+    async def ask(self, question: Question) -> Answer:
+        """Ask within a deadline. A failure is an answer with a cause, never an exception."""
+
+
+class Models(Protocol):
+    """The models that one trader may use."""
+
+    @property
+    def fast(self) -> Model:
+        """The model for frequent decisions."""
+
+    @property
+    def deep(self) -> Model:
+        """The model for rare decisions and reviews."""
+
+    def named(self, model: str, provider: str | None = None) -> Model:
+        """Return a model by name, on the trader's own provider unless another is given.
+
+        Raises RefusalError if that provider has not been set up.
+        """

@@ -1,0 +1,40 @@
+"""Exact arithmetic on amounts."""
+
+from collections.abc import Mapping
+from decimal import ROUND_DOWN, Decimal, localcontext
+
+ZERO = Decimal(0)
+ONE = Decimal(1)
+# The finest amount of cash that Magpie itself creates. What a venue settles is kept as it comes.
+CASH_STEP = Decimal("1e-8")
+
+
+def exact(number: float) -> Decimal:
+    """Return the decimal that a float was written as: 0.1, not 0.1000000000000000055."""
+    return Decimal(repr(number))
+
+
+def round_down(amount: Decimal, step: Decimal = CASH_STEP) -> Decimal:
+    """Round toward zero to a multiple of `step`, which need not be a power of ten."""
+    return (amount / step).to_integral_value(ROUND_DOWN) * step
+
+
+def plain(amount: Decimal) -> str:
+    """Write an amount in full, with no exponent and no trailing zeros."""
+    return format(amount.normalize(), "f")
+
+
+def split[Key](amount: Decimal, weights: Mapping[Key, Decimal]) -> dict[Key, Decimal]:
+    """Divide an amount by weight so that the parts add up to exactly the amount.
+
+    Each part is cut from what is left, so dividing cash by the balances that hold it never
+    asks one of them for more than it has.
+    """
+    parts = {}
+    with localcontext(prec=80):
+        weight_left = sum(weights.values(), ZERO)
+        for key, weight in weights.items():
+            total, weight_left = weight_left, weight_left - weight
+            parts[key] = amount - round_down(amount * weight_left / total) if weight else ZERO
+            amount -= parts[key]
+    return parts

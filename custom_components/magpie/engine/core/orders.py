@@ -1,0 +1,136 @@
+"""Orders, what a venue reports about them, and the states they move through."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from .market import Fees, Pair
+from .money import ZERO
+from .outcomes import Cause, Origin
+
+
+class Side(StrEnum):
+    """The direction of a trade."""
+
+    BUY = "buy"
+    SELL = "sell"
+
+
+class Style(StrEnum):
+    """How a strategy gets its orders filled."""
+
+    MAKER_THEN_MARKET = "maker_then_market"
+    MAKER_ONLY = "maker_only"
+    MARKET = "market"
+
+    def worst_fee(self, fees: Fees) -> Decimal:
+        """Return the highest rate that an order in this style could pay."""
+        return fees.maker if self is Style.MAKER_ONLY else max(fees)
+
+
+class Kind(StrEnum):
+    """The type of an order. A limit is always post-only."""
+
+    LIMIT = "limit"
+    MARKET = "market"
+    STOP = "stop"
+
+
+class Status(StrEnum):
+    """How much is known of an order's fate."""
+
+    INTENDED = "intended"  # On disk. The request may or may not have left.
+    UNKNOWN = "unknown"  # Sent, with no usable reply.
+    OPEN = "open"  # The venue has it.
+    CLOSED = "closed"  # The venue has finished with it, and `fill` is final.
+    VOID = "void"  # The venue never had it.
+
+
+_MOVES = {
+    Status.INTENDED: {Status.UNKNOWN, Status.OPEN, Status.CLOSED, Status.VOID},
+    Status.UNKNOWN: {Status.OPEN, Status.CLOSED, Status.VOID},
+    # A paper venue forgets its working orders in a restart.
+    Status.OPEN: {Status.OPEN, Status.CLOSED, Status.VOID},
+    Status.CLOSED: set(),
+    Status.VOID: set(),
+}
+
+
+class Fill(NamedTuple):
+    """What a venue settled. The fee is in the portfolio's currency, on top of the cost."""
+
+    volume: Decimal = ZERO
+    cost: Decimal = ZERO
+    fee: Decimal = ZERO
+
+    @property
+    def price(self) -> Decimal:
+        """The average price."""
+        return self.cost / self.volume
+
+    def plus(self, other: Fill) -> Fill:
+        """Return both fills as one."""
+        return Fill(self.volume + other.volume, self.cost + other.cost, self.fee + other.fee)
+
+
+NO_FILL = Fill()
+
+
+class Report(NamedTuple):
+    """A venue's word on an order."""
+
+    venue_id: str
+    closed: bool
+    fill: Fill = NO_FILL
+    remark: str = ""
+    closed_at: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """One request to a venue.
+
+    `price` is the limit, the stop's trigger, or the quote that a market order was sized on.
+    A buy never takes more than `funds`, fee included. At market it is `funds` that counts,
+    and `volume` is an estimate.
+    """
+
+    client_id: str
+    trader: str
+    sleeve: str
+    pair: Pair
+    side: Side
+    kind: Kind
+    volume: Decimal
+    price: Decimal
+    placed_at: float
+    funds: Decimal = ZERO
+    style: Style = Style.MARKET
+    origin: Origin = Origin.DECISION
+    expires_at: float | None = None
+    row_id: int | None = None
+    status: Status = Status.INTENDED
+    venue_id: str | None = None
+    fill: Fill = NO_FILL
+    closed_at: float | None = None
+    cause: Cause | None = None
+    remark: str = ""
+
+    @property
+    def final(self) -> bool:
+        """Whether nothing more can happen to it."""
+        return not _MOVES[self.status]
+
+    def moved(self, status: Status, remark: str = "", cause: Cause | None = None) -> Self:
+        """Return the order in another status. A move that the table lacks is a bug."""
+        if status not in _MOVES[self.status]:
+            raise ValueError(f"An order cannot go from {self.status} to {status}")
+        return replace(self, status=status, remark=remark, cause=cause)
+
+    def reported(self, report: Report) -> Self:
+        """Return the order as the venue describes it."""
+        order = self.moved(Status.CLOSED if report.closed else Status.OPEN, report.remark)
+        return replace(
+            order, venue_id=report.venue_id, fill=report.fill, closed_at=report.closed_at
+        )

@@ -1,0 +1,149 @@
+"""The parts of a prompt that describe a situation. Every model-backed decider shares them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from decimal import Decimal
+from math import floor, log10
+
+from ..core.candles import Candles
+from ..core.decisions import Situation
+from ..core.market import Pair
+from ..core.records import Row
+from ..core.time import DAY, HOUR, MINUTE
+from ..market.indicators import atr, ema, rsi
+
+TIMEFRAMES = {DAY: "daily", 4 * HOUR: "4-hour"}
+RETURN_DAYS = (1, 3, 7, 30, 90, 365)
+PAST_DECISIONS = 10
+_QUOTED_REASON = 120
+
+
+def briefing(situation: Situation) -> str:
+    """Return everything that a model is told about the present."""
+    moment = datetime.fromtimestamp(situation.snapshot.time, UTC)
+    sections = (
+        f"Time: {moment:%A %Y-%m-%d %H:%M} UTC. Amounts are in {situation.currency}.",
+        sleeve_section(situation),
+        market_section(situation, tradable_pairs(situation)),
+        context_section(situation, situation.feeds),
+        history_section(situation),
+        lessons_section(situation),
+    )
+    return "\n\n".join(filter(None, sections))
+
+
+def tradable_pairs(situation: Situation) -> list[Pair]:
+    """Return the pairs that have a price and may be bought or sold."""
+    pairs = dict.fromkeys((*situation.pairs, *situation.book.holdings))
+    return [pair for pair in pairs if pair in situation.snapshot.quotes]
+
+
+def sleeve_section(situation: Situation) -> str:
+    """Describe the mandate, the holdings, the idle cash and the cost of trading."""
+    sleeve, book, snapshot = situation.sleeve, situation.book, situation.snapshot
+    lines = [
+        "YOUR SLEEVE",
+        f"Mandate: {sleeve.mandate or 'Grow the sleeve after fees.'}",
+        f"Horizon: {_span(sleeve.horizon)}. You are asked every {sleeve.cadence}.",
+    ]
+    for pair, holding in book.holdings.items():
+        mid = situation.mids.get(pair)
+        worth = f"now worth {holding.volume * mid:.2f}" if mid else "no current price"
+        only = "" if pair in situation.pairs else " It can be sold, not bought."
+        lines.append(
+            f"Holding {pair}: cost {holding.cost:.2f}, {worth}, held "
+            f'{_span(snapshot.time - holding.since)}. Bought because: "{holding.reason}"{only}'
+        )
+    value = book.value(situation.mids)
+    share = f" ({book.cash / value:.0%} of the sleeve)" if value else ""
+    worst = situation.style.worst_fee(snapshot.fees)
+    lines += (
+        f"Idle cash: {book.cash:.2f}{share}. It earns nothing, so keeping it needs a reason too.",
+        f"A round trip costs up to {2 * worst:.2%} in fees, plus the spread.",
+    )
+    return "\n".join(lines)
+
+
+def market_section(situation: Situation, pairs: Iterable[Pair]) -> str:
+    """Describe each pair's price and trend, from finished candles only."""
+    snapshot = situation.snapshot
+    lines = ["MARKET (EMAs as the price's distance from them; ATR as a share of the price)"]
+    for pair in pairs:
+        quote = snapshot.quotes[pair]
+        price = float(quote.mid)
+        fee = situation.style.worst_fee(snapshot.fees)
+        smallest = snapshot.listings[pair].smallest_cost(quote.ask) * (1 + fee)
+        spread = (quote.ask - quote.bid) / quote.mid
+        lines.append(
+            f"{pair} {figure(price)}, spread {spread:.3%}, "
+            f"smallest order {smallest + Decimal('0.005'):.2f}"
+        )
+        for timeframe, name in TIMEFRAMES.items():
+            if trend := _trend(snapshot.candles(pair, timeframe), price):
+                lines.append(f" {name}: {trend}")
+        if returns := _returns(situation, pair):
+            lines.append(f" returns: {returns}")
+    return "\n".join(lines)
+
+
+def context_section(situation: Situation, feeds: Iterable[str]) -> str:
+    """Quote the readings of the feeds that gave one."""
+    readings = situation.snapshot.readings
+    lines = [readings[name].text for name in feeds if name in readings]
+    return "\n".join(["CONTEXT", *lines]) if lines else ""
+
+
+def history_section(situation: Situation) -> str:
+    """List the sleeve's last decisions and how they went."""
+    decided = [row for row in situation.recent if row.outcome and (row.reason or row.side)]
+    lines = [_past(row, situation) for row in decided[-PAST_DECISIONS:]]
+    return "\n".join(["YOUR LAST DECISIONS, OLDEST FIRST", *lines]) if lines else ""
+
+
+def lessons_section(situation: Situation) -> str:
+    """Quote the note that the trader's last review left."""
+    lessons = situation.memory.get("lessons")
+    return f"LESSONS FROM YOUR LAST REVIEW\n{lessons}" if lessons else ""
+
+
+def figure(value: float) -> str:
+    """Write a price to six significant digits, without an exponent."""
+    return f"{value:.{max(0, 5 - floor(log10(value)))}f}"
+
+
+def _trend(candles: Candles, price: float) -> str:
+    averages = ((span, candles.value(ema, span)) for span in (20, 50, 200))
+    parts = [f"EMA{span} {price / average - 1:+.1%}" for span, average in averages if average]
+    if (strength := candles.value(rsi, 14)) is not None:
+        parts.append(f"RSI {strength:.0f}")
+    if (true_range := candles.value(atr, 14)) is not None:
+        parts.append(f"ATR {true_range / price:.1%}")
+    return ", ".join(parts)
+
+
+def _returns(situation: Situation, pair: Pair) -> str:
+    snapshot = situation.snapshot
+    price = float(snapshot.quotes[pair].mid)
+    fine, daily = snapshot.candles(pair, 4 * HOUR), snapshot.candles(pair, DAY)
+    parts = []
+    for days in RETURN_DAYS:
+        moment = snapshot.time - days * DAY
+        if then := fine.close_at(moment) or daily.close_at(moment):
+            parts.append(f"{days}d {price / then - 1:+.1%}")
+    return ", ".join(parts)
+
+
+def _past(row: Row, situation: Situation) -> str:
+    line = f"{_span(situation.snapshot.time - row.time)} ago: "
+    if row.side:
+        line += f"{row.side} {row.pair}, "
+    line += f"{row.outcome} ({row.cause})" if row.cause else f"{row.outcome}"
+    if row.fill and row.pair and (mid := situation.mids.get(row.pair)):
+        line += f" for {row.fill.cost:.2f}, price since {mid / row.fill.price - 1:+.1%}"
+    return f'{line}. "{row.reason[:_QUOTED_REASON]}"'
+
+
+def _span(seconds: float) -> str:
+    if seconds >= 2 * DAY:
+        return f"{seconds / DAY:.0f} days"
+    return f"{seconds / HOUR:.0f} hours" if seconds >= 2 * HOUR else f"{seconds / MINUTE:.0f} min"

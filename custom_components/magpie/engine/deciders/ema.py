@@ -1,0 +1,74 @@
+"""The trend rule: hold a coin while it closes above its moving average."""
+
+from dataclasses import dataclass
+
+import probatio
+
+from ..core import validators
+from ..core.decisions import Decision, Proposal, Situation, blocked, hold, propose
+from ..core.money import ONE
+from ..core.orders import Side
+from ..core.outcomes import Cause
+from ..core.time import DAY, format_duration
+from ..market.history import DEPTH
+from ..market.indicators import ema
+from .kind import DeciderKind
+
+_NO_CHANGE = hold("Everything above its average is held, and nothing else is.")
+
+
+@dataclass(frozen=True, slots=True)
+class Ema:
+    """Sells what is not above its EMA, and buys what is."""
+
+    timeframe: int = DAY
+    span: int = 20
+
+    @property
+    def label(self) -> str:
+        """For example `ema20`, or `ema80 (6h)`."""
+        size = "" if self.timeframe == DAY else f" ({format_duration(self.timeframe)})"
+        return f"ema{self.span}{size}"
+
+    @property
+    def timeframes(self) -> tuple[int]:
+        """Its one candle size."""
+        return (self.timeframe,)
+
+    async def decide(self, situation: Situation) -> Decision:
+        """Compare each pair's last finished close with its EMA."""
+        snapshot = situation.snapshot
+        sales, entries = [], []
+        not_held = judged = 0
+        for pair in snapshot.quotes:
+            held = situation.position(pair)
+            if not held and pair not in situation.pairs:
+                continue
+            not_held += not held
+            candles = snapshot.candles(pair, self.timeframe)
+            average, close = candles.value(ema, self.span), candles.close()
+            if average is None or close is None:
+                continue
+            judged += 1
+            if held and close <= average:
+                sales.append(Proposal(Side.SELL, pair, ONE, self._why(close, "not above", average)))
+            elif not held and close > average:
+                entries.append((pair, self._why(close, "above", average)))
+        if sales or entries:
+            buys = (Proposal(Side.BUY, pair, ONE / not_held, why) for pair, why in entries)
+            return propose(*sales, *buys)
+        if not judged:
+            return blocked(Cause.WARMING_UP, f"It needs {self.span} finished candles.")
+        return _NO_CHANGE
+
+    def _why(self, close: float, relation: str, average: float) -> str:
+        return f"The close of {close:.6g} is {relation} its EMA {self.span} of {average:.6g}."
+
+
+KIND = DeciderKind(
+    lambda options, _: Ema(**options),
+    {
+        probatio.Optional("timeframe"): validators.timeframe,
+        probatio.Optional("span"): validators.whole_number(2, DEPTH),
+    },
+)

@@ -1,0 +1,29 @@
+"""The coin-flip rule, which shows what luck alone looks like."""
+
+from decimal import Decimal
+from random import Random
+
+from ..core.decisions import Decision, Proposal, Situation, hold, propose
+from ..core.orders import Side
+from .kind import DeciderKind
+
+
+class RandomPick:
+    """Buys, sells or holds with equal odds. The same trader and slot always draw the same."""
+
+    label = "random"
+    timeframes = ()
+
+    async def decide(self, situation: Situation) -> Decision:
+        """Draw."""
+        dice = Random(f"{situation.trader}/{situation.sleeve.name}/{situation.slot}")
+        side = dice.choice((Side.BUY, Side.SELL, None))
+        if side is None:
+            return hold("The draw said hold.")
+        held = [pair for pair in situation.book.holdings if situation.position(pair)]
+        pair = dice.choice(held if side is Side.SELL and held else situation.pairs)
+        fraction = Decimal(dice.randint(20, 50)) / 100
+        return propose(Proposal(side, pair, fraction, f"The draw said {side}."))
+
+
+KIND = DeciderKind(lambda *_: RandomPick())

@@ -1,0 +1,73 @@
+"""The Gemini dialect. Importing it loads google-genai, so only the factory does, off the loop."""
+
+import json
+from ssl import SSLContext
+
+from google import genai
+from google.genai import errors, types
+import httpx
+
+from ..core.model import Question
+from ..core.outcomes import Cause
+from .failures import ModelError, failure_from
+from .wire import MAX_OUTPUT_TOKENS, Completion
+
+_STOPS = {
+    "STOP": None,
+    "MAX_TOKENS": Cause.TRUNCATED,
+    **dict.fromkeys(
+        ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), Cause.REFUSED
+    ),
+}
+
+
+class Gemini:
+    """generateContent through google-genai."""
+
+    def __init__(self, http: httpx.AsyncClient, tls: SSLContext, base_url: str, key: str) -> None:
+        # httpx, because the aiohttp transport silently sends a dropped request again. The TLS
+        # context keeps the client from reading the certificate bundle three times.
+        options = types.HttpOptions(
+            base_url=base_url,
+            httpx_async_client=http,
+            client_args={"verify": tls},
+            async_client_args={"verify": tls, "ssl": tls},
+        )
+        self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
+
+    async def complete(self, model: str, question: Question) -> Completion:
+        """Send one request."""
+        config = types.GenerateContentConfig(
+            system_instruction=question.system,
+            response_mime_type="application/json",
+            response_json_schema=question.schema,
+            max_output_tokens=MAX_OUTPUT_TOKENS,
+            automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+        )
+        try:
+            reply = await self._client.aio.models.generate_content(
+                model=model, contents=question.user, config=config
+            )
+        except errors.APIError as error:
+            headers = getattr(error.response, "headers", {})
+            raise failure_from(error.code, json.dumps(error.details), headers) from None
+        except (httpx.HTTPError, ValueError) as error:
+            raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
+        return _completion(reply)
+
+
+def _completion(reply: types.GenerateContentResponse) -> Completion:
+    finish = reply.candidates[0].finish_reason if reply.candidates else None
+    block = reply.prompt_feedback.block_reason if reply.prompt_feedback else None
+    stop = block or finish
+    usage = reply.usage_metadata or types.GenerateContentResponseUsageMetadata()
+    output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+    return Completion(
+        reply.model_dump_json(exclude_none=True, exclude={"sdk_http_response", "parsed"}),
+        reply.text or "",
+        reply.model_version,
+        Cause.REFUSED if block else _STOPS.get(finish.name if finish else "", Cause.MALFORMED),
+        f"The reply ended with {stop.name if stop else 'no answer'}.",
+        usage.prompt_token_count,
+        output or None,
+    )

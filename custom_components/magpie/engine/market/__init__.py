@@ -1,0 +1,1 @@
+"""Candles, indicators and context feeds, gathered into snapshots."""

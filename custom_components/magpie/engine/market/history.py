@@ -1,0 +1,50 @@
+"""Keeps each series up to date, and archives what the venue will stop serving."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import groupby
+
+from ..core.candles import Candle, Series
+from ..core.market import Pair
+from ..core.ports import Journal, Prices
+from ..core.records import Archive
+
+# Enough for a 200-candle average to forget its seed.
+DEPTH = 720
+
+
+def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
+    """Merge candles into larger ones that open on multiples of `timeframe`."""
+    for start, group in groupby(candles, lambda candle: candle.time - candle.time % timeframe):
+        _, opens, highs, lows, closes, volumes = zip(*group, strict=True)
+        yield Candle(start, opens[0], max(highs), min(lows), closes[-1], sum(volumes))
+
+
+class CandleHistory:
+    """Joins the archive to the venue's latest candles."""
+
+    def __init__(
+        self, prices: Prices, journal: Journal, keep: Callable[[Archive], Awaitable[None]]
+    ) -> None:
+        self._prices = prices
+        self._journal = journal
+        self._keep = keep
+
+    async def extended(self, pair: Pair, series: Series, now: float) -> Series:
+        """Return the series with every candle that has finished since it was made."""
+        timeframe = series.timeframe
+        served = max(size for size in self._prices.timeframes if timeframe % size == 0)
+        since = series.end or (int(now) // timeframe - DEPTH) * timeframe
+        known = [] if series else await self._journal.candles(pair, served, since)
+        known = [candle for candle in known if candle.time + served <= now]
+        fetch_from = known[-1].time + served if known else since
+        if fetch_from + served <= now and (
+            fetched := await self._prices.candles(pair, served, fetch_from)
+        ):
+            await self._keep(Archive(pair, served, fetched))
+            known += fetched
+        if not known:
+            return series
+        if served != timeframe:
+            end = known[-1].time + served
+            known = [c for c in roll_up(known, timeframe) if c.time + timeframe <= end]
+        return Series.of(timeframe, [*series, *known][-DEPTH:])

@@ -1,0 +1,1 @@
+"""Checks that stand between what a decider wants and what is sent."""

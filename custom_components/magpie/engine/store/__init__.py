@@ -1,0 +1,1 @@
+"""Journals: the SQLite file of a portfolio, and a batch for replays."""

@@ -1,0 +1,43 @@
+"""Copies of the database: Magpie's own, and the ones that Home Assistant takes."""
+
+from pathlib import Path
+from sqlite3 import Connection
+
+from ..core.errors import JournalError
+
+KEPT = 7
+_DEFAULT_CHECKPOINT_PAGES = 1000
+
+
+def back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Path:
+    """Write `<name>-<stamp>.db`, and keep the last seven. Damage never pushes out a good copy."""
+    (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise JournalError("database_corrupt", verdict)
+    folder.mkdir(parents=True, exist_ok=True)
+    target, unfinished = folder / f"{name}-{stamp}.db", folder / f"{name}.unfinished"
+    unfinished.unlink(missing_ok=True)
+    try:
+        connection.execute("VACUUM INTO ?", (str(unfinished),))
+        unfinished.replace(target)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    others = sorted(set(folder.glob(f"{name}-*.db")) - {target}, reverse=True)
+    for old in others[KEPT - 1 :]:
+        old.unlink()
+    return target
+
+
+def freeze(connection: Connection) -> None:
+    """Make the files safe to copy without holding up trading.
+
+    With checkpoints off the main file stays as it is and the log only grows, and SQLite ignores
+    a log's unfinished tail.
+    """
+    connection.execute("PRAGMA wal_autocheckpoint = 0")
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def thaw(connection: Connection) -> None:
+    """Undo `freeze`."""
+    connection.execute(f"PRAGMA wal_autocheckpoint = {_DEFAULT_CHECKPOINT_PAGES}")

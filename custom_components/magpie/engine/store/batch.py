@@ -1,0 +1,36 @@
+"""A journal in memory, for replays."""
+
+from collections.abc import Sequence
+
+from ..core.candles import Candle
+from ..core.market import Pair
+from ..core.ports import Saved
+from ..core.records import Note, Record
+
+
+class Batch:
+    """Starts empty and collects records, for its owner to read or store in one go."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+
+    async def write(self, records: Sequence[Record]) -> None:
+        """Keep the records."""
+        self.records += records
+
+    async def load(self) -> Saved:
+        """Start from nothing."""
+        return Saved()
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return none: a replay's own prices have them all."""
+        return ()
+
+    async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
+        """Return notes of one kind, oldest first."""
+        notes = (record for record in self.records if type(record) is Note)
+        return [
+            note
+            for note in notes
+            if note.kind == kind and subject in (None, note.subject) and note.time >= since
+        ]

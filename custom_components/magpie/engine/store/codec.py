@@ -1,0 +1,140 @@
+"""Converts records to table rows and back. Columns are in the order of the records' fields."""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+import zlib
+
+import orjson
+
+from ..core.ledger import Entry, EntryKind, Flow, Posting
+from ..core.model import Attempt
+from ..core.money import plain
+from ..core.orders import Fill, Kind, Order, Side, Status, Style
+from ..core.outcomes import Cause, Origin, Outcome
+from ..core.records import Row, Standing
+
+type Columns = Sequence[Any]
+
+
+def to_json(value: Any) -> str:
+    """Write JSON, with amounts as text."""
+    return orjson.dumps(value, default=_simplified).decode()
+
+
+def _simplified(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return plain(value)
+    if isinstance(value, tuple):
+        return list(value)
+    raise TypeError(f"{type(value).__name__} cannot be stored")
+
+
+def _maybe[T](convert: Callable[[Any], T], value: Any) -> T | None:
+    return None if value is None else convert(value)
+
+
+def _fill(text: str) -> Fill:
+    return Fill(*map(Decimal, orjson.loads(text)))
+
+
+def entry_columns(entry: Entry) -> Columns:
+    """Return a ledger row, without its id."""
+    flow, growth = map(str, entry.flow) if entry.flow else (None, None)
+    trader, time, kind, postings, fee, _, ref, note = entry
+    return trader, time, kind, to_json(postings), plain(fee), flow, growth, ref, note
+
+
+def entry_from(columns: Columns) -> Entry:
+    """Read a whole ledger row."""
+    _, trader, time, kind, postings, fee, flow, growth, ref, note = columns
+    lines = tuple(
+        Posting(sleeve, Decimal(cash), Decimal(mark), pair, Decimal(volume), Decimal(cost))
+        for sleeve, cash, mark, pair, volume, cost in orjson.loads(postings)
+    )
+    moved = None if flow is None else Flow(Decimal(flow), Decimal(growth))
+    return Entry(trader, time, EntryKind(kind), lines, Decimal(fee), moved, ref, note)
+
+
+def row_columns(row: Row) -> Columns:
+    """Return a diary row."""
+    return (
+        *(row.id, row.time, row.trader, row.sleeve, row.slot, row.outcome, row.cause, row.message),
+        *(row.origin, row.decision, row.model, row.side, row.pair, row.confidence, row.reason),
+        *(_maybe(plain, amount) for amount in (row.price, row.asked, row.allowed)),
+        *(_maybe(to_json, row.fill), row.tries, row.retry_at, row.count, row.since),
+        *(",".join(row.missing) or None, row.experiment, _maybe(to_json, row.detail)),
+    )
+
+
+def row_from(columns: Columns) -> Row:
+    """Read a whole diary row."""
+    row = Row(*columns)
+    row.outcome = _maybe(Outcome, row.outcome)
+    row.cause = _maybe(Cause, row.cause)
+    row.origin = Origin(row.origin)
+    row.side = _maybe(Side, row.side)
+    row.price = _maybe(Decimal, row.price)
+    row.asked = _maybe(Decimal, row.asked)
+    row.allowed = _maybe(Decimal, row.allowed)
+    row.fill = _maybe(_fill, row.fill)
+    row.missing = tuple(str(row.missing).split(",")) if row.missing else ()
+    row.detail = _maybe(orjson.loads, row.detail)
+    return row
+
+
+def order_columns(order: Order) -> Columns:
+    """Return an orders row."""
+    return (
+        *(order.client_id, order.trader, order.sleeve, order.pair, order.side, order.kind),
+        *(plain(order.volume), plain(order.price), order.placed_at, plain(order.funds)),
+        *(order.style, order.origin, order.expires_at, order.row_id, order.status, order.venue_id),
+        *(to_json(order.fill), order.closed_at, order.cause, order.remark),
+    )
+
+
+def order_from(columns: Columns) -> Order:
+    """Read a whole orders row."""
+    client_id, trader, sleeve, pair, side, kind, volume, price, placed_at, funds = columns[:10]
+    style, origin, expires_at, row_id, status, venue_id, fill, closed, cause, remark = columns[10:]
+    return Order(
+        client_id, trader, sleeve, pair, Side(side), Kind(kind), Decimal(volume), Decimal(price),
+        placed_at, Decimal(funds), Style(style), Origin(origin), expires_at, row_id,
+        Status(status), venue_id, _fill(fill), closed, _maybe(Cause, cause), remark,
+    )  # fmt: skip
+
+
+def attempt_columns(attempt: Attempt) -> Columns:
+    """Return the part of an attempts row from `time` on."""
+    return (
+        *(attempt.time, attempt.seconds, attempt.provider, attempt.model, attempt.cause),
+        *(attempt.input_tokens, attempt.output_tokens, _maybe(plain, attempt.cost_usd)),
+        attempt.cost_estimated,
+    )
+
+
+def packed_texts(attempt: Attempt) -> bytes:
+    """Compress an attempt's prompt and reply."""
+    return zlib.compress(orjson.dumps([attempt.system, attempt.user, attempt.reply]), 9)
+
+
+def attempt_from(columns: Columns) -> Attempt:
+    """Read the part of an attempts row from `time` on, followed by its packed texts."""
+    time, seconds, provider, model, cause, tokens_in, tokens_out, cost, estimated, packed = columns
+    system, user, reply = orjson.loads(zlib.decompress(packed))
+    return Attempt(
+        time, seconds, provider, model, system, user, reply, _maybe(Cause, cause),
+        tokens_in, tokens_out, _maybe(Decimal, cost), bool(estimated),
+    )  # fmt: skip
+
+
+def standing_columns(standing: Standing) -> Columns:
+    """Return the part of a standings row from `equity` on."""
+    equity, funded, growth, peak, weights = standing
+    return plain(equity), plain(funded), growth, peak, to_json(weights)
+
+
+def standing_from(columns: Columns) -> Standing:
+    """Read the part of a standings row from `equity` on."""
+    equity, funded, growth, peak, weights = columns
+    return Standing(Decimal(equity), Decimal(funded), growth, peak, orjson.loads(weights))

@@ -1,0 +1,98 @@
+"""A portfolio's SQLite file, behind one worker thread."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+import sqlite3
+from typing import Concatenate, Self
+
+from ..core.candles import Candle
+from ..core.errors import JournalError
+from ..core.market import Pair
+from ..core.ports import Saved
+from ..core.records import Note, Record
+from . import reads
+from .schema import migrate
+from .writes import write_all
+
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+
+
+class Database:
+    """The journal on disk. A file that cannot be used is reported, and never replaced."""
+
+    _connection: sqlite3.Connection
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._worker = ThreadPoolExecutor(1, "magpie_database")
+        self._closed = False
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        """Open a file, creating or migrating it as needed."""
+        database = cls(path)
+        try:
+            await database._run(database._connect)
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    async def read[**P, T](
+        self,
+        query: Callable[Concatenate[sqlite3.Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run a function on the connection, in the worker thread."""
+        return await self._run(partial(query, self._connection, *args, **kwargs))
+
+    async def write(self, records: Sequence[Record]) -> None:
+        """Store all of the records or none, safe from a power cut once this returns."""
+        await self.read(write_all, records)
+
+    async def load(self) -> Saved:
+        """Return what is needed to carry on."""
+        return await self.read(reads.saved)
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return archived candles."""
+        return await self.read(reads.candles, pair, timeframe, since)
+
+    async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
+        """Return notes of one kind."""
+        return await self.read(reads.notes, kind, subject, since)
+
+    async def close(self) -> None:
+        """Finish what is queued, close the file and end the thread."""
+        if self._closed:
+            return
+        self._closed = True
+        self._worker.submit(self._disconnect)
+        await asyncio.to_thread(self._worker.shutdown)
+
+    def _connect(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._connection = sqlite3.connect(self.path, isolation_level=None)
+        migrate(self._connection)
+        self._connection.execute("PRAGMA journal_mode = WAL")
+        self._connection.execute("PRAGMA synchronous = FULL")
+
+    def _disconnect(self) -> None:
+        if hasattr(self, "_connection"):
+            self._connection.close()
+
+    async def _run[T](self, job: Callable[[], T]) -> T:
+        if self._closed:
+            raise JournalError("database_unwritable", "The database has been closed.")
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+        except sqlite3.DatabaseError as error:
+            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+            kind = "database_corrupt" if damaged else "database_unwritable"
+            raise JournalError(kind, str(error)) from error
+        except OSError as error:
+            raise JournalError("database_unwritable", str(error)) from error

@@ -1,0 +1,96 @@
+"""The queries that trading itself needs. Each takes the connection first; see `Database.read`."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from sqlite3 import Connection
+from typing import Any
+
+import orjson
+
+from ..core.candles import Candle
+from ..core.ledger import Entry
+from ..core.market import Pair
+from ..core.ports import Saved
+from ..core.records import Note, Valuation
+from . import codec
+
+RECENT_ROWS = 30
+
+
+def saved(connection: Connection) -> Saved:
+    """Return what a portfolio needs to carry on."""
+    state: dict[str, dict[str, Any]] = {}
+    for owner, key, value in connection.execute("SELECT * FROM state"):
+        state.setdefault(owner, {})[key] = orjson.loads(value)
+    unsettled = connection.execute("SELECT * FROM orders WHERE status NOT IN ('closed', 'void')")
+    orders = list(map(codec.order_from, unsettled))
+    rows = {columns[0]: columns for columns in _latest_rows(connection)}
+    for order in orders:
+        found = connection.execute("SELECT * FROM diary WHERE id = ?", (order.row_id,))
+        rows.update((columns[0], columns) for columns in found)
+    return Saved(
+        entries=list(map(codec.entry_from, connection.execute("SELECT * FROM ledger ORDER BY id"))),
+        orders=orders,
+        rows=[codec.row_from(rows[number]) for number in sorted(rows)],
+        state=state,
+        valuation=valuation_at(connection),
+        last_row_id=connection.execute("SELECT coalesce(max(id), 0) FROM diary").fetchone()[0],
+    )
+
+
+def _latest_rows(connection: Connection) -> Iterator[codec.Columns]:
+    for sleeve in connection.execute("SELECT DISTINCT trader, sleeve FROM diary").fetchall():
+        yield from connection.execute(
+            "SELECT * FROM diary WHERE trader = ? AND sleeve = ? ORDER BY id DESC LIMIT ?",
+            (*sleeve, RECENT_ROWS),
+        )
+        yield from connection.execute(
+            "SELECT * FROM diary WHERE trader = ? AND sleeve = ? AND slot IS NOT NULL"
+            " ORDER BY id DESC LIMIT 1",
+            sleeve,
+        )
+
+
+def valuation_at(connection: Connection, moment: float = float("inf")) -> Valuation | None:
+    """Return the last valuation that is not later than `moment`."""
+    sql = "SELECT * FROM prices WHERE time <= ? ORDER BY time DESC LIMIT 1"
+    if (found := connection.execute(sql, (moment,)).fetchone()) is None:
+        return None
+    time, mids = found
+    standings = connection.execute("SELECT * FROM standings WHERE time = ?", (time,))
+    return Valuation(
+        time,
+        {pair: Decimal(mid) for pair, mid in orjson.loads(mids).items()},
+        {columns[1]: codec.standing_from(columns[2:]) for columns in standings},
+    )
+
+
+def entries(connection: Connection, trader: str) -> list[Entry]:
+    """Return a trader's ledger."""
+    found = connection.execute("SELECT * FROM ledger WHERE trader = ? ORDER BY id", (trader,))
+    return list(map(codec.entry_from, found))
+
+
+def candles(connection: Connection, pair: Pair, timeframe: int, since: int) -> list[Candle]:
+    """Return archived candles that opened at or after `since`."""
+    found = connection.execute(
+        "SELECT time, open, high, low, close, volume FROM candles"
+        " WHERE pair = ? AND timeframe = ? AND time >= ? ORDER BY time",
+        (pair, timeframe, since),
+    )
+    return list(map(Candle._make, found))
+
+
+def notes(connection: Connection, kind: str, subject: str | None, since: int) -> list[Note]:
+    """Return notes of one kind, oldest first."""
+    sql = "SELECT subject, time, data FROM notes WHERE kind = :kind AND time >= :since"
+    if subject is not None:
+        sql += " AND subject = :subject"
+    values = {"kind": kind, "subject": subject, "since": since}
+    found = connection.execute(f"{sql} ORDER BY time, id", values)
+    return [Note(kind, about, time, orjson.loads(data)) for about, time, data in found]
+
+
+def is_new(connection: Connection) -> bool:
+    """Say whether nobody has been funded yet."""
+    return connection.execute("SELECT 1 FROM ledger").fetchone() is None

@@ -1,0 +1,1 @@
+"""Strategy files: their schema, their loader and the presets."""

@@ -1,0 +1,96 @@
+"""What a strategy file may say."""
+
+from collections.abc import Mapping
+import re
+from typing import Any
+
+import probatio
+
+from ..core import validators
+from ..core.cadence import CALENDAR_STEPS, Cadence
+from ..core.decisions import Sleeve
+from ..core.orders import Style
+from ..core.time import HOUR, MINUTE
+from ..deciders import DECIDERS
+from ..market.feeds import FEED_NAMES
+from .strategy import Strategy
+
+MAX_SLEEVES = 12
+
+
+def _every(value: object) -> int | str:
+    if (word := str(value).lower()) in CALENDAR_STEPS:
+        return word
+    if re.match("[0-9]", word) and 30 <= (seconds := validators.duration(value)) <= 12 * HOUR:
+        return seconds
+    raise probatio.Invalid(f"expected 30s to 12h, day, a weekday or month, not {value!r}")
+
+
+def _time_of_day(value: object) -> int:
+    if not (match := re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", str(value))):
+        raise probatio.Invalid(f"expected a time such as 06:00, not {value!r}")
+    return int(match[1]) * HOUR + int(match[2]) * MINUTE
+
+
+def _sleeve(values: Mapping[str, Any]) -> Sleeve:
+    cadence = Cadence(values["every"], values["at"], values.get("time_zone"))
+    deep = values["model"] == "deep"
+    return Sleeve(
+        values["name"], values["share"], cadence, values["horizon"], values["mandate"], deep
+    )
+
+
+def _workable(sleeves: list[Sleeve]) -> tuple[Sleeve, ...]:
+    if len({sleeve.name for sleeve in sleeves}) < len(sleeves):
+        raise probatio.Invalid("two sleeves have the same name")
+    vaults = sum(not sleeve.share for sleeve in sleeves)
+    if vaults == len(sleeves):
+        raise probatio.Invalid("at least one sleeve needs a share above 0")
+    if vaults > 1:
+        raise probatio.Invalid("only one sleeve, the vault, may have a share of 0")
+    return tuple(sleeves)
+
+
+def _decider(value: object) -> dict[str, Any]:
+    kind = {probatio.Required("type"): probatio.In(list(DECIDERS))}
+    name = probatio.Schema(kind, extra=probatio.ALLOW_EXTRA)(value)["type"]
+    return dict(probatio.Schema({**kind, **DECIDERS[name].options})(value))
+
+
+_NAME = probatio.All(str, probatio.Length(1, 40))
+_SLEEVE = probatio.All(
+    {
+        probatio.Required("name"): _NAME,
+        probatio.Optional("share", default=1): validators.number(0, 1000),
+        probatio.Required("every"): _every,
+        probatio.Optional("at", default="00:00"): _time_of_day,
+        probatio.Optional("time_zone"): probatio.TimeZoneInfo(),
+        probatio.Required("horizon"): validators.duration,
+        probatio.Optional("mandate", default=""): probatio.All(str, probatio.Length(max=2000)),
+        probatio.Optional("model", default="fast"): probatio.In(["fast", "deep"]),
+    },
+    _sleeve,
+)
+_FILE = probatio.Schema(
+    {
+        probatio.Required("name"): _NAME,
+        probatio.Required("decider"): _decider,
+        probatio.Required("sleeves"): probatio.All(
+            [_SLEEVE], probatio.Length(1, MAX_SLEEVES), _workable
+        ),
+        probatio.Required("skim"): validators.number(0, 1),
+        probatio.Required("orders"): probatio.All(
+            probatio.In(list(map(str, Style))), probatio.Coerce(Style)
+        ),
+        probatio.Optional("pairs"): probatio.All([str], probatio.Coerce(tuple)),
+        probatio.Optional("feeds"): probatio.All([probatio.In(FEED_NAMES)], probatio.Coerce(tuple)),
+        probatio.Optional("observe_only"): probatio.Boolean(),
+    }
+)
+
+
+def validate(document: Mapping[str, Any]) -> Strategy:
+    """Return the strategy that a document describes, or raise probatio.Invalid."""
+    values = _FILE(document)
+    options = values.pop("decider")
+    return Strategy(decider=options.pop("type"), options=options, **values)

@@ -1,0 +1,46 @@
+"""A validated strategy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from ..core.decisions import Decider, Sleeve
+from ..core.model import Models
+from ..core.money import ZERO
+from ..core.orders import Style
+from ..deciders import DECIDERS
+
+
+@dataclass(frozen=True, slots=True)
+class Strategy:
+    """A decider, sleeves and an order style. `pairs` narrows it to some of the coins."""
+
+    name: str
+    decider: str
+    sleeves: tuple[Sleeve, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    skim: Decimal = ZERO
+    orders: Style = Style.MARKET
+    pairs: tuple[str, ...] = ()
+    feeds: tuple[str, ...] = ()
+    observe_only: bool = False
+
+    @property
+    def shares(self) -> dict[str, Decimal]:
+        """Each sleeve's weight in a top-up."""
+        return {sleeve.name: sleeve.share for sleeve in self.sleeves}
+
+    @property
+    def vault(self) -> str | None:
+        """The sleeve that only skims fund, if there is one."""
+        return next((sleeve.name for sleeve in self.sleeves if not sleeve.share), None)
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether its decider asks a model."""
+        return DECIDERS[self.decider].needs_model
+
+    def build_decider(self, models: Models | None) -> Decider:
+        """Return its decider. Raises RefusalError if that needs a model which is not there."""
+        return DECIDERS[self.decider].build(self.options, models)

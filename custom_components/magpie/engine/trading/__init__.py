@@ -1,0 +1,1 @@
+"""The pipeline: snapshot, decide, check, execute, book."""

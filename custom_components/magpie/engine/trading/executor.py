@@ -1,0 +1,180 @@
+"""Carries out a ticket in its order style, on any venue, and books what was settled."""
+
+import asyncio
+from dataclasses import replace
+from decimal import Decimal
+
+from ..books.trades import fill_entry
+from ..core.errors import VenueError
+from ..core.events import Problem
+from ..core.market import Quote
+from ..core.money import ZERO, round_down
+from ..core.orders import Kind, Order, Side, Status, Style
+from ..core.outcomes import Cause
+from ..market.market import Market
+from ..risk.sizing import buyable_volume
+from .broker import Broker
+from .halt import Halt
+from .keeper import Keeper
+from .ticket import Obstacle, Ticket, ending
+from .trader import Trader
+
+MAKER_WAIT = 90
+LOOK_EVERY = 5
+# The venue ends a limit by itself soon after we would have, in case we are not there to.
+EXPIRY_MARGIN = 30
+MAX_CHASE = Decimal("1.02")
+
+
+class Executor:
+    """The only place where trades become orders and fills become entries."""
+
+    def __init__(self, keeper: Keeper, halt: Halt, broker: Broker, market: Market) -> None:
+        self._keeper = keeper
+        self._halt = halt
+        self._broker = broker
+        self._market = market
+        self._running = 0
+        self.idle = asyncio.Event()
+        self.idle.set()
+
+    async def run(self, trader: Trader, ticket: Ticket) -> None:
+        """Trade a ticket, or finish one that was interrupted. Hold the sleeve's trading lock.
+
+        The ticket's row must be on disk. The ticket stays with the trader until that row has its
+        last word, so one that is cut short is finished by the next call.
+        """
+        ticket.running = True
+        self._running += 1
+        self.idle.clear()
+        try:
+            obstacle: Obstacle | None = Cause.INTERRUPTED, ""
+            if not ticket.started:
+                ticket.started = True
+                obstacle = await self._trade(trader, ticket)
+            elif ticket.order:
+                await self._settle(trader, ticket, ticket.order)
+            await self._conclude(trader, ticket, obstacle)
+        finally:
+            ticket.running = False
+            self._running -= 1
+            if not self._running:
+                self.idle.set()
+
+    async def _trade(self, trader: Trader, ticket: Ticket) -> Obstacle | None:
+        if ticket.style is not Style.MARKET:
+            obstacle = await self._leg(trader, ticket, Kind.LIMIT)
+            limit = ticket.order
+            if obstacle or ticket.style is Style.MAKER_ONLY or not limit:
+                return obstacle
+            if limit.status is not Status.CLOSED or limit.fill.volume >= limit.volume:
+                return None
+        return await self._leg(trader, ticket, Kind.MARKET)
+
+    async def _leg(self, trader: Trader, ticket: Ticket, kind: Kind) -> Obstacle | None:
+        """Send one order and see it through. Return what stood in its way, if anything."""
+        if self._broker.closing:
+            return Cause.INTERRUPTED, ""
+        try:
+            quote = await self._market.quote(ticket.pair)
+        except VenueError as error:
+            return Cause.NO_PRICES, str(error)
+        order = self._order(ticket, kind, quote)
+        if not self._market.listings[order.pair].accepts(order.volume, order.price):
+            return Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
+        decided = ticket.row.price
+        if order.side is Side.BUY and decided and order.price > decided * MAX_CHASE:
+            return Cause.PRICE_MOVED, f"The price has risen {order.price / decided - 1:.1%}."
+        if not self._halt.permits(order):
+            return Cause.HALTED, ""
+        await self._keeper.write(order)
+        ticket.order = order
+        ticket.order = order = await self._broker.send(trader.venue, order)
+        if kind is Kind.LIMIT:
+            order = await self._wait(trader, order)
+        await self._settle(trader, ticket, order)
+        if self._halt.on and kind is Kind.LIMIT:
+            return Cause.HALTED, ""
+        return (Cause.INTERRUPTED, "") if self._broker.closing else None
+
+    def _order(self, ticket: Ticket, kind: Kind, quote: Quote) -> Order:
+        row, listing = ticket.row, self._market.listings[ticket.pair]
+        buying, resting = ticket.side is Side.BUY, kind is Kind.LIMIT
+        price = quote.bid if buying == resting else quote.ask
+        if resting:
+            price = round_down(price, listing.tick)
+        fee = ticket.style.worst_fee(self._market.prices.fees)
+        now = self._keeper.clock.now()
+        return Order(
+            client_id=self._broker.new_client_id(row.sleeve),
+            trader=row.trader,
+            sleeve=row.sleeve,
+            pair=ticket.pair,
+            side=ticket.side,
+            kind=kind,
+            volume=buyable_volume(ticket.funds, price, fee, listing) if buying else ticket.volume,
+            price=price,
+            placed_at=now,
+            funds=ticket.funds,
+            style=ticket.style,
+            origin=row.origin,
+            expires_at=now + MAKER_WAIT + EXPIRY_MARGIN if resting else None,
+            row_id=row.id,
+        )
+
+    async def _wait(self, trader: Trader, order: Order) -> Order:
+        clock = self._keeper.clock
+        # Counted as well as timed, so that a clock set back cannot stretch the wait.
+        for second in range(MAKER_WAIT):
+            over = clock.now() >= order.placed_at + MAKER_WAIT
+            if order.final or over or self._halt.on or self._broker.closing:
+                break
+            await clock.sleep(1)
+            if second % LOOK_EVERY == 0:
+                order = await self._broker.refresh(trader.venue, order)
+        return order
+
+    async def _settle(self, trader: Trader, ticket: Ticket, order: Order) -> None:
+        """Bring an order to its end and book it, or leave it on the ticket for next time."""
+        if order is ticket.booked:
+            return
+        cancel = order.kind is Kind.LIMIT
+        ticket.order = order = await self._broker.confirm(trader.venue, order, cancel=cancel)
+        if not order.final:
+            return
+        row, fill = ticket.row, order.fill
+        if fill.volume:
+            total = row.fill.plus(fill) if row.fill else fill
+            time = int(order.closed_at or self._keeper.clock.now())
+            async with self._keeper.lock:
+                entry = fill_entry(trader.books, order, time, row.reason)
+                filled_row = replace(row, fill=total)
+                await self._keeper.post((trader.books, entry), also=(order, filled_row))
+            row.fill = total
+            ticket.funds = max(ZERO, ticket.funds - fill.cost - fill.fee)
+            ticket.volume = max(ZERO, ticket.volume - fill.volume)
+        else:
+            await self._keeper.write(order)
+        ticket.booked = order
+
+    async def _conclude(self, trader: Trader, ticket: Ticket, obstacle: Obstacle | None) -> None:
+        row, order = ticket.row, ticket.order
+        before = row.outcome, row.cause
+        outcome, cause, message = ending(ticket, obstacle)
+        # A full fill keeps the name of the limit that cut its size.
+        if cause or row.cause is Cause.ORDER_UNKNOWN:
+            row.cause, row.message = cause, message
+        row.outcome = outcome
+        settled = order is None or order is ticket.booked
+        if settled or before != (row.outcome, row.cause):
+            await self._keeper.write(row)
+            if settled:
+                trader.tickets.remove(ticket)
+            trader.note(row)
+            self._keeper.events.emit(row)
+        unknown = (
+            Problem("order_unknown", {"sleeve": t.row.sleeve, "pair": t.pair}, str(t.row.id))
+            for t in trader.tickets
+            if t.row.cause is Cause.ORDER_UNKNOWN
+        )
+        self._keeper.problems.report(f"orders/{trader.id}", *unknown)

@@ -1,0 +1,73 @@
+"""The one door to the journal. Memory changes only after the journal has accepted."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from ..books.books import Books
+from ..core.errors import JournalError
+from ..core.events import Events, Problem, Problems
+from ..core.ledger import Entry
+from ..core.ports import Journal, Saved
+from ..core.records import PORTFOLIO, Record, Row, State
+from ..core.time import Clock
+
+
+class Keeper:
+    """Writes records, keeps the stored state at hand, and says so when it cannot."""
+
+    def __init__(self, journal: Journal, clock: Clock, saved: Saved) -> None:
+        self.journal = journal
+        self.clock = clock
+        self.events = Events()
+        self.problems = Problems(self.events)
+        self.state: defaultdict[str, dict[str, Any]] = defaultdict(dict, saved.state)
+        self.failing = False
+        self.failed_at = 0.0
+        # Held from reading balances until the entry made from them has been posted.
+        self.lock = asyncio.Lock()
+        self._row_ids = count(saved.last_row_id + 1)
+
+    def new_row(self, trader: str, sleeve: str, time: float, slot: int | None = None) -> Row:
+        """Start a diary row."""
+        row = Row(next(self._row_ids), int(time), trader, sleeve, slot)
+        row.experiment = self.state[PORTFOLIO].get("experiment")
+        return row
+
+    async def write(self, *records: Record) -> None:
+        """Store records together, or raise JournalError."""
+        try:
+            await self.journal.write(records)
+        except JournalError as error:
+            self.report(error)
+            raise
+        for record in records:
+            if type(record) is State:
+                if record.value is None:
+                    self.state[record.owner].pop(record.key, None)
+                else:
+                    self.state[record.owner][record.key] = record.value
+
+    async def post(self, *entries: tuple[Books, Entry], also: tuple[Record, ...] = ()) -> None:
+        """Store entries, at most one for each trader, and then apply them. Hold `lock`."""
+        for books, entry in entries:
+            books.after(entry)
+        await self.write(*(entry for _, entry in entries), *also)
+        for books, entry in entries:
+            books.apply(entry)
+
+    def report(self, error: JournalError) -> None:
+        """Stop trading, because nothing could be recorded."""
+        self.failing = True
+        self.failed_at = self.clock.now()
+        self.problems.report("journal", Problem(error.kind, {"error": str(error)}, repair=True))
+
+    async def try_again(self) -> None:
+        """Carry on if a full disk has room again. Damage does not heal."""
+        if any(problem.kind == "database_unwritable" for problem in self.problems.current):
+            with suppress(JournalError):
+                await self.write(State(PORTFOLIO, "writable_at", self.clock.now()))
+                self.failing = False
+                self.problems.report("journal")

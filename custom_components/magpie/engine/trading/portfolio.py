@@ -1,0 +1,224 @@
+"""A portfolio: its traders, and the two things that its host must call, `cycle` and `watch`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import tzinfo
+from decimal import Decimal
+from math import inf
+from secrets import token_hex
+from typing import Self
+
+from ..core.decisions import Decision, blocked, failed
+from ..core.errors import JournalError, RefusalError, VenueError
+from ..core.events import Event, Problem
+from ..core.market import Pair, Snapshot, pair_named
+from ..core.outcomes import Cause
+from ..core.ports import Journal, Saved
+from ..core.records import PORTFOLIO, Row, State
+from ..core.tasks import side_by_side
+from ..core.time import HOUR, MINUTE, Clock
+from ..market.feeds import Feeds
+from ..market.history import CandleHistory
+from ..market.market import Market
+from ..venues.exchange import Exchange
+from . import roster
+from .broker import Broker
+from .desk import Desk, Turn
+from .executor import Executor
+from .funding import Funding
+from .halt import Halt
+from .health import ClockWatch, failure_problems
+from .keeper import Keeper
+from .slot import Slots
+from .standings import Standings
+from .trader import HODLER, Entrant, Role, Trader
+
+WATCH_EVERY = 5 * MINUTE
+# One lost request is not worth telling the user about.
+PRICES_PATIENCE = WATCH_EVERY - MINUTE
+_HALTED = blocked(Cause.HALTED)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What a portfolio is made of. Entrants are asked in order, so the brain comes first."""
+
+    currency: str
+    stake: Decimal
+    pairs: Sequence[Pair]
+    zone: tzinfo
+    entrants: Sequence[Entrant]
+    exchange: Exchange
+    feeds: Feeds
+    journal: Journal
+    clock: Clock
+
+
+class Portfolio:
+    """Runs every trader on one venue and one journal."""
+
+    def __init__(self, setup: Setup, saved: Saved) -> None:
+        """Use `open`, which also funds the traders."""
+        self.setup = setup
+        self.clock = clock = setup.clock
+        self.keeper = keeper = Keeper(setup.journal, clock, saved)
+        self.events, self.problems = keeper.events, keeper.problems
+        self.halt = Halt(keeper)
+        prices = setup.exchange.prices
+        history = CandleHistory(prices, setup.journal, keeper.write)
+        self.market = Market(prices, history, setup.feeds, clock)
+        self.market.mids = saved.valuation.mids if saved.valuation else {}
+        self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get("tag") or token_hex(4))
+        self.executor = Executor(keeper, self.halt, self.broker, self.market)
+        self.slots = Slots(keeper, self.executor, self.market, setup.currency)
+        self.traders = [self._trader(entrant, saved) for entrant in (*setup.entrants, HODLER)]
+        self.brain = self.traders[0]
+        self.funding = Funding(keeper, self.market, self.traders)
+        self.standings = Standings(keeper, self.traders, saved.valuation)
+        # Run at every watch, after prices have been refreshed.
+        self.chores: list[Callable[[], Awaitable[None]]] = []
+        # Called when a sleeve has finished its turn, so that the host can set its next timer.
+        self.on_rest: Callable[[], None] = lambda: None
+        self.universe: tuple[Pair, ...] = ()
+        self.set_universe(setup.pairs)
+        self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
+        self._feeds = {name for trader in self.traders for name in trader.strategy.feeds}
+        self._clock_watch = ClockWatch()
+        self._unpriced_since: float | None = None
+        self.events.listen(self._follow_brain)
+
+    @classmethod
+    async def open(cls, setup: Setup) -> Self:
+        """Load a portfolio from its journal, or start it. It makes no request to the venue."""
+        saved = await setup.journal.load()
+        self = cls(setup, saved)
+        if "tag" not in self.keeper.state[PORTFOLIO]:
+            await self.keeper.write(State(PORTFOLIO, "tag", self.broker.portfolio_tag))
+        await roster.retire(self.keeper, self.traders, saved.valuation)
+        await roster.enrol(self.keeper, self.traders, setup.stake)
+        for trader in self.traders:
+            await roster.regroup(self.keeper, trader)
+        await self.standings.mark_starts({})
+        self.problems.report("brain", *failure_problems(self.brain))
+        return self
+
+    def set_universe(self, pairs: Iterable[Pair]) -> None:
+        """Choose the pairs that may be bought. Whatever is held can always be sold."""
+        self.universe = tuple(pairs)
+        for trader in self.traders:
+            narrowed = [pair_named(name, self.setup.currency) for name in trader.strategy.pairs]
+            allowed = self.setup.pairs if trader.entrant.role is Role.HODLER else self.universe
+            trader.pairs = tuple(pair for pair in allowed if not narrowed or pair in narrowed)
+            if not trader.pairs:
+                raise RefusalError("no_pairs_in_common", strategy=trader.strategy.name)
+        held = (pair for trader in self.traders for pair in trader.books.volumes)
+        ordered = (ticket.pair for trader in self.traders for ticket in trader.tickets)
+        timeframes = (size for trader in self.traders for size in trader.decider.timeframes)
+        self.market.track((*self.universe, *held, *ordered), timeframes)
+
+    def next_due(self) -> float:
+        """Return when `cycle` next has work, leaving out the sleeves that are deciding now."""
+        return min([desk.next_turn for _, desk in self._desks if desk.turn is None], default=inf)
+
+    async def cycle(self, *, force: bool = False, sleeve: str | None = None) -> list[Row]:
+        """Run what is due, or with `force` ask now. Safe to call at any time, also twice at once.
+
+        Raises JournalError if nothing can be recorded.
+        """
+        if self.keeper.failing:
+            raise JournalError("database_unwritable", "Trading is stopped until it can be written.")
+        if self.broker.closing:
+            return []
+        now, halted = self.clock.now(), self.halt.on
+        turns = []
+        for trader, desk in self._desks:
+            forced = force and sleeve in (None, desk.sleeve.name)
+            if desk.turn is None and (turn := desk.due(now, force=forced, halted=halted)):
+                desk.turn = turn
+                turns.append((trader, desk, turn))
+        if not turns:
+            return []
+        try:
+            snapshot = await self._snapshot()
+        except BaseException:
+            for _, desk, _ in turns:
+                desk.turn = None
+            raise
+        taken = await side_by_side([self._take(*turn, snapshot) for turn in turns])
+        return [row for rows in taken for row in rows]
+
+    async def watch(self) -> None:
+        """Do what needs no decider. Call it at the start and every WATCH_EVERY seconds."""
+        await self.keeper.try_again()
+        await self.halt.save()
+        self.problems.report("clock", *self._clock_watch.check(self.traders, self.clock.now()))
+        priced = await self._look()
+        # The keeper has reported it, and the next watch tries again.
+        with suppress(JournalError):
+            await self.recover()
+            for chore in self.chores:
+                await chore()
+            last = self.standings.last
+            if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
+                await self.standings.record(self.market.mids)
+
+    async def recover(self) -> None:
+        """Settle the orders that a crash or a silent venue left open."""
+        for trader in self.traders:
+            for ticket in list(trader.tickets):
+                if ticket.started and not ticket.running:
+                    async with trader.trading[ticket.row.sleeve]:
+                        if ticket in trader.tickets:
+                            await self.executor.run(trader, ticket)
+            await roster.regroup(self.keeper, trader)
+
+    async def wind_down(self) -> None:
+        """Send nothing more, and see the orders in flight to their end."""
+        self.broker.closing = True
+        await self.executor.idle.wait()
+
+    def _trader(self, entrant: Entrant, saved: Saved) -> Trader:
+        exchange, now = self.setup.exchange, self.clock.now()
+        venue = exchange.brain if entrant.role is Role.BRAIN else exchange.paper
+        entries = (entry for entry in saved.entries if entry.trader == entrant.id)
+        trader = Trader(entrant, venue, entries, self.setup.zone, now)
+        roster.restore(trader, saved, now)
+        return trader
+
+    async def _snapshot(self) -> Snapshot | Decision:
+        if self.halt.on:
+            return _HALTED
+        try:
+            snapshot = await self.market.snapshot(self._feeds)
+        except VenueError as error:
+            return failed(Cause.NO_PRICES, str(error))
+        return _HALTED if self.halt.on else snapshot
+
+    async def _take(
+        self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot | Decision
+    ) -> list[Row]:
+        try:
+            return await self.slots.take(trader, desk, turn, snapshot)
+        finally:
+            desk.turn = None
+            self.on_rest()
+
+    async def _look(self) -> bool:
+        try:
+            await self.market.look()
+        except VenueError as error:
+            now = self.clock.now()
+            self._unpriced_since = self._unpriced_since or now
+            if now - self._unpriced_since >= PRICES_PATIENCE:
+                self.problems.report("prices", Problem("no_prices", {"error": str(error)}))
+            return False
+        self._unpriced_since = None
+        self.problems.report("prices")
+        with suppress(JournalError):
+            await self.standings.mark_starts(self.market.mids)
+        return True
+
+    def _follow_brain(self, event: Event) -> None:
+        if type(event) is Row and event.trader == self.brain.id:
+            self.problems.report("brain", *failure_problems(self.brain))

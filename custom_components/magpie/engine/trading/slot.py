@@ -1,0 +1,216 @@
+"""One sleeve's turn: decide, check, execute, skim. Whatever happens, it leaves a row."""
+
+from collections.abc import Sequence
+import logging
+
+from ..books.trades import skim_entry
+from ..core.decisions import Decision, Proposal, Situation, blocked, failed
+from ..core.errors import JournalError
+from ..core.events import Activity
+from ..core.market import Snapshot
+from ..core.money import plain
+from ..core.outcomes import PASSING_CAUSES, Cause, Outcome
+from ..core.records import Record, Row, Transcript
+from ..core.tasks import side_by_side
+from ..market.market import Market
+from .checks import BuyGuard, cannot_act, rule_on
+from .desk import Desk, Skipped, TimedDesk, Turn
+from .executor import Executor
+from .keeper import Keeper
+from .ticket import Ticket
+from .trader import Trader
+
+_LOGGER = logging.getLogger(__name__)
+
+_SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
+
+
+class Slots:
+    """Runs turns. The same code serves live trading, paper, arms and backtests."""
+
+    def __init__(self, keeper: Keeper, executor: Executor, market: Market, currency: str) -> None:
+        self.buy_guards: list[BuyGuard] = []
+        self._keeper = keeper
+        self._executor = executor
+        self._market = market
+        self._currency = currency
+        self._started_at = keeper.clock.now()
+
+    async def take(
+        self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot | Decision
+    ) -> list[Row]:
+        """Take a turn. In place of a snapshot may come the reason why there is none."""
+        rows = [await self._missed(trader, desk, turn.skipped)] if turn.skipped else []
+        if trader.entrant.stands_aside:
+            snapshot = blocked(Cause.STANDING_ASIDE, trader.entrant.stands_aside)
+        if isinstance(snapshot, Decision):
+            return [*rows, await self._without_trade(trader, desk, turn, snapshot, None)]
+        situation = self.situation(trader, desk, snapshot, turn.slot)
+        decision = await self._decide(trader, situation)
+        if decision.proposals:
+            rows += await self.carry_out(trader, desk, turn, decision, situation)
+        else:
+            rows.append(await self._without_trade(trader, desk, turn, decision, situation))
+        if trader.strategy.skim:
+            await self.skim(trader, desk.sleeve.name)
+        return rows
+
+    def situation(
+        self, trader: Trader, desk: Desk, snapshot: Snapshot, slot: int | None = None
+    ) -> Situation:
+        """Gather what a decider may know."""
+        return Situation(
+            trader.id,
+            snapshot.time if slot is None else slot,
+            snapshot,
+            desk.sleeve,
+            trader.books[desk.sleeve.name],
+            trader.books.sleeves,
+            self._market.mids,
+            trader.pairs,
+            self._currency,
+            trader.strategy.orders,
+            trader.strategy.feeds,
+            desk.recent,
+            self._keeper.state[trader.id],
+        )
+
+    async def carry_out(
+        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, situation: Situation
+    ) -> list[Row]:
+        """Check a decision's proposals, and trade those that pass."""
+        async with trader.trading[desk.sleeve.name]:
+            rows = [self._row(trader, desk, turn, decision, situation) for _ in decision.proposals]
+            async with self._keeper.lock:
+                tickets = [
+                    self._admit(trader, proposal, situation, row, rows[0].id)
+                    for proposal, row in zip(decision.proposals, rows, strict=True)
+                ]
+            denied = [row for row in rows if row.outcome]
+            allowed = [ticket for ticket in tickets if ticket]
+            evidence = _evidence(trader, decision, rows[0].id)
+            if not allowed:
+                await self._record(trader, denied, evidence)
+                return rows
+            # One write for all, so that no order can leave before the whole decision is on disk.
+            try:
+                await self._keeper.write(*rows, *evidence)
+            except BaseException:
+                trader.tickets = [ticket for ticket in trader.tickets if ticket not in allowed]
+                raise
+            self._announce(trader, rows)
+            await side_by_side([self._executor.run(trader, ticket) for ticket in allowed])
+        return rows
+
+    async def skim(self, trader: Trader, sleeve: str) -> None:
+        """Move the vault's share of a sleeve's banked profit, unless an order is in flight."""
+        vault, book = trader.strategy.vault, trader.books[sleeve]
+        if vault is None or book.banked <= book.mark or book.holdings.keys() & self._market.stale:
+            return
+        async with self._keeper.lock:
+            if any(ticket.row.sleeve == sleeve for ticket in trader.tickets):
+                return
+            share, now = trader.strategy.skim, int(self._keeper.clock.now())
+            if entry := skim_entry(trader.books, sleeve, vault, share, self._market.mids, now):
+                await self._keeper.post((trader.books, entry))
+                amount = plain(-entry.postings[0].cash)
+                data = {"trader": trader.id, "sleeve": sleeve, "amount": amount}
+                self._keeper.events.emit(Activity("skim", data))
+
+    async def _decide(self, trader: Trader, situation: Situation) -> Decision:
+        quotes, book = situation.snapshot.quotes, situation.book
+        if (book.cash or book.holdings) and quotes.keys().isdisjoint(
+            (*situation.pairs, *book.holdings)
+        ):
+            return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
+        if obstacle := cannot_act(trader, situation):
+            return blocked(*obstacle)
+        try:
+            return await trader.decider.decide(situation)
+        except JournalError:
+            raise
+        except Exception as error:
+            _LOGGER.exception("%s broke while deciding", trader.entrant.name)
+            return failed(Cause.INTERNAL_ERROR, type(error).__name__)
+
+    def _admit(
+        self, trader: Trader, proposal: Proposal, situation: Situation, row: Row, decision: int
+    ) -> Ticket | None:
+        """Fill in a proposal's row, and reserve what it may trade."""
+        ruling = rule_on(trader, proposal, situation, self.buy_guards)
+        row.decision = decision
+        row.side, row.pair, row.reason = proposal.side, proposal.pair, proposal.reason
+        row.confidence, row.asked, row.allowed = proposal.confidence, ruling.asked, ruling.allowed
+        row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
+        if quote := situation.snapshot.quotes.get(proposal.pair):
+            row.price = quote.mid
+        if trader.strategy.observe_only and not row.outcome:
+            row.outcome = Outcome.OBSERVED
+        if row.outcome:
+            return None
+        side, pair, style = proposal.side, proposal.pair, situation.style
+        ticket = Ticket(row, side, pair, style, ruling.funds, ruling.volume, proposal.stop)
+        trader.tickets.append(ticket)
+        return ticket
+
+    def _row(
+        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, seen: Situation | None
+    ) -> Row:
+        time = seen.snapshot.time if seen else self._keeper.clock.now()
+        row = self._keeper.new_row(trader.id, desk.sleeve.name, time, turn.slot)
+        row.tries, row.detail = turn.tries, decision.detail
+        if decision.attempts:
+            row.decision, row.model = row.id, decision.attempts[-1].model
+            if seen:
+                row.missing = [name for name in seen.feeds if name not in seen.snapshot.readings]
+        return row
+
+    async def _without_trade(
+        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, seen: Situation | None
+    ) -> Row:
+        row = self._row(trader, desk, turn, decision, seen)
+        row.outcome, row.cause, row.message = decision.outcome, decision.cause, decision.message
+        row.reason, row.confidence = decision.reason, decision.confidence
+        if row.outcome is Outcome.FAILED:
+            if row.cause in PASSING_CAUSES and isinstance(desk, TimedDesk):
+                row.retry_at = desk.retry_time(turn, self._keeper.clock.now(), decision.retry_after)
+        elif row.cause in _SHARED_ROWS:
+            _continue_run(desk, row)
+        await self._record(trader, (row,), _evidence(trader, decision, row.id))
+        return row
+
+    async def _missed(self, trader: Trader, desk: Desk, skipped: Skipped) -> Row:
+        row = self._keeper.new_row(trader.id, desk.sleeve.name, skipped.last, skipped.last)
+        row.outcome, row.count, row.since = Outcome.MISSED, skipped.number, skipped.first
+        if skipped.first < self._started_at:
+            row.cause = Cause.NOT_RUNNING
+        else:
+            row.cause = Cause.STORAGE if self._keeper.failed_at else Cause.LATE
+        _continue_run(desk, row)
+        await self._record(trader, (row,), ())
+        return row
+
+    async def _record(self, trader: Trader, rows: Sequence[Row], also: Sequence[Record]) -> None:
+        await self._keeper.write(*rows, *also)
+        self._announce(trader, rows)
+
+    def _announce(self, trader: Trader, rows: Sequence[Row]) -> None:
+        for row in rows:
+            trader.note(row)
+            if row.outcome:
+                self._keeper.events.emit(row)
+
+
+def _evidence(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:
+    if not decision.attempts:
+        return decision.records
+    return (Transcript(trader.id, decision.attempts, first_row), *decision.records)
+
+
+def _continue_run(desk: Desk, row: Row) -> None:
+    """Let a row take the place of the one before, if both say the same of consecutive slots."""
+    if not desk.recent or row.slot is None:
+        return
+    last = desk.recent[-1]
+    if last.slot and not last.side and (last.outcome, last.cause) == (row.outcome, row.cause):
+        row.id, row.since, row.count = last.id, last.since or last.slot, last.count + row.count

@@ -1,0 +1,64 @@
+"""A trade from the moment it is allowed until its last order has settled."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from ..core.market import Pair
+from ..core.money import ZERO
+from ..core.orders import Kind, Order, Side, Status, Style
+from ..core.outcomes import Cause, Outcome
+from ..core.records import Row
+
+type Obstacle = tuple[Cause, str]
+
+# The outcome when no order was placed. Once one was, these all leave it unfilled.
+_NOT_FAILURES = {
+    Cause.HALTED: Outcome.BLOCKED,
+    Cause.PRICE_MOVED: Outcome.BLOCKED,
+    Cause.BELOW_MINIMUM: Outcome.REJECTED,
+    Cause.INTERRUPTED: Outcome.FAILED,
+    Cause.NOT_REACHED: Outcome.UNFILLED,
+}
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """What is left to trade is reserved: `funds` for a buy, `volume` for a sale.
+
+    `order` is the latest order, `booked` the latest one in the books, and `stop` the distance at
+    which the decider would like a stop. One that has `started` never sends a first order again.
+    """
+
+    row: Row
+    side: Side
+    pair: Pair
+    style: Style
+    funds: Decimal = ZERO
+    volume: Decimal = ZERO
+    stop: Decimal | None = None
+    order: Order | None = None
+    booked: Order | None = None
+    started: bool = False
+    running: bool = False
+
+
+def ending(ticket: Ticket, obstacle: Obstacle | None) -> tuple[Outcome, Cause | None, str]:
+    """Say what came of a ticket, from its fills, its last order and what stood in the way."""
+    order, traded = ticket.order, ticket.row.fill is not None
+    if order and not order.final:
+        return Outcome.TRADED if traded else Outcome.FAILED, Cause.ORDER_UNKNOWN, order.remark
+    if order and order.cause:
+        obstacle = order.cause, order.remark
+    cause, message = obstacle or (Cause.NOT_REACHED, order.remark if order else "")
+    if traded:
+        whole = (
+            order
+            and order.fill.volume
+            and (order.kind is Kind.MARKET or order.fill.volume >= order.volume)
+        )
+        quiet = whole or cause is Cause.BELOW_MINIMUM
+        return (Outcome.TRADED, None, "") if quiet else (Outcome.TRADED, cause, message)
+    if cause not in _NOT_FAILURES:
+        return Outcome.FAILED, cause, message
+    placed = order and (order.status is Status.CLOSED or order.venue_id)
+    return Outcome.UNFILLED if placed else _NOT_FAILURES[cause], cause, message

@@ -1,0 +1,223 @@
+"""The portfolio and its diary as JSON. Amounts are strings, and what is unknown is None."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Any
+
+from ..core.ledger import Holding
+from ..core.market import Mids, Pair
+from ..core.model import Attempt
+from ..core.money import ZERO, plain, round_down
+from ..core.outcomes import MODEL_CAUSES, Origin, Outcome
+from ..core.records import Row
+from ..core.time import iso
+from .desk import Desk
+from .portfolio import Portfolio
+from .roster import PROFILE, profiles
+from .trader import Trader
+
+type Json = dict[str, Any]
+
+# Of rows from one moment, the one that the user most needs to see comes last.
+_NEWS = (
+    *(Outcome.MISSED, Outcome.BLOCKED, Outcome.HELD, Outcome.OBSERVED),
+    *(Outcome.UNFILLED, Outcome.REJECTED, Outcome.TRADED, Outcome.FAILED),
+)
+
+
+def amount(value: Decimal | None) -> str | None:
+    """Write an amount."""
+    return None if value is None else plain(value)
+
+
+def percent(fraction: float | None) -> float | None:
+    """Turn a fraction into a percentage."""
+    return None if fraction is None else round(100 * fraction, 4) + 0.0
+
+
+def moment(time: float | None) -> str | None:
+    """Write a time that may be absent or never come."""
+    return None if time is None or time == float("inf") else iso(time)
+
+
+def portfolio_view(portfolio: Portfolio) -> Json:
+    """Describe the whole portfolio, retired traders included."""
+    retired = (
+        _retired_view(key, profile)
+        for key, profile in profiles(portfolio.keeper).items()
+        if "retired" in profile
+    )
+    return {
+        "currency": portfolio.setup.currency,
+        "halted": portfolio.halt.on,
+        "halt_reason": portfolio.halt.reason,
+        "universe": [
+            {
+                "pair": pair,
+                "price": amount(portfolio.market.mids.get(pair)),
+                "stale": pair in portfolio.market.stale,
+            }
+            for pair in portfolio.market.pairs
+        ],
+        "holdings": [_coin_view(portfolio, pair) for pair in portfolio.brain.books.volumes],
+        "traders": [*(trader_view(portfolio, trader) for trader in portfolio.traders), *retired],
+    }
+
+
+def trader_view(portfolio: Portfolio, trader: Trader) -> Json:
+    """Describe one trader at the last known prices."""
+    mids = portfolio.market.mids
+    standing = portfolio.standings.of(trader, mids)
+    status, cause = _status(portfolio, trader)
+    return {
+        "id": trader.id,
+        "name": trader.entrant.name,
+        "role": trader.entrant.role,
+        "model": trader.decider.label,
+        "strategy": trader.strategy.name,
+        "status": status,
+        "status_reason": cause,
+        "joined": iso(portfolio.keeper.state[trader.id][PROFILE]["joined"]),
+        "equity": plain(standing.equity) if standing else None,
+        "stale": not trader.books.volumes.keys().isdisjoint(portfolio.market.stale),
+        "cash": plain(trader.books.cash),
+        "funded": plain(round_down(trader.books.funded)),
+        "fees": plain(trader.books.fees),
+        "trades": trader.books.buys + trader.books.sells,
+        "return_pct": percent(standing.growth - 1) if standing else None,
+        "drawdown_pct": percent(1 - standing.growth / standing.peak) if standing else None,
+        "vs_hodl_pct": percent(portfolio.standings.gap_to_hodler(trader, mids)),
+        "sleeves": [_sleeve_view(trader, desk, mids) for desk in trader.desks.values()],
+    }
+
+
+def newest(rows: Iterable[Row]) -> Row | None:
+    """Return the latest decision among rows."""
+    decided = [row for row in rows if row.outcome and row.origin is Origin.DECISION]
+    return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
+
+
+def row_view(row: Row, names: Mapping[str, str]) -> Json:
+    """Describe a diary row. `names` has the traders' names by id."""
+    fill = row.fill
+    return {
+        "id": row.id,
+        "time": iso(row.time),
+        "trader": names.get(row.trader, row.trader),
+        "trader_id": row.trader,
+        "sleeve": row.sleeve,
+        "slot": moment(row.slot),
+        "outcome": row.outcome,
+        "cause": row.cause,
+        "message": row.message,
+        "origin": row.origin,
+        "model": row.model,
+        "action": row.side,
+        "pair": row.pair,
+        "confidence": row.confidence,
+        "reason": row.reason,
+        "price": amount(row.price),
+        "asked": amount(row.asked),
+        "allowed": amount(row.allowed),
+        "fill": None
+        if fill is None
+        else {
+            "volume": plain(fill.volume),
+            "price": plain(round_down(fill.price, Decimal("1e-10"))),
+            "cost": plain(fill.cost),
+            "fee": plain(fill.fee),
+        },
+        "tries": row.tries,
+        "retry_at": moment(row.retry_at),
+        "count": row.count,
+        "since": moment(row.since),
+        "missing_feeds": list(row.missing),
+        "experiment": row.experiment,
+        "detail": row.detail,
+    }
+
+
+def attempt_view(attempt: Attempt) -> Json:
+    """Describe a model call, prompt and raw reply included."""
+    return asdict(attempt) | {"time": iso(attempt.time), "cost_usd": amount(attempt.cost_usd)}
+
+
+def trader_names(portfolio: Portfolio) -> dict[str, str]:
+    """Return the name of every trader there has ever been, by id."""
+    return {key: profile["name"] for key, profile in profiles(portfolio.keeper).items()}
+
+
+def _status(portfolio: Portfolio, trader: Trader) -> tuple[str, str | None]:
+    if trader.entrant.stands_aside:
+        return "standing_aside", trader.entrant.stands_aside
+    if portfolio.halt.on:
+        return "halted", portfolio.halt.reason
+    if portfolio.keeper.failing:
+        return "failing", "storage"
+    if failure := newest(trader.failures.values()):
+        return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
+    return "active", None
+
+
+def _sleeve_view(trader: Trader, desk: Desk, mids: Mids) -> Json:
+    name = desk.sleeve.name
+    book, last = trader.books[name], newest(desk.recent)
+    value = book.value(mids)
+    return {
+        "name": name,
+        "mandate": desk.sleeve.mandate,
+        "vault": name == trader.strategy.vault,
+        "equity": None if value is None else plain(round_down(value)),
+        "cash": plain(book.cash),
+        "mark": plain(book.mark),
+        "skimmed": plain(trader.books.skimmed.get(name, ZERO)),
+        "next_slot": moment(desk.next_slot),
+        "outcome": last.outcome if last else None,
+        "cause": last.cause if last else None,
+        "working": any(ticket.row.sleeve == name for ticket in trader.tickets),
+        "holdings": [_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
+    }
+
+
+def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> Json:
+    value = round_down(holding.volume * mids[pair]) if pair in mids else None
+    return {
+        "pair": pair,
+        "volume": plain(holding.volume),
+        "cost": plain(holding.cost),
+        "value": amount(value),
+        "gain": None if value is None else plain(value - holding.cost),
+        "since": iso(holding.since),
+        "reason": holding.reason,
+    }
+
+
+def _coin_view(portfolio: Portfolio, pair: Pair) -> Json:
+    books, price = portfolio.brain.books, portfolio.market.mids.get(pair)
+    volume = books.volumes[pair]
+    costs = (book.holdings[pair].cost for book in books.sleeves.values() if pair in book.holdings)
+    return {
+        "pair": pair,
+        "volume": plain(volume),
+        "cost": plain(sum(costs, ZERO)),
+        "price": amount(price),
+        "value": None if price is None else plain(round_down(volume * price)),
+        "stale": pair in portfolio.market.stale,
+    }
+
+
+def _retired_view(key: str, profile: Mapping[str, Any]) -> Json:
+    retired = profile["retired"]
+    return {
+        "id": key,
+        **{name: profile[name] for name in ("name", "role", "model")},
+        "status": "retired",
+        "status_reason": retired["reason"],
+        "joined": iso(profile["joined"]),
+        "retired": iso(retired["time"]),
+        "equity": retired["equity"],
+        "cash": None,
+        "return_pct": None if retired["growth"] is None else percent(retired["growth"] - 1),
+        "sleeves": [],
+    }

@@ -1,0 +1,10 @@
+"""The venues that a portfolio can run on. A new one is an adapter, and a line here."""
+
+from . import simulator
+from .exchange import VenueKind
+from .kraken import paper as kraken_paper
+
+VENUES: dict[str, VenueKind] = {
+    "simulator": simulator.KIND,
+    "kraken_paper": kraken_paper.KIND,
+}

@@ -1,0 +1,55 @@
+"""How a venue is described to the host, and what opening one gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from aiohttp import ClientSession
+
+from ..core.market import Fees
+from ..core.ports import Prices, Venue
+from ..core.time import Clock
+
+
+class Money(StrEnum):
+    """What is at stake on a venue."""
+
+    SIMULATED = "simulated"
+    PAPER = "paper"
+    LIVE = "live"
+
+
+@dataclass(frozen=True, slots=True)
+class VenueSettings:
+    """What an adapter may need."""
+
+    currency: str
+    fees: Fees
+    clock: Clock
+    session: ClientSession | None = None
+    seed: int = 0
+    key: str = field(default="", repr=False)
+    secret: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """Prices for everyone, a paper venue for the arms, and the brain's venue."""
+
+    prices: Prices
+    paper: Venue
+    brain: Venue
+
+    async def close(self) -> None:
+        """Let go of every connection."""
+        await self.brain.close()
+        await self.prices.close()
+
+
+@dataclass(frozen=True, slots=True)
+class VenueKind:
+    """`open` makes no request, and needs a running event loop."""
+
+    money: Money
+    currencies: tuple[str, ...]
+    open: Callable[[VenueSettings], Exchange]

@@ -1,0 +1,1 @@
+"""Kraken Spot, through python-kraken-sdk."""

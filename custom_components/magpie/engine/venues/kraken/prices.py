@@ -1,0 +1,160 @@
+"""Kraken's public side, which needs no key."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from ...core.candles import Candle
+from ...core.errors import VenueError
+from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote, pair_named
+from ...core.money import ZERO
+from ...core.time import DAY, HOUR, MINUTE, Clock
+from .wire import Client, reading
+
+CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
+# Kraken allows about one public call a second from an address.
+PACE = 1.0
+# Traders that ask within this time share one reply.
+QUOTE_LIFE = 1.0
+BOOK_LIFE = 2.0
+LISTINGS_LIFE = MINUTE * 10
+BOOK_LEVELS = "500"
+
+
+class Names(NamedTuple):
+    """Kraken's spellings of one pair: in replies, in orders, and of its two assets."""
+
+    key: str
+    altname: str
+    base: str
+    quote: str
+
+
+class KrakenPrices:
+    """Listings, quotes, candles and books, one call at a time."""
+
+    timeframes = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, DAY)
+
+    def __init__(self, currency: str, fees: Fees, clock: Clock) -> None:
+        self.fees = fees
+        self.names: Mapping[Pair, Names] = {}
+        self._currency = currency
+        self._clock = clock
+        self._client = Client()
+        self._turn = asyncio.Lock()
+        self._called_at = self._listed_at = self._quoted_at = 0.0
+        self._listings: Mapping[Pair, Listing] = {}
+        self._quotes: dict[Pair, Quote | None] = {}
+        self._books: dict[Pair, tuple[float, OrderBook]] = {}
+
+    async def listings(self) -> Mapping[Pair, Listing]:
+        """Return the pairs that trade in the portfolio's currency."""
+        if not self._within(self._listed_at, LISTINGS_LIFE):
+            async with self._turn:
+                if not self._within(self._listed_at, LISTINGS_LIFE):
+                    self._read_listings(await self._call("AssetPairs"))
+        return self._listings
+
+    async def quotes(self, pairs: Collection[Pair]) -> Mapping[Pair, Quote]:
+        """Return quotes for the pairs that are trading."""
+        if not self._listings:
+            await self.listings()
+        async with self._turn:
+            fresh = self._within(self._quoted_at, QUOTE_LIFE)
+            if not (fresh and all(pair in self._quotes for pair in pairs)):
+                await self._fetch_quotes({*self._quotes, *pairs})
+        return {pair: quote for pair in pairs if (quote := self._quotes.get(pair))}
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return finished candles. Kraken has only the last 720, and always adds the open one."""
+        key = await self._key(pair)
+        interval, after = str(timeframe // MINUTE), str(max(0, since - 1))
+        async with self._turn:
+            result = await self._call("OHLC", pair=key, interval=interval, since=after)
+        with reading("OHLC"):
+            return [
+                Candle(int(time), float(open_), float(high), float(low), float(close), float(size))
+                for time, open_, high, low, close, _, size, *_ in result[key][:-1]
+                if int(time) >= since
+            ]
+
+    async def order_book(self, pair: Pair) -> OrderBook:
+        """Return the book."""
+        key = await self._key(pair)
+        async with self._turn:
+            if pair not in self._books or not self._within(self._books[pair][0], BOOK_LIFE):
+                result = await self._call("Depth", pair=key, count=BOOK_LEVELS)
+                with reading("Depth"):
+                    book = OrderBook(_levels(result[key]["bids"]), _levels(result[key]["asks"]))
+                self._books[pair] = self._clock.now(), book
+            return self._books[pair][1]
+
+    async def close(self) -> None:
+        """Close the HTTP session."""
+        await self._client.close()
+
+    def _within(self, then: float, seconds: float) -> bool:
+        return 0 <= self._clock.now() - then < seconds
+
+    async def _key(self, pair: Pair) -> str:
+        if pair not in (self._listings or await self.listings()):
+            raise VenueError(f"Kraken does not list {pair}.")
+        return self.names[pair].key
+
+    async def _call(self, name: str, **params: str) -> Any:
+        if self._within(self._called_at, PACE):
+            await self._clock.sleep(self._called_at + PACE - self._clock.now())
+        self._called_at = self._clock.now()
+        return await self._client.call(name, params)
+
+    async def _fetch_quotes(self, pairs: Collection[Pair]) -> None:
+        keys = {
+            pair: self.names[pair].key
+            for pair in sorted(pairs)
+            if pair in self._listings and self._listings[pair].status != "delisted"
+        }
+        try:
+            result = await self._call("Ticker", pair=",".join(keys.values())) if keys else {}
+        except VenueError as error:
+            if "Unknown asset pair" in str(error):
+                # One delisted pair fails them all, and Kraken does not say which.
+                self._listed_at = 0
+            raise
+        with reading("Ticker"):
+            self._quotes = {pair: _quote(result.get(keys.get(pair))) for pair in pairs}
+        self._quoted_at = self._clock.now()
+
+    def _read_listings(self, result: Any) -> None:
+        listings, names = {}, {}
+        with reading("AssetPairs"):
+            for key, info in result.items():
+                coin, _, currency = info.get("wsname", "").partition("/")
+                if currency == self._currency:
+                    pair = pair_named(coin, currency)
+                    names[pair] = Names(key, info["altname"], info["base"], info["quote"])
+                    listings[pair] = _listing(info)
+        self._listings, self.names = listings, {**self.names, **names}
+        self._listed_at = self._clock.now()
+
+
+def _listing(info: Mapping[str, Any]) -> Listing:
+    return Listing(
+        tick=Decimal(info.get("tick_size") or f"1e-{info['pair_decimals']}"),
+        lot=Decimal(f"1e-{info['lot_decimals']}"),
+        min_volume=Decimal(info.get("ordermin", ZERO)),
+        min_cost=Decimal(info.get("costmin", ZERO)),
+        status=info.get("status", "online"),
+    )
+
+
+def _quote(ticker: Mapping[str, Any] | None) -> Quote | None:
+    if not ticker:
+        return None
+    bid, ask, last = (Decimal(ticker[field][0]) for field in "bac")
+    # An empty or crossed book is a market that is not trading.
+    return Quote(bid, ask, last, Decimal(ticker["v"][1])) if 0 < bid <= ask else None
+
+
+def _levels(rows: Sequence[Sequence[str]]) -> list[Level]:
+    return [Level(Decimal(row[0]), Decimal(row[1])) for row in rows]

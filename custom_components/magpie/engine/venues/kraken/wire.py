@@ -1,0 +1,54 @@
+"""Sends requests to Kraken, and reads every kind of reply in one place."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+import math
+from typing import Any
+
+from aiohttp import ClientError
+from kraken.spot import SpotAsyncClient
+import orjson
+
+from ...core.endpoints import endpoint
+from ...core.errors import VenueError
+
+
+class KrakenError(VenueError):
+    """Kraken answered with an error string, such as `EQuery:Unknown asset pair`."""
+
+
+class Client(SpotAsyncClient):
+    """The SDK's client, handing back raw replies: it mistakes unknown errors for success."""
+
+    # Renewing the HTTP session would kill a request in flight.
+    MAX_SESSION_AGE = math.inf  # type: ignore[assignment]
+
+    def __init__(self, key: str = "", secret: str = "") -> None:
+        url = endpoint("kraken", "https://api.kraken.com")
+        super().__init__(key, secret, url, use_custom_exceptions=False)
+
+    async def call(self, name: str, params: Mapping[str, str], *, private: bool = False) -> Any:
+        """Return a reply's result. Parameters must be text, as the SDK spells the rest badly."""
+        method, path = ("POST", "/0/private/") if private else ("GET", "/0/public/")
+        try:
+            response: Any = await self.request(method, path + name, dict(params), auth=private)
+            async with response:
+                body = await response.read()
+        except (ClientError, TimeoutError) as error:
+            raise VenueError(f"Kraken could not be reached ({type(error).__name__}).") from None
+        if response.status != 200:
+            raise VenueError(f"Kraken answered with HTTP {response.status}.")
+        with reading(name):
+            envelope = orjson.loads(body)
+            if errors := [text for text in envelope.get("error", ()) if text.startswith("E")]:
+                raise KrakenError(errors[0])
+            return envelope["result"]
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Treat a reply of the wrong shape as no reply."""
+    try:
+        yield
+    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
+        raise VenueError(f"Kraken's reply to {name} could not be read.") from None

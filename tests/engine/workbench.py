@@ -1,0 +1,86 @@
+"""Opens real portfolios on the stand-ins, with a real database file and a clock to turn."""
+
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.llm.chat import Chat
+from custom_components.magpie.engine.llm.client import Connection, ModelSet, ProviderModel
+from custom_components.magpie.engine.llm.providers import Access
+from custom_components.magpie.engine.market.feeds import open_feeds
+from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
+from custom_components.magpie.engine.strategies.loader import load_strategy
+from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
+from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.venues import VENUES
+from custom_components.magpie.engine.venues.exchange import VenueSettings
+
+# A Tuesday, an hour after the 06:00 slots.
+START = datetime(2027, 1, 5, 7, tzinfo=UTC).timestamp()
+ONE_SLEEVE = "sleeves: [{name: all, every: 6h, horizon: 3d}]\n"
+
+
+class Workbench:
+    """Opening a portfolio again closes the one before, as a restart would."""
+
+    def __init__(self, folder, clock, session, stand_ins):
+        self.folder, self.clock, self.session, self.stand_ins = folder, clock, session, stand_ins
+        self.resources = AsyncExitStack()
+        self.database = None
+
+    def strategy(self, text=""):
+        """Load a strategy file. An empty one is the default preset."""
+        path = self.folder / "strategy.yaml"
+        path.write_text(text or "name: Magpie")
+        return load_strategy(path)
+
+    def models(self, key="test-key-0123"):
+        access = Access("openai_compatible", key, f"{self.stand_ins.url}/v1", max_parallel=16)
+        connection = Connection(access, Chat(self.session, access.base_url, key), self.clock)
+        return ModelSet(ProviderModel(connection, "fast"), ProviderModel(connection, "deep"))
+
+    async def open(self, strategy="", *, venue="kraken_paper", arms=(), **setup):
+        """Open a portfolio. `arms` maps names to strategy texts; `setup` overrides the Setup."""
+        await self.resources.aclose()
+        self.database = await Database.open(self.folder / "portfolio.db")
+        self.resources.push_async_callback(self.database.close)
+        settings = VenueSettings("EUR", KRAKEN_ENTRY_FEES, self.clock, self.session)
+        exchange = setup.get("exchange") or VENUES[venue].open(settings)
+        self.resources.push_async_callback(exchange.close)
+        entrants = [
+            Entrant(name, name, role, self.strategy(text), self.models())
+            for name, role, text in (
+                ("brain", Role.BRAIN, strategy),
+                *((name, Role.ARM, text) for name, text in dict(arms).items()),
+            )
+        ]
+        usual = Setup(
+            currency="EUR",
+            stake=Decimal(300),
+            pairs=("BTC/EUR", "ETH/EUR"),
+            zone=UTC,
+            entrants=entrants,
+            exchange=exchange,
+            feeds=open_feeds(exchange.prices, self.session, self.clock),
+            journal=self.database,
+            clock=self.clock,
+        )
+        return await Portfolio.open(replace(usual, **setup))
+
+    async def diary(self, trader="brain", **filters):
+        """Return the stored rows, oldest first."""
+        wanted = DiaryFilter(trader=trader, limit=10_000, **filters)
+        return (await self.database.read(diary_rows, wanted))[::-1]
+
+
+def of(rows, trader="brain"):
+    """Return one trader's rows."""
+    return [row for row in rows if row.trader == trader]
+
+
+def endings(rows, trader="brain"):
+    """Return the outcome and cause of one trader's rows."""
+    return [(row.outcome, row.cause) for row in of(rows, trader)]

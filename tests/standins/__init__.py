@@ -1,0 +1,1 @@
+"""Real HTTP servers on loopback that play the services Magpie talks to."""
