@@ -1,0 +1,94 @@
+"""Magpie: a language model manages a small crypto stake, and rivals race it on paper."""
+
+from contextlib import AsyncExitStack
+
+from homeassistant.const import EVENT_CORE_CONFIG_UPDATE, Platform
+from homeassistant.core import Event, HassJob, HomeAssistant, callback
+from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
+from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers.typing import ConfigType
+
+from .assembly import async_open_portfolio
+from .backup import async_set_up_backups
+from .const import DOMAIN
+from .coordinator import MagpieCoordinator
+from .engine.core.errors import JournalError, RefusalError
+from .engine.core.events import Problem
+from .engine.store.database import Database
+from .errors import translated
+from .paths import database_path
+from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
+from .runtime import MagpieConfigEntry, Runtime
+from .scheduler import Scheduler
+from .services import async_setup_services
+
+CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
+PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR, Platform.SWITCH]
+
+
+async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
+    """Register what all portfolios share."""
+    async_setup_services(hass)
+    return True
+
+
+async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bool:
+    """Open a portfolio and start trading.
+
+    It needs neither the venue nor a model: an outage belongs in the diary, and the halt switch
+    must work through it.
+    """
+    try:
+        entry.runtime_data = runtime = await _async_open(hass, entry)
+    except JournalError as error:
+        async_raise_repair(hass, entry, Problem(error.kind, {"error": str(error)}))
+        kind = ConfigEntryNotReady if error.kind == "database_unwritable" else ConfigEntryError
+        raise translated(kind, "database", error=str(error)) from error
+    except RefusalError as error:
+        refusal = translated(ConfigEntryError, error.key, **error.placeholders)
+        async_raise_repair(hass, entry, Problem("cannot_start", {"error": str(refusal)}))
+        raise refusal from error
+
+    async_follow_problems(hass, entry, runtime.portfolio)
+    runtime.coordinator.publish()
+    await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+
+    @callback
+    def follow_time_zone(event: Event) -> None:
+        if hass.config.time_zone != str(runtime.portfolio.setup.zone):
+            hass.config_entries.async_schedule_reload(entry.entry_id)
+
+    entry.async_on_unload(hass.bus.async_listen(EVENT_CORE_CONFIG_UPDATE, follow_time_zone))
+    entry.async_on_unload(entry.add_update_listener(_async_reload))
+    # Home Assistant does not unload entries when it stops.
+    entry.async_on_unload(hass.async_add_shutdown_job(HassJob(runtime.async_stop)))
+    Scheduler(runtime).async_start()
+    return True
+
+
+async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bool:
+    """Finish the orders in flight, and close the portfolio."""
+    await entry.runtime_data.async_stop()
+    return await hass.config_entries.async_unload_platforms(entry, PLATFORMS)
+
+
+async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    """Drop the entry's repairs. Its database is kept."""
+    async_clear_repairs(hass, entry)
+
+
+async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
+    async with AsyncExitStack() as resources:
+        database = await Database.open(database_path(hass, entry.entry_id))
+        resources.push_async_callback(database.close)
+        portfolio = await async_open_portfolio(hass, entry, database, resources)
+        coordinator = MagpieCoordinator(hass, entry, portfolio, database)
+        await coordinator.async_start_day()
+        runtime = Runtime(hass, entry, portfolio, database, coordinator, resources)
+        async_set_up_backups(runtime)
+        runtime.resources = resources.pop_all()
+    return runtime
+
+
+async def _async_reload(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    hass.config_entries.async_schedule_reload(entry.entry_id)

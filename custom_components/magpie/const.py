@@ -1,0 +1,34 @@
+"""Names that the integration's modules share."""
+
+from typing import Final
+
+DOMAIN: Final = "magpie"
+
+# Entry data: fixed for a portfolio's life
+CONF_VENUE: Final = "venue"
+CONF_STAKE: Final = "stake"
+CONF_SEED: Final = "seed"
+CONF_HISTORY_DAYS: Final = "history_days"
+CONF_EXCHANGE_KEY: Final = "exchange_key"
+CONF_EXCHANGE_SECRET: Final = "exchange_secret"  # noqa: S105 - a field's name
+
+# Entry options
+CONF_PAIRS: Final = "pairs"
+CONF_MAKER_FEE: Final = "maker_fee"
+CONF_TAKER_FEE: Final = "taker_fee"
+
+# A trader: the brain in the entry's options, an arm in its subentry
+CONF_DECIDER: Final = "decider"
+CONF_STRATEGY: Final = "strategy"
+CONF_PROVIDER: Final = "provider"
+CONF_DEEP_MODEL: Final = "deep_model"
+
+# A provider's subentry. Traders name it by its unique id.
+CONF_BASE_URL: Final = "base_url"
+CONF_MAX_PARALLEL: Final = "max_parallel"
+
+SUBENTRY_ARM: Final = "arm"
+SUBENTRY_PROVIDER: Final = "provider"
+
+NO_PROVIDER: Final = "none"
+RULES: Final = ("ema", "dca", "random")

@@ -1,0 +1,92 @@
+"""Publishes the portfolio's state to entities, actions and cards. It never drives trading."""
+
+from collections.abc import Callable
+from decimal import Decimal
+import logging
+
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers.debounce import Debouncer
+from homeassistant.helpers.update_coordinator import DataUpdateCoordinator
+from homeassistant.util import dt as dt_util
+
+from .const import CONF_VENUE, DOMAIN
+from .engine.core.events import Event
+from .engine.core.money import ZERO, plain
+from .engine.store.database import Database
+from .engine.store.reads import valuation_at
+from .engine.trading.portfolio import WATCH_EVERY, Portfolio
+from .engine.trading.views import Json, moment, newest, portfolio_view, row_view, trader_names
+from .engine.venues import VENUES
+from .problems import problem_view
+
+_LOGGER = logging.getLogger(__name__)
+
+# A cycle writes many rows in quick succession.
+GATHER_SECONDS = 0.25
+
+
+class MagpieCoordinator(DataUpdateCoordinator[Json]):
+    """Its data is the response of `magpie.get_state`."""
+
+    config_entry: ConfigEntry
+
+    def __init__(
+        self, hass: HomeAssistant, entry: ConfigEntry, portfolio: Portfolio, database: Database
+    ) -> None:
+        super().__init__(hass, _LOGGER, config_entry=entry, name=DOMAIN)
+        self.portfolio = portfolio
+        # Each adds its own keys to the state, from memory.
+        self.contributors: list[Callable[[Json], None]] = []
+        self._database = database
+        self._profit_at_midnight: Decimal | None = None
+        self._soon = Debouncer(
+            hass, _LOGGER, cooldown=GATHER_SECONDS, immediate=False, function=self.publish
+        )
+        entry.async_on_unload(self._soon.async_shutdown)
+        entry.async_on_unload(portfolio.events.listen(self._on_event))
+
+    @callback
+    def publish(self) -> None:
+        """Show the present state at once."""
+        self.async_set_updated_data(self._state())
+
+    async def async_start_day(self) -> None:
+        """Look up the brain's profit at the last midnight, which today's is counted from."""
+        midnight = dt_util.start_of_local_day().timestamp()
+        # The hour's valuation is taken by its first watch.
+        valuation = await self._database.read(valuation_at, midnight + WATCH_EVERY)
+        standing = valuation and valuation.standings.get(self.portfolio.brain.id)
+        self._profit_at_midnight = standing.equity - standing.funded if standing else ZERO
+
+    async def _async_update_data(self) -> Json:
+        return self._state()
+
+    @callback
+    def _on_event(self, event: Event) -> None:
+        self._soon.async_schedule_call()
+
+    def _state(self) -> Json:
+        portfolio, entry = self.portfolio, self.config_entry
+        state = portfolio_view(portfolio)
+        brain, desks = state["traders"][0], portfolio.brain.desks.values()
+        last = newest(row for desk in desks for row in desk.recent)
+        profit_today = None
+        if brain["equity"] is not None and self._profit_at_midnight is not None:
+            profit = Decimal(brain["equity"]) - Decimal(brain["funded"])
+            profit_today = plain(profit - self._profit_at_midnight)
+        state |= {
+            "config_entry_id": entry.entry_id,
+            "name": entry.title,
+            "venue": entry.data[CONF_VENUE],
+            "money": VENUES[entry.data[CONF_VENUE]].money,
+            "profit_today": profit_today,
+            "next_cycle": moment(min(desk.next_turn for desk in desks)),
+            "last_decision": last and row_view(last, trader_names(portfolio)),
+            "problems": [
+                problem_view(self.hass, entry, problem) for problem in portfolio.problems.current
+            ],
+        }
+        for contribute in self.contributors:
+            contribute(state)
+        return state

@@ -1,0 +1,45 @@
+"""Diagnostics: enough to find a fault, with no key, balance, address or prompt in them."""
+
+from typing import Any
+
+from homeassistant.components.diagnostics import async_redact_data
+from homeassistant.core import HomeAssistant
+
+from .engine.store.diary import DiaryFilter, diary_rows
+from .runtime import MagpieConfigEntry
+
+# A list of what is shown, so that a field added later is hidden until someone decides otherwise.
+SHOWN_SETTINGS = {
+    *("venue", "currency", "history_days", "pairs", "maker_fee", "taker_fee"),
+    *("decider", "strategy", "provider", "model", "deep_model", "max_parallel"),
+}
+SHOWN_OF_TRADERS = ("role", "model", "strategy", "status", "status_reason", "joined")
+SHOWN_OF_ROWS = ("time", "trader", "sleeve", "slot", "outcome", "cause", "model", "tries", "count")
+
+
+async def async_get_config_entry_diagnostics(
+    hass: HomeAssistant, entry: MagpieConfigEntry
+) -> dict[str, Any]:
+    """Return an entry's settings, and how its traders are doing."""
+    settings = {
+        "data": entry.data,
+        "options": entry.options,
+        **{subentry.subentry_id: subentry.data for subentry in entry.subentries.values()},
+    }
+    report: dict[str, Any] = {
+        "settings": {
+            name: async_redact_data(part, part.keys() - SHOWN_SETTINGS)
+            for name, part in settings.items()
+        }
+    }
+    if entry in hass.config_entries.async_loaded_entries(entry.domain):
+        runtime = entry.runtime_data
+        state = runtime.coordinator.data
+        rows = await runtime.database.read(diary_rows, DiaryFilter())
+        report |= {
+            "halted": state["halted"],
+            "problems": [problem["kind"] for problem in state["problems"]],
+            "traders": [{key: t.get(key) for key in SHOWN_OF_TRADERS} for t in state["traders"]],
+            "diary": [{key: getattr(row, key) for key in SHOWN_OF_ROWS} for row in rows],
+        }
+    return report

@@ -1,0 +1,35 @@
+"""The base of Magpie's entities."""
+
+from homeassistant.helpers.device_registry import DeviceEntryType, DeviceInfo
+from homeassistant.helpers.entity import EntityDescription
+from homeassistant.helpers.update_coordinator import CoordinatorEntity
+
+from .const import DOMAIN
+from .coordinator import MagpieCoordinator
+from .engine.trading.trader import Role, Trader
+
+
+class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):
+    """An entity on a trader's device. The brain's device stands for the portfolio."""
+
+    _attr_has_entity_name = True
+
+    def __init__(
+        self,
+        coordinator: MagpieCoordinator,
+        description: EntityDescription,
+        trader: Trader | None = None,
+        subject: str = "",
+    ) -> None:
+        super().__init__(coordinator)
+        self.entity_description = description
+        entry, trader = coordinator.config_entry, trader or coordinator.portfolio.brain
+        device, name = f"{entry.entry_id}_{trader.id}", trader.entrant.name
+        self._attr_unique_id = "_".join(filter(None, (device, description.key, subject)))
+        self._attr_device_info = DeviceInfo(
+            identifiers={(DOMAIN, device)},
+            entry_type=DeviceEntryType.SERVICE,
+            manufacturer="Magpie",
+            model=trader.decider.label,
+            name=name if trader.entrant.role is Role.BRAIN else f"{entry.title} {name}",
+        )

@@ -1,0 +1,21 @@
+"""The options flow: a menu of pages."""
+
+from typing import Any
+
+from homeassistant.config_entries import ConfigFlowResult
+
+from .market import MarketOptions
+
+PAGES = [
+    "market",
+]
+
+
+class MagpieOptionsFlow(
+    MarketOptions,
+):
+    """Every page, behind a menu."""
+
+    async def async_step_init(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
+        """Show the menu."""
+        return self.async_show_menu(step_id="init", menu_options=PAGES)

@@ -1,0 +1,35 @@
+"""Options for the coins that are traded, and the fees that paper pays."""
+
+from typing import Any
+
+from homeassistant.config_entries import ConfigFlowResult
+from homeassistant.const import PERCENTAGE
+import probatio
+
+from ...const import CONF_MAKER_FEE, CONF_PAIRS, CONF_TAKER_FEE, CONF_VENUE
+from ...engine.core.market import KRAKEN_ENTRY_FEES, coin_of
+from ...engine.venues import VENUES
+from ...engine.venues.exchange import Money
+from ..fields import COINS, async_check_pairs, number_box
+from ..steps import async_form
+from .section import Section
+
+
+class MarketOptions(Section):
+    """Coins and fees."""
+
+    async def async_step_market(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
+        """Show the page."""
+        entry = self.config_entry
+
+        async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            pairs = await async_check_pairs(self.hass, entry.data, answers[CONF_PAIRS])
+            return self.save(answers | {CONF_PAIRS: pairs})
+
+        coins = list(map(coin_of, entry.options[CONF_PAIRS]))
+        fields: dict[Any, Any] = {probatio.Required(CONF_PAIRS, default=coins): COINS}
+        if VENUES[entry.data[CONF_VENUE]].money is not Money.LIVE:
+            for key, rate in zip((CONF_MAKER_FEE, CONF_TAKER_FEE), KRAKEN_ENTRY_FEES, strict=True):
+                current = entry.options.get(key, float(rate * 100))
+                fields[probatio.Required(key, default=current)] = number_box(0, 5, 0.01, PERCENTAGE)
+        return await async_form(self, "market", fields, user_input, submit)

@@ -1,0 +1,74 @@
+"""The first form of a portfolio that risks no money."""
+
+from secrets import randbelow
+from typing import Any
+
+from homeassistant.config_entries import ConfigFlowResult
+from homeassistant.const import CONF_CURRENCY, CONF_NAME
+import probatio
+
+from ..const import CONF_HISTORY_DAYS, CONF_PAIRS, CONF_SEED, CONF_STAKE, CONF_VENUE
+from ..engine.trading.prehistory import MAX_DAYS
+from ..engine.venues import VENUES
+from ..services.trading import MAX_AMOUNT
+from .brain import BrainSteps
+from .fields import COINS, FormError, async_check_pairs, cents, dropdown, number_box
+from .steps import async_form
+
+DEFAULT_NAME = "Magpie"
+DEFAULT_STAKE = 300
+DEFAULT_COINS = ["BTC", "ETH"]
+
+
+class PaperSteps(BrainSteps):
+    """The simulator and Kraken on paper."""
+
+    async def async_step_simulator(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Describe a portfolio on invented prices."""
+        self.data[CONF_SEED] = randbelow(2**31)
+        past = {probatio.Required(CONF_HISTORY_DAYS, default=0): number_box(0, MAX_DAYS, 1, "d")}
+        return await self.async_portfolio_form("simulator", user_input, past)
+
+    async def async_step_kraken_paper(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Describe a portfolio on Kraken's prices."""
+        return await self.async_portfolio_form("kraken_paper", user_input, {})
+
+    async def async_portfolio_form(
+        self, venue: str, user_input: dict[str, Any] | None, extra: dict[Any, Any]
+    ) -> ConfigFlowResult:
+        """Show or submit the fields that every portfolio has, and a venue's `extra` ones."""
+
+        async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            self.take_title(answers[CONF_NAME])
+            self.data |= {
+                CONF_VENUE: venue,
+                CONF_CURRENCY: answers[CONF_CURRENCY],
+                CONF_STAKE: cents(answers[CONF_STAKE]),
+            }
+            if days := int(answers.get(CONF_HISTORY_DAYS, 0)):
+                self.data[CONF_HISTORY_DAYS] = days
+            pairs = await async_check_pairs(self.hass, self.data, answers[CONF_PAIRS])
+            self.options[CONF_PAIRS] = pairs
+            return await self.async_choose_brain(answers)
+
+        currencies, own = VENUES[venue].currencies, self.hass.config.currency
+        currency = own if own in currencies else currencies[0]
+        fields = {
+            probatio.Required(CONF_NAME, default=DEFAULT_NAME): str,
+            probatio.Required(CONF_CURRENCY, default=currency): dropdown(currencies),
+            probatio.Required(CONF_STAKE, default=DEFAULT_STAKE): number_box(1, MAX_AMOUNT, 0.01),
+            probatio.Required(CONF_PAIRS, default=DEFAULT_COINS): COINS,
+            **await self.async_brain_fields(),
+            **extra,
+        }
+        return await async_form(self, venue, fields, user_input, submit)
+
+    def take_title(self, name: str) -> None:
+        """Name the portfolio, or raise FormError if another has that name."""
+        self.title = name.strip() or DEFAULT_NAME
+        if any(e.title.casefold() == self.title.casefold() for e in self._async_current_entries()):
+            raise FormError("name_taken", field=CONF_NAME)

@@ -1,0 +1,55 @@
+"""What a loaded entry has at hand."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant
+
+from .const import DOMAIN
+from .coordinator import MagpieCoordinator
+from .engine.store.database import Database
+from .engine.trading.portfolio import Portfolio
+
+# Home Assistant gives shutdown jobs 20 seconds.
+WIND_DOWN_SECONDS = 15
+
+type MagpieConfigEntry = ConfigEntry[Runtime]
+
+
+@dataclass(slots=True, eq=False)
+class Runtime:
+    """A running portfolio, and the tasks that work on it."""
+
+    hass: HomeAssistant
+    entry: MagpieConfigEntry
+    portfolio: Portfolio
+    database: Database
+    coordinator: MagpieCoordinator
+    resources: AsyncExitStack
+    _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
+
+    def spawn[T](self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Run a job that only `async_stop` may cut short."""
+        task = self.entry.async_create_background_task(self.hass, job, DOMAIN)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def async_stop(self) -> None:
+        """Let orders in flight end, then cancel the rest and close everything."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(WIND_DOWN_SECONDS):
+                await self.portfolio.wind_down()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.resources.aclose()
+
+
+def loaded_runtimes(hass: HomeAssistant) -> list[Runtime]:
+    """Return every running portfolio."""
+    return [entry.runtime_data for entry in hass.config_entries.async_loaded_entries(DOMAIN)]

@@ -1,0 +1,127 @@
+"""Sensors for the portfolio, its sleeves, its coins and every trader."""
+
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+
+from homeassistant.components.sensor import SensorEntity
+from homeassistant.const import Platform
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers import entity_registry as er
+from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
+
+from .coordinator import MagpieCoordinator
+from .engine.core.market import coin_of
+from .engine.trading.trader import Role, Trader
+from .engine.trading.views import Json
+from .entity import MagpieEntity
+from .runtime import MagpieConfigEntry
+from .sensor_descriptions import (
+    BRAIN_SENSORS,
+    COIN_VALUE,
+    LAST_DECISION,
+    PORTFOLIO_SENSORS,
+    SLEEVE_SENSORS,
+    TRADER_SENSORS,
+    MagpieSensorDescription,
+)
+
+PARALLEL_UPDATES = 0
+
+# Picks a sensor's part out of the whole state.
+type Part = Callable[[Json], Json | None]
+
+
+async def async_setup_entry(
+    hass: HomeAssistant,
+    entry: MagpieConfigEntry,
+    async_add_entities: AddConfigEntryEntitiesCallback,
+) -> None:
+    """Add the sensors. Those for coins come and go with the holdings."""
+    coordinator = entry.runtime_data.coordinator
+    lasting = _portfolio_sensors(coordinator)
+    async_add_entities(lasting)
+    for index, trader in enumerate(coordinator.portfolio.traders):
+        sensors = [MagpieSensor(coordinator, d, _trader(index), trader) for d in TRADER_SENSORS]
+        subentry = trader.id if trader.entrant.role is Role.ARM else None
+        async_add_entities(sensors, config_subentry_id=subentry)
+        lasting += sensors
+    coins: dict[str, MagpieSensor] = {}
+
+    @callback
+    def follow_holdings(*, starting: bool = False) -> None:
+        held = {coin["pair"] for coin in coordinator.data["holdings"]}
+        if held == coins.keys() and not starting:
+            return
+        for pair in coins.keys() - held:
+            del coins[pair]
+        for pair in held - coins.keys():
+            coins[pair] = MagpieSensor(coordinator, COIN_VALUE, _coin(pair), subject=coin_of(pair))
+            async_add_entities([coins[pair]])
+        wanted = {sensor.unique_id for sensor in (*lasting, *coins.values())}
+        registry = er.async_get(hass)
+        for known in er.async_entries_for_config_entry(registry, entry.entry_id):
+            if known.domain == Platform.SENSOR and known.unique_id not in wanted:
+                registry.async_remove(known.entity_id)
+
+    follow_holdings(starting=True)
+    entry.async_on_unload(coordinator.async_add_listener(follow_holdings))
+
+
+def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
+    return [
+        *(MagpieSensor(coordinator, d, lambda state: state) for d in PORTFOLIO_SENSORS),
+        *(MagpieSensor(coordinator, d, _trader(0)) for d in BRAIN_SENSORS),
+        MagpieSensor(coordinator, LAST_DECISION, lambda state: state["last_decision"]),
+        *(
+            MagpieSensor(coordinator, description, _sleeve(index), subject=name)
+            for index, name in enumerate(coordinator.portfolio.brain.desks)
+            for description in SLEEVE_SENSORS
+        ),
+    ]
+
+
+def _trader(index: int) -> Part:
+    return lambda state: state["traders"][index]
+
+
+def _sleeve(index: int) -> Part:
+    return lambda state: state["traders"][0]["sleeves"][index]
+
+
+def _coin(pair: str) -> Part:
+    return lambda state: next((coin for coin in state["holdings"] if coin["pair"] == pair), None)
+
+
+class MagpieSensor(MagpieEntity, SensorEntity):
+    """Shows one field of the state. What is not known is unknown, never zero."""
+
+    entity_description: MagpieSensorDescription
+
+    def __init__(
+        self,
+        coordinator: MagpieCoordinator,
+        description: MagpieSensorDescription,
+        part: Part,
+        trader: Trader | None = None,
+        subject: str = "",
+    ) -> None:
+        super().__init__(coordinator, description, trader, subject)
+        self._part = part
+        if subject:
+            self._attr_translation_placeholders = {"subject": subject[0].upper() + subject[1:]}
+        if description.in_currency:
+            self._attr_native_unit_of_measurement = coordinator.portfolio.setup.currency
+
+    @property
+    def native_value(self) -> Decimal | datetime | float | str | None:
+        """The field's value."""
+        part = self._part(self.coordinator.data)
+        value = part[self.entity_description.field] if part else None
+        return None if value is None else self.entity_description.parse(value)
+
+    @property
+    def extra_state_attributes(self) -> Json | None:
+        """The fields that go with it."""
+        part, extras = self._part(self.coordinator.data), self.entity_description.extras
+        return extras(part) if part and extras else None

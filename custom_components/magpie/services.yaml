@@ -1,0 +1,108 @@
+cycle:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    force:
+      selector:
+        boolean: {}
+    sleeve:
+      selector:
+        text: {}
+get_state:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+get_diary:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: {}
+    sleeve:
+      selector:
+        text: {}
+    outcome:
+      selector:
+        select:
+          translation_key: outcome
+          options:
+          - traded
+          - held
+          - unfilled
+          - rejected
+          - blocked
+          - failed
+          - missed
+          - observed
+    pair:
+      selector:
+        text: {}
+    experiment:
+      selector:
+        text: {}
+    start:
+      selector:
+        datetime: {}
+    end:
+      selector:
+        datetime: {}
+    limit:
+      selector:
+        number:
+          min: 1
+          max: 200
+          mode: box
+    before:
+      selector:
+        number:
+          min: 1
+          mode: box
+    id:
+      selector:
+        number:
+          min: 1
+          mode: box
+    prompts:
+      selector:
+        boolean: {}
+top_up:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    amount:
+      required: true
+      selector:
+        number:
+          min: 0.01
+          max: 1000000000
+          step: 0.01
+          mode: box
+release:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    amount:
+      required: true
+      selector:
+        number:
+          min: 0.01
+          max: 1000000000
+          step: 0.01
+          mode: box
+backup:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie

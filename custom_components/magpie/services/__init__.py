@@ -1,0 +1,48 @@
+"""Registers the actions. Each module here declares its own in `ACTIONS`."""
+
+import asyncio
+from functools import partial
+
+from homeassistant.const import ATTR_CONFIG_ENTRY_ID
+from homeassistant.core import HomeAssistant, ServiceCall, ServiceResponse, callback
+from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers.service import async_get_config_entry, async_register_admin_service
+import probatio
+
+from ..const import DOMAIN
+from ..errors import user_errors
+from ..runtime import Runtime
+from . import reading, trading
+from .action import Action
+
+ACTIONS = (
+    *reading.ACTIONS,
+    *trading.ACTIONS,
+)
+
+
+@callback
+def async_setup_services(hass: HomeAssistant) -> None:
+    """Register every action, whether or not a portfolio is loaded."""
+    for action in ACTIONS:
+        register = (
+            hass.services.async_register
+            if action.read_only
+            else partial(async_register_admin_service, hass)
+        )
+        schema = probatio.Schema(
+            {probatio.Optional(ATTR_CONFIG_ENTRY_ID): cv.string, **action.fields}
+        )
+        register(DOMAIN, action.name, partial(_async_handle, action), schema, action.response)
+
+
+async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
+    entry = async_get_config_entry(call.hass, DOMAIN, call.data.get(ATTR_CONFIG_ENTRY_ID))
+    runtime: Runtime = entry.runtime_data
+    with user_errors():
+        if action.read_only:
+            return await action.handler(runtime, call)
+        # An automation that is stopped must not take an order in flight with it.
+        response = await asyncio.shield(runtime.spawn(action.handler(runtime, call)))
+    runtime.coordinator.publish()
+    return response if call.return_response else None

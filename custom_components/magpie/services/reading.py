@@ -1,0 +1,82 @@
+"""Actions that change nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from homeassistant.core import ServiceCall
+from homeassistant.helpers import config_validation as cv
+from homeassistant.util import dt as dt_util
+import probatio
+
+from ..engine.core.errors import RefusalError
+from ..engine.core.market import pair_named
+from ..engine.core.outcomes import Outcome
+from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
+from ..engine.trading.views import Json, attempt_view, row_view, trader_names
+from ..permissions import async_require_admin
+from ..runtime import Runtime
+from .action import Action
+
+MAX_PAGE_WITH_PROMPTS = 20
+
+_ROW_ID = probatio.All(probatio.Coerce(int), probatio.Range(1, 2**62))
+_MOMENT = probatio.All(cv.datetime, dt_util.as_utc, dt_util.as_timestamp)
+DIARY_FIELDS = {
+    probatio.Optional("id"): _ROW_ID,
+    probatio.Optional("trader"): cv.string,
+    probatio.Optional("sleeve"): cv.string,
+    probatio.Optional("outcome"): probatio.In(list(map(str, Outcome))),
+    probatio.Optional("pair"): cv.string,
+    probatio.Optional("experiment"): cv.string,
+    probatio.Optional("start"): _MOMENT,
+    probatio.Optional("end"): _MOMENT,
+    probatio.Optional("before"): _ROW_ID,
+    probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
+    probatio.Optional("prompts"): cv.boolean,
+}
+
+
+def trader_id(runtime: Runtime, wanted: str) -> str:
+    """Find a trader by id or by name, a running one before a retired one of the same name."""
+    names = trader_names(runtime.portfolio)
+    for key in (*(trader.id for trader in runtime.portfolio.traders), *names):
+        if wanted.casefold() in (key.casefold(), names[key].casefold()):
+            return key
+    raise RefusalError("unknown_trader", trader=wanted, traders=", ".join(names.values()))
+
+
+async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json:
+    """Return the rows that DIARY_FIELDS ask for. The caller checks who may see `prompts`."""
+    fields = {key: request[key] for key in map(str, DIARY_FIELDS) if key in request}
+    if prompts := fields.pop("prompts", False):
+        fields["limit"] = min(fields.get("limit", MAX_PAGE), MAX_PAGE_WITH_PROMPTS)
+    if "trader" in fields:
+        fields["trader"] = trader_id(runtime, fields["trader"])
+    if "pair" in fields:
+        fields["pair"] = pair_named(fields["pair"], runtime.portfolio.setup.currency)
+    wanted = DiaryFilter(**fields)
+    rows = await runtime.database.read(diary_rows, wanted)
+    names = trader_names(runtime.portfolio)
+    views = [row_view(row, names) for row in rows]
+    if prompts:
+        for row, view in zip(rows, views, strict=True):
+            attempts = await runtime.database.read(attempts_of, row.decision or row.id)
+            view["attempts"] = list(map(attempt_view, attempts))
+    return {"rows": views, "next": rows[-1].id if len(rows) == wanted.limit else None}
+
+
+async def _get_state(runtime: Runtime, call: ServiceCall) -> Json:
+    runtime.coordinator.publish()
+    return runtime.coordinator.data
+
+
+async def _get_diary(runtime: Runtime, call: ServiceCall) -> Json:
+    if call.data.get("prompts"):
+        await async_require_admin(call.hass, call.context)
+    return await async_diary_page(runtime, call.data)
+
+
+ACTIONS = (
+    Action("get_state", _get_state, read_only=True),
+    Action("get_diary", _get_diary, DIARY_FIELDS, read_only=True),
+)

@@ -1,0 +1,28 @@
+"""Fixtures for tests of the integration inside Home Assistant's test harness."""
+
+import pytest
+
+from custom_components.magpie.engine.core.time import WallClock
+from custom_components.magpie.engine.venues.kraken import prices
+from tests.standins import server
+
+
+@pytest.fixture(autouse=True)
+async def home(hass, enable_custom_integrations, tmp_path, monkeypatch, only_loopback):
+    """Give Home Assistant a folder of its own, and close Magpie when the test is over."""
+    hass.config.config_dir = str(tmp_path)
+    hass.config.currency = "EUR"
+    # Real seconds would pass between calls to the stand-in.
+    monkeypatch.setattr(prices, "PACE", 0)
+    monkeypatch.setattr(prices, "QUOTE_LIFE", 0)
+    monkeypatch.setattr(prices, "BOOK_LIFE", 0)
+    yield
+    for entry in hass.config_entries.async_entries("magpie"):
+        await hass.config_entries.async_unload(entry.entry_id)
+
+
+@pytest.fixture
+async def stand_ins(monkeypatch, only_loopback):
+    async with server.stand_ins(WallClock()) as running:
+        monkeypatch.setenv("MAGPIE_URL", running.url)
+        yield running
