@@ -1,0 +1,13 @@
+"""Hands a repair to the flow that fixes its kind of problem."""
+
+from homeassistant.components.repairs import RepairsFlow
+from homeassistant.core import HomeAssistant
+
+from .flows.fixes import FIXES
+
+
+async def async_create_fix_flow(
+    hass: HomeAssistant, issue_id: str, data: dict[str, str]
+) -> RepairsFlow:
+    """Return the fix for an issue that `problems.async_raise_repair` created."""
+    return FIXES[data["kind"]](data["entry_id"], data["subject"])
