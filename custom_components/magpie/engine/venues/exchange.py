@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from aiohttp import ClientSession
 
+from ..core.account import Account
 from ..core.market import Fees
 from ..core.ports import Prices, Venue
 from ..core.time import Clock
@@ -34,11 +35,15 @@ class VenueSettings:
 
 @dataclass(frozen=True, slots=True)
 class Exchange:
-    """Prices for everyone, a paper venue for the arms, and the brain's venue."""
+    """Prices for everyone, a paper venue for the arms, and the brain's venue.
+
+    Only a venue with real money has an `account`.
+    """
 
     prices: Prices
     paper: Venue
     brain: Venue
+    account: Account | None = None
 
     async def close(self) -> None:
         """Let go of every connection."""
