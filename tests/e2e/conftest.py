@@ -21,7 +21,7 @@ async def stand_ins(monkeypatch, only_loopback):
 
 @pytest.fixture
 def boot(tmp_path, stand_ins):
-    """`async with boot() as hass` runs Home Assistant, on the same folder each time."""
+    """Runs Home Assistant for the length of an `async with`, on the same folder each time."""
     return partial(running, tmp_path / "config")
 
 

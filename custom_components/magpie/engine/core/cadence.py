@@ -84,8 +84,11 @@ class Timetable:
 
         if isinstance(self._every, str):
             steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
-            return [wall(self._at)] if self._every in steps else []
-        first = self._at % self._every
-        if self._every <= HOUR:
-            return range(wall(0) + first, wall(DAY), self._every)
-        return sorted({wall(seconds) for seconds in range(first, DAY, self._every)})
+            times: Sequence[int] = [self._at] if self._every in steps else []
+        elif self._every <= HOUR:
+            return range(wall(0) + self._at % self._every, wall(DAY), self._every)
+        else:
+            times = range(self._at % self._every, DAY, self._every)
+        # Where spring skips the day's last hour, a slot must still fall on its own day.
+        last_second = wall(DAY) - 1
+        return sorted({min(wall(seconds), last_second) for seconds in times})

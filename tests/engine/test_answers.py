@@ -1,0 +1,87 @@
+"""What a model says becomes a decision only when there is no doubt about it."""
+
+from functools import partial
+import json
+
+import pytest
+
+from custom_components.magpie.engine.deciders.llm import decision_question, read_decision
+from custom_components.magpie.engine.llm.answers import ask_for
+from tests.standins.models import answer
+
+BUY = answer("buy", "BTC/EUR", 0.25)
+HOLD = answer()
+
+
+async def reading(workbench, text):
+    workbench.stand_ins.models.reply = text
+    question = decision_question("Decide.", ["BTC/EUR"])
+    read = partial(read_decision, currency="EUR")
+    decision, result = await ask_for(workbench.models().fast, question, read)
+    assert result.attempts[-1].cause == result.cause
+    if decision is None:
+        return result.cause
+    return decision.outcome or "{0.side} {0.pair} {0.fraction}".format(*decision.proposals)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BUY,
+        f"```json\n{BUY}\n```",
+        f"Here is my call {{as asked}}: {BUY} Good luck.",
+        f'The RSI is {{"rsi": [28, 31]}}, so: {BUY}',
+        f"<think>Perhaps {HOLD}? No.</think>{BUY}",
+        answer("BUY", "xbt", 0.25),
+        answer("buy", "BTC/EUR", 0.25, reason='It says {"action": "sell"} \ud800\x00'),
+    ],
+)
+async def test_one_fitting_object_is_a_decision(workbench, text):
+    assert await reading(workbench, text) == "buy BTC/EUR 0.25"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "I would hold.",
+        HOLD + BUY,
+        f"[{HOLD}, {HOLD}]",
+        f'{HOLD} or rather {{"action": "buy", "pair": "BTC',
+        HOLD[:-1] + ', "action": "buy"}',
+        HOLD[:-1] + ",}",
+        HOLD[:-8],
+        HOLD.replace("0.6", "NaN"),
+        BUY.replace("0.25", "Infinity"),
+        BUY.replace("0.25", "1e999999999999999999999"),
+        answer("wait"),
+        answer("卖出", "BTC/EUR", 1),
+        answer(confidence=60),
+        answer(reason=None),
+        answer("buy", "BTC/EUR", "0.25"),
+        answer("buy", "BTC/EUR", True),
+        answer("sell", "BTC/EUR", -1),
+        '{"action": "hold"}',
+        '{"a":' * 9000,
+        HOLD + " " * 60_000,
+    ],
+    ids=lambda text: ascii(text[-40:]),
+)
+async def test_anything_doubtful_is_malformed(workbench, text):
+    assert await reading(workbench, text) == "malformed"
+
+
+async def test_an_unfinished_thought_is_truncated(workbench):
+    assert await reading(workbench, f"<think>I will say {HOLD}") == "truncated"
+
+
+async def test_recorded_answers_of_a_real_model(workbench, shared_data):
+    usable = set()
+    for line in (shared_data / "llm" / "raw-answers.jsonl").read_text().splitlines():
+        recorded = json.loads(line)
+        text = recorded["content"].replace('"symbol"', '"pair"').replace('"size_pct"', '"fraction"')
+        if await reading(workbench, text) != "malformed":
+            usable.add(recorded["id"])
+
+    # Even without their stop reason, none of the cut-off, doubled or broken ones gets through.
+    assert usable == {0, 1, 3, 5, 7, 8, 11, 15, 17, 18, 19, 20, 21, 23, 24, 26}
