@@ -12,6 +12,7 @@ from .assembly import async_open_portfolio
 from .backup import async_set_up_backups
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
+from .dashboard import async_set_up_dashboard
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
 from .engine.store.database import Database
@@ -21,6 +22,7 @@ from .problems import async_clear_repairs, async_follow_problems, async_raise_re
 from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
+from .websocket import async_set_up_websocket
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
 PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR, Platform.SWITCH]
@@ -29,6 +31,8 @@ PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR, Platform.S
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
     """Register what all portfolios share."""
     async_setup_services(hass)
+    async_set_up_websocket(hass)
+    async_set_up_dashboard(hass)
     return True
 
 

@@ -34,6 +34,7 @@ MIGRATIONS = (
     ) STRICT;
     CREATE INDEX diary_by_sleeve ON diary (trader, sleeve);
     CREATE INDEX diary_by_outcome ON diary (trader, outcome);
+    CREATE INDEX diary_by_time ON diary (trader, time);
 
     CREATE TABLE attempts (
         id INTEGER PRIMARY KEY, trader TEXT NOT NULL, decision INTEGER, purpose TEXT NOT NULL,

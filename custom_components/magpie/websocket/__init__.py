@@ -1,0 +1,92 @@
+"""The websocket commands behind the cards. Any user may read; prompts are for admins."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from homeassistant.components import websocket_api
+from homeassistant.components.websocket_api import ActiveConnection
+from homeassistant.const import ATTR_CONFIG_ENTRY_ID
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers.service import async_get_config_entry
+import probatio
+
+from ..const import DOMAIN
+from ..engine.trading.views import Json
+from ..errors import user_errors
+from ..runtime import Runtime
+from ..services.reading import DIARY_FIELDS, async_diary_page
+from .curves import async_curves
+from .subscription import Subscription
+
+type Reader = Callable[[Runtime, ActiveConnection, Json], Awaitable[Json]]
+
+MAX_DAYS = 36_500
+
+_ENTRY: dict[Any, Any] = {probatio.Optional(ATTR_CONFIG_ENTRY_ID): cv.string}
+_DIARY = {str(key): validator for key, validator in DIARY_FIELDS.items()}
+# A message has an `id` of its own, and prompts come one row at a time.
+_FILTERS = [name for name in _DIARY if name not in ("id", "prompts")]
+
+
+@callback
+def async_set_up_websocket(hass: HomeAssistant) -> None:
+    """Register every command, whether or not a portfolio is loaded."""
+    websocket_api.async_register_command(hass, _portfolios)
+    websocket_api.async_register_command(hass, _subscribe)
+    days = probatio.All(int, probatio.Range(1, MAX_DAYS))
+    _register(hass, "curves", _curves, {probatio.Optional("days"): days})
+    _register(hass, "diary", _diary, {probatio.Optional(name): _DIARY[name] for name in _FILTERS})
+    _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
+
+
+def _register(hass: HomeAssistant, name: str, read: Reader, fields: Mapping[Any, Any]) -> None:
+    @websocket_api.websocket_command({"type": f"{DOMAIN}/{name}", **_ENTRY, **fields})
+    @websocket_api.async_response
+    async def handle(hass: HomeAssistant, connection: ActiveConnection, message: Json) -> None:
+        entry = async_get_config_entry(hass, DOMAIN, message.get(ATTR_CONFIG_ENTRY_ID))
+        with user_errors():
+            result = await read(entry.runtime_data, connection, message)
+        connection.send_result(message["id"], result)
+
+    websocket_api.async_register_command(hass, handle)
+
+
+@websocket_api.websocket_command({"type": f"{DOMAIN}/portfolios"})
+@callback
+def _portfolios(hass: HomeAssistant, connection: ActiveConnection, message: Json) -> None:
+    entries = hass.config_entries.async_entries(DOMAIN, include_disabled=False)
+    found = [{ATTR_CONFIG_ENTRY_ID: entry.entry_id, "name": entry.title} for entry in entries]
+    connection.send_result(message["id"], {"portfolios": found})
+
+
+@websocket_api.websocket_command({"type": f"{DOMAIN}/subscribe", **_ENTRY})
+@callback
+def _subscribe(hass: HomeAssistant, connection: ActiveConnection, message: Json) -> None:
+    subscription = Subscription(
+        hass,
+        message.get(ATTR_CONFIG_ENTRY_ID),
+        lambda event: connection.send_event(message["id"], event),
+    )
+    connection.subscriptions[message["id"]] = subscription.close
+    connection.send_result(message["id"])
+    subscription.follow()
+
+
+async def _curves(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    return await async_curves(runtime, message.get("days"))
+
+
+async def _diary(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    filters = {name: message[name] for name in _FILTERS if name in message}
+    page = await async_diary_page(runtime, filters)
+    for row in page["rows"]:
+        # It can be large, and only an opened row shows it.
+        del row["detail"]
+    return page
+
+
+async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    request = {"id": message["row_id"], "prompts": connection.user.is_admin}
+    page = await async_diary_page(runtime, request)
+    return {"row": next(iter(page["rows"]), None)}
