@@ -6,6 +6,8 @@ from pathlib import Path
 from hypothesis import settings
 import pytest
 
+from .local_model import served_model
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -24,3 +26,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the recorded data is absent; set MAGPIE_DATA to its folder")
     return folder
+
+
+@pytest.fixture
+async def local_model(only_loopback):
+    async with served_model() as model:
+        yield model
