@@ -1,8 +1,10 @@
 """The check step: what becomes of each proposal before anything is sent."""
 
 from collections.abc import Callable
+from decimal import Decimal
 
 from ..core.decisions import Proposal, Situation
+from ..core.market import Listing, Pair
 from ..core.money import round_down
 from ..core.orders import Side
 from ..core.outcomes import Cause, Outcome
@@ -11,6 +13,8 @@ from .trader import Trader
 
 # Says why a trader may not buy right now, or None. Sales never pass through one.
 type BuyGuard = Callable[[Trader], tuple[Cause, str] | None]
+
+_PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
 
 def cannot_act(trader: Trader, situation: Situation) -> tuple[Cause, str] | None:
@@ -36,12 +40,11 @@ def rule_on(
     if denial := check_pair(proposal, situation):
         return denial
     sleeve, snapshot = situation.sleeve.name, situation.snapshot
-    if trader.unsettled(sleeve):
-        return denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
     quote, listing = snapshot.quotes[proposal.pair], snapshot.listings[proposal.pair]
     if proposal.side is Side.SELL:
-        held = trader.free_volume(sleeve, proposal.pair)
-        return size_sale(held, proposal.fraction, quote.bid, listing)
+        return rule_on_sale(trader, sleeve, proposal.pair, proposal.fraction, quote.bid, listing)
+    if trader.unsettled(sleeve):
+        return _PENDING
     asked = round_down(situation.book.cash * proposal.fraction)
     if proposal.vetoed is not None:
         return denied(Outcome.BLOCKED, Cause.VETO, proposal.vetoed, asked)
@@ -50,3 +53,12 @@ def rule_on(
             return denied(Outcome.BLOCKED, *objection, asked)
     funds = min(asked, trader.free_cash(sleeve))
     return size_buy(asked, funds, quote.ask, situation.style.worst_fee(snapshot.fees), listing)
+
+
+def rule_on_sale(
+    trader: Trader, sleeve: str, pair: Pair, fraction: Decimal, bid: Decimal, listing: Listing
+) -> Ruling:
+    """Decide how much of a sale may go ahead. No limit, gate or guard has a say in it."""
+    if trader.unsettled(sleeve):
+        return _PENDING
+    return size_sale(trader.free_volume(sleeve, pair), fraction, bid, listing)

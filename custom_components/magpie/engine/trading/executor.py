@@ -7,13 +7,15 @@ from decimal import Decimal
 from ..books.trades import fill_entry
 from ..core.errors import VenueError
 from ..core.events import Problem
-from ..core.market import Quote
-from ..core.money import ZERO, round_down
+from ..core.market import Pair, Quote
+from ..core.money import ONE, ZERO, round_down
 from ..core.orders import Kind, Order, Side, Status, Style
-from ..core.outcomes import Cause
+from ..core.outcomes import Cause, Origin, Outcome
+from ..core.records import Row
 from ..market.market import Market
-from ..risk.sizing import buyable_volume
+from ..risk.sizing import buyable_volume, denied
 from .broker import Broker
+from .checks import rule_on_sale
 from .halt import Halt
 from .keeper import Keeper
 from .ticket import Obstacle, Ticket, ending
@@ -60,6 +62,42 @@ class Executor:
             self._running -= 1
             if not self._running:
                 self.idle.set()
+
+    async def sell(
+        self,
+        trader: Trader,
+        sleeve: str,
+        pair: Pair,
+        origin: Origin,
+        reason: str,
+        *,
+        fraction: Decimal = ONE,
+    ) -> Row:
+        """Sell a fraction of a sleeve's holding at market, and return the row that tells of it.
+
+        It takes the sleeve's trading lock. Of these sales the halt lets only a liquidation pass.
+        """
+        async with trader.trading[sleeve]:
+            try:
+                quote = await self._market.quote(pair)
+            except VenueError as error:
+                quote, ruling = None, denied(Outcome.FAILED, Cause.NO_PRICES, str(error))
+            if quote:
+                listing = self._market.listings[pair]
+                ruling = rule_on_sale(trader, sleeve, pair, fraction, quote.bid, listing)
+            row = self._keeper.new_row(trader.id, sleeve, self._keeper.clock.now())
+            row.origin, row.side, row.pair, row.reason = origin, Side.SELL, pair, reason
+            row.price, row.asked, row.allowed = quote and quote.mid, ruling.asked, ruling.allowed
+            row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
+            await self._keeper.write(row)
+            trader.note(row)
+            if row.outcome:
+                self._keeper.events.emit(row)
+            else:
+                ticket = Ticket(row, Side.SELL, pair, Style.MARKET, volume=ruling.volume)
+                trader.tickets.append(ticket)
+                await self.run(trader, ticket)
+        return row
 
     async def _trade(self, trader: Trader, ticket: Ticket) -> Obstacle | None:
         if ticket.style is not Style.MARKET:
