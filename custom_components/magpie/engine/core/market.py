@@ -85,11 +85,15 @@ class OrderBook(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What one context feed knew at `time`: lines for a prompt, and the figures behind them."""
+    """What one context feed knew at `time`: lines for a prompt, and the figures behind them.
+
+    `by_coin` continues the text, so that a prompt can leave out the coins it is not about.
+    """
 
     time: int
     text: str
     data: Mapping[str, Any] = field(default_factory=dict)
+    by_coin: Mapping[str, str] = field(default_factory=dict)
 
 
 class Snapshot(NamedTuple):

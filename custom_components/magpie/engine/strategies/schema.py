@@ -12,7 +12,7 @@ from ..core.decisions import Sleeve
 from ..core.orders import Style
 from ..core.time import HOUR, MINUTE
 from ..deciders import DECIDERS
-from ..market.feeds import FEED_NAMES
+from ..market.feeds.catalog import feed_list
 from .strategy import Strategy
 
 MAX_SLEEVES = 12
@@ -83,7 +83,7 @@ _FILE = probatio.Schema(
             probatio.In(list(map(str, Style))), probatio.Coerce(Style)
         ),
         probatio.Optional("pairs"): probatio.All([str], probatio.Coerce(tuple)),
-        probatio.Optional("feeds"): probatio.All([probatio.In(FEED_NAMES)], probatio.Coerce(tuple)),
+        probatio.Optional("feeds"): feed_list,
         probatio.Optional("observe_only"): probatio.Boolean(),
     }
 )

@@ -1,34 +1,40 @@
 """How much rests in the order book near the price."""
 
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 
-from ...core.market import Level, Pair, Reading
-from ...core.ports import Prices
-from ...core.time import MINUTE
+from ...core.errors import VenueError
+from ...core.market import Level, Reading, coin_of
+from ...core.time import HOUR, MINUTE
+from .feed import Ask, Feed, Values, brief
 
 BAND = Decimal("0.01")
 
 
-class Depth:
-    """The value of bids and asks within 1% of mid."""
-
-    name = "depth"
-    pace = MINUTE
-
-    def __init__(self, prices: Prices) -> None:
-        self._prices = prices
-
-    async def read(self, pairs: Sequence[Pair], now: int) -> Reading:
-        """Fetch each pair's book."""
-        depths = {}
-        for pair in pairs:
-            bids, asks = await self._prices.order_book(pair)
-            mid = (bids[0].price + asks[0].price) / 2
-            depths[pair] = [_value_near(bids, mid), _value_near(asks, mid)]
-        parts = (f"{pair} bids {bids:,}, asks {asks:,}" for pair, (bids, asks) in depths.items())
-        return Reading(now, f"Order book within 1% of mid, by value: {'; '.join(parts)}.", depths)
+async def _fetch(ask: Ask) -> Values:
+    depths = {}
+    # Books come one at a time, so stop short of the deadline and keep those that came.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(ask.seconds * 0.9):
+            for pair in ask.pairs:
+                with suppress(VenueError):
+                    bids, asks = await ask.prices.order_book(pair)
+                    if bids and asks:
+                        mid = (bids[0].price + asks[0].price) / 2
+                        depths[coin_of(pair)] = [_value_near(bids, mid), _value_near(asks, mid)]
+    return depths
 
 
 def _value_near(levels: Sequence[Level], mid: Decimal) -> int:
-    return int(sum(price * volume for price, volume in levels if abs(price - mid) <= mid * BAND))
+    low, high = mid * (1 - BAND), mid * (1 + BAND)
+    return int(sum(price * volume for price, volume in levels if low <= price <= high))
+
+
+def _describe(time: int, values: Values) -> Reading:
+    by_coin = {coin: f"{brief(bids)}/{brief(asks)}" for coin, (bids, asks) in values.items()}
+    return Reading(time, "Order book within 1% of mid, value of bids/asks:", values, by_coin)
+
+
+FEED = Feed(_fetch, _describe, pace=5 * MINUTE, life=2 * HOUR, outside=False)

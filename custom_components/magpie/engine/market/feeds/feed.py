@@ -1,16 +1,67 @@
 """The port to context feeds."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import Any
 
-from ...core.market import Pair, Reading
+from ...core.market import Pair, Reading, coin_of
+from ...core.ports import Prices
+from ..web import SourceError, Web
+
+# Compact JSON. It is what gets stored, so it must be enough to word the reading again.
+type Values = Mapping[str, Any]
 
 
-class Feed(Protocol):
-    """One source of context. `pace` is the seconds for which a reading stays current."""
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """What a feed is asked for, and what it may use. It has `seconds` to answer."""
 
-    name: str
+    pairs: Sequence[Pair]
+    now: int
+    seconds: float
+    web: Web
+    prices: Prices
+    key: str = field(default="", repr=False)
+
+    @property
+    def coins(self) -> list[str]:
+        """The coins of the pairs."""
+        return list(map(coin_of, self.pairs))
+
+    def check_age(self, time: float, limit: int) -> None:
+        """Refuse figures that the source itself dates more than `limit` seconds back."""
+        if self.now - time > limit:
+            raise SourceError("Its figures are out of date.")
+
+
+@dataclass(frozen=True, slots=True)
+class Feed:
+    """One source of context.
+
+    `fetch` raises, or returns nothing, unless it has something fresh and whole. It is called at
+    most once in `pace` seconds. In a replay, stored values count for `life` seconds.
+    """
+
+    fetch: Callable[[Ask], Awaitable[Values]]
+    describe: Callable[[int, Values], Reading]
     pace: int
+    life: int
+    outside: bool = True
+    needs_key: bool = False
+    headlines: bool = False
 
-    async def read(self, pairs: Sequence[Pair], now: int) -> Reading:
-        """Fetch a reading, or raise if there is nothing fresh and whole."""
+
+def number(value: Any) -> float:
+    """Read a figure to four significant digits, which is all that a prompt needs."""
+    if not isfinite(found := float(value)):
+        raise ValueError("not a number")
+    return float(f"{found:.4g}")
+
+
+def brief(value: float) -> str:
+    """Write a large amount in few tokens, such as 1.25M."""
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size * 0.9995:
+            return f"{value / size:.3g}{unit}"
+    return f"{value:.3g}"

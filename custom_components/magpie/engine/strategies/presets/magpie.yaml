@@ -30,4 +30,4 @@ sleeves:
       if the long-term case has broken.
 skim: 0.5
 orders: maker_then_market
-feeds: [fear_greed, depth]
+feeds: [fear_greed, depth, funding]

@@ -1,0 +1,28 @@
+"""Headlines gathered by CryptoPanic."""
+
+from datetime import datetime
+
+from ...core.endpoints import endpoint
+from ...core.time import MINUTE
+from .feed import Ask
+from .headlines import MAX_READ, Found, headline_feed
+
+PLANS = ("growth", "growth_weekly", "enterprise")
+
+
+def access(plan: str, token: str) -> str:
+    """Return the feed's key. The plan is part of it, since each plan has its own address."""
+    return f"{plan}:{token}"
+
+
+async def _source(ask: Ask) -> Found:
+    plan, _, token = ask.key.partition(":")
+    reply = await ask.web.json(
+        endpoint("cryptopanic", f"https://cryptopanic.com/api/{plan}/v2/posts") + "/",
+        {"auth_token": token, "public": "true", "currencies": ",".join(ask.coins)},
+    )
+    posts = reply["results"][:MAX_READ]
+    return [(p["title"], datetime.fromisoformat(p["published_at"]).timestamp()) for p in posts]
+
+
+FEED = headline_feed(_source, 30 * MINUTE, needs_key=True)

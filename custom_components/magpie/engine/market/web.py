@@ -1,0 +1,74 @@
+"""Requests to the outside sources of context and rankings.
+
+An address may hold a key, so no error from here ever quotes one.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from aiohttp import ClientError, ClientSession
+import orjson
+
+MAX_REPLY_BYTES = 2_000_000
+_HEADERS = {"User-Agent": "Magpie (Home Assistant integration)"}
+
+
+class SourceError(Exception):
+    """A source gave nothing usable. The message is Magpie's own, and safe to show."""
+
+
+def explain(error: Exception) -> str:
+    """Say why a source gave nothing, without repeating anything that it sent."""
+    if isinstance(error, SourceError):
+        return str(error)
+    if isinstance(error, TimeoutError):
+        return "It did not answer in time."
+    return "Its reply could not be read."
+
+
+class Web:
+    """Fetches replies of a limited size. Without a session it is offline."""
+
+    def __init__(self, session: ClientSession | None) -> None:
+        self.session = session
+
+    async def read(
+        self,
+        url: str,
+        params: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: Any = None,
+    ) -> bytes:
+        """GET an address, or with a body POST to it. Raises SourceError."""
+        if self.session is None:
+            raise SourceError("This portfolio is offline.")
+        received = bytearray()
+        try:
+            async with self.session.request(
+                "GET" if body is None else "POST",
+                url,
+                params=params,
+                headers={**_HEADERS, **(headers or {})},
+                json=body,
+                # A redirect would carry a key in a header to another host.
+                allow_redirects=not headers,
+            ) as response:
+                if response.status != 200:
+                    raise SourceError(f"It answered with HTTP {response.status}.")
+                async for chunk in response.content.iter_any():
+                    received += chunk
+                    if len(received) > MAX_REPLY_BYTES:
+                        raise SourceError("Its reply is larger than 2 MB.")
+        except ClientError:
+            raise SourceError("It could not be reached.") from None
+        return bytes(received)
+
+    async def json(
+        self,
+        url: str,
+        params: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: Any = None,
+    ) -> Any:
+        """Like `read`, for a reply in JSON."""
+        return orjson.loads(await self.read(url, params, headers, body))
