@@ -153,7 +153,7 @@ class Reading:
             info["cl_ord_id"] = str(UUID(order.client_id)) if dashed else order.client_id
         if order.closed:
             info |= {"closetm": order.closed, "reason": order.reason}
-        if order.trades and flag(params, "trades"):
+        if order.trades and params.get("trades") in ("true", "True"):
             info["trades"] = [trade.id for trade in order.trades]
         return info
 

@@ -1,0 +1,128 @@
+"""Kraken's ledger. Only it shows exactly what a trade moved, and which asset paid the fee."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import aclosing
+from decimal import Decimal
+from itertools import batched
+from typing import Any
+
+from ...core.account import Asset, Movement, MovementKind
+from ...core.errors import VenueError
+from ...core.money import ZERO, round_down
+from ...core.orders import Fill
+from .names import Spellings
+from .private import PrivateLine
+from .wire import reading
+
+# How long after a trade Kraken's lists may still be without it.
+LIST_LAG = 45
+ORDERS_PER_QUERY = 50
+# Kraken's list of types is open: whatever else it comes up with is OTHER.
+_KINDS = {
+    **dict.fromkeys(("trade", "spend", "receive", "sale", "conversion"), MovementKind.TRADE),
+    **dict.fromkeys(("staking", "reward", "dividend", "earn/reward"), MovementKind.REWARD),
+    "deposit": MovementKind.DEPOSIT,
+    "withdrawal": MovementKind.WITHDRAWAL,
+}
+
+
+def just_before(moment: float) -> str:
+    """Return a `start` that takes in `moment`, since Kraken leaves out the start itself."""
+    return str(max(0, int(moment) - 1))
+
+
+def client_id_of(info: Any) -> str | None:
+    """Return an order's client id, which Kraken may hand back as a UUID."""
+    return (info.get("cl_ord_id") or "").replace("-", "") or None
+
+
+def settled(lines: Sequence[Movement], currency: Asset, volume: Decimal) -> Fill | None:
+    """Return what the lines of an order's trades did, if they are all there.
+
+    A fee that was taken in the coin is given at the trade's price. The volume is then what the
+    balance really moved by, and cost and fee still add up to the cash that moved.
+    """
+    cash = [line for line in lines if line.asset == currency]
+    coins = [line for line in lines if line.asset != currency and line.amount]
+    traded, cost = (sum((line.amount for line in side), ZERO) for side in (coins, cash))
+    if abs(traded) != volume or {line.ref for line in cash} != {line.ref for line in coins}:
+        return None
+    coin_fee, cash_fee = (sum((line.fee for line in side), ZERO) for side in (coins, cash))
+    worth = round_down(coin_fee * abs(cost) / volume)
+    return Fill(abs(traded - coin_fee), abs(cost + worth), cash_fee + worth)
+
+
+class Ledger:
+    """Reads ledger lines, and finds the orders behind them."""
+
+    def __init__(self, line: PrivateLine, spellings: Spellings) -> None:
+        self._line = line
+        self._spellings = spellings
+        # By trade id, the venue's and the client's id of its order. Kept for the next reading.
+        self._ties: dict[str, tuple[str, str | None]] = {}
+
+    async def since(self, moment: float) -> list[Movement]:
+        """Return the lines from `moment` on, oldest first."""
+        await self._spellings.learn()
+        found = await self._line.everything("Ledgers", "ledger", {"start": just_before(moment)})
+        lines = [line for line in self._read(reversed(found.items())) if line.time >= moment]
+        lines.sort(key=lambda line: line.time)
+        trades = {line.ref: line.time for line in lines if line.label.partition("/")[0] == "trade"}
+        ties = {ref: self._ties[ref] for ref in trades if ref in self._ties}
+        if untied := {ref: time for ref, time in trades.items() if ref not in ties}:
+            ties |= await self._tie(untied)
+        self._ties = ties
+        return [
+            line._replace(venue_id=tie[0], client_id=tie[1])
+            if (tie := ties.get(line.ref))
+            else line
+            for line in lines
+        ]
+
+    async def of_trades(self, ids: Collection[str], start: float, end: float) -> list[Movement]:
+        """Return the lines of some trades, reading back no further than it takes."""
+        span = {"start": just_before(start), "end": str(int(end) + LIST_LAG)}
+        lines: dict[str, Movement] = {}
+        async with aclosing(self._line.pages("Ledgers", "ledger", span)) as pages:
+            async for page in pages:
+                lines |= {line.id: line for line in self._read(page.items()) if line.ref in ids}
+                sides = Counter(line.ref for line in lines.values() if line.amount)
+                if all(sides[trade] >= 2 for trade in ids):
+                    break
+        return list(lines.values())
+
+    async def _tie(self, times: dict[str, float]) -> dict[str, tuple[str, str | None]]:
+        """Find the orders of trades. A trade of ours must never pass for the owner's."""
+        span = {"start": just_before(min(times.values()) - LIST_LAG), "consolidate_taker": "false"}
+        history = await self._line.everything("TradesHistory", "trades", span)
+        now = self._line.clock.now()
+        if any(ref not in history and now < time + LIST_LAG for ref, time in times.items()):
+            raise VenueError("Kraken does not list its latest trades yet.")
+        with reading("TradesHistory"):
+            txids = {ref: history[ref]["ordertxid"] for ref in times if ref in history}
+        orders: dict[str, Any] = {}
+        for batch in batched(sorted(set(txids.values())), ORDERS_PER_QUERY, strict=False):
+            result = await self._line.ask("QueryOrders", {"txid": ",".join(batch)})
+            with reading("QueryOrders"):
+                orders |= {txid: client_id_of(result[txid]) for txid in batch}
+        return {ref: (txid, orders[txid]) for ref, txid in txids.items()}
+
+    def _read(self, items: Iterable[tuple[str, Any]]) -> list[Movement]:
+        with reading("Ledgers"):
+            return [self._movement(*item) for item in items]
+
+    def _movement(self, line_id: str, info: Any) -> Movement:
+        label = "/".join(filter(None, (info["type"], info.get("subtype"))))
+        asset, locked = self._spellings.asset(info["asset"])
+        return Movement(
+            id=line_id,
+            time=float(info["time"]),
+            kind=_KINDS.get(label) or _KINDS.get(info["type"], MovementKind.OTHER),
+            asset=asset,
+            amount=Decimal(info["amount"]),
+            fee=Decimal(info["fee"]),
+            ref=info["refid"],
+            label=label,
+            locked=locked,
+        )

@@ -1,0 +1,93 @@
+"""Real money on Kraken: the account, and how its parts are put together."""
+
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+
+from ...core.account import Asset, Balance, Key, Movement, VenueOrder
+from ...core.market import Fees, Pair
+from ...core.orders import Order
+from ..exchange import Exchange, Money, VenueKind, VenueSettings
+from ..paper import PaperVenue
+from .fees import Tier
+from .key import describe_key
+from .ledger import Ledger
+from .names import Spellings
+from .orders import Orders
+from .prices import CURRENCIES, KrakenPrices
+from .private import PrivateLine
+from .venue import KrakenVenue
+from .wire import reading
+
+
+class KrakenAccount:
+    """One Kraken account, as one key sees it. Orders go through `venue`."""
+
+    def __init__(self, settings: VenueSettings, prices: KrakenPrices) -> None:
+        self._line = line = PrivateLine(settings.key, settings.secret, settings.clock)
+        self._spellings = spellings = Spellings(prices, settings.currency)
+        self._tier = Tier(line, spellings, prices)
+        self._ledger = Ledger(line, spellings)
+        self._orders = Orders(line, spellings, self._ledger)
+        self.venue = KrakenVenue(line, prices, spellings, self._orders, self._tier)
+
+    @property
+    def bad_key(self) -> str | None:
+        """Kraken's words, once it has turned the key down."""
+        return self._line.bad_key
+
+    async def key(self) -> Key:
+        """Return what the key may do."""
+        return await describe_key(self._line)
+
+    async def time(self) -> float:
+        """Return the time on Kraken's clock."""
+        return await self._line.time()
+
+    async def fees(self, pairs: Collection[Pair]) -> Fees:
+        """Return the account's highest rates among the pairs."""
+        return await self._tier.read(pairs)
+
+    async def balances(self) -> Mapping[Asset, Balance]:
+        """Return the account's own assets. A credit line is not money to spend."""
+        await self._spellings.learn()
+        result = await self._line.ask("BalanceEx", {})
+        balances: dict[Asset, Balance] = {}
+        with reading("BalanceEx"):
+            for spelling, row in result.items():
+                asset, out_of_reach = self._spellings.asset(spelling)
+                total, held, locked = balances.get(asset, Balance())
+                if out_of_reach:
+                    locked += Decimal(row["balance"])
+                else:
+                    total += Decimal(row["balance"])
+                    held += Decimal(row.get("hold_trade", 0))
+                balances[asset] = Balance(total, held, locked)
+        return balances
+
+    async def movements(self, since: float) -> Sequence[Movement]:
+        """Return the ledger from `since` on."""
+        return await self._ledger.since(since)
+
+    async def open_orders(self) -> Sequence[VenueOrder]:
+        """Return the orders that are working."""
+        orders = await self._orders.read(await self._orders.open())
+        return sorted(orders, key=lambda order: order.placed_at)
+
+    async def closed_orders(self, since: float) -> Sequence[VenueOrder]:
+        """Return the orders that ended from `since` on."""
+        orders = await self._orders.read(await self._orders.closed(since))
+        recent = (order for order in reversed(orders) if (order.report.closed_at or 0) >= since)
+        return sorted(recent, key=lambda order: order.report.closed_at or 0)
+
+    async def validate(self, order: Order) -> None:
+        """Have Kraken check an order. Whether it checks the funds too is not known."""
+        await self._line.ask("AddOrder", await self.venue.fields(order) | {"validate": "true"})
+
+
+def _open(settings: VenueSettings) -> Exchange:
+    prices = KrakenPrices(settings.currency, settings.fees, settings.clock)
+    account = KrakenAccount(settings, prices)
+    return Exchange(prices, PaperVenue(prices, settings.clock), account.venue, account)
+
+
+KIND = VenueKind(Money.LIVE, CURRENCIES, _open)

@@ -1,0 +1,119 @@
+"""Reads the account's orders."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from ...core.account import VenueOrder
+from ...core.errors import VenueError
+from ...core.orders import Fill, Kind, Report, Side
+from .ledger import LIST_LAG, ORDERS_PER_QUERY, Ledger, client_id_of, just_before, settled
+from .names import Spellings
+from .private import PrivateLine
+from .wire import reading
+
+ORDER_TYPES = {Kind.LIMIT: "limit", Kind.MARKET: "market", Kind.STOP: "stop-loss"}
+# Sleeves that ask within this time share one reply, since each call counts against the key.
+REPLY_LIFE = 4
+_KINDS = {name: kind for kind, name in ORDER_TYPES.items()}
+_ENDED = ("closed", "canceled", "expired")
+# Unmerged, trades have the ids that the ledger refers to.
+_WITH_TRADES = {"trades": "true", "consolidate_taker": "false"}
+
+# Orders as Kraken describes them, by txid.
+type Described = Mapping[str, Any]
+
+
+class Orders:
+    """Fetches orders, and gives the finished ones the fills that the ledger shows."""
+
+    def __init__(self, line: PrivateLine, spellings: Spellings, ledger: Ledger) -> None:
+        self._line = line
+        self._spellings = spellings
+        self._ledger = ledger
+        self._working: list[str] = []
+        self._unread: dict[str, Any] = {}
+        self._asked_at = 0.0
+
+    async def open(self) -> Described:
+        """Return the orders that are working."""
+        result = await self._line.ask("OpenOrders", {"trades": "true"})
+        with reading("OpenOrders"):
+            return dict(result["open"])
+
+    async def closed(self, since: float) -> Described:
+        """Return the orders that ended from about `since` on, however long ago they began."""
+        span = {"start": just_before(since), "closetime": "close"}
+        return await self._line.everything("ClosedOrders", "closed", span | _WITH_TRADES)
+
+    async def one(self, txid: str) -> VenueOrder:
+        """Return an order that Kraken has accepted. No reply is used for it twice."""
+        fresh = 0 <= self._line.clock.now() - self._asked_at < REPLY_LIFE
+        if not (fresh and txid in self._unread):
+            await self._query(txid)
+        if (info := self._unread.pop(txid, None)) is None:
+            raise VenueError("Kraken does not list the order yet.")
+        return (await self.read({txid: info}))[0]
+
+    def forget(self, txid: str | None) -> None:
+        """Drop what was last heard of an order that is being changed."""
+        self._unread.pop(txid or "", None)
+
+    async def read(self, described: Described) -> list[VenueOrder]:
+        """Turn Kraken's descriptions into orders."""
+        await self._spellings.learn()
+        with reading("a query for orders"):
+            orders = [self._as_stated(txid, info) for txid, info in described.items()]
+            filled = [o for o in orders if o.pair and o.report.closed and o.report.fill.volume]
+            trades = {txid: set(info.get("trades") or ()) for txid, info in described.items()}
+        if not filled:
+            return orders
+        lines = await self._ledger.of_trades(
+            {trade for order in filled for trade in trades[order.report.venue_id]},
+            min(order.placed_at for order in filled),
+            max(order.report.closed_at or 0 for order in filled),
+        )
+        exact = {}
+        for order in filled:
+            report = order.report
+            own = [line for line in lines if line.ref in trades[report.venue_id]]
+            if fill := settled(own, self._spellings.currency, report.fill.volume):
+                exact[order] = order._replace(report=report._replace(fill=fill))
+            elif self._line.clock.now() < (report.closed_at or 0) + LIST_LAG:
+                raise VenueError("Kraken's ledger does not show the fill yet.")
+        # If the ledger never shows it, the stated figures stand and reconciliation has the rest.
+        return [exact.get(order, order) for order in orders]
+
+    async def _query(self, txid: str) -> None:
+        # Forgotten first, because one id that Kraken rejects would fail every later query.
+        others, self._working = [other for other in self._working if other != txid], []
+        txids = ",".join([txid, *others][:ORDERS_PER_QUERY])
+        result = await self._line.ask("QueryOrders", {"txid": txids} | _WITH_TRADES, patient=False)
+        with reading("QueryOrders"):
+            working = (name for name, info in result.items() if info["status"] not in _ENDED)
+            self._working = list(dict.fromkeys([*working, *self._working]))
+            self._unread, self._asked_at = dict(result), self._line.clock.now()
+
+    def _as_stated(self, txid: str, info: Any) -> VenueOrder:
+        """Read an order. Whatever its status, some of it may have been filled."""
+        descr, ended = info["descr"], info["status"] in _ENDED
+        fill = Fill(Decimal(info["vol_exec"]), Decimal(info["cost"]), Decimal(info["fee"]))
+        closed_at = float(info["closetm"]) if ended else None
+        # With this flag `vol` is an amount of cash.
+        in_cash = "viqc" in info.get("oflags", "")
+        return VenueOrder(
+            client_id=client_id_of(info),
+            pair=self._spellings.pair(descr["pair"]),
+            side=Side(descr["type"]),
+            kind=_KINDS.get(descr["ordertype"]),
+            volume=fill.volume if in_cash else Decimal(info["vol"]),
+            price=Decimal(descr["price"]),
+            placed_at=float(info["opentm"]),
+            report=Report(txid, ended, fill, _remark(info), closed_at),
+        )
+
+
+def _remark(info: Any) -> str:
+    """Return why Kraken ended an order, unless it was asked to."""
+    reason = info.get("reason") or ""
+    return "" if reason == "User requested" else reason

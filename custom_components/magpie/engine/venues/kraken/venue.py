@@ -1,0 +1,130 @@
+"""Real orders at Kraken."""
+
+from decimal import Decimal
+
+from ...core.errors import VenueError, VenueRefusalError
+from ...core.market import Listing, Pair
+from ...core.orders import Order, Report, Side
+from ...core.outcomes import Cause
+from ...core.ports import Prices
+from ...core.time import MINUTE
+from .errors import NO_SUCH_ORDER, WOULD_CROSS, says
+from .fees import Tier
+from .fields import DEADLINE, deadline, order_fields, price_on_tick
+from .ledger import client_id_of
+from .names import Spellings
+from .orders import Orders
+from .private import PrivateLine
+from .wire import reading
+
+# An order that stays out of both lists for this long after its deadline never existed.
+ABSENCE = 30
+# Kraken takes no deadline that is over a minute ahead. The rest allows for a slow request.
+FARTHEST_DEADLINE = 5 * MINUTE
+
+
+class KrakenVenue:
+    """Sends each order once. It touches no order but the one that it is handed."""
+
+    def __init__(
+        self, line: PrivateLine, prices: Prices, spellings: Spellings, orders: Orders, tier: Tier
+    ) -> None:
+        self._line = line
+        self._prices = prices
+        self._spellings = spellings
+        self._orders = orders
+        self._tier = tier
+        self._absent_since: dict[str, float] = {}
+
+    async def place(self, order: Order) -> Report:
+        """Send an order. Kraken's reply does not say whether it rests, filled or was cancelled."""
+        try:
+            result = await self._line.send("AddOrder", await self.fields(order))
+        except VenueRefusalError as refusal:
+            if not says(refusal, WOULD_CROSS):
+                raise
+            # Kraken may refuse it, or accept and cancel it. Both must lead to the same next step.
+            return Report(order.client_id, closed=True, remark="Post only order")
+        with reading("AddOrder"):
+            (txid,) = result["txid"]
+        return Report(txid, closed=False)
+
+    async def fields(self, order: Order) -> dict[str, str]:
+        """Return the request for an order. Nothing has been sent, so any failure is a refusal."""
+        listing = await self._listing(order.pair)
+        buying = order.side is Side.BUY
+        fees = await self._tier.for_buying(order.pair) if buying else self._prices.fees
+        return order_fields(order, self._spellings.key(order.pair), listing, fees)
+
+    async def look_up(self, order: Order) -> Report | None:
+        """Return an order's state. One that Kraken has given an id is never taken for absent."""
+        if order.venue_id:
+            return (await self._orders.one(order.venue_id)).report
+        # Deadlines run on Kraken's clock, and it must be read before the lists are.
+        now = await self._line.time()
+        if report := await self._search(order):
+            self._absent_since.pop(order.client_id, None)
+            return report
+        if not 0 <= order.placed_at + DEADLINE - now <= FARTHEST_DEADLINE:
+            since = self._absent_since.setdefault(order.client_id, now)
+            if now >= since + ABSENCE:
+                del self._absent_since[order.client_id]
+                return None
+        raise VenueError("The order is not at Kraken so far.")
+
+    async def cancel(self, order: Order) -> None:
+        """Ask for a cancel. An order that has already ended needs none."""
+        self._orders.forget(order.venue_id)
+        try:
+            await self._line.send("CancelOrder", _named(order))
+        except VenueRefusalError as refusal:
+            if not says(refusal, NO_SUCH_ORDER):
+                raise
+
+    async def amend(self, order: Order) -> None:
+        """Move a resting stop's trigger to the order's price, with no gap in the protection."""
+        price = price_on_tick(order, await self._listing(order.pair))
+        change = {"trigger_price": price, "deadline": deadline(self._line.clock.now())}
+        try:
+            await self._line.send("AmendOrder", _named(order) | change)
+        except VenueError:
+            # The reply may have been lost, and an amend that changes nothing is an error too.
+            if not await self._rests_at(order, Decimal(price)):
+                raise
+
+    async def close(self) -> None:
+        """Close the HTTP session."""
+        await self._line.close()
+
+    async def _listing(self, pair: Pair) -> Listing:
+        try:
+            listing = (await self._prices.listings()).get(pair)
+            await self._spellings.learn()
+        except VenueError as error:
+            raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
+        if listing is None:
+            raise VenueRefusalError(f"Kraken does not list {pair}.")
+        return listing
+
+    async def _search(self, order: Order) -> Report | None:
+        """Look among the open orders first, so that one that ends meanwhile is still seen."""
+        since = order.placed_at - FARTHEST_DEADLINE
+        for fetch in (self._orders.open, lambda: self._orders.closed(since)):
+            listed = await fetch()
+            with reading("a list of orders"):
+                ours = {k: v for k, v in listed.items() if client_id_of(v) == order.client_id}
+            if ours:
+                return (await self._orders.read(ours))[0].report
+        return None
+
+    async def _rests_at(self, order: Order, price: Decimal) -> bool:
+        self._orders.forget(order.venue_id)
+        try:
+            found = await self._orders.one(order.venue_id or "")
+        except VenueError:
+            return False
+        return not found.report.closed and found.price == price
+
+
+def _named(order: Order) -> dict[str, str]:
+    return {"txid": order.venue_id} if order.venue_id else {"cl_ord_id": order.client_id}
