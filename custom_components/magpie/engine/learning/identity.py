@@ -1,0 +1,36 @@
+"""Tells when the user has made a trader into another one, whose record must start anew."""
+
+from collections.abc import Mapping, Set as AbstractSet
+from dataclasses import fields, is_dataclass, replace
+from decimal import Decimal
+from hashlib import sha256
+
+from ..core.money import plain
+from ..trading.trader import Entrant
+
+
+def fingerprint(entrant: Entrant) -> str:
+    """Digest the models and the whole strategy, mandates and prompts included, but no name."""
+    strategy, models = entrant.strategy, entrant.models
+    labels = [models.fast.label, models.deep.label] if models and strategy.needs_model else []
+    terms = _terms((labels, replace(strategy, name="")))
+    return sha256(terms.encode()).hexdigest()[:16]
+
+
+def _terms(value: object) -> str:
+    """Write a value the same way in every process."""
+    if is_dataclass(value):
+        # Without the defaults, so that an update which adds a setting ends nobody's record.
+        given = ((field, getattr(value, field.name)) for field in fields(value))
+        value = {field.name: held for field, held in given if held != field.default}
+    match value:
+        case Mapping():
+            return f"{{{','.join(sorted(map(_terms, value.items())))}}}"
+        case AbstractSet():
+            return f"{{{','.join(sorted(map(_terms, value)))}}}"
+        case list() | tuple():
+            return f"[{','.join(map(_terms, value))}]"
+        case Decimal():
+            return plain(value)
+        case _:
+            return str(value)

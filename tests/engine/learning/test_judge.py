@@ -1,0 +1,184 @@
+"""Verdicts, grades and the leaderboard, from portfolios that really ran."""
+
+from decimal import Decimal
+
+from aiohttp import web
+import pytest
+
+from custom_components.magpie.engine.core.model import Attempt
+from custom_components.magpie.engine.core.outcomes import Cause
+from custom_components.magpie.engine.core.records import Transcript
+from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE, iso
+from custom_components.magpie.engine.learning.evidence import Evidence
+from custom_components.magpie.engine.store.reads import valuation_at
+from tests.engine.workbench import ONE_SLEEVE, START
+from tests.standins.models import answer
+
+BTC = "BTC/EUR"
+RANDOM = ONE_SLEEVE + "decider: {type: random}\n"
+DCA = ONE_SLEEVE + "decider: {type: dca}\n"
+
+
+def call(side, confidence):
+    return answer(side, BTC, 0.2 if side == "buy" else 0.5, confidence)
+
+
+async def price(race, time):
+    (candle, *_) = await race.portfolio.market.prices.candles(BTC, HOUR, int(time) - HOUR)
+    return candle.close
+
+
+async def test_the_evidence_takes_a_step_every_six_hours_from_weights_known_before(race):
+    await race.open(RANDOM)
+    await race.run(3 * DAY, watch_every=HOUR)
+    read, expected = race.workbench.database.read, Evidence()
+    for step in range(12):
+        then, later = [await read(valuation_at, START + 6 * HOUR * n) for n in (step, step + 1)]
+        returns = {pair: float(later.mids[pair] / mid - 1) for pair, mid in then.mids.items()}
+        expected.step(then.standings["brain"].weights, returns)
+    evidence = (await race.card())["evidence"]
+    assert evidence["steps"] == 12
+    assert evidence["value"] == pytest.approx(expected.value, rel=1e-4)
+    assert evidence["value"] != 1
+
+
+async def test_a_restart_between_two_saves_loses_and_repeats_nothing(race):
+    await race.open(RANDOM, arms={"dca": DCA})
+    await race.run(8 * DAY)
+    await race.run(5 * HOUR + MINUTE, watch_every=HOUR)
+    before = race.board(), await race.card()
+    assert before[1]["grades"]["count"]
+    assert before[1]["round_trips"]["count"]
+    await race.open(RANDOM, arms={"dca": DCA})
+    assert (race.board(), await race.card()) == before
+
+
+@pytest.mark.parametrize(
+    ("strategy", "anew"),
+    [
+        (ONE_SLEEVE + "name: Renamed", False),
+        ("sleeves: [{name: all, every: 6h, horizon: 3d, mandate: Be bold.}]", True),
+        (RANDOM, True),
+    ],
+)
+async def test_changing_a_trader_starts_a_new_record(race, strategy, anew):
+    await race.open()
+    await race.run(DAY)
+    await race.open(strategy)
+    evidence = (await race.card())["evidence"]
+    expected = (0, iso(START + DAY), 60) if anew else (4, iso(START), 40)
+    assert (evidence["steps"], evidence["since"], evidence["skill_at"]) == expected
+
+
+async def test_calls_are_graded_at_the_horizon_and_overlapping_ones_do_not_count(race):
+    race.models.script += [
+        call("buy", 0.95),
+        call("buy", 0.75),
+        *[answer()] * 11,
+        call("sell", 0.6),
+    ]
+    await race.open()
+    await race.run(3 * DAY - HOUR)
+    assert (await race.card())["grades"]["hit_rate_pct"] is None
+
+    await race.run(5 * DAY)
+    first, _, last = await race.workbench.diary(outcome="traded")
+    rose = await price(race, first.time + 3 * DAY) > first.price
+    fell = await price(race, last.time + 3 * DAY) < last.price
+    grades = (await race.card())["grades"]
+    assert (grades["count"], grades["hits"], grades["overlapping"]) == (2, rose + fell, 1)
+    assert grades["brier"] == pytest.approx(((0.95 - rose) ** 2 + (0.6 - fell) ** 2) / 2, abs=1e-4)
+    assert [one["counted"] for one in grades["recent"]] == [True, False, True]
+    sells, buys = grades["bands"]
+    assert (sells["low"], sells["hits"], buys["low"], buys["hits"]) == (0.6, fell, 0.9, rose)
+    # The slot at 12:00 comes too soon after the first, at 07:00, to be sampled.
+    slots = [START, *range(int(START) + 11 * HOUR, int(race.clock.time) - 3 * DAY + 1, 6 * HOUR)]
+    rises = [await price(race, slot + 3 * DAY) > await price(race, slot) for slot in slots]
+    assert buys["base_rate_pct"] == pytest.approx(100 * sum(rises) / len(rises), abs=1e-3)
+    assert sells["base_rate_pct"] == pytest.approx(100 - buys["base_rate_pct"], abs=1e-3)
+
+
+async def test_a_call_waits_for_the_archive_and_is_given_up_if_that_lacks_its_coin(race):
+    race.models.script.append(call("buy", 0.7))
+    await race.open()
+    await race.portfolio.cycle()
+    race.clock.time += 5 * DAY
+    await race.judge.update()
+    grades = (await race.card())["grades"]
+    assert (grades["count"], grades["ungraded"]) == (0, 0)
+    race.portfolio.market.track(["ETH/EUR"], ())
+    await race.portfolio.market.archive()
+    await race.judge.update()
+    grades = (await race.card())["grades"]
+    assert (grades["count"], grades["ungraded"]) == (0, 1)
+
+
+async def test_a_late_joiner_is_compared_over_the_shared_window(race):
+    await race.open(RANDOM)
+    await race.run(4 * DAY)
+    early = race.row()
+    race.clock.time += 10 * MINUTE
+    await race.open(RANDOM, arms={"late": DCA})
+    joined, at_join = race.clock.time, race.row()["total_return_pct"]
+    assert {row["return_pct"] for row in race.board()["rows"]} == {0}
+    assert race.board()["leader"] is None
+
+    await race.portfolio.funding.top_up(Decimal(500))
+    await race.run(2 * DAY)
+    board, brain, late = race.board(), race.row(), race.row("late")
+    since_join = 100 * ((100 + brain["total_return_pct"]) / (100 + at_join) - 1)
+    assert board["since"] == iso(joined)
+    assert brain["return_pct"] == pytest.approx(since_join, abs=1e-3)
+    assert late["return_pct"] == late["total_return_pct"]
+    gap = late["return_pct"] - race.row("hodler")["return_pct"]
+    assert late["vs_hodl_pct"] == pytest.approx(gap, abs=1e-3)
+    books = race.portfolio.brain.books
+    assert brain["trades"] == books.buys + books.sells - early["trades"]
+    assert Decimal(brain["fees"]) == books.fees - Decimal(early["fees"])
+    assert late["drawdown_pct"] >= max(0.1, -late["return_pct"])
+    returns = [row["return_pct"] for row in board["rows"]]
+    assert returns == sorted(returns, reverse=True)
+    assert [row["rank"] for row in board["rows"]] == [1, 2, 3]
+    assert board["leader"] == board["rows"][0]["name"]
+
+    await race.open(RANDOM)
+    retired = race.board()["rows"][-1]
+    assert (retired["status"], retired["rank"], retired["model"]) == ("retired", None, "dca")
+    assert (retired["return_pct"], retired["trades"]) == (late["return_pct"], late["trades"])
+    assert race.board()["since"] == iso(START)
+    assert race.row()["return_pct"] == brain["total_return_pct"]
+    assert (await race.card())["evidence"]["skill_at"] == 60
+
+
+async def test_a_slot_counts_once_and_only_if_the_trader_was_asked(race):
+    race.models.script += [web.Response(status=429), answer(), "babble"]
+    await race.open()
+    await race.run(6 * HOUR)
+    assert race.row()["answered_pct"] == 50
+    await race.portfolio.halt.engage()
+    await race.run(DAY)
+    assert race.row()["answered_pct"] == 50
+
+
+@pytest.mark.parametrize(
+    ("currency", "calls", "expected"),
+    [
+        ("USD", [("3", None), (None, Cause.BAD_KEY)], (-1, "3", False)),
+        ("USD", [("3", None), (None, Cause.TIMEOUT)], (-1, "3", True)),
+        ("EUR", [("3", None)], (-0.9, "2.7", True)),
+        ("EUR", [], (0, "0", False)),
+        ("EUR", [("3", None), (None, None)], (None, None, False)),
+        ("EUR", [(None, Cause.TIMEOUT)], (None, None, False)),
+        ("NZD", [("3", None)], (None, None, False)),
+    ],
+)
+async def test_ai_cost_comes_off_the_return(race, currency, calls, expected):
+    await race.open(currency=currency, pairs=(f"BTC/{currency}",))
+    attempts = [
+        Attempt(int(START), 1, "provider", "fast", "", "", "", cause, cost_usd=usd and Decimal(usd))
+        for usd, cause in calls
+    ]
+    await race.portfolio.keeper.write(Transcript("brain", attempts))
+    await race.judge.update()
+    row = race.row()
+    assert (row["return_after_ai_pct"], row["ai_cost"], row["ai_cost_estimated"]) == expected
