@@ -17,6 +17,7 @@ from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
 from .engine.store.database import Database
 from .errors import translated
+from .learning import async_set_up_learning
 from .paths import database_path
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .runtime import MagpieConfigEntry, Runtime
@@ -90,6 +91,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         await coordinator.async_start_day()
         runtime = Runtime(hass, entry, portfolio, database, coordinator, resources)
         async_set_up_backups(runtime)
+        await async_set_up_learning(runtime)
         runtime.resources = resources.pop_all()
     return runtime
 

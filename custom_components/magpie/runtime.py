@@ -11,6 +11,8 @@ from homeassistant.core import HomeAssistant
 
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
+from .engine.learning.judge import Judge
+from .engine.learning.review import Reviews
 from .engine.store.database import Database
 from .engine.trading.portfolio import Portfolio
 
@@ -30,6 +32,8 @@ class Runtime:
     database: Database
     coordinator: MagpieCoordinator
     resources: AsyncExitStack
+    judge: Judge = field(init=False)
+    reviews: Reviews = field(init=False)
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     def spawn[T](self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -19,7 +19,9 @@ from .runtime import MagpieConfigEntry
 from .sensor_descriptions import (
     BRAIN_SENSORS,
     COIN_VALUE,
+    HIT_RATE,
     LAST_DECISION,
+    LEADER,
     PORTFOLIO_SENSORS,
     SLEEVE_SENSORS,
     TRADER_SENSORS,
@@ -73,6 +75,8 @@ def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
         *(MagpieSensor(coordinator, d, lambda state: state) for d in PORTFOLIO_SENSORS),
         *(MagpieSensor(coordinator, d, _trader(0)) for d in BRAIN_SENSORS),
         MagpieSensor(coordinator, LAST_DECISION, lambda state: state["last_decision"]),
+        MagpieSensor(coordinator, HIT_RATE, lambda state: state["traders"][0]["grades"]),
+        MagpieSensor(coordinator, LEADER, lambda state: state["leaderboard"]),
         *(
             MagpieSensor(coordinator, description, _sleeve(index), subject=name)
             for index, name in enumerate(coordinator.portfolio.brain.desks)

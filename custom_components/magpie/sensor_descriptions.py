@@ -14,6 +14,7 @@ from homeassistant.components.sensor import (
 from homeassistant.const import PERCENTAGE
 
 from .engine.core.outcomes import Outcome
+from .engine.learning.evidence import Verdict
 from .engine.trading.views import Json
 
 STATUSES = ["active", "halted", "not_answering", "failing", "standing_aside"]
@@ -83,6 +84,11 @@ BRAIN_SENSORS = (
     _money("fees", "fees"),
     _percent("vs_hodl", "vs_hodl_pct"),
     _percent("drawdown", "drawdown_pct"),
+    _word("verdict", "verdict", list(map(str, Verdict)), extras=lambda part: part["evidence"]),
+)
+HIT_RATE = _percent("hit_rate", "hit_rate_pct", extras=_picked("count", "base_rate_pct", "brier"))
+LEADER = MagpieSensorDescription(
+    key="leader", translation_key="leader", field="leader", extras=_picked("since")
 )
 PORTFOLIO_SENSORS = (
     _money("profit_today", "profit_today"),

@@ -16,6 +16,24 @@ get_state:
       selector:
         config_entry:
           integration: magpie
+get_scorecard:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text:
+review:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text:
 get_diary:
   fields:
     config_entry_id:

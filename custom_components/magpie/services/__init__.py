@@ -12,10 +12,11 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import reading, trading
+from . import learning, reading, trading
 from .action import Action
 
 ACTIONS = (
+    *learning.ACTIONS,
     *reading.ACTIONS,
     *trading.ACTIONS,
 )
