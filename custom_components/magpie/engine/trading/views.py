@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from decimal import Decimal
+from decimal import Context, Decimal
 from typing import Any
 
 from ..core.ledger import Holding
@@ -19,6 +19,8 @@ from .trader import Trader
 
 type Json = dict[str, Any]
 
+# Costs are rounded, so the digits of an average price beyond these are noise.
+_AVERAGE = Context(prec=7)
 # Of rows from one moment, the one that the user most needs to see comes last.
 _NEWS = (
     *(Outcome.MISSED, Outcome.BLOCKED, Outcome.HELD, Outcome.OBSERVED),
@@ -124,7 +126,7 @@ def row_view(row: Row, names: Mapping[str, str]) -> Json:
         if fill is None
         else {
             "volume": plain(fill.volume),
-            "price": plain(round_down(fill.price, Decimal("1e-10"))),
+            "price": plain(_AVERAGE.plus(fill.price)),
             "cost": plain(fill.cost),
             "fee": plain(fill.fee),
         },
