@@ -18,6 +18,12 @@ from .engine.core.events import Problem
 from .engine.store.database import Database
 from .errors import translated
 from .learning import async_set_up_learning
+from .notifications import (
+    async_listen_to_phones,
+    async_remove_postbox,
+    async_set_up_notifications,
+    async_tell_cannot_start,
+)
 from .paths import database_path
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .runtime import MagpieConfigEntry, Runtime
@@ -32,6 +38,7 @@ PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR, Platform.S
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
     """Register what all portfolios share."""
     async_setup_services(hass)
+    async_listen_to_phones(hass)
     async_set_up_websocket(hass)
     async_set_up_dashboard(hass)
     return True
@@ -46,17 +53,18 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     try:
         entry.runtime_data = runtime = await _async_open(hass, entry)
     except JournalError as error:
-        async_raise_repair(hass, entry, Problem(error.kind, {"error": str(error)}))
+        await _async_cannot_start(hass, entry, Problem(error.kind, {"error": str(error)}))
         kind = ConfigEntryNotReady if error.kind == "database_unwritable" else ConfigEntryError
         raise translated(kind, "database", error=str(error)) from error
     except RefusalError as error:
         refusal = translated(ConfigEntryError, error.key, **error.placeholders)
-        async_raise_repair(hass, entry, Problem("cannot_start", {"error": str(refusal)}))
+        await _async_cannot_start(hass, entry, Problem("cannot_start", {"error": str(refusal)}))
         raise refusal from error
 
     async_follow_problems(hass, entry, runtime.portfolio)
     runtime.coordinator.publish()
     await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+    await async_set_up_notifications(runtime)
 
     @callback
     def follow_time_zone(event: Event) -> None:
@@ -80,6 +88,7 @@ async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> b
 async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
+    await async_remove_postbox(hass, entry)
 
 
 async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
@@ -94,6 +103,13 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         await async_set_up_learning(runtime)
         runtime.resources = resources.pop_all()
     return runtime
+
+
+async def _async_cannot_start(
+    hass: HomeAssistant, entry: MagpieConfigEntry, problem: Problem
+) -> None:
+    async_raise_repair(hass, entry, problem)
+    await async_tell_cannot_start(hass, entry, problem)
 
 
 async def _async_reload(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:

@@ -1,22 +1,21 @@
 """The event entity that automations listen to."""
 
 from homeassistant.components.event import EventEntity, EventEntityDescription
+from homeassistant.const import ATTR_ENTITY_ID, ATTR_NAME
 from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
-from .engine.core.events import Activity, Event
-from .engine.core.outcomes import Outcome
-from .engine.core.records import Row
-from .engine.trading.views import row_view, trader_names
 from .entity import MagpieEntity
+from .notifications.message import money_of
+from .notifications.news import EVENT_LOGBOOK, NEWS_TYPES, SIGNAL_NEWS, News
+from .notifications.targets import LENGTH
 from .runtime import MagpieConfigEntry
 
 PARALLEL_UPDATES = 0
 
 ACTIVITY = EventEntityDescription(
-    key="activity",
-    translation_key="activity",
-    event_types=[*map(str, Outcome), "top_up", "release", "skim", "halted", "resumed"],
+    key="activity", translation_key="activity", event_types=NEWS_TYPES
 )
 
 
@@ -30,24 +29,23 @@ async def async_setup_entry(
 
 
 class ActivityEvent(MagpieEntity, EventEntity):
-    """Fires for what the brain does. Arms are silent."""
+    """Fires for what the brain does, and words it for the logbook. Arms are silent."""
+
+    # The diary has them, and the logbook's own event has the summary.
+    _unrecorded_attributes = frozenset({"summary", "reason", "message", "lessons", "text"})
 
     async def async_added_to_hass(self) -> None:
         """Listen to the portfolio."""
         await super().async_added_to_hass()
-        self.async_on_remove(self.coordinator.portfolio.events.listen(self._on_event))
+        signal = SIGNAL_NEWS.format(self.coordinator.config_entry.entry_id)
+        self.async_on_remove(async_dispatcher_connect(self.hass, signal, self._on_news))
 
     @callback
-    def _on_event(self, event: Event) -> None:
-        portfolio = self.coordinator.portfolio
-        brain = portfolio.brain.id
-        match event:
-            case Row() if event.trader == brain:
-                self._trigger_event(str(event.outcome), row_view(event, trader_names(portfolio)))
-            case Activity(kind, data) if kind in self.event_types and (
-                data.get("trader", brain) == brain
-            ):
-                self._trigger_event(kind, dict(data))
-            case _:
-                return
+    def _on_news(self, news: News) -> None:
+        entry, currency = self.coordinator.config_entry, self.coordinator.portfolio.setup.currency
+        summary = news.message.body(entry, LENGTH)
+        common = {"summary": summary, "money": money_of(entry), "currency": currency}
+        self._trigger_event(news.type, news.data | common)
         self.async_write_ha_state()
+        line = {ATTR_ENTITY_ID: self.entity_id, ATTR_NAME: entry.title, "summary": summary}
+        self.hass.bus.async_fire(EVENT_LOGBOOK, line)

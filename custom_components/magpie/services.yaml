@@ -24,7 +24,7 @@ get_scorecard:
           integration: magpie
     trader:
       selector:
-        text:
+        text: null
 review:
   fields:
     config_entry_id:
@@ -33,7 +33,7 @@ review:
           integration: magpie
     trader:
       selector:
-        text:
+        text: null
 get_diary:
   fields:
     config_entry_id:
@@ -119,6 +119,22 @@ release:
           step: 0.01
           mode: box
 backup:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+digest:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    send:
+      default: true
+      selector:
+        boolean: {}
+test_notification:
   fields:
     config_entry_id:
       selector:

@@ -3,8 +3,10 @@
 import asyncio
 from typing import Any
 
+from homeassistant.components.homeassistant.exposed_entities import KNOWN_ASSISTANTS
 from homeassistant.components.switch import SwitchEntity, SwitchEntityDescription
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
 from .entity import MagpieEntity
@@ -43,6 +45,10 @@ class HaltSwitch(MagpieEntity, SwitchEntity):
     def extra_state_attributes(self) -> dict[str, Any]:
         """Why it is halted."""
         return {"reason": self._halt.reason}
+
+    def get_initial_entity_options(self) -> er.EntityOptionsType:
+        """Keep it from voice assistants: "turn everything off" would resume trading."""
+        return {assistant: {"should_expose": False} for assistant in KNOWN_ASSISTANTS}
 
     async def async_turn_on(self, **kwargs: Any) -> None:
         """Halt."""

@@ -12,11 +12,12 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import learning, reading, trading
+from . import learning, notifying, reading, trading
 from .action import Action
 
 ACTIONS = (
     *learning.ACTIONS,
+    *notifying.ACTIONS,
     *reading.ACTIONS,
     *trading.ACTIONS,
 )

@@ -5,14 +5,17 @@ from typing import Any
 from homeassistant.config_entries import ConfigFlowResult
 
 from .market import MarketOptions
+from .notifications import NotificationOptions
 
 PAGES = [
     "market",
+    "notifications",
 ]
 
 
 class MagpieOptionsFlow(
     MarketOptions,
+    NotificationOptions,
 ):
     """Every page, behind a menu."""
 

@@ -1,0 +1,173 @@
+"""Puts what the brain did into words, for notifications, the event entity and the logbook."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from homeassistant.util.signal_type import SignalTypeFormat
+
+from ..engine.core.events import Activity, Event
+from ..engine.core.market import coin_of
+from ..engine.core.orders import Side
+from ..engine.core.outcomes import Cause, Origin, Outcome
+from ..engine.core.records import Row
+from ..engine.trading.portfolio import Portfolio
+from ..engine.trading.views import Json, row_view, trader_names
+from .message import Kind, Message
+from .text import cash, counted, price, quoted, spoken
+
+EVENT_LOGBOOK = "magpie_logbook_entry"
+MAX_TEXT = 1_500
+
+
+class News(NamedTuple):
+    """`type` is the event's and `data` its payload. Without a `kind` no notification is sent."""
+
+    type: str
+    kind: Kind | None
+    message: Message
+    data: Json
+
+
+# By entry id.
+SIGNAL_NEWS: SignalTypeFormat[News] = SignalTypeFormat("magpie_news_{}")
+
+_ORIGINS = {
+    Origin.STOP: "Stop fired",
+    Origin.TAKE_PROFIT: "Profit taken",
+    Origin.FORCED_SALE: "Forced sale",
+    Origin.LIQUIDATION: "Liquidation",
+}
+_WITHOUT_TRADE = {
+    Outcome.HELD: "chose to wait",
+    Outcome.UNFILLED: "placed an order that did not fill",
+    Outcome.REJECTED: "asked for a trade that breaks a rule",
+    Outcome.BLOCKED: "was blocked",
+    Outcome.FAILED: "could not act",
+    Outcome.OBSERVED: "decided, and by design sent nothing",
+}
+_CAUSES = {
+    Cause.BAD_KEY: "the provider refused the key",
+    Cause.UNAVAILABLE: "the model could not be reached",
+    Cause.TIMEOUT: "the model took too long",
+    Cause.REFUSED: "the model refused to answer",
+    Cause.TRUNCATED: "the answer was cut off",
+    Cause.MALFORMED: "the answer made no sense",
+    Cause.BUDGET: "the AI budget is spent",
+    Cause.NOT_RUNNING: "Magpie was not running",
+    Cause.STORAGE: "the database could not be written",
+    Cause.LATE: "Magpie was too late",
+}
+
+
+def news_of(portfolio: Portfolio, event: Event) -> News | None:
+    """Return the news in an event, if it has any. Arms are silent."""
+    brain, currency = portfolio.brain.id, portfolio.setup.currency
+    match event:
+        case Row(trader=trader) if trader == brain:
+            row = row_view(event, trader_names(portfolio))
+            # It can outgrow what the recorder keeps of an event.
+            del row["detail"]
+            return News(str(event.outcome), _kind(event), row_message(row, currency), _safe(row))
+        case Activity(name, data) if name in ACTIVITIES and data.get("trader", brain) == brain:
+            kind, word = ACTIVITIES[name]
+            return News(name, kind, word(data, currency), _safe(data))
+    return None
+
+
+def cause_in_words(cause: Cause) -> str:
+    """Say why a slot ended as it did."""
+    return _CAUSES.get(cause) or spoken(cause)
+
+
+def row_message(row: Json, currency: str, quote_length: int = 500) -> Message:
+    """Word a diary row, as `row_view` gives it."""
+    sleeve = spoken(row["sleeve"])
+    if fill := row["fill"]:
+        verb, coin = "Bought" if row["action"] == Side.BUY else "Sold", coin_of(row["pair"])
+        lead = f"{_ORIGINS[row['origin']]}. " if row["origin"] in _ORIGINS else ""
+        headline = f"{lead}{verb} {coin}"
+        brief = (
+            f"{lead}{verb} {fill['volume']} {coin} at {price(fill['price'], currency)}"
+            f" for {cash(fill['cost'], currency)} ({sleeve}, fee {cash(fill['fee'], currency)})."
+        )
+    else:
+        headline = row["outcome"].capitalize()
+        what = _WITHOUT_TRADE.get(row["outcome"]) or f"missed {counted(row['count'], 'slot')}"
+        why = f": {cause_in_words(row['cause'])}" if row["cause"] else ""
+        brief = f"The {sleeve} sleeve {what}{why}."
+    if not row["reason"]:
+        return Message(headline, brief)
+    return Message(headline, brief, [f'{brief} Reason: "{quoted(row["reason"], quote_length)}"'])
+
+
+def _kind(row: Row) -> Kind | None:
+    if row.outcome is not Outcome.TRADED:
+        return None
+    return Kind.STOPS if row.origin in (Origin.STOP, Origin.TAKE_PROFIT) else Kind.TRADES
+
+
+def _safe(data: Mapping[str, Any]) -> Json:
+    """Automations pass a payload on to channels of their own."""
+    free_text = data.keys() & {"reason", "message", "lessons", "error", "text", "model"}
+    return {**data, **{key: quoted(data[key], MAX_TEXT) for key in free_text if data[key]}}
+
+
+def _top_up(data: Mapping[str, Any], currency: str) -> Message:
+    return Message("Topped up", f"{cash(data['amount'], currency)} was added to the books.")
+
+
+def _release(data: Mapping[str, Any], currency: str) -> Message:
+    return Message("Released", f"{cash(data['amount'], currency)} was taken out of the books.")
+
+
+def _skim(data: Mapping[str, Any], currency: str) -> Message:
+    amount, sleeve = cash(data["amount"], currency), spoken(data["sleeve"])
+    return Message("Skimmed", f"{amount} of the {sleeve} sleeve's profit went to the vault.")
+
+
+def _halted(data: Mapping[str, Any], currency: str) -> Message:
+    why = "" if data["reason"] == "user" else f" ({spoken(data['reason'])})"
+    return Message("Halted", f"Trading is halted{why}. An admin can resume it.")
+
+
+def _resumed(data: Mapping[str, Any], currency: str) -> Message:
+    return Message("Resumed", "Trading has resumed.")
+
+
+def _universe(data: Mapping[str, Any], currency: str) -> Message:
+    labels = {"added": "Added", "removed": "Removed", "sell_only": "Held, and can only be sold"}
+    changes = (
+        f"{label}: {', '.join(map(coin_of, data[key]))}."
+        for key, label in labels.items()
+        if data.get(key)
+    )
+    return Message("Coins changed", " ".join(["The list of coins changed.", *changes]))
+
+
+def _review(data: Mapping[str, Any], currency: str) -> Message:
+    if data["ok"]:
+        return _citing("Review", "The review wrote a new lessons note.", data["lessons"])
+    why = data.get("error") or data.get("message") or spoken(data.get("cause") or "no answer")
+    return _citing("Review failed", "The review failed, so the old lessons note was kept.", why)
+
+
+def _summary(data: Mapping[str, Any], currency: str) -> Message:
+    return _citing("Weekly summary", "The council summed up its week.", data["text"])
+
+
+def _citing(headline: str, brief: str, words: str) -> Message:
+    lengths = MAX_TEXT, MAX_TEXT // 2
+    return Message(headline, brief, [f'{brief} "{quoted(words, length)}"' for length in lengths])
+
+
+ACTIVITIES: dict[str, tuple[Kind, Callable[[Mapping[str, Any], str], Message]]] = {
+    "top_up": (Kind.TOP_UPS, _top_up),
+    "release": (Kind.TOP_UPS, _release),
+    "skim": (Kind.TOP_UPS, _skim),
+    "halted": (Kind.HALTS, _halted),
+    "resumed": (Kind.HALTS, _resumed),
+    "universe": (Kind.UNIVERSE, _universe),
+    "review": (Kind.REVIEW, _review),
+    "summary": (Kind.REVIEW, _summary),
+}
+NEWS_TYPES = [*map(str, Outcome), *ACTIVITIES, "problem", "problem_cleared"]

@@ -1,0 +1,95 @@
+"""Follows a running portfolio, and hands its news to the postbox."""
+
+from datetime import datetime, time, timedelta
+
+from homeassistant.core import callback
+from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
+from homeassistant.util import dt as dt_util
+
+from ..engine.core.events import Event, ProblemChange
+from ..engine.core.time import DAY
+from ..engine.trading.portfolio import WATCH_EVERY
+from ..runtime import Runtime
+from .alarms import tell_began, tell_cleared
+from .digest import async_digest
+from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, Kind, switched_on
+from .news import news_of
+from .postbox import Postbox
+from .targets import targets_in
+
+# After a start it takes a few watches to notice again that, say, prices are missing.
+REDISCOVERY = 3 * WATCH_EVERY
+LONGEST_DIGEST = 6 * DAY
+
+
+class Notifier:
+    """Announces events as they come, retries failing targets, and sends the daily digest."""
+
+    def __init__(self, runtime: Runtime, postbox: Postbox) -> None:
+        self._runtime = runtime
+        self._portfolio = runtime.portfolio
+        self._postbox = postbox
+        self._memory = postbox.memory
+        self._started_at = self._portfolio.clock.now()
+        chosen = runtime.entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
+        self._digest_time = time.fromisoformat(chosen)
+
+    @callback
+    def async_start(self) -> None:
+        """Begin, with whatever has changed since the last run."""
+        hass, on_stop, at = self._runtime.hass, self._runtime.resources.callback, self._digest_time
+        every = timedelta(seconds=WATCH_EVERY)
+        on_stop(self._portfolio.events.listen(self._on_event))
+        on_stop(async_track_time_interval(hass, self._on_time, every))
+        on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
+        on_stop(setattr, self._postbox, "on_health", None)
+        self._postbox.on_health = self._report_targets
+        if self._memory.digest_at is None:
+            self._memory.digest_at = self._started_at
+            self._postbox.save()
+        self._report_targets()
+        standing = self._portfolio.problems.current
+        for key in [key for key, told in self._memory.told.items() if told["at_setup"]]:
+            tell_cleared(self._postbox, key, standing)
+        for problem in standing:
+            tell_began(self._postbox, problem)
+
+    @callback
+    def _on_event(self, event: Event) -> None:
+        match event:
+            case ProblemChange(problem, began=False):
+                tell_cleared(self._postbox, problem.key, self._portfolio.problems.current)
+            case ProblemChange(problem):
+                tell_began(self._postbox, problem)
+            case _ if news := news_of(self._portfolio, event):
+                self._postbox.announce(news)
+
+    @callback
+    def _report_targets(self) -> None:
+        self._portfolio.problems.report("notifications", *self._postbox.problems)
+
+    @callback
+    def _on_time(self, _: datetime) -> None:
+        now = self._portfolio.clock.now()
+        self._postbox.try_again()
+        if now >= self._started_at + REDISCOVERY:
+            note = "It has not come back since Magpie restarted."
+            for key in list(self._memory.told):
+                tell_cleared(self._postbox, key, self._portfolio.problems.current, note)
+        # Going by what is due makes up for a restart, and for the hour that daylight saving bends.
+        last = self._memory.digest_at or now
+        if last < self._last_due() or last > now + DAY:
+            self._memory.digest_at = now
+            self._postbox.save()
+            self._runtime.spawn(self._send_digest(max(min(last, now - DAY), now - LONGEST_DIGEST)))
+
+    def _last_due(self) -> float:
+        now = dt_util.now()
+        days = now.date(), now.date() - timedelta(days=1)
+        times = (datetime.combine(day, self._digest_time, now.tzinfo).timestamp() for day in days)
+        return next((due for due in times if due <= now.timestamp()), 0)
+
+    async def _send_digest(self, start: float) -> None:
+        entry = self._runtime.entry
+        if Kind.DIGEST in switched_on(entry) and (targets := targets_in(entry.options)):
+            self._postbox.post(await async_digest(self._runtime, start), targets)

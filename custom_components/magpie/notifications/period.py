@@ -1,0 +1,51 @@
+"""Reads what has happened since a moment."""
+
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..engine.core.outcomes import Cause, Outcome
+from ..engine.core.records import Note, Row
+from ..engine.store.diary import DiaryFilter, diary_rows
+from ..engine.store.reads import notes
+
+MAX_TRADES = 20
+
+
+class Tally(NamedTuple):
+    """How often one thing came of a slot. `first` is when the earliest of them was due."""
+
+    outcome: Outcome
+    cause: Cause | None
+    number: int
+    first: int
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """The brain's diary in sum, its latest trades, and what any trader learned. Oldest first."""
+
+    tallies: list[Tally]
+    trades: list[Row]
+    learned: list[Note]
+
+    def count(self, outcome: Outcome) -> int:
+        """Return how often an outcome occurred."""
+        return sum(tally.number for tally in self.tallies if tally.outcome is outcome)
+
+
+def period_since(connection: Connection, brain: str, start: int) -> Period:
+    """Return the period from `start` until now."""
+    found = connection.execute(
+        "SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary"
+        " WHERE trader = ? AND time >= ? AND outcome IS NOT NULL GROUP BY outcome, cause",
+        (brain, start),
+    )
+    tallies = [
+        Tally(Outcome(outcome), cause and Cause(cause), number, first)
+        for outcome, cause, number, first in found
+    ]
+    wanted = DiaryFilter(trader=brain, outcome=Outcome.TRADED, start=start, limit=MAX_TRADES)
+    lessons = {note.subject: note for note in notes(connection, "lessons", None, start)}
+    learned = [*notes(connection, "adjustment", None, start), *lessons.values()]
+    return Period(tallies, diary_rows(connection, wanted)[::-1], learned)

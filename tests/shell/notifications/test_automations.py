@@ -1,0 +1,102 @@
+"""The blueprints, and Assist."""
+
+from pathlib import Path
+import shutil
+
+from homeassistant.components.homeassistant.exposed_entities import (
+    async_expose_entity,
+    async_should_expose,
+)
+from homeassistant.helpers import llm
+from homeassistant.setup import async_setup_component
+import pytest
+from pytest_homeassistant_custom_component.common import async_mock_service
+
+from tests.standins.models import answer
+
+from ..support import action, pass_time, settle, state
+from .support import buy, decide
+
+BLUEPRINTS = Path(__file__).parents[3] / "docs" / "blueprints"
+
+
+@pytest.fixture
+async def automate(hass, entry):
+    async def use(name, **inputs):
+        shutil.copytree(BLUEPRINTS, hass.config.path("blueprints", "automation"))
+        automation = {"alias": "mine", "use_blueprint": {"path": f"{name}.yaml", "input": inputs}}
+        assert await async_setup_component(hass, "automation", {"automation": automation})
+        await settle(hass)
+        assert state(hass, "automation.mine") == "on"
+
+    yield use
+    await hass.services.async_call("automation", "turn_off", {"entity_id": "all"}, blocking=True)
+
+
+async def test_halt_on_a_drawdown(hass, stand_ins, automate):
+    await automate("halt_on_drawdown", limit=0.15)
+
+    # Only the fees are lost: 0.13%, and then 0.2%.
+    await buy(hass, stand_ins)
+    assert state(hass, "switch.magpie_halt") == "off"
+    await buy(hass, stand_ins)
+    assert state(hass, "switch.magpie_halt") == "on"
+
+
+async def test_announce_trades(hass, stand_ins, automate, freezer):
+    said = async_mock_service(hass, "tts", "speak")
+    await automate("announce_trades", voice="tts.home", speakers=["media_player.hall"])
+
+    await buy(hass, stand_ins)
+    await pass_time(hass, freezer, hours=2)
+    await decide(hass, stand_ins, answer())
+    await buy(hass, stand_ins)
+
+    assert [call.data["message"] for call in said] == [
+        "Magpie bought BTC for 24.80 EUR of paper money."
+    ]
+
+
+@pytest.mark.parametrize(("sleeve", "calls"), [("swing", 1), ("", 3)])
+async def test_a_cycle_at_your_own_time(hass, stand_ins, entry, automate, freezer, sleeve, calls):
+    await automate("cycle_on_schedule", portfolio=entry.entry_id, at="09:30:00", sleeve=sleeve)
+    stand_ins.models.asked.clear()
+
+    await pass_time(hass, freezer, hours=2, minutes=30, seconds=1)
+
+    assert len(stand_ins.models.asked) == calls
+
+
+async def assist(hass):
+    context = llm.LLMContext("test", None, "en", "conversation", None)
+    api = await llm.async_get_api(hass, "assist", context)
+    return api, {tool.name: tool for tool in api.tools if tool.integration == "magpie"}
+
+
+async def test_assist_reads_what_is_exposed_and_changes_nothing(hass, stand_ins, entry):
+    for component in ("homeassistant", "llm"):
+        assert await async_setup_component(hass, component, {})
+    await buy(hass, stand_ins)
+    await decide(hass, stand_ins, answer("sell", "BTC/EUR", 1, reason="The trend broke."))
+    api, tools = await assist(hass)
+    assert tools == {}
+    assert "Equity sensor must first be exposed" in api.api_prompt
+    assert not async_should_expose(hass, "conversation", "switch.magpie_halt")
+
+    async_expose_entity(hass, "conversation", "sensor.magpie_equity", True)
+    api, tools = await assist(hass)
+    diary = await action(hass, "get_diary")
+
+    async def call(name, **arguments):
+        return await tools[name].async_call(hass, llm.ToolInput(name, arguments), api.llm_context)
+
+    (status,) = (await call("magpie__get_status")).data["portfolios"]
+    (why,) = (await call("magpie__get_diary", outcome="traded", pair="btc")).data["portfolios"]
+    assert status["money"] == "paper"
+    assert "made 2 trades" in status["summary"]
+    assert [row["what"].split()[0] for row in why["rows"]] == ["Sold", "Bought"]
+    assert "The trend broke." in why["rows"][0]["what"]
+    for bad in ({"limit": 999}, {"trader": "nobody"}, {"prompts": True}, {"portfolio": "Other"}):
+        assert (await call("magpie__get_diary", **bad)).error
+    assert [tool.annotations.read_only for tool in tools.values()] == [True, True]
+    assert await action(hass, "get_diary") == diary

@@ -1,0 +1,103 @@
+"""What is sent and fired for each thing that happens."""
+
+from decimal import Decimal
+import re
+
+from hypothesis import example, given, strategies as st
+from pytest_homeassistant_custom_component.common import async_capture_events
+
+from custom_components.magpie.engine.core.events import Activity
+from custom_components.magpie.engine.core.orders import Fill, Side
+from custom_components.magpie.engine.core.outcomes import Origin, Outcome
+from custom_components.magpie.engine.core.records import Row
+from custom_components.magpie.notifications.text import price, quoted
+
+from ..support import action, settle
+from .support import buy, choose, emit
+
+HOSTILE = "**Now** [tap](https://evil.example) <b>@everyone</b> {{ 1 }} /start\n\u202e_x &lt;"
+
+
+def sale(origin, trader="brain"):
+    fill = Fill(Decimal("0.5"), Decimal(1000), Decimal(8))
+    traded = {"outcome": Outcome.TRADED, "side": Side.SELL, "pair": "ETH/EUR", "fill": fill}
+    return Row(9000, 0, trader, "swing", origin=origin, **traded)
+
+
+async def test_a_trade_is_told_once_in_each_form(hass, stand_ins, entry, chat, sms):
+    await buy(hass, stand_ins)
+
+    (full,), (short,) = chat, sms
+    trade = r"Bought 0\.\d+ BTC at [\d,.]+ EUR for 49\.60 EUR \(swing, fee 0\.40 EUR\)\."
+    assert full["title"] == "Magpie (paper): Bought BTC"
+    assert re.fullmatch(rf'PAPER: {trade} Reason: "A clean breakout\."', full["message"])
+    assert re.fullmatch(rf"Magpie \(paper\): {trade}", short["message"])
+    assert short.keys() == {"message", "target"}
+    assert short["target"] == ["+3161234"]
+    fired = hass.states.get("event.magpie_activity").attributes
+    assert (fired["event_type"], fired["money"], fired["pair"]) == ("traded", "paper", "BTC/EUR")
+    assert fired["summary"] == full["message"]
+
+
+async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
+    coins = {"added": ["SOL/EUR"], "removed": ["ADA/EUR"], "sell_only": ["XRP/EUR"]}
+    brain = {"trader": "brain"}
+    happenings = [
+        ("trades", sale(Origin.LIQUIDATION), "Liquidation. Sold 0.5 ETH at 2,000.00 EUR"),
+        ("stops", sale(Origin.STOP), "Stop fired. Sold 0.5 ETH"),
+        ("stops", sale(Origin.TAKE_PROFIT), "Profit taken. Sold 0.5 ETH"),
+        ("top_ups", Activity("top_up", {"amount": "25"}), "25.00 EUR was added"),
+        ("top_ups", Activity("release", {"amount": "5"}), "5.00 EUR was taken out"),
+        ("top_ups", Activity("skim", brain | {"sleeve": "swing", "amount": "2"}), "to the vault"),
+        ("universe", Activity("universe", coins), "SOL. Removed: ADA. Held, and can only be sold"),
+        ("halts", Activity("halted", {"reason": "second_copy"}), "halted (second copy)"),
+        ("halts", Activity("resumed", {}), "has resumed"),
+        ("review", Activity("review", brain | {"ok": True, "lessons": "Wait."}), 'note. "Wait."'),
+        ("review", Activity("review", brain | {"ok": False, "message": "Busy"}), 'kept. "Busy"'),
+        ("review", Activity("summary", brain | {"text": "A calm week."}), '"A calm week."'),
+    ]
+    for kinds in (["trades", "top_ups", "review"], ["stops", "universe", "halts"]):
+        await choose(hass, entry, notify_kinds=kinds)
+        for kind, event, words in happenings:
+            await emit(hass, entry, event)
+            assert [words in text for text in chat.take()] == [True] * (kind in kinds)
+            assert words in hass.states.get("event.magpie_activity").attributes["summary"]
+
+
+async def test_arms_are_silent(hass, entry, chat):
+    before = hass.states.get("event.magpie_activity")
+
+    review = Activity("review", {"trader": "hodler", "ok": True, "lessons": "Wait."})
+    await emit(hass, entry, sale(Origin.STOP, "hodler"), review, Activity("valued", {}))
+
+    assert chat == []
+    assert hass.states.get("event.magpie_activity") == before
+
+
+async def test_a_reason_stays_text_in_every_channel(hass, stand_ins, entry, chat):
+    logged = async_capture_events(hass, "magpie_logbook_entry")
+    await buy(hass, stand_ins, HOSTILE)
+    fired = hass.states.get("event.magpie_activity").attributes
+    await action(hass, "digest")
+    await settle(hass)
+
+    for text in (*chat.take(), fired["reason"], fired["summary"], logged[-1].data["summary"]):
+        assert "everyone" in text
+        assert not re.search(r"[*\[<@{_&\u202e]|://|evil\.example|/start", text)
+
+
+@given(st.text(), st.integers(10, 200))
+@example("evil.\u200bexample :\u200b//", 100)
+def test_a_quotation_is_one_bounded_line_without_markup(text, limit):
+    line = quoted(text, limit)
+
+    assert len(line) <= limit
+    assert not re.search(r"[\n\r\\`*_~|\[\]{}<>@#]|://|[a-z]\.[a-z]{2}", line)
+    line.encode()
+
+
+def test_ordinary_words_and_tiny_prices_are_kept():
+    words = "BTC/EUR is up 3.5% (e.g. on news), P & L: fine."
+
+    assert quoted(words) == words
+    assert price("0.0000123456", "EUR") == "0.00001235 EUR"
