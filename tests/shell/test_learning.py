@@ -6,6 +6,7 @@ from aiohttp import web
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
+from custom_components.magpie.flows import paper
 from tests.standins.models import answer
 
 from .support import action, add_portfolio, pass_time, settle, state
@@ -17,7 +18,9 @@ async def brain_row(hass):
     return next(row for row in board["rows"] if row["role"] == "brain")
 
 
-async def test_a_replayed_past_has_its_verdict_grades_and_leader(hass):
+async def test_a_replayed_past_has_its_verdict_grades_and_leader(hass, freezer, monkeypatch):
+    freezer.move_to("2027-01-05T07:00+00:00")
+    monkeypatch.setattr(paper, "randbelow", lambda _: 7)
     await add_portfolio(hass, history_days=30)
     now = await action(hass, "get_state")
     card = await action(hass, "get_scorecard")
