@@ -11,6 +11,7 @@ from .market import Mids, Pair, Snapshot
 from .model import Answer, Attempt
 from .orders import Side, Style
 from .outcomes import Cause, Outcome
+from .policy import NO_POLICY, Policy
 from .records import Note, Row, State
 
 
@@ -46,6 +47,7 @@ class Situation(NamedTuple):
     feeds: Sequence[str]
     recent: Sequence[Row]
     memory: Mapping[str, Any]
+    risk: Policy = NO_POLICY
 
     def position(self, pair: Pair) -> Decimal:
         """Return how much of a pair the sleeve could sell now. Dust counts as nothing."""

@@ -93,7 +93,7 @@ class Order:
 
     `price` is the limit, the stop's trigger, or the quote that a market order was sized on.
     A buy never takes more than `funds`, fee included. At market it is `funds` that counts,
-    and `volume` is an estimate.
+    and `volume` is an estimate. `moved_at` is when a stop's trigger was last raised.
     """
 
     client_id: str
@@ -116,6 +116,7 @@ class Order:
     closed_at: float | None = None
     cause: Cause | None = None
     remark: str = ""
+    moved_at: float | None = None
 
     @property
     def final(self) -> bool:

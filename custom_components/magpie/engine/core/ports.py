@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from .candles import Candle
 from .ledger import Entry
@@ -48,8 +48,19 @@ class Venue(Protocol):
     async def cancel(self, order: Order) -> None:
         """Ask for a cancel. Only a later look-up tells what became of the order."""
 
+    async def amend(self, order: Order) -> None:
+        """Move a resting stop's trigger to `order.price`. Doing so twice is no error."""
+
     async def close(self) -> None:
         """Let go of connections."""
+
+
+@runtime_checkable
+class Hindsight(Protocol):
+    """A venue that replays prices, so that a take-profit can be settled inside a past bar."""
+
+    async def bars_since(self, pair: Pair, moment: float) -> tuple[Sequence[Candle], float]:
+        """Return the finished bars that opened at or after `moment`, and where they end."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from ..core.decisions import Decision, Proposal, Situation, hold, propose, unans
 from ..core.market import Pair, pair_named
 from ..core.model import Models, Question
 from ..core.orders import Side
+from ..core.policy import FARTHEST_STOP, NEAREST_STOP
 from ..llm.answers import ask_for, choice_in, number_in, object_schema, text_in
 from .briefing import TIMEFRAMES, briefing, tradable_pairs
 from .kind import DeciderKind, required
@@ -26,18 +28,23 @@ Answer with one JSON object and nothing else:
 of the holding to sell. For a hold, 0.
 - confidence: from 0 to 1. The chance that this call turns out right at the horizon.
 - reason: one or two short sentences for the owner."""
+STOP_INSTRUCTION = f"""
+- stop_pct: for a buy, how many percent under its price a stop-loss should rest, from \
+{NEAREST_STOP * 100:.0f} to {FARTHEST_STOP * 100:.0f}. Leave room for the usual swings. \
+Otherwise 0."""
 
 
-def decision_question(briefed: str, pairs: Sequence[Pair]) -> Question:
-    """Return the question that asks for one decision."""
+def decision_question(briefed: str, pairs: Sequence[Pair], *, stop: bool = False) -> Question:
+    """Return the question that asks for one decision, and with `stop` for a stop's distance."""
     schema = object_schema(
         action={"type": "string", "enum": list(ACTIONS)},
         pair={"type": "string", "enum": [*pairs, "none"]},
         fraction={"type": "number", "description": "From 0 to 1."},
         confidence={"type": "number", "description": "From 0 to 1."},
         reason={"type": "string"},
+        **({"stop_pct": {"type": "number"}} if stop else {}),
     )
-    return Question(INSTRUCTIONS, briefed, schema)
+    return Question(INSTRUCTIONS + STOP_INSTRUCTION if stop else INSTRUCTIONS, briefed, schema)
 
 
 def read_decision(found: Mapping[str, Any], currency: str) -> Decision:
@@ -49,7 +56,10 @@ def read_decision(found: Mapping[str, Any], currency: str) -> Decision:
         return hold(reason, confidence)
     pair = pair_named(text_in(found, "pair", limit=30), currency)
     fraction = number_in(found, "fraction", 0, 1)
-    return propose(Proposal(Side(action), pair, fraction, reason, confidence))
+    # Anything but a usable number leaves the stop at its default distance.
+    distance = found.get("stop_pct")
+    stop = min(distance, Decimal(100)) / 100 if type(distance) is Decimal and distance > 0 else None
+    return propose(Proposal(Side(action), pair, fraction, reason, confidence, stop))
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +77,10 @@ class Llm:
     async def decide(self, situation: Situation) -> Decision:
         """Ask."""
         model = self.models.deep if situation.sleeve.deep else self.models.fast
-        question = decision_question(briefing(situation), tradable_pairs(situation))
+        stop = situation.risk.asks_for_stop
+        question = decision_question(briefing(situation), tradable_pairs(situation), stop=stop)
         read = partial(read_decision, currency=situation.currency)
-        decision, answer = await ask_for(model, question, read)
+        decision, answer = await ask_for(model, question, read, optional=["stop_pct"])
         return decision._replace(attempts=answer.attempts) if decision else unanswered(answer)
 
 

@@ -1,6 +1,6 @@
 """Reads the one JSON object that a model was asked for, and refuses anything doubtful."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from decimal import Decimal
 from itertools import islice
 import json
@@ -25,11 +25,14 @@ def object_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
 
 
 async def ask_for[T](
-    model: Model, question: Question, read: Callable[[dict[str, Any]], T]
+    model: Model,
+    question: Question,
+    read: Callable[[dict[str, Any]], T],
+    optional: Collection[str] = (),
 ) -> tuple[T | None, Answer]:
     """Ask, and pass the answer's object to `read`, which raises ValueError if it does not fit.
 
-    Without a result, the answer's cause says why.
+    Without a result, the answer's cause says why. The `optional` keys may be left out.
     """
     answer = await model.ask(question)
     if answer.cause:
@@ -37,8 +40,9 @@ async def ask_for[T](
     text = answer.text.rpartition("</think>")[2]
     if "<think>" in text:
         return None, answer.unusable(Cause.TRUNCATED, "The reply ends in the middle of a thought.")
+    keys = [key for key in question.schema["required"] if key not in optional]
     try:
-        return read(find_object(text, question.schema["required"])), answer
+        return read(find_object(text, keys)), answer
     except ValueError as error:
         return None, answer.unusable(Cause.MALFORMED, one_line(str(error)))
 

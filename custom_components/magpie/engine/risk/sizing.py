@@ -1,7 +1,8 @@
 """Turns a proposal into an amount that the sleeve and the venue allow."""
 
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.decisions import Proposal, Situation
 from ..core.market import Listing
@@ -14,6 +15,7 @@ class Ruling(NamedTuple):
     """What may be traded: `funds` for a buy, fee included, or `volume` for a sale.
 
     With an outcome nothing may. A cause without one names the limit that cut the size.
+    `detail` is JSON for the diary row.
     """
 
     asked: Decimal | None = None
@@ -23,6 +25,7 @@ class Ruling(NamedTuple):
     outcome: Outcome | None = None
     cause: Cause | None = None
     message: str = ""
+    detail: Mapping[str, Any] | None = None
 
 
 def denied(outcome: Outcome, cause: Cause, message: str, asked: Decimal | None = None) -> Ruling:

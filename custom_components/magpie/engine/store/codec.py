@@ -89,18 +89,18 @@ def order_columns(order: Order) -> Columns:
         *(order.client_id, order.trader, order.sleeve, order.pair, order.side, order.kind),
         *(plain(order.volume), plain(order.price), order.placed_at, plain(order.funds)),
         *(order.style, order.origin, order.expires_at, order.row_id, order.status, order.venue_id),
-        *(to_json(order.fill), order.closed_at, order.cause, order.remark),
+        *(to_json(order.fill), order.closed_at, order.cause, order.remark, order.moved_at),
     )
 
 
 def order_from(columns: Columns) -> Order:
     """Read a whole orders row."""
     client_id, trader, sleeve, pair, side, kind, volume, price, placed_at, funds = columns[:10]
-    style, origin, expires_at, row_id, status, venue_id, fill, closed, cause, remark = columns[10:]
+    style, origin, expires_at, row_id, status, venue_id, fill, closed, cause, *rest = columns[10:]
     return Order(
         client_id, trader, sleeve, pair, Side(side), Kind(kind), Decimal(volume), Decimal(price),
         placed_at, Decimal(funds), Style(style), Origin(origin), expires_at, row_id,
-        Status(status), venue_id, _fill(fill), closed, _maybe(Cause, cause), remark,
+        Status(status), venue_id, _fill(fill), closed, _maybe(Cause, cause), *rest,
     )  # fmt: skip
 
 

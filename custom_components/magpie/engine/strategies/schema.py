@@ -13,6 +13,7 @@ from ..core.orders import Style
 from ..core.time import HOUR, MINUTE
 from ..deciders import DECIDERS
 from ..market.feeds.catalog import feed_list
+from ..risk.schema import POLICY_KEYS, take_policy
 from .strategy import Strategy
 
 MAX_SLEEVES = 12
@@ -85,6 +86,7 @@ _FILE = probatio.Schema(
         probatio.Optional("pairs"): probatio.All([str], probatio.Coerce(tuple)),
         probatio.Optional("feeds"): feed_list,
         probatio.Optional("observe_only"): probatio.Boolean(),
+        **POLICY_KEYS,
     }
 )
 
@@ -93,4 +95,5 @@ def validate(document: Mapping[str, Any]) -> Strategy:
     """Return the strategy that a document describes, or raise probatio.Invalid."""
     values = _FILE(document)
     options = values.pop("decider")
-    return Strategy(decider=options.pop("type"), options=options, **values)
+    risk = take_policy(values)
+    return Strategy(decider=options.pop("type"), options=options, risk=risk, **values)

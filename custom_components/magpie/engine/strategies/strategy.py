@@ -9,12 +9,13 @@ from ..core.decisions import Decider, Sleeve
 from ..core.model import Models
 from ..core.money import ZERO
 from ..core.orders import Style
+from ..core.policy import NO_POLICY, Policy
 from ..deciders import DECIDERS
 
 
 @dataclass(frozen=True, slots=True)
 class Strategy:
-    """A decider, sleeves and an order style. `pairs` narrows it to some of the coins."""
+    """A decider, sleeves, an order style and a risk policy. `pairs` narrows it to some coins."""
 
     name: str
     decider: str
@@ -25,6 +26,7 @@ class Strategy:
     pairs: tuple[str, ...] = ()
     feeds: tuple[str, ...] = ()
     observe_only: bool = False
+    risk: Policy = NO_POLICY
 
     @property
     def shares(self) -> dict[str, Decimal]:

@@ -1,11 +1,13 @@
 """Carries out a ticket in its order style, on any venue, and books what was settled."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+import logging
 
-from ..books.trades import fill_entry
-from ..core.errors import VenueError
+from ..core.errors import JournalError, VenueError
 from ..core.events import Problem
 from ..core.market import Pair, Quote
 from ..core.money import ONE, ZERO, round_down
@@ -14,12 +16,17 @@ from ..core.outcomes import Cause, Origin, Outcome
 from ..core.records import Row
 from ..market.market import Market
 from ..risk.sizing import buyable_volume, denied
+from .booking import book_fill, overrun
 from .broker import Broker
 from .checks import rule_on_sale
 from .halt import Halt
 from .keeper import Keeper
+from .plans import Position
+from .stops import Stops
 from .ticket import Obstacle, Ticket, ending
 from .trader import Trader
+
+_LOGGER = logging.getLogger(__name__)
 
 MAKER_WAIT = 90
 LOOK_EVERY = 5
@@ -31,37 +38,52 @@ MAX_CHASE = Decimal("1.02")
 class Executor:
     """The only place where trades become orders and fills become entries."""
 
-    def __init__(self, keeper: Keeper, halt: Halt, broker: Broker, market: Market) -> None:
+    def __init__(
+        self, keeper: Keeper, halt: Halt, broker: Broker, market: Market, stops: Stops
+    ) -> None:
         self._keeper = keeper
         self._halt = halt
         self._broker = broker
         self._market = market
+        self._stops = stops
         self._running = 0
         self.idle = asyncio.Event()
         self.idle.set()
+
+    @property
+    def closing(self) -> bool:
+        """Whether the portfolio is winding down."""
+        return self._broker.closing
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Mark work with a venue that winding down waits for."""
+        self._running += 1
+        self.idle.clear()
+        try:
+            yield
+        finally:
+            self._running -= 1
+            if not self._running:
+                self.idle.set()
 
     async def run(self, trader: Trader, ticket: Ticket) -> None:
         """Trade a ticket, or finish one that was interrupted. Hold the sleeve's trading lock.
 
         The ticket's row must be on disk. The ticket stays with the trader until that row has its
-        last word, so one that is cut short is finished by the next call.
+        last word, so one that is cut short is finished by the next call. Only a JournalError
+        gets out.
         """
-        ticket.running = True
-        self._running += 1
-        self.idle.clear()
+        resumed, ticket.started, ticket.running = ticket.started, True, True
         try:
-            obstacle: Obstacle | None = Cause.INTERRUPTED, ""
-            if not ticket.started:
-                ticket.started = True
-                obstacle = await self._trade(trader, ticket)
-            elif ticket.order:
-                await self._settle(trader, ticket, ticket.order)
-            await self._conclude(trader, ticket, obstacle)
+            with self.busy():
+                obstacle = await self._attempt(trader, ticket, resumed=resumed)
+                await self._conclude(trader, ticket, obstacle)
+                # The watch that resumes a ticket sees to the stops, once its chores have run.
+                if not resumed and self._stops.concern(trader):
+                    await self._protect(trader, ticket)
         finally:
             ticket.running = False
-            self._running -= 1
-            if not self._running:
-                self.idle.set()
 
     async def sell(
         self,
@@ -72,10 +94,12 @@ class Executor:
         reason: str,
         *,
         fraction: Decimal = ONE,
+        at: Decimal | None = None,
     ) -> Row:
         """Sell a fraction of a sleeve's holding at market, and return the row that tells of it.
 
         It takes the sleeve's trading lock. Of these sales the halt lets only a liquidation pass.
+        `at` is the price that set off a take-profit, at which a replay settles it.
         """
         async with trader.trading[sleeve]:
             try:
@@ -87,7 +111,8 @@ class Executor:
                 ruling = rule_on_sale(trader, sleeve, pair, fraction, quote.bid, listing)
             row = self._keeper.new_row(trader.id, sleeve, self._keeper.clock.now())
             row.origin, row.side, row.pair, row.reason = origin, Side.SELL, pair, reason
-            row.price, row.asked, row.allowed = quote and quote.mid, ruling.asked, ruling.allowed
+            row.price = at or (quote.mid if quote else None)
+            row.asked, row.allowed = ruling.asked, ruling.allowed
             row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
             await self._keeper.write(row)
             trader.note(row)
@@ -98,6 +123,47 @@ class Executor:
                 trader.tickets.append(ticket)
                 await self.run(trader, ticket)
         return row
+
+    async def _attempt(self, trader: Trader, ticket: Ticket, *, resumed: bool) -> Obstacle | None:
+        try:
+            if not resumed:
+                return await self._make_way(trader, ticket) or await self._trade(trader, ticket)
+            if ticket.order:
+                await self._settle(trader, ticket, ticket.order)
+        except JournalError:
+            raise
+        except Exception as error:
+            _LOGGER.exception("An order for %s broke", ticket.pair)
+            return Cause.INTERNAL_ERROR, type(error).__name__
+        return Cause.INTERRUPTED, ""
+
+    async def _protect(self, trader: Trader, ticket: Ticket) -> None:
+        # One whose order is unknown stays, and from here on its position lacks a stop.
+        ticket.running = False
+        try:
+            await self._stops.protect(trader, ticket.pair)
+        except JournalError:
+            raise
+        except Exception:
+            _LOGGER.exception("The stop for %s broke", ticket.pair)
+
+    async def _make_way(self, trader: Trader, ticket: Ticket) -> Obstacle | None:
+        """Get the account's clearance, and for a sale cancel the stop that holds the coins."""
+        if self._broker.closing:
+            return Cause.INTERRUPTED, ""
+        if self._halt.on and (self._halt.locked or ticket.row.origin is not Origin.LIQUIDATION):
+            return Cause.HALTED, ""
+        if trader.clearance and (obstacle := await trader.clearance(ticket, ticket.pair)):
+            return obstacle
+        if ticket.side is Side.BUY:
+            return None
+        if not await self._stops.lift(trader, Position(ticket.row.sleeve, ticket.pair)):
+            return Cause.STOP_NOT_CANCELLED, "The coins are held by a stop that may still rest."
+        # A stop that fired, or a correction, may have taken coins since they were reserved.
+        if (missing := -trader.free_volume(ticket.row.sleeve, ticket.pair)) > 0:
+            lot = self._market.listings[ticket.pair].lot
+            ticket.volume = round_down(max(ZERO, ticket.volume - missing), lot)
+        return None if ticket.volume else (Cause.NOTHING_TO_SELL, "The coins have just been sold.")
 
     async def _trade(self, trader: Trader, ticket: Ticket) -> Obstacle | None:
         if ticket.style is not Style.MARKET:
@@ -117,6 +183,8 @@ class Executor:
             quote = await self._market.quote(ticket.pair)
         except VenueError as error:
             return Cause.NO_PRICES, str(error)
+        if (lacking := -trader.free_cash(ticket.row.sleeve)) > 0:
+            ticket.funds = max(ZERO, ticket.funds - lacking)
         order = self._order(ticket, kind, quote)
         if not self._market.listings[order.pair].accepts(order.volume, order.price):
             return Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
@@ -141,6 +209,8 @@ class Executor:
         price = quote.bid if buying == resting else quote.ask
         if resting:
             price = round_down(price, listing.tick)
+        elif row.origin is Origin.TAKE_PROFIT:
+            price = row.price or price
         fee = ticket.style.worst_fee(self._market.prices.fees)
         now = self._keeper.clock.now()
         return Order(
@@ -182,17 +252,16 @@ class Executor:
             return
         row, fill = ticket.row, order.fill
         if fill.volume:
-            total = row.fill.plus(fill) if row.fill else fill
-            time = int(order.closed_at or self._keeper.clock.now())
             async with self._keeper.lock:
-                entry = fill_entry(trader.books, order, time, row.reason)
-                filled_row = replace(row, fill=total)
-                await self._keeper.post((trader.books, entry), also=(order, filled_row))
-            row.fill = total
+                plans, listing = self._stops.plans, self._market.listings.get(order.pair)
+                changed = plans.after_fill(trader, order, row, listing)
+                also = plans.record(trader, changed) if changed else ()
+                await book_fill(self._keeper, trader, order, row, self._market.mids, *also)
+                plans.of(trader).update(changed)
             ticket.funds = max(ZERO, ticket.funds - fill.cost - fill.fee)
             ticket.volume = max(ZERO, ticket.volume - fill.volume)
         else:
-            await self._keeper.write(order)
+            await self._keeper.write(order, replace(row, outcome=None))
         ticket.booked = order
 
     async def _conclude(self, trader: Trader, ticket: Ticket, obstacle: Obstacle | None) -> None:
@@ -204,6 +273,8 @@ class Executor:
             row.cause, row.message = cause, message
         row.outcome = outcome
         settled = order is None or order is ticket.booked
+        if settled and (remark := overrun(row)):
+            row.message = f"{row.message} {remark}".strip()
         if settled or before != (row.outcome, row.cause):
             await self._keeper.write(row)
             if settled:

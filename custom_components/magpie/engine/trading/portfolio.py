@@ -30,8 +30,10 @@ from .funding import Funding
 from .halt import Halt
 from .health import ClockWatch, failure_problems
 from .keeper import Keeper
+from .sentry import Sentry
 from .slot import Slots
 from .standings import Standings
+from .stops import Stops
 from .trader import HODLER, Entrant, Role, Trader
 
 WATCH_EVERY = 5 * MINUTE
@@ -70,12 +72,16 @@ class Portfolio:
         self.market = Market(prices, history, setup.feeds, clock)
         self.market.mids = saved.valuation.mids if saved.valuation else {}
         self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get("tag") or token_hex(4))
-        self.executor = Executor(keeper, self.halt, self.broker, self.market)
+        self.stops = Stops(keeper, self.halt, self.broker, self.market, saved.orders)
+        self.executor = Executor(keeper, self.halt, self.broker, self.market, self.stops)
         self.slots = Slots(keeper, self.executor, self.market, setup.currency)
         self.traders = [self._trader(entrant, saved) for entrant in (*setup.entrants, HODLER)]
         self.brain = self.traders[0]
         self.funding = Funding(keeper, self.market, self.traders)
         self.standings = Standings(keeper, self.traders, saved.valuation)
+        self.sentry = Sentry(
+            keeper, self.halt, self.market, self.stops, self.executor, self.standings, self.traders
+        )
         # Run at every watch, after prices have been refreshed.
         self.chores: list[Callable[[], Awaitable[None]]] = []
         # Called when a sleeve has finished its turn, so that the host can set its next timer.
@@ -114,7 +120,11 @@ class Portfolio:
                 raise RefusalError("no_pairs_in_common", strategy=trader.strategy.name)
         held = (pair for trader in self.traders for pair in trader.books.volumes)
         ordered = (ticket.pair for trader in self.traders for ticket in trader.tickets)
-        timeframes = (size for trader in self.traders for size in trader.decider.timeframes)
+        timeframes = (
+            size
+            for t in self.traders
+            for size in (*t.decider.timeframes, *t.strategy.risk.timeframes)
+        )
         self.market.track((*self.universe, *held, *ordered), timeframes)
 
     def next_due(self) -> float:
@@ -140,6 +150,8 @@ class Portfolio:
         if not turns:
             return []
         try:
+            if self.sentry.needed:
+                await self.sentry.before_turns(trader for trader, _, _ in turns)
             snapshot = await self._snapshot()
         except BaseException:
             for _, desk, _ in turns:
@@ -157,8 +169,10 @@ class Portfolio:
         # The keeper has reported it, and the next watch tries again.
         with suppress(JournalError):
             await self.recover()
+            await self.sentry.look()
             for chore in self.chores:
                 await chore()
+            await self.sentry.act()
             last = self.standings.last
             if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
                 await self.standings.record(self.market.mids)

@@ -73,6 +73,7 @@ class Slots:
             trader.strategy.feeds,
             desk.recent,
             self._keeper.state[trader.id],
+            trader.strategy.risk,
         )
 
     async def carry_out(
@@ -80,8 +81,11 @@ class Slots:
     ) -> list[Row]:
         """Check a decision's proposals, and trade those that pass."""
         async with trader.trading[desk.sleeve.name]:
-            rows = [self._row(trader, desk, turn, decision, situation) for _ in decision.proposals]
+            # Numbered under the lock, or a fired stop's later row could be stored before them.
             async with self._keeper.lock:
+                rows = [
+                    self._row(trader, desk, turn, decision, situation) for _ in decision.proposals
+                ]
                 tickets = [
                     self._admit(trader, proposal, situation, row, rows[0].id)
                     for proposal, row in zip(decision.proposals, rows, strict=True)
@@ -142,6 +146,8 @@ class Slots:
         row.side, row.pair, row.reason = proposal.side, proposal.pair, proposal.reason
         row.confidence, row.asked, row.allowed = proposal.confidence, ruling.asked, ruling.allowed
         row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
+        if ruling.detail:
+            row.detail = {**(row.detail or {}), **ruling.detail}
         if quote := situation.snapshot.quotes.get(proposal.pair):
             row.price = quote.mid
         if trader.strategy.observe_only and not row.outcome:
@@ -149,7 +155,7 @@ class Slots:
         if row.outcome:
             return None
         side, pair, style = proposal.side, proposal.pair, situation.style
-        ticket = Ticket(row, side, pair, style, ruling.funds, ruling.volume, proposal.stop)
+        ticket = Ticket(row, side, pair, style, ruling.funds, ruling.volume)
         trader.tickets.append(ticket)
         return ticket
 

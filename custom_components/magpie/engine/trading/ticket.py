@@ -15,7 +15,9 @@ type Obstacle = tuple[Cause, str]
 _NOT_FAILURES = {
     Cause.HALTED: Outcome.BLOCKED,
     Cause.PRICE_MOVED: Outcome.BLOCKED,
+    Cause.UNRECONCILED: Outcome.BLOCKED,
     Cause.BELOW_MINIMUM: Outcome.REJECTED,
+    Cause.NOTHING_TO_SELL: Outcome.REJECTED,
     Cause.INTERRUPTED: Outcome.FAILED,
     Cause.NOT_REACHED: Outcome.UNFILLED,
 }
@@ -25,8 +27,8 @@ _NOT_FAILURES = {
 class Ticket:
     """What is left to trade is reserved: `funds` for a buy, `volume` for a sale.
 
-    `order` is the latest order, `booked` the latest one in the books, and `stop` the distance at
-    which the decider would like a stop. One that has `started` never sends a first order again.
+    `order` is the latest order, and `booked` the latest one in the books. A ticket that has
+    `started` never sends a first order again.
     """
 
     row: Row
@@ -35,7 +37,6 @@ class Ticket:
     style: Style
     funds: Decimal = ZERO
     volume: Decimal = ZERO
-    stop: Decimal | None = None
     order: Order | None = None
     booked: Order | None = None
     started: bool = False
@@ -45,7 +46,7 @@ class Ticket:
 def ending(ticket: Ticket, obstacle: Obstacle | None) -> tuple[Outcome, Cause | None, str]:
     """Say what came of a ticket, from its fills, its last order and what stood in the way."""
     order, traded = ticket.order, ticket.row.fill is not None
-    if order and not order.final:
+    if order and order is not ticket.booked:
         return Outcome.TRADED if traded else Outcome.FAILED, Cause.ORDER_UNKNOWN, order.remark
     if order and order.cause:
         obstacle = order.cause, order.remark

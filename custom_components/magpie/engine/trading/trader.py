@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 from decimal import Decimal
@@ -20,7 +20,7 @@ from ..core.records import Row
 from ..core.time import DAY
 from ..strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
-from .ticket import Ticket
+from .ticket import Obstacle, Ticket
 
 _UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
 
@@ -73,6 +73,8 @@ class Trader:
             for sleeve in self.strategy.sleeves
         }
         self.tickets: list[Ticket] = []
+        # A real account's say before an order, or with no ticket before a stop, is sent.
+        self.clearance: Callable[[Ticket | None, Pair], Awaitable[Obstacle | None]] | None = None
         # By sleeve. Held while a trade is checked and executed, never while a model thinks.
         self.trading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # By sleeve, the failures that nothing since has shown to be over.

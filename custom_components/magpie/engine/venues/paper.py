@@ -1,17 +1,19 @@
 """Paper venues: orders settle against prices, and nothing is sent anywhere."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol
 
+from ..core.candles import Candle
 from ..core.errors import VenueError, VenueRefusalError
 from ..core.market import Level, Pair, Quote
 from ..core.money import ZERO, round_down
 from ..core.orders import NO_FILL, Fill, Kind, Order, Report, Side
-from ..core.outcomes import Cause
+from ..core.outcomes import Cause, Origin
 from ..core.ports import Prices
 from ..core.time import Clock
+from .paper_stops import PaperStops
 
 
 class Tape(Prices, Protocol):
@@ -40,13 +42,21 @@ def take(order: Order, levels: Iterable[Level], fee_rate: Decimal, lot: Decimal)
 class InstantVenue:
     """Settles each order at once, at the next price and the worse fee of its style."""
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, clock: Clock) -> None:
         self._tape = tape
+        self._stops = PaperStops(tape, clock)
+
+    async def bars_since(self, pair: Pair, moment: float) -> tuple[Sequence[Candle], float]:
+        """Return the bars in which a take-profit can still be settled, and where they end."""
+        return await self._stops.bars.since(pair, moment)
 
     async def place(self, order: Order) -> Report:
-        """Fill the order."""
+        """Fill the order, unless it is a stop. A take-profit gets the price that set it off."""
+        if order.kind is Kind.STOP:
+            return Report(order.client_id, False)
         try:
-            price = self._tape.next_price(order.pair)
+            taking_profit = order.origin is Origin.TAKE_PROFIT
+            price = order.price if taking_profit else self._tape.next_price(order.pair)
         except VenueError as error:
             raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
         lot = (await self._tape.listings())[order.pair].lot
@@ -55,11 +65,16 @@ class InstantVenue:
         return Report(order.client_id, True, fill)
 
     async def look_up(self, order: Order) -> Report | None:
-        """Know nothing: an order that was not booked at once never happened."""
-        return None
+        """Know only stops: any other order that was not booked at once never happened."""
+        return await self._stops.look_up(order) if order.kind is Kind.STOP else None
 
     async def cancel(self, order: Order) -> None:
-        """Do nothing, since nothing rests."""
+        """Cancel a stop. Nothing else rests."""
+        if order.kind is Kind.STOP:
+            self._stops.cancel(order)
+
+    async def amend(self, order: Order) -> None:
+        """Do nothing: a stop is judged by the level that it is looked up with."""
 
     async def close(self) -> None:
         """Do nothing, since nothing is open."""
@@ -76,11 +91,13 @@ class PaperVenue:
 
     def __init__(self, prices: Prices, clock: Clock) -> None:
         self._prices = prices
-        self._clock = clock
+        self._stops = PaperStops(prices, clock)
         self._resting: dict[str, _Resting] = {}
 
     async def place(self, order: Order) -> Report:
-        """Walk the book with a market order, or let a limit rest."""
+        """Walk the book with a market order, or let a limit or a stop rest."""
+        if order.kind is Kind.STOP:
+            return Report(order.client_id, False)
         try:
             if order.kind is Kind.MARKET:
                 return Report(order.client_id, True, await self._at_market(order))
@@ -94,6 +111,8 @@ class PaperVenue:
 
     async def look_up(self, order: Order) -> Report | None:
         """Fill a resting limit once the market has traded through it, not merely at it."""
+        if order.kind is Kind.STOP:
+            return await self._stops.look_up(order)
         if (resting := self._resting.get(order.client_id)) is None:
             return None
         fill = NO_FILL
@@ -107,8 +126,13 @@ class PaperVenue:
 
     async def cancel(self, order: Order) -> None:
         """Cancel a resting order."""
-        if resting := self._resting.get(order.client_id):
+        if order.kind is Kind.STOP:
+            self._stops.cancel(order)
+        elif resting := self._resting.get(order.client_id):
             resting.cancelled = True
+
+    async def amend(self, order: Order) -> None:
+        """Do nothing: a stop is judged by the level that it is looked up with."""
 
     async def close(self) -> None:
         """Do nothing: the prices are not its own."""

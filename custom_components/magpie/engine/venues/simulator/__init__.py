@@ -100,7 +100,7 @@ class Simulator:
 
 def _open(settings: VenueSettings) -> Exchange:
     simulator = Simulator(settings)
-    venue = InstantVenue(simulator)
+    venue = InstantVenue(simulator, settings.clock)
     return Exchange(simulator, venue, venue)
 
 
