@@ -1,58 +1,50 @@
 """The chat completions dialect."""
 
-from typing import Any
-
-from aiohttp import ClientSession
-
 from ..core.model import Question
 from ..core.outcomes import Cause
-from .failures import ModelError, failure_from
-from .wire import MAX_OUTPUT_TOKENS, Completion, post_json
+from .wire import Completion, Json, JsonDialect, billed, count, failure_within, schema_format
 
 _STOPS = {"stop": None, "length": Cause.TRUNCATED, "content_filter": Cause.REFUSED}
 
 
-class Chat:
-    """POST /chat/completions with a strict schema."""
+class Chat(JsonDialect):
+    """Spoken by most providers, and by servers at home."""
 
-    def __init__(self, session: ClientSession, base_url: str, key: str) -> None:
-        self._session = session
-        self._url = f"{base_url.rstrip('/')}/chat/completions"
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+    path = "/chat/completions"
 
-    async def complete(self, model: str, question: Question) -> Completion:
-        """Send one request."""
-        schema = {"name": "answer", "strict": True, "schema": question.schema}
-        body = {
+    def request(self, model: str, question: Question) -> Json:
+        """Ask for a strict schema, or for any JSON where that is all there is."""
+        body: Json = {
             "model": model,
             "messages": [
                 {"role": "system", "content": question.system},
                 {"role": "user", "content": question.user},
             ],
-            "max_tokens": MAX_OUTPUT_TOKENS,
-            "response_format": {"type": "json_schema", "json_schema": schema},
+            self.provider.cap_field: self.provider.cap,
+            "response_format": {"type": "json_schema", "json_schema": schema_format(question)}
+            if self.provider.takes_schema(model)
+            else {"type": "json_object"},
         }
-        raw, reply = await post_json(self._session, self._url, self._headers, body)
-        try:
-            return _completion(raw, reply)
-        except LookupError, TypeError, AttributeError:
-            raise ModelError(Cause.MALFORMED, "The reply is not a chat completion.", raw) from None
+        if effort := self.provider.effort(model):
+            body["reasoning_effort"] = effort
+        return body
 
-
-def _completion(raw: str, reply: Any) -> Completion:
-    if error := reply.get("error"):
-        code = error.get("code")
-        raise failure_from(code if isinstance(code, int) else 502, raw, {})
-    choice = reply["choices"][0]
-    stop = choice.get("finish_reason")
-    refusal = choice["message"].get("refusal")
-    usage = reply.get("usage") or {}
-    return Completion(
-        raw,
-        str(choice["message"].get("content") or ""),
-        reply.get("model"),
-        Cause.REFUSED if refusal else _STOPS.get(stop, Cause.UNAVAILABLE),
-        refusal or f"The reply ended with {stop}.",
-        usage.get("prompt_tokens"),
-        usage.get("completion_tokens"),
-    )
+    def completion(self, raw: str, reply: Json) -> Completion:
+        """Read the first choice."""
+        choice = reply["choices"][0]
+        if error := choice.get("error"):
+            raise failure_within(error, raw)
+        stop, refusal = choice.get("finish_reason"), choice["message"].get("refusal")
+        usage = reply.get("usage") or {}
+        prompt, total = count(usage.get("prompt_tokens")), count(usage.get("total_tokens"))
+        return Completion(
+            raw,
+            str(choice["message"].get("content") or ""),
+            reply.get("model"),
+            Cause.REFUSED if refusal else _STOPS.get(stop, Cause.UNAVAILABLE),
+            str(refusal or f"The reply ended with {stop}."),
+            prompt,
+            # xAI bills reasoning, yet leaves it out of the completion's count.
+            count(total - prompt if prompt and total else usage.get("completion_tokens")),
+            billed(usage),
+        )

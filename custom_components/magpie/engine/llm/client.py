@@ -1,47 +1,79 @@
 """Asks a provider's models: in turn, within a deadline, and keeping every attempt."""
 
 import asyncio
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+import json
 
 from ..core.errors import RefusalError
 from ..core.model import Answer, Attempt, Model, Question
 from ..core.outcomes import Cause
 from ..core.time import Clock
+from .answers import one_line
+from .budget import Budget
 from .failures import ModelError
+from .prices import Price, PriceTable
 from .providers import PROVIDERS, Access
+from .turns import GaveWayError, Turns
 from .wire import Completion, Dialect
 
 SECOND_TRY_AFTER = 2
+MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
+MAX_MODEL_NAME = 200
+_LIST_PRICES = PriceTable()
 
 
 class Connection:
     """One provider, shared by every trader that uses it."""
 
-    def __init__(self, access: Access, dialect: Dialect, clock: Clock) -> None:
+    def __init__(
+        self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable = _LIST_PRICES
+    ) -> None:
         self.access = access
+        self.prices = prices
+        # Called with the model that was asked.
+        self.on_key_refused: Callable[[str], None] = lambda model: None
         self._dialect = dialect
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
-        self._turns = asyncio.Semaphore(access.max_parallel or self._provider.max_parallel)
+        self._turns = Turns(access.max_parallel or self._provider.max_parallel)
 
-    async def ask(self, model: str, question: Question) -> Answer:
+    async def ask(self, model: str, question: Question, *, urgent: bool = False) -> Answer:
         """Ask, and once more if the connection dropped or the server stumbled."""
-        async with self._turns:
-            deadline = asyncio.get_running_loop().time() + self._provider.deadline
-            first = await self._attempt(model, question, deadline)
-            if first.cause is not Cause.UNAVAILABLE:
-                return first
+        if not self._provider.takes_schema(model):
+            shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
+            question = replace(question, system=f"{question.system}\n\n{shape}")
+        answer = await self._in_turn(model, question, self._provider.deadline, urgent)
+        if answer.cause is Cause.UNAVAILABLE:
             await self._clock.sleep(SECOND_TRY_AFTER)
-            last = await self._attempt(model, question, deadline)
-        attempts = first.attempts + last.attempts
-        return Answer(attempts, last.text, last.cause, last.message, last.retry_after)
+            left = self._provider.deadline - answer.attempts[-1].seconds
+            last = await self._in_turn(model, question, left, urgent)
+            answer = replace(last, attempts=answer.attempts + last.attempts)
+        if answer.cause is Cause.BAD_KEY:
+            self.on_key_refused(model)
+        return answer
 
-    async def _attempt(self, model: str, question: Question, deadline: float) -> Answer:
+    async def _in_turn(self, model: str, question: Question, seconds: float, urgent: bool) -> Answer:
+        broken_off: tuple[Attempt, ...] = ()
+        for _ in range(MAX_INTERRUPTIONS):
+            started = self._clock.now()
+            try:
+                async with self._turns.take(urgent=urgent):
+                    started = self._clock.now()
+                    answer = await self._request(model, question, seconds)
+            except GaveWayError:
+                nothing = Completion("", "", None, Cause.INTERRUPTED)
+                broken_off += (self._attempt(model, question, nothing, started),)
+            else:
+                return replace(answer, attempts=broken_off + answer.attempts)
+        return Answer(broken_off, "", Cause.TIMEOUT, "The brain kept needing this provider.")
+
+    async def _request(self, model: str, question: Question, seconds: float) -> Answer:
         started = self._clock.now()
         retry_after = None
         try:
-            async with asyncio.timeout_at(deadline):
+            async with asyncio.timeout(seconds):
                 done = await self._dialect.complete(model, question)
         except TimeoutError:
             message = f"No answer within {self._provider.deadline} seconds."
@@ -49,21 +81,31 @@ class Connection:
         except ModelError as error:
             done = Completion(error.raw, "", None, error.cause, str(error))
             retry_after = error.retry_after
-        attempt = Attempt(
+        attempt = self._attempt(model, question, done, started)
+        message = self._without_key(done.message)[:MAX_MESSAGE] if done.cause else ""
+        return Answer((attempt,), self._without_key(done.text), done.cause, message, retry_after)
+
+    def _attempt(self, model: str, question: Question, done: Completion, started: float) -> Attempt:
+        answered = one_line(self._without_key(str(done.model or model)), MAX_MODEL_NAME)
+        # A provider may send a retired name on to another model, and charge for that one.
+        price = self.prices.price(self.access, answered) or self.prices.price(self.access, model)
+        cost = done.cost_usd
+        if cost is None and price and done.input_tokens and done.output_tokens is not None:
+            cost = price.of(done.input_tokens, done.output_tokens)
+        return Attempt(
             time=int(started),
             seconds=round(self._clock.now() - started, 3),
-            provider=self.access.provider,
-            model=self._without_key(str(done.model or model)),
+            provider=self.access.name or self.access.provider,
+            model=answered,
             system=question.system,
             user=question.user,
             reply=self._without_key(done.raw),
             cause=done.cause,
             input_tokens=done.input_tokens,
             output_tokens=done.output_tokens,
-            cost_usd=done.cost_usd,
+            cost_usd=cost,
+            cost_estimated=cost is not None and done.cost_usd is None,
         )
-        message = self._without_key(done.message)[:MAX_MESSAGE] if done.cause else ""
-        return Answer((attempt,), self._without_key(done.text), done.cause, message, retry_after)
 
     def _without_key(self, text: str) -> str:
         """Hide the key, which providers quote back. A short one is a local placeholder."""
@@ -73,26 +115,38 @@ class Connection:
 
 @dataclass(frozen=True, slots=True)
 class ProviderModel:
-    """One model on a connection."""
+    """One model on a connection. The brain's calls go first, and may spend the whole budget."""
 
     connection: Connection
     label: str
+    budget: Budget | None = None
+    brain: bool = False
+
+    @property
+    def price(self) -> Price | None:
+        """Its price, if the table has one."""
+        return self.connection.prices.price(self.connection.access, self.label)
 
     async def ask(self, question: Question) -> Answer:
-        """Ask it."""
-        return await self.connection.ask(self.label, question)
+        """Ask it, unless that would cost money which the budget does not have."""
+        objection = self.budget.objection(brain=self.brain) if self.budget else None
+        if objection and self.price != (0, 0):
+            return Answer((), cause=Cause.BUDGET, message=objection)
+        return await self.connection.ask(self.label, question, urgent=self.brain)
 
 
 @dataclass(frozen=True, slots=True)
 class ModelSet:
-    """A trader's fast and deep models."""
+    """A trader's fast and deep models. `find` takes a model's name and its provider's, if any."""
 
-    fast: ProviderModel
-    deep: ProviderModel
+    fast: Model
+    deep: Model
+    find: Callable[[str, str | None], Model] | None = None
 
     def named(self, model: str, provider: str | None = None) -> Model:
-        """Return another model of the same provider."""
-        connection = self.fast.connection
-        if provider not in (None, connection.access.provider):
-            raise RefusalError("provider_missing", provider=str(provider))
-        return ProviderModel(connection, model)
+        """Return a model by name, on the trader's own provider unless another is given."""
+        if self.find:
+            return self.find(model, provider)
+        if provider is None and isinstance(self.fast, ProviderModel):
+            return replace(self.fast, label=model)
+        raise RefusalError("provider_missing", provider=str(provider))

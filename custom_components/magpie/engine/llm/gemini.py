@@ -1,4 +1,4 @@
-"""The Gemini dialect. Importing it loads google-genai, so only the factory does, off the loop."""
+"""The Gemini dialect. Importing it loads google-genai, so only `dialects` does, off the loop."""
 
 import json
 from ssl import SSLContext
@@ -10,7 +10,8 @@ import httpx
 from ..core.model import Question
 from ..core.outcomes import Cause
 from .failures import ModelError, failure_from
-from .wire import MAX_OUTPUT_TOKENS, Completion
+from .providers import PROVIDERS
+from .wire import Completion, count
 
 _STOPS = {
     "STOP": None,
@@ -37,11 +38,14 @@ class Gemini:
 
     async def complete(self, model: str, question: Question) -> Completion:
         """Send one request."""
+        provider = PROVIDERS["gemini"]
+        low = types.ThinkingConfig(thinking_level=types.ThinkingLevel.LOW)
         config = types.GenerateContentConfig(
             system_instruction=question.system,
             response_mime_type="application/json",
             response_json_schema=question.schema,
-            max_output_tokens=MAX_OUTPUT_TOKENS,
+            max_output_tokens=provider.cap,
+            thinking_config=low if provider.effort(model) else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         try:
@@ -68,6 +72,6 @@ def _completion(reply: types.GenerateContentResponse) -> Completion:
         reply.model_version,
         Cause.REFUSED if block else _STOPS.get(finish.name if finish else "", Cause.MALFORMED),
         f"The reply ended with {stop.name if stop else 'no answer'}.",
-        usage.prompt_token_count,
-        output or None,
+        count(usage.prompt_token_count),
+        count(output or None),
     )

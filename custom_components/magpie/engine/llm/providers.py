@@ -1,67 +1,51 @@
-"""The providers that Magpie knows, and how to open a connection to one."""
+"""The providers that Magpie knows, as data."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from ssl import SSLContext
-from typing import TYPE_CHECKING
-
-from aiohttp import ClientSession
+from enum import StrEnum
+import re
+from typing import Any
 
 from ..core.endpoints import endpoint
-from .chat import Chat
-from .wire import Dialect
-
-if TYPE_CHECKING:
-    import httpx
 
 
-@dataclass(frozen=True, slots=True)
-class Transports:
-    """HTTP clients that the host lends. Most portfolios never need the httpx one."""
+class Api(StrEnum):
+    """The wire dialects, and the one that only Home Assistant can speak."""
 
-    session: ClientSession
-    httpx_client: Callable[[], httpx.AsyncClient]
-    tls: SSLContext
-
-
-@dataclass(frozen=True, slots=True)
-class Access:
-    """What the user entered for one provider."""
-
-    provider: str
-    api_key: str = field(default="", repr=False)
-    base_url: str = ""
-    max_parallel: int | None = None
-
-
-async def _open_chat(transports: Transports, url: str, key: str) -> Dialect:
-    return Chat(transports.session, url, key)
-
-
-async def _open_gemini(transports: Transports, url: str, key: str) -> Dialect:
-    http = transports.httpx_client()
-
-    def load() -> Dialect:
-        from .gemini import Gemini  # noqa: PLC0415 - 28 MB that only its users should pay
-
-        return Gemini(http, transports.tls, url, key)
-
-    return await asyncio.to_thread(load)
+    CHAT = "chat"
+    RESPONSES = "responses"
+    MESSAGES = "messages"
+    GEMINI = "gemini"
+    AI_TASK = "ai_task"
 
 
 @dataclass(frozen=True, slots=True)
 class Provider:
-    """A provider's defaults. One with no `base_url` runs wherever the user says."""
+    """A provider's defaults and quirks. One with no `base_url` runs wherever the user says.
 
-    open: Callable[[Transports, str, str], Awaitable[Dialect]]
+    The first of `apis` is the default. `thinkers` matches the models that take a reasoning
+    effort, and `schemaless` those that know JSON mode but no schema. A model named in `presets`
+    is sent as a preset.
+    """
+
+    apis: tuple[Api, ...]
     base_url: str = ""
     fast: str = ""
     deep: str = ""
+    cap_field: str = "max_tokens"
+    # Thinking spends the output cap, so it is far above the size of an answer.
+    cap: int = 4_000
+    thinkers: str = ""
+    schemaless: str = ""
+    presets: tuple[str, ...] = ()
+    chat_style_format: bool = False
+    extra: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def max_parallel(self) -> int:
         """Calls at once. A server at home works through them one by one."""
+        if Api.AI_TASK in self.apis:
+            return 4
         return 32 if self.base_url else 1
 
     @property
@@ -69,21 +53,108 @@ class Provider:
         """Seconds for a whole answer."""
         return 120 if self.base_url else 300
 
+    def effort(self, model: str) -> str | None:
+        """Return the reasoning effort to ask for. Other models refuse the field."""
+        return "low" if self.thinkers and re.search(self.thinkers, model) else None
+
+    def takes_schema(self, model: str) -> bool:
+        """Say whether a model can be held to a JSON Schema."""
+        return not (self.schemaless and re.search(self.schemaless, model))
+
+
+_CHAT = (Api.CHAT,)
 
 PROVIDERS = {
     "gemini": Provider(
-        _open_gemini,
+        (Api.GEMINI,),
         "https://generativelanguage.googleapis.com",
         "gemini-flash-lite-latest",
         "gemini-flash-latest",
+        thinkers=r"^gemini-([3-9]|.*latest)",
     ),
-    "ollama": Provider(_open_chat),
-    "openai_compatible": Provider(_open_chat),
+    "openai": Provider(
+        (Api.CHAT, Api.RESPONSES),
+        "https://api.openai.com/v1",
+        "gpt-6-luna",
+        "gpt-6.2-sol",
+        cap_field="max_completion_tokens",
+        thinkers=r"^(gpt-[5-9]|o[0-9])(?!.*(chat|pro))",
+    ),
+    "anthropic": Provider(
+        (Api.MESSAGES,),
+        "https://api.anthropic.com/v1",
+        "claude-haiku-5-5",
+        "claude-sonnet-5-6",
+        thinkers=r"^claude-[a-z]+-[5-9]",
+    ),
+    "perplexity": Provider(
+        (Api.RESPONSES,),
+        "https://api.perplexity.ai/v1",
+        "perplexity/sonar",
+        "medium",
+        presets=("fast", "low", "medium", "high"),
+        chat_style_format=True,
+    ),
+    "grok": Provider(_CHAT, "https://api.x.ai/v1", "grok-4.3", "grok-4.7", thinkers=r"^grok-4\.[3-9]"),
+    "deepseek": Provider(
+        _CHAT,
+        "https://api.deepseek.com",
+        "deepseek-flash",
+        "deepseek-v4-pro",
+        cap=8_000,
+        schemaless=".",
+    ),
+    "openrouter": Provider(
+        _CHAT,
+        "https://openrouter.ai/api/v1",
+        "~openai/gpt-luna-latest",
+        "~anthropic/claude-sonnet-latest",
+        # Or it may pick an upstream that drops the schema.
+        extra={"provider": {"require_parameters": True}},
+    ),
+    "groq": Provider(
+        _CHAT,
+        "https://api.groq.com/openai/v1",
+        "openai/gpt-oss-20b",
+        "openai/gpt-oss-120b",
+        cap_field="max_completion_tokens",
+        # The free plan counts the cap against its 8,000 tokens a minute.
+        cap=1_500,
+        thinkers="gpt-oss",
+        schemaless=r"^(?!.*(gpt-oss|qwen3\.8))",
+    ),
+    "cerebras": Provider(
+        _CHAT,
+        "https://api.cerebras.ai/v1",
+        "gpt-oss-120b",
+        "qwen-3.8-27b",
+        cap_field="max_completion_tokens",
+        thinkers="gpt-oss",
+    ),
+    "ollama": Provider(_CHAT),
+    "openai_compatible": Provider((Api.CHAT, Api.RESPONSES, Api.MESSAGES)),
+    "ai_task": Provider((Api.AI_TASK,)),
 }
 
 
-async def open_dialect(access: Access, transports: Transports) -> Dialect:
-    """Return a client for the provider."""
-    provider = PROVIDERS[access.provider]
-    url = access.base_url or endpoint(access.provider, provider.base_url)
-    return await provider.open(transports, url, access.api_key)
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What the user entered for one provider. `name` tells two of one kind apart."""
+
+    provider: str
+    api_key: str = field(default="", repr=False)
+    base_url: str = ""
+    max_parallel: int | None = None
+    api: Api | None = None
+    name: str = ""
+
+    @property
+    def url(self) -> str:
+        """Where its requests go."""
+        built_in = PROVIDERS[self.provider].base_url
+        return (self.base_url or endpoint(self.provider, built_in)).rstrip("/")
+
+    @property
+    def speaks(self) -> Api:
+        """The dialect to use."""
+        return self.api or PROVIDERS[self.provider].apis[0]

@@ -1,20 +1,25 @@
 """What a wire dialect must do, and the HTTP exchange that most of them share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from aiohttp import ClientError, ClientSession, ClientTimeout
 import orjson
 
 from ..core.model import Question
+from ..core.money import exact
 from ..core.outcomes import Cause
 from .failures import ModelError, failure_from
+from .providers import PROVIDERS, Provider
 
 MAX_REPLY_BYTES = 1_000_000
-# Thinking spends the output cap, so it is far above the size of an answer.
-MAX_OUTPUT_TOKENS = 4_000
+_MAX_COUNT = 10**9
+_MAX_COST_USD = 1_000
+
+type Json = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,25 +43,106 @@ class Dialect(Protocol):
         """Send one request, with no retry. Raises ModelError."""
 
 
-async def post_json(
-    session: ClientSession, url: str, headers: Mapping[str, str], body: Mapping[str, Any]
-) -> tuple[str, Any]:
-    """Return a successful reply as text and as JSON, or raise ModelError."""
+class JsonDialect(ABC):
+    """A dialect that posts one JSON object and gets one back."""
+
+    path: ClassVar[str]
+
+    def __init__(
+        self,
+        session: ClientSession,
+        base_url: str,
+        key: str,
+        provider: Provider = PROVIDERS["openai_compatible"],
+    ) -> None:
+        self.provider = provider
+        self._session = session
+        self._url = base_url + self.path
+        self._headers = self.headers(key)
+
+    @staticmethod
+    def headers(key: str) -> dict[str, str]:
+        """Return the headers that every request carries."""
+        return {"Authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    def request(self, model: str, question: Question) -> Json:
+        """Return the body to send."""
+
+    @abstractmethod
+    def completion(self, raw: str, reply: Json) -> Completion:
+        """Read a reply. A body of another shape may raise whatever indexing it raises."""
+
+    async def complete(self, model: str, question: Question) -> Completion:
+        """Send one request."""
+        body = self.request(model, question) | dict(self.provider.extra)
+        raw = await exchange(self._session, self._url, self._headers, body)
+        try:
+            reply = orjson.loads(raw)
+            if error := reply.get("error"):
+                raise failure_within(error, raw)
+            return self.completion(raw, reply)
+        except orjson.JSONDecodeError:
+            raise ModelError(Cause.UNAVAILABLE, "The reply is not JSON.", raw) from None
+        except LookupError, TypeError, AttributeError:
+            message = f"The reply is not what {self.path} should return."
+            raise ModelError(Cause.MALFORMED, message, raw) from None
+
+
+async def exchange(
+    session: ClientSession,
+    url: str,
+    headers: Mapping[str, str],
+    body: Json | None = None,
+    limit: int = MAX_REPLY_BYTES,
+) -> str:
+    """Post a body, or get without one. Return a successful reply, or raise ModelError."""
     received = bytearray()
     try:
-        async with session.post(
-            url, json=body, headers=headers, allow_redirects=False, timeout=ClientTimeout()
+        async with session.request(
+            "POST" if body else "GET",
+            url,
+            json=body,
+            headers=headers,
+            allow_redirects=False,
+            timeout=ClientTimeout(),
         ) as response:
             async for chunk in response.content.iter_any():
                 received += chunk
-                if len(received) > MAX_REPLY_BYTES:
-                    raise ModelError(Cause.MALFORMED, "The reply is larger than 1 MB.")
+                if len(received) > limit:
+                    raise ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
     except ClientError as error:
         raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
     raw = received.decode(errors="replace")
     if response.status != 200:
         raise failure_from(response.status, raw, response.headers)
-    try:
-        return raw, orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        raise ModelError(Cause.UNAVAILABLE, "The reply is not JSON.", raw) from None
+    return raw
+
+
+def failure_within(error: object, raw: str) -> ModelError:
+    """Classify an error that came inside a reply with status 200."""
+    code = error.get("code") if isinstance(error, dict) else None
+    return failure_from(code if isinstance(code, int) else 502, raw, {})
+
+
+def schema_format(question: Question) -> Json:
+    """Return a strict schema as OpenAI's two dialects describe one."""
+    return {"name": "answer", "strict": True, "schema": question.schema}
+
+
+def count(value: object) -> int | None:
+    """Return a token count, or None for anything that cannot be one."""
+    return value if type(value) is int and 0 <= value < _MAX_COUNT else None
+
+
+def billed(usage: Json) -> Decimal | None:
+    """Return the USD that a reply says it cost: OpenRouter, Perplexity and xAI each have a way."""
+    cost, scale = usage.get("cost"), 0
+    if isinstance(cost, dict):
+        cost = cost.get("total_cost")
+    elif cost is None:
+        cost, scale = usage.get("cost_in_usd_ticks"), -10
+    if cost is None or type(cost) not in (int, float):
+        return None
+    usd = exact(cost).scaleb(scale)
+    return usd if 0 <= usd <= _MAX_COST_USD else None

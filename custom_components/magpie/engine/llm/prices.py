@@ -1,0 +1,83 @@
+"""List prices, for the calls whose reply does not say what they cost."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+import re
+from typing import NamedTuple
+
+from .names import Choice, identity
+from .providers import PROVIDERS, Access
+
+PRICES_DATED = "2027-01-02"
+MAX_PRICES = 200
+_LINE = re.compile(r"([^\s@]+)@(\S{1,200})" + 2 * r"\s+([0-9]{1,4}(?:\.[0-9]{1,6})?)")
+
+
+class Price(NamedTuple):
+    """USD for a million tokens."""
+
+    input: Decimal
+    output: Decimal
+
+    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
+        """Return the cost in USD, with no discount for cached tokens or quiet hours."""
+        return (self.input * input_tokens + self.output * output_tokens).scaleb(-6)
+
+
+def read_prices(text: str) -> dict[Choice, Price]:
+    """Read lines of `provider@model input output`. Raises ValueError with the line at fault."""
+    prices = {}
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if not (match := _LINE.fullmatch(line)) or len(prices) == MAX_PRICES:
+            raise ValueError(line[:80])
+        prices[Choice(match[1], match[2])] = Price(Decimal(match[3]), Decimal(match[4]))
+    return prices
+
+
+def write_prices(prices: Mapping[Choice, Price]) -> str:
+    """Write what `read_prices` reads."""
+    return "\n".join(f"{choice} {price.input} {price.output}" for choice, price in prices.items())
+
+
+LIST_PRICES = read_prices("""
+    gemini@gemini-flash-lite-latest 0.30 2.50
+    gemini@gemini-flash-latest 1.50 7.50
+    gemini@gemini-pro-latest 2 12
+    gemini@gemini-3.1-flash-lite 0.25 1.50
+    gemini@gemini-4-hydrogen 1.50 7.50
+    gemini@gemini-4-carbon 4 20
+    openai@gpt-6-luna 0.10 0.50
+    openai@gpt-6.1-terra 1 5
+    openai@gpt-6.2-sol 2 10
+    anthropic@claude-haiku-5-5 0.10 0.50
+    anthropic@claude-sonnet-5-6 2 10
+    anthropic@claude-opus-5-6 4 20
+    perplexity@perplexity/sonar 0.25 2.50
+    grok@grok-4.3 1.25 2.50
+    grok@grok-4.7 2 6
+    deepseek@deepseek-flash 0.30 1.20
+    deepseek@deepseek-v4-pro 1.32 3.96
+    openrouter@~openai/gpt-luna-latest 0.10 0.50
+    openrouter@~anthropic/claude-sonnet-latest 2 10
+    groq@openai/gpt-oss-20b 0.17 0.36
+    groq@openai/gpt-oss-120b 0.33 0.71
+    cerebras@gpt-oss-120b 0.35 0.75
+    cerebras@qwen-3.8-27b 0.99 1.49
+""")
+
+
+class PriceTable:
+    """The list prices, under the user's own."""
+
+    def __init__(self, own: str = "") -> None:
+        self.prices = LIST_PRICES | read_prices(own)
+        self._by_identity = {(at, identity(model)): p for (at, model), p in self.prices.items()}
+        self._anywhere = {identity(model): price for (_, model), price in LIST_PRICES.items()}
+
+    def price(self, access: Access, model: str) -> Price | None:
+        """Return a model's price. A hosted gateway is taken to charge what the maker does."""
+        name = identity(model)
+        for provider in (access.name, access.provider):
+            if price := self._by_identity.get((provider, name)):
+                return price
+        return self._anywhere.get(name) if PROVIDERS[access.provider].base_url else None

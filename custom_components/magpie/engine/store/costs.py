@@ -1,0 +1,48 @@
+"""Queries that add up what model calls have cost."""
+
+from decimal import Decimal
+from math import inf
+from sqlite3 import Connection
+
+from ..core.records import PORTFOLIO
+from ..llm.cost import LAB_PURPOSES, UNBILLED, Cost
+
+
+def _listed(words: tuple[str, ...]) -> str:
+    return ", ".join(f"'{word}'" for word in words)
+
+
+# Whole units of 1e-12 USD add up exactly, and far faster than Decimals made row by row.
+_SUMS = (
+    "sum(CAST(round(cost_usd * 1e12) AS INTEGER)), count(*), count(*) - count(cost_usd),"
+    " max(cost_estimated)"
+)
+_BILLED = f"(cost_usd IS NOT NULL OR cause IS NULL OR cause NOT IN ({_listed(UNBILLED)}))"
+_OWN = f"purpose NOT IN ({_listed(LAB_PURPOSES)})"
+_OF_ONE = (
+    f"SELECT {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
+    f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
+)
+_OF_ALL = (
+    f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
+    f" WHERE time >= ? AND {_BILLED} GROUP BY trader, own"
+)
+
+
+def cost_between(connection: Connection, trader: str, start: float = 0, end: float = inf) -> Cost:
+    """Return what a trader's decisions and reviews cost, from `start` until before `end`."""
+    return _cost(*connection.execute(_OF_ONE, (trader, start, end)).fetchone())
+
+
+def costs_since(connection: Connection, start: float = 0) -> dict[str, Cost]:
+    """Return each trader's cost by id, and under PORTFOLIO that of every call."""
+    costs = {PORTFOLIO: Cost()}
+    for trader, own, *sums in connection.execute(_OF_ALL, (start,)):
+        costs[PORTFOLIO] += (cost := _cost(*sums))
+        if own and trader != PORTFOLIO:
+            costs[trader] = cost
+    return costs
+
+
+def _cost(units: int | None, calls: int, unknown: int, estimated: int | None) -> Cost:
+    return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated))
