@@ -17,6 +17,7 @@ from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
 from .engine.store.database import Database
 from .errors import translated
+from .flows.saving import start_again
 from .learning import async_set_up_learning
 from .notifications import (
     async_listen_to_phones,
@@ -26,6 +27,8 @@ from .notifications import (
 )
 from .paths import database_path
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
+from .providers import async_open_switchboard
+from .race import async_set_up_race
 from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
@@ -50,6 +53,8 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     It needs neither the venue nor a model: an outage belongs in the diary, and the halt switch
     must work through it.
     """
+    # First, so that an arm added while the portfolio opens is not overlooked.
+    entry.async_on_unload(entry.add_update_listener(_async_reload))
     try:
         entry.runtime_data = runtime = await _async_open(hass, entry)
     except JournalError as error:
@@ -72,7 +77,6 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
             hass.config_entries.async_schedule_reload(entry.entry_id)
 
     entry.async_on_unload(hass.bus.async_listen(EVENT_CORE_CONFIG_UPDATE, follow_time_zone))
-    entry.async_on_unload(entry.add_update_listener(_async_reload))
     # Home Assistant does not unload entries when it stops.
     entry.async_on_unload(hass.async_add_shutdown_job(HassJob(runtime.async_stop)))
     Scheduler(runtime).async_start()
@@ -95,10 +99,12 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
     async with AsyncExitStack() as resources:
         database = await Database.open(database_path(hass, entry.entry_id))
         resources.push_async_callback(database.close)
-        portfolio = await async_open_portfolio(hass, entry, database, resources)
+        switchboard = await async_open_switchboard(hass, entry, database)
+        portfolio = await async_open_portfolio(hass, entry, database, switchboard, resources)
         coordinator = MagpieCoordinator(hass, entry, portfolio, database)
         await coordinator.async_start_day()
-        runtime = Runtime(hass, entry, portfolio, database, coordinator, resources)
+        runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)
+        await async_set_up_race(runtime)
         async_set_up_backups(runtime)
         await async_set_up_learning(runtime)
         runtime.resources = resources.pop_all()
@@ -113,4 +119,4 @@ async def _async_cannot_start(
 
 
 async def _async_reload(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
-    hass.config_entries.async_schedule_reload(entry.entry_id)
+    start_again(hass, entry)

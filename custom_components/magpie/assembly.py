@@ -26,6 +26,7 @@ from .const import (
 from .engine.core.market import KRAKEN_ENTRY_FEES, Fees
 from .engine.core.money import exact
 from .engine.core.time import Clock, WallClock
+from .engine.llm.switchboard import Switchboard
 from .engine.market.feeds import open_feeds
 from .engine.store.database import Database
 from .engine.store.reads import is_new
@@ -55,7 +56,11 @@ def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock
 
 
 async def async_open_portfolio(
-    hass: HomeAssistant, entry: ConfigEntry, database: Database, resources: AsyncExitStack
+    hass: HomeAssistant,
+    entry: ConfigEntry,
+    database: Database,
+    switchboard: Switchboard,
+    resources: AsyncExitStack,
 ) -> Portfolio:
     """Open an entry's portfolio, leaving what must be closed with `resources`."""
     exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
@@ -70,7 +75,7 @@ async def async_open_portfolio(
         stake=Decimal(entry.data[CONF_STAKE]),
         pairs=entry.options[CONF_PAIRS],
         zone=dt_util.get_default_time_zone(),
-        entrants=await async_entrants(hass, entry),
+        entrants=await async_entrants(hass, entry, switchboard, database),
         exchange=exchange,
         feeds=open_feeds(exchange.prices, session, clock),
         journal=database,

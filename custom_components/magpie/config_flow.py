@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from homeassistant.config_entries import ConfigEntry, ConfigFlowResult
+from homeassistant.config_entries import ConfigEntry, ConfigFlowResult, ConfigSubentryFlow
 from homeassistant.core import callback
 
-from .const import DOMAIN
+from .const import DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
 from .engine.venues import VENUES
+from .flows.arm import ArmFlow
 from .flows.options import MagpieOptionsFlow
 from .flows.paper import PaperSteps
+from .flows.provider import ProviderFlow
 
 
 class MagpieConfigFlow(PaperSteps, domain=DOMAIN):
@@ -30,3 +32,11 @@ class MagpieConfigFlow(PaperSteps, domain=DOMAIN):
     def async_get_options_flow(config_entry: ConfigEntry) -> MagpieOptionsFlow:
         """Return the options flow."""
         return MagpieOptionsFlow()
+
+    @classmethod
+    @callback
+    def async_get_supported_subentry_types(
+        cls, config_entry: ConfigEntry
+    ) -> dict[str, type[ConfigSubentryFlow]]:
+        """Return the flows that add arms and providers."""
+        return {SUBENTRY_ARM: ArmFlow, SUBENTRY_PROVIDER: ProviderFlow}

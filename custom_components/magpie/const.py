@@ -16,14 +16,19 @@ CONF_EXCHANGE_SECRET: Final = "exchange_secret"  # noqa: S105 - a field's name
 CONF_PAIRS: Final = "pairs"
 CONF_MAKER_FEE: Final = "maker_fee"
 CONF_TAKER_FEE: Final = "taker_fee"
+CONF_BUDGET: Final = "budget"
+CONF_FALLBACKS: Final = "fallbacks"
+CONF_PRICES: Final = "prices"
 
 # A trader: the brain in the entry's options, an arm in its subentry
 CONF_DECIDER: Final = "decider"
 CONF_STRATEGY: Final = "strategy"
 CONF_PROVIDER: Final = "provider"
 CONF_DEEP_MODEL: Final = "deep_model"
+CONF_SPAN: Final = "span"
 
 # A provider's subentry. Traders name it by its unique id.
+CONF_API: Final = "api"
 CONF_BASE_URL: Final = "base_url"
 CONF_MAX_PARALLEL: Final = "max_parallel"
 
@@ -31,4 +36,5 @@ SUBENTRY_ARM: Final = "arm"
 SUBENTRY_PROVIDER: Final = "provider"
 
 NO_PROVIDER: Final = "none"
+LLM: Final = "llm"
 RULES: Final = ("ema", "dca", "random")

@@ -12,6 +12,7 @@ from .runtime import MagpieConfigEntry
 SHOWN_SETTINGS = {
     *("venue", "currency", "history_days", "pairs", "maker_fee", "taker_fee"),
     *("decider", "strategy", "provider", "model", "deep_model", "max_parallel"),
+    *("api", "span", "budget", "fallbacks"),
 }
 SHOWN_OF_TRADERS = ("role", "model", "strategy", "status", "status_reason", "joined")
 SHOWN_OF_ROWS = ("time", "trader", "sleeve", "slot", "outcome", "cause", "model", "tries", "count")

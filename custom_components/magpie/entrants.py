@@ -2,17 +2,46 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
-from homeassistant.config_entries import ConfigEntry
+from homeassistant.config_entries import ConfigEntry, ConfigSubentry
+from homeassistant.const import CONF_CURRENCY, CONF_MODEL
 from homeassistant.core import HomeAssistant
+from homeassistant.exceptions import HomeAssistantError
 
-from .const import CONF_DECIDER, CONF_STRATEGY, RULES, SUBENTRY_ARM
+from .const import (
+    CONF_DECIDER,
+    CONF_DEEP_MODEL,
+    CONF_FALLBACKS,
+    CONF_PAIRS,
+    CONF_PROVIDER,
+    CONF_SPAN,
+    CONF_STRATEGY,
+    LLM,
+    RULES,
+    SUBENTRY_ARM,
+)
+from .engine.core.cadence import Cadence
+from .engine.core.decisions import Sleeve
+from .engine.core.errors import RefusalError
+from .engine.core.market import pair_named
+from .engine.core.outcomes import Cause
+from .engine.deciders.fault import Fault
+from .engine.llm.client import ModelSet
+from .engine.llm.names import choice_named, identity
+from .engine.llm.switchboard import Switchboard
+from .engine.store.database import Database
+from .engine.store.profiles import stored_state
 from .engine.strategies.loader import find_strategy
 from .engine.strategies.strategy import Strategy
 from .engine.trading.trader import Entrant, Role
+from .errors import translated
 from .paths import folder
-from .providers import async_connect, models_of, provider_subentries
+
+# The key under which an arm's sleeves are stored, for the day that its file breaks.
+OUTLINE = "outline"
+_MISSING_PROVIDER = ("provider_missing", "model_needed")
 
 
 async def async_find_strategy(hass: HomeAssistant, name: str) -> Strategy:
@@ -21,30 +50,107 @@ async def async_find_strategy(hass: HomeAssistant, name: str) -> Strategy:
 
 
 def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
-    """Put a trader's rule, if it has one, in place of the strategy's decider."""
-    rule = trader.get(CONF_DECIDER)
-    return replace(strategy, decider=rule, options={}) if rule in RULES else strategy
+    """Put a trader's rule in place of the strategy's decider, or its model in place of a rule."""
+    decider = trader.get(CONF_DECIDER)
+    if decider in RULES:
+        options = {CONF_SPAN: trader[CONF_SPAN]} if CONF_SPAN in trader else {}
+        return replace(strategy, decider=decider, options=options)
+    if decider == LLM and not strategy.needs_model and not trader.get(CONF_STRATEGY):
+        return replace(strategy, decider=LLM, options={})
+    return strategy
 
 
-async def async_entrants(hass: HomeAssistant, entry: ConfigEntry) -> list[Entrant]:
-    """Return the brain and then the arms. An arm without a strategy follows the brain's."""
-    connections = {
-        name: await async_connect(hass, subentry.data)
-        for name, subentry in provider_subentries(entry).items()
-    }
-    shared = await async_find_strategy(hass, entry.options[CONF_STRATEGY])
-    entrants = [
-        Entrant(
-            Role.BRAIN,
-            entry.title,
-            Role.BRAIN,
-            with_decider(shared, entry.options),
-            models_of(entry.options, connections),
-        )
+def models_of(board: Switchboard, trader: Mapping[str, Any], *, brain: bool = False) -> ModelSet:
+    """Return the models that a trader's settings name. Raises RefusalError."""
+    if CONF_MODEL not in trader:
+        raise RefusalError("model_needed")
+    deep = trader.get(CONF_DEEP_MODEL, "")
+    return board.models(trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain)
+
+
+def check_pairs(entry: ConfigEntry, strategy: Strategy) -> None:
+    """Raise RefusalError if a strategy leaves none of the portfolio's coins to trade."""
+    named = {pair_named(name, entry.data[CONF_CURRENCY]) for name in strategy.pairs}
+    if named and named.isdisjoint(entry.options[CONF_PAIRS]):
+        raise RefusalError("no_pairs_in_common", strategy=strategy.name)
+
+
+def refusal_text(error: RefusalError) -> str:
+    """Put a refusal into words."""
+    return f"{translated(HomeAssistantError, error.key, **error.placeholders)}."
+
+
+def outline(strategy: Strategy) -> list[list[Any]]:
+    """Return as much of a strategy's sleeves as keeps its books in shape, as JSON."""
+    return [
+        [sleeve.name, str(sleeve.share), sleeve.cadence.every, sleeve.cadence.at, sleeve.horizon]
+        for sleeve in strategy.sleeves
+        if sleeve.cadence
     ]
-    for arm in entry.get_subentries_of_type(SUBENTRY_ARM):
-        own = arm.data.get(CONF_STRATEGY)
-        strategy = with_decider(await async_find_strategy(hass, own) if own else shared, arm.data)
-        models = models_of(arm.data, connections)
-        entrants.append(Entrant(arm.subentry_id, arm.title, Role.ARM, strategy, models))
+
+
+async def async_entrants(
+    hass: HomeAssistant, entry: ConfigEntry, board: Switchboard, database: Database
+) -> list[Entrant]:
+    """Return the brain and then the arms. Only a fault in the brain's own file stops the lot."""
+    shared = await async_find_strategy(hass, entry.options[CONF_STRATEGY])
+    brain = Entrant(Role.BRAIN, entry.title, Role.BRAIN, with_decider(shared, entry.options))
+    entrants = [brain := _equipped(brain, entry.options, board)]
+    for subentry in entry.get_subentries_of_type(SUBENTRY_ARM):
+        arm = await _async_arm(hass, entry, subentry, shared, database)
+        entrants.append(_beside(brain, arm if arm.fault else _equipped(arm, subentry.data, board)))
     return entrants
+
+
+async def _async_arm(
+    hass: HomeAssistant,
+    entry: ConfigEntry,
+    subentry: ConfigSubentry,
+    shared: Strategy,
+    database: Database,
+) -> Entrant:
+    """Return an arm without its models. One with no strategy of its own follows the brain's."""
+    arm = Entrant(subentry.subentry_id, subentry.title, Role.ARM, shared)
+    name = subentry.data.get(CONF_STRATEGY)
+    try:
+        strategy = await async_find_strategy(hass, name) if name else shared
+        if name:
+            check_pairs(entry, strategy)
+    except RefusalError as error:
+        stored = await database.read(stored_state, arm.id, OUTLINE) or outline(shared)
+        sleeves = tuple(Sleeve(n, Decimal(s), Cadence(e, at), h) for n, s, e, at, h in stored)
+        strategy = Strategy(str(name), LLM, sleeves)
+        return _faulty(replace(arm, strategy=strategy, own_rules=True), subentry.data, error)
+    return replace(
+        arm, strategy=with_decider(strategy, subentry.data), own_rules=strategy != shared
+    )
+
+
+def _equipped(entrant: Entrant, settings: Mapping[str, Any], board: Switchboard) -> Entrant:
+    if not entrant.strategy.needs_model:
+        return entrant
+    try:
+        models = models_of(board, settings, brain=entrant.role is Role.BRAIN)
+        chain = [
+            choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
+        ]
+        models = board.with_fallbacks(models, chain)
+        entrant.strategy.build_decider(models)
+    except RefusalError as error:
+        return _faulty(entrant, settings, error)
+    return replace(entrant, models=models)
+
+
+def _faulty(entrant: Entrant, settings: Mapping[str, Any], error: RefusalError) -> Entrant:
+    label = settings.get(CONF_MODEL, entrant.strategy.name)
+    cause = Cause.NO_PROVIDER if error.key in _MISSING_PROVIDER else Cause.BAD_STRATEGY
+    return replace(entrant, fault=Fault(label, cause, refusal_text(error)))
+
+
+def _beside(brain: Entrant, arm: Entrant) -> Entrant:
+    """Bench an arm that would only pay to repeat the brain. Rules of its own make it a rival."""
+    if not (brain.models and arm.models) or arm.strategy != brain.strategy:
+        return arm
+    if identity(arm.models.fast.label) != identity(brain.models.fast.label):
+        return arm
+    return replace(arm, stands_aside=f"{brain.models.fast.label} is the brain's own model.")

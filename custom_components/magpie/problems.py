@@ -15,8 +15,8 @@ from .engine.trading.views import Json
 
 _LOGGER = logging.getLogger(__name__)
 
-# Kinds whose remedy is a new key.
-REAUTH_KINDS = {"model_bad_key"}
+# Kinds whose remedy is a new key. A provider's connection asks for its own, in `race`.
+REAUTH_KINDS: set[str] = set()
 
 
 def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> Json:

@@ -13,6 +13,7 @@ from .const import DOMAIN
 from .coordinator import MagpieCoordinator
 from .engine.learning.judge import Judge
 from .engine.learning.review import Reviews
+from .engine.llm.switchboard import Switchboard
 from .engine.store.database import Database
 from .engine.trading.portfolio import Portfolio
 
@@ -30,6 +31,7 @@ class Runtime:
     entry: MagpieConfigEntry
     portfolio: Portfolio
     database: Database
+    switchboard: Switchboard
     coordinator: MagpieCoordinator
     resources: AsyncExitStack
     judge: Judge = field(init=False)

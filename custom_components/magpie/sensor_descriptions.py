@@ -25,7 +25,7 @@ class MagpieSensorDescription(SensorEntityDescription):
     """Reads `field` of one part of the state, and shows `extras` of it as attributes."""
 
     field: str
-    parse: Callable[[Any], Decimal | datetime | float | str] = str
+    parse: Callable[[Any], Decimal | datetime | float | str | None] = str
     extras: Callable[[Json], Json] | None = None
     in_currency: bool = False
 
@@ -77,7 +77,7 @@ _OUTCOMES = list(map(str, Outcome))
 TRADER_SENSORS = (
     _money("equity", "equity", extras=_picked("stale")),
     _percent("return", "return_pct"),
-    _word("status", "status", STATUSES, extras=_picked("status_reason", "model")),
+    _word("status", "status", STATUSES, extras=_picked("status_reason", "status_message", "model")),
 )
 BRAIN_SENSORS = (
     _money("cash", "cash"),
@@ -92,6 +92,20 @@ LEADER = MagpieSensorDescription(
 )
 PORTFOLIO_SENSORS = (
     _money("profit_today", "profit_today"),
+    MagpieSensorDescription(
+        key="ai_cost",
+        translation_key="ai_cost",
+        field="ai_cost",
+        parse=lambda cost: (usd := cost["month"]["usd"]) and Decimal(usd),
+        native_unit_of_measurement="USD",
+        state_class=SensorStateClass.MEASUREMENT,
+        suggested_display_precision=2,
+        extras=lambda state: {
+            **_picked("estimated", "calls", "unknown_calls")(state["ai_cost"]["month"]),
+            "total": state["ai_cost"]["total"]["usd"],
+            "budget": state["ai_cost"]["budget_usd"],
+        },
+    ),
     MagpieSensorDescription(
         key="next_cycle",
         translation_key="next_cycle",

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 import json
 
 from aiohttp import web
@@ -21,51 +21,104 @@ class Asked:
     system: str
     user: str
     body: dict
+    path: str = ""
+    headers: dict = field(default_factory=dict)
 
 
 class ModelStandIn:
     """Replies from `script` while it lasts, and then with `reply`.
 
     A reply is the model's text, a whole `web.Response`, or a function from `Asked` to either,
-    which may be async.
+    which may be async. Every dialect is served under any prefix, and lists the models in `listed`.
     """
 
     def __init__(self):
         self.reply = answer()
         self.script = deque()
         self.asked = []
+        self.listed = ["deep", "fast"]
         self.routes = [
-            web.post("/v1/chat/completions", self._chat),
+            web.post("/{prefix:.*}chat/completions", self._chat),
+            web.post("/{prefix:.*}v1/responses", self._responses),
+            web.post("/{prefix:.*}v1/messages", self._messages),
             web.post("/v1beta/models/{model}:generateContent", self._gemini),
+            web.get("/v1beta/models", self._gemini_list),
+            web.get("/{prefix:.*}models", self._list),
         ]
 
-    async def _next(self, asked):
+    async def _serve(self, request, model, system, user, wrap):
+        headers = request.headers
+        key = headers.get("x-api-key") or headers.get("x-goog-api-key")
+        key = key or headers.get("Authorization", "").removeprefix("Bearer ")
+        asked = Asked(model, key, system, user, await request.json(), request.path, dict(headers))
         self.asked.append(asked)
         reply = self.script.popleft() if self.script else self.reply
         if callable(reply):
             reply = reply(asked)
-        return await reply if asyncio.iscoroutine(reply) else reply
+        if asyncio.iscoroutine(reply):
+            reply = await reply
+        return web.json_response(wrap(reply, model)) if isinstance(reply, str) else reply
 
     async def _chat(self, request):
         body = await request.json()
-        key = request.headers.get("Authorization", "").removeprefix("Bearer ")
         system, user = (message["content"] for message in body["messages"])
-        text = await self._next(Asked(body["model"], key, system, user, body))
-        if not isinstance(text, str):
-            return text
-        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        usage = {"prompt_tokens": 900, "completion_tokens": 40, "total_tokens": 940}
-        return web.json_response({"model": body["model"], "choices": [choice], "usage": usage})
+        return await self._serve(request, body["model"], system, user, chat_reply)
+
+    async def _responses(self, request):
+        body = await request.json()
+        model = body.get("model") or body["preset"]
+        return await self._serve(
+            request, model, body["instructions"], body["input"], responses_reply
+        )
+
+    async def _messages(self, request):
+        body = await request.json()
+        user = body["messages"][0]["content"]
+        return await self._serve(request, body["model"], body["system"], user, messages_reply)
 
     async def _gemini(self, request):
         body, model = await request.json(), request.match_info["model"]
         system = body["systemInstruction"]["parts"][0]["text"]
         user = body["contents"][0]["parts"][0]["text"]
-        text = await self._next(Asked(model, request.headers["x-goog-api-key"], system, user, body))
-        if not isinstance(text, str):
-            return text
-        candidate = {"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}
-        usage = {"promptTokenCount": 900, "candidatesTokenCount": 40}
-        return web.json_response(
-            {"candidates": [candidate], "modelVersion": model, "usageMetadata": usage}
-        )
+        return await self._serve(request, model, system, user, gemini_reply)
+
+    async def _list(self, request):
+        return web.json_response({"data": [{"id": name} for name in self.listed]})
+
+    async def _gemini_list(self, request):
+        methods = dict.fromkeys(self.listed, "generateContent") | {"embedder": "embedContent"}
+        models = [
+            {"name": f"models/{name}", "supportedGenerationMethods": [method]}
+            for name, method in methods.items()
+        ]
+        return web.json_response({"models": models})
+
+
+def chat_reply(text, model="fast", stop="stop", **usage):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": stop}
+    usage = {"prompt_tokens": 900, "completion_tokens": 40, "total_tokens": 940, **usage}
+    return {"model": model, "choices": [choice], "usage": usage}
+
+
+def responses_reply(text, model="fast", stop=None, **usage):
+    message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
+    return {
+        "model": model,
+        "status": "incomplete" if stop else "completed",
+        "incomplete_details": stop and {"reason": stop},
+        "error": None,
+        "output": [{"type": "reasoning", "summary": []}, message],
+        "usage": {"input_tokens": 900, "output_tokens": 40, **usage},
+    }
+
+
+def messages_reply(text, model="fast", stop="end_turn", **usage):
+    content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
+    usage = {"input_tokens": 900, "output_tokens": 40, **usage}
+    return {"model": model, "content": content, "stop_reason": stop, "usage": usage}
+
+
+def gemini_reply(text, model="fast", stop="STOP", **usage):
+    candidate = {"content": {"parts": [{"text": text}]}, "finishReason": stop}
+    usage = {"promptTokenCount": 900, "candidatesTokenCount": 40, **usage}
+    return {"candidates": [candidate], "modelVersion": model, "usageMetadata": usage}

@@ -1,16 +1,12 @@
-"""The steps that choose a brain, and those that change it or its key later."""
+"""The steps that choose a brain, and those that change it or a provider's key later."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 from homeassistant.config_entries import (
     SOURCE_USER,
-    ConfigEntry,
-    ConfigEntryState,
     ConfigFlow,
     ConfigFlowResult,
-    ConfigSubentry,
     ConfigSubentryData,
 )
 from homeassistant.const import CONF_API_KEY, CONF_MODEL
@@ -26,18 +22,25 @@ from ..const import (
     SUBENTRY_ARM,
     SUBENTRY_PROVIDER,
 )
+from ..engine.core.outcomes import Cause
 from ..engine.llm.providers import PROVIDERS
 from ..engine.strategies.loader import DEFAULT_PRESET
-from ..providers import provider_subentries
-from .fields import SECRET, async_check_strategy, async_strategy_selector, dropdown
-from .models import access_fields, access_from, async_test_model, model_fields
+from ..engine.strategies.strategy import Strategy
+from .access import access_fields, access_from, without_key
+from .fields import SECRET, FormError, async_check_strategy, async_strategy_selector, dropdown
+from .models import Catalogue
+from .saving import save_provider, start_again
 from .steps import async_form
 
 _BRAIN_KEYS = (CONF_STRATEGY, CONF_DECIDER, CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL)
+# The provider accepted the key before any of these could happen.
+_KEY_WORKED = (Cause.MODEL_RETIRED, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
 
 
 class BrainSteps(ConfigFlow):
     """Gathers a new entry's title, data, options and subentries, and ends with its brain."""
+
+    _strategy: Strategy
 
     def __init__(self) -> None:
         self.title = ""
@@ -49,21 +52,24 @@ class BrainSteps(ConfigFlow):
             )
             for rule in RULES
         ]
+        self._cost: dict[str, str] = {}
 
     async def async_brain_fields(self) -> dict[Any, Any]:
         """Return the fields that `async_choose_brain` reads."""
         strategies = await async_strategy_selector(self.hass)
-        providers = dropdown([*PROVIDERS, NO_PROVIDER], "provider")
+        names = dict.fromkeys([*PROVIDERS, *self._catalogue().providers, NO_PROVIDER])
         return {
             probatio.Required(CONF_STRATEGY, default=DEFAULT_PRESET): strategies,
-            probatio.Required(CONF_PROVIDER, default=next(iter(PROVIDERS))): providers,
+            probatio.Required(CONF_PROVIDER, default=next(iter(names))): dropdown(
+                names, "provider"
+            ),
         }
 
     async def async_choose_brain(self, answers: Mapping[str, Any]) -> ConfigFlowResult:
         """Go on to the model, to a rule in its place, or straight to the end."""
-        strategy = await async_check_strategy(self.hass, answers[CONF_STRATEGY])
+        self._strategy = await async_check_strategy(self.hass, answers[CONF_STRATEGY])
         self.options[CONF_STRATEGY] = answers[CONF_STRATEGY]
-        if not strategy.needs_model:
+        if not self._strategy.needs_model:
             return await self.async_finish()
         if answers[CONF_PROVIDER] == NO_PROVIDER:
             return await self.async_step_rule()
@@ -82,41 +88,56 @@ class BrainSteps(ConfigFlow):
 
     async def async_step_model(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
         """Reach the provider, name the models, and test the fast one."""
-        provider = self.options[CONF_PROVIDER]
+        name, catalogue = self.options[CONF_PROVIDER], self._catalogue()
+        known = catalogue.providers.setdefault(name, {CONF_PROVIDER: name})
+        deep = PROVIDERS[known[CONF_PROVIDER]].deep
+        models = {CONF_MODEL: catalogue.usual_model(name), CONF_DEEP_MODEL: deep}
+        if catalogue.options.get(CONF_PROVIDER) == name:
+            models = {key: catalogue.options.get(key, "") for key in models}
+        fields = access_fields(known)
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
-            access = access_from(provider, answers)
-            models = {key: answers[key].strip() for key in (CONF_MODEL, CONF_DEEP_MODEL)}
-            await async_test_model(self.hass, access, models[CONF_MODEL])
-            self.options |= models
-            self.subentries.append(
-                ConfigSubentryData(
-                    data=access, subentry_type=SUBENTRY_PROVIDER, title=provider, unique_id=provider
-                )
-            )
+            try:
+                access = catalogue.providers[name] = access_from(known, answers)
+                brain = await catalogue.async_read(name, answers)
+                self._cost = catalogue.cost_texts(catalogue.expected(self._strategy, brain))
+                await catalogue.async_test(name, brain[CONF_MODEL])
+            except FormError:
+                # With the key or the address, the provider's own list can now be offered.
+                fields.update(await catalogue.async_fields(name, deep))
+                raise
+            self.options |= brain
+            self._keep_provider(name, {CONF_MODEL: brain[CONF_MODEL], **access})
             return await self.async_finish()
 
-        suggested: dict[str, Any] = {}
-        if self.source != SOURCE_USER:
-            entry = self._get_reconfigure_entry()
-            if known := provider_subentries(entry).get(provider):
-                suggested = {**entry.options, **known.data}
-        fields = access_fields(provider) | model_fields(provider)
-        return await async_form(self, "model", fields, user_input, submit, suggested=suggested)
+        if user_input is None:
+            fields |= await catalogue.async_fields(name, deep)
+        cost = catalogue.preview(self._strategy, self.options | models | (user_input or {}))
+        suggested = without_key(known) | models
+        return await async_form(
+            self, "model", fields, user_input, submit, suggested=suggested, placeholders=cost
+        )
 
     async def async_finish(self) -> ConfigFlowResult:
         """Create the entry, or give the one being reconfigured its new brain."""
         if self.source == SOURCE_USER:
             return self.async_create_entry(
-                title=self.title, data=self.data, options=self.options, subentries=self.subentries
+                title=self.title,
+                data=self.data,
+                options=self.options,
+                subentries=self.subentries,
+                description="with_model" if self._cost else None,
+                description_placeholders=self._cost,
             )
         entry = self._get_reconfigure_entry()
         for subentry in self.subentries:
             if subentry["subentry_type"] == SUBENTRY_PROVIDER:
-                self._save_provider(entry, subentry["title"], subentry["data"])
+                save_provider(self.hass, entry, subentry["title"], subentry["data"])
         kept = {key: value for key, value in entry.options.items() if key not in _BRAIN_KEYS}
-        self._start_again(entry)
-        return self.async_update_and_abort(entry, options=kept | self.options)
+        self.hass.config_entries.async_update_entry(entry, options=kept | self.options)
+        start_again(self.hass, entry)
+        reason = "model_changed" if self._cost else "reconfigure_successful"
+        return self.async_abort(reason=reason, description_placeholders=self._cost)
 
     async def async_step_reconfigure(
         self, user_input: dict[str, Any] | None = None
@@ -131,37 +152,36 @@ class BrainSteps(ConfigFlow):
     async def async_step_reauth_confirm(
         self, user_input: dict[str, Any] | None = None
     ) -> ConfigFlowResult:
-        """Replace the key of the brain's provider."""
+        """Replace the key of the provider that refused it, which is the brain's unless named."""
         entry = self._get_reauth_entry()
-        name = entry.options[CONF_PROVIDER]
-        known = provider_subentries(entry)[name].data
+        refused, catalogue = {**entry.options, **self.init_data}, Catalogue.of(self.hass, entry)
+        name = refused.get(CONF_PROVIDER, "")
+        if (known := catalogue.providers.get(name)) is None:
+            return self.async_abort(reason="provider_removed")
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
-            access = access_from(known[CONF_PROVIDER], {**known, **answers})
-            await async_test_model(self.hass, access, entry.options[CONF_MODEL])
-            self._save_provider(entry, name, access)
-            self._start_again(entry)
-            return self.async_update_and_abort(entry)
+            access = catalogue.providers[name] = access_from(known, answers)
+            await catalogue.async_test(name, refused[CONF_MODEL], _KEY_WORKED)
+            save_provider(self.hass, entry, name, access)
+            # Also with the same key, which works again, so that the failed slots are asked again.
+            start_again(self.hass, entry)
+            return self.async_abort(reason="reauth_successful")
 
         fields = {probatio.Required(CONF_API_KEY): SECRET}
         return await async_form(
             self, "reauth_confirm", fields, user_input, submit, placeholders={"provider": name}
         )
 
-    def _save_provider(self, entry: ConfigEntry, name: str, access: Mapping[str, Any]) -> None:
-        entries = self.hass.config_entries
-        if known := provider_subentries(entry).get(name):
-            entries.async_update_subentry(entry, known, data=access)
-        else:
-            subentry = ConfigSubentry(
-                data=MappingProxyType(access),
-                subentry_type=SUBENTRY_PROVIDER,
-                title=name,
-                unique_id=name,
-            )
-            entries.async_add_subentry(entry, subentry)
+    def _catalogue(self) -> Catalogue:
+        if self.source != SOURCE_USER:
+            return Catalogue.of(self.hass, self._get_reconfigure_entry())
+        copied = (s for s in self.subentries if s["subentry_type"] == SUBENTRY_PROVIDER)
+        return Catalogue(self.hass, {str(s["unique_id"]): s["data"] for s in copied})
 
-    def _start_again(self, entry: ConfigEntry) -> None:
-        """Reload an entry that failed to start, and so has no listener that would."""
-        if entry.state is not ConfigEntryState.LOADED:
-            self.hass.loop.call_soon(self.hass.config_entries.async_schedule_reload, entry.entry_id)
+    def _keep_provider(self, name: str, data: Mapping[str, Any]) -> None:
+        self.subentries = [s for s in self.subentries if s["unique_id"] != name]
+        self.subentries.append(
+            ConfigSubentryData(
+                data=data, subentry_type=SUBENTRY_PROVIDER, title=name, unique_id=name
+            )
+        )

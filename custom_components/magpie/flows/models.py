@@ -1,73 +1,147 @@
-"""The fields that describe a provider and its models, and the call that tests them."""
+"""The fields that name models, the call that tests one, and what they are expected to cost."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
-from homeassistant.const import CONF_API_KEY, CONF_MODEL
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers.aiohttp_client import async_get_clientsession
 import probatio
-from yarl import URL
 
-from ..const import CONF_BASE_URL, CONF_DEEP_MODEL, CONF_MAX_PARALLEL, CONF_PROVIDER
+from ..ai_task_dialect import AI_TASK
+from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_PRICES, CONF_PROVIDER
+from ..engine.core.errors import RefusalError
 from ..engine.core.model import Question
+from ..engine.core.outcomes import Cause
 from ..engine.llm.answers import ask_for, object_schema
-from ..engine.llm.client import ProviderModel
+from ..engine.llm.budget import DEFAULT_BUDGET_USD
+from ..engine.llm.client import MAX_MODEL_NAME
+from ..engine.llm.cost import Cost
+from ..engine.llm.dialects import list_models
+from ..engine.llm.names import Choice, choice_named
+from ..engine.llm.prices import LIST_PRICES, PRICES_DATED
 from ..engine.llm.providers import PROVIDERS
-from ..providers import async_connect
-from .fields import SECRET, FormError, number_box
+from ..engine.strategies.expense import expected_cost
+from ..engine.strategies.strategy import Strategy
+from ..entrants import models_of, refusal_text
+from ..providers import access_of, connect, providers_of
+from .fields import FormError, dropdown
 
 _TEST = Question(
     'This is a connection test. Answer with the JSON object {"action": "hold"}.',
     "Give your answer.",
     object_schema(action={"type": "string", "enum": ["hold"]}),
 )
+_CENT = Decimal("0.01")
 
 
-def access_fields(provider: str) -> dict[Any, Any]:
-    """Return the fields that say how to reach a provider."""
-    if PROVIDERS[provider].base_url:
-        return {probatio.Required(CONF_API_KEY): SECRET}
-    return {
-        probatio.Required(CONF_BASE_URL): str,
-        probatio.Optional(CONF_API_KEY): SECRET,
-        probatio.Optional(CONF_MAX_PARALLEL): number_box(1, 64, 1),
-    }
+@dataclass(slots=True)
+class Catalogue:
+    """The providers that a form works with, saved or not, and the portfolio's options."""
 
+    hass: HomeAssistant
+    providers: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    options: Mapping[str, Any] = field(default_factory=dict)
 
-def model_fields(provider: str) -> dict[Any, Any]:
-    """Return the fields that name the fast and the deep model."""
-    defaults = PROVIDERS[provider]
-    return {
-        probatio.Required(CONF_MODEL, default=defaults.fast or probatio.UNDEFINED): str,
-        probatio.Optional(CONF_DEEP_MODEL, default=defaults.deep): str,
-    }
+    @classmethod
+    def of(cls, hass: HomeAssistant, entry: ConfigEntry) -> Catalogue:
+        """Start from what an entry has."""
+        return cls(hass, dict(providers_of(entry)), entry.options)
 
+    def usual_model(self, name: str) -> str:
+        """Return the model that a provider is asked for when none is named, if there is one."""
+        data = self.providers[name]
+        return str(data.get(CONF_MODEL) or PROVIDERS[data[CONF_PROVIDER]].fast)
 
-def access_from(provider: str, answers: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a provider's subentry data, or raise FormError."""
-    access = {CONF_PROVIDER: provider, CONF_API_KEY: answers.get(CONF_API_KEY, "").strip()}
-    if not (access[CONF_API_KEY].isascii() and access[CONF_API_KEY].isprintable()):
-        raise FormError("bad_key", field=CONF_API_KEY)
-    if CONF_BASE_URL in answers:
-        access[CONF_BASE_URL] = _checked_url(answers[CONF_BASE_URL].strip())
-    if CONF_MAX_PARALLEL in answers:
-        access[CONF_MAX_PARALLEL] = int(answers[CONF_MAX_PARALLEL])
-    return access
+    async def async_names(self, name: str) -> list[str]:
+        """Return a provider's own list, or until that can be had, the models with a list price."""
+        access = access_of(name, self.providers[name])
+        if access.provider == AI_TASK:
+            return sorted(self.hass.states.async_entity_ids(AI_TASK))
+        listed = []
+        if access.api_key or access.base_url:
+            listed = await list_models(access, async_get_clientsession(self.hass))
+        priced = [model for provider, model in LIST_PRICES if provider == access.provider]
+        return [*PROVIDERS[access.provider].presets, *(listed or priced)]
 
+    async def async_choices(self) -> list[Choice]:
+        """Return the models of every provider."""
+        lists = await asyncio.gather(*map(self.async_names, self.providers))
+        found = zip(self.providers, lists, strict=True)
+        return [Choice(name, model) for name, models in found for model in models]
 
-async def async_test_model(hass: HomeAssistant, access: Mapping[str, Any], model: str) -> None:
-    """Make one small real call, or raise FormError. A model list would prove nothing."""
-    tested = ProviderModel(await async_connect(hass, access), model)
-    _, answer = await ask_for(tested, _TEST, dict)
-    if answer.cause:
-        raise FormError(answer.cause, answer.message)
+    async def async_fields(self, name: str, deep: str = "") -> dict[Any, Any]:
+        """Return the fields for the fast model and the deep one, which may live elsewhere."""
+        choices = await self.async_choices()
+        own = [choice.model for choice in choices if choice.provider == name]
+        others = [str(choice) for choice in choices if choice.provider != name]
+        fast = self.usual_model(name) or probatio.UNDEFINED
+        return {
+            probatio.Optional(CONF_MODEL, default=fast): dropdown(own, custom=True),
+            probatio.Optional(CONF_DEEP_MODEL, default=deep or probatio.UNDEFINED): dropdown(
+                own + others, custom=True
+            ),
+        }
 
+    async def async_read(self, name: str, answers: Mapping[str, Any]) -> dict[str, str]:
+        """Return the provider and models of a trader, or raise FormError."""
+        fast, deep = (answers.get(key, "").strip() for key in (CONF_MODEL, CONF_DEEP_MODEL))
+        if not fast:
+            if len(names := await self.async_names(name)) != 1:
+                raise FormError("pick_model" if names else "no_models", field=CONF_MODEL)
+            fast = names[0]
+        self.check(fast, name, CONF_MODEL)
+        self.check(deep or fast, name, CONF_DEEP_MODEL)
+        return {CONF_PROVIDER: name, CONF_MODEL: fast, CONF_DEEP_MODEL: deep}
 
-def _checked_url(text: str) -> str:
-    try:
-        url = URL(text)
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host or url.user or url.query:
-        raise FormError("bad_url", field=CONF_BASE_URL)
-    return text
+    def check(self, text: str, usual: str, field: str) -> Choice:
+        """Return the model that a text names, or raise FormError."""
+        choice = choice_named(text, usual, self.providers)
+        if not (choice.provider and 0 < len(choice.model) <= MAX_MODEL_NAME and text.isprintable()):
+            raise FormError("bad_model", text[:80], field)
+        if choice.provider not in self.providers:
+            raise FormError("provider_missing", choice.provider, field)
+        return choice
+
+    async def async_test(self, name: str, model: str, excused: Collection[Cause] = ()) -> None:
+        """Make one small real call, or raise FormError. A model list would prove nothing."""
+        tested = connect(self.hass, self.providers).model(model, name)
+        _, answer = await ask_for(tested, _TEST, dict)
+        if answer.cause and answer.cause not in excused:
+            raise FormError(answer.cause, f"{model}: {answer.message}")
+
+    def expected(self, strategy: Strategy, trader: Mapping[str, Any]) -> Cost:
+        """Return a trader's cost for a month, or raise FormError if it lacks a provider."""
+        if not strategy.needs_model:
+            return Cost()
+        board = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
+        try:
+            return expected_cost(strategy, models_of(board, trader))
+        except RefusalError as error:
+            raise FormError("bad_strategy", refusal_text(error)) from error
+
+    def preview(self, strategy: Strategy, trader: Mapping[str, Any]) -> dict[str, str]:
+        """Return the placeholders for the cost of a trader that has not been checked yet."""
+        try:
+            return self.cost_texts(self.expected(strategy, trader))
+        except FormError:
+            return self.cost_texts(Cost(unknown_calls=1)) | {"calls": "?"}
+
+    def cost_texts(self, cost: Cost) -> dict[str, str]:
+        """Return the placeholders that state a monthly cost."""
+        if cost.usd is None:
+            usd = "unknown"
+        elif cost.unknown_calls:
+            usd = f"over {cost.usd:,.2f} USD"
+        else:
+            usd = f"{max(cost.usd, _CENT) if cost.usd else 0:,.2f} USD"
+        return {
+            "cost": usd,
+            "calls": f"{cost.calls:,}",
+            "budget": f"{self.options.get(CONF_BUDGET, DEFAULT_BUDGET_USD):,.2f}",
+            "dated": PRICES_DATED,
+        }

@@ -42,6 +42,8 @@ class Cause(StrEnum):
     REQUEST_REJECTED = "request_rejected"
     BUDGET = "budget"
     # Failed: everything else
+    NO_PROVIDER = "no_provider"
+    BAD_STRATEGY = "bad_strategy"
     NO_PRICES = "no_prices"
     NO_QUORUM = "no_quorum"
     VENUE_REFUSED = "venue_refused"
@@ -67,6 +69,7 @@ class Cause(StrEnum):
     PRICE_MOVED = "price_moved"
     ORDER_PENDING = "order_pending"
     STANDING_ASIDE = "standing_aside"
+    RETIRED = "retired"
     UNRECONCILED = "unreconciled"
     VETO = "veto"
     TRADE_LIMIT = "trade_limit"
@@ -87,12 +90,13 @@ class Cause(StrEnum):
 
 # Worth asking again in ten minutes.
 PASSING_CAUSES = frozenset({Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.TIMEOUT, Cause.NO_PRICES})
+_FAULTS = frozenset({Cause.NO_PROVIDER, Cause.BAD_STRATEGY})
 # Will happen again until the user changes a key, a model or a setting.
-SETUP_CAUSES = frozenset(
+SETUP_CAUSES = _FAULTS | frozenset(
     {Cause.BAD_KEY, Cause.NO_CREDIT, Cause.MODEL_RETIRED, Cause.REQUEST_REJECTED, Cause.BUDGET}
 )
 MODEL_CAUSES = (
     (PASSING_CAUSES - {Cause.NO_PRICES})
-    | SETUP_CAUSES
+    | (SETUP_CAUSES - _FAULTS)
     | {Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED}
 )

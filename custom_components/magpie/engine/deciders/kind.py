@@ -1,21 +1,29 @@
 """How a decider is described to the strategy loader."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.decisions import Decider
+from ..core.decisions import Decider, Sleeve
 from ..core.errors import RefusalError
-from ..core.model import Models
+from ..core.model import Model, Models
+
+
+def _one_call(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
+    return [models.deep if sleeve.deep else models.fast]
 
 
 @dataclass(frozen=True, slots=True)
 class DeciderKind:
-    """`options` is the schema of the keys beside `type`; `build` gets their validated values."""
+    """`options` is the schema of the keys beside `type`; `build` gets their validated values.
+
+    `asks` returns a model for each call that one slot makes, from which its cost is estimated.
+    """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
     options: Mapping[Any, Any] = field(default_factory=dict)
     needs_model: bool = False
+    asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
 
 
 def required(models: Models | None) -> Models:

@@ -59,7 +59,7 @@ class Budget:
             self.total[owner] += cost
 
     def objection(self, *, brain: bool) -> str | None:
-        """Return why no call may be made now, if so. Others stop while the brain still has enough."""
+        """Return why no call may be made, if so. Others stop while the brain still has enough."""
         spent = self.month[PORTFOLIO].known
         words = f"{spent:.2f} of this month's {self.limit:.2f} USD has been spent."
         if spent >= self.limit:

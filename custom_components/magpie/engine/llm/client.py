@@ -54,7 +54,9 @@ class Connection:
             self.on_key_refused(model)
         return answer
 
-    async def _in_turn(self, model: str, question: Question, seconds: float, urgent: bool) -> Answer:
+    async def _in_turn(
+        self, model: str, question: Question, seconds: float, urgent: bool
+    ) -> Answer:
         broken_off: tuple[Attempt, ...] = ()
         for _ in range(MAX_INTERRUPTIONS):
             started = self._clock.now()

@@ -62,7 +62,9 @@ def failure_from(status: int, body: str, headers: Mapping[str, str]) -> ModelErr
     cause = cause_of(status, head)
     said = re.search(r'"(?:message|error)":\s*"((?:[^"\\]|\\.)*)"', head)
     daily = cause is Cause.RATE_LIMITED and _DAILY.search(head)
-    message = f"HTTP {status}" + (", daily limit" if daily else "") + (f": {said[1]}" if said else "")
+    message = (
+        f"HTTP {status}" + (", daily limit" if daily else "") + (f": {said[1]}" if said else "")
+    )
     wait = _retry_after(headers.get("Retry-After", ""))
     if wait is None and (delay := re.search(r'"retryDelay":\s*"([0-9]+)', head)):
         wait = float(delay[1])

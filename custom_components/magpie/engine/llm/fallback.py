@@ -53,8 +53,12 @@ class Chain:
                 return replace(answer, attempts=attempts)
             failures[model] = answer
         first = failures.pop(self.models[0])
-        others = ", ".join(f"{model.label} ({failure.cause})" for model, failure in failures.items())
-        waits = [f.retry_after or 0 for f in (first, *failures.values()) if f.cause in PASSING_CAUSES]
+        others = ", ".join(
+            f"{model.label} ({failure.cause})" for model, failure in failures.items()
+        )
+        waits = [
+            f.retry_after or 0 for f in (first, *failures.values()) if f.cause in PASSING_CAUSES
+        ]
         message = f"{first.message} No fallback answered: {others}."
         return Answer(attempts, "", first.cause or Cause.UNAVAILABLE, message, min(waits))
 

@@ -28,6 +28,6 @@ def choice_named(text: str, usual: str, providers: Collection[str] = ()) -> Choi
 
 
 def identity(model: str) -> str:
-    """Return a model's name without what gateways add: `anthropic/Claude-5.6:free` is `claude-5-6`."""
+    """Return a name without what gateways add: `anthropic/Claude-5.6:free` is `claude-5-6`."""
     name = _ROUTING_OR_DATE.sub("", model.lower().rpartition("/")[2])
     return re.sub(r"[.:_]", "-", name)

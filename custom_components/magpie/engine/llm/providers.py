@@ -95,7 +95,9 @@ PROVIDERS = {
         presets=("fast", "low", "medium", "high"),
         chat_style_format=True,
     ),
-    "grok": Provider(_CHAT, "https://api.x.ai/v1", "grok-4.3", "grok-4.7", thinkers=r"^grok-4\.[3-9]"),
+    "grok": Provider(
+        _CHAT, "https://api.x.ai/v1", "grok-4.3", "grok-4.7", thinkers=r"^grok-4\.[3-9]"
+    ),
     "deepseek": Provider(
         _CHAT,
         "https://api.deepseek.com",

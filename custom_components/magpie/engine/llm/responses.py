@@ -27,7 +27,10 @@ class Responses(JsonDialect):
             "store": False,
         }
         if self.provider.chat_style_format:
-            body["response_format"] = {"type": "json_schema", "json_schema": schema_format(question)}
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": schema_format(question),
+            }
         else:
             body["text"] = {"format": {"type": "json_schema", **schema_format(question)}}
         if effort := self.provider.effort(model):

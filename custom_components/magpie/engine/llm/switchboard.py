@@ -16,7 +16,9 @@ from .providers import Access
 
 
 class Switchboard:
-    """Connects to providers without making a request. It needs no Home Assistant:
+    """Connects to providers without making a request.
+
+    It needs no Home Assistant:
 
         board = Switchboard([Access("openai", key)], Transports(session), WallClock())
         models = board.models("openai", "gpt-6-luna")

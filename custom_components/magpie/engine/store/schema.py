@@ -43,6 +43,8 @@ MIGRATIONS = (
         cost_estimated INTEGER NOT NULL
     ) STRICT;
     CREATE INDEX attempts_by_decision ON attempts (decision);
+    CREATE INDEX attempts_by_trader
+        ON attempts (trader, time, purpose, cause, cost_usd, cost_estimated);
     -- Apart, so that adding up costs does not read every prompt.
     CREATE TABLE attempt_texts (id INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
 

@@ -14,6 +14,8 @@ CLOCK_SLACK = 5 * MINUTE
 
 def failure_problems(brain: Trader) -> list[Problem]:
     """Return one problem for each cause that is keeping sleeves from acting."""
+    if fault := brain.entrant.fault:
+        return [Problem("brain_fault", {"error": fault.message}, repair=True)]
     by_cause: dict[Cause, list[Row]] = {}
     for row in brain.failures.values():
         by_cause.setdefault(row.cause or Cause.INTERNAL_ERROR, []).append(row)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -11,7 +12,7 @@ from ..core.errors import JournalError
 from ..core.events import Events, Problem, Problems
 from ..core.ledger import Entry
 from ..core.ports import Journal, Saved
-from ..core.records import PORTFOLIO, Record, Row, State
+from ..core.records import PORTFOLIO, Record, Row, State, Transcript
 from ..core.time import Clock
 
 
@@ -28,6 +29,7 @@ class Keeper:
         self.failed_at = 0.0
         # Held from reading balances until the entry made from them has been posted.
         self.lock = asyncio.Lock()
+        self.on_transcript: Callable[[Transcript], None] = lambda transcript: None
         self._row_ids = count(saved.last_row_id + 1)
 
     def new_row(self, trader: str, sleeve: str, time: float, slot: int | None = None) -> Row:
@@ -49,6 +51,8 @@ class Keeper:
                     self.state[record.owner].pop(record.key, None)
                 else:
                     self.state[record.owner][record.key] = record.value
+            elif type(record) is Transcript:
+                self.on_transcript(record)
 
     async def post(self, *entries: tuple[Books, Entry], also: tuple[Record, ...] = ()) -> None:
         """Store entries, at most one for each trader, and then apply them. Hold `lock`."""

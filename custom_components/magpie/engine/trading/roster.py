@@ -7,9 +7,9 @@ from typing import Any
 from ..books.flows import regroup_entry, top_up_entry
 from ..core.money import ZERO, plain
 from ..core.orders import Kind, Side, Style
-from ..core.outcomes import SETUP_CAUSES
+from ..core.outcomes import SETUP_CAUSES, Cause, Outcome
 from ..core.ports import Saved
-from ..core.records import State, Valuation
+from ..core.records import Row, State, Valuation
 from .desk import TimedDesk, Turn
 from .keeper import Keeper
 from .ticket import Ticket
@@ -65,6 +65,7 @@ async def enrol(keeper: Keeper, traders: Sequence[Trader], stake: Decimal) -> No
             "name": trader.entrant.name,
             "role": trader.entrant.role,
             "model": trader.decider.label,
+            "own_rules": trader.entrant.own_rules,
             "joined": old.get("joined", now),
             "cadences": {name: str(desk.sleeve.cadence) for name, desk in trader.desks.items()},
         }
@@ -78,8 +79,8 @@ async def enrol(keeper: Keeper, traders: Sequence[Trader], stake: Decimal) -> No
 async def retire(keeper: Keeper, traders: Sequence[Trader], last: Valuation | None) -> None:
     """Mark the traders that are no longer configured. Their history stays."""
     present = {trader.id for trader in traders}
-    records = []
-    for owner, state in keeper.state.items():
+    records: list[State | Row] = []
+    for owner, state in list(keeper.state.items()):
         profile = state.get(PROFILE)
         if profile and owner not in present and "retired" not in profile:
             standing = last.standings.get(owner) if last else None
@@ -90,6 +91,11 @@ async def retire(keeper: Keeper, traders: Sequence[Trader], last: Valuation | No
                 "growth": standing.growth if standing else None,
             }
             records.append(State(owner, PROFILE, {**profile, "retired": retirement}))
+            # Or its last word in the diary might be a hold, and look like one that still stands.
+            row = keeper.new_row(owner, next(iter(profile["cadences"])), keeper.clock.now())
+            row.outcome, row.cause = Outcome.BLOCKED, Cause.RETIRED
+            row.message = "It was removed from the race."
+            records.append(row)
     if records:
         await keeper.write(*records)
 

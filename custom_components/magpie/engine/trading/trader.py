@@ -9,7 +9,7 @@ from decimal import Decimal
 from enum import StrEnum
 
 from ..books.books import Books
-from ..core.decisions import Sleeve
+from ..core.decisions import Decider, Sleeve
 from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.model import Models
@@ -18,6 +18,7 @@ from ..core.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
 from ..core.ports import Venue
 from ..core.records import Row
 from ..core.time import DAY
+from ..deciders.fault import Fault
 from ..strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
 from .ticket import Obstacle, Ticket
@@ -35,7 +36,10 @@ class Role(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Entrant:
-    """A trader as configured. `id` is for life; with `stands_aside`, the reason, it sits out."""
+    """A trader as configured. `id` is for life; with `stands_aside`, the reason, it sits out.
+
+    A `fault` takes the place of its decider. `own_rules` marks an arm with its own strategy.
+    """
 
     id: str
     name: str
@@ -43,6 +47,8 @@ class Entrant:
     strategy: Strategy
     models: Models | None = None
     stands_aside: str | None = None
+    fault: Fault | None = None
+    own_rules: bool = False
 
 
 HODLER = Entrant(
@@ -62,7 +68,7 @@ class Trader:
         self.entrant = entrant
         self.id = entrant.id
         self.strategy = entrant.strategy
-        self.decider = entrant.strategy.build_decider(entrant.models)
+        self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
         self.venue = venue
         self.books = Books(entrant.id, entries)
         self.pairs: tuple[Pair, ...] = ()

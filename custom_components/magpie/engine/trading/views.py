@@ -80,6 +80,8 @@ def trader_view(portfolio: Portfolio, trader: Trader) -> Json:
         "strategy": trader.strategy.name,
         "status": status,
         "status_reason": cause,
+        "status_message": _status_message(trader, cause),
+        "own_rules": trader.entrant.own_rules,
         "joined": iso(portfolio.keeper.state[trader.id][PROFILE]["joined"]),
         "equity": plain(standing.equity) if standing else None,
         "stale": not trader.books.volumes.keys().isdisjoint(portfolio.market.stale),
@@ -157,9 +159,16 @@ def _status(portfolio: Portfolio, trader: Trader) -> tuple[str, str | None]:
         return "halted", portfolio.halt.reason
     if portfolio.keeper.failing:
         return "failing", "storage"
+    if trader.entrant.fault:
+        return "failing", trader.entrant.fault.cause
     if failure := newest(trader.failures.values()):
         return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
     return "active", None
+
+
+def _status_message(trader: Trader, cause: str | None) -> str | None:
+    why = trader.entrant.fault or newest(trader.failures.values())
+    return why.message if why and why.cause == cause else None
 
 
 def _sleeve_view(trader: Trader, desk: Desk, mids: Mids) -> Json:
@@ -213,7 +222,7 @@ def _retired_view(key: str, profile: Mapping[str, Any]) -> Json:
     retired = profile["retired"]
     return {
         "id": key,
-        **{name: profile[name] for name in ("name", "role", "model")},
+        **{name: profile[name] for name in ("name", "role", "model", "own_rules")},
         "status": "retired",
         "status_reason": retired["reason"],
         "joined": iso(profile["joined"]),

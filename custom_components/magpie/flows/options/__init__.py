@@ -10,12 +10,19 @@ from .notifications import NotificationOptions
 PAGES = [
     "market",
     "notifications",
+from .models import ModelOptions
+
+PAGES = [
+    "market",
+    "models",
+    "prices",
 ]
 
 
 class MagpieOptionsFlow(
     MarketOptions,
     NotificationOptions,
+    ModelOptions,
 ):
     """Every page, behind a menu."""
 

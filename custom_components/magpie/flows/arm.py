@@ -1,0 +1,174 @@
+"""The subentry flow that adds arms, one by one or pasted, and changes one."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from homeassistant.config_entries import SOURCE_USER, ConfigSubentryFlow, SubentryFlowResult
+from homeassistant.const import CONF_MODEL, CONF_NAME
+from homeassistant.helpers.selector import TextSelector, TextSelectorConfig
+import probatio
+
+from ..const import (
+    CONF_DECIDER,
+    CONF_PROVIDER,
+    CONF_SPAN,
+    CONF_STRATEGY,
+    LLM,
+    RULES,
+    SUBENTRY_ARM,
+)
+from ..engine.core.errors import RefusalError
+from ..engine.core.tasks import side_by_side
+from ..engine.llm.cost import Cost
+from ..engine.strategies.strategy import Strategy
+from ..engine.trading.trader import Role
+from ..entrants import check_pairs, refusal_text, with_decider
+from .fields import FormError, async_check_strategy, async_strategy_selector, dropdown
+from .models import Catalogue
+from .pasted_arms import CONF_ARMS, MAX_ARMS, read_arms
+from .saving import add_subentry
+from .steps import async_form
+
+MAX_NAME = 40
+
+
+class ArmFlow(ConfigSubentryFlow):
+    """Names an arm and says who decides for it. One that asks a model is tested first."""
+
+    _name: str
+    _data: dict[str, Any]
+    _strategy: Strategy
+
+    async def async_step_user(self, user_input: dict[str, Any] | None = None) -> SubentryFlowResult:
+        """Add one arm, or several."""
+        return self.async_show_menu(step_id="user", menu_options=["arm", "paste"])
+
+    async def async_step_reconfigure(
+        self, user_input: dict[str, Any] | None = None
+    ) -> SubentryFlowResult:
+        """Change an arm. Its books and its history stay."""
+        return await self.async_step_arm()
+
+    async def async_step_arm(self, user_input: dict[str, Any] | None = None) -> SubentryFlowResult:
+        """Name the arm, and choose its decider and strategy."""
+        providers, before = list(self._catalogue().providers), self._before()
+
+        async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
+            others = [name for name in self._arms() if name != before.get(CONF_NAME)]
+            self._name = self._checked_name(answers[CONF_NAME], others, CONF_NAME)
+            self._data = {
+                key: answers[key] for key in (CONF_DECIDER, CONF_STRATEGY) if key in answers
+            }
+            if CONF_SPAN in before and answers[CONF_DECIDER] == before[CONF_DECIDER]:
+                self._data[CONF_SPAN] = before[CONF_SPAN]
+            self._strategy = await self._async_strategy(self._data)
+            if not self._strategy.needs_model:
+                return self._finish({})
+            if CONF_PROVIDER not in answers:
+                raise FormError("provider_needed")
+            self._data[CONF_PROVIDER] = answers[CONF_PROVIDER]
+            return await self.async_step_model()
+
+        fields: dict[Any, Any] = {
+            probatio.Required(CONF_NAME): str,
+            probatio.Required(CONF_DECIDER, default=LLM): dropdown([LLM, *RULES], "decider"),
+        }
+        if providers:
+            fields[probatio.Optional(CONF_PROVIDER, default=providers[0])] = dropdown(
+                providers, "provider"
+            )
+        fields[probatio.Optional(CONF_STRATEGY)] = await async_strategy_selector(self.hass)
+        return await async_form(self, "arm", fields, user_input, submit, suggested=before)
+
+    async def async_step_model(
+        self, user_input: dict[str, Any] | None = None
+    ) -> SubentryFlowResult:
+        """Name the arm's models, and test the fast one."""
+        catalogue, provider, before = self._catalogue(), self._data[CONF_PROVIDER], self._before()
+
+        async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
+            self._data |= await catalogue.async_read(provider, answers)
+            cost = catalogue.expected(self._strategy, self._data)
+            await catalogue.async_test(provider, self._data[CONF_MODEL])
+            return self._finish(catalogue.cost_texts(cost))
+
+        shown = self._data | {CONF_MODEL: catalogue.usual_model(provider)}
+        if before.get(CONF_PROVIDER) == provider:
+            shown |= before
+        cost = catalogue.preview(self._strategy, shown | (user_input or {}))
+        fields = await catalogue.async_fields(provider)
+        return await async_form(
+            self, "model", fields, user_input, submit, suggested=shown, placeholders=cost
+        )
+
+    async def async_step_paste(
+        self, user_input: dict[str, Any] | None = None
+    ) -> SubentryFlowResult:
+        """Add every arm of a list, or none. One that is already there as written is skipped."""
+
+        async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
+            catalogue, present, cost = self._catalogue(), self._arms(), Cost()
+            new: dict[str, dict[str, Any]] = {}
+            for name, data in read_arms(answers[CONF_ARMS], catalogue):
+                if present.get(name) != data:
+                    new[self._checked_name(name, [*present, *new], CONF_ARMS)] = data
+                    cost += catalogue.expected(await self._async_strategy(data), data)
+            models = {(d[CONF_PROVIDER], d[CONF_MODEL]) for d in new.values() if CONF_MODEL in d}
+            await side_by_side([catalogue.async_test(*model) for model in sorted(models)])
+            for name, data in new.items():
+                add_subentry(self.hass, self._get_entry(), SUBENTRY_ARM, name, data)
+            texts = catalogue.cost_texts(cost) | {"count": str(len(new))}
+            return self.async_abort(reason="arms_added", description_placeholders=texts)
+
+        fields = {probatio.Required(CONF_ARMS): TextSelector(TextSelectorConfig(multiline=True))}
+        return await async_form(self, "paste", fields, user_input, submit)
+
+    def _catalogue(self) -> Catalogue:
+        return Catalogue.of(self.hass, self._get_entry())
+
+    def _arms(self) -> dict[str, Mapping[str, Any]]:
+        return {
+            arm.title: arm.data for arm in self._get_entry().get_subentries_of_type(SUBENTRY_ARM)
+        }
+
+    def _before(self) -> dict[str, Any]:
+        if self.source == SOURCE_USER:
+            return {}
+        arm = self._get_reconfigure_subentry()
+        return {CONF_NAME: arm.title, **arm.data}
+
+    def _checked_name(self, text: str, others: Collection[str], field: str) -> str:
+        """Return a name that the diary and the board cannot take for another trader's."""
+        name = text.strip()
+        if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+            raise FormError("bad_name", str(MAX_NAME), field)
+        taken = (*others, self._get_entry().title, Role.BRAIN, Role.HODLER)
+        if name.casefold() in map(str.casefold, taken):
+            raise FormError("name_taken", name, field)
+        if len(others) >= MAX_ARMS:
+            raise FormError("arm_count", str(MAX_ARMS))
+        return name
+
+    async def _async_strategy(self, data: Mapping[str, Any]) -> Strategy:
+        entry = self._get_entry()
+        strategy = await async_check_strategy(self.hass, {**entry.options, **data}[CONF_STRATEGY])
+        try:
+            check_pairs(entry, strategy)
+        except RefusalError as error:
+            raise FormError("bad_strategy", refusal_text(error)) from error
+        return with_decider(strategy, data)
+
+    def _finish(self, cost: Mapping[str, str]) -> SubentryFlowResult:
+        if self.source == SOURCE_USER:
+            return self.async_create_entry(
+                title=self._name,
+                data=self._data,
+                description="with_model" if cost else None,
+                description_placeholders=cost,
+            )
+        entry, arm = self._get_entry(), self._get_reconfigure_subentry()
+        self.hass.config_entries.async_update_subentry(
+            entry, arm, title=self._name, data=self._data
+        )
+        reason = "model_changed" if cost else "reconfigure_successful"
+        return self.async_abort(reason=reason, description_placeholders=cost)

@@ -1,0 +1,90 @@
+"""Options for what the models may cost, and for who answers when the brain's model cannot."""
+
+from contextlib import suppress
+from typing import Any
+
+from homeassistant.config_entries import ConfigFlowResult
+from homeassistant.helpers.selector import (
+    SelectSelector,
+    SelectSelectorConfig,
+    TextSelector,
+    TextSelectorConfig,
+)
+import probatio
+
+from ...const import CONF_BUDGET, CONF_FALLBACKS, CONF_PRICES, CONF_STRATEGY, SUBENTRY_ARM
+from ...engine.core.tasks import side_by_side
+from ...engine.llm.budget import DEFAULT_BUDGET_USD
+from ...engine.llm.cost import Cost
+from ...engine.llm.prices import LIST_PRICES, PRICES_DATED, PriceTable, read_prices, write_prices
+from ...entrants import with_decider
+from ..fields import FormError, async_check_strategy, number_box
+from ..models import Catalogue
+from ..steps import async_form
+from .section import Section
+
+MAX_BUDGET_USD = 100_000
+MAX_FALLBACKS = 5
+
+
+class ModelOptions(Section):
+    """The budget, the fallbacks and the price table."""
+
+    async def async_step_models(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
+        """Set the monthly budget and the brain's fallbacks, testing those that are new."""
+        options, catalogue = self.config_entry.options, Catalogue.of(self.hass, self.config_entry)
+
+        async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            texts = dict.fromkeys(text.strip() for text in answers.get(CONF_FALLBACKS, ()))
+            if len(texts) > MAX_FALLBACKS:
+                raise FormError("fallback_count", str(MAX_FALLBACKS), CONF_FALLBACKS)
+            new = [text for text in texts if text not in options.get(CONF_FALLBACKS, ())]
+            choices = [catalogue.check(text, "", CONF_FALLBACKS) for text in new]
+            await side_by_side([catalogue.async_test(*choice) for choice in choices])
+            return self.save(answers | {CONF_FALLBACKS: list(texts)})
+
+        offered = [str(choice) for choice in await catalogue.async_choices()]
+        budget = options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)
+        fields = {
+            probatio.Required(CONF_BUDGET, default=budget): number_box(
+                0, MAX_BUDGET_USD, 0.01, "USD"
+            ),
+            probatio.Optional(CONF_FALLBACKS): SelectSelector(
+                SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
+            ),
+        }
+        cost = catalogue.cost_texts(await self._async_expected(catalogue))
+        return await async_form(
+            self, "models", fields, user_input, submit, suggested=options, placeholders=cost
+        )
+
+    async def async_step_prices(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
+        """Edit the price table. Only changes are stored, so that an update renews the rest."""
+
+        async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            try:
+                prices = read_prices(answers.get(CONF_PRICES, ""))
+            except ValueError as error:
+                raise FormError("bad_price", str(error), CONF_PRICES) from error
+            own = {
+                model: price for model, price in prices.items() if LIST_PRICES.get(model) != price
+            }
+            return self.save({CONF_PRICES: write_prices(own)})
+
+        table = PriceTable(self.config_entry.options.get(CONF_PRICES, ""))
+        fields = {probatio.Optional(CONF_PRICES): TextSelector(TextSelectorConfig(multiline=True))}
+        shown, texts = {CONF_PRICES: write_prices(table.prices)}, {"dated": PRICES_DATED}
+        return await async_form(
+            self, "prices", fields, user_input, submit, suggested=shown, placeholders=texts
+        )
+
+    async def _async_expected(self, catalogue: Catalogue) -> Cost:
+        """Return the monthly cost of all traders. One that cannot act costs nothing."""
+        entry, cost = self.config_entry, Cost()
+        arms = [arm.data for arm in entry.get_subentries_of_type(SUBENTRY_ARM)]
+        for trader in (entry.options, *arms):
+            with suppress(FormError):
+                name = {**entry.options, **trader}[CONF_STRATEGY]
+                strategy = with_decider(await async_check_strategy(self.hass, name), trader)
+                cost += catalogue.expected(strategy, trader)
+        return cost
