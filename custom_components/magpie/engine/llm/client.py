@@ -12,7 +12,7 @@ from ..core.time import Clock
 from .answers import one_line
 from .budget import Budget
 from .failures import ModelError
-from .prices import Price, PriceTable
+from .prices import FREE, Price, PriceTable
 from .providers import PROVIDERS, Access
 from .turns import GaveWayError, Turns
 from .wire import Completion, Dialect
@@ -132,7 +132,7 @@ class ProviderModel:
     async def ask(self, question: Question) -> Answer:
         """Ask it, unless that would cost money which the budget does not have."""
         objection = self.budget.objection(brain=self.brain) if self.budget else None
-        if objection and self.price != (0, 0):
+        if objection and self.price != FREE:
             return Answer((), cause=Cause.BUDGET, message=objection)
         return await self.connection.ask(self.label, question, urgent=self.brain)
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 import re
 from typing import NamedTuple
 
+from ..core.money import ZERO
 from .names import Choice, identity
 from .providers import PROVIDERS, Access
 
@@ -24,9 +25,12 @@ class Price(NamedTuple):
         return (self.input * input_tokens + self.output * output_tokens).scaleb(-6)
 
 
+FREE = Price(ZERO, ZERO)
+
+
 def read_prices(text: str) -> dict[Choice, Price]:
     """Read lines of `provider@model input output`. Raises ValueError with the line at fault."""
-    prices = {}
+    prices: dict[Choice, Price] = {}
     for line in filter(None, map(str.strip, text.splitlines())):
         if not (match := _LINE.fullmatch(line)) or len(prices) == MAX_PRICES:
             raise ValueError(line[:80])
