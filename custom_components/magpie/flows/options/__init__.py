@@ -5,15 +5,12 @@ from typing import Any
 from homeassistant.config_entries import ConfigFlowResult
 
 from .market import MarketOptions
+from .models import ModelOptions
 from .notifications import NotificationOptions
 
 PAGES = [
     "market",
     "notifications",
-from .models import ModelOptions
-
-PAGES = [
-    "market",
     "models",
     "prices",
 ]
