@@ -9,7 +9,7 @@ import pytest
 from custom_components.magpie.flows import paper
 from tests.standins.models import answer
 
-from .support import action, add_portfolio, pass_time, settle, state
+from .support import action, add_portfolio, answer_flow, pass_time, settle, state
 
 
 async def brain_row(hass):
@@ -57,6 +57,23 @@ async def test_a_trader_that_cannot_answer_never_looks_like_one_that_holds(
     await action(hass, "cycle", force=True)
     row = await brain_row(hass)
     assert (row["status"], row["answered_pct"], row["rank"]) == ("active", 50, 1)
+
+
+async def test_a_removed_arm_stays_on_the_board(hass, stand_ins):
+    entry = await add_portfolio(hass, stand_ins, "kraken_paper")
+    flows = hass.config_entries.subentries
+    step = await flows.async_init((entry.entry_id, "arm"), context={"source": "user"})
+    arms = {"arms": "rival:llm:openai_compatible@other"}
+    await answer_flow(flows, step, {"next_step_id": "paste"}, arms)
+    await settle(hass)
+    (arm,) = (key for key, subentry in entry.subentries.items() if subentry.title == "rival")
+    hass.config_entries.async_remove_subentry(entry, arm)
+    await settle(hass)
+
+    row = (await action(hass, "get_state"))["leaderboard"]["rows"][-1]
+    assert (row["name"], row["model"], row["answered_pct"]) == ("rival", "other", 100)
+    assert (row["status"], row["status_reason"], row["rank"]) == ("retired", "removed", None)
+    assert (await action(hass, "get_scorecard", trader="rival"))["verdict"] == "undecided"
 
 
 async def test_the_review_runs_on_request_and_each_month(hass, stand_ins, freezer):

@@ -1,5 +1,6 @@
 """Verdicts, grades and the leaderboard, from portfolios that really ran."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from aiohttp import web
@@ -9,6 +10,7 @@ from custom_components.magpie.engine.core.model import Attempt
 from custom_components.magpie.engine.core.outcomes import Cause
 from custom_components.magpie.engine.core.records import Transcript
 from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE, iso
+from custom_components.magpie.engine.deciders.fault import Fault
 from custom_components.magpie.engine.learning.evidence import Evidence
 from custom_components.magpie.engine.store.reads import valuation_at
 from tests.engine.workbench import ONE_SLEEVE, START
@@ -59,6 +61,7 @@ async def test_a_restart_between_two_saves_loses_and_repeats_nothing(race):
         (ONE_SLEEVE + "name: Renamed", False),
         ("sleeves: [{name: all, every: 6h, horizon: 3d, mandate: Be bold.}]", True),
         (RANDOM, True),
+        (ONE_SLEEVE + "risk: {max_trade_pct: 10}", True),
     ],
 )
 async def test_changing_a_trader_starts_a_new_record(race, strategy, anew):
@@ -68,6 +71,23 @@ async def test_changing_a_trader_starts_a_new_record(race, strategy, anew):
     evidence = (await race.card())["evidence"]
     expected = (0, iso(START + DAY), 60) if anew else (4, iso(START), 40)
     assert (evidence["steps"], evidence["since"], evidence["skill_at"]) == expected
+
+
+async def test_a_new_model_starts_a_record_and_a_missing_provider_does_not(race):
+    await race.open()
+    await race.run(DAY)
+    brain = race.portfolio.brain.entrant
+    fault = Fault("fast", Cause.NO_PROVIDER, "Gone.")
+    await race.open(entrants=[replace(brain, models=None, fault=fault)])
+    await race.open()
+    assert (await race.card())["evidence"]["steps"] == 4
+
+    race.clock.time += MINUTE
+    models = replace(brain.models, fast=brain.models.named("newer"))
+    await race.open(entrants=[replace(brain, models=models)])
+    assert (await race.card())["evidence"]["steps"] == 0
+    assert (race.row()["model"], race.row()["since"]) == ("newer", iso(race.clock.time))
+    assert race.row("hodler")["return_pct"] == 0
 
 
 async def test_calls_are_graded_at_the_horizon_and_overlapping_ones_do_not_count(race):
@@ -178,7 +198,9 @@ async def test_ai_cost_comes_off_the_return(race, currency, calls, expected):
         Attempt(int(START), 1, "provider", "fast", "", "", "", cause, cost_usd=usd and Decimal(usd))
         for usd, cause in calls
     ]
-    await race.portfolio.keeper.write(Transcript("brain", attempts))
+    await race.portfolio.keeper.write(
+        Transcript("brain", attempts), Transcript("brain", attempts, purpose="probe")
+    )
     await race.judge.update()
     row = race.row()
     assert (row["return_after_ai_pct"], row["ai_cost"], row["ai_cost_estimated"]) == expected

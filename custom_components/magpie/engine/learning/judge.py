@@ -64,7 +64,8 @@ class Judge:
     async def open(cls, portfolio: Portfolio, database: Database) -> Self:
         """Load the records, and start one for each trader that is new or has been changed."""
         self = cls(portfolio, database)
-        prints = {trader.id: fingerprint(trader.entrant) for trader in portfolio.traders}
+        # A missing provider or a broken file is not a change: the record waits for the repair.
+        prints = {t.id: fingerprint(t.entrant) for t in portfolio.traders if not t.entrant.fault}
         joined = {key: profile["joined"] for key, profile in profiles(portfolio.keeper).items()}
         newcomers = joined.keys() - self.records.keys()
         for key in newcomers:
@@ -165,7 +166,7 @@ class Judge:
         books = {trader.id: trader.books for trader in self.portfolio.traders}
         while page := await self.database.read(charges_after, place.charge):
             for place.charge, charge in page.items():
-                if record := self.records.get(charge.trader):
+                if charge and (record := self.records.get(charge.trader)):
                     payer = books.get(charge.trader)
                     drag = payer.growth(charge.usd) if payer and charge.usd else 0
                     for tally in record.tallies_at(charge.time):

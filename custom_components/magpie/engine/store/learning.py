@@ -11,6 +11,7 @@ from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.records import Row, Valuation
 from ..core.time import DAY, HOUR, MINUTE
+from ..llm.cost import LAB_PURPOSES, UNBILLED
 from . import codec
 from .reads import valuation_at
 
@@ -42,17 +43,18 @@ def entries_after(connection: Connection, number: int) -> dict[int, Entry]:
     return {row[0]: codec.entry_from(row) for row in connection.execute(sql, (number, PAGE))}
 
 
-def charges_after(connection: Connection, number: int) -> dict[int, Charge]:
-    """Return what the next model calls cost, by id."""
+def charges_after(connection: Connection, number: int) -> dict[int, Charge | None]:
+    """Return what the next model calls cost, by id. None is one that no trader pays for."""
     found = connection.execute(
-        "SELECT id, trader, time, cost_usd, cost_estimated, cause, output_tokens FROM attempts"
-        " WHERE id > ? AND (cost_usd NOTNULL OR cause ISNULL OR output_tokens OR cause = 'timeout')"
-        " ORDER BY id LIMIT ?",
+        "SELECT id, trader, time, purpose, cause, output_tokens, cost_usd, cost_estimated"
+        " FROM attempts WHERE id > ? ORDER BY id LIMIT ?",
         (number, PAGE),
     )
     return {
-        key: Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(tokens or not cause))
-        for key, trader, time, usd, estimated, cause, tokens in found
+        key: None
+        if purpose in LAB_PURPOSES or (usd is None and cause in UNBILLED)
+        else Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(tokens or not cause))
+        for key, trader, time, purpose, cause, tokens, usd, estimated in found
     }
 
 
