@@ -32,6 +32,7 @@ from .race import async_set_up_race
 from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
+from .stops import async_set_up_stops
 from .websocket import async_set_up_websocket
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
@@ -106,6 +107,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)
         await async_set_up_race(runtime)
         async_set_up_backups(runtime)
+        async_set_up_stops(runtime)
         await async_set_up_learning(runtime)
         runtime.resources = resources.pop_all()
     return runtime

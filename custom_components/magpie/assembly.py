@@ -35,6 +35,7 @@ from .engine.trading.prehistory import live_through
 from .engine.venues import VENUES
 from .engine.venues.exchange import Exchange, Money, VenueSettings
 from .entrants import async_entrants
+from .rules import under_rules
 
 
 def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock) -> Exchange:
@@ -75,7 +76,9 @@ async def async_open_portfolio(
         stake=Decimal(entry.data[CONF_STAKE]),
         pairs=entry.options[CONF_PAIRS],
         zone=dt_util.get_default_time_zone(),
-        entrants=await async_entrants(hass, entry, switchboard, database),
+        entrants=under_rules(
+            await async_entrants(hass, entry, switchboard, database), entry.options
+        ),
         exchange=exchange,
         feeds=open_feeds(exchange.prices, session, clock),
         journal=database,

@@ -15,6 +15,7 @@ from homeassistant.const import PERCENTAGE
 
 from .engine.core.outcomes import Outcome
 from .engine.learning.evidence import Verdict
+from .engine.trading.trader import Role
 from .engine.trading.views import Json
 
 STATUSES = ["active", "halted", "not_answering", "failing", "standing_aside"]
@@ -92,6 +93,15 @@ LEADER = MagpieSensorDescription(
 )
 PORTFOLIO_SENSORS = (
     _money("profit_today", "profit_today"),
+    MagpieSensorDescription(
+        key="stops",
+        translation_key="stops",
+        field="stop_count",
+        parse=int,
+        extras=lambda state: {
+            "stops": [stop for stop in state["stops"] if stop["trader_id"] == Role.BRAIN]
+        },
+    ),
     MagpieSensorDescription(
         key="ai_cost",
         translation_key="ai_cost",

@@ -140,3 +140,9 @@ test_notification:
       selector:
         config_entry:
           integration: magpie
+cancel_stops:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie

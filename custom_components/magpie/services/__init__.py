@@ -12,13 +12,14 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import learning, notifying, reading, trading
+from . import learning, notifying, reading, stops, trading
 from .action import Action
 
 ACTIONS = (
     *learning.ACTIONS,
     *notifying.ACTIONS,
     *reading.ACTIONS,
+    *stops.ACTIONS,
     *trading.ACTIONS,
 )
 

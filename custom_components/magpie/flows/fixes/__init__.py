@@ -2,7 +2,10 @@
 
 from .fix import Fix
 from .retired_model import RetiredModelFix
+from .rules import ResetBreaker, RestoreStops
 
 FIXES: dict[str, type[Fix]] = {
+    "drawdown_breaker": ResetBreaker,
+    "stop_cancelled": RestoreStops,
     "model_retired": RetiredModelFix,
 }

@@ -7,9 +7,11 @@ from homeassistant.config_entries import ConfigFlowResult
 from .market import MarketOptions
 from .models import ModelOptions
 from .notifications import NotificationOptions
+from .rules import RulesOptions
 
 PAGES = [
     "market",
+    "rules",
     "notifications",
     "models",
     "prices",
@@ -18,6 +20,7 @@ PAGES = [
 
 class MagpieOptionsFlow(
     MarketOptions,
+    RulesOptions,
     NotificationOptions,
     ModelOptions,
 ):
