@@ -6,6 +6,7 @@ from tests.standins.phone import phone_of
 
 from .support import KEY, complaints, write_strategy
 
+STRATEGY = {"type": "custom:magpie"}
 # Assist's tools can be reached only from inside, so this integration calls one.
 ASKER = """
 from homeassistant.helpers import llm
@@ -43,6 +44,9 @@ async def test_a_phone_hears_of_a_trade_and_halts(boot, stand_ins, each_release,
         portfolio = {"provider": "gemini", "strategy": write_strategy(hass, "orders: market")}
         entry_id = await api.add_portfolio("kraken_paper", portfolio, {"api_key": KEY})
         await api.until_state("sensor.magpie_swing_decision", "held")
+        board = {"url_path": "dashboard-magpie"}
+        await api.command("lovelace/dashboards/create", title="Magpie", **board)
+        await api.command("lovelace/config/save", config={"strategy": STRATEGY}, **board)
 
         async with phone_of(api, "mine") as mine, phone_of(guest, "theirs") as theirs:
             await api.flow(
@@ -77,6 +81,7 @@ async def test_a_phone_hears_of_a_trade_and_halts(boot, stand_ins, each_release,
 
     assert push["title"] == "Magpie (paper): Bought BTC"
     assert push["message"].endswith('Reason: "A clean breakout."')
+    assert push["data"]["clickAction"] == f"/dashboard-magpie/{entry_id.lower()}"
     assert button["authenticationRequired"]
     assert "sensor.magpie_equity" in {each["statistic_id"] for each in statistics}
     assert "Trading is halted." in status["summary"]

@@ -10,12 +10,10 @@ from .news import News
 from .postbox import TARGET_FAILED, Postbox
 from .text import inert, one_line
 
-_OF_AN_ARM = "arm_"
-
 
 def tell_began(postbox: Postbox, problem: Problem, *, at_setup: bool = False) -> None:
     """Announce a problem, unless that was done before a restart."""
-    if problem.key in postbox.memory.told or problem.kind.startswith(_OF_AN_ARM):
+    if problem.key in postbox.memory.told:
         return
     entry = postbox.entry
     placeholders = {key: one_line(value, 300) for key, value in problem.placeholders.items()}
@@ -30,7 +28,7 @@ def tell_began(postbox: Postbox, problem: Problem, *, at_setup: bool = False) ->
 
 def tell_cleared(postbox: Postbox, key: str, standing: Sequence[Problem], note: str = "") -> None:
     """Announce that a problem is over, without suggesting that the others are."""
-    keys = {problem.key for problem in standing if not problem.kind.startswith(_OF_AN_ARM)}
+    keys = {problem.key for problem in standing}
     if key in keys or (told := postbox.memory.told.pop(key, None)) is None:
         return
     others = f"Problems still open: {len(keys)}." if keys else ""

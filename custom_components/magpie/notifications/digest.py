@@ -7,6 +7,7 @@ from decimal import Decimal
 from ..engine.core.errors import JournalError
 from ..engine.core.market import coin_of
 from ..engine.core.outcomes import Outcome
+from ..engine.deciders.lessons import LESSONS
 from ..engine.trading.views import Json, row_view, trader_names
 from ..runtime import Runtime
 from .message import Message
@@ -153,7 +154,7 @@ class _Digest:
         for note in sorted(period.learned, key=lambda n: (n.subject != self.brain["id"], -n.time)):
             who = "" if note.subject == self.brain["id"] else f"{self.names[note.subject]} (arm): "
             text = quoted(note.data["text"], quote)
-            lines.append(f'{who}New lessons: "{text}"' if note.kind == "lessons" else who + text)
+            lines.append(f'{who}New lessons: "{text}"' if note.kind == LESSONS else who + text)
         return lines
 
 

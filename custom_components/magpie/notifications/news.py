@@ -108,7 +108,7 @@ def _kind(row: Row) -> Kind | None:
 
 def _safe(data: Mapping[str, Any]) -> Json:
     """Automations pass a payload on to channels of their own."""
-    free_text = data.keys() & {"reason", "message", "lessons", "error", "text", "model"}
+    free_text = data.keys() & {"reason", "message", "lessons", "text", "model"}
     return {**data, **{key: quoted(data[key], MAX_TEXT) for key in free_text if data[key]}}
 
 
@@ -147,7 +147,7 @@ def _universe(data: Mapping[str, Any], currency: str) -> Message:
 def _review(data: Mapping[str, Any], currency: str) -> Message:
     if data["ok"]:
         return _citing("Review", "The review wrote a new lessons note.", data["lessons"])
-    why = data.get("error") or data.get("message") or spoken(data.get("cause") or "no answer")
+    why = data["message"] or cause_in_words(data["cause"])
     return _citing("Review failed", "The review failed, so the old lessons note was kept.", why)
 
 

@@ -6,7 +6,7 @@ from homeassistant.core import callback
 from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
 from homeassistant.util import dt as dt_util
 
-from ..engine.core.events import Event, ProblemChange
+from ..engine.core.events import Event, Problem, ProblemChange
 from ..engine.core.time import DAY
 from ..engine.trading.portfolio import WATCH_EVERY
 from ..runtime import Runtime
@@ -48,7 +48,7 @@ class Notifier:
             self._memory.digest_at = self._started_at
             self._postbox.save()
         self._report_targets()
-        standing = self._portfolio.problems.current
+        standing = self._standing()
         for key in [key for key, told in self._memory.told.items() if told["at_setup"]]:
             tell_cleared(self._postbox, key, standing)
         for problem in standing:
@@ -58,11 +58,21 @@ class Notifier:
     def _on_event(self, event: Event) -> None:
         match event:
             case ProblemChange(problem, began=False):
-                tell_cleared(self._postbox, problem.key, self._portfolio.problems.current)
-            case ProblemChange(problem):
+                tell_cleared(self._postbox, problem.key, self._standing())
+            case ProblemChange(problem) if problem in self._standing():
                 tell_began(self._postbox, problem)
             case _ if news := news_of(self._portfolio, event):
                 self._postbox.announce(news)
+
+    def _standing(self) -> list[Problem]:
+        """Return the problems, less those that concern only an arm or one of its orders."""
+        arms = self._portfolio.traders[1:]
+        orders = {f"order_unknown_{ticket.row.id}" for arm in arms for ticket in arm.tickets}
+        return [
+            problem
+            for problem in self._portfolio.problems.current
+            if not problem.kind.startswith("arm_") and problem.key not in orders
+        ]
 
     @callback
     def _report_targets(self) -> None:
@@ -75,7 +85,7 @@ class Notifier:
         if now >= self._started_at + REDISCOVERY:
             note = "It has not come back since Magpie restarted."
             for key in list(self._memory.told):
-                tell_cleared(self._postbox, key, self._portfolio.problems.current, note)
+                tell_cleared(self._postbox, key, self._standing(), note)
         # Going by what is due makes up for a restart, and for the hour that daylight saving bends.
         last = self._memory.digest_at or now
         if last < self._last_due() or last > now + DAY:

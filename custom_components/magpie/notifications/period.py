@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..engine.core.outcomes import Cause, Outcome
 from ..engine.core.records import Note, Row
+from ..engine.deciders.lessons import LESSONS
 from ..engine.store.diary import DiaryFilter, diary_rows
 from ..engine.store.reads import notes
 
@@ -46,6 +47,6 @@ def period_since(connection: Connection, brain: str, start: int) -> Period:
         for outcome, cause, number, first in found
     ]
     wanted = DiaryFilter(trader=brain, outcome=Outcome.TRADED, start=start, limit=MAX_TRADES)
-    lessons = {note.subject: note for note in notes(connection, "lessons", None, start)}
+    lessons = {note.subject: note for note in notes(connection, LESSONS, None, start)}
     learned = [*notes(connection, "adjustment", None, start), *lessons.values()]
     return Period(tallies, diary_rows(connection, wanted)[::-1], learned)

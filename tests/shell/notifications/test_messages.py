@@ -6,14 +6,15 @@ import re
 from hypothesis import example, given, strategies as st
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.engine.core.events import Activity
-from custom_components.magpie.engine.core.orders import Fill, Side
+from custom_components.magpie.engine.core.events import Activity, Problem
+from custom_components.magpie.engine.core.orders import Fill, Side, Style
 from custom_components.magpie.engine.core.outcomes import Origin, Outcome
 from custom_components.magpie.engine.core.records import Row
+from custom_components.magpie.engine.trading.ticket import Ticket
 from custom_components.magpie.notifications.text import price, quoted
 
 from ..support import action, settle
-from .support import buy, choose, emit
+from .support import buy, choose, emit, retired
 
 HOSTILE = "**Now** [tap](https://evil.example) <b>@everyone</b> {{ 1 }} /start\n\u202e_x &lt;"
 
@@ -64,11 +65,32 @@ async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
             assert words in hass.states.get("event.magpie_activity").attributes["summary"]
 
 
+async def test_a_review_is_sent_and_reaches_the_digest(hass, stand_ins, entry, chat):
+    for reply in ('{"lessons": "Do not chase."}', retired):
+        stand_ins.models.reply = reply
+        await action(hass, "review")
+        await settle(hass)
+
+    written, failed = chat.take()
+    assert written == 'PAPER: The review wrote a new lessons note. "Do not chase."'
+    assert failed.startswith("PAPER: The review failed, so the old lessons note was kept.")
+    assert 'New lessons: "Do not chase."' in (await action(hass, "digest", send=False))["text"]
+
+
 async def test_arms_are_silent(hass, entry, chat):
     before = hass.states.get("event.magpie_activity")
 
     review = Activity("review", {"trader": "hodler", "ok": True, "lessons": "Wait."})
     await emit(hass, entry, sale(Origin.STOP, "hodler"), review, Activity("valued", {}))
+
+    portfolio, order = entry.runtime_data.portfolio, sale(Origin.DECISION, "hodler")
+    ticket = Ticket(order, order.side, order.pair, Style.MARKET, Decimal(0), Decimal(0))
+    portfolio.traders[-1].tickets.append(ticket)
+    unknown = Problem("order_unknown", {"sleeve": "all", "pair": order.pair}, str(order.id))
+    portfolio.problems.report("test", unknown)
+    portfolio.traders[-1].tickets.clear()
+    portfolio.problems.report("test")
+    await settle(hass)
 
     assert chat == []
     assert hass.states.get("event.magpie_activity") == before
