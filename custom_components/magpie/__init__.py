@@ -19,6 +19,7 @@ from .engine.store.database import Database
 from .errors import translated
 from .flows.saving import start_again
 from .learning import async_set_up_learning
+from .market import async_set_up_market
 from .notifications import (
     async_listen_to_phones,
     async_remove_postbox,
@@ -109,6 +110,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         async_set_up_backups(runtime)
         async_set_up_stops(runtime)
         await async_set_up_learning(runtime)
+        async_set_up_market(runtime)
         runtime.resources = resources.pop_all()
     return runtime
 

@@ -35,6 +35,7 @@ from .engine.trading.prehistory import live_through
 from .engine.venues import VENUES
 from .engine.venues.exchange import Exchange, Money, VenueSettings
 from .entrants import async_entrants
+from .market import additions, feed_keys
 from .rules import under_rules
 
 
@@ -80,7 +81,8 @@ async def async_open_portfolio(
             await async_entrants(hass, entry, switchboard, database), entry.options
         ),
         exchange=exchange,
-        feeds=open_feeds(exchange.prices, session, clock),
+        feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options)),
+        additions=additions(entry.options, session),
         journal=database,
         clock=clock,
     )

@@ -88,7 +88,12 @@ class Scheduler:
         if portfolio.keeper.failing or portfolio.broker.closing:
             return
         now = portfolio.clock.now()
-        due = dt_util.utc_from_timestamp(min(max(portfolio.next_due(), now + 1), now + DAY))
+        wake = portfolio.next_due()
+        if wake - now > portfolio.market.lead:
+            wake -= portfolio.market.lead
+        else:
+            self._runtime.spawn(portfolio.prepare())
+        due = dt_util.utc_from_timestamp(min(max(wake, now + 1), now + DAY))
         job = HassJob(self._on_timer, cancel_on_shutdown=True)
         self._cancel_timer = async_track_point_in_utc_time(self._runtime.hass, job, due)
 

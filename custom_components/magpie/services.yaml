@@ -146,3 +146,9 @@ cancel_stops:
       selector:
         config_entry:
           integration: magpie
+refresh_universe:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie

@@ -12,7 +12,7 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import learning, notifying, reading, stops, trading
+from . import learning, notifying, reading, stops, trading, universe
 from .action import Action
 
 ACTIONS = (
@@ -21,6 +21,7 @@ ACTIONS = (
     *reading.ACTIONS,
     *stops.ACTIONS,
     *trading.ACTIONS,
+    *universe.ACTIONS,
 )
 
 

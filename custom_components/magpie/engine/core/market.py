@@ -46,6 +46,11 @@ class Listing(NamedTuple):
     min_cost: Decimal
     status: str = "online"
 
+    @property
+    def trading(self) -> bool:
+        """Whether anything trades in it, so that its price is a current one."""
+        return self.status in ("online", "limit_only", "reduce_only")
+
     def accepts(self, volume: Decimal, price: Decimal) -> bool:
         """Say whether an order meets both minimums."""
         return volume > 0 and volume >= self.min_volume and volume * price >= self.min_cost

@@ -55,6 +55,8 @@ def sleeve_section(situation: Situation) -> str:
     for pair, holding in book.holdings.items():
         mid = situation.mids.get(pair)
         worth = f"now worth {holding.volume * mid:.2f}" if mid else "no current price"
+        if mid and pair not in snapshot.quotes:
+            worth = f"worth {holding.volume * mid:.2f} at its last known price, not tradable now"
         only = "" if pair in situation.pairs else " It can be sold, not bought."
         lines.append(
             f"Holding {pair}: cost {holding.cost:.2f}, {worth}, held "

@@ -59,6 +59,8 @@ class Ema:
             return propose(*sales, *buys)
         if not judged:
             return blocked(Cause.WARMING_UP, f"It needs {self.span} finished candles.")
+        if unseen := [pair for pair in situation.pairs if pair not in snapshot.quotes]:
+            return hold(f"No change, but {', '.join(unseen)} had no current price or candles.")
         return _NO_CHANGE
 
     def _why(self, close: float, relation: str, average: float) -> str:

@@ -7,9 +7,11 @@ from ..core.candles import Candle, Series
 from ..core.market import Pair
 from ..core.ports import Journal, Prices
 from ..core.records import Archive
+from ..core.time import HOUR
 
 # Enough for a 200-candle average to forget its seed.
 DEPTH = 720
+BACKLOG = 2 * HOUR
 
 
 def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
@@ -20,14 +22,22 @@ def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
 
 
 class CandleHistory:
-    """Joins the archive to the venue's latest candles."""
+    """Joins the archive to the venue's latest candles.
+
+    A backlog goes to `keep`. Recent candles, which the venue will serve again, go to `keep_later`.
+    """
 
     def __init__(
-        self, prices: Prices, journal: Journal, keep: Callable[[Archive], Awaitable[None]]
+        self,
+        prices: Prices,
+        journal: Journal,
+        keep: Callable[[Archive], Awaitable[None]],
+        keep_later: Callable[[Archive], None],
     ) -> None:
         self._prices = prices
         self._journal = journal
         self._keep = keep
+        self._keep_later = keep_later
 
     async def extended(self, pair: Pair, series: Series, now: float) -> Series:
         """Return the series with every candle that has finished since it was made."""
@@ -40,7 +50,10 @@ class CandleHistory:
         if fetch_from + served <= now and (
             fetched := await self._prices.candles(pair, served, fetch_from)
         ):
-            await self._keep(Archive(pair, served, fetched))
+            if now - (fetched[0].time + served) < BACKLOG:
+                self._keep_later(Archive(pair, served, fetched))
+            else:
+                await self._keep(Archive(pair, served, fetched))
             known += fetched
         if not known:
             return series

@@ -1,24 +1,20 @@
 """Takes snapshots of the market."""
 
-import asyncio
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
-import logging
 
-from ..core.candles import Series
 from ..core.errors import VenueError
-from ..core.market import Listing, Pair, Quote, Snapshot
+from ..core.market import Listing, Pair, Quote, Reading, Snapshot
 from ..core.ports import Prices
-from ..core.time import DAY, HOUR, MINUTE, Clock
+from ..core.tasks import side_by_side
+from ..core.time import HOUR, MINUTE, Clock
+from .charts import Charts
 from .feeds import Feeds
 from .history import CandleHistory
 
-_LOGGER = logging.getLogger(__name__)
-
-ARCHIVED_TIMEFRAMES = (HOUR, 4 * HOUR, DAY)
-LISTINGS_LIFE = 6 * HOUR
-# A venue's clock is not ours: it may call a candle unfinished for a moment longer.
-CANDLE_GRACE = 2 * MINUTE
+LISTINGS_LIFE = HOUR
+MAX_LEAD = 4 * MINUTE
 
 
 class Market:
@@ -27,50 +23,82 @@ class Market:
     def __init__(self, prices: Prices, history: CandleHistory, feeds: Feeds, clock: Clock) -> None:
         self.prices = prices
         self.feeds = feeds
+        self.charts = Charts(history, clock)
         self.pairs: tuple[Pair, ...] = ()
         self.listings: Mapping[Pair, Listing] = {}
         # The last known prices, and the pairs among them that the last look did not refresh.
         self.mids: Mapping[Pair, Decimal] = {}
         self.stale: Collection[Pair] = ()
-        self._history = history
+        # The pairs that had no price when the venue last answered. None until it has.
+        self.closed: Collection[Pair] | None = None
         self._clock = clock
         self._timeframes: Collection[int] = ()
-        self._series: Mapping[tuple[Pair, int], Series] = {}
-        self._behind: Collection[Pair] = ()
-        self._listed_at = self._refreshed_at = self._refresh_at = 0.0
-        self._lock = asyncio.Lock()
+        self._trading: tuple[Pair, ...] = ()
+        self._listed_at = 0.0
+        self._preparing = False
+
+    @property
+    def lead(self) -> float:
+        """How long before a slot to `prepare`: two seconds for each call that it may make."""
+        return min(MAX_LEAD, 15 + 2 * len(self.pairs) * (1 + len(self._timeframes)))
 
     def track(self, pairs: Iterable[Pair], timeframes: Iterable[int]) -> None:
         """Choose the pairs and candle sizes that snapshots hold."""
         self.pairs = tuple(dict.fromkeys(pairs))
-        self._timeframes = frozenset(timeframes)
-        self._series = {key: held for key, held in self._series.items() if key[0] in self.pairs}
-        self._refresh_at = 0
+        self._timeframes = sorted(set(timeframes))
+        self.mids = {pair: mid for pair, mid in self.mids.items() if pair in self.pairs}
+        self._follow_listings()
 
-    async def snapshot(self, feeds: Collection[str] = ()) -> Snapshot:
-        """Fetch what is out of date, quotes last. Raises VenueError if there are no prices."""
-        if not self._refreshed_at <= self._clock.now() < self._refresh_at:
-            await self._refresh_candles()
-        readings = await self.feeds.read(feeds, self.pairs) if feeds else {}
+    async def prepare(self, feeds: Collection[str], ahead: float) -> None:
+        """Fetch what can be had `ahead` seconds before a snapshot: all but the quotes."""
+        if self._preparing:
+            return
+        self._preparing = True
+        try:
+            with suppress(VenueError):
+                await self.refresh_listings(ahead)
+                await self._gather(feeds, (), ahead)
+        finally:
+            self._preparing = False
+
+    async def snapshot(
+        self, feeds: Collection[str] = (), complete: Collection[int] = ()
+    ) -> Snapshot:
+        """Fetch what is out of date, quotes last. Raises VenueError if there are no prices.
+
+        With many pairs, the timeframes in `charts.late` lack the candle that has just closed. Those
+        in `complete` never do.
+        """
+        charts = self.charts
+        if not self.listings:
+            await self.refresh_listings()
+        if charts.current(self._clock.now()):
+            readings = await self.feeds.read(feeds, self._trading) if feeds else {}
+        else:
+            readings = await self._gather(feeds, complete)
+            if any(timeframe in charts.late for timeframe in complete):
+                raise VenueError("The venue has not served the candle that has just closed.")
         quotes = await self.look()
-        if self._behind:
-            quotes = {pair: quote for pair, quote in quotes.items() if pair not in self._behind}
+        if charts.behind:
+            quotes = {pair: quote for pair, quote in quotes.items() if pair not in charts.behind}
         now = int(self._clock.now())
-        return Snapshot(now, self.prices.fees, self.listings, quotes, self._series, readings)
+        return Snapshot(now, self.prices.fees, self.listings, quotes, charts.series, readings)
 
     async def look(self) -> Mapping[Pair, Quote]:
         """Refresh the quotes of the tracked pairs. Raises VenueError if there are none."""
+        pairs = self.pairs
         try:
             if not 0 <= self._clock.now() - self._listed_at < LISTINGS_LIFE:
-                await self._refresh_listings()
-            quotes = await self.prices.quotes(self.pairs)
+                await self.refresh_listings()
+            quotes = await self.prices.quotes(pairs)
         except VenueError:
             self.stale = self.pairs
-            # A delisted pair fails the whole request, so learn the listings anew.
-            self._listed_at = 0
             raise
         self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
-        self.stale = [pair for pair in self.pairs if pair not in quotes]
+        self.stale = self.closed = [pair for pair in pairs if pair not in quotes]
+        if self.stale and any(pair in self._trading for pair in self.stale):
+            # The venue may have closed it since it was listed.
+            self._listed_at = 0
         return quotes
 
     async def quote(self, pair: Pair) -> Quote:
@@ -81,41 +109,39 @@ class Market:
 
     async def archive(self) -> None:
         """Fetch the candle sizes that are kept whether or not a decider reads them."""
-        for timeframe in ARCHIVED_TIMEFRAMES:
-            for pair in self.pairs:
-                # Taken for each series in turn, so that a cycle never waits for all of them.
-                async with self._lock:
-                    await self._extend(pair, timeframe)
+        await self.charts.archive()
 
-    async def _refresh_listings(self) -> None:
-        self.listings = await self.prices.listings()
-        self._listed_at = self._clock.now()
-
-    async def _refresh_candles(self) -> None:
-        async with self._lock:
-            now = self._clock.now()
+    async def refresh_listings(self, ahead: float = 0) -> None:
+        """Learn the listings anew if they are old. Raises VenueError only if there are none."""
+        if 0 <= self._clock.now() - self._listed_at < LISTINGS_LIFE - ahead:
+            return
+        try:
+            listings = await self.prices.listings()
+        except VenueError:
             if not self.listings:
-                await self._refresh_listings()
-            wanted = [
-                (pair, await self._extend(pair, timeframe))
-                for pair in self.pairs
-                for timeframe in self._timeframes
-            ]
-            next_closes = [(pair, series.end + series.timeframe) for pair, series in wanted]
-            self._behind = {pair for pair, close in next_closes if close + CANDLE_GRACE <= now}
-            self._refreshed_at = now
-            self._refresh_at = min((close for _, close in next_closes), default=now + DAY)
+                raise
+            return
+        self._listed_at = self._clock.now()
+        if listings is not self.listings:
+            # Whoever holds a delisted pair still needs its rules.
+            gone = (self.listings.keys() - listings.keys()).intersection(self.pairs)
+            kept = {pair: self.listings[pair]._replace(status="delisted") for pair in gone}
+            self.listings = {**listings, **kept} if kept else listings
+            self._follow_listings()
 
-    async def _extend(self, pair: Pair, timeframe: int) -> Series:
-        now = self._clock.now()
-        series = self._series.get((pair, timeframe))
-        if series is None or series.end > now + CANDLE_GRACE:
-            series = Series.of(timeframe, ())
-        if series.end + timeframe <= now and pair in self.listings:
-            try:
-                series = await self._history.extended(pair, series, now)
-            except VenueError as error:
-                _LOGGER.debug("No new candles for %s: %s", pair, error)
-            # A new mapping, because snapshots in use hold the old one.
-            self._series = {**self._series, (pair, timeframe): series}
-        return series
+    def _follow_listings(self) -> None:
+        listings = self.listings
+        self._trading = tuple(p for p in self.pairs if p in listings and listings[p].trading)
+        self.charts.track(self._trading, self._timeframes)
+
+    async def _gather(
+        self, feeds: Collection[str], complete: Collection[int], ahead: float = 0
+    ) -> Mapping[str, Reading]:
+        """Refresh the candles, and meanwhile read the feeds."""
+        readings: dict[str, Reading] = {}
+
+        async def read() -> None:
+            readings.update(await self.feeds.read(feeds, self._trading, ahead))
+
+        await side_by_side([*([read()] if feeds else ()), self.charts.refresh(complete)])
+        return readings

@@ -30,6 +30,7 @@ class Keeper:
         # Held from reading balances until the entry made from them has been posted.
         self.lock = asyncio.Lock()
         self.on_transcript: Callable[[Transcript], None] = lambda transcript: None
+        self._waiting: tuple[Record, ...] = ()
         self._row_ids = count(saved.last_row_id + 1)
 
     def new_row(self, trader: str, sleeve: str, time: float, slot: int | None = None) -> Row:
@@ -38,8 +39,14 @@ class Keeper:
         row.experiment = self.state[PORTFOLIO].get("experiment")
         return row
 
+    def write_later(self, record: Record) -> None:
+        """Store a record that may be lost with the next write, to spare the disk a commit."""
+        self._waiting += (record,)
+
     async def write(self, *records: Record) -> None:
         """Store records together, or raise JournalError."""
+        if self._waiting:
+            records, self._waiting = self._waiting + records, ()
         try:
             await self.journal.write(records)
         except JournalError as error:

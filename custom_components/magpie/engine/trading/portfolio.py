@@ -1,8 +1,8 @@
 """A portfolio: its traders, and the two things that its host must call, `cycle` and `watch`."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from decimal import Decimal
 from math import inf
@@ -10,9 +10,9 @@ from secrets import token_hex
 from typing import Self
 
 from ..core.decisions import Decision, blocked, failed
-from ..core.errors import JournalError, RefusalError, VenueError
+from ..core.errors import JournalError, VenueError
 from ..core.events import Event, Problem
-from ..core.market import Pair, Snapshot, pair_named
+from ..core.market import Pair, Snapshot
 from ..core.outcomes import Cause
 from ..core.ports import Journal, Saved
 from ..core.records import PORTFOLIO, Row, State
@@ -26,6 +26,7 @@ from . import roster
 from .broker import Broker
 from .desk import Desk, Turn
 from .executor import Executor
+from .forced_sales import ForcedSales
 from .funding import Funding
 from .halt import Halt
 from .health import ClockWatch, failure_problems
@@ -35,6 +36,7 @@ from .slot import Slots
 from .standings import Standings
 from .stops import Stops
 from .trader import HODLER, Entrant, Role, Trader
+from .universe import Additions, Universe
 
 WATCH_EVERY = 5 * MINUTE
 # One lost request is not worth telling the user about.
@@ -55,6 +57,7 @@ class Setup:
     feeds: Feeds
     journal: Journal
     clock: Clock
+    additions: Additions = field(default_factory=Additions)
 
 
 class Portfolio:
@@ -68,7 +71,7 @@ class Portfolio:
         self.events, self.problems = keeper.events, keeper.problems
         self.halt = Halt(keeper)
         prices = setup.exchange.prices
-        history = CandleHistory(prices, setup.journal, keeper.write)
+        history = CandleHistory(prices, setup.journal, keeper.write, keeper.write_later)
         self.market = Market(prices, history, setup.feeds, clock)
         self.market.mids = saved.valuation.mids if saved.valuation else {}
         self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get("tag") or token_hex(4))
@@ -86,10 +89,18 @@ class Portfolio:
         self.chores: list[Callable[[], Awaitable[None]]] = []
         # Called when a sleeve has finished its turn, so that the host can set its next timer.
         self.on_rest: Callable[[], None] = lambda: None
-        self.universe: tuple[Pair, ...] = ()
-        self.set_universe(setup.pairs)
+        self.universe = Universe(
+            keeper, self.market, self.traders, setup.currency, setup.pairs, setup.additions
+        )
+        self.forced_sales = ForcedSales(
+            self.universe,
+            self.traders,
+            self.executor,
+            self.market,
+            clock,
+            lambda: self.halt.on or self.broker.closing,
+        )
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
-        self._feeds = {name for trader in self.traders for name in trader.strategy.feeds}
         self._clock_watch = ClockWatch()
         self._unpriced_since: float | None = None
         self.events.listen(self._follow_brain)
@@ -109,27 +120,18 @@ class Portfolio:
         self.problems.report("brain", *failure_problems(self.brain))
         return self
 
-    def set_universe(self, pairs: Iterable[Pair]) -> None:
-        """Choose the pairs that may be bought. Whatever is held can always be sold."""
-        self.universe = tuple(pairs)
-        for trader in self.traders:
-            narrowed = [pair_named(name, self.setup.currency) for name in trader.strategy.pairs]
-            allowed = self.setup.pairs if trader.entrant.role is Role.HODLER else self.universe
-            trader.pairs = tuple(pair for pair in allowed if not narrowed or pair in narrowed)
-            if not trader.pairs:
-                raise RefusalError("no_pairs_in_common", strategy=trader.strategy.name)
-        held = (pair for trader in self.traders for pair in trader.books.volumes)
-        ordered = (ticket.pair for trader in self.traders for ticket in trader.tickets)
-        timeframes = (
-            size
-            for t in self.traders
-            for size in (*t.decider.timeframes, *t.strategy.risk.timeframes)
-        )
-        self.market.track((*self.universe, *held, *ordered), timeframes)
-
     def next_due(self) -> float:
         """Return when `cycle` next has work, leaving out the sleeves that are deciding now."""
         return min([desk.next_turn for _, desk in self._desks if desk.turn is None], default=inf)
+
+    async def prepare(self) -> None:
+        """Fetch ahead for the turns that come within `market.lead`, so that they start on time."""
+        now, lead = self.clock.now(), self.market.lead
+        soon = [(t, desk.next_turn) for t, desk in self._desks if 0 < desk.next_turn - now <= lead]
+        if soon and not self.halt.on:
+            feeds = {name for trader, _ in soon for name in trader.feeds}
+            with suppress(JournalError):
+                await self.market.prepare(feeds, max(due for _, due in soon) - now)
 
     async def cycle(self, *, force: bool = False, sleeve: str | None = None) -> list[Row]:
         """Run what is due, or with `force` ask now. Safe to call at any time, also twice at once.
@@ -147,18 +149,7 @@ class Portfolio:
             if desk.turn is None and (turn := desk.due(now, force=forced, halted=halted)):
                 desk.turn = turn
                 turns.append((trader, desk, turn))
-        if not turns:
-            return []
-        try:
-            if self.sentry.needed:
-                await self.sentry.before_turns(trader for trader, _, _ in turns)
-            snapshot = await self._snapshot()
-        except BaseException:
-            for _, desk, _ in turns:
-                desk.turn = None
-            raise
-        taken = await side_by_side([self._take(*turn, snapshot) for turn in turns])
-        return [row for rows in taken for row in rows]
+        return await self._run(turns) if turns else []
 
     async def watch(self) -> None:
         """Do what needs no decider. Call it at the start and every WATCH_EVERY seconds."""
@@ -173,6 +164,8 @@ class Portfolio:
             for chore in self.chores:
                 await chore()
             await self.sentry.act()
+            await self.universe.tend()
+            await self.forced_sales.run()
             last = self.standings.last
             if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
                 await self.standings.record(self.market.mids)
@@ -200,11 +193,36 @@ class Portfolio:
         roster.restore(trader, saved, now)
         return trader
 
-    async def _snapshot(self) -> Snapshot | Decision:
+    async def _run(
+        self, turns: Sequence[tuple[Trader, Desk, Turn]], complete: Collection[int] = ()
+    ) -> list[Row]:
+        try:
+            if self.sentry.needed and not complete:
+                await self.sentry.before_turns(trader for trader, _, _ in turns)
+            feeds = {name for trader, _, _ in turns for name in trader.feeds}
+            snapshot = await self._snapshot(feeds, complete)
+        except BaseException:
+            for _, desk, _ in turns:
+                desk.turn = None
+            raise
+        jobs = []
+        if self.market.charts.late and not complete and isinstance(snapshot, Snapshot):
+            # A rule acts on the last close, so it waits for a snapshot that has it.
+            needs = {t: t.decider.timeframes for t, _, _ in turns if not t.strategy.needs_model}
+            late = set(self.market.charts.late)
+            if waiting := [turn for turn in turns if late.intersection(needs.get(turn[0], ()))]:
+                turns = [turn for turn in turns if turn not in waiting]
+                jobs.append(self._run(waiting, {size for t, _, _ in waiting for size in needs[t]}))
+        taken = await side_by_side([self._take(*turn, snapshot) for turn in turns] + jobs)
+        return [row for rows in taken for row in rows]
+
+    async def _snapshot(
+        self, feeds: Collection[str], complete: Collection[int]
+    ) -> Snapshot | Decision:
         if self.halt.on:
             return _HALTED
         try:
-            snapshot = await self.market.snapshot(self._feeds)
+            snapshot = await self.market.snapshot(feeds, complete)
         except VenueError as error:
             return failed(Cause.NO_PRICES, str(error))
         return _HALTED if self.halt.on else snapshot

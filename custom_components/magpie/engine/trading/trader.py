@@ -19,6 +19,7 @@ from ..core.ports import Venue
 from ..core.records import Row
 from ..core.time import DAY
 from ..deciders.fault import Fault
+from ..market.feeds.catalog import feed_named
 from ..strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
 from .ticket import Obstacle, Ticket
@@ -72,6 +73,12 @@ class Trader:
         self.venue = venue
         self.books = Books(entrant.id, entries)
         self.pairs: tuple[Pair, ...] = ()
+        # A rule reads no feed, but a gate may count its headlines.
+        self.feeds = tuple(
+            name
+            for name in self.strategy.feeds
+            if self.strategy.needs_model or feed_named(name).headlines
+        )
         self.desks: dict[str, Desk] = {
             sleeve.name: TimedDesk(sleeve, sleeve.cadence, zone, now)
             if sleeve.cadence

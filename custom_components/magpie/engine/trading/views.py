@@ -54,14 +54,7 @@ def portfolio_view(portfolio: Portfolio) -> Json:
         "currency": portfolio.setup.currency,
         "halted": portfolio.halt.on,
         "halt_reason": portfolio.halt.reason,
-        "universe": [
-            {
-                "pair": pair,
-                "price": amount(portfolio.market.mids.get(pair)),
-                "stale": pair in portfolio.market.stale,
-            }
-            for pair in portfolio.market.pairs
-        ],
+        "universe": [_pair_view(portfolio, pair) for pair in portfolio.market.pairs],
         "holdings": [_coin_view(portfolio, pair) for pair in portfolio.brain.books.volumes],
         "traders": [*(trader_view(portfolio, trader) for trader in portfolio.traders), *retired],
     }
@@ -201,6 +194,20 @@ def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> Json:
         "gain": None if value is None else plain(value - holding.cost),
         "since": iso(holding.since),
         "reason": holding.reason,
+    }
+
+
+def _pair_view(portfolio: Portfolio, pair: Pair) -> Json:
+    universe = portfolio.universe
+    buyers = [trader.entrant.name for trader in portfolio.traders if pair in trader.pairs]
+    return {
+        "pair": pair,
+        "price": amount(portfolio.market.mids.get(pair)),
+        "stale": pair in portfolio.market.stale,
+        "why": universe.why(pair),
+        "rank": universe.top.rank_of(pair) if universe.top else None,
+        "buyable": bool(buyers),
+        "traders": [] if pair in universe.shared else buyers,
     }
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from homeassistant.config_entries import ConfigFlowResult
 
+from .coins import CoinOptions
 from .market import MarketOptions
 from .models import ModelOptions
 from .notifications import NotificationOptions
@@ -15,6 +16,8 @@ PAGES = [
     "notifications",
     "models",
     "prices",
+    "coins",
+    "feed_keys",
 ]
 
 
@@ -23,6 +26,7 @@ class MagpieOptionsFlow(
     RulesOptions,
     NotificationOptions,
     ModelOptions,
+    CoinOptions,
 ):
     """Every page, behind a menu."""
 

@@ -1,6 +1,7 @@
 """Kraken's public side, which needs no key."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from ...core.errors import VenueError
 from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote, pair_named
 from ...core.money import ZERO
 from ...core.time import DAY, HOUR, MINUTE, Clock
+from ..pacer import Pacer
 from .wire import Client, reading
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
@@ -32,7 +34,7 @@ class Names(NamedTuple):
 
 
 class KrakenPrices:
-    """Listings, quotes, candles and books, one call at a time."""
+    """Listings, quotes, candles and books. Candles and books wait for the other two."""
 
     timeframes = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, DAY)
 
@@ -42,36 +44,40 @@ class KrakenPrices:
         self._currency = currency
         self._clock = clock
         self._client = Client()
-        self._turn = asyncio.Lock()
-        self._called_at = self._listed_at = self._quoted_at = 0.0
+        self._pacer = Pacer(clock)
+        # By what is being fetched, so that those who want the same thing share one call.
+        self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._listed_at = self._quoted_at = 0.0
         self._listings: Mapping[Pair, Listing] = {}
+        self._wanted_at: dict[Pair, float] = {}
         self._quotes: dict[Pair, Quote | None] = {}
         self._books: dict[Pair, tuple[float, OrderBook]] = {}
 
     async def listings(self) -> Mapping[Pair, Listing]:
         """Return the pairs that trade in the portfolio's currency."""
-        if not self._within(self._listed_at, LISTINGS_LIFE):
-            async with self._turn:
-                if not self._within(self._listed_at, LISTINGS_LIFE):
-                    self._read_listings(await self._call("AssetPairs"))
+        async with self._fetching["listings"]:
+            if not self._within(self._listed_at, LISTINGS_LIFE):
+                self._read_listings(await self._call("AssetPairs", urgent=True))
         return self._listings
 
     async def quotes(self, pairs: Collection[Pair]) -> Mapping[Pair, Quote]:
         """Return quotes for the pairs that are trading."""
         if not self._listings:
             await self.listings()
-        async with self._turn:
+        self._wanted_at = {
+            pair: time for pair, time in self._wanted_at.items() if self._within(time, MINUTE)
+        } | dict.fromkeys(pairs, self._clock.now())
+        async with self._fetching["quotes"]:
             fresh = self._within(self._quoted_at, QUOTE_LIFE)
             if not (fresh and all(pair in self._quotes for pair in pairs)):
-                await self._fetch_quotes({*self._quotes, *pairs})
+                await self._refresh_quotes({*self._wanted_at, *pairs})
         return {pair: quote for pair in pairs if (quote := self._quotes.get(pair))}
 
     async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
         """Return finished candles. Kraken has only the last 720, and always adds the open one."""
         key = await self._key(pair)
         interval, after = str(timeframe // MINUTE), str(max(0, since - 1))
-        async with self._turn:
-            result = await self._call("OHLC", pair=key, interval=interval, since=after)
+        result = await self._call("OHLC", urgent=False, pair=key, interval=interval, since=after)
         with reading("OHLC"):
             return [
                 Candle(int(time), float(open_), float(high), float(low), float(close), float(size))
@@ -82,12 +88,17 @@ class KrakenPrices:
     async def order_book(self, pair: Pair) -> OrderBook:
         """Return the book."""
         key = await self._key(pair)
-        async with self._turn:
+        async with self._fetching[pair]:
             if pair not in self._books or not self._within(self._books[pair][0], BOOK_LIFE):
-                result = await self._call("Depth", pair=key, count=BOOK_LEVELS)
+                result = await self._call("Depth", urgent=False, pair=key, count=BOOK_LEVELS)
                 with reading("Depth"):
                     book = OrderBook(_levels(result[key]["bids"]), _levels(result[key]["asks"]))
-                self._books[pair] = self._clock.now(), book
+                # A book is large, so those that are out of date are let go.
+                self._books = {
+                    other: held
+                    for other, held in self._books.items()
+                    if self._within(held[0], BOOK_LIFE)
+                } | {pair: (self._clock.now(), book)}
             return self._books[pair][1]
 
     async def close(self) -> None:
@@ -102,25 +113,29 @@ class KrakenPrices:
             raise VenueError(f"Kraken does not list {pair}.")
         return self.names[pair].key
 
-    async def _call(self, name: str, **params: str) -> Any:
-        if self._within(self._called_at, PACE):
-            await self._clock.sleep(self._called_at + PACE - self._clock.now())
-        self._called_at = self._clock.now()
+    async def _call(self, name: str, *, urgent: bool, **params: str) -> Any:
+        await self._pacer.turn(PACE, urgent=urgent)
         return await self._client.call(name, params)
+
+    async def _refresh_quotes(self, pairs: Collection[Pair]) -> None:
+        try:
+            await self._fetch_quotes(pairs)
+        except VenueError as error:
+            if "Unknown asset pair" not in str(error):
+                raise
+            # One delisted pair fails them all, and Kraken does not say which.
+            self._listed_at = 0
+            await self.listings()
+            await self._fetch_quotes(pairs)
 
     async def _fetch_quotes(self, pairs: Collection[Pair]) -> None:
         keys = {
             pair: self.names[pair].key
             for pair in sorted(pairs)
-            if pair in self._listings and self._listings[pair].status != "delisted"
+            if pair in self._listings and self._listings[pair].trading
         }
-        try:
-            result = await self._call("Ticker", pair=",".join(keys.values())) if keys else {}
-        except VenueError as error:
-            if "Unknown asset pair" in str(error):
-                # One delisted pair fails them all, and Kraken does not say which.
-                self._listed_at = 0
-            raise
+        asked = ",".join(keys.values())
+        result = await self._call("Ticker", urgent=True, pair=asked) if keys else {}
         with reading("Ticker"):
             self._quotes = {pair: _quote(result.get(keys.get(pair))) for pair in pairs}
         self._quoted_at = self._clock.now()

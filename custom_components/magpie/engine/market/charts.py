@@ -1,0 +1,126 @@
+"""The candle series that snapshots hold, and when each of them is due."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+import logging
+from math import inf
+
+from ..core.candles import Series
+from ..core.errors import VenueError
+from ..core.market import Pair
+from ..core.time import DAY, HOUR, MINUTE, Clock
+from .history import CandleHistory
+
+_LOGGER = logging.getLogger(__name__)
+
+ARCHIVED_TIMEFRAMES = (HOUR, 4 * HOUR, DAY)
+# For this long after its close, a missing candle is late. After that its pair is behind.
+GRACE = 2 * MINUTE
+# Of candles that have just closed, a cycle waits for up to this many, or else for a second.
+FEW = 10
+# A venue's clock is not ours: it may call a candle unfinished for a moment longer.
+LOOKS = 3
+# The seconds that failing calls may cost, before the rest are not tried.
+PATIENCE = 20
+
+type Key = tuple[Pair, int]
+
+
+class Charts:
+    """`behind` and `late`, which holds timeframes, describe the last refresh."""
+
+    def __init__(self, history: CandleHistory, clock: Clock) -> None:
+        # Replaced and never changed, because snapshots in use hold the old one.
+        self.series: Mapping[Key, Series] = {}
+        self.behind: Collection[Pair] = ()
+        self.late: Collection[int] = ()
+        self._history = history
+        self._clock = clock
+        self._pairs: Sequence[Pair] = ()
+        self._wanted: Sequence[Key] = ()
+        self._next_close: dict[Key, float] = {}
+        self._refreshed_at = self._refresh_at = 0.0
+        self._lock = asyncio.Lock()
+
+    def track(self, pairs: Sequence[Pair], timeframes: Collection[int]) -> None:
+        """Choose the series to keep up to date."""
+        wanted = [(pair, timeframe) for pair in pairs for timeframe in timeframes]
+        if (pairs, wanted) != (self._pairs, self._wanted):
+            self._pairs, self._wanted, self._refresh_at = pairs, wanted, 0
+            self.series = {key: held for key, held in self.series.items() if key[0] in pairs}
+            self._next_close = {k: at for k, at in self._next_close.items() if k in self.series}
+
+    def current(self, now: float) -> bool:
+        """Say whether a refresh would have nothing to do."""
+        return self._refreshed_at <= now < self._refresh_at
+
+    async def refresh(self, complete: Collection[int] = ()) -> None:
+        """Fetch what is due. Many candles that have just closed are left for later.
+
+        For the timeframes in `complete` it waits however long they take, and for no others.
+        """
+        now = self._refreshed_at = self._clock.now()
+        self._refresh_at = 0
+        due = self._due(self._wanted, now)
+        just_closed = [key for key in due if self._just_closed(key, now)]
+        await self._extend_all([key for key in due if key not in just_closed])
+        if complete:
+            await self._catch_up([key for key in just_closed if key[1] in complete], now)
+        elif len(just_closed) <= FEW:
+            await self._catch_up(just_closed, now)
+        else:
+            await self._extend_all(just_closed, until=self._clock.now() + 1)
+        # Another refresh may have begun since, with more to wait for.
+        now = self._refreshed_at
+        missing = self._due(self._wanted, now)
+        self.late = {key[1] for key in missing if self._just_closed(key, now)}
+        self.behind = {key[0] for key in missing if not self._just_closed(key, now)}
+        self._refresh_at = min((self._next_close.get(key, 0) for key in self._wanted), default=inf)
+
+    async def archive(self) -> None:
+        """Fetch the candle sizes that are kept whether or not a decider reads them."""
+        await self._extend_all([(p, size) for size in ARCHIVED_TIMEFRAMES for p in self._pairs])
+
+    def _due(self, keys: Iterable[Key], now: float) -> list[Key]:
+        # A series from the future means that the clock was set back.
+        return [key for key in keys if not 0 < self._next_close.get(key, 0) - now <= key[1] + GRACE]
+
+    def _just_closed(self, key: Key, now: float) -> bool:
+        return 0 <= now - self._next_close.get(key, 0) < min(GRACE, key[1])
+
+    async def _catch_up(self, keys: Sequence[Key], now: float) -> None:
+        for look in range(LOOKS):
+            if not (keys := self._due(keys, now)):
+                return
+            if look:
+                await self._clock.sleep(1)
+            if not await self._extend_all(keys):
+                return
+
+    async def _extend_all(self, keys: Iterable[Key], until: float = inf) -> bool:
+        """Extend the series that are due, and say whether the venue answered every time."""
+        lost: list[float] = []
+        for key in keys:
+            started = self._clock.now()
+            if started >= until or sum(lost) > PATIENCE:
+                break
+            try:
+                # Taken for each series in turn, so that a cycle never waits for a whole archive.
+                async with self._lock:
+                    await self._extend(key)
+            except VenueError as error:
+                _LOGGER.debug("No new candles for %s: %s", key[0], error)
+                lost.append(self._clock.now() - started)
+        return not lost
+
+    async def _extend(self, key: Key) -> None:
+        (pair, timeframe), now = key, self._clock.now()
+        if not self._due([key], now):
+            return
+        series = self.series.get(key)
+        if series is None or series.end > now + GRACE:
+            series = Series.of(timeframe, ())
+        series = await self._history.extended(pair, series, now)
+        self.series = {**self.series, key: series}
+        # A pair that is too new to have a candle is not behind.
+        self._next_close[key] = (series.end or now - now % timeframe) + timeframe
