@@ -47,7 +47,7 @@ async def test_slots_fire_from_the_timers(hass, freezer):
     for _ in range(14):
         await pass_time(hass, freezer, minutes=30)
 
-    rows = (await action(hass, "get_diary", trader="brain", sleeve="swing"))["rows"]
+    rows = (await action(hass, "get_diary", trader="dca", sleeve="swing"))["rows"]
     assert [row["slot"][11:16] for row in rows] == ["14:00", "08:00", "02:00"]
     assert len(list(Path(hass.config.path("magpie", "backups")).iterdir())) == 1
 
