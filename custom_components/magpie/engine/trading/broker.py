@@ -1,6 +1,7 @@
 """Takes one order through its states. It sends once, and from then on only asks."""
 
 from contextlib import suppress
+from dataclasses import replace
 import logging
 from secrets import token_hex
 from zlib import crc32
@@ -54,27 +55,49 @@ class Broker:
 
     async def refresh(self, venue: Venue, order: Order) -> Order:
         """Ask the venue once. With no usable reply the order stays as it was."""
-        if order.final:
-            return order
         try:
-            report = await venue.look_up(order)
+            return await _looked_up(venue, order)
         except VenueError as error:
             _LOGGER.debug("Order %s could not be looked up: %s", order.client_id, error)
             return order
-        if report:
-            return order.reported(report)
-        cause = Cause.INTERRUPTED if order.status is Status.OPEN else Cause.ORDER_LOST
-        return order.moved(Status.VOID, order.remark, cause)
 
     async def confirm(self, venue: Venue, order: Order, *, cancel: bool = False) -> Order:
-        """Ask for up to a minute until the order is final, cancelling it if told to."""
+        """Ask for up to a minute until the order is final, cancelling it if told to.
+
+        If it is still not final, its remark says what stood in the way.
+        """
+        trouble: VenueError | None = None
         for pause in CONFIRM_PAUSES:
-            if order.final or (pause > 1 and self.closing):
+            if order.final or (pause > 1 and self.closing) or _is_bad_key(trouble):
                 break
             if pause:
                 await self._keeper.clock.sleep(pause)
-            if cancel and not self._halt.locked:
-                with suppress(VenueError):
-                    await venue.cancel(order)
-            order = await self.refresh(venue, order)
+            trouble = await self._cancel(venue, order) if cancel else None
+            try:
+                order = await _looked_up(venue, order)
+            except VenueError as error:
+                trouble = trouble or error
+        if trouble and not order.final and (_is_bad_key(trouble) or not order.remark):
+            return replace(order, remark=str(trouble))
         return order
+
+    async def _cancel(self, venue: Venue, order: Order) -> VenueError | None:
+        try:
+            if not self._halt.locked:
+                await venue.cancel(order)
+        except VenueError as error:
+            return error
+        return None
+
+
+async def _looked_up(venue: Venue, order: Order) -> Order:
+    if order.final:
+        return order
+    if report := await venue.look_up(order):
+        return order.reported(report)
+    cause = Cause.INTERRUPTED if order.status is Status.OPEN else Cause.ORDER_LOST
+    return order.moved(Status.VOID, order.remark, cause)
+
+
+def _is_bad_key(error: VenueError | None) -> bool:
+    return isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY
