@@ -2,7 +2,7 @@
 
 import pytest
 
-from .support import open_live
+from .support import LiveBench, open_live
 
 
 @pytest.fixture
@@ -39,3 +39,8 @@ async def venue(exchange):
 @pytest.fixture
 async def account(exchange):
     return exchange.account
+
+
+@pytest.fixture
+def bench(workbench, kraken):
+    return LiveBench(workbench, kraken)

@@ -9,6 +9,8 @@ from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.core.orders import Kind, Order, Side
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 from custom_components.magpie.engine.venues.kraken import live
+from tests.engine.workbench import ONE_SLEEVE, of
+from tests.standins.models import answer
 
 
 def open_live(clock, key, secret, fees=KRAKEN_ENTRY_FEES):
@@ -44,3 +46,41 @@ async def eventually(venue, order, clock):
         except VenueError:
             await clock.sleep(5)
     raise AssertionError("the venue never gave an answer")
+
+
+class LiveBench:
+    """A live portfolio of 300 with one sleeve, whose model does as it is told."""
+
+    def __init__(self, workbench, kraken):
+        self.workbench, self.kraken = workbench, kraken
+        self.portfolio = None
+
+    async def open(self, orders="maker_then_market", *, stops=False, sleeves=ONE_SLEEVE, **setup):
+        risk = "risk: {stop_loss: {type: fixed_pct, value: 0.08}}\n" if stops else ""
+        exchange = open_live(self.workbench.clock, self.kraken.key, self.kraken.secret)
+        strategy = f"{sleeves}orders: {orders}\nfeeds: []\n{risk}"
+        self.portfolio = await self.workbench.open(strategy, exchange=exchange, **setup)
+        return self.portfolio
+
+    async def trade(self, side, fraction=0.5, pair="ETH/EUR", sleeve=None):
+        """Have the brain decide on a trade, and return its row."""
+        self.workbench.stand_ins.models.reply = answer(side, pair, fraction)
+        await self.workbench.clock.sleep(5)
+        return of(await self.portfolio.cycle(force=True, sleeve=sleeve))[-1]
+
+    def when(self, endpoint, action):
+        """Do something once, just as the next call to a private endpoint arrives."""
+        waiting = [action]
+        self.kraken.faults.choose = lambda name: (
+            waiting.pop()() if waiting and name == endpoint else None
+        )
+
+    @property
+    def sent(self):
+        """The type of each order that Kraken accepted from Magpie."""
+        return [order.kind for order in self.kraken.orders if order.key]
+
+    def assert_true_books(self, pair="ETH/EUR"):
+        books, account = self.portfolio.brain.books, self.kraken.account
+        assert books.cash == account.balance("EUR") - 700
+        assert books.volumes.get(pair, 0) == account.balance(pair.partition("/")[0])

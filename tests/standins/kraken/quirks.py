@@ -28,6 +28,7 @@ class Quirks:
     echoes_pair_names: bool = False
     has_key_info: bool = True
     camel_case_key_info: bool = False
+    states_fees: bool = True
     has_cursors: bool = True
     page_size: int = 50
     open_orders_per_pair: int = 60

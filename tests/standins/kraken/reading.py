@@ -52,7 +52,7 @@ class Reading:
 
     def trade_volume(self, params, key):
         result = {"currency": "ZUSD", "volume": "0.0000"}
-        if "pair" in params:
+        if "pair" in params and self.quirks.states_fees:
             keys = [find(self.matching.public.markets, n).key for n in params["pair"].split(",")]
             rates = {"fees": self.account.taker_fee, "fees_maker": self.account.maker_fee}
             result |= {name: {k: {"fee": f"{r:.4f}"} for k in keys} for name, r in rates.items()}

@@ -28,12 +28,13 @@ def price_on_tick(order: Order, listing: Listing) -> str:
 def order_fields(order: Order, key: str, listing: Listing, fees: Fees) -> dict[str, str]:
     """Return the fields of AddOrder. It is always spot, and prefers its fee in cash."""
     volume, flags = round_down(order.volume, listing.lot), ["fciq"]
+    funds = order.funds - ROUNDING
     if order.side is Side.BUY and order.kind is Kind.MARKET:
         # Sized in cash, so that no jump in the price can make it cost more.
-        volume = round_down(order.funds / (1 + fees.taker) - ROUNDING, CENT)
+        volume = round_down(funds / (1 + fees.taker), CENT)
         flags.append("viqc")
     elif order.side is Side.BUY:
-        volume = min(volume, round_down(order.funds / (1 + fees.maker) / order.price, listing.lot))
+        volume = min(volume, round_down(funds / (1 + fees.maker) / order.price, listing.lot))
     fields = {
         "pair": key,
         "type": order.side.value,
