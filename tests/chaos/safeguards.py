@@ -1,0 +1,52 @@
+"""Safeguards that can be taken out, to show that the audit notices."""
+
+from unittest.mock import patch
+
+from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.core.orders import Kind, Report
+from custom_components.magpie.engine.venues.kraken import orders
+from custom_components.magpie.engine.venues.kraken.venue import KrakenVenue
+
+_place, _cancel, _look_up = KrakenVenue.place, KrakenVenue.cancel, KrakenVenue.look_up
+
+
+async def _resend_blindly(venue, order):
+    try:
+        return await _place(venue, order)
+    except VenueError:
+        return await _place(venue, order)
+
+
+async def _take_silence_for_no(venue, order):
+    try:
+        return await _place(venue, order)
+    except VenueError as error:
+        raise VenueRefusalError(str(error)) from None
+
+
+def _trusting_cancels():
+    assumed = set()
+
+    async def cancel(venue, order):
+        assumed.add(order.client_id)
+        await _cancel(venue, order)
+
+    async def look_up(venue, order):
+        if order.kind is Kind.STOP and order.client_id in assumed:
+            return Report(order.venue_id, closed=True)
+        return await _look_up(venue, order)
+
+    return patch.multiple(KrakenVenue, cancel=cancel, look_up=look_up)
+
+
+def _stated_figures():
+    return patch.multiple(orders, settled=lambda *_: None, LIST_LAG=-60)
+
+
+# Each gives a context in which the safeguard is gone.
+WITHOUT = {
+    "send-once": lambda: patch.object(KrakenVenue, "place", _resend_blindly),
+    "look-up": lambda: patch.object(KrakenVenue, "place", _take_silence_for_no),
+    "ledger": _stated_figures,
+    "confirmed-cancel": _trusting_cancels,
+}
