@@ -1,0 +1,25 @@
+"""A switchboard with every provider, as a script without Home Assistant would open it."""
+
+import httpx
+import pytest
+
+from custom_components.magpie.engine.llm.dialects import Transports
+from custom_components.magpie.engine.llm.providers import PROVIDERS, Access, Api
+from custom_components.magpie.engine.llm.switchboard import Switchboard
+
+from .support import KEY
+
+
+@pytest.fixture
+async def connect(stand_ins, session, clock):
+    async with httpx.AsyncClient(verify=False) as http:
+
+        def connect(max_parallel=None, **options):
+            accesses = [
+                Access(name, KEY, "" if known.base_url else f"{stand_ins.url}/v1", max_parallel)
+                for name, known in PROVIDERS.items()
+            ]
+            accesses.append(Access("openai", KEY, api=Api.RESPONSES, name="responses"))
+            return Switchboard(accesses, Transports(session, lambda: http), clock, **options)
+
+        yield connect

@@ -1,0 +1,108 @@
+"""The three simple rules do what their definitions say."""
+
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+
+from custom_components.magpie.engine.core.time import DAY
+
+from .workbench import endings, of
+
+PAIRS = ("BTC/EUR", "ETH/EUR")
+
+
+def rule(decider):
+    sleeves = "sleeves: [{name: all, every: day, horizon: 3d}]"
+    return f"decider: {{type: {decider}}}\n{sleeves}\norders: market\nfeeds: []"
+
+
+@pytest.fixture
+def closes(stand_ins, clock):
+    """Give a pair its daily closes. The last is today's, which has not finished."""
+
+    def serve(pair, *values):
+        first = (int(clock.now()) // DAY + 1 - len(values)) * DAY
+        rows = [(first + n * DAY, *[float(close)] * 4, 1.0) for n, close in enumerate(values)]
+        stand_ins.kraken.markets[pair].candles = {1440: rows}
+
+    return serve
+
+
+def trades(rows):
+    return [(row.side, row.pair, row.asked) for row in of(rows)]
+
+
+async def test_ema_buys_what_closed_above_with_its_share_of_the_cash(workbench, closes):
+    closes("BTC/EUR", *[100] * 20, 101, 1)
+    closes("ETH/EUR", *[100] * 20, 99, 500)
+
+    rows = await (await workbench.open(rule("ema"))).cycle()
+
+    assert trades(rows) == [("buy", "BTC/EUR", 150)]
+
+
+async def test_ema_swaps_with_the_opening_cash_and_then_holds(workbench, closes, clock):
+    closes("BTC/EUR", *[100] * 20, 101, 101)
+    closes("ETH/EUR", *[100] * 22)
+    portfolio = await workbench.open(rule("ema"))
+    await portfolio.cycle()
+    cash = portfolio.brain.books.cash
+
+    clock.time += DAY
+    closes("BTC/EUR", *[100] * 20, 101, 90, 90)
+    closes("ETH/EUR", *[100] * 21, 110, 110)
+    sale, buy = of(await portfolio.cycle())
+
+    assert (sale.side, sale.pair, sale.outcome) == ("sell", "BTC/EUR", "traded")
+    assert (buy.side, buy.pair, buy.asked) == ("buy", "ETH/EUR", cash)
+    assert list(portfolio.brain.books.volumes) == ["ETH/EUR"]
+    assert endings(await portfolio.cycle(force=True)) == [("held", None)]
+
+
+@pytest.mark.parametrize(
+    ("decider", "finished", "ending"),
+    [
+        ("ema", 19, ("blocked", "warming_up")),
+        ("ema", 20, ("held", None)),
+        ("ema, span: 50", 49, ("blocked", "warming_up")),
+    ],
+)
+async def test_ema_needs_its_span_and_a_close_on_it_is_not_above(
+    workbench, closes, decider, finished, ending
+):
+    for pair in PAIRS:
+        closes(pair, *[100] * (finished + 1))
+
+    assert endings(await (await workbench.open(rule(decider))).cycle()) == [ending]
+
+
+async def test_dca_keeps_putting_a_fifth_into_the_first_pair(workbench, stand_ins):
+    portfolio = await workbench.open(rule("dca"), pairs=PAIRS[::-1])
+
+    for price in (3000, 300, 30_000):
+        stand_ins.kraken.markets["ETH/EUR"].price = price
+        fifth = portfolio.brain.books.cash / 5
+        ((side, pair, asked),) = trades(await portfolio.cycle(force=True))
+        assert (side, pair) == ("buy", "ETH/EUR")
+        assert 0 <= fifth - asked < Decimal("1e-8")
+
+
+async def test_random_has_even_odds_and_repeats_only_for_the_same_trader_and_slot(workbench):
+    portfolio = await workbench.open(rule("random"))
+    brain = portfolio.brain
+    seen = portfolio.slots.situation(brain, brain.desks["all"], await portfolio.market.snapshot())
+
+    async def draws(trader):
+        situations = (seen._replace(trader=trader, slot=slot) for slot in range(3000))
+        return [await brain.decider.decide(situation) for situation in situations]
+
+    drawn = await draws("one")
+
+    proposals = [proposal for decision in drawn for proposal in decision.proposals]
+    odds = Counter(d.proposals[0].side if d.proposals else d.outcome for d in drawn)
+    assert odds.keys() == {"buy", "sell", "held"}
+    assert all(900 < count < 1100 for count in odds.values())
+    assert {100 * proposal.fraction for proposal in proposals} == set(range(20, 51))
+    assert {proposal.pair for proposal in proposals} == set(PAIRS)
+    assert drawn == await draws("one") != await draws("another")
