@@ -15,10 +15,11 @@ from .coordinator import MagpieCoordinator
 from .dashboard import async_set_up_dashboard
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
-from .engine.store.database import Database
 from .errors import translated
 from .flows.saving import start_again
+from .kept import async_open_database
 from .learning import async_set_up_learning
+from .live import async_set_up_live
 from .market import async_set_up_market
 from .notifications import (
     async_listen_to_phones,
@@ -26,10 +27,10 @@ from .notifications import (
     async_set_up_notifications,
     async_tell_cannot_start,
 )
-from .paths import database_path
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .providers import async_open_switchboard
 from .race import async_set_up_race
+from .removal import async_say_farewell
 from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
@@ -95,11 +96,12 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
     await async_remove_postbox(hass, entry)
+    await async_say_farewell(hass, entry)
 
 
 async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
     async with AsyncExitStack() as resources:
-        database = await Database.open(database_path(hass, entry.entry_id))
+        database = await async_open_database(hass, entry)
         resources.push_async_callback(database.close)
         switchboard = await async_open_switchboard(hass, entry, database)
         portfolio = await async_open_portfolio(hass, entry, database, switchboard, resources)
@@ -107,8 +109,9 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         await coordinator.async_start_day()
         runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)
         await async_set_up_race(runtime)
-        async_set_up_backups(runtime)
         async_set_up_stops(runtime)
+        await async_set_up_backups(runtime)
+        await async_set_up_live(runtime)
         await async_set_up_learning(runtime)
         async_set_up_market(runtime)
         runtime.resources = resources.pop_all()

@@ -6,19 +6,39 @@ from pathlib import Path
 
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.util import dt as dt_util
+from homeassistant.util.hass_dict import HassKey
 
+from .const import DOMAIN
 from .engine.core.errors import JournalError
-from .engine.core.events import Problem
+from .engine.core.events import Activity, Event, Problem
+from .engine.core.records import PORTFOLIO, State
 from .engine.store import backups
+from .engine.store.copies import IS_COPY
 from .paths import folder
 from .runtime import Runtime, loaded_runtimes
 from .scheduler import async_daily
 
+_BACKING_UP: HassKey[bool] = HassKey(f"{DOMAIN}_backing_up")
 
-@callback
-def async_set_up_backups(runtime: Runtime) -> None:
-    """Back up every night."""
+
+async def async_set_up_backups(runtime: Runtime) -> None:
+    """Back up every night, and come up halted if this database is itself a backup."""
     async_daily(runtime, partial(async_back_up, runtime), 4, 20)
+    portfolio = runtime.portfolio
+    if runtime.hass.data.get(_BACKING_UP):
+        await _async_freeze(runtime)
+    elif portfolio.keeper.state[PORTFOLIO].get(IS_COPY):
+        await portfolio.halt.engage("restored")
+        await portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None))
+
+    @callback
+    def follow_halt(event: Event) -> None:
+        if isinstance(event, Activity) and event.kind in ("halted", "resumed"):
+            portfolio.problems.report("restore")
+
+    if portfolio.halt.reason == "restored":
+        portfolio.problems.report("restore", Problem("restored", repair=True))
+        runtime.resources.callback(portfolio.events.listen(follow_halt))
 
 
 async def async_back_up(runtime: Runtime) -> Path:
@@ -39,14 +59,24 @@ async def async_back_up(runtime: Runtime) -> Path:
 
 
 async def async_pre_backup(hass: HomeAssistant) -> None:
-    """Make the databases safe to copy. An error here would fail the user's whole backup."""
+    """Make the databases safe to copy."""
+    hass.data[_BACKING_UP] = True
     for runtime in loaded_runtimes(hass):
-        with suppress(JournalError):
-            await runtime.database.read(backups.freeze)
+        await _async_freeze(runtime)
 
 
 async def async_post_backup(hass: HomeAssistant) -> None:
-    """Let the databases tidy their logs again."""
+    """Let the databases be originals again, and tidy their logs."""
+    hass.data[_BACKING_UP] = False
     for runtime in loaded_runtimes(hass):
         with suppress(JournalError):
             await runtime.database.read(backups.thaw)
+            await runtime.portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None))
+
+
+async def _async_freeze(runtime: Runtime) -> None:
+    # An error here would fail the user's whole backup.
+    with suppress(JournalError):
+        await runtime.portfolio.keeper.write(State(PORTFOLIO, IS_COPY, True))
+    with suppress(JournalError):
+        await runtime.database.read(backups.freeze)

@@ -11,6 +11,11 @@ CONF_SEED: Final = "seed"
 CONF_HISTORY_DAYS: Final = "history_days"
 CONF_EXCHANGE_KEY: Final = "exchange_key"
 CONF_EXCHANGE_SECRET: Final = "exchange_secret"  # noqa: S105 - a field's name
+CONF_SOLE_ACCOUNT: Final = "sole_account"
+# Live only: kept books to start from, and once it has started, its orders' mark and first day
+CONF_DATABASE: Final = "database"
+CONF_TAG: Final = "tag"
+CONF_SINCE: Final = "since"
 
 # Entry options
 CONF_PAIRS: Final = "pairs"

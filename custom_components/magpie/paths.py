@@ -5,6 +5,9 @@ from pathlib import Path
 from homeassistant.core import HomeAssistant
 
 from .const import DOMAIN
+from .engine.core.errors import RefusalError
+
+MAX_PATH = 200
 
 
 def folder(hass: HomeAssistant, *parts: str) -> Path:
@@ -15,3 +18,15 @@ def folder(hass: HomeAssistant, *parts: str) -> Path:
 def database_path(hass: HomeAssistant, entry_id: str) -> Path:
     """Return a portfolio's database file."""
     return folder(hass, f"{entry_id}.db")
+
+
+def path_inside(root: Path, given: str) -> Path:
+    """Return the file that a user's path names under `root`, or refuse one that leads out.
+
+    It follows links, so call it in the executor.
+    """
+    if len(given) <= MAX_PATH and given.isprintable():
+        path = (root / given).resolve()
+        if root.resolve() in path.parents:
+            return path
+    raise RefusalError("path_outside", folder=str(root), limit=str(MAX_PATH))

@@ -16,7 +16,7 @@ from .engine.trading.views import Json
 _LOGGER = logging.getLogger(__name__)
 
 # Kinds whose remedy is a new key. A provider's connection asks for its own, in `race`.
-REAUTH_KINDS: set[str] = set()
+REAUTH_KINDS = {"exchange_bad_key"}
 
 
 def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> Json:

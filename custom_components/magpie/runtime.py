@@ -14,6 +14,7 @@ from .coordinator import MagpieCoordinator
 from .engine.learning.judge import Judge
 from .engine.learning.review import Reviews
 from .engine.llm.switchboard import Switchboard
+from .engine.reconciliation.reconciler import Reconciler
 from .engine.store.database import Database
 from .engine.trading.portfolio import Portfolio
 
@@ -36,6 +37,7 @@ class Runtime:
     resources: AsyncExitStack
     judge: Judge = field(init=False)
     reviews: Reviews = field(init=False)
+    reconciler: Reconciler | None = None
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
     def spawn[T](self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -152,3 +152,42 @@ refresh_universe:
       selector:
         config_entry:
           integration: magpie
+reconcile:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+liquidate:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    confirm:
+      required: true
+      selector:
+        boolean: {}
+export:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    records:
+      selector:
+        select:
+          translation_key: records
+          options:
+          - diary
+          - fills
+          - ledger
+    path:
+      selector:
+        text: {}
+    start:
+      selector:
+        datetime: {}
+    end:
+      selector:
+        datetime: {}

@@ -20,7 +20,7 @@ from .action import Action
 MAX_PAGE_WITH_PROMPTS = 20
 
 _ROW_ID = probatio.All(probatio.Coerce(int), probatio.Range(1, 2**62))
-_MOMENT = probatio.All(cv.datetime, dt_util.as_utc, dt_util.as_timestamp)
+MOMENT = probatio.All(cv.datetime, dt_util.as_utc, dt_util.as_timestamp)
 DIARY_FIELDS = {
     probatio.Optional("id"): _ROW_ID,
     probatio.Optional("trader"): cv.string,
@@ -28,8 +28,8 @@ DIARY_FIELDS = {
     probatio.Optional("outcome"): probatio.In(list(map(str, Outcome))),
     probatio.Optional("pair"): cv.string,
     probatio.Optional("experiment"): cv.string,
-    probatio.Optional("start"): _MOMENT,
-    probatio.Optional("end"): _MOMENT,
+    probatio.Optional("start"): MOMENT,
+    probatio.Optional("end"): MOMENT,
     probatio.Optional("before"): _ROW_ID,
     probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
     probatio.Optional("prompts"): cv.boolean,

@@ -4,6 +4,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from ..core.errors import JournalError
+from .copies import write_copy
 
 KEPT = 7
 _DEFAULT_CHECKPOINT_PAGES = 1000
@@ -15,13 +16,8 @@ def back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Path
     if verdict != "ok":
         raise JournalError("database_corrupt", verdict)
     folder.mkdir(parents=True, exist_ok=True)
-    target, unfinished = folder / f"{name}-{stamp}.db", folder / f"{name}.unfinished"
-    unfinished.unlink(missing_ok=True)
-    try:
-        connection.execute("VACUUM INTO ?", (str(unfinished),))
-        unfinished.replace(target)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    target = folder / f"{name}-{stamp}.db"
+    write_copy(connection, target, name)
     others = sorted(set(folder.glob(f"{name}-*.db")) - {target}, reverse=True)
     for old in others[KEPT - 1 :]:
         old.unlink()

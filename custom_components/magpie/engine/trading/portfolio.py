@@ -85,6 +85,7 @@ class Portfolio:
         self.sentry = Sentry(
             keeper, self.halt, self.market, self.stops, self.executor, self.standings, self.traders
         )
+        self.funding.on_release = self.sentry.protect
         # Run at every watch, after prices have been refreshed.
         self.chores: list[Callable[[], Awaitable[None]]] = []
         # Called when a sleeve has finished its turn, so that the host can set its next timer.

@@ -1,0 +1,102 @@
+"""Reads the account, holds the books against it, and books what needs nobody's consent."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..core.account import Account, VenueOrder
+from ..core.errors import VenueError
+from ..core.events import Activity
+from ..core.ledger import Entry, EntryKind
+from ..core.records import PORTFOLIO
+from ..store.database import Database
+from ..store.orders import orders_named
+from ..trading.portfolio import Portfolio
+from ..trading.roster import PROFILE
+from .comparison import Comparison, Difference, changes_of, compare, holdings_of
+from .statement import Statement, read_balances
+from .tally import OVERLAP, TALLY, Amounts, Tally, added, written
+
+# Seconds before each reading. A venue's ledger can be a moment behind its balances.
+PAUSES = (0, 1, 3)
+
+
+class Audit(NamedTuple):
+    """What one reading found; see Comparison. With `strangers` nothing was compared."""
+
+    tally: Tally
+    strangers: Sequence[VenueOrder] = ()
+    differences: Sequence[Difference] = ()
+    pending: bool = False
+    unsure: bool = False
+
+
+class Auditor:
+    """Call it from one task at a time. Each method may raise VenueError and JournalError."""
+
+    def __init__(self, portfolio: Portfolio, account: Account, database: Database) -> None:
+        self._portfolio = portfolio
+        self._account = account
+        self._database = database
+        self._keeper = portfolio.keeper
+        self._brain = portfolio.brain
+        self._currency = portfolio.setup.currency
+
+    @property
+    def tally(self) -> Tally:
+        """The tally that is on disk."""
+        state = self._keeper.state
+        if stored := state[PORTFOLIO].get(TALLY):
+            return Tally.read(stored)
+        return Tally(state[self._brain.id][PROFILE]["joined"] - OVERLAP)
+
+    async def audit(self, last: Audit | None, *, trusting: bool) -> Audit | None:
+        """Read the account. When `trusting`, stop with None at balances that are as expected."""
+        for pause in PAUSES:
+            if pause:
+                await self._portfolio.clock.sleep(pause)
+            sleeves, tally = self._brain.books.sleeves, self.tally
+            balances = await read_balances(self._account)
+            if trusting and not pause and balances == self._expected(tally):
+                return None
+            tag = self._portfolio.broker.portfolio_tag
+            statement = await Statement.read(self._account, balances, tally, tag)
+            async with self._keeper.lock:
+                known = await self._database.read(orders_named, {*statement.orders, *statement.own})
+                if strangers := statement.strangers(known):
+                    return Audit(tally, strangers)
+                self._follow_raised_stops(statement)
+                # Something was booked meanwhile, which the statement may or may not have.
+                if self._brain.books.sleeves is not sleeves:
+                    continue
+                mids = self._portfolio.market.mids
+                found = compare(self._brain, self._currency, mids, tally, statement, known)
+                seen_before = last and found.differences and found.differences == last.differences
+                if not found.unsure or seen_before or pause == PAUSES[-1]:
+                    return await self._conclude(found, tally)
+        raise VenueError("The balances kept changing while they were being read.")
+
+    def _follow_raised_stops(self, statement: Statement) -> None:
+        """Take over levels that were raised after a backup, so that none is lowered again."""
+        stops = self._portfolio.stops
+        for stop in stops.of(self._brain):
+            if (found := statement.orders.get(stop.client_id)) and found.price > stop.price:
+                stops.adopt(self._brain, replace(stop, price=found.price))
+
+    def _expected(self, tally: Tally) -> Amounts:
+        return added(holdings_of(self._brain, self._currency), (tally.unassigned or {}).items())
+
+    async def _conclude(self, found: Comparison, before: Tally) -> Audit:
+        """Move the tally on, unless its lines will be needed again to explain something."""
+        audit = Audit(found.tally, (), found.differences, found.pending, found.unsure)
+        if found.pending or found.differences or found.tally == before:
+            return audit._replace(tally=replace(found.tally, drift=before.drift))
+        books, now = self._brain.books, int(self._portfolio.clock.now())
+        if found.drift:
+            entry = Entry(books.trader, now, EntryKind.DRIFT, found.drift, note="As settled.")
+            await self._keeper.post((books, entry), also=(found.tally.record,))
+            amounts = written(added({}, changes_of(found.drift, self._currency)))
+            self._keeper.events.emit(Activity("drift", {"amounts": amounts}))
+        else:
+            await self._keeper.write(found.tally.record)
+        return audit

@@ -1,0 +1,118 @@
+"""Holds the books against a statement. Pure: it says what to book, and books nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from decimal import ROUND_FLOOR, Decimal
+from typing import NamedTuple
+
+from ..core.account import Asset
+from ..core.ledger import Posting
+from ..core.market import Mids, coin_of
+from ..core.money import CASH_STEP, ZERO, split
+from ..core.orders import Order, Status
+from ..trading.trader import Trader
+from .statement import Statement
+from .tally import Amounts, Tally, added
+
+# What rounding can come to for each order, in the portfolio's currency.
+ROUNDING = Decimal("0.01")
+
+
+class Difference(NamedTuple):
+    """One asset, as the books, the tally and the venue have it."""
+
+    asset: Asset
+    books: Decimal
+    unassigned: Decimal
+    venue: Decimal
+
+    @property
+    def unexplained(self) -> Decimal:
+        """What the venue holds beyond what its ledger accounts for."""
+        return self.venue - self.books - self.unassigned
+
+    @property
+    def missing(self) -> Decimal:
+        """How much of what the books hold is not there, without taking the owner's."""
+        return min(self.books, max(ZERO, self.books + max(ZERO, self.unassigned) - self.venue))
+
+
+class Comparison(NamedTuple):
+    """`tally` and `drift` are to be stored together, and only when nothing is `pending`.
+
+    `unsure` says that something in it could be a ledger line that has not shown up yet.
+    """
+
+    tally: Tally
+    drift: tuple[Posting, ...]
+    differences: tuple[Difference, ...]
+    pending: bool
+    unsure: bool
+
+
+def holdings_of(brain: Trader, currency: str) -> Amounts:
+    """Return what the books hold of each asset."""
+    coins = ((coin_of(pair), volume) for pair, volume in brain.books.volumes.items())
+    return added({currency: brain.books.cash}, coins)
+
+
+def compare(
+    brain: Trader,
+    currency: str,
+    mids: Mids,
+    tally: Tally,
+    statement: Statement,
+    known: Mapping[str, Order],
+) -> Comparison:
+    """Explain each balance: our own fills first, then the owner's lines, then rounding."""
+    booked = {key for key, order in known.items() if order.status is Status.CLOSED}
+    unbooked = [line for key, own in statement.own.items() if key not in booked for line in own]
+    books = added(holdings_of(brain, currency), ((line.asset, line.change) for line in unbooked))
+    tally = tally.following(statement.foreign, currency).past(statement.lines, statement.latest)
+    if tally.unassigned is None:
+        beside = added(statement.balances, ((asset, -held) for asset, held in books.items()))
+        tally = replace(tally, unassigned=beside)
+
+    drift: list[Posting] = []
+    differences, unsure = [], False
+    for asset in sorted({currency, *books, *statement.balances, *(tally.unassigned or ())}):
+        held, there = books.get(asset, ZERO), statement.balances.get(asset, ZERO)
+        found = Difference(asset, held, tally.of(asset), there)
+        price = Decimal(1) if asset == currency else mids.get(f"{asset}/{currency}")
+        slack = (1 + len(statement.own)) * (ROUNDING / price if price else CASH_STEP)
+        excused = tally.withdrawn if asset == currency else ZERO
+        unsure |= abs(found.unexplained) > slack
+        if asset != currency and not held:
+            tally = tally.moved([(asset, there - found.unassigned)])
+        elif abs(found.unexplained) > slack or found.unassigned + excused < -slack:
+            differences.append(found)
+        elif found.unexplained:
+            rounding = _rounding(brain, asset, currency, found.unexplained)
+            absorbed = sum((posting.cash + posting.volume for posting in rounding), ZERO)
+            tally = tally.moved([(asset, found.unexplained - absorbed)])
+            drift += rounding
+    tally = replace(tally, drift=added(tally.drift, changes_of(drift, currency)))
+    return Comparison(tally, tuple(drift), tuple(differences), bool(unbooked), unsure)
+
+
+def changes_of(postings: Sequence[Posting], currency: str) -> Iterator[tuple[Asset, Decimal]]:
+    """Yield how far postings move each asset."""
+    for posting in postings:
+        yield currency, posting.cash
+        if posting.pair:
+            yield coin_of(posting.pair), posting.volume
+
+
+def _rounding(brain: Trader, asset: Asset, currency: str, amount: Decimal) -> list[Posting]:
+    """Share rounding among the sleeves, as far as they have anything that no order needs."""
+    sleeves = brain.books.sleeves
+    if asset == currency:
+        free = {name: max(ZERO, brain.free_cash(name)) for name in sleeves}
+        parts = split(max(amount, -sum(free.values(), ZERO)), free)
+        return [Posting(name, part) for name, part in parts.items() if part]
+    # A crumb that is finer than an order can be would stay in its sleeve for ever.
+    amount = min(ZERO, amount.quantize(CASH_STEP, ROUND_FLOOR))
+    pair = f"{asset}/{currency}"
+    free = {name: max(ZERO, brain.free_volume(name, pair)) for name in sleeves}
+    parts = split(max(amount, -sum(free.values(), ZERO)), free)
+    return [Posting(name, ZERO, ZERO, pair, part) for name, part in parts.items() if part]

@@ -1,0 +1,94 @@
+"""The checks before a portfolio goes live. None of them trades."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from secrets import token_hex
+from typing import NamedTuple
+
+from ..core.account import Account, Balance, Key
+from ..core.errors import VenueError, VenueRefusalError
+from ..core.market import Fees, Listing, Pair, Quote
+from ..core.money import round_down, split
+from ..core.orders import Kind, Order, Side
+from ..core.ports import Prices
+from ..core.time import Clock
+from ..risk.sizing import buyable_volume
+from ..strategies.strategy import Strategy
+from .key import key_faults
+
+# Seconds. An order's deadline is by our clock, and the venue refuses one that is far off.
+CLOCK_SLACK = 5
+CENT = Decimal("0.01")
+
+
+class Survey(NamedTuple):
+    """What the account and the market say, before a stake is chosen."""
+
+    cash: Decimal
+    fees: Fees
+    listings: Mapping[Pair, Listing]
+    quotes: Mapping[Pair, Quote]
+
+
+class PreflightError(Exception):
+    """Checks have failed. `faults` has a name for each, and a detail."""
+
+    def __init__(self, faults: Mapping[str, str]) -> None:
+        super().__init__(faults)
+        self.faults = faults
+
+
+async def check_key(account: Account, clock: Clock) -> Key:
+    """Return a key that is fit to be used on this machine. Raises PreflightError."""
+    try:
+        key = await account.key()
+        before = clock.now()
+        theirs = await account.time()
+    except VenueError as error:
+        fault = "unreachable" if account.bad_key is None else "refused"
+        raise PreflightError({fault: str(error)}) from error
+    faults = key_faults(key)
+    # The venue read its clock at some moment between our two readings.
+    if (off := max(before - theirs, theirs - clock.now())) > CLOCK_SLACK:
+        faults["clock_wrong"] = f"{off:.0f}"
+    if faults:
+        raise PreflightError(faults)
+    return key
+
+
+async def survey(account: Account, prices: Prices, currency: str, pairs: Sequence[Pair]) -> Survey:
+    """Read the free cash, the fee tier and the minimums. Raises VenueError."""
+    cash = (await account.balances()).get(currency, Balance()).free
+    fees, listings = await account.fees(pairs), await prices.listings()
+    quotes = await prices.quotes(pairs)
+    if unquoted := [pair for pair in pairs if pair not in quotes]:
+        raise VenueError(f"There is no current price for {', '.join(unquoted)}.")
+    return Survey(cash, fees, listings, quotes)
+
+
+def smallest_stake(strategy: Strategy, found: Survey) -> Decimal:
+    """Return the stake with which each sleeve can afford the minimum order in every pair."""
+    dearest = max(_smallest_order(found, pair) for pair in found.quotes)
+    parts = split(Decimal(1), strategy.shares).values()
+    return round_down(dearest / min(part for part in parts if part), CENT) + CENT
+
+
+async def try_orders(account: Account, found: Survey, clock: Clock) -> None:
+    """Have the venue validate the smallest buy in each pair. Raises PreflightError."""
+    for pair, quote in found.quotes.items():
+        listing, funds = found.listings[pair], _smallest_order(found, pair)
+        price = round_down(quote.bid, listing.tick)
+        volume = buyable_volume(funds, price, max(found.fees), listing)
+        order = Order(
+            token_hex(16), "", "", pair, Side.BUY, Kind.LIMIT, volume, price, clock.now(), funds
+        )
+        try:
+            await account.validate(order)
+        except VenueRefusalError as error:
+            raise PreflightError({"order_refused": f"{pair}: {error}"}) from error
+
+
+def _smallest_order(found: Survey, pair: Pair) -> Decimal:
+    """Return what it takes to place a pair's smallest order, with its fee and a lot to spare."""
+    listing, ask = found.listings[pair], found.quotes[pair].ask
+    return (listing.smallest_cost(ask) + 2 * listing.lot * ask) * (1 + max(found.fees))

@@ -1,0 +1,171 @@
+"""Checks the account at each watch and before each order, and says what may be sent."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from decimal import Decimal
+
+from ..core.account import Account, Key
+from ..core.errors import RefusalError, VenueError
+from ..core.events import Activity
+from ..core.market import Pair
+from ..core.records import Record
+from ..core.time import DAY, MINUTE
+from ..store.database import Database
+from ..trading.portfolio import Portfolio
+from ..trading.ticket import Obstacle, Ticket
+from . import custody
+from .auditor import Auditor
+from .comparison import Difference
+from .findings import Findings
+from .key import key_faults
+from .replay import Plan, book_replay, plan_replay
+
+# How long balances that are as expected are enough. A second copy's orders may not move them.
+TRUST_BEFORE_ORDERS = MINUTE
+TRUST_AT_WATCH = DAY
+
+
+class Reconciler:
+    """Creating one puts it to work on a portfolio. With `sole`, deposits become top-ups."""
+
+    def __init__(
+        self, portfolio: Portfolio, account: Account, database: Database, *, sole: bool = False
+    ) -> None:
+        self.findings = Findings(portfolio)
+        self._portfolio = portfolio
+        self._account = account
+        self._sole = sole
+        self._auditor = Auditor(portfolio, account, database)
+        self._lock = asyncio.Lock()
+        self._readings = 0
+        self._audited_at = 0.0
+        self._key: Key | None = None
+        portfolio.chores.insert(0, self._watch)
+        portfolio.funding.custody = self._custody
+        portfolio.brain.clearance = self._clearance
+
+    async def reconcile(self) -> None:
+        """Book our own fills, check the key, and read everything. Raises VenueError."""
+        await self._book_fills()
+        async with self._lock:
+            self._key = None
+            await self._read(0)
+            await self._follow_cash()
+        await self._portfolio.sentry.protect()
+
+    async def accept(self, shown: Sequence[Difference]) -> None:
+        """Make the books agree with the venue, if the differences are still those `shown`."""
+        await self._book_fills()
+        async with self._lock:
+            await self._read(0)
+            audit = self.findings.sound_audit()
+            if audit.pending or self._portfolio.brain.tickets:
+                raise RefusalError("orders_working")
+            if not audit.differences:
+                return
+            if tuple(audit.differences) != tuple(shown):
+                raise RefusalError("account_changed")
+            await custody.accept(self._portfolio, audit.tally, audit.differences)
+            await self._read_again()
+        await self._portfolio.sentry.protect()
+
+    async def plan_replay(self, *, transfer: bool) -> Plan:
+        """Say what `replay` would book."""
+        await self._book_fills()
+        async with self._lock:
+            await self._read(0)
+            return plan_replay(self._portfolio.brain, self.findings.strangers, transfer=transfer)
+
+    async def replay(self, shown: Plan, *, transfer: bool) -> None:
+        """Take the unknown orders into the books as `shown`, and let the user resume."""
+        await self._book_fills()
+        portfolio = self._portfolio
+        async with self._lock:
+            await self._read(0)
+            if portfolio.brain.tickets:
+                raise RefusalError("orders_working")
+            plan = plan_replay(portfolio.brain, self.findings.strangers, transfer=transfer)
+            if plan != shown:
+                raise RefusalError("account_changed")
+            await book_replay(portfolio, plan, self._auditor.tally)
+            await portfolio.halt.unlock()
+            portfolio.events.emit(Activity("replayed", {"orders": len(plan.steps)}))
+            await self._read_again()
+        await portfolio.sentry.protect()
+
+    async def _watch(self) -> None:
+        with suppress(VenueError):
+            async with self._lock:
+                await self._read(TRUST_AT_WATCH)
+                await self._follow_cash()
+
+    async def _clearance(self, ticket: Ticket | None, pair: Pair) -> Obstacle | None:
+        """Say what stands in the way of a ticket, or with None of a stop."""
+        readings = self._readings
+        async with self._lock:
+            # Sleeves that decide together share one reading.
+            if readings == self._readings and not self._portfolio.halt.locked:
+                with suppress(VenueError):
+                    await self._read(TRUST_BEFORE_ORDERS)
+        return self.findings.obstacle(ticket, pair)
+
+    @asynccontextmanager
+    async def _custody(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
+        async with self._lock:
+            await self._read(0)
+            audit, currency = self.findings.sound_audit(), self._portfolio.setup.currency
+            tally = custody.assigned(self._auditor.tally, audit, currency, amount)
+            yield [tally.record]
+            self.findings.moved(currency, -amount)
+
+    async def _read(self, trust: float) -> None:
+        """Bring the findings up to date, or raise VenueError. Hold the lock."""
+        portfolio, findings = self._portfolio, self.findings
+        try:
+            if self._key is None or key_faults(self._key):
+                await self._check_key()
+            now = portfolio.clock.now()
+            trusting = findings.agreed and 0 <= now - self._audited_at < trust
+            if audit := await self._auditor.audit(findings.audit, trusting=trusting):
+                self._audited_at = now
+                findings.audit = audit
+                if audit.strangers and not portfolio.halt.locked:
+                    await portfolio.halt.engage("unknown_orders", locked=True)
+        except VenueError as error:
+            findings.report(error, self._account.bad_key)
+            raise
+        finally:
+            self._readings += 1
+        findings.report(None, None)
+
+    async def _read_again(self) -> None:
+        """Look at a repair's result. If that fails the repair is still done."""
+        self.findings.audit = None
+        with suppress(VenueError):
+            await self._read(0)
+            await self._follow_cash()
+
+    async def _check_key(self) -> None:
+        portfolio = self._portfolio
+        self._key = await self._account.key()
+        self.findings.key_faults = key_faults(self._key)
+        if self._key.can_withdraw and not portfolio.halt.on:
+            await portfolio.halt.engage("key_can_withdraw")
+        if not self._key.missing:
+            # Until they are known the highest rates stand, which reserve enough.
+            with suppress(VenueError):
+                await self._account.fees(portfolio.market.pairs)
+
+    async def _follow_cash(self) -> None:
+        audit = self.findings.audit
+        if audit is None or audit.strangers or audit.differences or audit.pending:
+            return
+        # Orders in flight or missing prices only put it off until the next watch.
+        with suppress(RefusalError):
+            await custody.follow_cash(self._portfolio, self._auditor.tally, sole=self._sole)
+            self.findings.audit = audit._replace(tally=self._auditor.tally)
+
+    async def _book_fills(self) -> None:
+        await self._portfolio.recover()
+        await self._portfolio.stops.look(self._portfolio.brain)

@@ -1,0 +1,37 @@
+"""Makes the books agree with the exchange."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from homeassistant.components.repairs import RepairsFlowResult
+
+from ...engine.reconciliation.comparison import Difference
+from ...engine.reconciliation.findings import both_sides
+from ...problems import as_text
+from ..steps import async_form
+from .fix import Fix
+
+
+class BooksDifferFix(Fix):
+    """Books exactly the differences that the user was shown."""
+
+    _shown: Sequence[Difference] = ()
+
+    async def async_step_confirm(
+        self, user_input: dict[str, Any] | None = None
+    ) -> RepairsFlowResult:
+        """Show both sides."""
+        runtime = self.runtime
+        if runtime is None or (reconciler := runtime.reconciler) is None:
+            return self.async_abort(reason="not_loaded")
+
+        async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
+            await self.async_run(runtime, reconciler.accept(self._shown))
+            return self.done()
+
+        step = await async_form(self, "confirm", {}, user_input, submit)
+        if (texts := step.get("description_placeholders")) is not None:
+            self._shown = reconciler.findings.differences
+            sides = as_text(both_sides(self._shown))
+            step["description_placeholders"] = {**texts, "name": self.entry.title, "sides": sides}
+        return step

@@ -1,0 +1,1 @@
+"""The config flow of a portfolio that risks real money."""

@@ -1,0 +1,58 @@
+"""The action that writes records to a file."""
+
+from math import inf
+from pathlib import Path
+
+from homeassistant.core import ServiceCall
+from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers import config_validation as cv
+from homeassistant.util import dt as dt_util, slugify
+import probatio
+
+from ..engine.core.errors import RefusalError
+from ..engine.store.copies import opened
+from ..engine.store.exports import EXPORTS, Selection, write_csv
+from ..engine.trading.views import Json, trader_names
+from ..errors import translated
+from ..live import is_live
+from ..paths import folder, path_inside
+from ..runtime import Runtime
+from .action import Action
+from .reading import MOMENT
+
+
+async def _export(runtime: Runtime, call: ServiceCall) -> Json:
+    hass, portfolio, records = runtime.hass, runtime.portfolio, call.data["records"]
+    if records == "fills" and not is_live(runtime.entry):
+        raise RefusalError("no_real_fills")
+    usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{dt_util.utcnow():%Y%m%d-%H%M%S}.csv"
+    span = call.data.get("start", 0), call.data.get("end", inf)
+    wanted = Selection(portfolio.brain.id, trader_names(portfolio), *span)
+
+    def write() -> tuple[Path, int]:
+        path = path_inside(folder(hass, "exports"), call.data.get("path", usual))
+        if path.suffix != ".csv":
+            raise RefusalError("not_csv")
+        # A connection of its own, so that no order waits for a long file.
+        with opened(runtime.database.path) as connection:
+            try:
+                return path, write_csv(path, EXPORTS[records](connection, wanted))
+            except OSError as error:
+                raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
+
+    path, rows = await hass.async_add_executor_job(write)
+    return {"path": str(path), "rows": rows}
+
+
+ACTIONS = (
+    Action(
+        "export",
+        _export,
+        {
+            probatio.Optional("records", default="diary"): probatio.In(list(EXPORTS)),
+            probatio.Optional("path"): cv.string,
+            probatio.Optional("start"): MOMENT,
+            probatio.Optional("end"): MOMENT,
+        },
+    ),
+)

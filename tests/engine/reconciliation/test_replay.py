@@ -1,0 +1,172 @@
+"""A database that is older than the account is noticed, and brought up to date."""
+
+from decimal import Decimal
+
+import pytest
+
+from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.trading.liquidation import liquidate
+from tests.engine.kraken.support import open_live, order
+
+from .conftest import AT_MARKET, PLAIN, STOPS
+
+WITH_VAULT = (
+    AT_MARKET
+    + STOPS
+    + (
+        "skim: 0.5\nsleeves: [{name: swing, share: 1, every: 6h, horizon: 3d},"
+        " {name: vault, share: 0, every: month, horizon: 365d}]\n"
+    )
+)
+
+
+def balances(books):
+    return {
+        name: (book.cash, {pair: held.volume for pair, held in book.holdings.items()})
+        for name, book in books.sleeves.items()
+    }
+
+
+async def test_a_backup_from_before_a_skim_a_vault_buy_and_a_new_stop(live):
+    await live.start(WITH_VAULT)
+    await live.decide("buy", fraction=1, sleeve="swing")
+    await live.back_up()
+    live.kraken.markets["ETH/EUR"].price = 4000
+    await live.decide("sell", fraction=0.5, sleeve="swing")
+    await live.decide("buy", "BTC", 0.5, sleeve="vault")
+    true, marks = balances(live.books), [book.mark for book in live.books.sleeves.values()]
+    stops, sent = live.kraken.open_orders, len(live.kraken.orders)
+    assert len(stops) == 2
+
+    await live.restore()
+    await live.start(WITH_VAULT)
+    assert "unknown_orders" in live.problems
+    for refused in (live.portfolio.halt.resume(), liquidate(live.portfolio)):
+        with pytest.raises(RefusalError):
+            await refused
+    plan = await live.replay()
+
+    assert (plan.transferred > 0, plan.topped_up) == (True, 0)
+    live.assert_true_books()
+    assert live.portfolio.halt.on
+    assert (live.kraken.open_orders, len(live.kraken.orders)) == (stops, sent)
+    adopted = live.portfolio.stops.of(live.portfolio.brain)
+    assert {stop.venue_id for stop in adopted} == {stop.txid for stop in stops}
+    # The next turn skims the part that the vault had not spent.
+    await live.portfolio.halt.resume()
+    await live.decide("hold", sleeve="swing")
+    for name, (cash, coins) in balances(live.books).items():
+        assert (cash, coins) == (pytest.approx(true[name][0]), true[name][1])
+    assert [book.mark for book in live.books.sleeves.values()] == pytest.approx(marks)
+    replayed = [row for row in await live.workbench.diary() if "Replayed" in row.message]
+    assert [(row.sleeve, row.side) for row in replayed] == [("swing", "sell"), ("vault", "buy")]
+
+    await live.start(WITH_VAULT)
+    live.assert_true_books()
+
+
+@pytest.mark.parametrize("deposit", [False, True])
+async def test_a_lost_top_up_is_booked_once(live, deposit):
+    await live.start(sole=deposit)
+    await live.back_up()
+    if deposit:
+        live.account.deposit("EUR", 200)
+        await live.watch()
+    else:
+        await live.portfolio.funding.top_up(Decimal(200))
+    spent = sum((await live.decide("buy", fraction=0.9)).fill[1:])
+
+    await live.restore()
+    await live.start(sole=deposit)
+    plan = await live.replay()
+
+    assert plan.topped_up == spent - 300
+    live.assert_true_books(EUR=700 if deposit else 1000 - spent)
+    assert len({trader.books.funded for trader in live.portfolio.traders}) == 1
+
+
+@pytest.mark.parametrize(("transfer", "funded"), [(True, 300), (False, 450)])
+async def test_orders_of_sleeves_that_were_changed_since(live, transfer, funded):
+    two = "sleeves: [{name: all, every: 6h, horizon: 3d}, {name: b, every: 6h, horizon: 3d}]\n"
+    await live.start(AT_MARKET + two)
+    await live.decide("buy", "BTC", 0.5, sleeve="b")
+    await live.back_up()
+    await live.start()
+    await live.decide("sell", "BTC", 1)
+    await live.decide("buy", fraction=1)
+
+    await live.restore()
+    await live.start(AT_MARKET + two)
+    await live.replay(transfer)
+
+    assert live.held("BTC") == 0
+    assert (live.books.funded > 300) == (funded > 300)
+    live.assert_true_books(EUR=1000 - live.books.funded)
+
+
+async def test_a_stop_that_fired_after_the_backup_is_replayed_as_a_stop(live):
+    await live.start(PLAIN + STOPS)
+    await live.back_up()
+    await live.decide("buy")
+    live.kraken.markets["ETH/EUR"].price = 2000
+
+    await live.restore()
+    await live.start(PLAIN + STOPS)
+    await live.replay()
+
+    assert (await live.workbench.diary(outcome="traded"))[-1].origin == "stop"
+    live.assert_true_books()
+
+
+async def test_a_stop_that_was_raised_after_the_backup_keeps_its_level(live):
+    await live.start(PLAIN + STOPS)
+    await live.decide("buy")
+    live.kraken.open_orders[0].price = Decimal(2400)
+
+    await live.start(PLAIN + STOPS)
+
+    assert [stop.price for stop in live.portfolio.stops.of(live.portfolio.brain)] == [2400]
+
+
+async def test_a_second_copy_halts_this_one_before_its_order_leaves(live):
+    await live.start()
+    other = open_live(live.clock, live.kraken.key, live.kraken.secret)
+    client_id = live.portfolio.broker.new_client_id("all")
+    await other.brain.place(order(live.clock, kind="limit", price=2400, client_id=client_id))
+    await other.close()
+    await live.clock.sleep(60)
+
+    row = await live.decide("buy")
+
+    assert (row.outcome, row.cause, len(live.kraken.orders)) == ("blocked", "halted", 1)
+    with pytest.raises(RefusalError, match="orders_working"):
+        await live.replay()
+    # The lock outlasts a restart, and the plan is void once more has happened.
+    live.kraken.fill(live.kraken.orders[0])
+    await live.start()
+    plan = await live.reconciler.plan_replay(transfer=True)
+    with pytest.raises(RefusalError, match="account_changed"):
+        await live.reconciler.replay(plan._replace(steps=[]), transfer=True)
+    await live.replay()
+    assert live.held("ETH") == Decimal("0.04")
+    live.assert_true_books()
+
+
+async def test_coins_that_both_copies_sold_show_as_a_difference(live):
+    live.account.deposit("ETH", 1)
+    await live.start()
+    await live.decide("buy")
+    await live.decide("sell", fraction=1)
+    other = open_live(live.clock, live.kraken.key, live.kraken.secret)
+    client_id = live.portfolio.broker.new_client_id("gone")
+    await other.brain.place(order(live.clock, "sell", client_id=client_id))
+    await other.close()
+    cash = live.books.cash
+    await live.watch()
+
+    await live.replay()
+
+    assert [each.unexplained for each in live.findings.differences] == [Decimal("99.2")]
+    await live.reconciler.accept(live.findings.differences)
+    assert live.books.cash == cash
+    live.assert_true_books(ETH="0.96", EUR="799.2")
