@@ -9,12 +9,12 @@ from homeassistant.core import callback
 from .const import DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
 from .engine.venues import VENUES
 from .flows.arm import ArmFlow
+from .flows.live.stake import LiveSteps
 from .flows.options import MagpieOptionsFlow
-from .flows.paper import PaperSteps
 from .flows.provider import ProviderFlow
 
 
-class MagpieConfigFlow(PaperSteps, domain=DOMAIN):
+class MagpieConfigFlow(LiveSteps, domain=DOMAIN):
     """Sets up a portfolio."""
 
     VERSION = 1
@@ -25,6 +25,8 @@ class MagpieConfigFlow(PaperSteps, domain=DOMAIN):
 
     async def async_step_reauth(self, entry_data: Mapping[str, Any]) -> ConfigFlowResult:
         """Ask for the key that was refused."""
+        if entry_data.get("problem") == "exchange_bad_key":
+            return await self.async_step_exchange_reauth()
         return await self.async_step_reauth_confirm()
 
     @staticmethod

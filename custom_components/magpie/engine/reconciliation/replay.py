@@ -93,7 +93,7 @@ async def book_replay(portfolio: Portfolio, plan: Plan, tally: Tally) -> None:
             row = _told(keeper.new_row(brain.id, order.sleeve, fill.time), order)
             await keeper.post((brain.books, fill), also=(replace(order, row_id=row.id), row))
             brain.note(row)
-            portfolio.set_universe(portfolio.universe)
+            portfolio.universe.apply()
 
 
 def _told(row: Row, order: Order) -> Row:

@@ -2,9 +2,10 @@
 
 from . import simulator
 from .exchange import VenueKind
-from .kraken import paper as kraken_paper
+from .kraken import live as kraken_live, paper as kraken_paper
 
 VENUES: dict[str, VenueKind] = {
     "simulator": simulator.KIND,
     "kraken_paper": kraken_paper.KIND,
+    "kraken_live": kraken_live.KIND,
 }

@@ -1,0 +1,18 @@
+"""Fixtures for live portfolios in Home Assistant's test harness."""
+
+from math import inf
+
+import pytest
+
+from custom_components.magpie.engine.reconciliation import auditor
+from custom_components.magpie.engine.venues.kraken import limits, private
+
+
+@pytest.fixture
+def kraken(stand_ins, monkeypatch):
+    """The stand-in, with none of the waits that would take real seconds."""
+    monkeypatch.setattr(limits, "CEILING", inf)
+    monkeypatch.setattr(private, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(auditor, "PAUSES", (0,))
+    stand_ins.kraken.quirks.private_limits = False
+    return stand_ins.kraken

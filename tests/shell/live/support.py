@@ -1,0 +1,76 @@
+"""Goes live, and works through repairs, as a user would."""
+
+from homeassistant.components.repairs import repairs_flow_manager
+from homeassistant.helpers import issue_registry as ir
+from homeassistant.setup import async_setup_component
+
+from tests.shell.support import KEY, action, answer_flow, run_config_flow, settle, write_strategy
+from tests.standins.models import answer
+
+STRATEGY = "orders: market\nfeeds: []\nsleeves: [{name: all, every: day, horizon: 3d}]"
+CONFIRM = {"confirmation": "REAL MONEY"}
+
+
+def key_of(holder):
+    return {"exchange_key": holder.key, "exchange_secret": holder.secret}
+
+
+async def answers(hass, step, *given):
+    step = await answer_flow(hass.config_entries.flow, step, *given)
+    await settle(hass)
+    return step
+
+
+async def up_to_the_stake(hass, stand_ins, *source, strategy=STRATEGY):
+    """Begin a live portfolio whose brain is the stand-in's model."""
+    portfolio = {"provider": "openai_compatible", "strategy": write_strategy(hass, strategy)}
+    model = {"base_url": f"{stand_ins.url}/v1", "api_key": KEY, "model": "fast"}
+    stand_ins.models.reply = answer()
+    key = key_of(stand_ins.kraken)
+    return await run_config_flow(hass, "kraken_live", key, *source, portfolio, model)
+
+
+async def go_live(hass, stand_ins, **stake):
+    """Add a live portfolio, and let it trade."""
+    step = await up_to_the_stake(hass, stand_ins)
+    step = await answers(hass, step, {"stake": 300, **stake}, CONFIRM)
+    await switch_halt(hass, "off")
+    return step["result"]
+
+
+async def switch_halt(hass, to):
+    target = {"entity_id": "switch.magpie_halt"}
+    await hass.services.async_call("switch", f"turn_{to}", target, blocking=True)
+    await settle(hass)
+
+
+async def buy(hass, stand_ins, coin="ETH", fraction=0.5, reason="Cheap."):
+    stand_ins.models.reply = answer("buy", f"{coin}/EUR", fraction, reason=reason)
+    rows = (await action(hass, "cycle", force=True))["rows"]
+    stand_ins.models.reply = answer()
+    return next(row for row in rows if row["trader_id"] == "brain")
+
+
+def repairs(hass):
+    """Return the open repairs by kind."""
+    issues = ir.async_get(hass).issues.values()
+    return {issue.translation_key: issue for issue in issues if issue.domain == "magpie"}
+
+
+async def fix(hass, kind, *given):
+    """Open a repair's fix and answer its steps."""
+    await async_setup_component(hass, "repairs", {})
+    context = {"issue_id": repairs(hass)[kind].issue_id}
+    step = await repairs_flow_manager(hass).async_init("magpie", context=context)
+    return await go_on(hass, step, *given)
+
+
+async def go_on(hass, step, *given):
+    step = await answer_flow(repairs_flow_manager(hass), step, *given)
+    await settle(hass)
+    return step
+
+
+async def reload(hass, entry):
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)
