@@ -14,12 +14,16 @@ class Hodl:
     timeframes = ()
 
     async def decide(self, situation: Situation) -> Decision:
-        """Buy all the pairs, or wait until all have a price."""
-        if unpriced := [pair for pair in situation.pairs if pair not in situation.snapshot.quotes]:
+        """Buy all the pairs that are still listed, or wait until all of them have a price."""
+        listings = situation.snapshot.listings
+        pairs = [p for p in situation.pairs if p in listings and listings[p].status != "delisted"]
+        if unpriced := [
+            pair for pair in pairs or situation.pairs if pair not in situation.snapshot.quotes
+        ]:
             return failed(Cause.NO_PRICES, f"There is no current price for {', '.join(unpriced)}.")
-        share = ONE / len(situation.pairs)
+        share = ONE / len(pairs)
         reason = "An equal part of the new cash, to keep."
-        return propose(*(Proposal(Side.BUY, pair, share, reason) for pair in situation.pairs))
+        return propose(*(Proposal(Side.BUY, pair, share, reason) for pair in pairs))
 
 
 KIND = DeciderKind(lambda *_: Hodl())

@@ -101,8 +101,9 @@ class Universe:
     def why(self, pair: Pair) -> str:
         """Say why a tracked pair is tracked."""
         own = (self.extras(trader).get(pair) for trader in self._traders)
-        otherwise = Why.FORCED_SALE if pair in self.fallen() else Why.SELL_ONLY
-        return self.shared.get(pair) or next(filter(None, own), otherwise)
+        if reason := self.shared.get(pair) or next(filter(None, own), None):
+            return reason
+        return Why.FORCED_SALE if pair in self.fallen() else Why.SELL_ONLY
 
     def fallen(self) -> dict[Pair, str]:
         """Return the pairs that came in by their rank and must now be sold, with the reason."""
