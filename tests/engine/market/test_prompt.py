@@ -39,7 +39,7 @@ async def test_a_full_prompt_for_two_pairs_holds_everything(workbench, stand_ins
         r'Holding BTC/EUR: cost [\d.]+, now worth [\d.]+, held .*because: "The price has recl',
         r"Idle cash: [\d.]+ \(28% of the sleeve\)\. It earns nothing",
         r"round trip costs up to 1\.60%",
-        rf"BTC/EUR 60000\.\d, spread 0\.000%, smallest order 3\.03\n daily",
+        r"BTC/EUR 60000\.\d, spread 0\.000%, smallest order 3\.03\n daily",
         rf" daily: {trend}\n 4-hour: {trend}",
         r"returns: 1d \S+, 3d \S+, 7d \S+, 30d \S+, 90d \S+, 365d \S+%\nETH/EUR",
         r"within 1% of mid.*: BTC 199k/201k; ETH",
