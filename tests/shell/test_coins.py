@@ -116,3 +116,14 @@ async def test_feed_keys_are_used_kept_hidden_and_forgotten(hass, stand_ins, cap
     assert not any(KEY in r.getMessage() for r in caplog.records if "magpie" in r.name)
     await change_options(hass, entry, "feed_keys", {"forget": True, "glassnode_key": KEY})
     assert await statuses() == ["no_key", "ok"]
+
+
+async def test_a_base_coin_that_is_removed_can_still_be_sold(hass, stand_ins):
+    entry = await add_portfolio(hass, venue="kraken_paper")
+
+    refused = await change_options(hass, entry, "market", {"pairs": ["nope"]})
+    assert refused["errors"] == {"pairs": "unknown_pair"}
+    await change_options(hass, entry, "market", {"pairs": ["xbt"], "taker_fee": 0.5})
+
+    assert await whys(hass) == {"BTC/EUR": "base", "ETH/EUR": "sell_only"}
+    assert str(entry.runtime_data.portfolio.market.prices.fees.taker) == "0.005"
