@@ -10,6 +10,7 @@ from homeassistant.setup import async_setup_component
 import pytest
 
 from custom_components.magpie.engine.core.policy import NO_POLICY
+from custom_components.magpie.engine.trading import broker
 from custom_components.magpie.entrants import async_find_strategy
 from custom_components.magpie.rules import GUARDED, has_limits, with_rules
 from tests.standins.models import answer
@@ -129,6 +130,31 @@ async def test_the_options_reach_the_arms_that_follow_the_brain(hass, entry):
 
     await change_options(hass, entry, "rules", {"stops": False})
     assert policies()["Magpie"] == NO_POLICY
+
+
+async def test_an_arm_keeps_its_stop_while_its_file_is_broken(hass, entry):
+    own = write_strategy(hass, ONE_SLEEVE + "risk: {stop_loss: {type: model}}", "own.yaml")
+    data = {"decider": "dca", "strategy": own}
+    arm = ConfigSubentry(data=data, subentry_type="arm", title="Own", unique_id=None)
+    hass.config_entries.async_add_subentry(entry, arm)
+    await settle(hass)
+    (stop,) = (await action(hass, "get_state"))["stops"]
+
+    write_strategy(hass, "risk: {stop_los: {type: model}}", own)
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)
+
+    assert (await action(hass, "get_state"))["stops"] == [stop]
+    assert state(hass, "sensor.magpie_stops") == "0"
+
+
+async def test_a_stop_that_stays_is_an_error(hass, stand_ins, entry, monkeypatch):
+    await change_options(hass, entry, "rules", {"stops": True})
+    await buy(hass, stand_ins)
+    monkeypatch.setattr(broker, "CONFIRM_PAUSES", ())
+
+    with pytest.raises(HomeAssistantError, match="stops for BTC/EUR"):
+        await action(hass, "cancel_stops")
 
 
 async def test_a_strategy_keeps_its_own_stop_and_the_preset_has_no_rules(hass):

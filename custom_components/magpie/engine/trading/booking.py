@@ -20,7 +20,7 @@ async def book_fill(
 ) -> None:
     """Store a final order, its entry and its row together. Hold the keeper's lock."""
     books, time = trader.books, int(order.closed_at or keeper.clock.now())
-    fill, remark = _own_part(order, books[order.sleeve].volume(order.pair))
+    fill, remark = own_part(order, books[order.sleeve].volume(order.pair))
     if not fill.volume:
         await keeper.write(order, *also)
         return
@@ -35,16 +35,18 @@ async def book_fill(
     # word leaves it to be finished.
     outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
     filled = replace(row, outcome=outcome, fill=total, detail=detail)
+    filled.message = with_overrun(filled)
     await keeper.post((books, entry), also=(order, filled, *also))
-    row.fill, row.detail = total, detail
+    row.fill, row.detail, row.message = total, detail, filled.message
 
 
-def overrun(row: Row) -> str:
-    """Return what a row has to say about a fill that did not fit its sleeve."""
-    return str(row.detail.get("overrun", "")) if row.detail else ""
+def with_overrun(row: Row) -> str:
+    """Return a row's message, with what there is to say about a fill that did not fit."""
+    remark = row.detail.get("overrun", "") if row.detail else ""
+    return row.message if remark in row.message else f"{row.message} {remark}".strip()
 
 
-def _own_part(order: Order, held: Decimal) -> tuple[Fill, str]:
+def own_part(order: Order, held: Decimal) -> tuple[Fill, str]:
     """Leave out of a sale the coins that were not the sleeve's, with what they fetched."""
     volume, cost, fee = order.fill
     if order.side is Side.BUY or volume <= held:

@@ -16,7 +16,7 @@ from ..core.outcomes import Cause, Origin, Outcome
 from ..core.records import Row
 from ..market.market import Market
 from ..risk.sizing import buyable_volume, denied
-from .booking import book_fill, overrun
+from .booking import book_fill, with_overrun
 from .broker import Broker
 from .checks import rule_on_sale
 from .halt import Halt
@@ -33,6 +33,7 @@ LOOK_EVERY = 5
 # The venue ends a limit by itself soon after we would have, in case we are not there to.
 EXPIRY_MARGIN = 30
 MAX_CHASE = Decimal("1.02")
+_UNDER_MINIMUM = Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
 
 
 class Executor:
@@ -169,10 +170,14 @@ class Executor:
         if ticket.style is not Style.MARKET:
             obstacle = await self._leg(trader, ticket, Kind.LIMIT)
             limit = ticket.order
-            if obstacle or ticket.style is Style.MAKER_ONLY or not limit:
+            if not limit or limit.status is not Status.CLOSED:
                 return obstacle
-            if limit.status is not Status.CLOSED or limit.fill.volume >= limit.volume:
-                return None
+            # A venue may shave an order to fit its own rounding, so a sliver short is complete.
+            left = limit.volume - limit.fill.volume
+            if not self._market.listings[limit.pair].accepts(left, limit.price):
+                return _UNDER_MINIMUM
+            if obstacle or ticket.style is Style.MAKER_ONLY:
+                return obstacle
         return await self._leg(trader, ticket, Kind.MARKET)
 
     async def _leg(self, trader: Trader, ticket: Ticket, kind: Kind) -> Obstacle | None:
@@ -187,7 +192,7 @@ class Executor:
             ticket.funds = max(ZERO, ticket.funds - lacking)
         order = self._order(ticket, kind, quote)
         if not self._market.listings[order.pair].accepts(order.volume, order.price):
-            return Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
+            return _UNDER_MINIMUM
         decided = ticket.row.price
         if order.side is Side.BUY and decided and order.price > decided * MAX_CHASE:
             return Cause.PRICE_MOVED, f"The price has risen {order.price / decided - 1:.1%}."
@@ -271,10 +276,8 @@ class Executor:
         # A full fill keeps the name of the limit that cut its size.
         if cause or row.cause is Cause.ORDER_UNKNOWN:
             row.cause, row.message = cause, message
-        row.outcome = outcome
+        row.outcome, row.message = outcome, with_overrun(row)
         settled = order is None or order is ticket.booked
-        if settled and (remark := overrun(row)):
-            row.message = f"{row.message} {remark}".strip()
         if settled or before != (row.outcome, row.cause):
             await self._keeper.write(row)
             if settled:

@@ -15,7 +15,7 @@ from .exits import Exits
 from .halt import Halt
 from .keeper import Keeper
 from .standings import Standings
-from .stops import Stops
+from .stops import Stops, rules_unknown
 from .trader import Trader
 
 _LOGGER = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Sentry:
         return [t for t in traders if self._stops.concern(t) or self.breakers.concern(t)]
 
     async def _act(self, traders: Sequence[Trader]) -> None:
-        if not traders:
+        if not (traders := [trader for trader in traders if not rules_unknown(trader)]):
             return
         await self._each(traders, self._follow)
         # One commit for all, to spare the memory card.

@@ -9,6 +9,7 @@ from ..core.events import Problem
 from ..core.market import Pair, coin_of
 from ..core.money import ZERO, round_down
 from ..core.orders import Order, Status
+from ..core.outcomes import Cause
 from ..core.records import Record
 from ..market.market import Market
 from ..risk.plan import Plan
@@ -20,6 +21,12 @@ from .resting import RestingStops
 from .trader import Role, Trader
 
 _NO_PLAN = Plan()
+
+
+def rules_unknown(trader: Trader) -> bool:
+    """Say whether a trader's file is broken. Its stops and its breaker then stay as they are."""
+    fault = trader.entrant.fault
+    return fault is not None and fault.cause is Cause.BAD_STRATEGY
 
 
 class Stops:
@@ -92,6 +99,8 @@ class Stops:
 
     async def protect(self, trader: Trader, only: Pair | None = None) -> None:
         """Make the stops match the plans, and report each position that is left without one."""
+        if rules_unknown(trader):
+            return
         self.plans.follow_books(trader)
         pairs = (*trader.books.volumes, *(order.pair for order in self.of(trader)))
         for pair in [only] if only else dict.fromkeys((*pairs, *self._unprotected)):
@@ -123,7 +132,7 @@ class Stops:
         positions = [position for position in self.plans.of(trader) if position.pair == pair]
         if all(self._is_in_order(trader, position) for position in positions):
             return ""
-        if self._halt.locked:
+        if self._halt.locked or self._keeper.failing:
             return "Nothing is sent until the other repair is done."
         # Outside the turn, because a clearance looks at the stops itself.
         if trader.clearance and (obstacle := await trader.clearance(None, pair)):
