@@ -16,6 +16,8 @@ async def home(hass, enable_custom_integrations, tmp_path, monkeypatch, only_loo
     monkeypatch.setattr(prices, "PACE", 0)
     monkeypatch.setattr(prices, "QUOTE_LIFE", 0)
     monkeypatch.setattr(prices, "BOOK_LIFE", 0)
+    # The same invented market in every run.
+    monkeypatch.setattr("custom_components.magpie.flows.paper.randbelow", lambda _: 7)
     yield
     for entry in hass.config_entries.async_entries("magpie"):
         await hass.config_entries.async_unload(entry.entry_id)

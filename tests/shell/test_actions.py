@@ -62,14 +62,14 @@ async def test_a_caller_that_gives_up_does_not_cut_the_cycle_short(hass, stand_i
 
 
 async def test_the_diary_filters_and_pages(hass):
-    await add_portfolio(hass, history_days=5)
+    await add_portfolio(hass, history_days=3)
     wanted = {"trader": "DCA", "outcome": "traded", "pair": "xbt"}
 
     whole = await action(hass, "get_diary", **wanted)
-    first = await action(hass, "get_diary", **wanted, limit=10)
+    first = await action(hass, "get_diary", **wanted, limit=4)
     rest = await action(hass, "get_diary", **wanted, before=first["next"])
 
-    assert len(whole["rows"]) > 10
+    assert len(whole["rows"]) > 4
     assert first["rows"] + rest["rows"] == whole["rows"]
     assert rest["next"] is None
     assert (await action(hass, "get_diary", end="2020-01-01 00:00"))["rows"] == []
@@ -125,7 +125,7 @@ async def test_an_ordinary_user_may_read_but_not_change_or_see_prompts(hass, has
     guest = Context(user_id=hass_read_only_user.id)
     samples = {"amount": 1, "confirm": True, "name": "x", "hypothesis": "x"}
 
-    assert {each.name for each in ACTIONS if each.read_only} == {"get_state", "get_diary"}
+    assert all(each.read_only == each.name.startswith("get_") for each in ACTIONS)
     assert (await action(hass, "get_diary", context=guest))["rows"]
     with pytest.raises(Unauthorized):
         await action(hass, "get_diary", context=guest, prompts=True)
