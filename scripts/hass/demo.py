@@ -11,6 +11,7 @@ import signal
 import sys
 
 from .client import PASSWORD, USERNAME, ApiError, Client, Json
+from .dashboard import add_dashboard
 from .instance import INTEGRATION, running
 
 HISTORY_DAYS = 180
@@ -58,6 +59,7 @@ async def main(arguments: argparse.Namespace) -> None:
     async with running(arguments.config, port=arguments.port) as instance:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, instance.process.terminate)
         await add_portfolio(instance.api, arguments)
+        await add_dashboard(instance.api)
         await instance.api.until_state("switch.magpie_halt")
         print(f"Magpie is ready at {instance.api.url}", flush=True)
         print(f"Log in as {USERNAME} with the password {PASSWORD}. Ctrl-C stops it.", flush=True)

@@ -14,8 +14,9 @@ import probatio
 from ..const import DOMAIN
 from ..engine.trading.views import Json
 from ..errors import user_errors
+from ..learning import async_scorecard
 from ..runtime import Runtime
-from ..services.reading import DIARY_FIELDS, async_diary_page
+from ..services.reading import DIARY_FIELDS, async_diary_page, trader_id
 from .curves import async_curves
 from .subscription import Subscription
 
@@ -38,6 +39,7 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     _register(hass, "curves", _curves, {probatio.Optional("days"): days})
     _register(hass, "diary", _diary, {probatio.Optional(name): _DIARY[name] for name in _FILTERS})
     _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
+    _register(hass, "scorecard", _scorecard, {probatio.Required("trader"): cv.string})
 
 
 def _register(hass: HomeAssistant, name: str, read: Reader, fields: Mapping[Any, Any]) -> None:
@@ -90,3 +92,7 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
     request = {"id": message["row_id"], "prompts": connection.user.is_admin}
     page = await async_diary_page(runtime, request)
     return {"row": next(iter(page["rows"]), None)}
+
+
+async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    return await async_scorecard(runtime, trader_id(runtime, message["trader"]))

@@ -1,6 +1,6 @@
 """The race as curves, thinned to what a chart can show."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
@@ -62,9 +62,9 @@ def _curve(points: Sequence[Point | None], base: float, unable: Sequence[str | N
 
 
 def _marks(trades: Sequence[Trade], times: Sequence[int]) -> list[Json]:
-    """Put each trade on the first point that shows its effect."""
+    """Put each trade on the first point after it."""
     counts = Counter(
-        (min(bisect_left(times, trade.time), len(times) - 1), trade.side, trade.pair)
+        (min(bisect_right(times, trade.time), len(times) - 1), trade.side, trade.pair)
         for trade in trades
     )
     marks: dict[tuple[int, str], Json] = {}

@@ -1,0 +1,172 @@
+import { mdiPlay, mdiStop } from "@mdi/js";
+import { css, html, nothing } from "lit";
+import { customElement, state } from "lit/decorators.js";
+import type { Row } from "../data/diary";
+import { errorText, navigate } from "../data/hass";
+import type { Portfolio, Problem } from "../data/state";
+import { trend } from "../format";
+import { alert, chip, disc, dotted, icon, stats } from "../parts/bits";
+import { headline, rowLook } from "../parts/row-words";
+import { causeWords, modelWords, sentence, statusLook } from "../words";
+import { INTEGRATION_PAGE, MagpieCard } from "./card";
+
+/** How the brain is doing, what is wrong, and the halt. */
+@customElement("magpie-overview-card")
+export class OverviewCard extends MagpieCard {
+  @state() private confirming = false;
+  @state() private busy = false;
+  @state() private refusal?: string;
+
+  override getCardSize(): number {
+    return 5;
+  }
+
+  protected heading(portfolio?: Portfolio): string {
+    return portfolio?.name ?? "Magpie";
+  }
+
+  protected override tools({ traders: [brain] }: Portfolio) {
+    return chip(statusLook(brain.status));
+  }
+
+  protected body(portfolio: Portfolio) {
+    const [brain] = portfolio.traders;
+    const { format } = this;
+    return html`
+      <div class="band">
+        <div class="worth">
+          <p class="equity">${format.money(brain.equity)}</p>
+          <p class="soft">
+            <span class="strong ${trend(brain.return_pct)}">${format.change(brain.return_pct)}</span>
+            since ${format.date(brain.joined)}${brain.stale ? html`, <span class="toned warning">at old prices</span>` : nothing}
+          </p>
+        </div>
+        ${this.figures(portfolio)}
+        <div class="halt">${portfolio.halted ? this.resumeButton(portfolio) : this.haltButton()}</div>
+      </div>
+      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${portfolio.halted ? this.haltNotice(portfolio) : nothing}
+      ${portfolio.problems.map((problem) => this.problem(problem, portfolio))}
+      ${portfolio.last_decision ? this.lastDecision(portfolio.last_decision, brain.model) : nothing}
+    `;
+  }
+
+  private figures({ traders: [brain], profit_today, next_cycle, halted }: Portfolio) {
+    const { format } = this;
+    const gap = trend(brain.vs_hodl_pct);
+    const next = halted ? null : next_cycle;
+    return stats([
+      {
+        label: "Today",
+        value: format.gain(profit_today),
+        style: trend(profit_today),
+        note: "since midnight",
+      },
+      {
+        label: "Vs hodler",
+        value: format.change(brain.vs_hodl_pct),
+        style: gap,
+        note:
+          typeof brain.vs_hodl_pct === "number" &&
+          ({ up: "ahead", down: "behind" }[gap] ?? "level"),
+      },
+      {
+        label: "Next slot",
+        value: next ? format.time(next) : "None",
+        note: next ? format.until(next) : halted && "while halted",
+      },
+    ]);
+  }
+
+  private haltButton() {
+    if (!this.running?.halt_entity_id) {
+      return html`<p class="small">Enable the Halt switch to halt from here.</p>`;
+    }
+    return html`<button class="button filled bad" @click=${() => this.turn("on")}>
+      ${icon(mdiStop)}Halt trading
+    </button>`;
+  }
+
+  // It asks first, or a double tap on Halt would undo itself.
+  private resumeButton({ money }: Portfolio) {
+    if (!this.admin || !this.running?.halt_entity_id) {
+      return html`<p class="small">Only an administrator can resume, with the Halt switch.</p>`;
+    }
+    const ask = (confirming: boolean) => () => {
+      this.confirming = confirming;
+    };
+    return html`<button class="button outlined" aria-expanded=${this.confirming} @click=${ask(!this.confirming)}>
+        ${this.confirming ? "Stay halted" : html`${icon(mdiPlay)}Resume`}
+      </button>
+      ${
+        this.confirming
+          ? html`<button class="button filled accent" ?disabled=${this.busy} @click=${() => this.turn("off")}>
+              ${money === "live" ? "Yes, trade real money" : "Yes, resume trading"}
+            </button>`
+          : nothing
+      }`;
+  }
+
+  private haltNotice({ halt_reason }: Portfolio) {
+    const why = halt_reason ? `${causeWords(halt_reason)}. ` : "";
+    return alert(
+      "warning",
+      "Trading is halted",
+      html`<p>${why}No trader decides. Resting stops stay in place.</p>`,
+    );
+  }
+
+  private problem({ title, description, repair }: Problem, { name }: Portfolio) {
+    const [page, text] = repair
+      ? ["/config/repairs", "Open Repairs"]
+      : [INTEGRATION_PAGE, "Open the integration"];
+    const body = html`${description.split("\n\n").map((part) => html`<p class="prose">${part}</p>`)}
+      ${this.admin ? html`<a href=${page} @click=${navigate}>${text}</a>` : nothing}`;
+    const short = title.startsWith(`${name}: `) ? title.slice(name.length + 2) : title;
+    return alert("bad", short.charAt(0).toUpperCase() + short.slice(1), body);
+  }
+
+  private lastDecision(row: Row, model: string) {
+    const look = rowLook(row);
+    return html`<div class="last row ruled">
+      ${disc(look)}
+      <div class="grow">
+        <p><span class="strong">${look.word}:</span> ${headline(row, this.format)}</p>
+        ${row.reason ? html`<p class="reason soft">${row.reason}</p>` : nothing}
+        <p class="small">${dotted(this.format.when(row.time), sentence(row.sleeve), row.model ?? modelWords(model))}</p>
+      </div>
+    </div>`;
+  }
+
+  private async turn(to: "on" | "off"): Promise<void> {
+    this.busy = true;
+    this.refusal = undefined;
+    try {
+      await this.call(`switch.turn_${to}`, { entity_id: this.running?.halt_entity_id });
+    } catch (error) {
+      this.refusal = errorText(error);
+    }
+    this.busy = this.confirming = false;
+  }
+
+  static override styles = [
+    MagpieCard.styles,
+    css`
+      .band { display: grid; gap: 16px; }
+      .equity { font-size: 2.6em; line-height: 1.15; letter-spacing: -0.01em; }
+      .stats { display: flex; flex-wrap: wrap; }
+      .stats div { flex: 1; white-space: nowrap; }
+      .stats dd:not(.small) { font-size: 1.25em; }
+      .halt { display: grid; gap: 8px; }
+      .halt .button { min-height: 52px; font-size: 1.15em; }
+      .halt svg.icon { width: 24px; height: 24px; }
+      .outlined { border: 1px solid currentColor; }
+      .alert p + * { display: block; margin-top: 4px; }
+      .last { gap: 12px; align-items: flex-start; }
+      .reason { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden; }
+      @container (min-width: 800px) {
+        .band { grid-template-columns: minmax(220px, 2fr) minmax(330px, 3fr) 220px; align-items: center; }
+      }
+    `,
+  ];
+}

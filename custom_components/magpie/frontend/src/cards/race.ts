@@ -1,0 +1,161 @@
+import { Task } from "@lit/task";
+import { mdiChartLine } from "@mdi/js";
+import { css, html, nothing } from "lit";
+import { customElement, state } from "lit/decorators.js";
+import type { Curves, Portfolio } from "../data/state";
+import { coin } from "../format";
+import { empty, loaded } from "../parts/bits";
+import "../parts/chart";
+import type { ChartData } from "../parts/chart";
+import { leaderboard, leaderboardStyles } from "../parts/leaderboard";
+import { traderColour } from "../parts/palette";
+import { causeWords } from "../words";
+import { type CardConfig, type Field, MagpieCard } from "./card";
+
+const RANGES = {
+  day: { short: "1D", label: "Day", days: 1 },
+  week: { short: "1W", label: "Week", days: 7 },
+  month: { short: "1M", label: "Month", days: 30 },
+  year: { short: "1Y", label: "Year", days: 365 },
+  all: { short: "All", label: "All time", days: undefined },
+};
+type Range = keyof typeof RANGES;
+
+interface RaceConfig extends CardConfig {
+  range?: Range;
+}
+
+/** Every trader's curve, and the leaderboard. */
+@customElement("magpie-race-card")
+export class RaceCard extends MagpieCard<RaceConfig> {
+  static override fields: Field[] = [
+    {
+      name: "range",
+      label: "Range shown first",
+      selector: {
+        select: {
+          mode: "dropdown",
+          options: Object.entries(RANGES).map(([value, { label }]) => ({ value, label })),
+        },
+      },
+    },
+  ];
+
+  @state() private range: Range = "all";
+  @state() private opened?: string;
+
+  private readonly curves = new Task(this, {
+    args: () => [this.revision, this.range] as const,
+    task: this.whenRunning(async (portfolio) =>
+      chartData(await this.read<Curves>("curves", { days: RANGES[this.range].days }), portfolio),
+    ),
+  });
+
+  override setConfig(config: RaceConfig): void {
+    if (config.range && !Object.hasOwn(RANGES, config.range)) {
+      throw new Error(`range must be one of: ${Object.keys(RANGES).join(", ")}`);
+    }
+    super.setConfig(config);
+    this.range = config.range ?? "all";
+  }
+
+  protected heading(): string {
+    return "Race";
+  }
+
+  protected override tools() {
+    return html`<div class="ranges" role="group" aria-label="Range">
+      ${Object.entries(RANGES).map(
+        ([range, { short, label }]) => html`<button
+          aria-label=${label}
+          aria-pressed=${range === this.range}
+          @click=${() => {
+            this.range = range as Range;
+          }}
+        >${short}</button>`,
+      )}
+    </div>`;
+  }
+
+  protected body(portfolio: Portfolio) {
+    const toggle = (id: string) => {
+      this.opened = this.opened === id ? undefined : id;
+    };
+    return html`${loaded(this.curves, (data) => this.chart(data, portfolio))}
+    ${leaderboard({ portfolio, format: this.format, opened: this.opened, toggle })}`;
+  }
+
+  private chart(data: ChartData, { traders: [brain] }: Portfolio) {
+    const span = (data.times.at(-1) ?? 0) - (data.times[0] ?? 0);
+    if (span < MIN_SPAN_SECONDS) {
+      return empty(mdiChartLine, "The race has just begun. The curves gain a point every hour.");
+    }
+    const key = (shown: boolean, sign: unknown, text: string) =>
+      shown ? html`<span>${sign} ${text}</span>` : nothing;
+    return html`<div class="stack tight">
+      <magpie-chart .data=${data} .format=${this.format} .highlight=${this.opened}></magpie-chart>
+      <p class="key row wrap small">
+        ${key(
+          data.marks.some(({ buy }) => buy),
+          html`<span class="up">▲</span>`,
+          `${brain.name} bought`,
+        )}
+        ${key(
+          data.marks.some(({ buy }) => !buy),
+          html`<span class="down">▼</span>`,
+          "sold",
+        )}
+        ${key(
+          data.lines.some(({ unable }) => unable?.some(Boolean)),
+          html`<span class="dots"></span>`,
+          "Could not act",
+        )}
+        ${key(
+          data.lines.some(({ dead }) => dead),
+          "✕",
+          "Stopped",
+        )}
+      </p>
+    </div>`;
+  }
+
+  static override styles = [
+    MagpieCard.styles,
+    leaderboardStyles,
+    css`
+      .ranges { display: flex; border-radius: 16px; background: var(--wash); }
+      .ranges button { min-width: 40px; height: 32px; border-radius: 16px; color: var(--soft); font-size: 12px; font-weight: 500; text-align: center; }
+      .ranges [aria-pressed="true"] { background: color-mix(in srgb, var(--primary-color) 20%, transparent); color: var(--ink); }
+      .key { justify-content: center; gap: 0 12px; }
+      .dots { display: inline-block; width: 18px; border-top: 2px dotted; vertical-align: middle; }
+      @container (max-width: 400px) { .ranges button { min-width: 30px; } }
+    `,
+  ];
+}
+
+const MIN_SPAN_SECONDS = 1800;
+
+function chartData({ times, traders, trades }: Curves, portfolio: Portfolio): ChartData {
+  const lines = portfolio.traders.map(({ id, name, status }) => ({
+    id,
+    name,
+    colour: traderColour(portfolio.traders, id),
+    values: traders[id]?.return_pct ?? times.map(() => null),
+    equity: traders[id]?.equity,
+    unable: traders[id]?.unable.map((cause, index) =>
+      cause && traders[id]?.return_pct[index] !== null ? causeWords(cause) : null,
+    ),
+    dead: status !== "active" && status !== "halted",
+  }));
+  const marks = trades.map(({ index, action, pairs }) => {
+    const coins = Object.entries(pairs).map(
+      ([pair, count]) => coin(pair) + (count > 1 ? ` ×${count}` : ""),
+    );
+    return {
+      index,
+      buy: action === "buy",
+      text: `${action === "buy" ? "Bought" : "Sold"} ${coins.join(", ")}`,
+    };
+  });
+  return { times, lines, marks };
+}

@@ -1,0 +1,202 @@
+import { Task } from "@lit/task";
+import { css, html, nothing } from "lit";
+import { customElement } from "lit/decorators.js";
+import type { Band, Evidence, RoundTrips, Scorecard } from "../data/scorecard";
+import type { Cost, Portfolio, Trader } from "../data/state";
+import { trend } from "../format";
+import { alert, disc, dotted, loaded, stats } from "../parts/bits";
+import { VERDICTS } from "../parts/verdicts";
+import { causeWords } from "../words";
+import { MagpieCard } from "./card";
+import { TraderCard } from "./trader-card";
+
+// With fewer calls than this, a hit rate is mostly noise and is drawn faintly.
+const FEW_CALLS = 10;
+
+/** Whether a trader's calls came true, what they cost, and what it has learned. */
+@customElement("magpie-scorecard-card")
+export class ScorecardCard extends TraderCard {
+  private readonly scorecard = new Task(this, {
+    args: () => [this.revision, this.chosen] as const,
+    task: this.whenRunning((portfolio) =>
+      this.read<Scorecard>("scorecard", { trader: this.trader(portfolio).id }),
+    ),
+  });
+
+  protected heading(): string {
+    return "Was it right?";
+  }
+
+  protected override tools(portfolio: Portfolio) {
+    return this.traderSelect(
+      portfolio,
+      portfolio.traders.filter(({ role }) => role !== "hodler"),
+    );
+  }
+
+  protected body(portfolio: Portfolio) {
+    return loaded(this.scorecard, (card) => {
+      const trader = portfolio.traders.find(({ id }) => id === card.trader_id);
+      return [
+        this.verdict(card),
+        section("Calls", this.calls(card)),
+        section("Round trips", this.roundTrips(card.round_trips)),
+        trader ? section("What it cost", this.costs(trader, portfolio)) : nothing,
+        this.lessons(card),
+      ];
+    });
+  }
+
+  private verdict({ verdict, evidence }: Scorecard) {
+    const look = VERDICTS[verdict];
+    return html`<div class="verdict row">
+        ${disc(look)}
+        <div class="grow"><p class="strong">${look.title}</p><p class="small">${look.meaning}</p></div>
+      </div>
+      ${this.meter(evidence, look.tone)}`;
+  }
+
+  private meter({ value, promising_at, skill_at }: Evidence, tone: string) {
+    const along = (level: number) =>
+      Math.max(0, Math.min(100, (100 * Math.log(level)) / Math.log(skill_at)));
+    const level = this.format.number(value, { maximumSignificantDigits: 2 });
+    const words = `Evidence ${level}. Promising takes ${promising_at}, and skill ${skill_at}.`;
+    return html`<div class="meter ${tone}" role="img" aria-label=${words} title=${words}>
+      <div class="track">
+        <div class="bar" style="width: ${Math.max(2, along(value))}%"></div>
+        <div class="tick" style="left: ${along(promising_at)}%"></div>
+      </div>
+      <div class="scale small">
+        <span>No evidence</span>
+        ${along(promising_at) < 80 ? html`<span class="middle" style="left: ${along(promising_at)}%">Promising</span>` : nothing}
+        <span>Skill</span>
+      </div>
+    </div>`;
+  }
+
+  private calls({ grades }: Scorecard) {
+    const { format } = this;
+    const unpriced =
+      grades.ungraded > 0 && `${format.count(grades.ungraded, "call")} had no price to grade by`;
+    if (!grades.count) {
+      return html`<p class="soft">None has been graded yet. A buy or a sale is graded once its sleeve's horizon has passed.${unpriced ? ` ${unpriced}.` : ""}</p>`;
+    }
+    return html`<p>
+        Right in <span class="strong">${format.number(grades.hits)} of ${format.count(grades.count, "call")}</span>
+        (${format.percent(grades.hit_rate_pct)})<br />
+        <span class="small">Chance alone would have scored ${format.percent(grades.base_rate_pct)}.</span>
+      </p>
+      <table>
+        <tr><th>Confidence</th><th colspan="2">Hit rate</th><th class="number">Calls</th></tr>
+        ${grades.bands.filter(({ count }) => count).map((band) => this.band(band))}
+      </table>
+      ${grades.bands.some(({ count, low }) => count && low !== null) ? html`<p class="row small"><span class="sample"></span>Where the bar ends if its confidence is honest</p>` : nothing}
+      <p class="small prose">${lines(
+        grades.brier !== null &&
+          `Brier score ${format.number(grades.brier, { maximumFractionDigits: 2 })} (0 is perfect, 0.25 a coin toss)`,
+        grades.overlapping > 0 &&
+          `${format.count(grades.overlapping, "overlapping call")} left out`,
+        unpriced,
+      )}</p>`;
+  }
+
+  private band({ low, high, count, hit_rate_pct }: Band) {
+    const { format } = this;
+    const stated = low !== null && high !== null;
+    return html`<tr>
+      <td class="said">${stated ? `${format.number(100 * low)}–${format.share(high)}` : "Not stated"}</td>
+      <td class="plot">
+        <div class="track accent ${count < FEW_CALLS ? "faint" : ""}">
+          <div class="bar" style="width: ${hit_rate_pct ?? 0}%"></div>
+          ${stated ? html`<div class="claim" style="left: ${100 * low}%; width: ${100 * (high - low)}%"></div>` : nothing}
+        </div>
+      </td>
+      <td class="number strong">${format.percent(hit_rate_pct)}</td>
+      <td class="number soft">${format.number(count)}</td>
+    </tr>`;
+  }
+
+  private roundTrips(trips: RoundTrips) {
+    const { format } = this;
+    if (!trips.count) return html`<p class="soft">Nothing that was bought has been sold yet.</p>`;
+    return stats([
+      { label: "Closed", value: format.number(trips.count) },
+      { label: "Won", value: format.percent(trips.win_rate_pct) },
+      { label: "After fees", value: format.gain(trips.profit), style: trend(trips.profit) },
+      { label: "Average win", value: format.gain(trips.average_win) },
+      { label: "Average loss", value: format.gain(trips.average_loss) },
+      { label: "Held for", value: format.duration(trips.average_holding_seconds) },
+    ]);
+  }
+
+  private costs({ fees, ai_cost }: Trader, portfolio: Portfolio) {
+    const { month, budget_usd } = portfolio.ai_cost;
+    const budget = budget_usd !== null && `of ${this.format.dollars(budget_usd)}`;
+    return stats([
+      { label: "Fees", value: this.format.money(fees) },
+      this.aiCost("AI", ai_cost.total),
+      month.calls > 0 && this.aiCost("All AI this month", month, budget),
+    ]);
+  }
+
+  private aiCost(label: string, { usd, estimated, unknown_calls }: Cost, note?: string | false) {
+    if (usd === null) return { label, value: "Unknown", note: "no price is known" };
+    const partial =
+      unknown_calls > 0 && `plus ${this.format.count(unknown_calls, "unpriced call")}`;
+    return {
+      label,
+      value: `${estimated ? "≈ " : ""}${this.format.dollars(usd)}`,
+      note: dotted(note, partial),
+    };
+  }
+
+  private lessons({ lessons, versions, last_review: review }: Scorecard) {
+    const { format } = this;
+    const [latest, ...earlier] = versions;
+    const failed = review && !review.ok;
+    if (!lessons && !failed) return nothing;
+    const signed = (version?: (typeof versions)[number]) =>
+      version
+        ? html`<p class="small">${dotted(format.date(version.time), version.model)}</p>`
+        : nothing;
+    return section(
+      "Lessons",
+      html`${failed ? alert("warning", `The review of ${format.date(review.time)} failed`, html`<p>${review.cause ? causeWords(review.cause) : review.message}</p>`) : nothing}
+      ${lessons ? html`<p class="prose">${lessons}</p>${signed(latest)}` : nothing}
+      ${
+        earlier.length
+          ? html`<details>
+              <summary class="soft">${format.count(earlier.length, "earlier note")}</summary>
+              <div class="stack">${earlier.map((note) => html`<div><p class="prose">${note.text}</p>${signed(note)}</div>`)}</div>
+            </details>`
+          : nothing
+      }`,
+    );
+  }
+
+  static override styles = [
+    MagpieCard.styles,
+    css`
+      .verdict { gap: 12px; }
+      .track { position: relative; height: 8px; border-radius: 4px; background: color-mix(in srgb, var(--ink) 10%, transparent); }
+      .bar { height: 100%; border-radius: 4px; background: var(--tone); }
+      .faint .bar { opacity: 0.6; }
+      .tick { position: absolute; inset-block: -3px; width: 2px; background: var(--soft); }
+      .claim { position: absolute; inset-block: -6px; }
+      .claim, .sample { background: color-mix(in srgb, var(--amber-color) 40%, transparent); }
+      .sample { flex: none; width: 12px; height: 12px; }
+      .scale { position: relative; display: flex; justify-content: space-between; margin-top: 4px; }
+      .middle { position: absolute; translate: -50%; }
+      th, td { white-space: nowrap; }
+      .plot { width: 100%; }
+    `,
+  ];
+}
+
+function section(title: string, content: unknown) {
+  return html`<section class="stack tight ruled"><h3>${title}</h3>${content}</section>`;
+}
+
+function lines(...parts: (string | false)[]): string {
+  return parts.filter(Boolean).join("\n");
+}

@@ -1,0 +1,44 @@
+/** The part of Home Assistant's frontend that the cards rely on. */
+
+export type Message = { type: string } & Record<string, unknown>;
+
+export interface Connection {
+  subscribeMessage<T>(
+    callback: (event: T) => void,
+    message: Message,
+    options: { resubscribe: boolean },
+  ): Promise<() => Promise<void>>;
+  addEventListener(event: "ready" | "disconnected", listener: () => void): void;
+  removeEventListener(event: "ready" | "disconnected", listener: () => void): void;
+}
+
+export interface Locale {
+  language: string;
+  number_format: string;
+  time_format: string;
+  time_zone: "local" | "server";
+}
+
+export interface Hass {
+  connection: Connection;
+  connected: boolean;
+  config: { time_zone: string };
+  locale: Locale;
+  themes: unknown;
+  user?: { is_admin: boolean };
+  callWS<T>(message: Message): Promise<T>;
+}
+
+/** Say what went wrong. A lost connection rejects with a bare number. */
+export function errorText(error: unknown): string {
+  const failure = error as { message?: string; error?: { message?: string } } | undefined;
+  return failure?.message ?? failure?.error?.message ?? "Home Assistant did not answer.";
+}
+
+/** Follow a link to another page of Home Assistant without reloading it. */
+export function navigate(event: MouseEvent): void {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.pushState(null, "", (event.currentTarget as HTMLAnchorElement).href);
+  window.dispatchEvent(new CustomEvent("location-changed", { detail: { replace: false } }));
+}

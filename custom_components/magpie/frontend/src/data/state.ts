@@ -1,0 +1,171 @@
+/** What `magpie/subscribe` sends. Amounts are strings, times are ISO, and null is unknown. */
+
+import type { Outcome, Status } from "../words";
+import type { Row } from "./diary";
+import type { Verdict } from "./scorecard";
+
+export type Amount = string | null;
+
+export type Update =
+  | Running
+  | { status: "none" | "removed" }
+  | { status: "starting" | "disabled"; name: string }
+  | { status: "failed"; name?: string; reason: string | null };
+
+export interface Running {
+  status: "running";
+  revision: number;
+  halt_entity_id: string | null;
+  portfolio: Portfolio;
+}
+
+export interface Portfolio {
+  config_entry_id: string;
+  name: string;
+  money: "simulated" | "paper" | "live";
+  currency: string;
+  halted: boolean;
+  halt_reason: string | null;
+  profit_today: Amount;
+  next_cycle: string | null;
+  last_decision: Row | null;
+  problems: Problem[];
+  universe: Coin[];
+  holdings: { pair: string; value: Amount; stale: boolean }[];
+  /** The brain comes first, and retired traders last. */
+  traders: [Trader, ...Trader[]];
+  leaderboard: Leaderboard;
+  ranking: { top: number; time: string | null; error: string | null } | null;
+  feeds: Feed[];
+  stops: Stop[];
+  ai_cost: Costs & { budget_usd: Amount };
+}
+
+export interface Problem {
+  key: string;
+  repair: boolean;
+  title: string;
+  description: string;
+}
+
+export interface Coin {
+  pair: string;
+  price: Amount;
+  stale: boolean;
+  why: string;
+  rank: number | null;
+  /** Named only if not every trader may buy it. */
+  traders: string[];
+}
+
+export interface Feed {
+  name: string;
+  status: "ok" | "waiting" | "failing" | "dead" | "no_key" | "offline";
+  failing_since: string | null;
+  error: string | null;
+}
+
+export interface Stop {
+  trader_id: string;
+  sleeve: string;
+  pair: string;
+  level: string;
+  confirmed: boolean;
+}
+
+export interface Cost {
+  usd: Amount;
+  estimated: boolean;
+  calls: number;
+  unknown_calls: number;
+}
+
+export interface Costs {
+  month: Cost;
+  total: Cost;
+}
+
+export interface Trader {
+  id: string;
+  name: string;
+  role: "brain" | "arm" | "hodler";
+  model: string;
+  status: Status;
+  status_reason: string | null;
+  joined: string;
+  retired?: string;
+  equity: Amount;
+  stale?: boolean;
+  cash: Amount;
+  fees?: Amount;
+  return_pct: number | null;
+  drawdown_pct?: number | null;
+  vs_hodl_pct?: number | null;
+  sleeves: Sleeve[];
+  verdict: Verdict;
+  ai_cost: Costs;
+  own_rules: boolean;
+  status_message?: string | null;
+}
+
+export interface Sleeve {
+  name: string;
+  mandate: string;
+  vault: boolean;
+  equity: Amount;
+  cash: string;
+  mark: string;
+  skimmed: string;
+  next_slot: string | null;
+  outcome: Outcome | null;
+  cause: string | null;
+  working: boolean;
+  holdings: Holding[];
+}
+
+export interface Holding {
+  pair: string;
+  volume: string;
+  cost: string;
+  value: Amount;
+  gain: Amount;
+  since: string;
+  reason: string;
+}
+
+export interface Leaderboard {
+  since: string | null;
+  rows: Standing[];
+}
+
+export interface Standing {
+  id: string;
+  name: string;
+  role: Trader["role"];
+  model: string;
+  status: Status;
+  status_reason: string | null;
+  rank: number | null;
+  since: string | null;
+  return_pct: number | null;
+  total_return_pct: number | null;
+  return_after_ai_pct: number | null;
+  ai_cost: Amount;
+  ai_cost_estimated: boolean;
+  vs_hodl_pct: number | null;
+  drawdown_pct: number | null;
+  trades: number | null;
+  fees: Amount;
+  answered_pct: number | null;
+  verdict: Verdict;
+}
+
+/** What `magpie/curves` returns. Each list has an item for each of `times`, in seconds. */
+export interface Curves {
+  times: number[];
+  traders: Record<
+    string,
+    { return_pct: (number | null)[]; equity: (number | null)[]; unable: (string | null)[] }
+  >;
+  trades: { index: number; action: "buy" | "sell"; pairs: Record<string, number> }[];
+}

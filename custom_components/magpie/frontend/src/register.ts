@@ -1,0 +1,42 @@
+/** Defines the elements, and lists them in Home Assistant's pickers. */
+
+import "./cards/diary";
+import "./cards/overview";
+import "./cards/race";
+import "./cards/scorecard";
+import "./cards/sleeves";
+import { MagpieStrategy } from "./strategy";
+
+declare global {
+  interface Window {
+    customCards?: object[];
+    customStrategies?: object[];
+  }
+}
+
+const CARDS = [
+  ["overview", "Equity, today's result, problems and the halt button."],
+  ["race", "Every trader's curve, and the leaderboard."],
+  ["sleeves", "Allocation, holdings, skims and resting stops."],
+  ["diary", "What was decided at each slot, and why."],
+  ["scorecard", "Was it right? Hit rate, round trips, costs and lessons."],
+];
+
+window.customCards ??= [];
+for (const [card, description] of CARDS) {
+  window.customCards.push({
+    type: `magpie-${card}-card`,
+    name: `Magpie ${card}`,
+    description,
+    preview: true,
+  });
+}
+
+customElements.define("ll-strategy-dashboard-magpie", MagpieStrategy);
+window.customStrategies ??= [];
+window.customStrategies.push({
+  type: "magpie",
+  strategyType: "dashboard",
+  name: "Magpie",
+  description: "Your portfolios, the race between their traders, and the diary.",
+});

@@ -1,0 +1,204 @@
+"""The cards in Chromium, against one real Home Assistant of each supported release."""
+
+import re
+
+from playwright.async_api import expect
+
+from scripts.hass.dashboard import add_dashboard
+from tests.standins.models import answer
+
+from .browser import card, chromium, dashboard, needs_chromium
+from .support import complaints
+
+pytestmark = needs_chromium
+
+HOSTILE = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'> [a](b)"
+CARDS = ("overview", "race", "sleeves", "diary", "scorecard")
+
+
+async def test_the_dashboard(boot, stand_ins, each_release):
+    # Without energy, one of Home Assistant's own previews in the card picker logs an error.
+    async with boot(python=each_release, extra_yaml="energy:\n") as hass, chromium() as browser:
+        api = hass.api
+        stand_ins.models.script.append(answer())
+        stand_ins.models.reply = answer("buy", "BTC/EUR", 0.5, 0.8, HOSTILE)
+        brain = {"base_url": f"{stand_ins.url}/v1", "model": "fast"}
+        portfolio = {"provider": "openai_compatible", "history_days": 20}
+        entry = await api.add_portfolio("simulator", portfolio, brain)
+        await api.until_state("sensor.magpie_last_decision", "traded")
+        await add_dashboard(api)
+
+        async with dashboard(browser, api, "/") as page:
+            await it_shows_where_the_money_is(page)
+            await the_race_can_be_read_with_the_keyboard(page)
+            await a_row_tells_its_story_as_text(page)
+            await the_diary_filters_and_pages(page)
+            await the_scorecard_grades_a_trader(page)
+            await a_failure_arrives_live(page, api, stand_ins)
+            guest = await api.ordinary_user()
+            async with dashboard(browser, guest, width=360, color_scheme="dark") as phone:
+                await a_guest_can_halt_but_not_resume_or_pry(phone, api)
+                await nothing_sticks_out(phone)
+            await an_admin_resumes_after_confirming(page, api)
+            await it_follows_the_users_profile(page, api)
+            await it_says_when_the_portfolio_is_not_running(page, api, entry)
+            await every_card_has_a_preview_and_an_editor(page, api)
+        assert complaints(hass, "made no sense") == []
+
+
+async def it_shows_where_the_money_is(page):
+    for name in CARDS:
+        await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
+    await expect(card(page, "overview").locator(".equity")).to_have_text(
+        re.compile(r"€\d{3}\.\d\d")
+    )
+    await expect(card(page, "overview")).to_contain_text("Bought BTC for €49.60")
+    sleeves = card(page, "sleeves")
+    await expect(sleeves.get_by_label("Allocation")).to_have_text(re.compile(r"BTC \d\d%\s*Cash"))
+    swing = sleeves.locator(".sleeve", has_text="Swing")
+    await expect(swing).to_contain_text(
+        re.compile(r"Mark €100\.00.*BTC.*Cash\s*€50\.00", re.DOTALL)
+    )
+    await expect(sleeves.get_by_role("row", name="ETH")).to_contain_text("Base pair")
+
+
+async def the_race_can_be_read_with_the_keyboard(page):
+    race = card(page, "race")
+    await expect(race.get_by_role("listitem")).to_have_count(5)
+    plot, tooltip = race.get_by_role("img"), race.locator(".tooltip")
+    await plot.press("End")
+    await expect(tooltip).to_contain_text("Bought BTC ×3")  # noqa: RUF001
+    await plot.press("Home")
+    await expect(tooltip).to_contain_text("Hodler")
+    await expect(tooltip).not_to_contain_text("Magpie")
+    beginning = await tooltip.locator("p").first.inner_text()
+
+    await race.get_by_role("button", name="Week").press("Enter")
+    await expect(race.locator("magpie-chart")).to_have_js_property("data.lines.4.values.0", 0)
+    await plot.press("Home")
+    await expect(tooltip.locator("p").first).not_to_have_text(beginning)
+    await race.get_by_role("button", name="dca").press("Enter")
+    await expect(race.locator(".figures")).to_contain_text("Cannot tell from luck yet")
+
+
+async def open_a_trade(page):
+    diary = card(page, "diary")
+    await diary.get_by_role("button", name="Traded: Bought BTC").first.click()
+    opened = diary.locator("magpie-opened-row")
+    await expect(opened.locator("blockquote")).to_have_text(HOSTILE)
+    return opened
+
+
+async def a_row_tells_its_story_as_text(page):
+    opened = await open_a_trade(page)
+    for step in ("Buy BTC for €50.00 · 80% confident", "All €50.00", "€49.60 · fee €0.40"):
+        await expect(opened).to_contain_text(step)
+    await opened.get_by_text("Prompt", exact=True).click()
+    await expect(opened.get_by_text("Idle cash: 100.00")).to_be_visible()
+    await opened.get_by_text("Raw reply").click()
+    await expect(opened.locator("pre").last).to_contain_text("<script>")
+    assert await page.evaluate("window.hacked") is None
+    await expect(card(page, "diary").locator("script, img, a")).to_have_count(0)
+
+
+async def the_diary_filters_and_pages(page):
+    diary = card(page, "diary")
+    entries = diary.locator(".entry")
+    await diary.get_by_label("Outcome").select_option("Missed")
+    await expect(diary).to_contain_text("Nothing matches these filters.")
+    await diary.get_by_label("Trader").select_option("random")
+    await diary.get_by_label("Sleeve").select_option("Swing")
+    await diary.get_by_label("Outcome").select_option("Held")
+    await expect(entries).to_have_text([re.compile("Held: Chose to wait.*Swing", re.DOTALL)] * 8)
+    newest = await entries.first.locator(".when").text_content()
+    await diary.get_by_role("button", name="Older").click()
+    await expect(entries.first.locator(".when")).not_to_have_text(newest)
+    await diary.get_by_role("button", name="Newer").click()
+    await expect(entries.first.locator(".when")).to_have_text(newest)
+    await diary.get_by_label("Trader").select_option("Magpie")
+    await diary.get_by_label("Outcome").select_option("All outcomes")
+
+
+async def the_scorecard_grades_a_trader(page):
+    scorecard = card(page, "scorecard")
+    await expect(scorecard).to_contain_text("None has been graded yet.")
+    await scorecard.get_by_label("Trader").select_option("random")
+    await expect(scorecard).to_contain_text(re.compile(r"Right in \d+ of \d+ call"))
+    await expect(scorecard).to_contain_text("Average loss")
+
+
+async def a_failure_arrives_live(page, api, stand_ins):
+    stand_ins.models.reply = "babble"
+    await api.action("magpie.cycle", force=True, sleeve="swing")
+    words = "The model's answer made no sense"
+    await expect(card(page, "overview").get_by_role("alert")).to_contain_text(words)
+    await expect(card(page, "overview").get_by_role("alert")).to_contain_text("choose another")
+    await expect(card(page, "diary").locator(".entry").first).to_contain_text(f"Failed: {words}")
+    standing = card(page, "race").get_by_role("listitem").filter(has_text="Magpie")
+    await expect(standing).to_contain_text(re.compile(f"Not answering.*{words}", re.DOTALL))
+    await card(page, "race").get_by_role("img").press("End")
+    await expect(card(page, "race").locator(".tooltip")).to_contain_text(words)
+
+
+async def a_guest_can_halt_but_not_resume_or_pry(page, api):
+    opened = await open_a_trade(page)
+    await expect(opened).to_contain_text("Prompts and raw replies are for administrators.")
+    await expect(opened.locator("pre")).to_have_count(0)
+    overview = card(page, "overview")
+    await overview.get_by_role("button", name="Halt trading").click()
+    await api.until_state("switch.magpie_halt", "on")
+    await expect(overview).to_contain_text("Only an administrator can resume")
+    await expect(overview.get_by_role("button")).to_have_count(0)
+
+
+async def nothing_sticks_out(page):
+    cards = page.locator("ha-card")
+    assert await cards.count() >= len(CARDS)
+    too_wide = "cards => cards.filter(c => c.scrollWidth > c.clientWidth).map(c => c.innerText)"
+    assert await cards.evaluate_all(too_wide) == []
+
+
+async def an_admin_resumes_after_confirming(page, api):
+    overview = card(page, "overview")
+    await expect(overview).to_contain_text("Trading is halted")
+    await overview.get_by_role("button", name="Resume").click()
+    confirm = overview.get_by_role("button", name="Yes, resume trading")
+    await expect(confirm).to_be_visible()
+    assert (await api.state("switch.magpie_halt"))["state"] == "on"
+    await confirm.click()
+    await api.until_state("switch.magpie_halt", "off")
+    await expect(overview.get_by_role("button", name="Halt trading")).to_be_visible()
+
+
+async def it_follows_the_users_profile(page, api):
+    profile = {"number_format": "decimal_comma", "time_format": "24", "time_zone": "server"}
+    await api.command("frontend/set_user_data", key="language", value={"language": "en", **profile})
+    overview = card(page, "overview")
+    await expect(overview.locator(".equity")).to_have_text(re.compile(r"\d{3},\d\d\s€"))
+    # The slots are at these hours in Home Assistant's zone, and in no hour of the browser's.
+    await expect(overview.locator(".stats")).to_contain_text(re.compile(r"(00|06|12|18):00"))
+
+
+async def it_says_when_the_portfolio_is_not_running(page, api, entry):
+    await api.command("config_entries/disable", entry_id=entry, disabled_by="user")
+    await expect(card(page, "overview")).to_contain_text("Magpie is disabled and is not trading.")
+    await api.command("config_entries/disable", entry_id=entry, disabled_by=None)
+    await expect(card(page, "overview").locator(".equity")).to_be_visible()
+
+
+async def every_card_has_a_preview_and_an_editor(page, api):
+    await api.command("lovelace/dashboards/create", url_path="by-hand", title="By hand")
+    await api.command("lovelace/config/save", url_path="by-hand", config={"views": [{"cards": []}]})
+    await page.goto("/by-hand/0?edit=1")
+    await page.get_by_role("button", name="Add card").click()
+    await page.get_by_role("tab", name="By card").click()
+    picker = page.locator("hui-card-picker")
+    await picker.locator("input").fill("Magpie")
+    for name in CARDS:
+        await expect(card(picker, name).locator("header")).to_contain_text("SIMULATED")
+    await picker.locator(".card", has=card(page, "diary")).locator(".overlay").click()
+    editor = page.locator("hui-dialog-edit-card")
+    await editor.get_by_role("textbox", name="Title").fill("My diary")
+    await editor.get_by_role("spinbutton", name="Rows on a page").fill("2")
+    await expect(card(editor, "diary").get_by_role("heading")).to_have_text("My diary")
+    await expect(card(editor, "diary").locator(".entry")).to_have_count(2)

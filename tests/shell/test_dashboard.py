@@ -1,0 +1,52 @@
+"""The cards are served, their dashboard can be found, and they have words for everything."""
+
+import json
+
+from homeassistant.components.frontend import DATA_EXTRA_MODULE_URL
+from homeassistant.setup import async_setup_component
+import pytest
+
+from custom_components.magpie.dashboard import BUNDLE, async_dashboard_path
+from custom_components.magpie.engine.core.outcomes import Cause, Origin, Outcome
+from custom_components.magpie.sensor_descriptions import STATUSES
+
+from .support import add_portfolio, settle
+
+
+@pytest.mark.parametrize(
+    ("table", "values"),
+    [
+        ("causes", Cause),
+        ("origins", Origin),
+        ("outcomes", Outcome),
+        ("statuses", [*STATUSES, "retired"]),
+    ],
+)
+def test_the_cards_have_words_of_their_own_for_each_value(table, values):
+    words = json.loads((BUNDLE.parents[1] / "src" / "words.json").read_text())[table]
+
+    assert set(words) == set(values), "change frontend/src/words.json, then run scripts/cards"
+    assert len(set(words.values())) == len(words)
+
+
+async def test_the_bundle_is_served_and_its_dashboard_is_found(
+    hass, hass_client_no_auth, hass_ws_client
+):
+    entry = await add_portfolio(hass)
+    assert await async_dashboard_path(hass, entry.entry_id) is None
+    assert await async_setup_component(hass, "frontend", {})
+    await settle(hass)
+    [url] = hass.data[DATA_EXTRA_MODULE_URL].urls
+    assert await (await (await hass_client_no_auth()).get(url)).read() == BUNDLE.read_bytes()
+    socket = await hass_ws_client(hass)
+
+    async def add(url_path, config):
+        create = {"type": "lovelace/dashboards/create", "title": "Mine"}
+        for message in (create, {"type": "lovelace/config/save", "config": config}):
+            await socket.send_json_auto_id({**message, "url_path": url_path})
+            assert (await socket.receive_json())["success"]
+        return await async_dashboard_path(hass, entry.entry_id)
+
+    assert await add("the-garden", {"views": []}) is None
+    found = await add("my-coins", {"strategy": {"type": "custom:magpie"}})
+    assert found == f"/my-coins/{entry.entry_id.lower()}"
