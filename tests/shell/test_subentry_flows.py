@@ -66,8 +66,11 @@ async def test_a_provider_is_changed_without_typing_its_key_again(hass, entry):
 
     assert step["reason"] == "reconfigure_successful"
     assert subentry(entry, "openai").data == {
-        "provider": "openai", "api_key": KEY, "model": "gpt-6-luna",
-        "api": "responses", "max_parallel": 3,
+        "provider": "openai",
+        "api_key": KEY,
+        "model": "gpt-6-luna",
+        "api": "responses",
+        "max_parallel": 3,
     }
 
 

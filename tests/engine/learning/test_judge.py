@@ -181,19 +181,20 @@ async def test_a_slot_counts_once_and_only_if_the_trader_was_asked(race):
 
 
 @pytest.mark.parametrize(
-    ("currency", "calls", "expected"),
+    ("rate", "calls", "expected"),
     [
-        ("USD", [("3", None), (None, Cause.BAD_KEY)], (-1, "3", False)),
-        ("USD", [("3", None), (None, Cause.TIMEOUT)], (-1, "3", True)),
-        ("EUR", [("3", None)], (-0.9, "2.7", True)),
-        ("EUR", [], (0, "0", False)),
-        ("EUR", [("3", None), (None, None)], (None, None, False)),
-        ("EUR", [(None, Cause.TIMEOUT)], (None, None, False)),
-        ("NZD", [("3", None)], (None, None, False)),
+        ("1", [("3", None), (None, Cause.BAD_KEY)], (-1, "3", False)),
+        ("1", [("3", None), (None, Cause.TIMEOUT)], (-1, "3", True)),
+        ("0.9", [("3", None)], (-0.9, "2.7", True)),
+        ("0.9", [], (0, "0", False)),
+        ("0.9", [("3", None), (None, None)], (None, None, False)),
+        ("0.9", [(None, Cause.TIMEOUT)], (None, None, False)),
+        (None, [("3", None)], (None, None, False)),
     ],
 )
-async def test_ai_cost_comes_off_the_return(race, currency, calls, expected):
-    await race.open(currency=currency, pairs=(f"BTC/{currency}",))
+async def test_ai_cost_comes_off_the_return(race, rate, calls, expected):
+    await race.open()
+    race.portfolio.market.dollar_rate = rate and Decimal(rate)
     attempts = [
         Attempt(int(START), 1, "provider", "fast", "", "", "", cause, cost_usd=usd and Decimal(usd))
         for usd, cause in calls

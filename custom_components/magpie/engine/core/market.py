@@ -12,6 +12,8 @@ from .money import ZERO
 type Pair = str
 type Mids = Mapping[Pair, Decimal]
 
+# Its price tells what a US dollar is worth in any currency that the venue trades.
+DOLLAR_COIN = "USDC"
 _COIN_ALIASES = {"XBT": "BTC", "XDG": "DOGE"}
 _NO_CANDLES = Series.of(1, ())
 

@@ -10,17 +10,6 @@ from ..trading.views import Json, percent
 from .judge import Judge
 from .tally import Tally
 
-# Roughly what a US dollar buys. Providers bill in dollars, and a portfolio sees only its own
-# currency's prices. Whatever is converted is marked as an estimate.
-USD_RATES = {
-    "USD": Decimal(1),
-    "EUR": Decimal("0.9"),
-    "GBP": Decimal("0.75"),
-    "CHF": Decimal("0.8"),
-    "CAD": Decimal("1.4"),
-    "AUD": Decimal("1.5"),
-    "JPY": Decimal(150),
-}
 _COPIED = ("id", "name", "role", "model", "status", "status_reason", "verdict")
 _NOT_RACING = ("retired", "standing_aside")
 
@@ -28,7 +17,7 @@ _NOT_RACING = ("retired", "standing_aside")
 def leaderboard(judge: Judge, traders: Sequence[Json]) -> Json:
     """Return the board, given the traders as the state describes them, verdicts included."""
     portfolio, window = judge.portfolio, judge.window
-    rate = USD_RATES.get(portfolio.setup.currency)
+    rate = portfolio.market.dollar_rate
     growths = {
         trader.id: standing.growth
         for trader in portfolio.traders

@@ -5,7 +5,8 @@ from contextlib import suppress
 from decimal import Decimal
 
 from ..core.errors import VenueError
-from ..core.market import Listing, Pair, Quote, Reading, Snapshot
+from ..core.market import DOLLAR_COIN, Listing, Pair, Quote, Reading, Snapshot
+from ..core.money import ONE
 from ..core.ports import Prices
 from ..core.tasks import side_by_side
 from ..core.time import HOUR, MINUTE, Clock
@@ -14,6 +15,7 @@ from .feeds import Feeds
 from .history import CandleHistory
 
 LISTINGS_LIFE = HOUR
+DOLLAR_LIFE = 6 * HOUR
 MAX_LEAD = 4 * MINUTE
 
 
@@ -31,6 +33,9 @@ class Market:
         self.stale: Collection[Pair] = ()
         # The pairs that had no price when the venue last answered. None until it has.
         self.closed: Collection[Pair] | None = None
+        # What a US dollar buys, which providers bill in. None while the venue has not said.
+        self.dollar_rate: Decimal | None = None
+        self._dollar_at = 0.0
         self._clock = clock
         self._timeframes: Collection[int] = ()
         self._trading: tuple[Pair, ...] = ()
@@ -110,6 +115,16 @@ class Market:
     async def archive(self) -> None:
         """Fetch the candle sizes that are kept whether or not a decider reads them."""
         await self.charts.archive()
+
+    async def refresh_dollar_rate(self, currency: str) -> None:
+        """Learn the dollar's price anew if it is old. Without an answer the last one stays."""
+        if currency == "USD":
+            self.dollar_rate = ONE
+        elif not 0 <= self._clock.now() - self._dollar_at < DOLLAR_LIFE:
+            with suppress(VenueError):
+                for quote in (await self.prices.quotes([f"{DOLLAR_COIN}/{currency}"])).values():
+                    self.dollar_rate = quote.mid
+                self._dollar_at = self._clock.now()
 
     async def refresh_listings(self, ahead: float = 0) -> None:
         """Learn the listings anew if they are old. Raises VenueError only if there are none."""

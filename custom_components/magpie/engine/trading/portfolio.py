@@ -157,7 +157,8 @@ class Portfolio:
         await self.keeper.try_again()
         await self.halt.save()
         self.problems.report("clock", *self._clock_watch.check(self.traders, self.clock.now()))
-        priced = await self._look()
+        if priced := await self._look():
+            await self.market.refresh_dollar_rate(self.setup.currency)
         # The keeper has reported it, and the next watch tries again.
         with suppress(JournalError):
             await self.recover()

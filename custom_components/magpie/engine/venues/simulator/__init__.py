@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...core.candles import Candle
 from ...core.errors import VenueError
-from ...core.market import Level, Listing, OrderBook, Pair, Quote, coin_of
-from ...core.money import exact
+from ...core.market import DOLLAR_COIN, Level, Listing, OrderBook, Pair, Quote, coin_of
+from ...core.money import ONE, exact
 from ...core.time import DAY, HOUR, MINUTE
 from ..exchange import Exchange, Money, VenueKind, VenueSettings
 from ..paper import InstantVenue
@@ -51,7 +51,8 @@ class Simulator:
         number, second = divmod(int(self._clock.now()), DAY)
         if not FIRST_DAY <= number < LAST_DAY:
             raise VenueError("The simulator has no prices for the date that the clock shows.")
-        quotes = {}
+        # Every simulated currency has the same prices, so each is worth a dollar.
+        quotes = {pair: Quote(ONE, ONE, ONE) for pair in pairs if coin_of(pair) == DOLLAR_COIN}
         for pair in filter(self._listings.__contains__, pairs):
             if pair not in self._today or self._today[pair][0] != number:
                 day = await asyncio.to_thread((await self._load()).day, coin_of(pair), number)
