@@ -61,6 +61,7 @@ SHAPES = {
         (502, PAGE, "unavailable"),
         (200, PAGE, "unavailable"),
         (200, {}, "malformed"),
+        (200, {"candidates": 7}, "malformed"),
         (200, error("Internal error", code=500), "malformed"),
         (200, {"promptFeedback": {"blockReason": "OTHER"}}, "refused"),
         (200, gemini_reply("", stop="MAX_TOKENS"), "truncated"),

@@ -131,6 +131,15 @@ async def test_calls_are_estimated_at_the_users_own_prices(connect):
     assert estimate_cost(board.model("other", "ollama"), 10).usd is None
 
 
+async def test_the_users_price_for_an_alias_beats_the_list_price_of_its_model(connect, stand_ins):
+    stand_ins.models.reply = replying(200, gemini_reply("", "gemini-3.8-flash"))
+    board = connect(prices=PriceTable("gemini@gemini-flash-latest 0 0"))
+
+    (attempt,) = (await board.model("gemini-flash-latest", "gemini").ask(QUESTION)).attempts
+
+    assert (attempt.model, attempt.cost_usd) == ("gemini-3.8-flash", 0)
+
+
 async def test_every_default_fast_model_has_a_price(connect):
     board = connect()
 

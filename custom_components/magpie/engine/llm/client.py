@@ -90,7 +90,7 @@ class Connection:
     def _attempt(self, model: str, question: Question, done: Completion, started: float) -> Attempt:
         answered = one_line(self._without_key(str(done.model or model)), MAX_MODEL_NAME)
         # A provider may send a retired name on to another model, and charge for that one.
-        price = self.prices.price(self.access, answered) or self.prices.price(self.access, model)
+        price = self.prices.price(self.access, answered, model)
         cost = done.cost_usd
         if cost is None and price and done.input_tokens and done.output_tokens is not None:
             cost = price.of(done.input_tokens, done.output_tokens)

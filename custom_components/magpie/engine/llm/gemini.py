@@ -57,6 +57,10 @@ class Gemini:
             raise failure_from(error.code, json.dumps(error.details), headers) from None
         except (httpx.HTTPError, ValueError) as error:
             raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
+        except LookupError, TypeError, AttributeError:
+            raise ModelError(
+                Cause.MALFORMED, "The reply is not what Gemini should return."
+            ) from None
         return _completion(reply)
 
 

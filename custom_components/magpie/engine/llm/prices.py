@@ -48,6 +48,8 @@ LIST_PRICES = read_prices("""
     gemini@gemini-flash-latest 1.50 7.50
     gemini@gemini-pro-latest 2 12
     gemini@gemini-3.1-flash-lite 0.25 1.50
+    gemini@gemini-3.5-flash-lite 0.30 2.50
+    gemini@gemini-3.8-flash 1.50 7.50
     gemini@gemini-4-hydrogen 1.50 7.50
     gemini@gemini-4-carbon 4 20
     openai@gpt-6-luna 0.10 0.50
@@ -70,18 +72,29 @@ LIST_PRICES = read_prices("""
 """)
 
 
+def _by_identity(prices: Mapping[Choice, Price]) -> dict[tuple[str, str], Price]:
+    return {(provider, identity(model)): price for (provider, model), price in prices.items()}
+
+
+_LISTED = _by_identity(LIST_PRICES)
+_ANYWHERE = {name: price for (_, name), price in _LISTED.items()}
+
+
 class PriceTable:
     """The list prices, under the user's own."""
 
     def __init__(self, own: str = "") -> None:
-        self.prices = LIST_PRICES | read_prices(own)
-        self._by_identity = {(at, identity(model)): p for (at, model), p in self.prices.items()}
-        self._anywhere = {identity(model): price for (_, model), price in LIST_PRICES.items()}
+        self.prices = LIST_PRICES | (changed := read_prices(own))
+        self._own = _by_identity(changed)
 
-    def price(self, access: Access, model: str) -> Price | None:
-        """Return a model's price. A hosted gateway is taken to charge what the maker does."""
-        name = identity(model)
-        for provider in (access.name, access.provider):
-            if price := self._by_identity.get((provider, name)):
-                return price
-        return self._anywhere.get(name) if PROVIDERS[access.provider].base_url else None
+    def price(self, access: Access, *models: str) -> Price | None:
+        """Return the price of the first of a model's names that has one.
+
+        A hosted gateway is taken to charge what the maker does.
+        """
+        names = list(map(identity, models))
+        keys = [(provider, name) for name in names for provider in (access.name, access.provider)]
+        found = [table.get(key) for table in (self._own, _LISTED) for key in keys]
+        if PROVIDERS[access.provider].base_url:
+            found += map(_ANYWHERE.get, names)
+        return next(filter(None, found), None)

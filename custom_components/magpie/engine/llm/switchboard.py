@@ -33,9 +33,10 @@ class Switchboard:
         budget: Budget | None = None,
     ) -> None:
         self.budget = budget
+        prices = prices or PriceTable()
         self.connections = {
             access.name or access.provider: Connection(
-                access, open_dialect(access, transports), clock, prices or PriceTable()
+                access, open_dialect(access, transports), clock, prices
             )
             for access in accesses
         }

@@ -111,7 +111,7 @@ async def exchange(
                 received += chunk
                 if len(received) > limit:
                     raise ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
-    except ClientError as error:
+    except (ClientError, UnicodeError) as error:
         raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
     raw = received.decode(errors="replace")
     if response.status != 200:
