@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.llm.chat import Chat
-from custom_components.magpie.engine.llm.client import Connection, ModelSet, ProviderModel
+from custom_components.magpie.engine.llm.dialects import Transports
 from custom_components.magpie.engine.llm.providers import Access
+from custom_components.magpie.engine.llm.switchboard import Switchboard
 from custom_components.magpie.engine.market.feeds import open_feeds
 from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
@@ -39,8 +39,8 @@ class Workbench:
 
     def models(self, key="test-key-0123"):
         access = Access("openai_compatible", key, f"{self.stand_ins.url}/v1", max_parallel=16)
-        connection = Connection(access, Chat(self.session, access.base_url, key), self.clock)
-        return ModelSet(ProviderModel(connection, "fast"), ProviderModel(connection, "deep"))
+        board = Switchboard([access], Transports(self.session), self.clock)
+        return board.models("openai_compatible", "fast", "deep")
 
     async def open(self, strategy="", *, venue="kraken_paper", arms=(), **setup):
         """Open a portfolio. `arms` maps names to strategy texts; `setup` overrides the Setup."""

@@ -1,16 +1,19 @@
 """Each provider is asked in its own way, and each call gets its cost."""
 
+from dataclasses import replace
 from decimal import Decimal
 import json
 
 import pytest
 
 from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.deciders import DECIDERS
 from custom_components.magpie.engine.llm.cost import Cost, estimate_cost
 from custom_components.magpie.engine.llm.dialects import list_models
 from custom_components.magpie.engine.llm.names import identity
 from custom_components.magpie.engine.llm.prices import PriceTable
 from custom_components.magpie.engine.llm.providers import PROVIDERS, Access
+from custom_components.magpie.engine.strategies.expense import expected_cost
 from tests.standins.models import (
     answer,
     chat_reply,
@@ -138,6 +141,21 @@ async def test_the_users_price_for_an_alias_beats_the_list_price_of_its_model(co
     (attempt,) = (await board.model("gemini-flash-latest", "gemini").ask(QUESTION)).attempts
 
     assert (attempt.model, attempt.cost_usd) == ("gemini-3.8-flash", 0)
+
+
+async def test_a_month_counts_every_call_of_every_slot(connect, workbench, monkeypatch):
+    def three_voices(options, models, sleeve):
+        return [models.fast, models.fast, models.named("claude-opus-5-6", "anthropic")]
+
+    monkeypatch.setitem(DECIDERS, "llm", replace(DECIDERS["llm"], asks=three_voices))
+    models = connect().models("openai", "gpt-6-luna")
+    sleeves = "sleeves: [{name: all, every: 12h, horizon: 3d}]"
+
+    # 20 slots, each with two calls at 0.00035 USD and one at 0.014.
+    assert expected_cost(workbench.strategy(sleeves), models, 10) == Cost(
+        Decimal("0.294"), 60, 0, True
+    )
+    assert expected_cost(workbench.strategy("decider: {type: dca}"), models) == Cost()
 
 
 async def test_every_default_fast_model_has_a_price(connect):

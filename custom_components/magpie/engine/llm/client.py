@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 import json
 
-from ..core.errors import RefusalError
 from ..core.model import Answer, Attempt, Model, Question
 from ..core.outcomes import Cause
 from ..core.time import Clock
@@ -21,15 +20,12 @@ SECOND_TRY_AFTER = 2
 MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
-_LIST_PRICES = PriceTable()
 
 
 class Connection:
     """One provider, shared by every trader that uses it."""
 
-    def __init__(
-        self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable = _LIST_PRICES
-    ) -> None:
+    def __init__(self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable) -> None:
         self.access = access
         self.prices = prices
         # Called with the model that was asked.
@@ -143,12 +139,8 @@ class ModelSet:
 
     fast: Model
     deep: Model
-    find: Callable[[str, str | None], Model] | None = None
+    find: Callable[[str, str | None], Model]
 
     def named(self, model: str, provider: str | None = None) -> Model:
         """Return a model by name, on the trader's own provider unless another is given."""
-        if self.find:
-            return self.find(model, provider)
-        if provider is None and isinstance(self.fast, ProviderModel):
-            return replace(self.fast, label=model)
-        raise RefusalError("provider_missing", provider=str(provider))
+        return self.find(model, provider)

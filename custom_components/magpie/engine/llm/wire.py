@@ -13,7 +13,7 @@ from ..core.model import Question
 from ..core.money import exact
 from ..core.outcomes import Cause
 from .failures import ModelError, failure_from
-from .providers import PROVIDERS, Provider
+from .providers import Provider
 
 MAX_REPLY_BYTES = 1_000_000
 _MAX_COUNT = 10**9
@@ -48,13 +48,7 @@ class JsonDialect(ABC):
 
     path: ClassVar[str]
 
-    def __init__(
-        self,
-        session: ClientSession,
-        base_url: str,
-        key: str,
-        provider: Provider = PROVIDERS["openai_compatible"],
-    ) -> None:
+    def __init__(self, session: ClientSession, base_url: str, key: str, provider: Provider) -> None:
         self.provider = provider
         self._session = session
         self._url = base_url + self.path
