@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from .run import play
 from .safeguards import WITHOUT
-from .tally import Tally
+from .tally import FAILURES, Tally
 
 FINDINGS_SHOWN = 20
 
@@ -28,6 +28,7 @@ def arguments():
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first run (0)")
     parser.add_argument("--jobs", type=positive, help="how many processes (one for each core)")
     parser.add_argument("--without", choices=WITHOUT, help="take a safeguard out; it should fail")
+    parser.add_argument("--until", choices=FAILURES, help="stop at the first such failure")
     return parser.parse_args()
 
 
@@ -39,13 +40,15 @@ def results(options):
         yield from map(job, seeds)
     else:
         with ProcessPoolExecutor(jobs) as pool:
-            yield from pool.map(job, seeds)
+            yield from pool.map(job, seeds, buffersize=4 * jobs)
 
 
 def main():
     options, total = arguments(), Tally()
     for tally in tqdm(results(options), total=options.runs, unit="run", disable=None):
         total.add(tally)
+        if total.summary.get(options.until):
+            break
     for finding in total.findings[:FINDINGS_SHOWN]:
         print(f"Seed {finding.seed}, {finding.kind}: {finding.text}", file=sys.stderr)
     if total.unseen:

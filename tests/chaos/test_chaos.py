@@ -1,0 +1,41 @@
+"""A short chaos run, and proof that it can fail."""
+
+import json
+from pathlib import Path
+import subprocess
+
+import pytest
+
+from .tally import FAILURES
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "chaos"
+
+
+def chaos(*options):
+    done = subprocess.run([SCRIPT, "--jobs", "1", *options], capture_output=True, text=True)
+    assert done.stdout, done.stderr
+    return done, json.loads(done.stdout.splitlines()[-1])
+
+
+def test_a_short_run_meets_every_fault_and_ends_with_true_books():
+    done, summary = chaos("--runs", "16")
+
+    assert done.returncode == 0, done.stderr
+    assert not any(summary[name] for name in FAILURES)
+    assert all((summary["fired_stops"], summary["take_profits"], *summary["faults"].values()))
+
+
+@pytest.mark.parametrize(
+    ("safeguard", "failure"),
+    [
+        ("send-once", "duplicate_orders"),
+        ("look-up", "lost_fills"),
+        ("ledger", "book_mismatches"),
+        ("confirmed-cancel", "orphaned_stops"),
+    ],
+)
+def test_it_fails_without_a_safeguard(safeguard, failure):
+    done, summary = chaos("--runs", "40", "--without", safeguard, "--until", failure)
+
+    assert done.returncode == 1
+    assert summary[failure]
