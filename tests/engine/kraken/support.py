@@ -7,6 +7,7 @@ from secrets import token_hex
 from custom_components.magpie.engine.core.errors import VenueError
 from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.core.orders import Kind, Order, Side
+from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 from custom_components.magpie.engine.venues.kraken import live
 from tests.engine.workbench import ONE_SLEEVE, of
@@ -55,11 +56,15 @@ class LiveBench:
         self.workbench, self.kraken = workbench, kraken
         self.portfolio = None
 
-    async def open(self, orders="maker_then_market", *, stops=False, sleeves=ONE_SLEEVE, **setup):
+    async def open(
+        self, orders="maker_then_market", *, stops=False, sleeves=ONE_SLEEVE, reconciled=False
+    ):
         risk = "risk: {stop_loss: {type: fixed_pct, value: 0.08}}\n" if stops else ""
         exchange = open_live(self.workbench.clock, self.kraken.key, self.kraken.secret)
         strategy = f"{sleeves}orders: {orders}\nfeeds: []\n{risk}"
-        self.portfolio = await self.workbench.open(strategy, exchange=exchange, **setup)
+        self.portfolio = await self.workbench.open(strategy, exchange=exchange)
+        if reconciled:
+            Reconciler(self.portfolio, exchange.account, self.workbench.database)
         return self.portfolio
 
     async def trade(self, side, fraction=0.5, pair="ETH/EUR", sleeve=None):

@@ -170,6 +170,17 @@ async def test_the_ledger_explains_every_balance(venue, account, kraken, clock, 
     assert len(kraken.calls("TradesHistory")) == 1
 
 
+async def test_a_fill_that_was_looked_up_costs_no_further_calls(venue, account, kraken, clock):
+    start = clock.now()
+    buy = await traded(venue, order(clock))
+    kraken.private.calls.clear()
+
+    lines, (closed,) = await account.movements(start), await account.closed_orders(start)
+
+    assert ({line.client_id for line in lines}, closed.report.fill) == ({buy.client_id}, buy.fill)
+    assert [call.name for call in kraken.private.calls] == ["Ledgers", "ClosedOrders"]
+
+
 @pytest.mark.parametrize("hidden", ["order", "trade"])
 async def test_a_fresh_trade_of_ours_never_passes_for_the_owners(
     venue, account, kraken, clock, hidden

@@ -7,7 +7,7 @@ import pytest
 
 from custom_components.magpie.engine.core.errors import VenueError
 from custom_components.magpie.engine.core.market import Fees
-from custom_components.magpie.engine.core.outcomes import Outcome
+from custom_components.magpie.engine.core.outcomes import Cause, Outcome
 from tests.standins.kraken import Fault, Market
 
 from .support import order, placed, traded
@@ -84,6 +84,24 @@ async def test_a_sale_waits_until_the_stop_has_let_go_of_the_coins(bench, kraken
     _, stop, sale = kraken.orders
     assert (stop.status, kraken.account.balance("ETH")) == ("canceled", 0)
     assert sale.opened >= stop.closed
+
+
+async def test_after_a_manual_sale_no_stop_is_tried_again_and_again(bench, kraken, clock):
+    # https://github.com/freqtrade/freqtrade/issues/4470
+    portfolio = await bench.open("market", stops=True, reconciled=True)
+    bought = (await bench.trade("buy")).fill.volume
+    events = []
+    portfolio.events.listen(events.append)
+    kraken.owner_cancels(kraken.open_orders[0])
+    kraken.owner_trades("ETH/EUR", "sell", bought)
+
+    for _ in range(4):
+        await clock.sleep(300)
+        await portfolio.watch()
+
+    began = [event.problem.kind for event in events if getattr(event, "began", False)]
+    assert (began.count("books_differ"), len(kraken.calls("AddOrder"))) == (1, 2)
+    assert (await bench.trade("buy")).cause is Cause.UNRECONCILED
 
 
 async def test_coins_that_earn_rewards_can_be_seen_and_sold(bench, kraken):

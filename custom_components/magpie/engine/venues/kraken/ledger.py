@@ -62,6 +62,10 @@ class Ledger:
         # By trade id, the venue's and the client's id of its order. Kept for the next reading.
         self._ties: dict[str, tuple[str, str | None]] = {}
 
+    def tie(self, trades: Iterable[str], txid: str, client_id: str | None) -> None:
+        """Note an order's trades, which saves asking for them."""
+        self._ties |= dict.fromkeys(trades, (txid, client_id))
+
     async def since(self, moment: float) -> list[Movement]:
         """Return the lines from `moment` on, oldest first."""
         await self._spellings.learn()
@@ -71,7 +75,7 @@ class Ledger:
         trades = {line.ref: line.time for line in lines if line.label.partition("/")[0] == "trade"}
         ties = {ref: self._ties[ref] for ref in trades if ref in self._ties}
         if untied := {ref: time for ref, time in trades.items() if ref not in ties}:
-            ties |= await self._tie(untied)
+            ties |= await self._find_orders(untied)
         self._ties = ties
         return [
             line._replace(venue_id=tie[0], client_id=tie[1])
@@ -92,7 +96,7 @@ class Ledger:
                     break
         return list(lines.values())
 
-    async def _tie(self, times: dict[str, float]) -> dict[str, tuple[str, str | None]]:
+    async def _find_orders(self, times: dict[str, float]) -> dict[str, tuple[str, str | None]]:
         """Find the orders of trades. A trade of ours must never pass for the owner's."""
         span = {"start": just_before(min(times.values()) - LIST_LAG), "consolidate_taker": "false"}
         history = await self._line.everything("TradesHistory", "trades", span)

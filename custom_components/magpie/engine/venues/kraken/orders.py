@@ -1,6 +1,6 @@
 """Reads the account's orders."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -15,6 +15,7 @@ from .wire import reading
 ORDER_TYPES = {Kind.LIMIT: "limit", Kind.MARKET: "market", Kind.STOP: "stop-loss"}
 # Sleeves that ask within this time share one reply, since each call counts against the key.
 REPLY_LIFE = 4
+FILLS_KEPT = 500
 _KINDS = {name: kind for kind, name in ORDER_TYPES.items()}
 _ENDED = ("closed", "canceled", "expired")
 # Unmerged, trades have the ids that the ledger refers to.
@@ -34,6 +35,8 @@ class Orders:
         self._working: list[str] = []
         self._unread: dict[str, Any] = {}
         self._asked_at = 0.0
+        # Final fills by txid, since the ledger is the dearest thing to ask for.
+        self._fills: dict[str, Fill] = {}
 
     async def open(self) -> Described:
         """Return the orders that are working."""
@@ -64,25 +67,34 @@ class Orders:
         await self._spellings.learn()
         with reading("a query for orders"):
             orders = [self._as_stated(txid, info) for txid, info in described.items()]
-            filled = [o for o in orders if o.pair and o.report.closed and o.report.fill.volume]
             trades = {txid: set(info.get("trades") or ()) for txid, info in described.items()}
-        if not filled:
-            return orders
+        for order in orders:
+            self._ledger.tie(trades[order.report.venue_id], order.report.venue_id, order.client_id)
+        filled = [o for o in orders if o.pair and o.report.closed and o.report.fill.volume]
+        fills = dict(self._fills)
+        if new := [order for order in filled if order.report.venue_id not in fills]:
+            fills |= await self._settle(new, trades)
+            self._fills = dict(list((self._fills | fills).items())[-FILLS_KEPT:])
+        return [_with_fill(order, fills.get(order.report.venue_id)) for order in orders]
+
+    async def _settle(
+        self, orders: Sequence[VenueOrder], trades: Mapping[str, set[str]]
+    ) -> dict[str, Fill]:
+        """Read fills from the ledger. If it never shows one, the stated figures stand."""
+        reports = [order.report for order in orders]
         lines = await self._ledger.of_trades(
-            {trade for order in filled for trade in trades[order.report.venue_id]},
-            min(order.placed_at for order in filled),
-            max(order.report.closed_at or 0 for order in filled),
+            {trade for report in reports for trade in trades[report.venue_id]},
+            min(order.placed_at for order in orders),
+            max(report.closed_at or 0 for report in reports),
         )
-        exact = {}
-        for order in filled:
-            report = order.report
+        fills = {}
+        for report in reports:
             own = [line for line in lines if line.ref in trades[report.venue_id]]
             if fill := settled(own, self._spellings.currency, report.fill.volume):
-                exact[order] = order._replace(report=report._replace(fill=fill))
+                fills[report.venue_id] = fill
             elif self._line.clock.now() < (report.closed_at or 0) + LIST_LAG:
                 raise VenueError("Kraken's ledger does not show the fill yet.")
-        # If the ledger never shows it, the stated figures stand and reconciliation has the rest.
-        return [exact.get(order, order) for order in orders]
+        return fills
 
     async def _query(self, txid: str) -> None:
         # Forgotten first, because one id that Kraken rejects would fail every later query.
@@ -111,6 +123,10 @@ class Orders:
             placed_at=float(info["opentm"]),
             report=Report(txid, ended, fill, _remark(info), closed_at),
         )
+
+
+def _with_fill(order: VenueOrder, fill: Fill | None) -> VenueOrder:
+    return order._replace(report=order.report._replace(fill=fill)) if fill else order
 
 
 def _remark(info: Any) -> str:
