@@ -29,12 +29,13 @@ def arguments():
     parser.add_argument("--jobs", type=positive, help="how many processes (one for each core)")
     parser.add_argument("--without", choices=WITHOUT, help="take a safeguard out; it should fail")
     parser.add_argument("--until", choices=FAILURES, help="stop at the first such failure")
+    parser.add_argument("--trace", action="store_true", help="print each call, order and diary row")
     return parser.parse_args()
 
 
 def results(options):
     seeds = range(options.seed, options.seed + options.runs)
-    job = partial(play, without=options.without)
+    job = partial(play, without=options.without, trace=options.trace)
     jobs = min(options.jobs or os.process_cpu_count(), options.runs)
     if jobs == 1:
         yield from map(job, seeds)

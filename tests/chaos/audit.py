@@ -9,6 +9,7 @@ from custom_components.magpie.engine.core.orders import Kind
 from custom_components.magpie.engine.core.outcomes import Origin
 from custom_components.magpie.engine.store import codec, reads
 from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
+from tests.engine.workbench import START
 
 from .host import STAKE
 from .world import PAIRS
@@ -24,6 +25,7 @@ class Audit:
 
     def __init__(self, host, orders, entries, rows):
         self.kraken, self.portfolio = host.kraken, host.portfolio
+        self.reconciled, self.alarms = host.reconciler.findings, host.alarms
         self.orders, self.rows = orders, {row.id: row for row in rows}
         self.books = Books("brain", entries)
         self.booked = {entry.ref: entry for entry in entries if entry.ref}
@@ -48,11 +50,34 @@ class Audit:
             ),
         )
 
+    def timeline(self):
+        """Return both sides of the run as lines of text, in the order of time."""
+        events = [
+            (c.time, f"call  {c.name} {c.params.get('txid', '')}")
+            for c in self.kraken.private.calls
+        ]
+        for o in self.kraken.orders:
+            sleeve = self.orders[o.client_id].sleeve if o.client_id in self.orders else "owner"
+            events.append((o.opened, f"open  {o.txid} {o.description} ({sleeve})"))
+            if o.closed:
+                events.append(
+                    (o.closed, f"end   {o.txid} {o.status} {o.filled:f} {o.reason or ''}")
+                )
+        for r in self.rows.values():
+            text = f"{r.sleeve} {r.origin} {r.side} {r.pair}: {r.outcome} {r.cause} {r.message}"
+            events.append((r.time, f"diary {text}"))
+        return [f"{time - START:7.1f} {text}" for time, text in sorted(events)]
+
     def findings(self):
         checks = {
             "duplicate_orders": [self._duplicates, self._doubled_stops],
             "lost_fills": [self._lost_fills],
-            "book_mismatches": [self._wrong_fills, self._wrong_totals, self._wrong_diary],
+            "book_mismatches": [
+                self._wrong_fills,
+                self._wrong_totals,
+                self._wrong_diary,
+                self._false_alarms,
+            ],
             "orphaned_stops": [self._orphans],
             "errors": [self._loose_ends],
         }
@@ -130,6 +155,12 @@ class Audit:
                 told[row.pair] += row.fill.volume * (1 if row.side == "buy" else -1)
         if +told != self.books.volumes:
             yield f"the diary adds up to {dict(told)}, and the books to {self.books.volumes}"
+
+    def _false_alarms(self):
+        """The owner never touches Magpie's money, so reconciliation has nothing to object to."""
+        yield from (f"reconciliation raised {alarm}" for alarm in self.alarms)
+        if not self.reconciled.agreed:
+            yield f"the account was not agreed: {self.reconciled.error}"
 
     def _orphans(self):
         """Each position has exactly one stop, which both sides agree on and which fits it."""

@@ -7,13 +7,16 @@ from decimal import Decimal
 from random import Random
 
 from custom_components.magpie.engine.core.decisions import Proposal, propose
+from custom_components.magpie.engine.core.events import ProblemChange
 from custom_components.magpie.engine.core.orders import Side
 from custom_components.magpie.engine.market.feeds import open_feeds
+from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
 from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.strategies.loader import load_strategy
 from custom_components.magpie.engine.trading.portfolio import WATCH_EVERY, Portfolio, Setup
 from custom_components.magpie.engine.trading.trader import Entrant, Role
 from tests.engine.kraken.support import open_live
+from tests.engine.workbench import START
 
 from .crashes import POWERED
 from .world import PAIRS
@@ -36,6 +39,7 @@ EXITS = """
   partial_take_profit: {at: 0.025, fraction: 0.5},
   trailing_stop: {distance: 0.03, after: 0.01}"""
 RISKS = (f"{{{STOP}}}", f"{{{STOP},{EXITS}}}", f"{{{STOP},{EXITS}}}")
+ALARMS = ("books_differ", "unknown_orders", "exchange_bad_key")
 STYLES = ("maker_then_market", "maker_then_market", "maker_only", "market")
 
 
@@ -68,7 +72,8 @@ class Host:
         (folder / "strategy.yaml").write_text(STRATEGY.format(orders=style, risk=risk))
         self.brain = Entrant("brain", "Brain", Role.BRAIN, load_strategy(folder / "strategy.yaml"))
         self.deciding = True
-        self.portfolio = self.database = self.exchange = None
+        self.alarms = []
+        self.portfolio = self.reconciler = self.database = self.exchange = None
 
     async def start(self):
         """Open the files and connections. Closing what it returns is all that a crash does."""
@@ -85,6 +90,8 @@ class Host:
         feeds = open_feeds(exchange.prices, None, clock)
         setup = Setup("EUR", STAKE, PAIRS, UTC, [self.brain], exchange, feeds, self.database, clock)
         self.portfolio = portfolio = await Portfolio.open(setup)
+        self.reconciler = Reconciler(portfolio, exchange.account, self.database)
+        portfolio.events.listen(self._hear)
         portfolio.brain.decider = self.decider
         async with asyncio.TaskGroup() as tasks:
             await portfolio.watch()
@@ -92,6 +99,10 @@ class Host:
             while self.deciding:
                 tasks.create_task(portfolio.cycle())
                 await clock.sleep(60 - clock.now() % 60)
+
+    def _hear(self, event):
+        if isinstance(event, ProblemChange) and event.began and event.problem.kind in ALARMS:
+            self.alarms.append(f"{event.problem} at {self.clock.now() - START:.0f}")
 
     async def _keep_watch(self):
         while True:

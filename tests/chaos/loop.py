@@ -5,6 +5,11 @@ from selectors import DefaultSelector
 
 from tests.engine.workbench import START
 
+# Each step takes a little time, or a task that keeps yielding would stop the clock.
+STEP = 1e-4
+# Some fifty times what a run takes.
+MAX_STEPS = 500_000
+
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     """Sockets and files are real. Timeouts, pauses and the work of threads take no real time.
@@ -42,8 +47,13 @@ class _Selector(DefaultSelector):
     def __init__(self, loop):
         super().__init__()
         self._loop = loop
+        self._steps = 0
 
     def select(self, timeout=None):
+        self._steps += 1
+        self._loop.elapsed += STEP
+        if self._steps == MAX_STEPS:
+            raise RuntimeError("A task is spinning.")
         changed = self._loop.between_steps()
         events = super().select(0)
         if not (events or changed):

@@ -27,12 +27,12 @@ CALM = 14 * MINUTE
 CRASH_ODDS = (0, 0.01, 0.02, 0.04)
 
 
-def play(seed, without=None):
+def play(seed, without=None, *, trace=False):
     """Return the tally of one run."""
     with TemporaryDirectory() as folder, WITHOUT[without]() if without else nullcontext():
         run = Run(seed, Path(folder))
         with errors_into(run.errors):
-            return asyncio.run(run.play(), loop_factory=VirtualLoop)
+            return asyncio.run(run.play(trace), loop_factory=VirtualLoop)
 
 
 @contextmanager
@@ -54,7 +54,7 @@ class Run:
         self.crashes = Crashes(dice, dice.choice(CRASH_ODDS))
         self.errors = []
 
-    async def play(self):
+    async def play(self, trace):
         asyncio.get_running_loop().between_steps = self.crashes.between_steps
         world = World(self.clock, Random(f"world {self.seed}"))
         host = Host(self.folder, self.clock, world.kraken, self.seed)
@@ -66,6 +66,8 @@ class Run:
                 await weather
                 async with await host.start():
                     audit = await Audit.of(host)
+        if trace:
+            print(*audit.timeline(), sep="\n")
         world.seen["crash"] = self.crashes.count
         found = [*audit.findings(), *(("errors", text) for text in self.errors)]
         findings = [Finding(self.seed, *finding) for finding in found]

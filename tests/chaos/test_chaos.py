@@ -12,7 +12,8 @@ SCRIPT = Path(__file__).parents[2] / "scripts" / "chaos"
 
 
 def chaos(*options):
-    done = subprocess.run([SCRIPT, "--jobs", "1", *options], capture_output=True, text=True)
+    command = [SCRIPT, "--jobs", "1", *options]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.stdout, done.stderr
     return done, json.loads(done.stdout.splitlines()[-1])
 

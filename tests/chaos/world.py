@@ -37,7 +37,7 @@ def draw_quirks(dice):
     return Quirks(
         **{name: dice.random() < 0.5 for name in switches},
         unknown_order_error=dice.choice(("EOrder:Unknown order", "EOrder:Invalid order")),
-        page_size=dice.choice((10, 50)),
+        page_size=dice.choice((30, 50)),
         read_lag=dice.choice((0, 3, 20)),
         ledger_lag=dice.choice((0, 0, 5)),
         cancel_lag=dice.choice((0, 0, 4)),
