@@ -166,6 +166,13 @@ async def test_an_order_that_cannot_be_written_is_refused_unsent(venue, kraken, 
     assert not kraken.calls("AddOrder")
 
 
+async def test_a_stop_can_be_placed_while_the_public_side_is_down(venue, kraken, clock, stop):
+    await clock.sleep(DAY)
+    kraken.public.down = True
+
+    assert not (await traded(venue, order(clock, "sell", "stop", price=2200))).final
+
+
 @pytest.mark.parametrize("error", ["EOrder:Unknown order", "EOrder:Invalid order"])
 async def test_cancelling_twice_is_harmless(venue, kraken, stop, error):
     kraken.quirks.unknown_order_error = error

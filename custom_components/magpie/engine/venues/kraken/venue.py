@@ -1,5 +1,6 @@
 """Real orders at Kraken."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 
 from ...core.errors import VenueError, VenueRefusalError
@@ -34,6 +35,7 @@ class KrakenVenue:
         self._spellings = spellings
         self._orders = orders
         self._tier = tier
+        self._listings: Mapping[Pair, Listing] = {}
         self._absent_since: dict[str, float] = {}
 
     async def place(self, order: Order) -> Report:
@@ -97,14 +99,16 @@ class KrakenVenue:
         await self._line.close()
 
     async def _listing(self, pair: Pair) -> Listing:
+        """Return a pair's rules. Old ones will do, so that a stop never waits for new ones."""
         try:
-            listing = (await self._prices.listings()).get(pair)
+            self._listings = await self._prices.listings()
             await self._spellings.learn()
         except VenueError as error:
-            raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
-        if listing is None:
+            if not self._listings:
+                raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
+        if pair not in self._listings:
             raise VenueRefusalError(f"Kraken does not list {pair}.")
-        return listing
+        return self._listings[pair]
 
     async def _search(self, order: Order) -> Report | None:
         """Look among the open orders first, so that one that ends meanwhile is still seen."""
