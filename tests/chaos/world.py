@@ -24,7 +24,7 @@ _FAULTS = {
 KINDS = (
     *(fault.name.lower() for fault in Fault),
     *_REFUSALS.values(),
-    *("partial_fill", "read_lag", "closed_market", "outage", "owner_trade", "crash"),
+    *("partial_fill", "read_lag", "closed_market", "outage", "owner_trade", "transfer", "crash"),
 )
 
 
@@ -73,6 +73,8 @@ class World:
             self._break_or_mend()
             if dice.random() < 0.04:
                 self._be_the_owner()
+            if dice.random() < 0.02:
+                self._move_money()
         kraken.faults.choose = lambda name: None
         kraken.mode, kraken.private.down = "online", False
 
@@ -117,3 +119,15 @@ class World:
             limit = self.dice.choice((None, None, market.bid if side == "buy" else market.ask))
             kraken.owner_trades(pair, side, OWNED[pair] / 25, limit)
             self.seen["owner_trade"] += 1
+
+    def _move_money(self):
+        account = self.kraken.account
+        moves = (
+            lambda: account.deposit("EUR", 50),
+            lambda: account.withdraw("EUR", 50, fee=1),
+            lambda: account.reward("ETH", "0.0001234567"),
+            lambda: account.stake("ETH", Decimal("0.01")),
+            lambda: account.buy_by_card("BTC", "0.001", 61),
+        )
+        self.dice.choice(moves)()
+        self.seen["transfer"] += 1
