@@ -84,7 +84,7 @@ class Tape:
         return dict.fromkeys(PAIRS, LISTING)
 
     async def quotes(self, pairs):
-        prices = {pair: self.next_price(pair) for pair in pairs}
+        prices = {pair: self.next_price(pair) for pair in pairs if pair in self.bars}
         return {pair: Quote(p - self.spread, p + self.spread, p) for pair, p in prices.items()}
 
     async def candles(self, pair, timeframe, since):

@@ -102,6 +102,17 @@ async def test_what_happens_while_the_decider_thinks_stops_the_order(floor, even
     assert (floor.brain.free_cash("all"), floor.kraken.orders) == (300, [])
 
 
+@pytest.mark.parametrize("style", ["maker_only", "maker_then_market"])
+async def test_a_limit_that_pays_its_fee_in_the_coin_is_complete(live, style):
+    live.kraken.quirks.fees_in_coin = True
+    await (await live.open(orders=style)).funding.top_up(Decimal(700))
+    _, finish = await resting(live, buy(ETH))
+    live.ether.price = 2499
+
+    assert endings(await finish()) == [("traded", None)]
+    assert len(live.kraken.orders) == 1
+
+
 async def test_on_paper_a_trade_at_the_limit_is_not_a_fill(paper):
     await paper.open(orders="maker_only")
 

@@ -1,5 +1,6 @@
 """Stops, on paper and against the Kraken stand-in."""
 
+from dataclasses import replace
 from decimal import Decimal
 import json
 
@@ -273,11 +274,12 @@ async def test_a_stop_found_at_the_venue_is_taken_over_at_its_level(live):
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
     found = await placed(live.brain.venue, order(live.clock, "sell", "stop", live.held(), 2400))
-    await portfolio.keeper.write(found)
+    await portfolio.keeper.write(replace(found, price=LEVEL))
 
     portfolio.stops.adopt(live.brain, found)
-    await portfolio.sentry.protect()
-    assert len(live.kraken.orders) == 2
+    await live.watch()
+    await live.open(STOPS)
+    assert (live.stops, len(live.kraken.orders)) == ([(live.held(), 2400)], 2)
     await live.ask(sell(ETH, 0.5))
 
     assert live.stops == [(live.held(), 2400)]

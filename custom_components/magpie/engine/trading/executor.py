@@ -33,6 +33,8 @@ LOOK_EVERY = 5
 # The venue ends a limit by itself soon after we would have, in case we are not there to.
 EXPIRY_MARGIN = 30
 MAX_CHASE = Decimal("1.02")
+# A buy that was filled in full can come out this much short, through rounding or a fee in the coin.
+SLIVER = Decimal("0.01")
 _UNDER_MINIMUM = Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
 
 
@@ -172,9 +174,9 @@ class Executor:
             limit = ticket.order
             if not limit or limit.status is not Status.CLOSED:
                 return obstacle
-            # A venue may shave an order to fit its own rounding, so a sliver short is complete.
-            left = limit.volume - limit.fill.volume
-            if not self._market.listings[limit.pair].accepts(left, limit.price):
+            left, listing = limit.volume - limit.fill.volume, self._market.listings[limit.pair]
+            shaved = limit.side is Side.BUY and left <= limit.volume * SLIVER
+            if shaved or not listing.accepts(left, limit.price):
                 return _UNDER_MINIMUM
             if obstacle or ticket.style is Style.MAKER_ONLY:
                 return obstacle

@@ -42,6 +42,11 @@ class RestingStops:
         """Remember the latest that is known of a stop."""
         self._orders[order.trader][order.client_id] = order
 
+    def keep_moved(self, order: Order) -> None:
+        """Remember a stop whose level is newer than the stored one."""
+        self.keep(order)
+        self._moved.add(order.client_id)
+
     def of(self, trader: Trader, pair: Pair | None = None) -> list[Order]:
         """Return a trader's stops, or those for one pair."""
         return [order for order in self._orders[trader.id].values() if pair in (None, order.pair)]
@@ -94,8 +99,7 @@ class RestingStops:
         except VenueError as error:
             _LOGGER.debug("Stop %s could not be moved: %s", order.client_id, error)
             return
-        self.keep(moved)
-        self._moved.add(order.client_id)
+        self.keep_moved(moved)
 
     async def cancel(self, trader: Trader, order: Order) -> bool:
         """Cancel a stop, and say whether it is certainly gone. It may have fired first."""

@@ -67,8 +67,8 @@ class Stops:
         return [*self.plans.record(trader), *self._resting.take_moved(trader)]
 
     def adopt(self, trader: Trader, order: Order) -> None:
-        """Take over a stop that was found at the venue, and has been stored."""
-        self._resting.keep(order)
+        """Take over a stop that was found at the venue, at the level that it has there."""
+        self._resting.keep_moved(order)
         plans, position = self.plans.of(trader), home_of(trader, order.sleeve, order.pair)
         plans[position] = plans.get(position, _NO_PLAN).raised_to(order.price)
 
