@@ -1,10 +1,13 @@
 """Whatever else happens on the account, the books hold Magpie's money and nobody else's."""
 
+import asyncio
 from decimal import Decimal
 
 import pytest
 
 from custom_components.magpie.engine.core.errors import RefusalError, VenueError
+from custom_components.magpie.engine.trading.liquidation import liquidate
+from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.kraken import Fault
 
 from .conftest import PLAIN, STOPS
@@ -86,6 +89,15 @@ async def test_a_top_up_is_limited_to_the_unassigned_cash_and_a_release_adds_to_
     await live.reconciler.reconcile()
 
     live.assert_true_books(EUR=0)
+
+
+async def test_cash_that_the_owners_order_holds_cannot_be_topped_up(live):
+    await live.start()
+    live.kraken.owner_trades("ETH/EUR", "buy", "0.3", limit=2000)
+
+    with pytest.raises(RefusalError, match="not_enough_unassigned"):
+        await live.portfolio.funding.top_up(Decimal(101))
+    await live.portfolio.funding.top_up(Decimal(90))
 
 
 async def test_a_withdrawal_beyond_the_unassigned_cash_is_no_loss(live):
@@ -246,6 +258,67 @@ async def test_a_key_that_can_withdraw_halts_the_next_start(live):
     live.kraken.api_key.permissions = fit
     await live.watch()
     assert live.problems == {}
+
+
+async def test_a_permission_that_is_given_back_needs_no_new_key(live):
+    fit = live.kraken.api_key.permissions
+    live.kraken.api_key.permissions = fit[:-1]
+    live.kraken.api_key.valid_until = int(live.clock.now()) + 86_400
+    await live.start()
+    assert live.problems["key_lacks_permission"] == {"detail": "Query ledger entries"}
+    assert live.problems["key_expiring"] == {"date": "2027-01-06"}
+
+    live.kraken.api_key.permissions, live.kraken.api_key.valid_until = fit, 0
+    await live.watch()
+
+    live.assert_true_books()
+    assert (await live.decide("buy")).outcome == "traded"
+
+
+async def test_a_key_that_may_no_longer_trade_is_reported(live):
+    await live.start()
+    live.kraken.api_key.permissions = (
+        "query-funds",
+        "query-ledger",
+        "query-open-trades",
+        "query-closed-trades",
+    )
+
+    assert ending(await live.decide("buy")) == ("failed", "venue_bad_key")
+    await live.watch()
+
+    assert "exchange_bad_key" in live.problems
+
+
+async def test_sleeves_that_trade_at_once_raise_no_false_alarm(live):
+    live.kraken.quirks.ledger_lag = live.kraken.quirks.read_lag = 2
+    await live.start("feeds: []\n" + STOPS)
+    began = []
+    live.portfolio.events.listen(lambda event: began.append(getattr(event, "problem", None)))
+
+    for action in ("buy", "sell", "buy"):
+        await asyncio.gather(
+            live.decide(action), live.reconciler.reconcile(), return_exceptions=True
+        )
+    await live.watch()
+
+    assert min(live.books.buys, live.books.sells) > 0
+    assert "books_differ" not in [problem.kind for problem in began if problem]
+    live.assert_true_books()
+
+
+async def test_liquidating_ends_a_working_limit_and_sells_what_it_bought(live):
+    await live.start("feeds: []\n" + ONE_SLEEVE)
+    buying = asyncio.create_task(live.decide("buy"))
+    while not live.kraken.orders:  # noqa: ASYNC110 - the stand-in has no event
+        await asyncio.sleep(0)
+    live.kraken.fill(live.kraken.orders[0], Decimal("0.01"))
+
+    (row,) = await liquidate(live.portfolio)
+    await buying
+
+    assert (row.fill.volume, live.held("ETH"), live.kraken.open_orders) == (Decimal("0.01"), 0, [])
+    live.assert_true_books()
 
 
 async def test_a_revoked_key_is_reported_and_not_tried_again(live):

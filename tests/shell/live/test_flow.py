@@ -76,14 +76,14 @@ async def test_the_stake_must_fit_the_account_and_the_minimums(hass, stand_ins, 
     assert step["errors"] == {"stake": "stake_too_large"}
     step = await answers(hass, step, {"stake": 9})
     assert step["errors"] == {"stake": "stake_too_small"}
-    assert step["description_placeholders"]["detail"] == "9.08 EUR"
+    assert step["description_placeholders"]["detail"] == "9.14 EUR"
     kraken.faults.add("AddOrder", "EAccount:Invalid permissions:BTC trading restricted")
-    step = await answers(hass, step, {"stake": 9.08})
+    step = await answers(hass, step, {"stake": 9.14})
     assert step["errors"] == {"base": "preflight_order_refused"}
     kraken.faults.add("BalanceEx", Fault.ERROR_BEFORE, 3)
-    step = await answers(hass, step, {"stake": 9.08})
+    step = await answers(hass, step, {"stake": 9.14})
     assert step["errors"] == {"base": "cannot_connect"}
-    assert (await answers(hass, step, {"stake": 9.08}))["step_id"] == "live_confirm"
+    assert (await answers(hass, step, {"stake": 9.14}))["step_id"] == "live_confirm"
 
 
 async def test_it_copies_a_paper_portfolio_but_not_its_books(hass, stand_ins, kraken):
@@ -149,9 +149,9 @@ async def test_the_key_the_deposits_and_the_brain_can_be_changed(hass, stand_ins
     assert await change("exchange_key", key_of(new)) == "key_changed"
     kraken.api_key.revoked = True
     assert await change("sole_account", {"sole_account": True}) == "saved"
-    assert await change("live_brain", {"provider": "none"}, {"decider": "ema"}) == (
-        "reconfigure_successful"
-    )
+    assert await change(
+        "live_brain", {"provider": "none", "strategy": "mine.yaml"}, {"decider": "ema"}
+    ) == ("reconfigure_successful")
     kraken.account.deposit("EUR", 25)
     await action(hass, "reconcile")
 

@@ -3,6 +3,7 @@
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
+from secrets import token_hex
 import shutil
 
 from homeassistant.config_entries import ConfigEntryState
@@ -120,6 +121,39 @@ async def test_a_fix_gives_up_when_the_ground_has_shifted(hass, stand_ins, krake
     step = await fix(hass, "database_missing")
     copy.unlink()
     assert (await go_on(hass, step, {}))["errors"] == {"base": "failed"}
+
+
+async def test_a_repair_stays_while_its_cause_goes_on(hass, stand_ins, kraken):
+    entry = await go_live(hass, stand_ins)
+
+    def second_copy_buys():
+        kraken.owner_trades("ETH/EUR", "buy", "0.01").client_id = entry.data["tag"] + token_hex(12)
+
+    def cash_vanishes():
+        kraken.account.balances["ZEUR"] -= 5
+
+    def after_the_fix(mishap):
+        second = len(kraken.calls("BalanceEx")) + 2
+
+        def strike(name):
+            if name == "BalanceEx" and len(kraken.calls(name)) == second:
+                mishap()
+
+        kraken.faults.choose = strike
+
+    for kind, mishap, steps in (
+        ("unknown_orders", second_copy_buys, [{}]),
+        ("books_differ", cash_vanishes, []),
+    ):
+        mishap()
+        await action(hass, "reconcile")
+        step = await fix(hass, kind, *steps)
+        after_the_fix(mishap)
+        step = await go_on(hass, step, {})
+        assert (step["step_id"], list(repairs(hass))) == ("confirm", [kind])
+        await go_on(hass, step, *steps, {})
+        assert repairs(hass) == {}
+    await assert_true_books(hass, kraken)
 
 
 async def test_it_reconciles_every_night(hass, stand_ins, kraken):

@@ -12,11 +12,14 @@ from .comparison import ROUNDING, Difference
 from .tally import Tally
 
 
-def assigned(stored: Tally, audit: Audit, currency: str, amount: Decimal) -> Tally:
-    """Return the tally after a top-up, or a release if `amount` is negative, or refuse it."""
+def assigned(stored: Tally, audit: Audit, currency: str, amount: Decimal, held: Decimal) -> Tally:
+    """Return the tally after a top-up, or a release if `amount` is negative, or refuse it.
+
+    `held` is the cash that the owner's own open orders have reserved.
+    """
     if audit.strangers or audit.differences or stored.unassigned is None:
         raise RefusalError("unreconciled")
-    spare = max(ZERO, audit.tally.of(currency))
+    spare = max(ZERO, audit.tally.of(currency) - max(ZERO, held))
     if amount > spare:
         raise RefusalError("not_enough_unassigned", cash=plain(round_down(spare, ROUNDING)))
     # A deposit that is topped up by hand must not be topped up again by itself.

@@ -1,6 +1,10 @@
 """What Magpie asks of an exchange key."""
 
 from ..core.account import Key
+from ..core.events import Problem
+from ..core.time import DAY, iso
+
+EXPIRY_NOTICE = 14 * DAY
 
 
 def key_faults(key: Key) -> dict[str, str]:
@@ -15,3 +19,10 @@ def key_faults(key: Key) -> dict[str, str]:
     if key.limited_history:
         faults["limited_history"] = ""
     return faults
+
+
+def expiry_problems(key: Key, now: float) -> list[Problem]:
+    """Warn of a key that will soon stop working, and with it every sale."""
+    if key.expires_at is None or key.expires_at > now + EXPIRY_NOTICE:
+        return []
+    return [Problem("key_expiring", {"date": iso(key.expires_at)[:10]}, repair=True)]

@@ -89,6 +89,6 @@ async def try_orders(account: Account, found: Survey, clock: Clock) -> None:
 
 
 def _smallest_order(found: Survey, pair: Pair) -> Decimal:
-    """Return what it takes to place a pair's smallest order, with its fee and a lot to spare."""
+    """Return what it takes to place a pair's smallest order, with its fee and its rounding."""
     listing, ask = found.listings[pair], found.quotes[pair].ask
-    return (listing.smallest_cost(ask) + 2 * listing.lot * ask) * (1 + max(found.fees))
+    return (listing.smallest_cost(ask) + listing.lot * ask + 2 * CENT) * (1 + max(found.fees))

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 
-from ..core.account import Account, Key
+from ..core.account import Account, Balance, Key
 from ..core.errors import RefusalError, VenueError
 from ..core.events import Activity
 from ..core.market import Pair
+from ..core.money import ZERO
 from ..core.records import Record
 from ..core.time import DAY, MINUTE
 from ..store.database import Database
@@ -18,7 +19,7 @@ from . import custody
 from .auditor import Auditor
 from .comparison import Difference
 from .findings import Findings
-from .key import key_faults
+from .key import expiry_problems, key_faults
 from .replay import Plan, book_replay, plan_replay
 
 # How long balances that are as expected are enough. A second copy's orders may not move them.
@@ -115,7 +116,9 @@ class Reconciler:
         async with self._lock:
             await self._read(0)
             audit, currency = self.findings.sound_audit(), self._portfolio.setup.currency
-            tally = custody.assigned(self._auditor.tally, audit, currency, amount)
+            held = (await self._account.balances()).get(currency, Balance()).held
+            ours = sum((ticket.funds for ticket in self._portfolio.brain.tickets), ZERO)
+            tally = custody.assigned(self._auditor.tally, audit, currency, amount, held - ours)
             yield [tally.record]
             self.findings.moved(currency, -amount)
 
@@ -137,7 +140,7 @@ class Reconciler:
             raise
         finally:
             self._readings += 1
-        findings.report(None, None)
+        findings.report(None, self._account.bad_key)
 
     async def _read_again(self) -> None:
         """Look at a repair's result. If that fails the repair is still done."""
@@ -150,12 +153,15 @@ class Reconciler:
         portfolio = self._portfolio
         self._key = await self._account.key()
         self.findings.key_faults = key_faults(self._key)
+        portfolio.problems.report("key_expiry", *expiry_problems(self._key, portfolio.clock.now()))
         if self._key.can_withdraw and not portfolio.halt.on:
             await portfolio.halt.engage("key_can_withdraw")
-        if not self._key.missing:
-            # Until they are known the highest rates stand, which reserve enough.
-            with suppress(VenueError):
-                await self._account.fees(portfolio.market.pairs)
+        if self._key.missing:
+            # A call that is denied would have the key given up for good.
+            raise VenueError("The key lacks a permission.")
+        # Until they are known the highest rates stand, which reserve enough.
+        with suppress(VenueError):
+            await self._account.fees(portfolio.market.pairs)
 
     async def _follow_cash(self) -> None:
         audit = self.findings.audit

@@ -14,7 +14,7 @@ from ..core.money import ZERO, round_down
 from ..core.orders import NO_FILL, Kind, Order, Side
 from ..core.outcomes import Origin, Outcome
 from ..core.records import Row
-from ..trading.booking import _own_part
+from ..trading.booking import own_part
 from ..trading.broker import tag
 from ..trading.portfolio import Portfolio
 from ..trading.trader import Trader
@@ -58,7 +58,7 @@ def plan_replay(brain: Trader, strangers: Sequence[VenueOrder], *, transfer: boo
         if fill.volume and order.side is Side.SELL:
             entries = _gather_coins(books, order)
             # Two copies may have sold the same coins. The next comparison shows the rest.
-            fill, _ = _own_part(order, books[order.sleeve].volume(order.pair))
+            fill, _ = own_part(order, books[order.sleeve].volume(order.pair))
         elif fill.volume:
             entries = _gather_cash(books, brain, order) if transfer else []
             transferred += sum(entry.postings[1].cash for entry in entries)

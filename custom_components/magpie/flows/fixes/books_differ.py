@@ -24,14 +24,16 @@ class BooksDifferFix(Fix):
         runtime = self.runtime
         if runtime is None or (reconciler := runtime.reconciler) is None:
             return self.async_abort(reason="not_loaded")
+        findings = reconciler.findings
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
             await self.async_run(runtime, reconciler.accept(self._shown))
-            return self.done()
+            # Ending the flow would delete the repair, also if something new has turned up.
+            return await self.async_step_confirm() if findings.differences else self.done()
 
         step = await async_form(self, "confirm", {}, user_input, submit)
         if (texts := step.get("description_placeholders")) is not None:
-            self._shown = reconciler.findings.differences
+            self._shown = findings.differences
             sides = as_text(both_sides(self._shown))
             step["description_placeholders"] = {**texts, "name": self.entry.title, "sides": sides}
         return step

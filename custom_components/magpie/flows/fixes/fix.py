@@ -1,5 +1,6 @@
 """The base of each fix."""
 
+from abc import ABC, abstractmethod
 import asyncio
 from collections.abc import Coroutine
 from typing import Any
@@ -15,7 +16,7 @@ from ...runtime import MagpieConfigEntry, Runtime
 from ..fields import FormError
 
 
-class Fix(RepairsFlow):
+class Fix(RepairsFlow, ABC):
     """Fixes one problem of one portfolio, starting at `async_step_confirm`.
 
     Home Assistant deletes the issue when the flow ends in `done`, and keeps it after an abort.
@@ -46,11 +47,11 @@ class Fix(RepairsFlow):
         """Go to the first step. Its `user_input` is the issue's data, not an answer."""
         return await self.async_step_confirm()
 
+    @abstractmethod
     async def async_step_confirm(
         self, user_input: dict[str, Any] | None = None
     ) -> RepairsFlowResult:
         """Describe the problem and offer the fix."""
-        raise NotImplementedError
 
     async def async_run[T](self, runtime: Runtime, job: Coroutine[Any, Any, T]) -> T:
         """Run a job to its end even if the dialog is closed. A refusal is the error `failed`."""

@@ -55,7 +55,8 @@ class UnknownOrdersFix(Fix):
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
             await self.async_run(runtime, reconciler.replay(plan, transfer=self._transfer))
-            return self.done()
+            # A second copy may have sent more meanwhile, and this repair is the only way out.
+            return await self.async_step_confirm() if runtime.portfolio.halt.locked else self.done()
 
         orders = [order for order, entries in plan.steps if entries or not order.final]
         texts = {

@@ -74,7 +74,7 @@ class LiveSteps(PortfolioSteps):
             confirm = self.async_step_live_reattach if self.kept else self.async_step_live_confirm
             return await confirm()
 
-        # No default: nobody should stake an amount that they did not type.
+        # No default, so that nobody stakes a sum by clicking through.
         stake = number_box(1, MAX_AMOUNT, 0.01, self.data[CONF_CURRENCY])
         fields = {
             **({} if self.kept else {probatio.Required(CONF_STAKE): stake}),
