@@ -17,6 +17,7 @@ from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
 from .errors import translated
 from .flows.saving import start_again
+from .insights import async_set_up_insights
 from .kept import async_open_database
 from .learning import async_set_up_learning
 from .live import async_set_up_live
@@ -114,6 +115,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         await async_set_up_live(runtime)
         await async_set_up_learning(runtime)
         async_set_up_market(runtime)
+        async_set_up_insights(runtime)
         runtime.resources = resources.pop_all()
     return runtime
 

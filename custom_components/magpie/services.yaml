@@ -34,6 +34,15 @@ review:
     trader:
       selector:
         text: null
+weekly_summary:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: null
 get_diary:
   fields:
     config_entry_id:

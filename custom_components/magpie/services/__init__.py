@@ -12,11 +12,12 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import account, exporting, learning, notifying, reading, stops, trading, universe
+from . import account, council, exporting, learning, notifying, reading, stops, trading, universe
 from .action import Action
 
 ACTIONS = (
     *account.ACTIONS,
+    *council.ACTIONS,
     *exporting.ACTIONS,
     *learning.ACTIONS,
     *notifying.ACTIONS,

@@ -57,12 +57,22 @@ class Situation(NamedTuple):
             return holding.volume
         return Decimal(0)
 
+    def priced_equity(self) -> Decimal:
+        """Return the worth of all the trader's sleeves, leaving out coins that have no price."""
+        books, mids = self.books.values(), self.mids
+        coins = (held.volume * mids.get(p, 0) for b in books for p, held in b.holdings.items())
+        return sum((*coins, *(book.cash for book in books)), Decimal(0))
+
+    def share_of_cash(self, funds: Decimal) -> Decimal:
+        """Return the fraction with which a buy asks for an amount, or for all that there is."""
+        return funds / self.book.cash if funds < self.book.cash else Decimal(1)
+
 
 class Proposal(NamedTuple):
     """A trade that a decider wants: a fraction of the slot's opening cash, or of a holding.
 
     `stop` is the distance it would like a stop at, as a fraction of the price. `vetoed` is the
-    objection of a decider's own veto, which blocks a buy.
+    objection of a decider's own veto, which blocks a buy. `detail` replaces the decision's.
     """
 
     side: Side
@@ -72,11 +82,13 @@ class Proposal(NamedTuple):
     confidence: float | None = None
     stop: Decimal | None = None
     vetoed: str | None = None
+    detail: Mapping[str, Any] | None = None
 
 
 class Decision(NamedTuple):
     """A decider's word on one slot. Without proposals, `outcome` says why there are none.
 
+    With both, the outcome gets a row ahead of the trades: a part of the decider failed or held.
     `detail` is JSON for the diary, and `records` are stored together with the first row.
     """
 

@@ -22,6 +22,11 @@ def number(low: float, high: float) -> Callable[[object], Decimal]:
     return validate
 
 
+def real(low: float, high: float) -> Callable[[object], float]:
+    """Return a validator for a number in a range that is not an amount."""
+    return lambda value: float(number(low, high)(value))
+
+
 def whole_number(low: int, high: int) -> Callable[[object], int]:
     """Return a validator for a whole number in a range."""
 

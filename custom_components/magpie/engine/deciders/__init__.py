@@ -1,6 +1,8 @@
 """The deciders that a strategy can name. A new one is a file, and a line here."""
 
 from . import dca, ema, hodl, llm, random_pick
+from .analyst import blend, momentum
+from .council import council
 from .kind import DeciderKind
 
 DECIDERS: dict[str, DeciderKind] = {
@@ -8,5 +10,8 @@ DECIDERS: dict[str, DeciderKind] = {
     "ema": ema.KIND,
     "dca": dca.KIND,
     "random": random_pick.KIND,
+    "momentum": momentum.KIND,
+    "blend": blend.KIND,
+    "council": council.KIND,
     "hodl": hodl.KIND,
 }

@@ -1,34 +1,30 @@
-"""Reads strategy files. It opens files, so call it off the event loop."""
+"""Loads strategy files. It opens files, so call it off the event loop."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import probatio
-import yaml
 
-from ..core.errors import RefusalError
-from .schema import validate
+from .document import Document, StrategyError
+from .prompts import read_prompts
+from .schema import COUNCIL, validate
 from .strategy import Strategy
+
+__all__ = ["DEFAULT_PRESET", "StrategyError", "find_strategy", "load_strategy", "strategy_names"]
 
 PRESETS = Path(__file__).parent / "presets"
 DEFAULT_PRESET = "magpie"
-
-
-class StrategyError(RefusalError):
-    """A strategy file cannot be used."""
-
-    def __init__(self, file: str, fault: str) -> None:
-        super().__init__("bad_strategy", file=file, fault=fault)
-
-    def __str__(self) -> str:
-        return "{file}: {fault}".format_map(self.placeholders)
+MAX_FAULTS = 5
+_SUFFIXES = (".yaml", ".yml")
+# The sections whose own keys are inherited one by one. Any other key is replaced whole.
+_SECTIONS = ("decider", "risk", "scoring", "deliberation")
 
 
 def strategy_names(folder: Path) -> list[str]:
     """Return the presets, then the files in the user's folder."""
-    presets = sorted(path.stem for path in PRESETS.glob("*.yaml"))
-    return presets + sorted(path.name for path in folder.glob("*.y*ml"))
+    files = folder.glob("[!.]*.y*ml", case_sensitive=False)
+    return _presets() + sorted(path.name for path in files if path.suffix.lower() in _SUFFIXES)
 
 
 def find_strategy(name: str, folder: Path) -> Strategy:
@@ -39,37 +35,57 @@ def find_strategy(name: str, folder: Path) -> Strategy:
 
 
 def load_strategy(path: Path) -> Strategy:
-    """Load a file. Keys that it leaves out take the default preset's values."""
-    root, document = _read(path)
+    """Load a file. Keys that it leaves out take a preset's values. Raises StrategyError."""
+    document = _read(path)
     try:
-        return validate({**_read(PRESETS / f"{DEFAULT_PRESET}.yaml")[1], **document})
+        return validate(_over(_inherited(document), document.values))
     except probatio.Invalid as error:
-        key = ".".join(map(str, error.path))
-        fault = f"line {_line_of(root, error.path)}, {key}: {error.msg}"
-        raise StrategyError(path.name, fault) from None
+        errors = error.errors if isinstance(error, probatio.MultipleInvalid) else [error]
+        faults = [document.fault(each.path, each.msg) for each in errors[:MAX_FAULTS]]
+        raise StrategyError(path.name, "; ".join(faults)) from None
 
 
-def _read(path: Path) -> tuple[yaml.Node, dict[str, Any]]:
-    try:
-        # Every scalar stays text, or YAML would read 12:30 as 750 and 0.1 as a float.
-        loader = yaml.BaseLoader(path.read_bytes())
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode):
-            raise StrategyError(path.name, "expected keys such as name, decider and sleeves")
-        return root, loader.construct_document(root)
-    except (OSError, yaml.YAMLError) as error:
-        raise StrategyError(path.name, " ".join(str(error).split())) from None
+def _presets() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def _line_of(node: yaml.Node, path: Sequence[Hashable]) -> int:
-    line = node.start_mark.line
-    for step in path:
-        if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-            node = node.value[step]
-            line = node.start_mark.line
-        elif isinstance(node, yaml.MappingNode):
-            found = next(((key, value) for key, value in node.value if key.value == step), None)
-            if found is None:
-                break
-            line, node = found[0].start_mark.line, found[1]
-    return int(line) + 1
+def _read(path: Path) -> Document:
+    document = Document(path)
+    read_prompts(document)
+    return document
+
+
+def _inherited(document: Document) -> dict[str, Any]:
+    values = document.values
+    decider = values.get("decider")
+    council = "agents" in values or (isinstance(decider, dict) and decider.get("type") == COUNCIL)
+    name = values.pop("extends", COUNCIL if council else DEFAULT_PRESET)
+    if name not in _presets():
+        raise document.error(["extends"], f"expected one of {', '.join(_presets())}")
+    if council and name != COUNCIL:
+        raise document.error(["extends"], "a council can only extend the council preset")
+    base = _read(PRESETS / f"{DEFAULT_PRESET}.yaml").values
+    return base if name == DEFAULT_PRESET else _over(base, _read(PRESETS / f"{name}.yaml").values)
+
+
+def _over(base: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**base, **values}
+    for key in _SECTIONS:
+        # A key with only comments under it is read as empty text.
+        old, new = base.get(key), values.get(key) or {}
+        if isinstance(old, dict) and isinstance(new, dict):
+            # Another type of decider has other keys.
+            same = new.get("type", old.get("type")) == old.get("type")
+            merged[key] = {**old, **new} if same else new
+    if isinstance(gates := values.get("validation"), dict) and isinstance(base.get("risk"), dict):
+        _drop_inherited(merged, values, gates)
+    return merged
+
+
+def _drop_inherited(
+    merged: dict[str, Any], values: Mapping[str, Any], gates: Mapping[str, Any]
+) -> None:
+    """Let a rule that the file sets under `validation` replace the preset's under `risk`."""
+    if isinstance(risk := merged["risk"], dict):
+        own = values.get("risk") or {}
+        merged["risk"] = {key: risk[key] for key in risk if key in own or key not in gates}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 import re
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import probatio
 
@@ -12,11 +13,14 @@ from ..core.decisions import Sleeve
 from ..core.orders import Style
 from ..core.time import HOUR, MINUTE
 from ..deciders import DECIDERS
+from ..deciders.council.charter import COUNCIL_KEYS, take_charter
 from ..market.feeds.catalog import feed_list
 from ..risk.schema import POLICY_KEYS, take_policy
 from .strategy import Strategy
 
+COUNCIL = "council"
 MAX_SLEEVES = 12
+MAX_PAIRS = 100
 
 
 def _every(value: object) -> int | str:
@@ -59,13 +63,16 @@ def _decider(value: object) -> dict[str, Any]:
 
 
 _NAME = probatio.All(str, probatio.Length(1, 40))
+_PAIR = probatio.Match(r"\w{1,20}(/\w{3,5})?\Z", msg="expected a coin such as BTC")
 _SLEEVE = probatio.All(
     {
         probatio.Required("name"): _NAME,
         probatio.Optional("share", default=1): validators.number(0, 1000),
         probatio.Required("every"): _every,
         probatio.Optional("at", default="00:00"): _time_of_day,
-        probatio.Optional("time_zone"): probatio.TimeZoneInfo(),
+        probatio.Optional("time_zone"): probatio.All(
+            probatio.TimeZoneInfo(), probatio.Coerce(ZoneInfo)
+        ),
         probatio.Required("horizon"): validators.duration,
         probatio.Optional("mandate", default=""): probatio.All(str, probatio.Length(max=2000)),
         probatio.Optional("model", default="fast"): probatio.In(["fast", "deep"]),
@@ -83,10 +90,16 @@ _FILE = probatio.Schema(
         probatio.Required("orders"): probatio.All(
             probatio.In(list(map(str, Style))), probatio.Coerce(Style)
         ),
-        probatio.Optional("pairs"): probatio.All([str], probatio.Coerce(tuple)),
+        probatio.Optional("pairs"): probatio.All(
+            [_PAIR], probatio.Length(max=MAX_PAIRS), probatio.Coerce(tuple)
+        ),
         probatio.Optional("feeds"): feed_list,
         probatio.Optional("observe_only"): probatio.Boolean(),
+        probatio.Optional("version"): str,
+        # The loader has used it already. It is here to be suggested for a misspelling.
+        probatio.Optional("extends"): str,
         **POLICY_KEYS,
+        **COUNCIL_KEYS,
     }
 )
 
@@ -95,5 +108,10 @@ def validate(document: Mapping[str, Any]) -> Strategy:
     """Return the strategy that a document describes, or raise probatio.Invalid."""
     values = _FILE(document)
     options = values.pop("decider")
-    risk = take_policy(values)
-    return Strategy(decider=options.pop("type"), options=options, risk=risk, **values)
+    decider, risk = options.pop("type"), take_policy(values)
+    values.pop("version", None)
+    if decider == COUNCIL:
+        options["charter"] = take_charter(values)
+    elif stray := [str(key) for key in COUNCIL_KEYS if key in values]:
+        raise probatio.Invalid("this key is only for a council", path=stray[:1])
+    return Strategy(decider=decider, options=options, risk=risk, document=document, **values)

@@ -15,7 +15,10 @@ from ..deciders import DECIDERS
 
 @dataclass(frozen=True, slots=True)
 class Strategy:
-    """A decider, sleeves, an order style and a risk policy. `pairs` narrows it to some coins."""
+    """A decider, sleeves, an order style and a risk policy. `pairs` narrows it to some coins.
+
+    `document` is the file as JSON, with its prompts and all that it inherited.
+    """
 
     name: str
     decider: str
@@ -27,6 +30,7 @@ class Strategy:
     feeds: tuple[str, ...] = ()
     observe_only: bool = False
     risk: Policy = NO_POLICY
+    document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def shares(self) -> dict[str, Decimal]:

@@ -31,6 +31,7 @@ from .funding import Funding
 from .halt import Halt
 from .health import ClockWatch, failure_problems
 from .keeper import Keeper
+from .routines import Routines
 from .sentry import Sentry
 from .slot import Slots
 from .standings import Standings
@@ -101,6 +102,14 @@ class Portfolio:
             clock,
             lambda: self.halt.on or self.broker.closing,
         )
+        self.routines = Routines(
+            keeper,
+            self.market,
+            self.universe,
+            self.traders,
+            setup.zone,
+            lambda: self.halt.on or keeper.failing or self.broker.closing,
+        )
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
         self._clock_watch = ClockWatch()
         self._unpriced_since: float | None = None
@@ -117,6 +126,7 @@ class Portfolio:
         await roster.enrol(self.keeper, self.traders, setup.stake)
         for trader in self.traders:
             await roster.regroup(self.keeper, trader)
+        await self.routines.start()
         await self.standings.mark_starts({})
         self.problems.report("brain", *failure_problems(self.brain))
         return self
@@ -171,6 +181,7 @@ class Portfolio:
             last = self.standings.last
             if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
                 await self.standings.record(self.market.mids)
+            await self.routines.tend()
 
     async def recover(self) -> None:
         """Settle the orders that a crash or a silent venue left open."""

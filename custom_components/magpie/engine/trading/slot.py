@@ -47,10 +47,13 @@ class Slots:
             return [*rows, await self._without_trade(trader, desk, turn, snapshot, None)]
         situation = self.situation(trader, desk, snapshot, turn.slot)
         decision = await self._decide(trader, situation)
-        if decision.proposals:
-            rows += await self.carry_out(trader, desk, turn, decision, situation)
-        else:
+        if decision.outcome:
             rows.append(await self._without_trade(trader, desk, turn, decision, situation))
+        if decision.proposals:
+            if first := rows[-1].id if decision.outcome else None:
+                # A model that gave no answer is not credited with the trades.
+                decision = decision._replace(attempts=[a for a in decision.attempts if not a.cause])
+            rows += await self.carry_out(trader, desk, turn, decision, situation, first)
         if trader.strategy.skim:
             await self.skim(trader, desk.sleeve.name)
         return rows
@@ -77,9 +80,15 @@ class Slots:
         )
 
     async def carry_out(
-        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, situation: Situation
+        self,
+        trader: Trader,
+        desk: Desk,
+        turn: Turn,
+        decision: Decision,
+        situation: Situation,
+        first: int | None = None,
     ) -> list[Row]:
-        """Check a decision's proposals, and trade those that pass."""
+        """Check a decision's proposals, and trade those that pass. `first` is a row before."""
         async with trader.trading[desk.sleeve.name]:
             # Numbered under the lock, or a fired stop's later row could be stored before them.
             async with self._keeper.lock:
@@ -87,12 +96,12 @@ class Slots:
                     self._row(trader, desk, turn, decision, situation) for _ in decision.proposals
                 ]
                 tickets = [
-                    self._admit(trader, proposal, situation, row, rows[0].id)
+                    self._admit(trader, proposal, situation, row, first or rows[0].id)
                     for proposal, row in zip(decision.proposals, rows, strict=True)
                 ]
             denied = [row for row in rows if row.outcome]
             allowed = [ticket for ticket in tickets if ticket]
-            evidence = _evidence(trader, decision, rows[0].id)
+            evidence = () if first else _evidence(trader, decision, rows[0].id)
             if not allowed:
                 await self._record(trader, denied, evidence)
                 return rows
@@ -142,7 +151,7 @@ class Slots:
     ) -> Ticket | None:
         """Fill in a proposal's row, and reserve what it may trade."""
         ruling = rule_on(trader, proposal, situation, self.buy_guards)
-        row.decision = decision
+        row.decision, row.detail = decision, proposal.detail or row.detail
         row.side, row.pair, row.reason = proposal.side, proposal.pair, proposal.reason
         row.confidence, row.asked, row.allowed = proposal.confidence, ruling.asked, ruling.allowed
         row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
@@ -177,7 +186,9 @@ class Slots:
         row = self._row(trader, desk, turn, decision, seen)
         row.outcome, row.cause, row.message = decision.outcome, decision.cause, decision.message
         row.reason, row.confidence = decision.reason, decision.confidence
-        if row.outcome is Outcome.FAILED:
+        if decision.proposals:
+            row.decision = row.id
+        elif row.outcome is Outcome.FAILED:
             if row.cause in PASSING_CAUSES and isinstance(desk, TimedDesk):
                 row.retry_at = desk.retry_time(turn, self._keeper.clock.now(), decision.retry_after)
         elif row.cause in _SHARED_ROWS:

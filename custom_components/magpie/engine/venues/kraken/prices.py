@@ -22,6 +22,8 @@ QUOTE_LIFE = 1.0
 BOOK_LIFE = 2.0
 LISTINGS_LIFE = MINUTE * 10
 BOOK_LEVELS = "500"
+# More would make a very long address. With no pair named, Kraken sends every ticker.
+MAX_NAMED_PAIRS = 100
 
 
 class Names(NamedTuple):
@@ -134,8 +136,8 @@ class KrakenPrices:
             for pair in sorted(pairs)
             if pair in self._listings and self._listings[pair].trading
         }
-        asked = ",".join(keys.values())
-        result = await self._call("Ticker", urgent=True, pair=asked) if keys else {}
+        asked = {"pair": ",".join(keys.values())} if len(keys) <= MAX_NAMED_PAIRS else {}
+        result = await self._call("Ticker", urgent=True, **asked) if keys else {}
         with reading("Ticker"):
             self._quotes = {pair: _quote(result.get(keys.get(pair))) for pair in pairs}
         self._quoted_at = self._clock.now()

@@ -1,0 +1,105 @@
+"""Grades forecasts after a day, and keeps the score of each source on each pair."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ...core.decisions import Situation
+from ...core.market import Pair, Snapshot
+from ...core.records import Note, State
+from ...core.time import DAY
+from .forecast import BLEND, Outlook
+
+# Keys of a trader's state. OPEN and SCORES are by pair and then by source, TOTALS by source.
+OPEN = "open_forecasts"
+SCORES = "forecast_scores"
+TOTALS = "forecast_totals"
+GRADED = "forecast_grades"
+HORIZON = DAY
+MIN_SAMPLES = 20
+# The score of a pair that is no longer followed.
+FORGET_AFTER = 30 * DAY
+
+
+class Score(NamedTuple):
+    """How many forecasts were graded, how many had the right sign, and when the last one was."""
+
+    samples: int = 0
+    hits: int = 0
+    time: int = 0
+
+    @property
+    def trust(self) -> float:
+        """What a source's weight is multiplied by."""
+        return 1 if self.samples < MIN_SAMPLES else 0.5 + (self.hits + 5) / (self.samples + 10)
+
+    def __str__(self) -> str:
+        return f"{self.hits} of {self.samples} right"
+
+
+def score_of(memory: Mapping[str, Any], pair: Pair, source: str) -> Score:
+    """Return a source's score on one pair."""
+    return Score(*memory.get(SCORES, {}).get(pair, {}).get(source, ()))
+
+
+def total_of(memory: Mapping[str, Any], source: str) -> Score:
+    """Return a source's score on all pairs."""
+    return Score(*memory.get(TOTALS, {}).get(source, ()))
+
+
+def grade(
+    situation: Situation, outlooks: Iterable[Outlook], timeframe: int, bar: float
+) -> list[State | Note]:
+    """Return the records that grade what is a day old, and put a new forecast in its place.
+
+    One forecast at a time is open for each pair and source, so no two samples overlap. Of the
+    blend, only those count that clear the confidence bar, since they are the evidence on it.
+    """
+    snapshot, stored = situation.snapshot, situation.memory.get(OPEN, {})
+    still_open: dict[Pair, dict[str, Any]] = {}
+    grades = []
+    for pair, by_source in stored.items():
+        for source, (time, price, expected) in by_source.items():
+            if situation.slot < time + HORIZON:
+                still_open.setdefault(pair, {})[source] = [time, price, expected]
+            elif later := _price_at(snapshot, pair, time + HORIZON, timeframe):
+                grades.append([pair, source, expected, round(later / price - 1, 6)])
+    for outlook in outlooks:
+        price = float(snapshot.quotes[outlook.pair].mid)
+        confident = {BLEND: outlook.blended} if outlook.blended.confidence >= bar else {}
+        for source, forecast in {**outlook.sources, **confident}.items():
+            if expected := round(forecast.expected, 6):
+                opened = [situation.slot, price, expected]
+                still_open.setdefault(outlook.pair, {}).setdefault(source, opened)
+    records = _scored(situation, grades) if grades else []
+    return (
+        records if still_open == stored else [*records, State(situation.trader, OPEN, still_open)]
+    )
+
+
+def _price_at(snapshot: Snapshot, pair: Pair, moment: int, timeframe: int) -> float | None:
+    """Look a price up, so that a forecast which is graded late is still graded on its day."""
+    if (quote := snapshot.quotes.get(pair)) is None:
+        return None
+    if snapshot.time < moment + timeframe:
+        return float(quote.mid)
+    return snapshot.candles(pair, timeframe).close_at(moment)
+
+
+def _scored(situation: Situation, grades: list[list[Any]]) -> list[State | Note]:
+    memory, trader, now = situation.memory, situation.trader, situation.snapshot.time
+    totals = dict(memory.get(TOTALS, {}))
+    scores = {
+        pair: dict(by_source)
+        for pair, by_source in memory.get(SCORES, {}).items()
+        if pair in situation.pairs
+        or any(now < Score(*score).time + FORGET_AFTER for score in by_source.values())
+    }
+    for pair, source, expected, moved in grades:
+        for table in (totals, scores.setdefault(pair, {})):
+            samples, hits, _ = Score(*table.get(source, ()))
+            table[source] = [samples + 1, hits + (expected * moved > 0), now]
+    return [
+        State(trader, SCORES, scores),
+        State(trader, TOTALS, totals),
+        Note(GRADED, trader, now, grades),
+    ]

@@ -1,0 +1,129 @@
+"""Turns a council's votes into a decision."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from ...core.decisions import Decision, Proposal, Situation, Sleeve, failed, hold, propose
+from ...core.market import Pair
+from ...core.model import Model, Models
+from ...core.money import ONE
+from ...core.orders import Side
+from ...core.outcomes import Cause, Outcome
+from ...core.tasks import side_by_side
+from ..briefing import TIMEFRAMES, tradable_pairs
+from ..kind import DeciderKind, required
+from .ballot import Ballot
+from .charter import Charter
+from .votes import ask_agent, ask_for_prose
+
+
+class Council:
+    """Asks all agents at once, for each of its pairs and any other that it still holds."""
+
+    timeframes = tuple(TIMEFRAMES)
+
+    def __init__(self, charter: Charter, models: Models) -> None:
+        """Raise RefusalError if an agent's provider has not been set up."""
+        self.charter = charter
+        self.models = models
+        names = [seat.model_in(models).label for seat in charter.seats][: len(charter.agents)]
+        self.label = f"council of {', '.join(dict.fromkeys(names))}"
+
+    async def decide(self, situation: Situation) -> Decision:
+        """Hold a vote on each pair."""
+        pairs = [
+            pair
+            for pair in tradable_pairs(situation)
+            if pair in situation.pairs or situation.position(pair)
+        ]
+        if not pairs:
+            return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
+        return _joined(await side_by_side([self._sit(situation, pair) for pair in pairs]))
+
+    async def _sit(self, situation: Situation, pair: Pair) -> Decision:
+        charter, deep = self.charter, situation.sleeve.deep
+        seats = [(agent, agent.model_in(self.models, deep=deep)) for agent in charter.agents]
+        votes = await side_by_side([ask_agent(*seat, situation, pair) for seat in seats])
+        ballot = Ballot(charter, pair, votes)
+        decision = ballot.failure() or self._ruling(situation, ballot)
+        answers, narrative = [vote.answer for vote in votes], None
+        if (narrator := charter.narrator) and decision.outcome is not Outcome.FAILED:
+            said = (f'{v.agent.name}, {v.action}: "{v.reason}"' for v in votes if v.action)
+            facts = "\n".join(("THE AGENTS", *said, "", "THE RESULT", _result(decision)))
+            model = narrator.model_in(self.models, deep=deep)
+            narrative, answer = await ask_for_prose(model, narrator.prompt, facts)
+            # A row is credited to the model of its last attempt, which should be a voter's.
+            answers.insert(0, answer)
+        detail = {"council": ballot.as_json(narrative)}
+        return decision._replace(
+            proposals=[proposal._replace(detail=detail) for proposal in decision.proposals],
+            attempts=[attempt for answer in answers for attempt in answer.attempts],
+            detail=detail,
+        )
+
+    def _ruling(self, situation: Situation, ballot: Ballot) -> Decision:
+        pair, score, threshold = ballot.pair, ballot.score, self.charter.threshold
+        if score is None:
+            floor = f"{self.charter.floor:.0%}"
+            return hold(f"On {pair}, too few agents are {floor} sure: {ballot.tally}.")
+        reason = f"{pair} scores {score:+.2f}, with the threshold at {threshold}: {ballot.tally}."
+        if score <= -threshold:
+            if not situation.position(pair):
+                return hold(f"{reason} There is nothing to sell.")
+            return propose(Proposal(Side.SELL, pair, ONE, reason, ballot.confidence))
+        if score < threshold:
+            return hold(reason)
+        if (funds := _shortfall(situation, pair, score)) is None:
+            return hold(f"{reason} The position is large enough already.")
+        fraction, objection = situation.share_of_cash(funds), ballot.objection
+        return propose(
+            Proposal(Side.BUY, pair, fraction, reason, ballot.confidence, None, objection)
+        )
+
+
+def _shortfall(situation: Situation, pair: Pair, score: Decimal) -> Decimal | None:
+    """Return what brings a position up to its target, or None if it is as good as there."""
+    snapshot, most = situation.snapshot, situation.risk.max_position_pct or 100
+    quote = snapshot.quotes[pair]
+    held = sum(book.volume(pair) for book in situation.books.values()) * quote.mid
+    funds = situation.priced_equity() * most / 100 * score - held
+    fee = situation.style.worst_fee(snapshot.fees)
+    smallest = snapshot.listings[pair].smallest_cost(quote.ask) * (1 + fee)
+    return None if funds <= 0 or (situation.position(pair) and funds < smallest) else funds
+
+
+def _result(decision: Decision) -> str:
+    if not decision.proposals:
+        return f"Hold. {decision.reason}"
+    (proposal,) = decision.proposals
+    return f"{proposal.side.capitalize()}. {proposal.reason} {proposal.vetoed or ''}"
+
+
+def _joined(decisions: Sequence[Decision]) -> Decision:
+    """Make one decision of each pair's. A failure on one is never hidden by the others."""
+    trades = [proposal for each in decisions for proposal in each.proposals]
+    attempts = [attempt for each in decisions for attempt in each.attempts]
+    rest = sorted(
+        (each for each in decisions if each.outcome), key=lambda each: each.outcome is Outcome.HELD
+    )
+    if not rest:
+        return propose(*trades)._replace(attempts=attempts)
+    first, *others = rest
+    detail = dict(first.detail or {})
+    if others:
+        detail["other_votes"] = [each.detail["council"] for each in others if each.detail]
+    reason = " ".join(filter(None, (each.reason for each in rest)))
+    return first._replace(proposals=trades, attempts=attempts, reason=reason, detail=detail)
+
+
+def _asks(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
+    charter: Charter = options["charter"]
+    return [seat.model_in(models, deep=sleeve.deep) for seat in charter.seats] * charter.pairs
+
+
+KIND = DeciderKind(
+    lambda options, models: Council(options["charter"], required(models)),
+    needs_model=True,
+    asks=_asks,
+)

@@ -1,0 +1,122 @@
+"""Reads a YAML file into text, lists and mappings, and remembers the line of every key."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+import re
+from typing import Any
+
+import yaml
+
+from ..core.errors import RefusalError
+
+MAX_BYTES = 100_000
+# Counted with every alias written out.
+MAX_VALUES = 3_000
+MAX_DEPTH = 8
+MAX_FAULT = 300
+
+type KeyPath = tuple[Hashable, ...]
+
+
+class StrategyError(RefusalError):
+    """A strategy file cannot be used."""
+
+    def __init__(self, file: str, fault: str) -> None:
+        super().__init__("bad_strategy", file=file, fault=fault)
+
+    def __str__(self) -> str:
+        return "{file}: {fault}".format_map(self.placeholders)
+
+
+class _Loader(yaml.BaseLoader):
+    """Leaves every scalar as text, or YAML would read 12:30 as 750 and 0.1 as a float."""
+
+    depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        if self.depth > MAX_DEPTH:
+            mark = self.get_mark()
+            raise yaml.MarkedYAMLError(problem="it is nested too deeply", problem_mark=mark)
+        self.depth += 1
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+
+class Document:
+    """One file. Raises StrategyError if it is not a mapping in plain YAML."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: dict[KeyPath, int] = {}
+        root = self._compose()
+        if not isinstance(root, yaml.MappingNode):
+            raise self.error((), "expected keys such as name, decider and sleeves")
+        self.values: dict[str, Any] = self._build(root, (), root)
+
+    def fault(self, keys: Sequence[Hashable], problem: str) -> str:
+        """Word a problem with its key, and the line of that key or of the nearest around it."""
+        around = (tuple(keys[:length]) for length in range(len(keys), 0, -1))
+        line = next((self._lines[path] for path in around if path in self._lines), 1)
+        return _placed(line, ".".join(map(str, keys)), problem)
+
+    def error(self, keys: Sequence[Hashable], problem: str) -> StrategyError:
+        """Return the error for one problem."""
+        return StrategyError(self.path.name, self.fault(keys, problem))
+
+    def _compose(self) -> yaml.Node | None:
+        data = b""
+        try:
+            if not self.path.is_file():
+                raise StrategyError(self.path.name, "there is no such file")
+            if self.path.stat().st_size > MAX_BYTES:
+                raise StrategyError(self.path.name, f"it is larger than {MAX_BYTES // 1000} kB")
+            data = self.path.read_bytes()
+            root: yaml.Node | None = yaml.compose(data, _Loader)
+        except OSError as error:
+            fault = f"it cannot be read: {error.strerror}"
+        except yaml.reader.ReaderError as error:
+            line = data.count(b"\n", 0, error.position) + 1
+            fault = _placed(line, "", "this is not plain text: save the file as UTF-8")
+        except yaml.MarkedYAMLError as error:
+            fault = _syntax_fault(error)
+        else:
+            return root
+        raise StrategyError(self.path.name, fault)
+
+    def _build(self, node: yaml.Node, path: KeyPath, place: yaml.Node) -> Any:
+        if path in self._lines:
+            problem = f"this key is already on line {self._lines[path]}"
+            self._lines[path] = place.start_mark.line + 1
+            raise self.error(path, problem)
+        self._lines[path] = place.start_mark.line + 1
+        if len(self._lines) > MAX_VALUES or len(path) > MAX_DEPTH:
+            raise self.error(path[:1], f"the file has over {MAX_VALUES} values, counting aliases")
+        if node.tag.startswith("!"):
+            raise self.error(path, f"{node.tag} does not work here: write the value itself")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._build(item, (*path, n), item) for n, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
+                raise self.error(path, "a key must be a word")
+            return {k.value: self._build(value, (*path, k.value), k) for k, value in node.value}
+        if len(node.value) > MAX_BYTES // 5:
+            raise self.error(path, f"it is longer than {MAX_BYTES // 5} characters")
+        return node.value
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
+    problem = ", ".join(filter(None, (error.context, error.problem)))
+    # What was left open is noticed only at the end of the file, or on the next line.
+    unclosed = "<stream end>" in problem or "end of stream" in problem or "simple key" in problem
+    mark = (error.context_mark if unclosed else None) or error.problem_mark
+    if mark is None or mark.buffer is None or mark.pointer is None:
+        return problem
+    if r"'\t'" in problem:
+        problem = "YAML does not allow a tab here: use spaces"
+    key = re.match(r"[\s{-]*(\w+)\s*:", mark.buffer[mark.pointer - mark.column :])
+    return _placed(mark.line + 1, key[1] if key else "", problem)
+
+
+def _placed(line: int, key: str, problem: str) -> str:
+    return (f"line {line}, {key}: {problem}" if key else f"line {line}: {problem}")[:MAX_FAULT]

@@ -1,0 +1,18 @@
+"""The action that has a council sum up its week now."""
+
+from homeassistant.core import ServiceCall
+from homeassistant.helpers import config_validation as cv
+import probatio
+
+from ..engine.trading.views import Json
+from ..runtime import Runtime
+from .action import Action
+from .reading import trader_id
+
+
+async def _weekly_summary(runtime: Runtime, call: ServiceCall) -> Json:
+    wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
+    return {"summaries": await runtime.portfolio.routines.summarise(wanted)}
+
+
+ACTIONS = (Action("weekly_summary", _weekly_summary, {probatio.Optional("trader"): cv.string}),)
