@@ -32,7 +32,7 @@ def draw_quirks(dice):
     """Settle each open question about Kraken one way or the other."""
     switches = (
         *("post_only_errors", "stops_hold_coins", "passed_stops_fire", "fees_in_coin"),
-        *("rewards_suffix", "dashed_client_ids"),
+        *("rewards_suffix", "dashed_client_ids", "executed_in_cash"),
     )
     return Quirks(
         **{name: dice.random() < 0.5 for name in switches},

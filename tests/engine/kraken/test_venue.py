@@ -119,13 +119,15 @@ async def test_an_order_that_kraken_accepted_is_never_called_absent(venue, krake
             await venue.look_up(buy)
 
 
-async def test_a_fill_waits_for_the_ledger_but_not_for_ever(venue, kraken, clock):
-    kraken.quirks.ledger_lag = DAY
+@pytest.mark.parametrize("in_cash", [False, True])
+async def test_a_fill_waits_for_the_ledger_but_not_for_ever(venue, kraken, clock, in_cash):
+    kraken.quirks.ledger_lag, kraken.quirks.executed_in_cash = DAY, in_cash
     buy = await placed(venue, order(clock))
     with pytest.raises(VenueError, match="ledger"):
         await venue.look_up(buy)
 
-    assert (await eventually(venue, buy, clock)).fill.volume == kraken.account.balance("ETH")
+    stated = (await eventually(venue, buy, clock)).fill.volume
+    assert stated == pytest.approx(kraken.account.balance("ETH"), rel=Decimal("1e-5"))
 
 
 @pytest.mark.parametrize(

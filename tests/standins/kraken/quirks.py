@@ -15,6 +15,8 @@ class Quirks:
     validate_checks_funds: bool = True
     # The fee of a buy is taken in the coin, whatever the order prefers.
     fees_in_coin: bool = False
+    # An order that was sized in cash states how much was executed in cash too.
+    executed_in_cash: bool = False
     # Coins appear as `XBT.F`, while what is held stays on the plain row.
     rewards_suffix: bool = False
     # A purchase by card passes through a deposit in `EUR.HOLD`.

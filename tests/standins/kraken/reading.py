@@ -120,6 +120,7 @@ class Reading:
     def _order(self, order, params):
         market, filled = order.market, order.filled
         cost = sum(trade.cost for trade in order.trades)
+        in_cash = self.quirks.executed_in_cash and "viqc" in order.flags
         marks = {"stopped": order.fired, "amended": order.amended}
         info = {
             "refid": None,
@@ -139,7 +140,7 @@ class Reading:
                 "close": "",
             },
             "vol": f"{order.volume:.8f}",
-            "vol_exec": f"{filled:.8f}",
+            "vol_exec": f"{cost if in_cash else filled:.8f}",
             "cost": stated(cost, market),
             "fee": stated(sum(trade.fee for trade in order.trades), market),
             "price": stated(cost / filled if filled else 0, market),

@@ -37,19 +37,20 @@ def client_id_of(info: Any) -> str | None:
     return (info.get("cl_ord_id") or "").replace("-", "") or None
 
 
-def settled(lines: Sequence[Movement], currency: Asset, volume: Decimal) -> Fill | None:
-    """Return what the lines of an order's trades did, if they are all there.
+def settled(lines: Sequence[Movement], trades: set[str], currency: Asset) -> Fill | None:
+    """Return what an order's trades did, if both sides of each are among the lines.
 
     A fee that was taken in the coin is given at the trade's price. The volume is then what the
     balance really moved by, and cost and fee still add up to the cash that moved.
     """
-    cash = [line for line in lines if line.asset == currency]
-    coins = [line for line in lines if line.asset != currency and line.amount]
-    traded, cost = (sum((line.amount for line in side), ZERO) for side in (coins, cash))
-    if abs(traded) != volume or {line.ref for line in cash} != {line.ref for line in coins}:
+    own = [line for line in lines if line.ref in trades]
+    cash = [line for line in own if line.asset == currency]
+    coins = [line for line in own if line.asset != currency and line.amount]
+    if not trades or any({line.ref for line in side} != trades for side in (cash, coins)):
         return None
+    traded, cost = (sum((line.amount for line in side), ZERO) for side in (coins, cash))
     coin_fee, cash_fee = (sum((line.fee for line in side), ZERO) for side in (coins, cash))
-    worth = round_down(coin_fee * abs(cost) / volume)
+    worth = round_down(coin_fee * abs(cost / traded))
     return Fill(abs(traded - coin_fee), abs(cost + worth), cash_fee + worth)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core.account import VenueOrder
 from ...core.errors import VenueError
+from ...core.money import round_down
 from ...core.orders import Fill, Kind, Report, Side
 from .ledger import LIST_LAG, ORDERS_PER_QUERY, Ledger, client_id_of, just_before, settled
 from .names import Spellings
@@ -89,8 +90,7 @@ class Orders:
         )
         fills = {}
         for report in reports:
-            own = [line for line in lines if line.ref in trades[report.venue_id]]
-            if fill := settled(own, self._spellings.currency, report.fill.volume):
+            if fill := settled(lines, trades[report.venue_id], self._spellings.currency):
                 fills[report.venue_id] = fill
             elif self._line.clock.now() < (report.closed_at or 0) + LIST_LAG:
                 raise VenueError("Kraken's ledger does not show the fill yet.")
@@ -111,8 +111,9 @@ class Orders:
         descr, ended = info["descr"], info["status"] in _ENDED
         fill = Fill(Decimal(info["vol_exec"]), Decimal(info["cost"]), Decimal(info["fee"]))
         closed_at = float(info["closetm"]) if ended else None
-        # With this flag `vol` is an amount of cash.
-        in_cash = "viqc" in info.get("oflags", "")
+        # With this flag `vol` is an amount of cash, and `vol_exec` may be one too.
+        if in_cash := "viqc" in info.get("oflags", ""):
+            fill = _in_coins(fill, Decimal(info["price"]))
         return VenueOrder(
             client_id=client_id_of(info),
             pair=self._spellings.pair(descr["pair"]),
@@ -123,6 +124,11 @@ class Orders:
             placed_at=float(info["opentm"]),
             report=Report(txid, ended, fill, _remark(info), closed_at),
         )
+
+
+def _in_coins(fill: Fill, price: Decimal) -> Fill:
+    is_cash = abs(fill.volume - fill.cost) < abs(fill.volume * price - fill.cost)
+    return fill._replace(volume=round_down(fill.volume / price)) if is_cash and price else fill
 
 
 def _with_fill(order: VenueOrder, fill: Fill | None) -> VenueOrder:
