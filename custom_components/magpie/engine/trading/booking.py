@@ -73,6 +73,3 @@ def _cover(trader: Trader, sleeve: str, short: Decimal, mids: Mids, time: int) -
         f"which came from {' and '.join(sources)}."
     )
     return Entry(books.trader, time, EntryKind.DRIFT, tuple(postings), ZERO, inflow, note=note)
-
-
-_own_part = own_part
