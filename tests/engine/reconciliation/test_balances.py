@@ -210,6 +210,22 @@ async def test_a_fill_that_is_not_booked_yet_is_no_difference(live):
     live.assert_true_books(EUR=690)
 
 
+async def test_fills_that_tear_every_reading_are_no_difference(live):
+    await live.start()
+
+    def trade_after_the_balances(name):
+        if name == "BalanceEx":
+            traded.clear()
+        elif name == "Ledgers" and not traded:
+            traded.append(live.kraken.owner_trades("ETH/EUR", "buy", "0.01"))
+
+    traded, live.kraken.faults.choose = [], trade_after_the_balances
+    with pytest.raises(VenueError, match="kept changing"):
+        await live.reconciler.reconcile()
+
+    assert (live.problems, live.findings.differences) == ({}, ())
+
+
 async def test_without_balances_nothing_is_bought_but_a_sale_goes_out(live):
     await live.start()
     await live.decide("buy")

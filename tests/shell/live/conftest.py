@@ -13,6 +13,6 @@ def kraken(stand_ins, monkeypatch):
     """The stand-in, with none of the waits that would take real seconds."""
     monkeypatch.setattr(limits, "CEILING", inf)
     monkeypatch.setattr(private, "RETRY_PAUSES", (0, 0))
-    monkeypatch.setattr(auditor, "PAUSES", (0,))
+    monkeypatch.setattr(auditor, "PAUSES", (0, 0))
     stand_ins.kraken.quirks.private_limits = False
     return stand_ins.kraken

@@ -52,6 +52,7 @@ class Auditor:
 
     async def audit(self, last: Audit | None, *, trusting: bool) -> Audit | None:
         """Read the account. When `trusting`, stop with None at balances that are as expected."""
+        before: Comparison | None = None
         for pause in PAUSES:
             if pause:
                 await self._portfolio.clock.sleep(pause)
@@ -72,8 +73,10 @@ class Auditor:
                 mids = self._portfolio.market.mids
                 found = compare(self._brain, self._currency, mids, tally, statement, known)
                 seen_before = last and found.differences and found.differences == last.differences
-                if not found.unsure or seen_before or pause == PAUSES[-1]:
+                # A fill between two calls tears a statement, but not two in the same way.
+                if not found.unsure or seen_before or (pause == PAUSES[-1] and found == before):
                     return await self._conclude(found, tally)
+                before = found
         raise VenueError("The balances kept changing while they were being read.")
 
     def _follow_raised_stops(self, statement: Statement) -> None:

@@ -24,6 +24,8 @@ from .replay import Plan, book_replay, plan_replay
 
 # How long balances that are as expected are enough. A second copy's orders may not move them.
 TRUST_BEFORE_ORDERS = MINUTE
+# Long enough that the stop for a buy does not wait for a second full reading.
+TRUST_BEFORE_STOPS = 4 * MINUTE
 TRUST_AT_WATCH = DAY
 
 
@@ -108,7 +110,7 @@ class Reconciler:
             # Sleeves that decide together share one reading.
             if readings == self._readings and not self._portfolio.halt.locked:
                 with suppress(VenueError):
-                    await self._read(TRUST_BEFORE_ORDERS)
+                    await self._read(TRUST_BEFORE_ORDERS if ticket else TRUST_BEFORE_STOPS)
         return self.findings.obstacle(ticket, pair)
 
     @asynccontextmanager
