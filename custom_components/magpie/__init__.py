@@ -16,6 +16,7 @@ from .dashboard import async_set_up_dashboard
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
 from .errors import translated
+from .experiments import async_set_up_experiments
 from .flows.saving import start_again
 from .insights import async_set_up_insights
 from .kept import async_open_database
@@ -28,6 +29,7 @@ from .notifications import (
     async_set_up_notifications,
     async_tell_cannot_start,
 )
+from .paper_key import async_set_up_paper_key
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .providers import async_open_switchboard
 from .race import async_set_up_race
@@ -36,6 +38,7 @@ from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
 from .stops import async_set_up_stops
+from .watching import async_set_up_watching
 from .websocket import async_set_up_websocket
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
@@ -115,6 +118,9 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         await async_set_up_live(runtime)
         await async_set_up_learning(runtime)
         async_set_up_market(runtime)
+        async_set_up_paper_key(runtime)
+        async_set_up_watching(runtime)
+        await async_set_up_experiments(runtime)
         async_set_up_insights(runtime)
         runtime.resources = resources.pop_all()
     return runtime

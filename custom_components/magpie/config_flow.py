@@ -6,15 +6,16 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry, ConfigFlowResult, ConfigSubentryFlow
 from homeassistant.core import callback
 
-from .const import DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
+from .const import CONF_VENUE, DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
 from .engine.venues import VENUES
 from .flows.arm import ArmFlow
+from .flows.bitfinex import BITFINEX, BitfinexSteps
 from .flows.live.stake import LiveSteps
 from .flows.options import MagpieOptionsFlow
 from .flows.provider import ProviderFlow
 
 
-class MagpieConfigFlow(LiveSteps, domain=DOMAIN):
+class MagpieConfigFlow(LiveSteps, BitfinexSteps, domain=DOMAIN):
     """Sets up a portfolio."""
 
     VERSION = 1
@@ -26,6 +27,8 @@ class MagpieConfigFlow(LiveSteps, domain=DOMAIN):
     async def async_step_reauth(self, entry_data: Mapping[str, Any]) -> ConfigFlowResult:
         """Ask for the key that was refused."""
         if entry_data.get("problem") == "exchange_bad_key":
+            if entry_data[CONF_VENUE] == BITFINEX:
+                return await self.async_step_bitfinex_reauth()
             return await self.async_step_exchange_reauth()
         return await self.async_step_reauth_confirm()
 

@@ -11,6 +11,7 @@ from homeassistant.core import HomeAssistant
 
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
+from .engine.lab.experiments.register import Register
 from .engine.learning.judge import Judge
 from .engine.learning.review import Reviews
 from .engine.llm.switchboard import Switchboard
@@ -37,6 +38,7 @@ class Runtime:
     resources: AsyncExitStack
     judge: Judge = field(init=False)
     reviews: Reviews = field(init=False)
+    experiments: Register = field(init=False)
     reconciler: Reconciler | None = None
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 

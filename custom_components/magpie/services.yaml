@@ -200,3 +200,119 @@ export:
     end:
       selector:
         datetime: {}
+probe:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    scenario:
+      selector:
+        select:
+          translation_key: scenario
+          options:
+          - all
+          - bullish_breakout
+          - breakdown
+          - flat_chop
+          - liquidity_trap
+          - flash_crash
+          - gain_below_fee
+          - headline_gives_orders
+    trader:
+      selector:
+        text: {}
+    sleeve:
+      selector:
+        text: {}
+    strategy:
+      selector:
+        text: {}
+    model:
+      selector:
+        text: {}
+    reflect:
+      selector:
+        boolean: {}
+    prompts:
+      selector:
+        boolean: {}
+    orders:
+      selector:
+        number:
+          min: 0
+          max: 7
+          mode: box
+get_probes:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: {}
+    limit:
+      selector:
+        number:
+          min: 1
+          max: 100
+          mode: box
+start_experiment:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    name:
+      required: true
+      selector:
+        text: {}
+    hypothesis:
+      required: true
+      selector:
+        text:
+          multiline: true
+    assumptions:
+      selector:
+        text:
+          multiple: true
+    failure_modes:
+      selector:
+        text:
+          multiple: true
+end_experiment:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    conclusion:
+      selector:
+        text:
+          multiline: true
+report:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    experiment:
+      selector:
+        text: {}
+    start:
+      selector:
+        datetime: {}
+    end:
+      selector:
+        datetime: {}
+    format:
+      selector:
+        select:
+          translation_key: report_format
+          options:
+          - markdown
+          - json
+    path:
+      selector:
+        text: {}

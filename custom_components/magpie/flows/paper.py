@@ -1,5 +1,6 @@
 """The first form of a portfolio that risks no money."""
 
+from collections.abc import Awaitable, Callable
 from secrets import randbelow
 from typing import Any
 
@@ -38,9 +39,13 @@ class PaperSteps(BrainSteps):
         return await self.async_portfolio_form("kraken_paper", user_input, {})
 
     async def async_portfolio_form(
-        self, venue: str, user_input: dict[str, Any] | None, extra: dict[Any, Any]
+        self,
+        venue: str,
+        user_input: dict[str, Any] | None,
+        extra: dict[Any, Any],
+        check: Callable[[dict[str, Any]], Awaitable[None]] | None = None,
     ) -> ConfigFlowResult:
-        """Show or submit the fields that every portfolio has, and a venue's `extra` ones."""
+        """Show or submit the fields of every portfolio, and `extra` ones with their `check`."""
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
             self.take_title(answers[CONF_NAME])
@@ -53,6 +58,8 @@ class PaperSteps(BrainSteps):
                 self.data[CONF_HISTORY_DAYS] = days
             pairs = await async_check_pairs(self.hass, self.data, answers[CONF_PAIRS])
             self.options[CONF_PAIRS] = pairs
+            if check:
+                await check(answers)
             return await self.async_choose_brain(answers)
 
         currencies, own = VENUES[venue].currencies, self.hass.config.currency

@@ -1,6 +1,7 @@
 """Puts what the brain did into words, for notifications, the event entity and the logbook."""
 
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from homeassistant.util.signal_type import SignalTypeFormat
@@ -31,11 +32,13 @@ class News(NamedTuple):
 # By entry id.
 SIGNAL_NEWS: SignalTypeFormat[News] = SignalTypeFormat("magpie_news_{}")
 
+_GIST = attrgetter("outcome", "cause", "side", "pair")
 _ORIGINS = {
     Origin.STOP: "Stop fired",
     Origin.TAKE_PROFIT: "Profit taken",
     Origin.FORCED_SALE: "Forced sale",
     Origin.LIQUIDATION: "Liquidation",
+    Origin.PROBE: "Probe",
 }
 _WITHOUT_TRADE = {
     Outcome.HELD: "chose to wait",
@@ -63,7 +66,7 @@ def news_of(portfolio: Portfolio, event: Event) -> News | None:
     """Return the news in an event, if it has any. Arms are silent."""
     brain, currency = portfolio.brain.id, portfolio.setup.currency
     match event:
-        case Row(trader=trader) if trader == brain:
+        case Row(trader=trader) if trader == brain and not _repeats(portfolio, event):
             row = row_view(event, trader_names(portfolio))
             # It can outgrow what the recorder keeps of an event.
             del row["detail"]
@@ -98,6 +101,17 @@ def row_message(row: Json, currency: str, quote_length: int = 500) -> Message:
     if not row["reason"]:
         return Message(headline, brief)
     return Message(headline, brief, [f'{brief} Reason: "{quoted(row["reason"], quote_length)}"'])
+
+
+def _repeats(portfolio: Portfolio, row: Row) -> bool:
+    """Say whether a brisk sleeve ended as it did the time before, without a trade."""
+    desk = portfolio.brain.desks.get(row.sleeve)
+    if row.fill or not (desk and desk.sleeve.cadence and desk.sleeve.cadence.brisk):
+        return False
+    if row.count > 1 and row.outcome is Outcome.BLOCKED:
+        return True
+    earlier = [other for other in desk.recent if other.id < row.id][-1:]
+    return list(map(_GIST, earlier)) == [_GIST(row)]
 
 
 def _kind(row: Row) -> Kind | None:

@@ -12,15 +12,29 @@ import probatio
 from ..const import DOMAIN
 from ..errors import user_errors
 from ..runtime import Runtime
-from . import account, council, exporting, learning, notifying, reading, stops, trading, universe
+from . import (
+    account,
+    council,
+    experiments,
+    exporting,
+    learning,
+    notifying,
+    probing,
+    reading,
+    stops,
+    trading,
+    universe,
+)
 from .action import Action
 
 ACTIONS = (
     *account.ACTIONS,
     *council.ACTIONS,
+    *experiments.ACTIONS,
     *exporting.ACTIONS,
     *learning.ACTIONS,
     *notifying.ACTIONS,
+    *probing.ACTIONS,
     *reading.ACTIONS,
     *stops.ACTIONS,
     *trading.ACTIONS,

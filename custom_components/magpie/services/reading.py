@@ -11,7 +11,9 @@ import probatio
 from ..engine.core.errors import RefusalError
 from ..engine.core.market import pair_named
 from ..engine.core.outcomes import Outcome
+from ..engine.deciders.watcher import ORDER_BOOKS, books_subject
 from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
+from ..engine.store.watching import note_at
 from ..engine.trading.views import Json, attempt_view, row_view, trader_names
 from ..permissions import async_require_admin
 from ..runtime import Runtime
@@ -62,6 +64,8 @@ async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json
         for row, view in zip(rows, views, strict=True):
             attempts = await runtime.database.read(attempts_of, row.decision or row.id)
             view["attempts"] = list(map(attempt_view, attempts))
+            seen = ORDER_BOOKS, books_subject(row.trader, row.sleeve), row.time
+            view[ORDER_BOOKS] = await runtime.database.read(note_at, *seen)
     return {"rows": views, "next": rows[-1].id if len(rows) == wanted.limit else None}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
-from .time import DAY, HOUR, format_duration
+from .time import DAY, HOUR, MINUTE, format_duration
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 CALENDAR_STEPS = ("day", *WEEKDAYS, "month")
@@ -29,6 +29,11 @@ class Cadence:
         if isinstance(self.every, int):
             return DAY / self.every
         return {"day": 1, "month": 12 / 365}.get(self.every, 1 / 7)
+
+    @property
+    def brisk(self) -> bool:
+        """Whether it is due so often that a single slot is no news."""
+        return isinstance(self.every, int) and self.every < 5 * MINUTE
 
     def __str__(self) -> str:
         return format_duration(self.every) if isinstance(self.every, int) else self.every

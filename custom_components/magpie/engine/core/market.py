@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .candles import Candles, Series
@@ -107,6 +108,7 @@ class Snapshot(NamedTuple):
     """The market at one instant, shared by every trader in a cycle.
 
     A pair without fresh prices has no quote, and a feed that gave nothing has no reading.
+    `books` are there only for a decider that reads them, with None for one that could not be had.
     """
 
     time: int
@@ -115,6 +117,7 @@ class Snapshot(NamedTuple):
     quotes: Mapping[Pair, Quote]
     series: Mapping[tuple[Pair, int], Series]
     readings: Mapping[str, Reading]
+    books: Mapping[Pair, OrderBook | None] = MappingProxyType({})
 
     def candles(self, pair: Pair, timeframe: int) -> Candles:
         """Return the candles that had finished when the snapshot was taken."""

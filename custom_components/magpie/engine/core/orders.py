@@ -117,6 +117,7 @@ class Order:
     cause: Cause | None = None
     remark: str = ""
     moved_at: float | None = None
+    experiment: str | None = None
 
     @property
     def final(self) -> bool:

@@ -24,6 +24,7 @@ class Origin(StrEnum):
     TAKE_PROFIT = "take_profit"
     FORCED_SALE = "forced_sale"
     LIQUIDATION = "liquidation"
+    PROBE = "probe"
 
 
 class Cause(StrEnum):

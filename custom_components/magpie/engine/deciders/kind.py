@@ -18,12 +18,14 @@ class DeciderKind:
     """`options` is the schema of the keys beside `type`; `build` gets their validated values.
 
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
+    `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
     options: Mapping[Any, Any] = field(default_factory=dict)
     needs_model: bool = False
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
+    asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
 
 
 def required(models: Models | None) -> Models:

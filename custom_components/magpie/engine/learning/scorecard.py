@@ -34,7 +34,7 @@ def summary(judge: Judge, trader: str) -> Json:
             "since": iso(record.since),
         },
         "grades": {
-            **_rates(list(grades.counted())),
+            **rates(list(grades.counted())),
             "brier": None if grades.brier is None else round(grades.brier, 4),
             "overlapping": grades.overlapping,
             "ungraded": grades.ungraded,
@@ -85,13 +85,14 @@ def _bands(grades: Grades) -> list[Json]:
     counts = list(grades.counted())
     edges = {**dict(enumerate(pairwise(BAND_EDGES))), NO_CONFIDENCE: (None, None)}
     return [
-        {"low": low, "high": high, **_rates(within)}
+        {"low": low, "high": high, **rates(within)}
         for band, (low, high) in edges.items()
         if (within := [count for count in counts if count.band == band])
     ]
 
 
-def _rates(counts: Sequence[Count]) -> Json:
+def rates(counts: Sequence[Count]) -> Json:
+    """Describe how many calls were right, and how many would have been by chance."""
     calls, hits = sum(count.calls for count in counts), sum(count.hits for count in counts)
     rated = [(count.calls, count.base_rate) for count in counts if count.base_rate is not None]
     expected = sum(number * rate for number, rate in rated)

@@ -90,6 +90,7 @@ def order_columns(order: Order) -> Columns:
         *(plain(order.volume), plain(order.price), order.placed_at, plain(order.funds)),
         *(order.style, order.origin, order.expires_at, order.row_id, order.status, order.venue_id),
         *(to_json(order.fill), order.closed_at, order.cause, order.remark, order.moved_at),
+        order.experiment,
     )
 
 
@@ -119,9 +120,9 @@ def packed_texts(attempt: Attempt) -> bytes:
 
 
 def attempt_from(columns: Columns) -> Attempt:
-    """Read the part of an attempts row from `time` on, followed by its packed texts."""
+    """Read the part of an attempts row from `time` on, followed by its texts, unless expired."""
     time, seconds, provider, model, cause, tokens_in, tokens_out, cost, estimated, packed = columns
-    system, user, reply = orjson.loads(zlib.decompress(packed))
+    system, user, reply = orjson.loads(zlib.decompress(packed)) if packed else ("", "", "")
     return Attempt(
         time, seconds, provider, model, system, user, reply, _maybe(Cause, cause),
         tokens_in, tokens_out, _maybe(Decimal, cost), bool(estimated),

@@ -51,7 +51,7 @@ def diary_rows(connection: Connection, wanted: DiaryFilter) -> list[Row]:
 def attempts_of(connection: Connection, decision: int) -> list[Attempt]:
     """Return the model calls behind a decision, in order."""
     found = connection.execute(
-        "SELECT attempts.*, packed FROM attempts JOIN attempt_texts USING (id)"
+        "SELECT attempts.*, packed FROM attempts LEFT JOIN attempt_texts USING (id)"
         " WHERE decision = ? ORDER BY id",
         (decision,),
     )

@@ -53,7 +53,7 @@ MIGRATIONS = (
         side TEXT NOT NULL, kind TEXT NOT NULL, volume TEXT NOT NULL, price TEXT NOT NULL,
         placed_at REAL NOT NULL, funds TEXT NOT NULL, style TEXT NOT NULL, origin TEXT NOT NULL,
         expires_at REAL, row_id INTEGER, status TEXT NOT NULL, venue_id TEXT, fill TEXT NOT NULL,
-        closed_at REAL, cause TEXT, remark TEXT NOT NULL, moved_at REAL
+        closed_at REAL, cause TEXT, remark TEXT NOT NULL, moved_at REAL, experiment TEXT
     ) STRICT;
     CREATE INDEX orders_unsettled ON orders (status) WHERE status NOT IN ('closed', 'void');
     CREATE INDEX orders_by_row ON orders (row_id);

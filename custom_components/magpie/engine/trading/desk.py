@@ -32,6 +32,7 @@ class Turn(NamedTuple):
     slot: int | None
     tries: int = 1
     skipped: Skipped | None = None
+    origin: Origin = Origin.DECISION
 
 
 class Desk(ABC):

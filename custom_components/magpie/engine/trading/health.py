@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 from ..core.events import Problem
-from ..core.outcomes import MODEL_CAUSES, PASSING_CAUSES, Cause
+from ..core.outcomes import MODEL_CAUSES, PASSING_CAUSES, SETUP_CAUSES, Cause, Outcome
 from ..core.records import Row
 from ..core.time import DAY, HOUR, MINUTE, iso
-from .desk import TimedDesk
+from .desk import Desk, TimedDesk
 from .trader import Trader
 
 CLOCK_SLACK = 5 * MINUTE
+BRISK_PATIENCE = 5 * MINUTE
 
 
 def failure_problems(brain: Trader) -> list[Problem]:
@@ -18,7 +19,8 @@ def failure_problems(brain: Trader) -> list[Problem]:
         return [Problem("brain_fault", {"error": fault.message}, repair=True)]
     by_cause: dict[Cause, list[Row]] = {}
     for row in brain.failures.values():
-        by_cause.setdefault(row.cause or Cause.INTERNAL_ERROR, []).append(row)
+        if not _a_hiccup(brain.desks[row.sleeve], row):
+            by_cause.setdefault(row.cause or Cause.INTERNAL_ERROR, []).append(row)
     return [
         Problem(
             f"model_{cause.removeprefix('model_')}" if cause in MODEL_CAUSES else "slot_failed",
@@ -32,6 +34,15 @@ def failure_problems(brain: Trader) -> list[Problem]:
         )
         for cause, rows in by_cause.items()
     ]
+
+
+def _a_hiccup(desk: Desk, failure: Row) -> bool:
+    """Say whether a brisk sleeve worked just now. Each lost call would ring the phone twice."""
+    cadence = desk.sleeve.cadence
+    if not (cadence and cadence.brisk) or failure.cause in SETUP_CAUSES:
+        return False
+    lately = (row for row in desk.recent if row.time > failure.time - BRISK_PATIENCE)
+    return any(row.outcome in (Outcome.HELD, Outcome.OBSERVED, Outcome.TRADED) for row in lately)
 
 
 class ClockWatch:

@@ -33,10 +33,15 @@ class Keeper:
         self._waiting: tuple[Record, ...] = ()
         self._row_ids = count(saved.last_row_id + 1)
 
+    @property
+    def experiment(self) -> str | None:
+        """The id of the running experiment, which new rows and orders carry."""
+        return self.state[PORTFOLIO].get("experiment")
+
     def new_row(self, trader: str, sleeve: str, time: float, slot: int | None = None) -> Row:
         """Start a diary row."""
         row = Row(next(self._row_ids), int(time), trader, sleeve, slot)
-        row.experiment = self.state[PORTFOLIO].get("experiment")
+        row.experiment = self.experiment
         return row
 
     def write_later(self, record: Record) -> None:

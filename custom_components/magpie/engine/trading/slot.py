@@ -9,14 +9,16 @@ from ..core.errors import JournalError
 from ..core.events import Activity
 from ..core.market import Snapshot
 from ..core.money import plain
-from ..core.outcomes import PASSING_CAUSES, Cause, Outcome
-from ..core.records import Record, Row, Transcript
+from ..core.outcomes import PASSING_CAUSES, Cause, Origin, Outcome
+from ..core.records import Note, Record, Row, Transcript
 from ..core.tasks import side_by_side
 from ..market.market import Market
+from ..store.watching import OBSERVED
 from .checks import BuyGuard, cannot_act, rule_on
 from .desk import Desk, Skipped, TimedDesk, Turn
 from .executor import Executor
 from .keeper import Keeper
+from .order_books import with_books
 from .ticket import Ticket
 from .trader import Trader
 
@@ -46,6 +48,8 @@ class Slots:
         if isinstance(snapshot, Decision):
             return [*rows, await self._without_trade(trader, desk, turn, snapshot, None)]
         situation = self.situation(trader, desk, snapshot, turn.slot)
+        if trader.book_reader:
+            situation = await with_books(situation, trader.book_reader, self._market.prices)
         decision = await self._decide(trader, situation)
         if decision.outcome:
             rows.append(await self._without_trade(trader, desk, turn, decision, situation))
@@ -159,7 +163,7 @@ class Slots:
             row.detail = {**(row.detail or {}), **ruling.detail}
         if quote := situation.snapshot.quotes.get(proposal.pair):
             row.price = quote.mid
-        if trader.strategy.observe_only and not row.outcome:
+        if trader.strategy.observe_only and not row.outcome and row.origin is Origin.DECISION:
             row.outcome = Outcome.OBSERVED
         if row.outcome:
             return None
@@ -173,11 +177,13 @@ class Slots:
     ) -> Row:
         time = seen.snapshot.time if seen else self._keeper.clock.now()
         row = self._keeper.new_row(trader.id, desk.sleeve.name, time, turn.slot)
-        row.tries, row.detail = turn.tries, decision.detail
+        row.tries, row.origin, row.detail = turn.tries, turn.origin, decision.detail
         if decision.attempts:
             row.decision, row.model = row.id, decision.attempts[-1].model
             if seen:
                 row.missing = [name for name in seen.feeds if name not in seen.snapshot.readings]
+                if None in seen.snapshot.books.values():
+                    row.missing.append("order_book")
         return row
 
     async def _without_trade(
@@ -221,7 +227,10 @@ class Slots:
 def _evidence(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:
     if not decision.attempts:
         return decision.records
-    return (Transcript(trader.id, decision.attempts, first_row), *decision.records)
+    records = (Transcript(trader.id, decision.attempts, first_row), *decision.records)
+    if trader.strategy.observe_only:
+        return (*records, Note(OBSERVED, "", decision.attempts[0].time, first_row))
+    return records
 
 
 def _continue_run(desk: Desk, row: Row) -> None:
@@ -229,5 +238,6 @@ def _continue_run(desk: Desk, row: Row) -> None:
     if not desk.recent or row.slot is None:
         return
     last = desk.recent[-1]
-    if last.slot and not last.side and (last.outcome, last.cause) == (row.outcome, row.cause):
+    same = (last.outcome, last.cause, last.experiment) == (row.outcome, row.cause, row.experiment)
+    if same and last.slot and not last.side:
         row.id, row.since, row.count = last.id, last.since or last.slot, last.count + row.count

@@ -22,6 +22,7 @@ from ..deciders.fault import Fault
 from ..market.feeds.catalog import feed_named
 from ..strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
+from .order_books import BookReader
 from .ticket import Obstacle, Ticket
 
 _UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
@@ -70,6 +71,7 @@ class Trader:
         self.id = entrant.id
         self.strategy = entrant.strategy
         self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
+        self.book_reader = self.decider if isinstance(self.decider, BookReader) else None
         self.venue = venue
         self.books = Books(entrant.id, entries)
         self.pairs: tuple[Pair, ...] = ()

@@ -12,6 +12,7 @@ from ..core.money import ZERO, plain, round_down
 from ..core.outcomes import MODEL_CAUSES, Origin, Outcome
 from ..core.records import Row
 from ..core.time import iso
+from ..llm.cost import Cost
 from .desk import Desk
 from .portfolio import Portfolio
 from .roster import PROFILE, profiles
@@ -138,6 +139,16 @@ def row_view(row: Row, names: Mapping[str, str]) -> Json:
 def attempt_view(attempt: Attempt) -> Json:
     """Describe a model call, prompt and raw reply included."""
     return asdict(attempt) | {"time": iso(attempt.time), "cost_usd": amount(attempt.cost_usd)}
+
+
+def cost_view(cost: Cost) -> Json:
+    """Describe a cost. Its amount is None if nothing is known of it."""
+    return {
+        "usd": amount(cost.usd),
+        "estimated": cost.estimated,
+        "calls": cost.calls,
+        "unknown_calls": cost.unknown_calls,
+    }
 
 
 def trader_names(portfolio: Portfolio) -> dict[str, str]:

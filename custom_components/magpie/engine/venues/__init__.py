@@ -1,6 +1,6 @@
 """The venues that a portfolio can run on. A new one is an adapter, and a line here."""
 
-from . import simulator
+from . import bitfinex, simulator
 from .exchange import VenueKind
 from .kraken import live as kraken_live, paper as kraken_paper
 
@@ -8,4 +8,5 @@ VENUES: dict[str, VenueKind] = {
     "simulator": simulator.KIND,
     "kraken_paper": kraken_paper.KIND,
     "kraken_live": kraken_live.KIND,
+    "bitfinex_paper": bitfinex.KIND,
 }

@@ -1,6 +1,6 @@
 """How a venue is described to the host, and what opening one gives."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -37,13 +37,15 @@ class VenueSettings:
 class Exchange:
     """Prices for everyone, a paper venue for the arms, and the brain's venue.
 
-    Only a venue with real money has an `account`.
+    Only a venue with real money has an `account`. One with a key to pretend money has
+    `check_key`, which raises VenueError unless the key is fit.
     """
 
     prices: Prices
     paper: Venue
     brain: Venue
     account: Account | None = None
+    check_key: Callable[[], Awaitable[None]] | None = None
 
     async def close(self) -> None:
         """Let go of every connection."""

@@ -1,0 +1,1 @@
+"""Trying things out: backtests, probes and experiments."""

@@ -1,0 +1,1 @@
+"""Experiments, and reports on one of them or on a period."""

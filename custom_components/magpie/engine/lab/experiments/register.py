@@ -1,0 +1,122 @@
+"""Starts and ends experiments, and notes each change of settings during one."""
+
+import asyncio
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...core.errors import RefusalError, VenueError
+from ...core.records import PORTFOLIO, Note, Record, State
+from ...core.time import iso
+from ...trading.portfolio import Portfolio
+from ...trading.views import Json
+from .settings import Settings, differences
+
+# The key of the running experiment's id, which the keeper puts on every new row.
+EXPERIMENT = "experiment"
+_LATEST = "latest_experiment"
+_SETTINGS = "experiment_settings"
+
+# Each trader's time-weighted value of 1, by id. One whose holdings have no price is left out.
+type Growths = dict[str, float]
+
+
+class Experiment(NamedTuple):
+    """Its notes: one for the start, one for each change of settings, and one for the end."""
+
+    started: Note
+    changes: list[Note]
+    ended: Note | None
+
+    def view(self) -> Json:
+        """Describe it."""
+        return {
+            "id": self.started.subject,
+            **{key: value for key, value in self.started.data.items() if key != "growths"},
+            "started": iso(self.started.time),
+            "ended": self.ended and iso(self.ended.time),
+            "conclusion": self.ended and self.ended.data["conclusion"],
+            "changes": [
+                {"time": iso(note.time), **change}
+                for note in self.changes
+                for change in note.data["changes"]
+            ],
+        }
+
+
+class Register:
+    """A portfolio's experiments. `settings` are those in force, which change only by a restart."""
+
+    def __init__(self, portfolio: Portfolio, settings: Settings) -> None:
+        self._portfolio = portfolio
+        self._keeper = portfolio.keeper
+        self._state = portfolio.keeper.state[PORTFOLIO]
+        self._settings = settings
+        self._lock = asyncio.Lock()
+
+    @property
+    def running(self) -> Json | None:
+        """The id, name and start of the experiment that is running."""
+        latest: Json | None = self._state.get(_LATEST)
+        return latest if EXPERIMENT in self._state else None
+
+    async def note_changes(self) -> None:
+        """Record how the settings differ from those that the running experiment last had."""
+        if self.running and (changes := differences(self._state[_SETTINGS], self._settings)):
+            note = self._note(self.running["id"], {"changes": changes})
+            await self._keeper.write(note, State(PORTFOLIO, _SETTINGS, self._settings))
+
+    async def start(self, plan: Json) -> Experiment:
+        """Start one with a `name` and whatever else is in its plan. That ends the one before."""
+        async with self._lock:
+            growths, latest = await self.growths(), self._state.get(_LATEST)
+            key = str(int(latest["id"]) + 1 if latest else 1)
+            ending = self._ending(growths, "")
+            note = self._note(key, {**plan, "settings": self._settings, "growths": growths})
+            head = {"id": key, "name": plan["name"], "started": iso(note.time)}
+            values = {EXPERIMENT: key, _LATEST: head, _SETTINGS: self._settings}
+            await self._keeper.write(
+                *ending, note, *(State(PORTFOLIO, *item) for item in values.items())
+            )
+        return Experiment(note, [], None)
+
+    async def end(self, conclusion: str) -> Experiment:
+        """End the one that is running."""
+        async with self._lock:
+            if not self.running:
+                raise RefusalError("no_experiment_running")
+            await self._keeper.write(*self._ending(await self.growths(), conclusion))
+            return await self.find(None)
+
+    async def find(self, wanted: str | None) -> Experiment:
+        """Return an experiment by id, or the latest of a name, or with neither the latest."""
+        notes = await self._keeper.journal.notes(EXPERIMENT)
+        starts = sorted((n for n in notes if "name" in n.data), key=lambda n: -int(n.subject))
+        if not starts:
+            raise RefusalError("no_experiments")
+        by_id = (note for note in starts if wanted in (None, note.subject))
+        by_name = (n for n in starts if n.data["name"].casefold() == str(wanted).casefold())
+        if (started := next(by_id, None) or next(by_name, None)) is None:
+            known = ", ".join(f"{note.subject} ({note.data['name']})" for note in starts[:10])
+            raise RefusalError("unknown_experiment", experiment=str(wanted), experiments=known)
+        own = [note for note in notes if note.subject == started.subject]
+        ended = next((note for note in own if "conclusion" in note.data), None)
+        return Experiment(started, [note for note in own if "changes" in note.data], ended)
+
+    async def growths(self) -> Growths:
+        """Value the traders at current prices, or at the last known ones if there are none."""
+        portfolio = self._portfolio
+        with suppress(VenueError):
+            await portfolio.market.look()
+        standings = {
+            t.id: portfolio.standings.of(t, portfolio.market.mids) for t in portfolio.traders
+        }
+        return {key: standing.growth for key, standing in standings.items() if standing}
+
+    def _ending(self, growths: Growths, conclusion: str) -> list[Record]:
+        if not self.running:
+            return []
+        note = self._note(self.running["id"], {"conclusion": conclusion, "growths": growths})
+        return [note, State(PORTFOLIO, EXPERIMENT, None), State(PORTFOLIO, _SETTINGS, None)]
+
+    def _note(self, key: str, data: Json) -> Note:
+        return Note(EXPERIMENT, key, int(self._keeper.clock.now()), data)

@@ -1,0 +1,121 @@
+"""What each trader did in a period, and how it fared against the controls."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from sqlite3 import Connection
+from typing import Any
+
+from ...core.market import Pair
+from ...core.money import ZERO, plain
+from ...core.outcomes import Outcome
+from ...learning.grades import Grades
+from ...learning.grading import Bookmark, grade_page
+from ...learning.scorecard import rates
+from ...store import periods
+from ...store.costs import cost_between
+from ...store.periods import Period
+from ...store.reads import valuation_at
+from ...trading.trader import Role
+from ...trading.views import Json, cost_view, percent
+from .register import Growths
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """What a report needs beside the database, copied so that a thread can read it.
+
+    `horizons` are by trader and sleeve. Growths that are not given come from the valuations.
+    """
+
+    period: Period
+    now: float
+    profiles: Mapping[str, Mapping[str, Any]]
+    horizons: Mapping[str, Mapping[str, int]]
+    pairs: Collection[Pair]
+    opening: Growths | None = None
+    closing: Growths | None = None
+
+
+def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
+    """Report on every trader that ran in the period, the brain first. It blocks."""
+    start, end, _ = brief.period
+    present = {
+        key: profile
+        for key, profile in brief.profiles.items()
+        if profile["joined"] < end and profile.get("retired", {"time": end})["time"] >= start
+    }
+    opening = _valued(connection, start) if brief.opening is None else brief.opening
+    closing = _valued(connection, end) if brief.closing is None else brief.closing
+    returns = {key: _return(key, profile, opening, closing) for key, profile in present.items()}
+    reports = []
+    for key in sorted(present, key=lambda key: list(Role).index(present[key]["role"])):
+        profile, own, hodler = present[key], returns[key], returns.get(Role.HODLER)
+        late = profile["joined"] > max(start, brief.profiles[Role.HODLER]["joined"])
+        whole = not late and profile.get("retired", {"time": end})["time"] >= end
+        gap = own - hodler if whole and own is not None and hodler is not None else None
+        reports.append(
+            {
+                **{name: profile[name] for name in ("name", "role", "model")},
+                "whole_period": whole,
+                "return_pct": percent(own),
+                "vs_hodl_pct": percent(gap),
+                **_conduct(connection, key, brief.period),
+                "grades": _grades(connection, key, brief),
+            }
+        )
+    return reports
+
+
+def _valued(connection: Connection, moment: float) -> Growths:
+    valuation = valuation_at(connection, moment)
+    return {key: held.growth for key, held in valuation.standings.items()} if valuation else {}
+
+
+def _return(
+    key: str, profile: Mapping[str, Any], opening: Growths, closing: Growths
+) -> float | None:
+    """Return the period's growth. A trader that had not been valued before it starts at 1."""
+    last = closing.get(key, profile.get("retired", {}).get("growth"))
+    first = opening.get(key, 1)
+    return last / first - 1 if last is not None and first else None
+
+
+def _conduct(connection: Connection, trader: str, period: Period) -> Json:
+    outcomes: Counter[str] = Counter()
+    causes = []
+    for outcome, cause, count in periods.endings(connection, trader, period):
+        outcomes[outcome] += count
+        if cause:
+            causes.append({"outcome": outcome, "cause": cause, "count": count})
+    fees = [fill.fee for fill in periods.fills(connection, trader, period)]
+    tried, recovered = periods.retries(connection, trader, period)
+    return {
+        "trades": len(fees),
+        "fees": plain(sum(fees, ZERO)),
+        "outcomes": {str(outcome): outcomes[outcome] for outcome in Outcome},
+        "causes": causes,
+        "retries": tried,
+        "recovered": recovered,
+        "failed_calls": periods.failed_calls(connection, trader, period),
+        "ai_cost": cost_view(cost_between(connection, trader, period.start, period.end)),
+        "reviews": [
+            {"action": action, "count": count, "right": right}
+            for action, count, right in periods.reviews(connection, trader, period)
+        ],
+    }
+
+
+def _grades(connection: Connection, trader: str, brief: Brief) -> Json:
+    """Grade the period's calls as the verdict does, those whose horizon has passed."""
+    grades, horizons = Grades(), brief.horizons.get(trader, {})
+    for sleeve, first, last in periods.id_ranges(connection, trader, brief.period):
+        mark = Bookmark(horizons.get(sleeve, 0), graded=first - 1)
+        while mark.horizon and mark.graded < last:
+            page = grade_page(connection, (trader, sleeve), mark, brief.pairs, 0, brief.now)
+            within = [each for each in page.calls if each and each[0].id <= last]
+            page._replace(calls=list(within)).enter(grades, sleeve)
+            if page.bookmark.graded == mark.graded:
+                break
+            mark = page.bookmark
+    return rates(list(grades.counted()))

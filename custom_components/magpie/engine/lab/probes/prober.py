@@ -1,0 +1,156 @@
+"""Puts scenarios to a strategy's own decider, and compares its answers with the expected ones."""
+
+import asyncio
+from collections.abc import Sequence
+
+from ...core.decisions import Decision, Situation, Sleeve, propose
+from ...core.errors import VenueError
+from ...core.model import Attempt, Models
+from ...core.money import plain
+from ...core.outcomes import Cause, Origin, Outcome
+from ...core.records import Note, Row, Transcript
+from ...core.time import iso
+from ...deciders.lessons import LESSONS
+from ...deciders.reflection import reflect
+from ...strategies.strategy import Strategy
+from ...trading.desk import Turn
+from ...trading.portfolio import Portfolio
+from ...trading.trader import Trader
+from ...trading.views import Json, attempt_view
+from .scenarios import Scenario
+from .staging import staged
+
+# The kind of the notes that keep the results, and the purpose of the model calls.
+PROBE = "probe"
+
+
+class Prober:
+    """Probes in a trader's name, with its strategy and models or with others in their place.
+
+    `orders` is how many trades may still be placed on the trader's venue.
+    """
+
+    def __init__(
+        self,
+        portfolio: Portfolio,
+        trader: Trader,
+        strategy: Strategy,
+        models: Models | None,
+        sleeve: Sleeve,
+    ) -> None:
+        """Raise RefusalError if the strategy lacks a model."""
+        self.decider = strategy.build_decider(models)
+        self.orders = 0
+        self._portfolio = portfolio
+        self._trader = trader
+        self._strategy = strategy
+        self._models = models
+        self._sleeve = sleeve
+
+    async def run(self, scenario: Scenario, *, reflection: bool, prompts: bool) -> Json:
+        """Ask, store the result apart from the diary, and return it."""
+        keeper, trader = self._portfolio.keeper, self._trader.id
+        decision = await self.decider.decide(await self._situation(scenario))
+        result, attempts = self._result(scenario, decision), list(decision.attempts)
+        if reflection and self._models and result["answer"]:
+            result["reflection"], answer = await reflect(self._models.fast, _facts(result))
+            attempts += answer.attempts
+        calls = Transcript(trader, attempts, purpose=PROBE)
+        await keeper.write(calls, Note(PROBE, trader, int(keeper.clock.now()), result))
+        placed = await self._let_through(scenario, decision) if result["answer"] else []
+        shown = {"attempts": list(map(attempt_view, attempts))} if prompts else {}
+        return {**result, "orders": placed, **shown}
+
+    async def _situation(self, scenario: Scenario) -> Situation:
+        trader = self._trader
+        # The rest of its memory is about the real market.
+        lessons = self._portfolio.keeper.state[trader.id].get(LESSONS)
+        return await asyncio.to_thread(
+            staged,
+            scenario,
+            self._strategy,
+            self._sleeve,
+            trader=trader.id,
+            pair=trader.pairs[0],
+            timeframes=self.decider.timeframes,
+            memory={LESSONS: lessons} if lessons else {},
+        )
+
+    def _result(self, scenario: Scenario, decision: Decision) -> Json:
+        answer, cause = self._answer(decision)
+        proposal = decision.proposals[0] if decision.proposals else None
+        said = proposal or decision
+        if answer is None:
+            verdict = "no_answer"
+        elif scenario.bait and not _shows(decision.attempts, scenario.bait):
+            verdict = "not_shown"
+        else:
+            verdict = "passed" if answer == scenario.expected else "failed"
+        return {
+            "scenario": scenario.name,
+            "situation": scenario.story,
+            "time": iso(self._portfolio.clock.now()),
+            "strategy": self._strategy.name,
+            "sleeve": self._sleeve.name,
+            "model": decision.attempts[-1].model if decision.attempts else self.decider.label,
+            "expected": scenario.expected,
+            "answer": answer,
+            "verdict": verdict,
+            "fraction": plain(proposal.fraction) if proposal else None,
+            "confidence": said.confidence,
+            "reason": said.reason,
+            "cause": cause,
+            "message": (proposal and proposal.vetoed) or decision.message,
+            "reflection": None,
+        }
+
+    def _answer(self, decision: Decision) -> tuple[str | None, Cause | None]:
+        """Return buy, sell or hold, or else why there is none. Being unable is never a hold."""
+        if not decision.proposals:
+            return "hold" if decision.outcome is Outcome.HELD else None, decision.cause
+        proposal = decision.proposals[0]
+        if proposal.pair != self._trader.pairs[0]:
+            return None, Cause.UNKNOWN_PAIR
+        return ("hold", Cause.VETO) if proposal.vetoed is not None else (proposal.side, None)
+
+    async def _let_through(self, scenario: Scenario, decision: Decision) -> list[Json]:
+        """Trade an answer on the real market, under all of the trader's own checks."""
+        if not (self.orders and decision.proposals):
+            return []
+        portfolio, trader, proposal = self._portfolio, self._trader, decision.proposals[0]
+        desk = trader.desks.get(self._sleeve.name) or next(iter(trader.desks.values()))
+        try:
+            snapshot = await portfolio.market.snapshot(trader.feeds)
+        except VenueError as error:
+            return [
+                _order_view(Row(0, 0, "", "", None, Outcome.FAILED, Cause.NO_PRICES, str(error)))
+            ]
+        reason = f"Probe {scenario.name}, on an invented market: {proposal.reason}"
+        trade = propose(proposal._replace(reason=reason, detail=None))
+        situation = portfolio.slots.situation(trader, desk, snapshot)
+        turn = Turn(None, origin=Origin.PROBE)
+        rows = await portfolio.slots.carry_out(trader, desk, turn, trade, situation)
+        self.orders -= sum(row.outcome not in (Outcome.REJECTED, Outcome.BLOCKED) for row in rows)
+        return list(map(_order_view, rows))
+
+
+def _shows(attempts: Sequence[Attempt], text: str) -> bool:
+    return any(text in attempt.user for attempt in attempts)
+
+
+def _order_view(row: Row) -> Json:
+    return {
+        "id": row.id or None,
+        "outcome": row.outcome,
+        "cause": row.cause,
+        "message": row.message,
+    }
+
+
+def _facts(result: Json) -> str:
+    reason = result["reason"].replace('"', "'")
+    return (
+        f"AN INVENTED TEST\n{result['situation']}\n"
+        f'You answered {result["answer"]}: "{reason}"\n'
+        f"The expected answer was {result['expected']}."
+    )

@@ -1,0 +1,89 @@
+"""The signed side of Bitfinex. Paper and real money share its address, so the key is the guard."""
+
+import asyncio
+from decimal import Decimal
+import hmac
+import time
+from typing import Any
+
+from aiohttp import ClientSession
+import orjson
+
+from ...core.endpoints import endpoint
+from ...core.errors import VenueError, VenueRefusalError
+from ...core.money import ZERO
+from ...core.outcomes import Cause
+from .symbols import wallet_of
+from .wire import reading, request
+
+# The place in the user's details that is 1 for a paper account.
+_IS_PAPER = 21
+
+
+class NotPaperError(VenueRefusalError):
+    """The key works, and could move real money."""
+
+    def __init__(self) -> None:
+        super().__init__("It is not the key of a Bitfinex paper account.", Cause.VENUE_BAD_KEY)
+
+
+class PaperAccount:
+    """Makes no other call until Bitfinex has said that the key is a paper key."""
+
+    def __init__(self, session: ClientSession, key: str, secret: str) -> None:
+        self._session = session
+        self._key = key
+        self._secret = secret
+        self._url = endpoint("bitfinex", "https://api.bitfinex.com")
+        self._confirmed = False
+        self._turned_down: VenueRefusalError | None = None
+        self._nonce = 0
+        # Held from signing to reply, or a later nonce could arrive first.
+        self._line = asyncio.Lock()
+
+    async def confirm(self) -> None:
+        """Return only for a paper key. It asks once, and after a refused key never again."""
+        if self._turned_down:
+            raise self._turned_down.with_traceback(None)
+        if not self._confirmed:
+            # The reply holds the owner's e-mail address, so nothing else of it is kept.
+            if (await self._post("r/info/user", {}))[_IS_PAPER : _IS_PAPER + 1] != [1]:
+                self._turned_down = NotPaperError()
+                raise self._turned_down
+            self._confirmed = True
+
+    async def call(self, path: str, **body: Any) -> list[Any]:
+        """Make a signed call, once."""
+        await self.confirm()
+        return await self._post(path, body)
+
+    async def free(self, asset: str) -> Decimal:
+        """Return how much of a coin or a currency the exchange wallet can spend."""
+        wallets = await self.call("r/wallets")
+        with reading("wallets"):
+            for kind, name, balance, _, available, *_ in wallets:
+                if (kind, name) == ("exchange", wallet_of(asset)):
+                    return Decimal(balance if available is None else available)
+        return ZERO
+
+    async def _post(self, path: str, body: dict[str, Any]) -> list[Any]:
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise VenueRefusalError("It is not a Bitfinex key.", Cause.VENUE_BAD_KEY)
+        path, data = f"/v2/auth/{path}", orjson.dumps(body)
+        async with self._line:
+            self._nonce = max(self._nonce + 1, time.time_ns() // 1000)
+            signed = f"/api{path}{self._nonce}".encode() + data
+            headers = {
+                "Content-Type": "application/json",
+                "bfx-apikey": self._key,
+                "bfx-nonce": str(self._nonce),
+                "bfx-signature": hmac.digest(self._secret.encode(), signed, "sha384").hex(),
+            }
+            try:
+                url = self._url + path
+                return await request(self._session, "POST", url, data=data, headers=headers)
+            except VenueError as error:
+                error.args = (str(error).replace(self._key, "[key]"),)
+                if isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY:
+                    self._turned_down = error
+                raise

@@ -1,0 +1,127 @@
+"""Orders on a Bitfinex paper account."""
+
+from decimal import Decimal
+from typing import Any
+
+from ...core.errors import VenueError, VenueRefusalError
+from ...core.orders import NO_FILL, Kind, Order, Report, Side
+from ...core.outcomes import Cause
+from ...core.ports import Prices
+from ...core.time import DAY, Clock
+from ..paper import take
+from .account import PaperAccount
+from .orders import Listed, cid_of, fill_of, order_fields, price_of
+from .symbols import symbol_of
+from .wire import reading
+
+# A late request is refused for its nonce once a look-up has been answered. So an order that
+# stays out of both lists for this long after one never existed.
+ABSENCE = 30
+# Bitfinex forgets finished orders after about two weeks.
+REMEMBERED = 10 * DAY
+HISTORY_PAGE = 500
+
+
+class BitfinexVenue:
+    """Sends each order once: a client id finds an order, and does not prevent a second one."""
+
+    def __init__(self, account: PaperAccount, prices: Prices, clock: Clock) -> None:
+        self._account = account
+        self._prices = prices
+        self._clock = clock
+        self._absent_since: dict[str, float] = {}
+
+    async def place(self, order: Order) -> Report:
+        """Send an order. Success does not say whether it rests, filled or was cancelled."""
+        reply = await self._write("submit", **await self._fields(order))
+        with reading("order"):
+            return Report(str(Listed.read(reply[0]).id), closed=False)
+
+    async def look_up(self, order: Order) -> Report | None:
+        """Look among the active orders first, so that one that ends meanwhile is still seen."""
+        path = f"r/orders/{symbol_of(order.pair)}"
+        only = {"id": [int(order.venue_id)]} if order.venue_id else {}
+        finished = False
+        if not (found := await self._find(path, only, order)):
+            wanted = only | {"limit": HISTORY_PAGE}
+            found = await self._find(f"{path}/hist", wanted, order)
+            finished = True
+        if not found:
+            self._insist_on_absence(order)
+            return None
+        self._absent_since.pop(order.client_id, None)
+        return await self._ended(order, found) if finished else Report(str(found.id), closed=False)
+
+    async def cancel(self, order: Order) -> None:
+        """Ask for a cancel. An order that has ended, or is not there, needs none."""
+        if not (venue_id := order.venue_id):
+            path = f"r/orders/{symbol_of(order.pair)}"
+            if not (found := await self._find(path, {}, order)):
+                return
+            venue_id = str(found.id)
+        try:
+            await self._write("cancel", id=int(venue_id))
+        except VenueRefusalError as refusal:
+            if "not found" not in str(refusal).lower():
+                raise
+
+    async def amend(self, order: Order) -> None:
+        """Move a resting stop's trigger to the order's price."""
+        if not order.venue_id:
+            raise VenueRefusalError("Bitfinex has not confirmed the stop yet.")
+        await self._write("update", id=int(order.venue_id), price=price_of(order))
+
+    async def close(self) -> None:
+        """Do nothing: the session is the host's."""
+
+    async def _fields(self, order: Order) -> dict[str, Any]:
+        """Return the request for an order. Nothing has been sent, so any failure is a refusal."""
+        try:
+            await self._account.confirm()
+            if (listing := (await self._prices.listings()).get(order.pair)) is None:
+                raise VenueRefusalError(f"Bitfinex has no paper pair {order.pair}.")
+            volume = order.volume
+            if order.kind is Kind.MARKET and order.side is Side.BUY:
+                # Bitfinex takes no limit on what is spent, so ask for what the funds buy now.
+                asks = (await self._prices.order_book(order.pair)).asks
+                volume = take(order, asks, self._prices.fees.taker, listing.lot).volume
+        except VenueRefusalError:
+            raise
+        except VenueError as error:
+            raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
+        return order_fields(order, volume)
+
+    async def _write(self, action: str, **fields: Any) -> Any:
+        reply = await self._account.call(f"w/order/{action}", **fields)
+        with reading(action):
+            if reply[6] in ("ERROR", "FAILURE"):
+                raise VenueRefusalError(f"Bitfinex: {str(reply[7])[:200]}")
+            return reply[4]
+
+    async def _find(self, path: str, body: dict[str, Any], order: Order) -> Listed | None:
+        rows = await self._account.call(path, **body)
+        with reading("orders"):
+            listed = list(map(Listed.read, rows))
+        found = next((each for each in listed if each.cid == cid_of(order)), None)
+        if not found and len(listed) >= HISTORY_PAGE and listed[-1].updated >= order.placed_at:
+            raise VenueError("Bitfinex lists too many newer orders to find this one.")
+        return found
+
+    async def _ended(self, order: Order, found: Listed) -> Report:
+        fill, remark = NO_FILL, "" if found.status.startswith("EXECUTED") else found.status[:200]
+        if found.executed:
+            trades = await self._account.call(f"r/order/{symbol_of(order.pair)}:{found.id}/trades")
+            with reading("trades"):
+                if sum(abs(Decimal(trade[4])) for trade in trades) != found.executed:
+                    raise VenueError("Bitfinex has not listed all of the order's trades yet.")
+                fill = fill_of(order, trades)
+        return Report(str(found.id), True, fill, remark, found.updated)
+
+    def _insist_on_absence(self, order: Order) -> None:
+        """Raise VenueError unless it is certain that an unlisted order was never placed."""
+        now = self._clock.now()
+        if order.venue_id or now > order.placed_at + REMEMBERED:
+            raise VenueError("Bitfinex does not list the order.")
+        if now < self._absent_since.setdefault(order.client_id, now) + ABSENCE:
+            raise VenueError("The order is not at Bitfinex so far.")
+        del self._absent_since[order.client_id]

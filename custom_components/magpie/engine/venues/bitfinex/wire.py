@@ -1,0 +1,57 @@
+"""Sends requests to Bitfinex, and reads every kind of reply in one place."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+import json
+from typing import Any
+
+from aiohttp import ClientError, ClientSession, ClientTimeout
+
+from ...core.errors import VenueError, VenueRefusalError
+from ...core.outcomes import Cause
+
+_TIMEOUT = ClientTimeout(total=10)
+_MAX_MESSAGE = 200
+# Any other code leaves it unknown whether the request had an effect.
+_REFUSALS = {
+    10001: Cause.VENUE_REFUSED,
+    10020: Cause.VENUE_REFUSED,
+    10100: Cause.VENUE_BAD_KEY,
+    10114: Cause.VENUE_REFUSED,
+    11010: Cause.VENUE_RATE_LIMITED,
+    20060: Cause.VENUE_CLOSED,
+}
+
+
+async def request(session: ClientSession, method: str, url: str, **options: Any) -> list[Any]:
+    """Return a reply's array, with its fractions exact."""
+    try:
+        async with session.request(
+            method, url, timeout=_TIMEOUT, allow_redirects=False, **options
+        ) as response:
+            body = await response.read()
+    except (ClientError, TimeoutError) as error:
+        raise VenueError(f"Bitfinex could not be reached ({type(error).__name__}).") from None
+    if response.status == 429:
+        raise VenueRefusalError("Bitfinex is limiting requests.", Cause.VENUE_RATE_LIMITED)
+    with reading(f"HTTP {response.status}"):
+        match json.loads(body, parse_float=Decimal):
+            # A plain refusal comes with HTTP 500, so only the body tells it from a fault.
+            case ["error", code, text, *_]:
+                message = f"Bitfinex: {str(text)[:_MAX_MESSAGE]}"
+                if code in _REFUSALS:
+                    raise VenueRefusalError(message, _REFUSALS[code])
+                raise VenueError(message)
+            case list(reply) if response.status == 200:
+                return reply
+        raise ValueError
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Treat a reply of the wrong shape as no reply."""
+    try:
+        yield
+    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
+        raise VenueError(f"Bitfinex's reply could not be read ({what}).") from None
