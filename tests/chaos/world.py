@@ -77,6 +77,10 @@ class World:
                 self._move_money()
         kraken.faults.choose = lambda name: None
         kraken.mode, kraken.private.down = "online", False
+        # While the owner bids at the touch, Kraken cancels every sale, and nothing can recover.
+        for order in kraken.open_orders:
+            if not order.key:
+                kraken.owner_cancels(order)
 
     def _fault(self, name):
         odds = self._fault_odds if name in _FAULTS else self._fault_odds / 4

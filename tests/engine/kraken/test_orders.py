@@ -150,6 +150,20 @@ async def test_an_order_that_meets_the_accounts_own_is_unfilled_and_says_why(ben
     bench.assert_true_books()
 
 
+async def test_a_stop_that_is_cancelled_at_once_is_not_taken_for_protection(bench, kraken, clock):
+    portfolio = await bench.open("market", stops=True)
+    await bench.trade("buy")
+    kraken.owner_cancels(kraken.open_orders[0])
+    set_price(kraken, 2200)
+    kraken.owner_trades("ETH/EUR", "buy", "0.01", limit=2200)
+    await clock.sleep(5 * MINUTE)
+
+    await portfolio.watch()
+
+    assert not portfolio.stops.of(portfolio.brain)
+    assert "unprotected" in [problem.kind for problem in portfolio.problems.current]
+
+
 async def test_two_sleeves_on_opposite_sides_of_a_pair(bench, kraken, workbench, clock):
     portfolio = await bench.open(sleeves=TWO_SLEEVES)
     await portfolio.cycle()

@@ -1,11 +1,12 @@
 """Real orders at Kraken."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.market import Listing, Pair
-from ...core.orders import Order, Report, Side
+from ...core.orders import Kind, Order, Report, Side
 from ...core.outcomes import Cause
 from ...core.ports import Prices
 from ...core.time import MINUTE
@@ -49,6 +50,10 @@ class KrakenVenue:
             return Report(order.client_id, closed=True, remark="Post only order")
         with reading("AddOrder"):
             (txid,) = result["txid"]
+        if order.kind is Kind.STOP:
+            # Nobody asks again until the next watch, and one that ended at once protects nothing.
+            with suppress(VenueError):
+                return (await self._orders.one(txid)).report
         return Report(txid, closed=False)
 
     async def fields(self, order: Order) -> dict[str, str]:
