@@ -37,6 +37,7 @@ from .removal import async_say_farewell
 from .runtime import MagpieConfigEntry, Runtime
 from .scheduler import Scheduler
 from .services import async_setup_services
+from .shelf import shelf_store
 from .stops import async_set_up_stops
 from .watching import async_set_up_watching
 from .websocket import async_set_up_websocket
@@ -100,6 +101,7 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
     await async_remove_postbox(hass, entry)
+    await shelf_store(hass, entry).async_remove()
     await async_say_farewell(hass, entry)
 
 
@@ -112,7 +114,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         coordinator = MagpieCoordinator(hass, entry, portfolio, database)
         await coordinator.async_start_day()
         runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)
-        await async_set_up_race(runtime)
+        async_set_up_race(runtime)
         async_set_up_stops(runtime)
         await async_set_up_backups(runtime)
         await async_set_up_live(runtime)

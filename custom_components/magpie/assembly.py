@@ -37,6 +37,7 @@ from .engine.venues.exchange import Exchange, Money, VenueSettings
 from .entrants import async_entrants
 from .market import additions, feed_keys
 from .rules import under_rules
+from .shelf import Shelf
 
 
 def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock) -> Exchange:
@@ -72,13 +73,14 @@ async def async_open_portfolio(
     # News of the real market says nothing about an invented one.
     offline = VENUES[entry.data[CONF_VENUE]].money is Money.SIMULATED
     session = None if offline else async_get_clientsession(hass)
+    shelf = await Shelf.async_open(hass, entry, switchboard)
     setup = Setup(
         currency=entry.data[CONF_CURRENCY],
         stake=Decimal(entry.data[CONF_STAKE]),
         pairs=entry.options[CONF_PAIRS],
         zone=dt_util.get_default_time_zone(),
         entrants=under_rules(
-            await async_entrants(hass, entry, switchboard, database), entry.options
+            await async_entrants(entry, switchboard, shelf.async_find), entry.options
         ),
         exchange=exchange,
         feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options)),
@@ -88,4 +90,7 @@ async def async_open_portfolio(
     )
     if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
         await live_through(setup, days, exchange_on)
-    return await Portfolio.open(setup)
+    portfolio = await Portfolio.open(setup)
+    portfolio.problems.report("strategies", *shelf.problems)
+    await shelf.async_save()
+    return portfolio

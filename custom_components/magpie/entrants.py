@@ -1,8 +1,7 @@
 """Turns an entry's options and subentries into the traders that race."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 from homeassistant.config_entries import ConfigEntry, ConfigSubentry
@@ -22,8 +21,6 @@ from .const import (
     RULES,
     SUBENTRY_ARM,
 )
-from .engine.core.cadence import Cadence
-from .engine.core.decisions import Sleeve
 from .engine.core.errors import RefusalError
 from .engine.core.market import pair_named
 from .engine.core.outcomes import Cause
@@ -31,16 +28,14 @@ from .engine.deciders.fault import Fault
 from .engine.llm.client import ModelSet
 from .engine.llm.names import choice_named, identity
 from .engine.llm.switchboard import Switchboard
-from .engine.store.database import Database
-from .engine.store.profiles import stored_state
 from .engine.strategies.loader import find_strategy
 from .engine.strategies.strategy import Strategy
 from .engine.trading.trader import Entrant, Role
 from .errors import translated
 from .paths import folder
 
-# The key under which an arm's sleeves are stored, for the day that its file breaks.
-OUTLINE = "outline"
+type Finder = Callable[[str], Awaitable[Strategy]]
+
 _MISSING_PROVIDER = ("provider_missing", "model_needed")
 
 
@@ -80,47 +75,29 @@ def refusal_text(error: RefusalError) -> str:
     return f"{translated(HomeAssistantError, error.key, **error.placeholders)}."
 
 
-def outline(strategy: Strategy) -> list[list[Any]]:
-    """Return as much of a strategy's sleeves as keeps its books in shape, as JSON."""
-    return [
-        [sleeve.name, str(sleeve.share), sleeve.cadence.every, sleeve.cadence.at, sleeve.horizon]
-        for sleeve in strategy.sleeves
-        if sleeve.cadence
-    ]
-
-
-async def async_entrants(
-    hass: HomeAssistant, entry: ConfigEntry, board: Switchboard, database: Database
-) -> list[Entrant]:
-    """Return the brain and then the arms. Only a fault in the brain's own file stops the lot."""
-    shared = await async_find_strategy(hass, entry.options[CONF_STRATEGY])
+async def async_entrants(entry: ConfigEntry, board: Switchboard, find: Finder) -> list[Entrant]:
+    """Return the brain and then the arms. Only finding no strategy for the brain stops the lot."""
+    shared = await find(entry.options[CONF_STRATEGY])
     brain = Entrant(Role.BRAIN, entry.title, Role.BRAIN, with_decider(shared, entry.options))
     entrants = [brain := _equipped(brain, entry.options, board)]
     for subentry in entry.get_subentries_of_type(SUBENTRY_ARM):
-        arm = await _async_arm(hass, entry, subentry, shared, database)
+        arm = await _async_arm(entry, subentry, shared, find)
         entrants.append(_beside(brain, arm if arm.fault else _equipped(arm, subentry.data, board)))
     return entrants
 
 
 async def _async_arm(
-    hass: HomeAssistant,
-    entry: ConfigEntry,
-    subentry: ConfigSubentry,
-    shared: Strategy,
-    database: Database,
+    entry: ConfigEntry, subentry: ConfigSubentry, shared: Strategy, find: Finder
 ) -> Entrant:
     """Return an arm without its models. One with no strategy of its own follows the brain's."""
-    arm = Entrant(subentry.subentry_id, subentry.title, Role.ARM, shared)
-    name = subentry.data.get(CONF_STRATEGY)
+    arm, strategy = Entrant(subentry.subentry_id, subentry.title, Role.ARM, shared), shared
     try:
-        strategy = await async_find_strategy(hass, name) if name else shared
-        if name:
-            check_pairs(entry, strategy)
+        if name := subentry.data.get(CONF_STRATEGY):
+            check_pairs(entry, strategy := await find(name))
     except RefusalError as error:
-        stored = await database.read(stored_state, arm.id, OUTLINE) or outline(shared)
-        sleeves = tuple(Sleeve(n, Decimal(s), Cadence(e, at), h) for n, s, e, at, h in stored)
-        strategy = Strategy(str(name), LLM, sleeves)
-        return _faulty(replace(arm, strategy=strategy, own_rules=True), subentry.data, error)
+        # Its sleeves keep its books in shape.
+        idle = Strategy(str(name), LLM, strategy.sleeves)
+        return _faulty(replace(arm, strategy=idle, own_rules=True), subentry.data, error)
     return replace(
         arm, strategy=with_decider(strategy, subentry.data), own_rules=strategy != shared
     )

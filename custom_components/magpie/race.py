@@ -10,7 +10,7 @@ from .const import CONF_PROVIDER, DOMAIN
 from .engine.core.events import Problem
 from .engine.core.money import plain
 from .engine.core.outcomes import Cause
-from .engine.core.records import PORTFOLIO, State
+from .engine.core.records import PORTFOLIO
 from .engine.llm.budget import Budget
 from .engine.llm.cost import Cost
 from .engine.llm.prices import PRICES_DATED
@@ -18,14 +18,14 @@ from .engine.strategies.expense import expected_cost
 from .engine.trading.health import failure_problems
 from .engine.trading.trader import Role
 from .engine.trading.views import Json, amount
-from .entrants import OUTLINE, outline
 from .problems import async_raise_repair
 from .runtime import Runtime
 
 RETIRED_MODEL = "model_retired"
 
 
-async def async_set_up_race(runtime: Runtime) -> None:
+@callback
+def async_set_up_race(runtime: Runtime) -> None:
     """Count every stored call against the budget, and ask the user for what only they can fix."""
     portfolio, board, budget = runtime.portfolio, runtime.switchboard, runtime.switchboard.budget
     if budget:
@@ -38,14 +38,6 @@ async def async_set_up_race(runtime: Runtime) -> None:
         if connection.access.provider != "ai_task":
             connection.on_key_refused = partial(_ask_for_key, runtime, name)
     runtime.resources.callback(runtime.coordinator.async_add_listener(_ArmRepairs(runtime).update))
-    outlines = [
-        State(trader.id, OUTLINE, sleeves)
-        for trader in portfolio.traders
-        if trader.entrant.role is Role.ARM
-        and (sleeves := outline(trader.strategy)) != portfolio.keeper.state[trader.id].get(OUTLINE)
-    ]
-    if outlines:
-        await portfolio.keeper.write(*outlines)
 
 
 def cost_view(cost: Cost) -> Json:

@@ -1,7 +1,7 @@
 """Keeps the last good version of each strategy file, for the day that the file breaks."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
@@ -33,9 +33,12 @@ class Shelf:
         self._kept: dict[str, Any] = {}
         self._found: dict[str, Strategy] = {}
 
-    async def async_load(self) -> None:
+    @classmethod
+    async def async_open(cls, hass: HomeAssistant, entry: ConfigEntry, board: Switchboard) -> Self:
         """Read what was kept."""
+        self = cls(hass, entry, board)
         self._kept = await self._store.async_load() or {}
+        return self
 
     async def async_find(self, name: str) -> Strategy:
         """Return a strategy, or its last good version. With neither, raises RefusalError."""

@@ -112,21 +112,21 @@ async def test_an_arm_stands_aside_while_its_model_is_the_brain(hass, entry, sta
 
 
 @pytest.mark.parametrize("broken", ["skim: 7", "pairs: [DOGE]"])
-async def test_an_arm_whose_file_breaks_says_so_and_keeps_its_books(hass, entry, broken):
+async def test_an_arm_with_no_good_version_of_its_file_says_so(hass, hass_storage, entry, broken):
     await add_arm(
         hass, entry, {"name": "own", "decider": "dca", "strategy": write_strategy(hass, OWN)}
     )
-    (before,) = (await traders(hass))["own"]["sleeves"]
+    before = (await traders(hass))["own"]["cash"]
 
     write_strategy(hass, broken)
+    del hass_storage[f"magpie.{entry.entry_id}.strategies"]
     await hass.config_entries.async_reload(entry.entry_id)
     await action(hass, "cycle", force=True)
     await settle(hass)
 
-    (after,) = (await traders(hass))["own"]["sleeves"]
     assert status(hass, "own") == ("failing", "bad_strategy")
-    assert await last_row(hass, "own", "own") == ("failed", "bad_strategy")
-    assert (after["cash"], after["next_slot"]) == (before["cash"], before["next_slot"])
+    assert await last_row(hass, "own") == ("failed", "bad_strategy")
+    assert (await traders(hass))["own"]["cash"] == before
     assert state(hass, "binary_sensor.magpie_problem") == "off"
     assert (await change_options(hass, entry, "models", {}))["type"] == "create_entry"
 

@@ -114,7 +114,7 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
         return problem
     if r"'\t'" in problem:
         problem = "YAML does not allow a tab here: use spaces"
-    key = re.match(r"[\s{-]*(\w+)\s*:", mark.buffer[mark.pointer - mark.column :])
+    key = re.match(r"[ \t{-]*(\w+) *:", mark.buffer[mark.pointer - mark.column :])
     return _placed(mark.line + 1, key[1] if key else "", problem)
 
 
