@@ -110,6 +110,7 @@ FAULTS = [
     ("name: a\npairs: [BTC, ETH\n", "line 2, pairs: ", "expected ',' or ']'"),
     ('skim: 0\nname: "a\n\n', "line 2, name: ", "quoted"),
     ("skim: 0\nname: Épargne".encode("cp1252"), "line 2: ", "UTF-8"),
+    ("name:\xa0a\n# b\nskim: 0", "line 1, name: ", "no-break space"),
     ("name: !secret name", "line 1, name: ", "!secret"),
     ("name: a\n---\nname: b", "line 2: ", "single document"),
     ("? [a]\n: b", "line 1: ", "a key must be a word"),

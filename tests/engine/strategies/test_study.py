@@ -63,7 +63,7 @@ async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stan
     policy, memory = replace(portfolio.brain.strategy.risk), portfolio.keeper.state["brain"]
     await days(portfolio, 12)
     assert await adjustments(workbench) == [
-        "The confidence bar went from 0.55 to 0.53: the blend had 20 of 20 right.",
+        "The confidence bar went from 0.55 to 0.53: confident blends had 20 of 20 right.",
         "The model's weight went from 2.00 to 2.25: the model had 20 of 20 right.",
     ]
     size = len(json.dumps(memory))
@@ -97,7 +97,8 @@ async def test_samples_do_not_overlap_and_a_late_grade_uses_its_own_day(
     closes = {int(START) + n * 900: 50_000 if n > 100 else 70_000 for n in range(-9, 300)}
     market.candles[15] = [(time, *[close] * 4, 1) for time, close in closes.items()]
     stand_ins.models.reply = forecasts(BTC=(1, 0.5))
-    portfolio = await workbench.open(DAILY + "pairs: [BTC]")
+    # Its first slot was yesterday's.
+    portfolio = await workbench.open(DAILY.replace("day,", "monday,") + "pairs: [BTC]")
     for wait in (0, HOUR, HOUR, 2 * DAY):
         clock.time += wait
         await portfolio.cycle(force=True)

@@ -14,6 +14,7 @@ MAX_BYTES = 100_000
 MAX_VALUES = 3_000
 MAX_DEPTH = 8
 MAX_FAULT = 300
+_NO_BREAK = re.compile(r"(^ *|[\w\]]:|^ *-)\xa0")
 
 type KeyPath = tuple[Hashable, ...]
 
@@ -110,12 +111,16 @@ def _syntax_fault(error: yaml.MarkedYAMLError) -> str:
     # What was left open is noticed only at the end of the file, or on the next line.
     unclosed = "<stream end>" in problem or "end of stream" in problem or "simple key" in problem
     mark = (error.context_mark if unclosed else None) or error.problem_mark
-    if mark is None or mark.buffer is None or mark.pointer is None:
+    if mark is None or mark.buffer is None:
         return problem
     if r"'\t'" in problem:
         problem = "YAML does not allow a tab here: use spaces"
-    key = re.match(r"[ \t{-]*(\w+) *:", mark.buffer[mark.pointer - mark.column :])
-    return _placed(mark.line + 1, key[1] if key else "", problem)
+    lines, number = mark.buffer.splitlines(), mark.line
+    # Text copied from a web page has them, and YAML notices only some lines later.
+    if pasted := [n for n, line in enumerate(lines[: number + 1]) if _NO_BREAK.search(line)]:
+        number, problem = pasted[0], "this line has a no-break space: type a plain one"
+    key = re.match(r"[\s\ufeff{-]*(\w+) *:", lines[number])
+    return _placed(number + 1, key[1] if key else "", problem)
 
 
 def _placed(line: int, key: str, problem: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ...core.decisions import Situation
 from ...core.market import Pair, Snapshot
 from ...core.records import Note, State
-from ...core.time import DAY
+from ...core.time import DAY, MINUTE
 from .forecast import BLEND, Outlook
 
 # Keys of a trader's state. OPEN and SCORES are by pair and then by source, TOTALS by source.
@@ -18,6 +18,8 @@ HORIZON = DAY
 MIN_SAMPLES = 20
 # The score of a pair that is no longer followed.
 FORGET_AFTER = 30 * DAY
+# So that a forecast made some seconds into a slot is graded in the same slot a day later.
+_SLACK = 5 * MINUTE
 
 
 class Score(NamedTuple):
@@ -59,7 +61,7 @@ def grade(
     grades = []
     for pair, by_source in stored.items():
         for source, (time, price, expected) in by_source.items():
-            if situation.slot < time + HORIZON:
+            if snapshot.time < time + HORIZON:
                 still_open.setdefault(pair, {})[source] = [time, price, expected]
             elif later := _price_at(snapshot, pair, time + HORIZON, timeframe):
                 grades.append([pair, source, expected, round(later / price - 1, 6)])
@@ -68,7 +70,7 @@ def grade(
         confident = {BLEND: outlook.blended} if outlook.blended.confidence >= bar else {}
         for source, forecast in {**outlook.sources, **confident}.items():
             if expected := round(forecast.expected, 6):
-                opened = [situation.slot, price, expected]
+                opened = [snapshot.time - snapshot.time % _SLACK, price, expected]
                 still_open.setdefault(outlook.pair, {}).setdefault(source, opened)
     records = _scored(situation, grades) if grades else []
     return (

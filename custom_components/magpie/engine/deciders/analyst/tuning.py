@@ -20,6 +20,7 @@ class Dial(NamedTuple):
     """A number with its range, and the `step` that it takes on a good record."""
 
     title: str
+    evidence: str
     step: float
     low: float
     high: float
@@ -27,9 +28,9 @@ class Dial(NamedTuple):
 
 # By the source whose record is the evidence.
 DIALS = {
-    BLEND: Dial("The confidence bar", -0.02, 0.50, 0.70),
-    MODEL: Dial("The model's weight", 0.25, 0.5, 3.0),
-    MOMENTUM: Dial("Momentum's weight", 0.25, 0.5, 3.0),
+    BLEND: Dial("The confidence bar", "confident blends", -0.02, 0.50, 0.70),
+    MODEL: Dial("The model's weight", "the model", 0.25, 0.5, 3.0),
+    MOMENTUM: Dial("Momentum's weight", "momentum", 0.25, 0.5, 3.0),
 }
 
 
@@ -53,7 +54,7 @@ def adjust(
         fresh = Score(total.samples - used.samples, total.hits - used.hits)
         if (new := _turned(dial, old, fresh)) != old:
             stored = {**stored, source: {"start": start[source], "value": new, "used": [*total]}}
-            text = f"{dial.title} went from {old:.2f} to {new:.2f}: the {source} had {fresh}."
+            text = f"{dial.title} went from {old:.2f} to {new:.2f}: {dial.evidence} had {fresh}."
             evidence = {"source": source, "samples": fresh.samples, "hits": fresh.hits}
             change = {"text": text, "from": old, "to": new, **evidence}
             notes.append(Note(ADJUSTMENT, trader, now, change))

@@ -27,8 +27,9 @@ class Council:
         """Raise RefusalError if an agent's provider has not been set up."""
         self.charter = charter
         self.models = models
-        names = [seat.model_in(models).label for seat in charter.seats][: len(charter.agents)]
-        self.label = f"council of {', '.join(dict.fromkeys(names))}"
+        labels = {seat: seat.model_in(models).label for seat in charter.seats}
+        names = dict.fromkeys(labels[agent] for agent in charter.agents)
+        self.label = f"council of {', '.join(names)}"
 
     async def decide(self, situation: Situation) -> Decision:
         """Hold a vote on each pair."""
