@@ -1,6 +1,6 @@
 """The deciders that a strategy can name. A new one is a file, and a line here."""
 
-from . import dca, ema, hodl, llm, random_pick
+from . import dca, ema, hodl, llm, random_pick, uptick, watcher
 from .analyst import blend, momentum
 from .council import council
 from .kind import DeciderKind
@@ -13,5 +13,7 @@ DECIDERS: dict[str, DeciderKind] = {
     "momentum": momentum.KIND,
     "blend": blend.KIND,
     "council": council.KIND,
+    "uptick": uptick.KIND,
+    "watcher": watcher.KIND,
     "hodl": hodl.KIND,
 }

@@ -19,4 +19,6 @@ def expected_cost(strategy: Strategy, models: Models, days: float = DAYS_A_MONTH
         if sleeve.cadence
         for model in asks(strategy.options, models, sleeve)
     )
-    return sum(calls, Cost())
+    daily = DECIDERS[strategy.decider].asks_daily(strategy.options, models)
+    besides = (estimate_cost(model, round(a_day * days)) for model, a_day in daily)
+    return sum((*calls, *besides), Cost())

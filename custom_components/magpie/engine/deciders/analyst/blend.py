@@ -9,7 +9,7 @@ import probatio
 from ...core import validators
 from ...core.decisions import Decision, Situation, unanswered
 from ...core.market import Pair
-from ...core.model import Answer, Models
+from ...core.model import Answer, Model, Models
 from ...core.records import Note, State
 from ..briefing import TIMEFRAMES, tradable_pairs
 from ..kind import DeciderKind, required
@@ -123,6 +123,11 @@ def _build(options: Mapping[str, Any], models: Models | None) -> Blend:
     return Blend(required(models), Terms(**shared), **own)
 
 
+def _asks_daily(options: Mapping[str, Any], models: Models) -> list[tuple[Model, float]]:
+    analyst = _build(options, models)
+    return [(models.deep, analyst.learning), (models.fast, analyst.discovery and analyst.nominate)]
+
+
 KIND = DeciderKind(
     _build,
     {
@@ -135,4 +140,5 @@ KIND = DeciderKind(
         probatio.Optional("volume_floor_usd"): validators.real(100_000, 10**12),
     },
     needs_model=True,
+    asks_daily=_asks_daily,
 )
