@@ -133,3 +133,20 @@ async def test_momentum_is_a_rule_of_its_own(workbench, stand_ins, clock):
     assert [(row.outcome, row.pair) for row in of(rows)] == [("traded", "ETH/EUR")]
     assert endings(rows, "slow") == [("blocked", "warming_up")]
     assert stand_ins.models.asked == []
+
+
+async def test_the_model_sees_the_headlines_about_each_coin(workbench, stand_ins):
+    await (await workbench.open(ANALYST.replace("[]", "[coindesk]"))).cycle()
+    _, _, about_bitcoin = stand_ins.models.asked[0].user.partition("BTC HEADLINES")
+    assert "Bitcoin funds see inflows" in about_bitcoin
+
+
+async def test_it_takes_over_and_can_sell_what_other_sleeves_held(workbench, stand_ins):
+    before = await workbench.open("decider: {type: dca}\norders: market")
+    await before.cycle()
+    stand_ins.models.reply = forecasts(BTC=(-9, 0.9))
+    portfolio = await workbench.open(ANALYST)
+
+    (row,) = of(await portfolio.cycle())
+    assert row.fill.volume == before.brain.books.volumes["BTC/EUR"]
+    assert portfolio.brain.books["analyst"].cash == portfolio.brain.books.cash

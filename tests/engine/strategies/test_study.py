@@ -10,6 +10,7 @@ import pytest
 from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.deciders.analyst.grades import Score
 from custom_components.magpie.engine.deciders.analyst.tuning import adjust, tuned
+from custom_components.magpie.engine.strategies.expense import expected_cost
 from custom_components.magpie.engine.trading.insights import markets_view
 from custom_components.magpie.engine.venues.kraken import prices
 from tests.engine.workbench import START, of
@@ -172,3 +173,19 @@ async def test_a_large_venue_is_searched_in_one_request(workbench, stand_ins, re
     assert max(len(query.get("pair", "")) for query in stand_ins.kraken.public.queries) < 100
     assert (await workbench.open(DAILY)).brain.pairs == portfolio.brain.pairs
     assert (await workbench.open("name: Magpie")).brain.pairs == ("BTC/EUR", "ETH/EUR")
+
+
+async def test_a_halt_stops_the_study_and_failed_lessons_are_told(workbench, stand_ins, days):
+    portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
+    await days(portfolio, 1)
+    await portfolio.cycle()
+    await portfolio.halt.engage()
+    await portfolio.watch()
+    assert len(stand_ins.models.asked) == 2
+
+    stand_ins.models.reply = "I have learnt a lot."
+    await portfolio.halt.resume()
+    for _ in range(2):
+        await portfolio.watch()
+    assert await adjustments(workbench) == ["The model could not rewrite its lessons (malformed)."]
+    assert expected_cost(portfolio.brain.strategy, workbench.models(), days=10).calls == 20
