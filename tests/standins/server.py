@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from .bitfinex import BitfinexStandIn
 from .feeds import FeedStandIns
 from .kraken import KrakenStandIn
 from .models import ModelStandIn
@@ -16,6 +17,7 @@ class StandIns:
     kraken: KrakenStandIn
     models: ModelStandIn
     feeds: FeedStandIns
+    bitfinex: BitfinexStandIn
 
 
 @asynccontextmanager
@@ -35,6 +37,6 @@ async def serve(*services):
 
 @asynccontextmanager
 async def stand_ins(clock):
-    services = KrakenStandIn(clock), ModelStandIn(), FeedStandIns(clock)
+    services = KrakenStandIn(clock), ModelStandIn(), FeedStandIns(clock), BitfinexStandIn(clock)
     async with serve(*services) as url:
         yield StandIns(url, *services)

@@ -83,6 +83,7 @@ class Watcher:
         seen = {
             "prices": {pair: plain(snapshot.quotes[pair].mid) for pair in pairs},
             "liquidity": {pair: _rounded(figures) for pair, figures in measured.items()},
+            "held": [pair for pair in pairs if situation.position(pair)],
             "notes": notes,
         }
         kept = {pair: _top_of(book) for pair, book in books.items()}

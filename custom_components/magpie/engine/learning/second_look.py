@@ -120,10 +120,11 @@ class SecondLook:
         if row.pair in moves:
             right = moves[row.pair] > 0 if row.side is Side.BUY else moves[row.pair] < 0
         elif not row.side and moves.keys() == before.keys():
-            round_trip = 2 * self.trader.strategy.orders.worst_fee(
-                self._portfolio.market.prices.fees
-            )
-            right = all(abs(move) <= float(round_trip) for move in moves.values())
+            fee = self.trader.strategy.orders.worst_fee(self._portfolio.market.prices.fees)
+            # Waiting misses a rise of what it could have bought, and a fall of what it held.
+            held = _seen(row)["held"]
+            missed = (-move if pair in held else move for pair, move in moves.items())
+            right = max(missed, default=0) <= 2 * float(fee)
         return {
             "time": iso(later.time),
             "move_pct": {pair: percent(move) for pair, move in moves.items()},

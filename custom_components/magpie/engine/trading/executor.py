@@ -235,6 +235,7 @@ class Executor:
             origin=row.origin,
             expires_at=now + MAKER_WAIT + EXPIRY_MARGIN if resting else None,
             row_id=row.id,
+            experiment=row.experiment,
         )
 
     async def _wait(self, trader: Trader, order: Order) -> Order:

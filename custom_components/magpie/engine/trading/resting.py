@@ -75,6 +75,7 @@ class RestingStops:
             price=at,
             placed_at=self._keeper.clock.now(),
             origin=Origin.STOP,
+            experiment=self._keeper.experiment,
         )
         await self._keeper.write(order)
         self.keep(order)

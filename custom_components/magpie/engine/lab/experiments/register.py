@@ -110,7 +110,7 @@ class Register:
         standings = {
             t.id: portfolio.standings.of(t, portfolio.market.mids) for t in portfolio.traders
         }
-        return {key: standing.growth for key, standing in standings.items() if standing}
+        return {str(key): standing.growth for key, standing in standings.items() if standing}
 
     def _ending(self, growths: Growths, conclusion: str) -> list[Record]:
         if not self.running:

@@ -9,6 +9,7 @@ from typing import Any
 from ...core.market import Pair
 from ...core.money import ZERO, plain
 from ...core.outcomes import Outcome
+from ...core.time import HOUR
 from ...learning.grades import Grades
 from ...learning.grading import Bookmark, grade_page
 from ...learning.scorecard import rates
@@ -47,7 +48,7 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
     }
     opening = _valued(connection, start) if brief.opening is None else brief.opening
     closing = _valued(connection, end) if brief.closing is None else brief.closing
-    returns = {key: _return(key, profile, opening, closing) for key, profile in present.items()}
+    returns = {key: _return(key, each, start, opening, closing) for key, each in present.items()}
     reports = []
     for key in sorted(present, key=lambda key: list(Role).index(present[key]["role"])):
         profile, own, hodler = present[key], returns[key], returns.get(Role.HODLER)
@@ -73,11 +74,11 @@ def _valued(connection: Connection, moment: float) -> Growths:
 
 
 def _return(
-    key: str, profile: Mapping[str, Any], opening: Growths, closing: Growths
+    key: str, profile: Mapping[str, Any], start: float, opening: Growths, closing: Growths
 ) -> float | None:
-    """Return the period's growth. A trader that had not been valued before it starts at 1."""
+    """Return the period's growth. A trader too new to have been valued starts at 1."""
     last = closing.get(key, profile.get("retired", {}).get("growth"))
-    first = opening.get(key, 1)
+    first = opening.get(key, 1 if profile["joined"] > start - HOUR else None)
     return last / first - 1 if last is not None and first else None
 
 

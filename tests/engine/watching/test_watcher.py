@@ -1,0 +1,218 @@
+"""The watcher, its reviews and what expires of them; and the uptick rule."""
+
+from decimal import Decimal
+import json
+
+from aiohttp import web
+import pytest
+
+from custom_components.magpie.engine.core.candles import Candle, Series
+from custom_components.magpie.engine.core.market import Level, OrderBook
+from custom_components.magpie.engine.core.time import HOUR, MINUTE
+from custom_components.magpie.engine.learning.second_look import SecondLook
+from custom_components.magpie.engine.market.liquidity import liquidity
+from custom_components.magpie.engine.store.diary import attempts_of
+from custom_components.magpie.engine.store.watching import expire_page
+from custom_components.magpie.engine.strategies.expense import expected_cost
+from custom_components.magpie.engine.strategies.loader import PRESETS, StrategyError
+from tests.engine.workbench import START, endings, of
+from tests.standins.models import answer
+
+from .support import open_bitfinex
+
+WATCHER = (PRESETS / "watcher.yaml").read_text()
+QUIET = WATCHER.replace("reflect_every: 1h", "reflect_every: never")
+NOW = int(START)
+
+
+@pytest.fixture
+def market(stand_ins):
+    return stand_ins.bitfinex.markets["ETH/USD"]
+
+
+@pytest.fixture
+def start(workbench, clock, session):
+    async def start(strategy=QUIET):
+        exchange = open_bitfinex(clock, session)
+        return await workbench.open(strategy, exchange=exchange, currency="USD", pairs=["ETH/USD"])
+
+    return start
+
+
+async def review(workbench, portfolio):
+    """Review what is due, and return what each row's detail then says."""
+    brain = portfolio.brain
+    await SecondLook(portfolio, workbench.database, brain, brain.decider).run()
+    return [row.detail["watch"] for row in await workbench.diary() if row.detail]
+
+
+async def slots(portfolio, number):
+    rows = []
+    for _ in range(number):
+        portfolio.clock.time = max(portfolio.clock.time, portfolio.next_due() + 3)
+        rows += of(await portfolio.cycle())
+    return rows
+
+
+def closes(*prices, first=NOW):
+    return [(first + n * MINUTE, p, p, p, p, 1) for n, p in enumerate(prices)]
+
+
+def test_liquidity_is_measured():
+    book = OrderBook(
+        [Level(Decimal(99), Decimal(1))],
+        [Level(Decimal(101), Decimal(1)), Level(Decimal(103), Decimal(2))],
+    )
+    candles = Series.of(60, (Candle(60 * n, 1, 1, 1, 1, v) for n, v in enumerate((2, 90, 4, 1))))
+
+    found = liquidity(book, candles.until(240), Decimal(200))
+
+    assert found == pytest.approx((0.02, (99 - 307) / (99 + 307), 0.25, 0.02, None))
+
+
+async def test_it_observes_and_keeps_what_it_saw(start, workbench, stand_ins):
+    said = json.loads(answer("buy", "ETH/USD", 0.5)) | {"notes": "Bids are twice the asks."}
+    stand_ins.models.reply = json.dumps(said)
+
+    first, _ = await slots(await start(), 2)
+
+    assert (first.outcome, stand_ins.bitfinex.orders) == ("observed", [])
+    assert first.detail["watch"]["notes"] == "Bids are twice the asks."
+    books, _ = await workbench.database.notes("order_books")
+    assert (books.time, books.data["ETH/USD"]["asks"][0]) == (first.time, ["2500.1", "1"])
+    asked = stand_ins.models.asked[-1]
+    assert "A mixed or trap-like setup is a hold" in asked.system
+    for shown in ("Spread: 0.004%", "(only bids): +0.33", "1.0 times", "buying 0.002%"):
+        assert shown in asked.user
+    assert "twice the asks" not in asked.user
+
+
+async def test_a_missing_book_is_named_in_the_prompt_and_the_row(start, stand_ins):
+    stand_ins.bitfinex.faults["/P0"] = web.Response(status=502)
+
+    (row,) = await slots(await start(), 1)
+
+    assert row.missing == ["order_book"]
+    assert "Order book: unknown" in stand_ins.models.asked[0].user
+
+
+async def test_each_decision_is_reviewed_two_minutes_later(start, workbench, stand_ins, market):
+    stand_ins.models.script.extend([answer("buy", "ETH/USD", 0.5), answer(), answer()])
+    portfolio = await start()
+    await slots(portfolio, 4)
+    assert not any("review" in seen for seen in await review(workbench, portfolio))
+
+    for price in (2525, 2501, 2400):
+        market.price = Decimal(price)
+        await slots(portfolio, 1)
+
+    reviews = [seen.get("review") for seen in await review(workbench, portfolio)]
+    assert [(r["move_pct"], r["right"]) for r in reviews[:3]] == [
+        ({"ETH/USD": 1.0}, True),
+        ({"ETH/USD": 0.04}, True),
+        ({"ETH/USD": -3.9999}, True),
+    ]
+    assert reviews[3:] == [None] * 4
+
+
+async def test_holding_a_coin_through_a_fall_is_wrong(start, workbench, stand_ins, market):
+    stand_ins.models.script.append(answer("buy", "ETH/USD", 0.5))
+    portfolio = await start(QUIET.replace("observe_only: true", ""))
+    await slots(portfolio, 5)
+    market.price = Decimal(2400)
+    await slots(portfolio, 1)
+
+    _, held, *_ = await review(workbench, portfolio)
+
+    assert (held["held"], held["review"]["right"]) == (["ETH/USD"], False)
+
+
+@pytest.mark.parametrize(("away", "move"), [(HOUR, {"ETH/USD": 1.998}), (100 * HOUR, {})])
+async def test_after_a_restart_a_review_takes_the_price_that_was_due(
+    start, workbench, clock, stand_ins, market, away, move
+):
+    await slots(await start(), 1)
+    market.candles[1] = closes(2500, 2550, *[3000] * (away // MINUTE))
+    market.price = Decimal(3000)
+    await clock.sleep(away)
+    portfolio = await start()
+
+    stand_ins.bitfinex.down = away == HOUR
+    assert ("review" in (await review(workbench, portfolio))[0]) != stand_ins.bitfinex.down
+    stand_ins.bitfinex.down = False
+
+    (seen,) = await review(workbench, portfolio)
+    assert seen["review"]["move_pct"] == move
+    assert seen["review"]["right"] is (False if move else None)
+
+
+async def test_a_reflection_is_rare_has_its_own_model_and_changes_nothing(
+    start, workbench, stand_ins
+):
+    models = stand_ins.models
+    models.reply = lambda asked: '{"reflection": "Too shy."}' if asked.model == "sage" else answer()
+    portfolio = await start(WATCHER.replace("1h}", "5m, reflection_model: sage}"))
+
+    for _ in range(16):
+        await slots(portfolio, 1)
+        seen = await review(workbench, portfolio)
+
+    reflections = [each["reflection"] for each in seen if "reflection" in each]
+    assert reflections == [{"text": "Too shy.", "model": "sage", "cause": None}] * 2
+    assert 'hold: "Nothing to do." Then: ETH/USD +0.00%.' in models.asked[5].user
+    assert not any("Too shy" in asked.user for asked in models.asked)
+
+
+def test_its_cost_counts_every_slot_and_reflection(workbench):
+    cost = expected_cost(workbench.strategy(WATCHER), workbench.models(), days=1)
+
+    assert cost.calls == 2880 + 24
+    with pytest.raises(StrategyError, match="5m or more"):
+        workbench.strategy(WATCHER.replace("1h", "1m"))
+
+
+async def test_only_the_bulk_of_old_observed_decisions_expires(start, workbench, clock):
+    (trading,) = await slots(await start(QUIET.replace("observe_only: true", "")), 1)
+    old, new = await slots(await start(), 2)
+    database, before = workbench.database, await workbench.diary()
+
+    assert await database.read(expire_page, "order_books", new.time - 5) == 1
+
+    attempts = [(await database.read(attempts_of, row.id))[0] for row in (trading, old, new)]
+    assert [bool(attempt.user) for attempt in attempts] == [True, False, True]
+    assert attempts[1].input_tokens == 900
+    assert [note.time for note in await database.notes("order_books")] == [trading.time, new.time]
+    assert await workbench.diary() == before
+
+
+async def test_one_lost_call_is_no_problem_but_five_minutes_of_them_are(start, stand_ins):
+    portfolio = await start()
+    await slots(portfolio, 1)
+    stand_ins.models.reply = "No idea."
+
+    assert endings(await slots(portfolio, 1)) == [("failed", "malformed")]
+    assert not portfolio.problems.current
+
+    await slots(portfolio, 10)
+    assert [problem.kind for problem in portfolio.problems.current] == ["model_malformed"]
+
+
+async def test_uptick_buys_its_amount_once_for_each_rise(start, stand_ins, market):
+    strategy = "decider: {type: uptick, amount: 7}\norders: market\n"
+    strategy += "sleeves: [{name: all, every: 30s, horizon: 2m}]"
+    market.candles[1] = closes(1, 2, 2, 3, first=NOW - 2 * MINUTE)
+
+    rows = await slots(await start(strategy), 1)
+    rows += await slots(await start(strategy), 5)
+
+    assert [row.outcome for row in rows] == ["traded", "held", "held", "held", "traded", "held"]
+    assert [row.asked for row in rows if row.fill] == [7, 7]
+    assert len(stand_ins.bitfinex.orders) == 2
+
+
+async def test_uptick_without_two_candles_is_blocked(start, market):
+    market.candles[1] = closes(1, first=NOW - MINUTE)
+
+    rows = await slots(await start(QUIET.replace("watcher, reflect_every: never", "uptick")), 1)
+
+    assert endings(rows) == [("blocked", "warming_up")]
