@@ -9,6 +9,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
 from .assembly import async_open_portfolio
+from .backtests.runner import Backtests
 from .backup import async_set_up_backups
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
@@ -124,6 +125,7 @@ async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
         async_set_up_watching(runtime)
         await async_set_up_experiments(runtime)
         async_set_up_insights(runtime)
+        runtime.backtests = Backtests(hass, entry.entry_id)
         runtime.resources = resources.pop_all()
     return runtime
 

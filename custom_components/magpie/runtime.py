@@ -9,6 +9,7 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
 
+from .backtests.runner import Backtests
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
 from .engine.lab.experiments.register import Register
@@ -36,6 +37,7 @@ class Runtime:
     switchboard: Switchboard
     coordinator: MagpieCoordinator
     resources: AsyncExitStack
+    backtests: Backtests = field(init=False)
     judge: Judge = field(init=False)
     reviews: Reviews = field(init=False)
     experiments: Register = field(init=False)

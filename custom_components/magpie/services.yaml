@@ -316,3 +316,97 @@ report:
     path:
       selector:
         text: {}
+backtest:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    strategy:
+      selector:
+        text: {}
+    start:
+      selector:
+        date: {}
+    end:
+      selector:
+        date: {}
+    source:
+      selector:
+        select:
+          translation_key: backtest_source
+          options:
+          - venue
+          - archive
+    candles:
+      selector:
+        object: {}
+    dates:
+      selector:
+        select:
+          translation_key: candle_dates
+          options:
+          - day_first
+          - month_first
+    decimal:
+      selector:
+        select:
+          translation_key: candle_decimal
+          options:
+          - point
+          - comma
+    stake:
+      selector:
+        number:
+          min: 1
+          max: 1000000000
+          step: any
+          mode: box
+    fee:
+      selector:
+        number:
+          min: 0
+          max: 10
+          step: any
+          mode: box
+          unit_of_measurement: '%'
+    arms:
+      selector:
+        boolean: {}
+    provider:
+      selector:
+        text: {}
+    model:
+      selector:
+        text: {}
+    mask:
+      default: true
+      selector:
+        boolean: {}
+    max_cost:
+      selector:
+        number:
+          min: 0
+          max: 10000
+          step: any
+          mode: box
+          unit_of_measurement: USD
+    max_calls:
+      selector:
+        number:
+          min: 0
+          max: 1000000
+          step: 1
+          mode: box
+    estimate:
+      selector:
+        boolean: {}
+    wait:
+      selector:
+        boolean: {}
+cancel_backtest:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie

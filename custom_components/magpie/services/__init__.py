@@ -14,6 +14,7 @@ from ..errors import user_errors
 from ..runtime import Runtime
 from . import (
     account,
+    backtests,
     council,
     experiments,
     exporting,
@@ -28,6 +29,7 @@ from . import (
 from .action import Action
 
 ACTIONS = (
+    *backtests.ACTIONS,
     *account.ACTIONS,
     *council.ACTIONS,
     *experiments.ACTIONS,

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 import logging
 from math import inf
+from typing import Protocol
 
 from ..core.candles import Series
 from ..core.errors import VenueError
@@ -24,6 +25,26 @@ LOOKS = 3
 PATIENCE = 20
 
 type Key = tuple[Pair, int]
+
+
+class ChartSource(Protocol):
+    """Where a snapshot's series come from: the venue, or a recording."""
+
+    series: Mapping[Key, Series]
+    behind: Collection[Pair]
+    late: Collection[int]
+
+    def track(self, pairs: Sequence[Pair], timeframes: Collection[int]) -> None:
+        """Choose the series to keep up to date."""
+
+    def current(self, now: float) -> bool:
+        """Say whether a refresh would have nothing to do."""
+
+    async def refresh(self, complete: Collection[int] = ()) -> None:
+        """Fetch what is due."""
+
+    async def archive(self) -> None:
+        """Fetch the candle sizes that are kept whether or not a decider reads them."""
 
 
 class Charts:

@@ -10,9 +10,8 @@ from ..core.money import ONE
 from ..core.ports import Prices
 from ..core.tasks import side_by_side
 from ..core.time import HOUR, MINUTE, Clock
-from .charts import Charts
+from .charts import ChartSource
 from .feeds import Feeds
-from .history import CandleHistory
 
 LISTINGS_LIFE = HOUR
 DOLLAR_LIFE = 6 * HOUR
@@ -22,10 +21,10 @@ MAX_LEAD = 4 * MINUTE
 class Market:
     """The tracked pairs' latest prices, rules and candles."""
 
-    def __init__(self, prices: Prices, history: CandleHistory, feeds: Feeds, clock: Clock) -> None:
+    def __init__(self, prices: Prices, charts: ChartSource, feeds: Feeds, clock: Clock) -> None:
         self.prices = prices
         self.feeds = feeds
-        self.charts = Charts(history, clock)
+        self.charts = charts
         self.pairs: tuple[Pair, ...] = ()
         self.listings: Mapping[Pair, Listing] = {}
         # The last known prices, and the pairs among them that the last look did not refresh.

@@ -1,6 +1,6 @@
 """A journal in memory, for replays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..core.candles import Candle
 from ..core.market import Pair
@@ -11,12 +11,16 @@ from ..core.records import Note, Record
 class Batch:
     """Starts empty and collects records, for its owner to read or store in one go."""
 
-    def __init__(self) -> None:
+    def __init__(self, kinds: Collection[type] | None = None) -> None:
+        """Keep every record, or only those of some kinds."""
         self.records: list[Record] = []
+        self._kinds = kinds
 
     async def write(self, records: Sequence[Record]) -> None:
         """Keep the records."""
-        self.records += records
+        for record in records:
+            if self._kinds is None or type(record) in self._kinds:
+                self.records.append(record)
 
     async def load(self) -> Saved:
         """Start from nothing."""

@@ -37,7 +37,7 @@ def write_csv(path: Path, lines: Iterable[Line]) -> int:
         with unfinished.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             for line in lines:
-                writer.writerow(map(_cell, line))
+                writer.writerow(map(csv_cell, line))
                 count += 1
         unfinished.replace(path)
     finally:
@@ -45,7 +45,8 @@ def write_csv(path: Path, lines: Iterable[Line]) -> int:
     return count
 
 
-def _cell(value: object) -> object:
+def csv_cell(value: object) -> object:
+    """Write an amount in full, and text so that it cannot run as a formula."""
     if isinstance(value, Decimal):
         return plain(value)
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value

@@ -18,6 +18,7 @@ from ..core.ports import Journal, Saved
 from ..core.records import PORTFOLIO, Row, State
 from ..core.tasks import side_by_side
 from ..core.time import HOUR, MINUTE, Clock
+from ..market.charts import Charts, ChartSource
 from ..market.feeds import Feeds
 from ..market.history import CandleHistory
 from ..market.market import Market
@@ -59,6 +60,8 @@ class Setup:
     journal: Journal
     clock: Clock
     additions: Additions = field(default_factory=Additions)
+    # Series that are known in advance. Otherwise they are fetched from the venue.
+    charts: ChartSource | None = None
 
 
 class Portfolio:
@@ -73,7 +76,7 @@ class Portfolio:
         self.halt = Halt(keeper)
         prices = setup.exchange.prices
         history = CandleHistory(prices, setup.journal, keeper.write, keeper.write_later)
-        self.market = Market(prices, history, setup.feeds, clock)
+        self.market = Market(prices, setup.charts or Charts(history, clock), setup.feeds, clock)
         self.market.mids = saved.valuation.mids if saved.valuation else {}
         self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get("tag") or token_hex(4))
         self.stops = Stops(keeper, self.halt, self.broker, self.market, saved.orders)

@@ -1,0 +1,110 @@
+"""Turns a request into a plan, with the portfolio's own settings for what it leaves out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from homeassistant.const import CONF_MODEL
+
+from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
+from ..engine.core.candles import Candle
+from ..engine.core.market import Fees, Pair
+from ..engine.core.time import DAY
+from ..engine.lab.backtest.history import Fetch, History
+from ..engine.lab.backtest.job import Cap, Job, period
+from ..engine.lab.backtest.plan import Plan
+from ..engine.lab.backtest.tape import Recording
+from ..engine.lab.candle_files.faults import Hints
+from ..engine.market.feeds.stored import NOTE_KIND
+from ..engine.strategies.strategy import Strategy
+from ..engine.trading.trader import Entrant, Role
+from ..entrants import async_find_strategy, models_of, with_decider
+from ..paths import folder, path_inside
+from ..runtime import Runtime
+from .turns import async_between_turns
+
+DEFAULT_DAYS = 90
+
+type Request = Mapping[str, Any]
+
+
+async def async_plan(runtime: Runtime, request: Request) -> Plan:
+    """Load the candles. Raises RefusalError, and VenueError if the venue is needed and silent."""
+    hass, job = runtime.hass, await _async_job(runtime, request)
+    if request.get("candles"):
+        root, currency = folder(hass, "candles"), runtime.portfolio.setup.currency
+        recordings = await hass.async_add_executor_job(_from_files, root, currency, request)
+    else:
+        now = int(runtime.portfolio.clock.now())
+        end = min(job.end or now, now)
+        job = replace(job, start=job.start or end - end % DAY - DEFAULT_DAYS * DAY)
+        recordings = await _async_history(runtime, job, now, request.get("source", "venue"))
+    return await hass.async_add_executor_job(Plan.of, job, recordings)
+
+
+async def _async_job(runtime: Runtime, request: Request) -> Job:
+    portfolio, brain = runtime.portfolio, await _async_brain(runtime, request)
+    arms = _arms(runtime, brain.strategy) if request.get("arms") else ()
+    fee = request.get("fee")
+    job = Job(
+        [brain, *arms],
+        request.get("stake", portfolio.setup.stake),
+        portfolio.market.prices.fees if fee is None else Fees(fee / 100, fee / 100),
+        portfolio.setup.zone,
+        *period(request.get("start"), request.get("end")),
+        mask=request.get("mask", True),
+        cap=Cap(request.get("max_cost"), request.get("max_calls")),
+    )
+    if not job.wants_feeds:
+        return job
+    return replace(job, feed_notes=await runtime.database.notes(NOTE_KIND))
+
+
+async def _async_brain(runtime: Runtime, request: Request) -> Entrant:
+    """Return the brain as it trades now, or a strategy as its file has it."""
+    strategy, settings = runtime.portfolio.brain.strategy, dict(runtime.entry.options)
+    name = runtime.entry.title
+    if CONF_STRATEGY in request:
+        strategy = await async_find_strategy(runtime.hass, request[CONF_STRATEGY])
+        name = strategy.name
+    if CONF_MODEL in request:
+        provider = request.get(CONF_PROVIDER, settings.get(CONF_PROVIDER, ""))
+        settings |= {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
+    # Not as the brain's, whose calls go first and may spend the whole budget.
+    models = models_of(runtime.switchboard, settings) if strategy.needs_model else None
+    return Entrant(Role.BRAIN, name, Role.BRAIN, strategy, models)
+
+
+def _arms(runtime: Runtime, shared: Strategy) -> Iterator[Entrant]:
+    """Yield the arms that race now. Those that follow the brain follow the strategy under test."""
+    for trader in runtime.portfolio.traders:
+        arm = trader.entrant
+        if arm.role is Role.ARM and not (arm.fault or arm.stands_aside):
+            following = with_decider(shared, runtime.entry.subentries[arm.id].data)
+            yield arm if arm.own_rules else replace(arm, strategy=following)
+
+
+def _from_files(root: Path, currency: str, request: Request) -> Mapping[Pair, Recording]:
+    from ..engine.lab.backtest.sources import from_files  # noqa: PLC0415 - pandas
+
+    files = [(pair, path_inside(root, name)) for pair, name in request["candles"].items()]
+    return from_files(files, currency, Hints(request.get("dates"), request.get("decimal")))
+
+
+async def _async_history(
+    runtime: Runtime, job: Job, now: int, source: str
+) -> Mapping[Pair, Recording]:
+    portfolio, market = runtime.portfolio, runtime.portfolio.market
+
+    async def from_archive(pair: Pair, size: int, since: int) -> Sequence[Candle]:
+        await async_between_turns(portfolio)
+        return await runtime.database.candles(pair, size, since)
+
+    async def from_venue(pair: Pair, size: int, since: int) -> Sequence[Candle]:
+        await async_between_turns(portfolio)
+        return await market.prices.candles(pair, size, since)
+
+    sources: list[Fetch] = [from_archive, from_venue] if source == "venue" else [from_archive]
+    history = History(sources, market.prices.timeframes, now)
+    return await history.recordings(job, portfolio.setup.pairs, market.listings)

@@ -1,0 +1,86 @@
+"""Gives a backtest a thread of its own, and keeps it out of the live portfolio's way."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+import time
+
+from homeassistant.core import HomeAssistant, callback
+
+from ..engine.core.errors import JournalError
+from ..engine.core.model import Answer, Model, Question
+from ..engine.core.outcomes import Cause
+from ..engine.core.records import PORTFOLIO, Transcript
+from ..engine.lab.backtest.plan import Plan
+from ..engine.lab.backtest.run import Run
+from ..engine.lab.backtest.shelf import make_room, new_run_id
+from ..engine.trading.portfolio import Portfolio
+from ..engine.trading.views import Json
+from .turns import LOOK_EVERY, async_between_turns, is_deciding
+
+# Python runs one thread at a time. This rest lets the event loop in without having to ask.
+REST = 0.001
+_CANCELLED = Answer((), cause=Cause.INTERRUPTED, message="The backtest was cancelled.")
+
+
+class Worker:
+    """The run's models live on Home Assistant's loop, so its questions are sent over there."""
+
+    def __init__(
+        self, hass: HomeAssistant, portfolio: Portfolio, plan: Plan, shelf: Path, cache: Path
+    ) -> None:
+        """Raise RefusalError if the plan lacks a cap."""
+        self.run = Run(plan, shelf / new_run_id(), cache, self._send)
+        self._hass = hass
+        self._portfolio = portfolio
+        self._asking: asyncio.Timeout | None = None
+
+    async def async_work(self) -> Json:
+        """Return the result. Even when it is cancelled, it waits for the thread to finish."""
+        thread = self._hass.async_add_executor_job(self._work)
+        try:
+            return await asyncio.shield(thread)
+        except asyncio.CancelledError:
+            self.cancel()
+            await thread
+            raise
+
+    @callback
+    def cancel(self) -> None:
+        """End the run after its present step, and break off a call to a model."""
+        if self._asking and not self.run.cancelled:
+            self._asking.reschedule(0)
+        self.run.cancelled = True
+
+    def _work(self) -> Json:
+        make_room(self.run.folder.parent)
+        return asyncio.run(self.run.complete(self._give_way))
+
+    def _give_way(self) -> None:
+        time.sleep(REST)
+        while is_deciding(self._portfolio) and not self.run.cancelled:
+            time.sleep(LOOK_EVERY)
+
+    async def _send(self, model: Model, question: Question, wait: float) -> Answer:
+        asked = self._async_ask(model, question, wait)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asked, self._hass.loop))
+
+    async def _async_ask(self, model: Model, question: Question, wait: float) -> Answer:
+        if self.run.cancelled:
+            return _CANCELLED
+        try:
+            async with asyncio.timeout(None) as self._asking:
+                await asyncio.sleep(wait)
+                await async_between_turns(self._portfolio)
+                answer = await model.ask(question)
+        except TimeoutError:
+            return _CANCELLED
+        finally:
+            self._asking = None
+        # The portfolio keeps what the calls cost, but is not filled with their texts.
+        if bills := [replace(attempt, system="", user="", reply="") for attempt in answer.attempts]:
+            # The keeper has reported it, and the answer has been paid for.
+            with suppress(JournalError):
+                await self._portfolio.keeper.write(Transcript(PORTFOLIO, bills, purpose="backtest"))
+        return answer

@@ -1,0 +1,123 @@
+"""Stands between a backtest and its models: masks, caches, and stops at the cap."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+import sqlite3
+
+from ...core.model import Answer, Model, Models, Question
+from ...core.outcomes import PASSING_CAUSES, Cause
+from ...llm.client import ModelSet
+from ...llm.cost import USUAL_OUTPUT_TOKENS, Cost, estimate_cost
+from ...trading.views import Json, amount
+from .answers import AnswerCache
+from .job import Cap
+
+# Real seconds before each further try. The replay's clock stands still meanwhile.
+PAUSES = (5, 20, 60)
+# Prompts are mostly figures, which take many tokens.
+_CHARACTERS_A_TOKEN = 2
+# The model did answer, and would again. Any other failure says nothing about the strategy.
+_ANSWERED = (None, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
+
+# Asks a model after waiting some seconds.
+type Send = Callable[[Model, Question, float], Awaitable[Answer]]
+
+
+async def send_directly(model: Model, question: Question, wait: float) -> Answer:
+    """Ask a model that lives on the backtest's own event loop."""
+    await asyncio.sleep(wait)
+    return await model.ask(question)
+
+
+class Allowance:
+    """Once `stopped` has a reason, no model is asked again."""
+
+    def __init__(
+        self, cap: Cap, cache: AnswerCache, send: Send, masked: Callable[[Question], Question]
+    ) -> None:
+        self.spent = Cost()
+        self.cached = 0
+        self.stopped: Answer | None = None
+        self._cap = cap
+        self._cache = cache
+        self._send = send
+        self._masked = masked
+        self._longest_answer = USUAL_OUTPUT_TOKENS
+        self._turn = asyncio.Lock()
+
+    def view(self) -> Json:
+        """Describe what has been spent."""
+        return {"calls": self.spent.calls, "cached": self.cached, "usd": amount(self.spent.usd)}
+
+    def models(self, models: Models) -> Models:
+        """Return models that ask through this allowance."""
+        return ModelSet(
+            _Allowed(models.fast, self),
+            _Allowed(models.deep, self),
+            lambda name, provider: _Allowed(models.named(name, provider), self),
+        )
+
+    async def ask(self, model: Model, question: Question) -> Answer:
+        """Answer one question at a time, so that a rerun trades in the same order as the first."""
+        question = self._masked(question)
+        async with self._turn:
+            # A cached answer must also let the slot's other sleeves see the books as they were.
+            await asyncio.sleep(0)
+            try:
+                return self.stopped or await self._answer(model, question)
+            except sqlite3.Error as error:
+                message = f"The cache of answers cannot be used: {error}."
+                return self._stop(Answer((), cause=Cause.STORAGE, message=message))
+
+    async def _answer(self, model: Model, question: Question) -> Answer:
+        if answer := self._cache.find(model, question):
+            self.cached += 1
+            return answer
+        answer = await self._pay(model, question, 0)
+        for pause in PAUSES:
+            if answer.cause in PASSING_CAUSES:
+                wait = min(max(pause, answer.retry_after or 0), PAUSES[-1])
+                answer = await self._pay(model, question, wait)
+        if answer.cause not in _ANSWERED:
+            return self._stop(answer)
+        self._cache.keep(model, question, answer)
+        return answer
+
+    async def _pay(self, model: Model, question: Question, wait: float) -> Answer:
+        if objection := self._objection(model, question):
+            return Answer((), cause=Cause.BUDGET, message=objection)
+        answer = await self._send(model, question, wait)
+        for attempt in answer.attempts:
+            self.spent += Cost.of(attempt)
+            self._longest_answer = max(self._longest_answer, attempt.output_tokens or 0)
+        return answer
+
+    def _objection(self, model: Model, question: Question) -> str | None:
+        max_cost, max_calls = self._cap
+        if max_calls is not None and self.spent.calls >= max_calls:
+            return f"The cap of {max_calls} calls has been reached."
+        tokens = len(question.system + question.user) // _CHARACTERS_A_TOKEN
+        dearest = estimate_cost(model, 1, tokens, self._longest_answer).known
+        # Calls whose reply gave no count of tokens are taken to have cost as much.
+        at_most = self.spent.known + dearest * (1 + self.spent.unknown_calls)
+        if max_cost is not None and at_most > max_cost:
+            return f"One more call could pass the cap of {max_cost} USD."
+        return None
+
+    def _stop(self, failure: Answer) -> Answer:
+        self.stopped = Answer((), cause=failure.cause, message=failure.message)
+        return failure
+
+
+@dataclass(frozen=True, slots=True)
+class _Allowed:
+    model: Model
+    allowance: Allowance
+
+    @property
+    def label(self) -> str:
+        return self.model.label
+
+    async def ask(self, question: Question) -> Answer:
+        return await self.allowance.ask(self.model, question)

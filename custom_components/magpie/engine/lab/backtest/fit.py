@@ -1,0 +1,61 @@
+"""Whether candles of some size, over some period, can test a strategy."""
+
+from collections.abc import Iterator
+from datetime import tzinfo
+
+from ...core.cadence import Timetable
+from ...core.time import DAY, format_duration
+from ...deciders.briefing import TIMEFRAMES
+from ...trading.order_books import BookReader
+from ...trading.trader import Entrant
+
+# The longest average in a prompt, in candles.
+PROMPT_DEPTH = 200
+
+
+def timeframes_of(entrant: Entrant) -> set[int]:
+    """Return the candle sizes that a trader's decider and its risk rules read."""
+    strategy = entrant.strategy
+    return {*strategy.build_decider(entrant.models).timeframes, *strategy.risk.timeframes}
+
+
+def too_coarse(entrant: Entrant, interval: int) -> str | None:
+    """Return the candle size that a trader needs, if it cannot run on this one.
+
+    A prompt can go without one of its usual trends. Whatever a rule reads must be there.
+    """
+    strategy, read = entrant.strategy, timeframes_of(entrant)
+    lacking = {size for size in read if size % interval}
+    if strategy.needs_model and lacking != read:
+        lacking -= TIMEFRAMES.keys() - {
+            *strategy.risk.timeframes,
+            strategy.options.get("timeframe"),
+        }
+    steps = (sleeve.cadence.every for sleeve in strategy.sleeves if sleeve.cadence)
+    lacking |= {step for step in steps if isinstance(step, int) and step < interval}
+    return format_duration(min(lacking)) if lacking else None
+
+
+def shortcomings(
+    entrant: Entrant, interval: int, start: int, history: int, zone: tzinfo
+) -> Iterator[str]:
+    """Say how a run differs from live trading. `history` is the seconds of data before it."""
+    name, size, read = entrant.name, format_duration(interval), timeframes_of(entrant)
+    for lacking in sorted(timeframe for timeframe in read if timeframe % interval):
+        yield f"{name} goes without its {format_duration(lacking)} candles: the data is in {size}."
+    if entrant.strategy.needs_model and history < PROMPT_DEPTH * max(read, default=0):
+        yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
+    if isinstance(entrant.strategy.build_decider(entrant.models), BookReader):
+        yield f"{name} goes without the order book: candles hold none."
+    for sleeve in entrant.strategy.sleeves:
+        if sleeve.cadence and _between_candles(Timetable(sleeve.cadence, zone), interval, start):
+            yield (
+                f"Slots of {name}'s sleeve {sleeve.name} fall inside {size} candles, "
+                "and are taken when those close."
+            )
+
+
+def _between_candles(timetable: Timetable, interval: int, start: int) -> bool:
+    """Look at two slots in a row, in both summer and winter time."""
+    firsts = [timetable.after(start + days * DAY) for days in (0, 120, 240)]
+    return any(slot % interval for first in firsts for slot in (first, timetable.after(first)))

@@ -1,0 +1,73 @@
+"""Gathers the candles for a backtest from a portfolio's archive and its venue."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+
+from ...core.candles import Candle
+from ...core.errors import RefusalError
+from ...core.market import Listing, Pair
+from ...core.time import HOUR
+from ...market.history import DEPTH
+from ..table import Table
+from .fit import timeframes_of, too_coarse
+from .job import Job
+from .tape import ANY_LISTING, Recording
+
+# For each pair and size. That is eleven years of hours.
+MAX_FETCHED = 100_000
+
+# Takes a pair, a candle size and a start. It gives what it has from there on.
+type Fetch = Callable[[Pair, int, int], Awaitable[Sequence[Candle]]]
+
+
+class History:
+    """Joins several sources. Each is asked for what comes after the one before."""
+
+    def __init__(self, sources: Sequence[Fetch], sizes: Collection[int], now: int) -> None:
+        self._sources = sources
+        self._sizes = sorted(sizes)
+        self._now = now
+
+    async def recordings(
+        self, job: Job, pairs: Sequence[Pair], listings: Mapping[Pair, Listing]
+    ) -> dict[Pair, Recording]:
+        """Return each pair's candles for a job that has a start, with those that warm it up."""
+        start = job.start or self._now
+        read = {size for entrant in job.entrants for size in timeframes_of(entrant)}
+        served = {
+            max((s for s in self._sizes if size % s == 0), default=0): size for size in sorted(read)
+        }
+        recordings = {}
+        for pair in pairs:
+            older = [
+                await self._table(pair, size, start - DEPTH * wanted)
+                for size, wanted in served.items()
+                if size
+            ]
+            table = await self._finest(job, pair, start, min(read, default=HOUR))
+            listing = listings.get(pair, ANY_LISTING)._replace(status=ANY_LISTING.status)
+            recordings[pair] = Recording(table, listing, older)
+        return recordings
+
+    async def _finest(self, job: Job, pair: Pair, start: int, finest_read: int) -> Table:
+        """Take hours, or less if the job needs it, unless larger candles reach further back."""
+        fitting = [s for s in self._sizes if not any(too_coarse(e, s) for e in job.entrants)]
+        fine_enough = [size for size in fitting if size <= min(HOUR, finest_read)]
+        found = []
+        for size in [*fine_enough[-1:], *fitting[len(fine_enough) :]] or self._sizes[:1]:
+            if table := await self._table(pair, size, start - start % size - size):
+                if table.start < start:
+                    return table
+                found.append(table)
+        if not found:
+            raise RefusalError("backtest_no_candles", pair=pair)
+        return min(found, key=lambda table: table.start)
+
+    async def _table(self, pair: Pair, size: int, since: int) -> Table:
+        since = max(since, self._now - MAX_FETCHED * size)
+        candles: list[Candle] = []
+        for fetch in self._sources:
+            if since + size <= self._now:
+                candles += await fetch(pair, size, since)
+                since = candles[-1].time + size if candles else since
+        return await asyncio.to_thread(Table.of, size, candles)

@@ -1,0 +1,145 @@
+"""Fits a job to its candles, and says what it would take, before anything is spent."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import ceil, lcm
+
+from ...core.cadence import Timetable
+from ...core.errors import RefusalError
+from ...core.market import Pair, pair_named
+from ...core.model import Model
+from ...core.time import DAY, format_duration, iso
+from ...deciders import DECIDERS
+from ...llm.cost import Cost, estimate_cost
+from ...trading.trader import Entrant
+from ...trading.views import Json, amount
+from .fit import shortcomings, timeframes_of, too_coarse
+from .job import Job, currency_of
+from .tape import Recording
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A job that can run. Its recordings all have one interval, and stop at `end`."""
+
+    job: Job
+    recordings: Mapping[Pair, Recording]
+    interval: int
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> Plan:
+        """Raise RefusalError if the data is too coarse or too short."""
+        for pair, (table, *_) in recordings.items():
+            if DAY % table.interval or table.start % table.interval:
+                size, opens = format_duration(table.interval), iso(table.start)
+                raise RefusalError("backtest_off_grid", pair=pair, size=size, first=opens)
+        interval = lcm(*(recording.table.interval for recording in recordings.values()))
+        _check_entrants(job, recordings, interval)
+        since = 0 if job.warm_up else job.start or 0
+        first = max(recording.table.start for recording in recordings.values())
+        last = min(recording.table.end for recording in recordings.values())
+        # The first decision needs a close to go by.
+        start, end = max(max(first, since) + interval, job.start or 0), min(last, job.end or last)
+        start, end = start + -start % interval, end - end % interval
+        cut = {
+            pair: recording._replace(table=recording.table.rolled_up(interval).between(since, end))
+            for pair, recording in recordings.items()
+        }
+        tables = [recording.table for recording in cut.values()]
+        if all(tables):
+            # The period may begin in a gap.
+            start = max(start, *(table.start + interval for table in tables))
+        if end <= start or not all(table.between(start, end) for table in tables):
+            raise RefusalError("backtest_no_period", first=iso(first), last=iso(last))
+        return cls(job, cut, interval, start, end)
+
+    @property
+    def bars(self) -> int:
+        """The length of the period, in candles."""
+        return (self.end - self.start) // self.interval
+
+    def cost(self) -> Cost:
+        """Return what asking at every slot would cost, if the cache had no answer."""
+        calls = (each for entrant in self.job.entrants for each in self._calls(entrant))
+        return sum((estimate_cost(model, number) for model, number in calls), Cost())
+
+    def estimate(self) -> Json:
+        """Describe the run to come. `needs` names the caps that it must be given."""
+        cost = self.cost()
+        needs = {"max_cost": cost.calls > cost.unknown_calls, "max_calls": cost.unknown_calls}
+        return {
+            "start": iso(self.start),
+            "end": iso(self.end),
+            "interval": format_duration(self.interval),
+            "bars": self.bars,
+            "calls": cost.calls,
+            "usd": amount(cost.usd),
+            "needs": [cap for cap, needed in needs.items() if needed],
+            "warnings": self.warnings(),
+        }
+
+    def check_cap(self) -> None:
+        """Raise RefusalError if a model could be asked without limit."""
+        cost, cap = self.cost(), self.job.cap
+        if cost.calls > cost.unknown_calls and cap.max_cost is None:
+            raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=f"{cost.known:.2f}")
+        if cost.unknown_calls and cap.max_calls is None:
+            raise RefusalError("backtest_max_calls", calls=str(cost.calls))
+
+    def warnings(self) -> list[str]:
+        """Return what to bear in mind when reading the results."""
+        return [*self._about_data(), *self._about_traders(), *self._about_masking()]
+
+    def _calls(self, entrant: Entrant) -> Iterator[tuple[Model, int]]:
+        strategy, models = entrant.strategy, entrant.models
+        if not (models and strategy.needs_model):
+            return
+        kind = DECIDERS[strategy.decider]
+        for sleeve in strategy.sleeves:
+            if sleeve.cadence:
+                timetable = Timetable(sleeve.cadence, self.job.zone)
+                slots = timetable.count(timetable.latest(self.start), self.end - self.interval)
+                yield from ((model, slots) for model in kind.asks(strategy.options, models, sleeve))
+        for model, a_day in kind.asks_daily(strategy.options, models):
+            yield model, ceil(a_day * (self.end - self.start) / DAY)
+
+    def _about_data(self) -> Iterator[str]:
+        if self.job.start and self.start > self.job.start + self.interval:
+            yield f"The data is shorter than the period: it starts at {iso(self.start)}."
+        if self.job.end and self.end < self.job.end - self.interval:
+            yield f"The data is shorter than the period: it ends at {iso(self.end)}."
+        for pair, recording in self.recordings.items():
+            yield from (f"{pair}: {note}" for note in recording.notes)
+            table = recording.table.between(self.start, self.end)
+            if missing := self.bars - len(table):
+                yield f"{pair} lacks {missing:,} of {self.bars:,} candles. Gaps are not filled."
+
+    def _about_traders(self) -> Iterator[str]:
+        for entrant in self.job.entrants:
+            longest = max(timeframes_of(entrant), default=self.interval)
+            history = self.start - max(each.reach(longest) for each in self.recordings.values())
+            yield from shortcomings(entrant, self.interval, self.start, history, self.job.zone)
+
+    def _about_masking(self) -> Iterator[str]:
+        job = self.job
+        if job.asks_a_model and not job.mask:
+            yield "Contaminated: the model sees real names, dates and prices, and may recall them."
+        stored = set() if job.masked else {note.subject for note in job.feed_notes}
+        for entrant in job.entrants:
+            strategy = entrant.strategy
+            if strategy.needs_model and (absent := [f for f in strategy.feeds if f not in stored]):
+                yield f"{entrant.name} goes without the feeds {', '.join(absent)}."
+            if strategy.risk.min_news_count and not stored:
+                yield f"With no headlines, {entrant.name}'s min_news_count is switched off."
+
+
+def _check_entrants(job: Job, recordings: Mapping[Pair, Recording], interval: int) -> None:
+    for entrant in job.entrants:
+        if needed := too_coarse(entrant, interval):
+            size = format_duration(interval)
+            raise RefusalError("backtest_too_coarse", name=entrant.name, needed=needed, size=size)
+        named = {pair_named(name, currency_of(recordings)) for name in entrant.strategy.pairs}
+        if named and named.isdisjoint(recordings):
+            raise RefusalError("no_pairs_in_common", strategy=entrant.strategy.name)

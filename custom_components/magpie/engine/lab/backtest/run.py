@@ -1,0 +1,178 @@
+"""Runs a plan through the pipeline, and leaves its files in a folder."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, aclosing, closing
+from dataclasses import replace
+from math import lcm
+from pathlib import Path
+from time import monotonic, time
+
+import numpy as np
+
+from ...core.ledger import Entry
+from ...core.time import DAY, HOUR, ManualClock, iso
+from ...market.feeds.stored import RecordedFeeds
+from ...store.batch import Batch
+from ...store.exports import write_csv
+from ...trading.portfolio import WATCH_EVERY, Portfolio, Setup
+from ...trading.replay import steps
+from ...trading.trader import Entrant
+from ...trading.views import Json, amount
+from ...venues.exchange import Exchange
+from ...venues.paper import InstantVenue
+from .allowance import Allowance, Send, send_directly
+from .answers import AnswerCache
+from .job import currency_of
+from .mask import Mask, NoMask
+from .plan import Plan
+from .report import write_report
+from .results import Result, curves, hindrances, result_of
+from .shelf import Status, save_result
+from .signals import Signals, ledger_lines
+from .tape import CandleTape, RecordedCharts
+
+# Real seconds between two calls to `breathe`.
+BREATH = 0.002
+# Without exits to follow or a model's daily work, a watch has next to nothing to do.
+IDLE_WATCH = 28 * DAY
+
+
+class Run:
+    """One backtest. Another thread may read `progress` and set `cancelled`."""
+
+    def __init__(self, plan: Plan, folder: Path, cache: Path, send: Send = send_directly) -> None:
+        """Raise RefusalError if the plan lacks a cap."""
+        plan.check_cap()
+        self.plan = plan
+        self.folder = folder
+        self.cancelled = False
+        self.clock = ManualClock(plan.start)
+        self._cache = cache
+        self._send = send
+        self._created = time()
+        self._mask = Mask(plan) if plan.job.masked else NoMask(plan)
+        self._allowance: Allowance | None = None
+
+    def progress(self) -> Json:
+        """Say how far it has come."""
+        plan, reached = self.plan, self.clock.time
+        return {
+            "id": self.folder.name,
+            "name": plan.job.entrants[0].name,
+            "progress": (reached - plan.start) / (plan.end - plan.start),
+            "reached": iso(reached),
+            "spending": self._allowance and self._allowance.view(),
+        }
+
+    async def complete(self, breathe: Callable[[], None] = lambda: None) -> Json:
+        """Run to the end, or until cancelled or stopped, and return the result.
+
+        It blocks, so it needs an event loop to itself. `breathe` may block too.
+        """
+        # What a kill leaves behind.
+        save_result(self.folder, self._summary(Status.INTERRUPTED))
+        try:
+            result = await self._complete(breathe)
+        except Exception as error:
+            save_result(self.folder, self._summary(Status.FAILED, str(error)))
+            raise
+        save_result(self.folder, result)
+        return result
+
+    async def _complete(self, breathe: Callable[[], None]) -> Json:
+        journal = Batch({Entry})
+        with ExitStack() as files:
+            if self.plan.job.asks_a_model:
+                cache = files.enter_context(closing(AnswerCache(self._cache)))
+                cap = self.plan.job.cap
+                self._allowance = Allowance(cap, cache, self._send, self._mask.question)
+            portfolio = await Portfolio.open(self._setup(journal))
+            names = {trader.id: trader.entrant.name for trader in portfolio.traders}
+            file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
+            signals = Signals(files.enter_context(file), names, self._mask)
+            files.callback(signals.flush)
+            portfolio.events.listen(signals.hear)
+            await self._replay(portfolio, signals, breathe)
+        ledger = [record for record in journal.records if type(record) is Entry]
+        write_csv(self.folder / "ledger.csv", ledger_lines(ledger, names, self._mask))
+        times = np.arange(self.plan.start, int(self.clock.time) + 1, self.plan.interval)
+        tables = {pair: recording.table for pair, recording in self._mask.recordings.items()}
+        return self._conclude(
+            [result_of(trader, ledger, signals, times, tables) for trader in portfolio.traders]
+        )
+
+    def _setup(self, journal: Batch) -> Setup:
+        job, clock, recordings = self.plan.job, self.clock, self._mask.recordings
+        tape = CandleTape(recordings, job.fees, clock)
+        venue = InstantVenue(tape, clock)
+        return Setup(
+            currency=currency_of(recordings),
+            stake=job.stake,
+            pairs=list(recordings),
+            zone=job.zone,
+            entrants=list(map(self._entered, job.entrants)),
+            exchange=Exchange(tape, venue, venue),
+            feeds=RecordedFeeds(() if job.masked else job.feed_notes, clock),
+            journal=journal,
+            clock=clock,
+            charts=RecordedCharts(recordings),
+        )
+
+    def _entered(self, entrant: Entrant) -> Entrant:
+        job, models = self.plan.job, entrant.models
+        strategy = self._mask.strategy(entrant.strategy)
+        if strategy.risk.min_news_count and (job.masked or not job.feed_notes):
+            strategy = replace(strategy, risk=replace(strategy.risk, min_news_count=0))
+        if models and self._allowance:
+            models = self._allowance.models(models)
+        return replace(entrant, strategy=strategy, models=models)
+
+    async def _replay(
+        self, portfolio: Portfolio, signals: Signals, breathe: Callable[[], None]
+    ) -> None:
+        plan, allowance, next_breath = self.plan, self._allowance, 0.0
+        routines = HOUR if plan.job.asks_a_model else IDLE_WATCH
+        watch_every = lcm(plan.interval, WATCH_EVERY if portfolio.sentry.needed else routines)
+        replay = steps(portfolio, self.clock, plan.end, watch_every, plan.interval)
+        async with aclosing(replay):
+            async for _ in replay:
+                if monotonic() >= next_breath:
+                    signals.flush()
+                    breathe()
+                    next_breath = monotonic() + BREATH
+                if self.cancelled or (allowance and allowance.stopped):
+                    break
+        # The last candle may have set off a stop.
+        await portfolio.watch()
+
+    def _conclude(self, results: list[Result]) -> Json:
+        stopped = self._allowance and self._allowance.stopped
+        if self.cancelled:
+            summary = self._summary(Status.CANCELLED)
+        elif stopped:
+            summary = self._summary(Status.STOPPED, stopped.message or str(stopped.cause))
+        else:
+            summary = self._summary(Status.DONE)
+        summary["warnings"] += hindrances(results)
+        summary |= {"traders": [result.figures for result in results], "curves": curves(results)}
+        write_report(self.folder / "report.html", summary, results, self.plan, self._mask)
+        return summary
+
+    def _summary(self, status: Status, message: str = "") -> Json:
+        job, estimate = self.plan.job, self.plan.estimate()
+        masking = "masked" if job.masked else "contaminated"
+        return self.progress() | {
+            "status": status,
+            "message": message,
+            "created": iso(self._created),
+            **{key: estimate[key] for key in ("start", "end", "interval", "warnings")},
+            "pairs": list(self.plan.recordings),
+            "currency": currency_of(self.plan.recordings),
+            "stake": amount(job.stake),
+            "fee_pct": {kind: amount(100 * fee) for kind, fee in job.fees._asdict().items()},
+            "time_zone": str(job.zone),
+            "masking": masking if job.asks_a_model else None,
+            "aliases": {alias: pair for alias, (pair, _) in self._mask.real.items()},
+            "traders": [],
+            "curves": None,
+        }

@@ -1,0 +1,74 @@
+"""The folders of past runs. Everything here blocks."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+import re
+from secrets import token_hex
+from shutil import rmtree
+
+import orjson
+
+from ...trading.views import Json
+
+KEPT_RUNS = 50
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\Z")
+_RESULT = "result.json"
+_LISTED = ("id", "name", "status", "created", "start", "end", "masking")
+
+
+class Status(StrEnum):
+    """How a run ended. It is stopped by its cap, or by a model that cannot be asked."""
+
+    DONE = "done"
+    CANCELLED = "cancelled"
+    STOPPED = "stopped"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+
+
+def new_run_id() -> str:
+    """Return a name for a run's folder that sorts by time."""
+    now = datetime.now(UTC)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03x}{token_hex(2)[:3]}"
+
+
+def save_result(folder: Path, result: Json) -> None:
+    """Replace a run's result, all at once."""
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished = folder / f"{_RESULT}.unfinished"
+    unfinished.write_bytes(orjson.dumps(result))
+    unfinished.replace(folder / _RESULT)
+
+
+def load_result(folder: Path) -> Json | None:
+    """Return a run's result, if it has one that can be read."""
+    with suppress(OSError, ValueError):
+        result: Json = orjson.loads((folder / _RESULT).read_bytes())
+        return result
+    return None
+
+
+def past_runs(shelf: Path) -> list[Json]:
+    """Return a line on each run, newest first."""
+    results = filter(None, map(load_result, _folders(shelf)[:KEPT_RUNS]))
+    return [
+        {key: result[key] for key in _LISTED}
+        | {"return_pct": _return_of(result, 0), "hodler_return_pct": _return_of(result, -1)}
+        for result in results
+    ]
+
+
+def make_room(shelf: Path) -> None:
+    """Delete the oldest runs, so that one more fits."""
+    for folder in _folders(shelf)[KEPT_RUNS - 1 :]:
+        rmtree(folder, ignore_errors=True)
+
+
+def _folders(shelf: Path) -> list[Path]:
+    return sorted((path for path in shelf.glob("*") if RUN_ID.match(path.name)), reverse=True)
+
+
+def _return_of(result: Json, place: int) -> float | None:
+    return result["traders"][place]["return_pct"] if result["traders"] else None

@@ -1,0 +1,125 @@
+"""Plays stored candles back as a venue's prices."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from functools import reduce
+from typing import NamedTuple
+
+from ...core.candles import Candle, Series
+from ...core.errors import VenueError
+from ...core.market import Fees, Listing, OrderBook, Pair, Quote
+from ...core.money import exact
+from ...core.time import Clock
+from ..table import Table
+
+# For a pair whose venue is not known: any price and size, down to half a unit of money.
+ANY_LISTING = Listing(Decimal("1e-12"), Decimal("1e-8"), Decimal(0), Decimal("0.5"))
+
+
+class Recording(NamedTuple):
+    """One pair's past. `older` has larger candles from before, which only warm up indicators."""
+
+    table: Table
+    listing: Listing = ANY_LISTING
+    older: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+
+    def reach(self, timeframe: int) -> int:
+        """Return how far back candles of one size go."""
+        older = (table.start for table in self.older if table and timeframe % table.interval == 0)
+        return min([self.table.start, *older])
+
+    def at(self, timeframe: int) -> Table:
+        """Return all that there is of one candle size."""
+        tables = (t for t in (self.table, *self.older) if t and timeframe % t.interval == 0)
+        return reduce(Table.after, (table.rolled_up(timeframe) for table in tables))
+
+
+class CandleTape:
+    """Quotes the candle that has just closed, and fills at the open of the one that follows.
+
+    Nothing bridges a gap: without the first there is no quote, and without the second no fill.
+    """
+
+    def __init__(self, recordings: Mapping[Pair, Recording], fees: Fees, clock: Clock) -> None:
+        """Take recordings that all have the same interval."""
+        self.fees = fees
+        self._clock = clock
+        self._listings = {pair: recording.listing for pair, recording in recordings.items()}
+        self._series = {pair: recording.table.series() for pair, recording in recordings.items()}
+        self._day_volumes = {
+            pair: recording.table.day_volumes().data for pair, recording in recordings.items()
+        }
+        (self._interval,) = self.timeframes = {s.timeframe for s in self._series.values()}
+
+    async def listings(self) -> Mapping[Pair, Listing]:
+        """Return the recorded pairs."""
+        return self._listings
+
+    async def quotes(self, pairs: Collection[Pair]) -> Mapping[Pair, Quote]:
+        """Return the closes of this moment. Candles have no spread."""
+        opened, quotes = self._clock.now() - self._interval, {}
+        for pair in pairs:
+            series = self._series.get(pair)
+            if series is not None and (position := _position(series, opened)) is not None:
+                price = exact(series.closes[position])
+                quotes[pair] = Quote(
+                    price, price, price, Decimal(self._day_volumes[pair][position])
+                )
+        return quotes
+
+    def next_price(self, pair: Pair) -> Decimal:
+        """Return the open of this moment."""
+        series = self._series[pair]
+        if (position := _position(series, self._clock.now())) is None:
+            raise VenueError(f"The data has no {pair} candle to fill in.")
+        return exact(series.opens[position])
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return finished candles."""
+        series = self._series[pair]
+        stop = bisect_right(series.times, self._clock.now() - timeframe)
+        return list(series.rows(bisect_left(series.times, since), stop))
+
+    async def order_book(self, pair: Pair) -> OrderBook:
+        """Refuse: candles hold none."""
+        raise VenueError("Candles hold no order book.")
+
+    async def close(self) -> None:
+        """Do nothing, since nothing is open."""
+
+
+class RecordedCharts:
+    """Whole series, so that each indicator is computed once. A snapshot cuts off their future."""
+
+    behind: Collection[Pair] = ()
+    late: Collection[int] = ()
+
+    def __init__(self, recordings: Mapping[Pair, Recording]) -> None:
+        self.series: Mapping[tuple[Pair, int], Series] = {}
+        self._recordings = recordings
+
+    def track(self, pairs: Sequence[Pair], timeframes: Collection[int]) -> None:
+        """Roll up the sizes that are new, as far as the data is fine enough."""
+        self.series = {
+            (pair, size): self.series.get((pair, size)) or self._recordings[pair].at(size).series()
+            for pair in pairs
+            for size in timeframes
+            if size % self._recordings[pair].table.interval == 0
+        }
+
+    def current(self, now: float) -> bool:
+        """Say yes: nothing is ever fetched."""
+        return True
+
+    async def refresh(self, complete: Collection[int] = ()) -> None:
+        """Do nothing."""
+
+    async def archive(self) -> None:
+        """Do nothing."""
+
+
+def _position(series: Series, opened: float) -> int | None:
+    position = bisect_left(series.times, opened)
+    return position if position < len(series.times) and series.times[position] == opened else None

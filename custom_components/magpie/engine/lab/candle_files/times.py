@@ -1,0 +1,92 @@
+"""Reads times as seconds since the epoch. One that names no time zone is in UTC."""
+
+from collections.abc import Iterable
+from functools import partial
+import re
+
+import numpy as np
+import pandas as pd
+
+from ...core.time import DAY
+from .faults import FaultError, refuse_first
+
+CLOCK_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?\s?([AP]M)?", re.IGNORECASE)
+ROUNDED = re.compile(r"\d([.,]\d{0,7})?[eE]\+?\d+")
+SHORT_DATE = re.compile(r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d)")
+# From before Bitcoin, and up to 2100. No two units give a count in this range for one moment.
+EARLIEST, LATEST = 1e9, 4.1e9
+_PLAIN_NUMBER = r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([.,\s'\u2019]\d{3}){3,}"
+_FULL_DATE = r"\d{4}\D+\d\d?\D+\d|\d\d?\W*[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3,}\W*\d\d?\W+\d\d"
+_ZONE_NAME = r":\d\d.*\b(?!AM|PM|UTC$|GMT$)[A-Z]{2,5}\b"
+_SPREADSHEET_EPOCH = 25_569
+_EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+def is_day_first(columns: Iterable[pd.Series]) -> bool:
+    """Say which way round dates such as 03/04/2024 are, from the first that can tell."""
+    example = ""
+    for cells in columns:
+        parts = cells.str.strip().str.extract(SHORT_DATE).dropna().astype(int)
+        telling = parts[(parts[0] > 12) != (parts[1] > 12)]
+        if len(telling):
+            return bool(telling[0].iloc[0] > 12)
+        if len(differing := parts.index[parts[0] != parts[1]]):
+            example = example or f"line {differing[0]}: {cells[differing[0]]!r}"
+    if example:
+        raise FaultError(
+            f"{example} could have the day or the month first, and no date in the file tells. "
+            "Say which with the option dates: day_first or month_first"
+        )
+    return True
+
+
+def read_times(cells: pd.Series, *, day_first: bool) -> pd.Series:
+    """Return a column of counts or dates as whole seconds."""
+    if re.fullmatch(_PLAIN_NUMBER, str(cells.iloc[0]).strip()):
+        seconds = _from_counts(cells)
+    else:
+        seconds = _from_dates(cells, day_first)
+    refuse_first(cells, ~seconds.between(EARLIEST, LATEST), "is not a time")
+    return seconds.round().astype(np.int64)
+
+
+def _from_counts(cells: pd.Series) -> pd.Series:
+    """Read a spreadsheet's days, 20240131, or Unix time in any unit, even mixed."""
+    if not cells.fillna("").str.isdigit().all():
+        complaint = "was rounded by a spreadsheet, so the time is lost. Use the file as downloaded"
+        cells = cells.str.strip()
+        refuse_first(cells, cells.str.fullmatch(ROUNDED, na=False), complaint)
+        ungrouped = cells.str.replace(r"\D", "", regex=True)
+        cells = cells.mask(cells.str.count(r"\D\d{3}") > 2, ungrouped).str.replace(",", ".")
+    counts = pd.to_numeric(cells, errors="coerce").astype(float)
+    if counts.iloc[0] < 1e5:
+        # Days are written with too few decimals to give the second.
+        return ((counts - _SPREADSHEET_EPOCH) * DAY).div(60).round().mul(60)
+    if counts.iloc[0] < 1e8:
+        return _seconds(pd.to_datetime(cells, format="%Y%m%d", utc=True, errors="coerce"))
+    for _ in ("milli", "micro", "nano"):
+        counts = counts.mask(counts > LATEST, counts / 1000)
+    return counts
+
+
+def _from_dates(cells: pd.Series, day_first: bool) -> pd.Series:
+    seconds = _seconds(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce"))
+    if (others := cells[seconds.isna()].dropna()).empty:
+        return seconds
+    complaint = "names a time zone. Write it as an offset, such as +01:00"
+    refuse_first(others, others.str.contains(_ZONE_NAME), complaint)
+    text = others.str.replace(r"\s+", " ", regex=True).str.strip()
+    text = text.str.replace(SHORT_DATE, partial(_year_first, day_first), regex=True)
+    # pandas would fill in what a date lacks from today's.
+    text = text[text.str.contains(_FULL_DATE)]
+    return seconds.fillna(_seconds(pd.to_datetime(text, format="mixed", utc=True, errors="coerce")))
+
+
+def _year_first(day_first: bool, date: re.Match[str]) -> str:
+    first, second, year = map(int, date.groups())
+    day, month = (first, second) if day_first else (second, first)
+    return f"{year % 2000 + 2000}-{month:02}-{day:02}" if month <= 12 else ""
+
+
+def _seconds(moments: pd.Series) -> pd.Series:
+    return (moments - _EPOCH).dt.total_seconds()

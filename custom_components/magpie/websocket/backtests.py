@@ -1,0 +1,80 @@
+"""The commands behind the Backtest card. Anyone may see results; the rest needs an admin."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from homeassistant.components.websocket_api import ActiveConnection
+from homeassistant.exceptions import Unauthorized
+import probatio
+
+from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
+from ..const import CONF_STRATEGY
+from ..engine.core.money import plain
+from ..engine.lab.backtest.shelf import RUN_ID
+from ..engine.strategies.loader import strategy_names
+from ..engine.trading.trader import Role
+from ..engine.trading.views import Json
+from ..paths import folder
+from ..runtime import Runtime
+
+MAX_FILES = 500
+
+
+async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    _require_admin(connection)
+    hass, setup = runtime.hass, runtime.portfolio.setup
+    return {
+        "strategies": await hass.async_add_executor_job(strategy_names, folder(hass, "strategies")),
+        "strategy": runtime.entry.options[CONF_STRATEGY],
+        "pairs": setup.pairs,
+        "files": await hass.async_add_executor_job(_candle_files, folder(hass, "candles")),
+        "arms": sum(entrant.role is Role.ARM for entrant in setup.entrants),
+        "currency": setup.currency,
+        "stake": plain(setup.stake),
+    }
+
+
+async def _estimate(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    _require_admin(connection)
+    return await async_estimate(runtime, message)
+
+
+async def _start(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    _require_admin(connection)
+    started, _ = await async_start(runtime, message)
+    return started
+
+
+async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    _require_admin(connection)
+    await runtime.backtests.async_cancel()
+    return {}
+
+
+async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    return await runtime.backtests.async_runs()
+
+
+async def _run(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    return await runtime.backtests.async_result(message["run_id"])
+
+
+def _require_admin(connection: ActiveConnection) -> None:
+    if not connection.user.is_admin:
+        raise Unauthorized
+
+
+def _candle_files(root: Path) -> list[str]:
+    return sorted(path.name for path in root.glob("[!.]*") if path.is_file())[:MAX_FILES]
+
+
+# The name, the handler and the fields of each.
+BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
+    ("backtest/choices", _choices, {}),
+    ("backtest/estimate", _estimate, REQUEST_FIELDS),
+    ("backtest/start", _start, REQUEST_FIELDS),
+    ("backtest/cancel", _cancel, {}),
+    ("backtest/runs", _runs, {}),
+    ("backtest/run", _run, {probatio.Required("run_id"): probatio.Match(RUN_ID)}),
+)

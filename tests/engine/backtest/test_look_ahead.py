@@ -1,0 +1,98 @@
+"""The future changes nothing about the past, for any decider."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hypothesis import Phase, given, settings, strategies as st
+import pytest
+
+from custom_components.magpie.engine.core.model import Answer
+from custom_components.magpie.engine.core.time import DAY, HOUR, iso
+from custom_components.magpie.engine.deciders import DECIDERS
+from custom_components.magpie.engine.lab.backtest.job import Cap
+from custom_components.magpie.engine.llm.client import ModelSet
+
+from .support import FIRST, Lab, fitting_answer, read_csv, rule, walk
+
+STEP = 2 * HOUR
+WARM, BARS = 12 * 60, 24
+START = FIRST + WARM * STEP
+PAIRS = ("BTC/EUR", "ETH/EUR")
+RISK = """risk:
+  stop_loss: {type: atr_multiple, value: 0.5}
+  take_profit: {type: fixed_pct, value: 0.04}
+  max_drawdown_pct: 20
+"""
+# So that a rule with a default of minutes or weeks has something to say on these candles.
+OPTIONS = {"timeframe": "2h"}
+
+
+class Scribe:
+    """A model that answers from the prompt alone, and notes when it saw what."""
+
+    label = "scribe"
+
+    def __init__(self):
+        self.seen, self.clock = [], None
+
+    async def ask(self, question):
+        self.seen.append((self.clock.now(), question))
+        return Answer((), fitting_answer(question))
+
+
+def past_of(decider, candles, moment, *, mask, risk):
+    """Return every signal and every prompt up to a moment."""
+    with TemporaryDirectory() as folder:
+        lab, model = Lab(Path(folder)), Scribe()
+        options = {str(key): OPTIONS[key] for key in DECIDERS[decider].options if key in OPTIONS}
+        strategy = lab.strategy(rule({"type": decider, **options}, "6h", RISK if risk else ""))
+        sleeve = strategy.sleeves[0]
+        # Its slots fall inside candles.
+        odd = replace(sleeve, name="odd", cadence=replace(sleeve.cadence, at=HOUR))
+        run = lab.prepare(
+            replace(strategy, sleeves=(sleeve, odd)),
+            candles,
+            interval=STEP,
+            start=START,
+            models=ModelSet(model, model, lambda *_: model),
+            cap=Cap(max_calls=10_000),
+            mask=mask,
+        )
+        model.clock = run.clock
+        assert asyncio.run(run.complete())["status"] == "done"
+        signals = [
+            row
+            for row in read_csv(lab.out / "signals.csv")
+            # A stop is dated at the open of the candle in which it fired.
+            if row["time"] <= iso(moment - (row["origin"] == "stop"))
+        ]
+        return signals, [question for time, question in model.seen if time <= moment]
+
+
+@pytest.mark.parametrize("decider", DECIDERS)
+@settings(max_examples=4, phases=[Phase.generate])
+@given(
+    st.integers(0, 999),
+    st.integers(3, BARS - 2),
+    st.sampled_from((0.3, 3)),
+    st.booleans(),
+    st.booleans(),
+)
+def test_later_candles_change_no_decision_and_no_prompt(decider, seed, cut, jump, mask, risk):
+    real = {pair: walk(WARM + BARS, seed + n, interval=STEP) for n, pair in enumerate(PAIRS)}
+    moment = START + cut * STEP
+    other = {}
+    for pair, candles in real.items():
+        opening = candles[WARM + cut].open
+        first, *rest = walk(BARS + DAY // STEP, -seed - 7, opening * jump, STEP, moment)
+        # Of the candle that opens at that very moment, only the open is known.
+        first = first._replace(open=opening, high=opening * 4, low=opening / 4)
+        other[pair] = [*candles[: WARM + cut], first, *rest[2:]]
+
+    signals, prompts = past_of(decider, real, moment, mask=mask, risk=risk)
+
+    assert past_of(decider, other, moment, mask=mask, risk=risk) == (signals, prompts)
+    assert any(row["trader"] == "Test" and row["reason"] for row in signals)
+    assert bool(prompts) == DECIDERS[decider].needs_model

@@ -1,0 +1,172 @@
+"""Backtests that ask a model: the estimate, the cap, the cache and the mask."""
+
+from decimal import Decimal
+import re
+
+from aiohttp import web
+import pytest
+
+from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.core.records import Note
+from custom_components.magpie.engine.core.time import DAY, HOUR
+from custom_components.magpie.engine.lab.backtest.job import Cap
+from custom_components.magpie.engine.llm.dialects import Transports
+from custom_components.magpie.engine.llm.prices import PriceTable
+from custom_components.magpie.engine.llm.providers import Access
+from custom_components.magpie.engine.llm.switchboard import Switchboard
+from tests.standins.models import answer
+
+from .support import FIRST, rule, walk
+
+START = FIRST + 30 * DAY
+CANDLES = {"BTC/EUR": walk(32 * 24), "ETH/EUR": walk(32 * 24, 2, 2_000)}
+LLM = rule("{type: llm}", "6h", "feeds: [coindesk]\n")
+PLENTY = Cap(Decimal(5), 100)
+NEWS = [Note("feed", "coindesk", START - HOUR, [[START - HOUR, "Exchange collapses", "BTC"]])]
+
+
+@pytest.fixture
+def models(stand_ins, session, clock):
+    access = Access("openai_compatible", "", f"{stand_ins.url}/v1")
+    prices = PriceTable("openai_compatible@priced 100 100")
+    board = Switchboard([access], Transports(session), clock, prices)
+    return lambda name="priced": board.models("openai_compatible", name)
+
+
+@pytest.fixture
+def run(lab, models):
+    async def with_model(strategy=LLM, model="priced", **job):
+        job = {"cap": PLENTY, "start": START, **job}
+        return await lab.run(strategy, CANDLES, models=models(model), **job)
+
+    return with_model
+
+
+def buy_first(asked):
+    pair = asked.body["response_format"]["json_schema"]["schema"]["properties"]["pair"]["enum"][0]
+    return answer("buy", pair, 0.2, reason="=It rises.")
+
+
+async def test_the_estimate_counts_every_slot(lab, models, run, stand_ins):
+    estimate = lab.plan("name: Test", CANDLES, models=models(), start=START).estimate()
+
+    await run("name: Test\nskim: 0")
+
+    # Eight for swing, three for fortnight and one each for quarter and the vault, which is empty.
+    assert (estimate["calls"], estimate["usd"], estimate["needs"]) == (13, "2.47", ["max_cost"])
+    assert len(stand_ins.models.asked) == 12
+
+
+@pytest.mark.parametrize(
+    ("model", "cap", "key"),
+    [
+        ("priced", Cap(max_calls=5), "backtest_max_cost"),
+        ("own", Cap(Decimal(1)), "backtest_max_calls"),
+    ],
+)
+async def test_a_cap_that_can_bind_is_required(run, stand_ins, model, cap, key):
+    with pytest.raises(RefusalError, match=key):
+        await run(model=model, cap=cap)
+
+    assert not stand_ins.models.asked
+
+
+async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_ins):
+    stand_ins.models.reply = buy_first
+
+    stopped = await run(cap=Cap(Decimal("0.45")))
+    paid, last = len(stand_ins.models.asked), lab.signals()[-1]
+    resumed = await run()
+    again = await run(cap=Cap(Decimal(0)))
+
+    assert (stopped["status"], last["outcome"], last["cause"]) == ("stopped", "failed", "budget")
+    assert 0 < paid < 8
+    assert 0 < Decimal(stopped["spending"]["usd"]) <= Decimal("0.45")
+    assert (resumed["spending"]["cached"], resumed["spending"]["calls"]) == (paid, 8 - paid)
+    assert (again["status"], again["spending"]) == ("done", {"calls": 0, "cached": 8, "usd": "0"})
+    assert again["traders"] == resumed["traders"]
+    assert len(stand_ins.models.asked) == 8
+
+
+async def test_another_model_is_asked_afresh_and_its_unknown_cost_is_not_zero(run):
+    await run()
+
+    result = await run(model="own", cap=Cap(max_calls=3))
+
+    assert result["spending"] == {"calls": 3, "cached": 0, "usd": None}
+    assert result["message"] == "The cap of 3 calls has been reached."
+
+
+async def test_the_mask_hides_names_dates_prices_and_headlines(lab, run, stand_ins):
+    stand_ins.models.reply = buy_first
+    strategy = LLM.replace("horizon:", "mandate: Prefer bitcoin to ETH, horizon:") + "pairs: [BTC]"
+
+    result = await run(strategy, feed_notes=NEWS)
+
+    sent = [str(asked.body) for asked in stand_ins.models.asked]
+    assert not any(re.search(r"(?i)\b(btc|eth|bitcoin|2024|collapses)\b", body) for body in sent)
+    assert all(part in sent[0] for part in ("day 1 00:00", "COIN1/EUR 100.000", "COIN1 to COIN2"))
+    assert result["masking"] == "masked"
+    assert "Test goes without the feeds coindesk." in result["warnings"]
+    bought, real = lab.signals()[0], CANDLES["BTC/EUR"][30 * 24].open
+    assert (bought["pair"], bought["reason"]) == ("BTC/EUR", "'=It rises.")
+    assert float(bought["price"]) == pytest.approx(real)
+    assert float(bought["volume"]) == pytest.approx(200 / real, rel=1e-5)
+
+
+async def test_an_unmasked_run_is_contaminated_and_earns_the_same(lab, run, stand_ins):
+    stand_ins.models.reply = buy_first
+    masked = await run()
+    stand_ins.models.asked.clear()
+
+    bare = await run(mask=False, feed_notes=NEWS)
+
+    prompt = stand_ins.models.asked[0].user
+    assert all(part in prompt for part in ("2024-04-03", "BTC/EUR", "Exchange collapses"))
+    assert bare["masking"] == "contaminated"
+    assert "Contaminated" in (lab.out / "report.html").read_text()
+    returns = [result["traders"][0]["return_pct"] for result in (masked, bare)]
+    assert returns[0] == pytest.approx(returns[1], abs=1e-3)
+
+
+async def test_a_rate_limit_is_waited_out_and_nonsense_is_a_failure(lab, run, stand_ins):
+    waits = []
+
+    async def send(model, question, wait):
+        waits.append(wait)
+        return await model.ask(question)
+
+    limited = web.json_response({}, status=429, headers={"Retry-After": "9"})
+    stand_ins.models.script.extend([limited, answer(), "No idea."])
+
+    result = await run(send=[send])
+
+    assert (result["status"], waits[:3]) == ("done", [0, 9, 0])
+    assert [row["cause"] for row in lab.signals()[:3]] == ["", "malformed", ""]
+
+
+async def test_a_refused_key_stops_the_run_and_is_not_cached(run, stand_ins):
+    stand_ins.models.script.append(web.json_response({"error": "No such key"}, status=401))
+
+    stopped, again = await run(), await run()
+
+    assert (stopped["status"], stopped["traders"][0]["causes"]) == ("stopped", {"bad_key": 1})
+    assert again["traders"][0]["outcomes"]["held"] == 8
+
+
+async def test_a_damaged_cache_stops_the_run_before_anything_is_spent(lab, run, stand_ins):
+    (lab.folder / "answers.db").write_text("Not a database. " * 100)
+
+    result = await run()
+
+    assert result["message"].startswith("The cache of answers cannot be used")
+    assert not stand_ins.models.asked
+
+
+def test_a_model_makes_do_with_daily_candles_and_says_so(lab, models):
+    strategy, candles = rule("{type: llm}", "day", "feeds: []"), walk(9, interval=DAY)
+
+    assert lab.plan(strategy, candles, interval=DAY, models=models()).warnings() == [
+        "Test goes without its 4h candles: the data is in 1d.",
+        "Test has only 1.0 days of history for its long averages.",
+    ]

@@ -1,0 +1,157 @@
+"""`scripts/backtest`, as a user runs it."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+import signal
+import subprocess
+
+import pytest
+from tqdm import tqdm
+
+from custom_components.magpie.engine.lab.backtest.command import main
+
+from .support import read_csv, rule, walk, write_candles
+
+SCRIPT = Path(__file__).parents[3] / "scripts" / "backtest"
+USUAL = ("--strategy", "trend.yaml", "--candles", "BTC/EUR=btc.csv")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tqdm, "monitor_interval", 0)
+    write_candles(tmp_path / "btc.csv", walk(49))
+    (tmp_path / "trend.yaml").write_text(rule("{type: ema, timeframe: 1h, span: 3}", "4h"))
+
+
+@pytest.fixture
+def backtest(capsys):
+    def called(*words, bar=tqdm):
+        try:
+            status = main(words, bar)
+        except SystemExit as exit_:
+            status = exit_.code
+        return status, *capsys.readouterr()
+
+    return called
+
+
+@pytest.mark.parametrize(
+    ("timeframe", "span", "entries", "value"), [("6h", 80, 310, 12_063), ("1h", 480, 675, 6_705)]
+)
+def test_the_ema_rule_agrees_with_other_engines(
+    backtest, shared_data, timeframe, span, entries, value
+):
+    Path("ema.yaml").write_text(
+        rule({"type": "ema", "timeframe": timeframe, "span": span}, timeframe)
+    )
+    files = (f"{c}/USDT={shared_data}/market/binance_{c}-USDT_1h.csv.gz" for c in ("BTC", "ETH"))
+    period = ("--start", "2022-01-01", "--end", "2025-12-31")
+
+    _, out, _ = backtest(
+        "--strategy", "ema.yaml", *period, "--fee", "0.25", "--json", "--candles", *files
+    )
+
+    brain = json.loads(out)["traders"][0]
+    assert brain["buys"] == entries
+    assert float(brain["final_equity"]) == pytest.approx(value, rel=0.015)
+
+
+def test_it_needs_no_home_assistant_and_its_signals_survive_a_kill(tmp_path):
+    write_candles(tmp_path / "btc.csv", walk(30_000, interval=60))
+    Path("trend.yaml").write_text(rule("{type: random}", "1m"))
+    signals, environment = tmp_path / "out" / "signals.csv", {"PYTHONPROFILEIMPORTTIME": "1"}
+    with (tmp_path / "log").open("w") as log:
+        command = [SCRIPT, *USUAL, "--out", "out", "--fee", "0"]
+        process = subprocess.Popen(command, stderr=log, env=os.environ | environment)
+        while not (signals.exists() and signals.stat().st_size > 2_000):
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.02)
+        process.kill()
+        process.wait()
+
+    assert read_csv(signals)[5]["outcome"]
+    assert json.loads((tmp_path / "out" / "result.json").read_text())["status"] == "interrupted"
+    imported = (tmp_path / "log").read_text()
+    assert "engine.trading.portfolio" in imported
+    assert "homeassistant" not in imported
+
+
+def test_arms_and_a_table(backtest):
+    Path("own.yaml").write_text(rule("{type: random}", "day"))
+
+    status, out, err = backtest(
+        *USUAL, "--arm", "dca", "--arm", "own.yaml", "--time-zone", "Asia/Tokyo"
+    )
+
+    assert status == 0
+    assert [line.split()[0] for line in out.splitlines()[2:6]] == ["Test", "dca", "own", "Hodler"]
+    assert "dca: 13 traded" in out
+    assert "48/48" in err
+    assert Path(err.split()[-1]).read_text().count("Asia/Tokyo") == 1
+
+
+def test_inspect(backtest):
+    seen = json.loads(backtest("--inspect", "btc.csv")[1])
+
+    assert (seen["rows"], seen["interval"], seen["gaps"]) == (49, "1h", 0)
+    assert list(seen["first"]) == ["time", "open", "high", "low", "close"]
+
+
+def test_an_interrupt_still_gives_a_report(backtest):
+    class Impatient(tqdm):
+        def update(self, n):
+            if not self.n:
+                signal.raise_signal(signal.SIGINT)
+            super().update(n)
+
+    status, out, _ = backtest(*USUAL, "--out", "out", bar=Impatient)
+
+    assert (status, Path("out/report.html").exists()) == (3, True)
+    assert "The run was cancelled" in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--strategy", "trend.yaml"), "give --strategy and --candles"),
+        ((*USUAL, "eth.csv"), "expected PAIR=FILE"),
+        ((*USUAL, "ETH/EUR=eth.csv"), "eth.csv cannot be read as candles: No such file"),
+        ((*USUAL, "XBT/EUR=btc.csv"), "one file for each"),
+        ((*USUAL, "--fee", "nan"), "expected a number from 0 to 10"),
+        ((*USUAL, "--start", "04/03/2024"), "expected a day such as"),
+        ((*USUAL, "--start", "2024-03-05", "--end", "2024-03-04"), "too short"),
+        ((*USUAL, "--time-zone", "Mars"), "expected a zone"),
+        ((*USUAL, "--out", "btc.csv"), "cannot be written"),
+        ((*USUAL, "--strategy", "magpie"), "Name its --provider"),
+        ((*USUAL, "--strategy", "magpie", "--provider", "openai"), "USD. Give it a spending cap"),
+    ],
+)
+def test_bad_input_is_refused_in_words(backtest, flags, words):
+    status, out, err = backtest(*flags)
+
+    assert (status, out) == (2, "")
+    assert words in err
+
+
+async def test_a_model_and_a_rival(backtest, stand_ins, monkeypatch):
+    monkeypatch.setenv("MAGPIE_API_KEY", "planted-key-77")
+    # Only the main thread may handle signals, and here the stand-in needs that one.
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    Path("trend.yaml").write_text(rule("{type: llm}", "12h"))
+    flags = (*USUAL, "--provider", "openai", "--arm-model", "gpt-6.2-sol")
+
+    estimate = json.loads((await asyncio.to_thread(backtest, *flags, "--estimate"))[1])
+    assert (estimate["calls"], stand_ins.models.asked) == (10, [])
+    status, out, err = await asyncio.to_thread(backtest, *flags, "--max-cost", "1")
+
+    assert status == 0
+    assert err.startswith("Up to 10 calls, about")
+    assert "(masked)" in out
+    assert {(asked.model, asked.key) for asked in stand_ins.models.asked} == {
+        ("gpt-6-luna", "planted-key-77"), ("gpt-6.2-sol", "planted-key-77")
+    }  # fmt: skip
+    files = [path for path in Path("backtests").rglob("*") if path.is_file()]
+    assert not any(b"planted-key" in path.read_bytes() for path in files)

@@ -1,0 +1,186 @@
+"""Backtests inside Home Assistant."""
+
+import asyncio
+from pathlib import Path
+
+from homeassistant.exceptions import ServiceValidationError
+import pytest
+
+from custom_components.magpie.engine.lab.backtest import shelf
+from tests.engine.backtest.support import read_csv, rule, walk, write_candles
+from tests.standins.models import answer
+
+from .support import action, add_portfolio, pass_time, settle, write_strategy
+
+TREND = """
+name: Trend
+decider: {type: ema, timeframe: 1h, span: 5}
+sleeves:
+  - {name: fast, share: 2, every: 2h, horizon: 1d}
+  - {name: slow, share: 1, every: day, at: "06:00", horizon: 3d}
+  - {name: vault, share: 0, every: 12h, horizon: 30d}
+"""
+FILES = {"candles": {"BTC": "btc.csv"}}
+
+
+@pytest.fixture(autouse=True)
+def candle_file(hass, home):
+    return write_candles(Path(hass.config.path("magpie", "candles", "btc.csv")), walk(25))
+
+
+async def add_rule(hass, **fields):
+    return await add_portfolio(hass, strategy=write_strategy(hass, TREND), **fields)
+
+
+async def add_model(hass, stand_ins):
+    strategy = write_strategy(hass, rule("{type: llm}", "4h"))
+    entry = await add_portfolio(hass, stand_ins, strategy=strategy)
+    stand_ins.models.asked.clear()
+    return entry
+
+
+class Gate:
+    """A reply that the model holds back."""
+
+    def __init__(self):
+        self.reached, self.open = asyncio.Event(), asyncio.Event()
+
+    async def __call__(self, asked):
+        self.reached.set()
+        await self.open.wait()
+        return answer()
+
+
+async def test_the_scheduler_and_a_backtest_write_the_same_ledger(hass, freezer):
+    freezer.move_to("2027-01-05 00:00:00+00:00")
+    await add_rule(hass, stake=3000)
+    for _ in range(36):
+        await pass_time(hass, freezer, hours=2)
+    await action(hass, "export", records="ledger", path="live.csv")
+    before = await action(hass, "get_state")
+
+    result = await action(hass, "backtest", start="2027-01-05", end="2027-01-07", wait=True)
+
+    def lines(rows):
+        columns = ("kind", "sleeve", "cash", "mark", "pair", "volume", "cost")
+        # Orders of one moment run side by side, so either may be booked first.
+        return sorted((row["time"][:16].replace("T", " "), *map(row.get, columns)) for row in rows)
+
+    live = read_csv(hass.config.path("magpie", "exports", "live.csv"))
+    replayed = read_csv(Path(result["folder"], "ledger.csv"))
+    live = lines(row for row in live if row["time"] < "2027-01-08")
+    assert lines(row for row in replayed if row["trader"] == "Magpie") == live
+    assert len(live) > 20
+    assert await action(hass, "get_state") == before
+
+
+async def test_files_arms_and_another_strategy(hass):
+    await add_rule(hass)
+    other = write_strategy(hass, rule("{type: random}", "12h"), "other.yaml")
+
+    result = await action(
+        hass, "backtest", strategy=other, arms=True, fee=0, stake=500, wait=True, **FILES
+    )
+
+    test, *arms, hodler = result["traders"]
+    (saver,) = (arm for arm in arms if arm["model"] == "dca")
+    assert (test["model"], hodler["fees"]) == ("random", "0")
+    # The arm has no strategy of its own, so it takes the slots of the one under test.
+    assert saver["buys"] == 3
+    assert (result["pairs"], result["stake"], result["status"]) == (["BTC/EUR"], "500", "done")
+    assert Path(result["folder"], "report.html").is_file()
+
+
+async def test_the_venue_reaches_further_back_than_the_archive(hass, stand_ins):
+    strategy = write_strategy(hass, rule("{type: ema, timeframe: 4h}", "12h"))
+    await add_portfolio(hass, venue="kraken_paper", strategy=strategy)
+
+    usual = await action(hass, "backtest", estimate=True)
+    with pytest.raises(ServiceValidationError, match="too short"):
+        await action(hass, "backtest", source="archive", start="2015-01-01", end="2015-02-01")
+
+    # Kraken serves 720 candles of a size, which in hours is too few for the usual 90 days.
+    assert (usual["interval"], usual["calls"], usual["needs"]) == ("4h", 0, [])
+    assert 90 * 6 <= usual["bars"] <= 91 * 6
+
+
+@pytest.mark.parametrize(
+    ("request_", "words"),
+    [
+        ({"candles": {"BTC": "../strategies/mine.yaml"}}, "magpie/candles"),
+        ({"candles": {"BTC": "missing.csv"}}, "missing.csv cannot be read as candles"),
+        ({"candles": {"BTC/EUR": "btc.csv", "ETH/USD": "btc.csv"}}, "all in one currency"),
+        ({"strategy": "../../secrets.yaml"}, "no such preset or file"),
+        ({"strategy": "magpie", "model": "any", "provider": "openai"}, "openai"),
+    ],
+)
+async def test_bad_requests_are_refused_in_words(hass, request_, words):
+    await add_rule(hass)
+
+    with pytest.raises(ServiceValidationError, match=words):
+        await action(hass, "backtest", **request_)
+
+    assert (await action(hass, "backtest", estimate=True, **FILES))["bars"] == 24
+
+
+async def test_model_calls_need_a_cap_and_count_for_the_portfolio_alone(hass, stand_ins):
+    await add_model(hass, stand_ins)
+    before, diary = await action(hass, "get_state"), await action(hass, "get_diary")
+    with pytest.raises(ServiceValidationError, match="about 7 calls"):
+        await action(hass, "backtest", **FILES)
+
+    result = await action(hass, "backtest", max_calls=7, wait=True, **FILES)
+
+    after = await action(hass, "get_state")
+    assert (result["status"], result["masking"]) == ("done", "masked")
+    assert after["ai_cost"]["month"]["calls"] - before["ai_cost"]["month"]["calls"] == 7
+    assert after["traders"][0]["ai_cost"] == before["traders"][0]["ai_cost"]
+    assert await action(hass, "get_diary") == diary
+
+
+async def test_a_cancel_breaks_off_the_call_and_frees_the_place(hass, stand_ins):
+    await add_model(hass, stand_ins)
+    stand_ins.models.script.extend([answer(), gate := Gate()])
+    started = await action(hass, "backtest", max_calls=7, **FILES)
+    await gate.reached.wait()
+    with pytest.raises(ServiceValidationError, match="already running"):
+        await action(hass, "backtest", max_calls=7, **FILES)
+
+    result = await action(hass, "cancel_backtest")
+    gate.open.set()
+
+    assert (result["id"], result["status"]) == (started["id"], "cancelled")
+    assert result["traders"][0]["causes"] == {"interrupted": 1}
+    with pytest.raises(ServiceValidationError, match="no such backtest"):
+        await action(hass, "cancel_backtest")
+    resumed = await action(hass, "backtest", max_calls=7, wait=True, **FILES)
+    assert (resumed["spending"]["cached"], resumed["spending"]["calls"]) == (1, 6)
+
+
+async def test_unloading_ends_the_run(hass, stand_ins):
+    entry = await add_model(hass, stand_ins)
+    stand_ins.models.script.append(gate := Gate())
+    started = await action(hass, "backtest", max_calls=7, **FILES)
+    await gate.reached.wait()
+
+    await hass.config_entries.async_unload(entry.entry_id)
+    gate.open.set()
+
+    assert shelf.load_result(Path(started["folder"]))["status"] == "cancelled"
+
+
+async def test_a_backtest_waits_for_a_live_turn(hass, stand_ins):
+    await add_model(hass, stand_ins)
+    stand_ins.models.script.append(gate := Gate())
+    live = asyncio.create_task(action(hass, "cycle", force=True))
+    await gate.reached.wait()
+
+    started = await action(hass, "backtest", max_calls=7, **FILES)
+    await asyncio.sleep(0.3)
+    asked_meanwhile = len(stand_ins.models.asked)
+    gate.open.set()
+    await live
+    await settle(hass)
+
+    assert (asked_meanwhile, len(stand_ins.models.asked)) == (1, 8)
+    assert shelf.load_result(Path(started["folder"]))["status"] == "done"
