@@ -94,7 +94,8 @@ class TimedDesk(Desk):
             self.last_slot = row.slot
             self.next_slot = self._timetable.after(row.slot)
             self.retry = (row.retry_at, Turn(row.slot, row.tries + 1)) if row.retry_at else None
-        elif row.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
+        elif row.tries > 1 or row.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
+            # It was the retry, or a forced turn whose answer makes one needless.
             self.retry = None
 
     def retry_time(self, turn: Turn, now: float, wait: float | None) -> int | None:

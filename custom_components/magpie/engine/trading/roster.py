@@ -42,7 +42,9 @@ def restore(trader: Trader, saved: Saved, now: float) -> None:
         # A start may follow a new key or model, and the user should see at once if it works.
         failure = trader.failures.get(name)
         if failure and failure.cause in SETUP_CAUSES and not desk.retry:
-            desk.retry = now, Turn(failure.slot, failure.tries + 1)
+            # Going back to an older slot would make those after it due again.
+            slot = failure.slot if failure.slot == desk.last_slot else None
+            desk.retry = now, Turn(slot, failure.tries + 1)
 
 
 async def enrol(keeper: Keeper, traders: Sequence[Trader], stake: Decimal) -> None:
