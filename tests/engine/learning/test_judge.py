@@ -205,3 +205,13 @@ async def test_ai_cost_comes_off_the_return(race, rate, calls, expected):
     await race.judge.update()
     row = race.row()
     assert (row["return_after_ai_pct"], row["ai_cost"], row["ai_cost_estimated"]) == expected
+
+
+async def test_a_call_made_with_no_money_left_does_not_cost_the_whole_return(race):
+    await race.open()
+    await race.portfolio.funding.release(Decimal(300))
+    race.portfolio.market.dollar_rate = Decimal(1)
+    attempt = Attempt(int(START), 1, "provider", "deep", "", "", "", cost_usd=Decimal("0.01"))
+    await race.portfolio.keeper.write(Transcript("brain", [attempt], purpose="review"))
+    await race.judge.update()
+    assert (race.row()["return_after_ai_pct"], race.row()["ai_cost"]) == (0, "0.01")

@@ -13,14 +13,9 @@ from typing import Self
 from ..core.events import Activity
 from ..core.records import PORTFOLIO, State
 from ..core.time import DAY, HOUR
+from ..store.costs import charges_after
 from ..store.database import Database
-from ..store.learning import (
-    PAGE,
-    charges_after,
-    decisions_after,
-    entries_after,
-    valuations_after,
-)
+from ..store.learning import PAGE, decisions_after, entries_after, valuations_after
 from ..trading.portfolio import Portfolio
 from ..trading.roster import profiles
 from .grading import Bookmark, grade_page
@@ -163,8 +158,9 @@ class Judge:
 
     async def _read_charges(self) -> None:
         place = self._place
-        books = {trader.id: trader.books for trader in self.portfolio.traders}
-        while page := await self.database.read(charges_after, place.charge):
+        # Empty books have no return for a cost to come off.
+        books = {t.id: t.books for t in self.portfolio.traders if t.books.cash or t.books.volumes}
+        while page := await self.database.read(charges_after, place.charge, PAGE):
             for place.charge, charge in page.items():
                 if charge and (record := self.records.get(charge.trader)):
                     payer = books.get(charge.trader)

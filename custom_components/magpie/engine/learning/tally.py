@@ -9,7 +9,7 @@ from ..core.ledger import Entry, EntryKind
 from ..core.money import ZERO
 from ..core.outcomes import Outcome
 from ..core.records import Row
-from ..store.learning import Charge
+from ..store.costs import Charge
 
 
 @dataclass(slots=True)

@@ -3,6 +3,7 @@
 from decimal import Decimal
 from math import inf
 from sqlite3 import Connection
+from typing import NamedTuple
 
 from ..core.records import PORTFOLIO
 from ..llm.cost import LAB_PURPOSES, UNBILLED, Cost
@@ -23,10 +24,35 @@ _OF_ONE = (
     f"SELECT {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
     f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
 )
+_EACH = (
+    f"SELECT id, {_OWN} AND {_BILLED}, trader, time, cost_usd, cost_estimated,"  # noqa: S608
+    " output_tokens > 0 OR cause IS NULL FROM attempts WHERE id > ? ORDER BY id LIMIT ?"
+)
 _OF_ALL = (
     f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
     f" WHERE time >= ? AND {_BILLED} GROUP BY trader, own"
 )
+
+
+class Charge(NamedTuple):
+    """What one model call cost. None is unknown, and `replied` that there was a reply to bill."""
+
+    trader: str
+    time: int
+    usd: Decimal | None
+    estimated: bool
+    replied: bool
+
+
+def charges_after(connection: Connection, number: int, limit: int) -> dict[int, Charge | None]:
+    """Return what the next model calls cost, by id. None is one that no trader pays for."""
+    found = connection.execute(_EACH, (number, limit))
+    return {
+        key: Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(replied))
+        if paid
+        else None
+        for key, paid, trader, time, usd, estimated, replied in found
+    }
 
 
 def cost_between(connection: Connection, trader: str, start: float = 0, end: float = inf) -> Cost:

@@ -1,9 +1,8 @@
 """Queries that read on from where the scoring left off, a page at a time."""
 
 from collections.abc import Collection, Mapping
-from decimal import Decimal
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
@@ -11,23 +10,12 @@ from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.records import Row, Valuation
 from ..core.time import DAY, HOUR, MINUTE
-from ..llm.cost import LAB_PURPOSES, UNBILLED
 from . import codec
 from .reads import valuation_at
 
 # Small, because an order that is about to be written waits for the page being read.
 PAGE = 50
 _TIMEFRAMES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
-
-
-class Charge(NamedTuple):
-    """What one model call cost. None is unknown, and `replied` that there was a reply to bill."""
-
-    trader: str
-    time: int
-    usd: Decimal | None
-    estimated: bool
-    replied: bool
 
 
 def valuations_after(connection: Connection, time: int, now: float) -> dict[int, Valuation]:
@@ -41,21 +29,6 @@ def entries_after(connection: Connection, number: int) -> dict[int, Entry]:
     """Return the next ledger entries, by id."""
     sql = "SELECT * FROM ledger WHERE id > ? ORDER BY id LIMIT ?"
     return {row[0]: codec.entry_from(row) for row in connection.execute(sql, (number, PAGE))}
-
-
-def charges_after(connection: Connection, number: int) -> dict[int, Charge | None]:
-    """Return what the next model calls cost, by id. None is one that no trader pays for."""
-    found = connection.execute(
-        "SELECT id, trader, time, purpose, cause, output_tokens, cost_usd, cost_estimated"
-        " FROM attempts WHERE id > ? ORDER BY id LIMIT ?",
-        (number, PAGE),
-    )
-    return {
-        key: None
-        if purpose in LAB_PURPOSES or (usd is None and cause in UNBILLED)
-        else Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(tokens or not cause))
-        for key, trader, time, purpose, cause, tokens, usd, estimated in found
-    }
 
 
 def decisions_after(connection: Connection, trader: str, sleeve: str, number: int) -> list[Row]:
