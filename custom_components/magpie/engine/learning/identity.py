@@ -21,7 +21,7 @@ def _terms(value: object) -> str:
     """Write a value the same way in every process."""
     if is_dataclass(value):
         # Without the defaults, so that an update which adds a setting ends nobody's record.
-        given = ((field, getattr(value, field.name)) for field in fields(value))
+        given = ((field, getattr(value, field.name)) for field in fields(value) if field.compare)
         value = {field.name: held for field, held in given if held != field.default}
     match value:
         case Mapping():
