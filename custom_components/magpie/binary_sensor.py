@@ -11,6 +11,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
 from .entity import MagpieEntity
+from .problems import alarms
 from .runtime import MagpieConfigEntry
 
 PARALLEL_UPDATES = 0
@@ -30,17 +31,17 @@ async def async_setup_entry(
 
 
 class ProblemSensor(MagpieEntity, BinarySensorEntity):
-    """On while any problem stands."""
+    """On while any problem stands, other than an arm's."""
 
     @property
     def is_on(self) -> bool:
         """Whether there is a problem."""
-        return bool(self.coordinator.data["problems"])
+        return bool(alarms(self.coordinator.data))
 
     @property
     def extra_state_attributes(self) -> dict[str, Any]:
         """The problems, as kinds for automations and as titles for people."""
-        problems = self.coordinator.data["problems"]
+        problems = alarms(self.coordinator.data)
         return {
             "kinds": [problem["kind"] for problem in problems],
             "problems": [problem["title"] for problem in problems],

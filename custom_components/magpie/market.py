@@ -53,8 +53,7 @@ def async_set_up_market(runtime: Runtime) -> None:
     """Record the feeds, and add `feeds` and `ranking` to the state."""
     portfolio, contributors = runtime.portfolio, runtime.coordinator.contributors
     if isinstance(feeds := portfolio.market.feeds, LiveFeeds):
-        names = (name for trader in portfolio.traders for name in trader.feeds)
-        watch = FeedWatch(portfolio.keeper, feeds, names)
+        watch = FeedWatch(portfolio.keeper, feeds, portfolio.traders)
         contributors.append(lambda state: state.update(feeds=watch.view()))
     contributors.append(lambda state: state.update(ranking=_ranking_view(portfolio)))
 

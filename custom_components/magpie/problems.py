@@ -29,9 +29,15 @@ def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> J
         "key": problem.key,
         "kind": problem.kind,
         "repair": problem.repair,
+        "arm": problem.arm,
         "title": texts.get("title", problem.kind).format_map(placeholders),
         "description": description.format_map(placeholders),
     }
+
+
+def alarms(state: Json) -> list[Json]:
+    """Return the problems in a state, less those that concern only an arm."""
+    return [problem for problem in state["problems"] if not problem["arm"]]
 
 
 @callback

@@ -46,7 +46,7 @@ class Scheduler:
         every = timedelta(seconds=WATCH_EVERY)
         self._runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
         self._runtime.resources.callback(self._portfolio.events.listen(self._on_event))
-        self._portfolio.on_rest = self._arm
+        self._portfolio.on_turn = self._arm
         self._on_watch(dt_util.utcnow())
 
     @callback

@@ -122,3 +122,13 @@ async def test_halted_slots_share_a_row_and_ask_nobody(workbench, stand_ins, clo
     (row,) = await workbench.diary()
     assert (row.outcome, row.cause, row.count) == ("blocked", "halted", 3)
     assert stand_ins.models.asked == stand_ins.kraken.public.calls == []
+
+
+async def test_a_sleeve_whose_only_coin_has_no_price_is_not_empty(workbench, stand_ins, clock):
+    stand_ins.models.reply = answer("buy", "ETH/EUR", 1)
+    portfolio = await workbench.open(AT_MARKET)
+    await portfolio.cycle()
+    stand_ins.kraken.markets["ETH/EUR"].status = "cancel_only"
+    clock.time += 5 * HOUR
+
+    assert endings(await portfolio.cycle()) == [("failed", "no_prices")]

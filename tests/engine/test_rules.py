@@ -77,6 +77,39 @@ async def test_ema_needs_its_span_and_a_close_on_it_is_not_above(
     assert endings(await (await workbench.open(rule(decider))).cycle()) == [ending]
 
 
+@pytest.mark.parametrize(
+    ("status", "finished", "ending"),
+    [("cancel_only", 20, ("failed", "no_prices")), ("online", 5, ("blocked", "warming_up"))],
+)
+async def test_ema_has_not_chosen_to_wait_if_it_could_not_judge_a_pair(
+    workbench, stand_ins, closes, status, finished, ending
+):
+    closes("BTC/EUR", *[100] * 21)
+    closes("ETH/EUR", *[100] * (finished + 1))
+    stand_ins.kraken.markets["ETH/EUR"].status = status
+
+    (row,) = of(await (await workbench.open(rule("ema"))).cycle())
+
+    assert (row.outcome, row.cause) == ending
+    assert "ETH/EUR" in row.message
+
+
+async def test_ema_keeps_the_share_of_a_pair_that_has_no_price(workbench, stand_ins, closes):
+    closes("BTC/EUR", *[100] * 20, 101, 101)
+    stand_ins.kraken.markets["ETH/EUR"].status = "cancel_only"
+
+    rows = await (await workbench.open(rule("ema"))).cycle()
+
+    assert trades(rows) == [("buy", "BTC/EUR", 150)]
+
+
+async def test_ema_goes_on_without_a_delisted_pair(workbench, stand_ins, closes):
+    closes("BTC/EUR", *[100] * 21)
+    del stand_ins.kraken.markets["ETH/EUR"]
+
+    assert endings(await (await workbench.open(rule("ema"))).cycle()) == [("held", None)]
+
+
 async def test_dca_keeps_putting_a_fifth_into_the_first_pair(workbench, stand_ins):
     portfolio = await workbench.open(rule("dca"), pairs=PAIRS[::-1])
 

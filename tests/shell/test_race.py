@@ -1,10 +1,15 @@
 """What the race shows when an arm cannot act, and what the models cost."""
 
+import asyncio
+from datetime import timedelta
+
 from homeassistant.components.repairs import repairs_flow_manager
 from homeassistant.helpers import issue_registry as ir
 from homeassistant.setup import async_setup_component
 import pytest
+from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
+from custom_components.magpie.flows.saving import add_subentry
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer, chat_reply
 
@@ -210,3 +215,34 @@ async def test_the_cost_is_unknown_until_it_is_known_and_outlives_a_reload(hass,
 
     await change_options(hass, entry, "models", {"budget": 2})
     assert await last_row(hass, "brain") == ("held", None)
+
+
+async def test_the_brains_slot_comes_while_only_an_arm_is_thinking(hass, stand_ins, freezer):
+    freezer.move_to("2027-01-05T23:59-08:00")
+    entry = await add_portfolio(hass, stand_ins)
+    thinking, woken, done = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    async def reply(asked):
+        if asked.model == "fast":
+            woken.set()
+        else:
+            thinking.set()
+            await done.wait()
+        return answer()
+
+    stand_ins.models.reply = reply
+    strategy = write_strategy(hass, OWN)
+    arm = {"decider": "llm", "provider": "openai_compatible", "model": "slow", "strategy": strategy}
+    add_subentry(hass, entry, "arm", "slow", arm)
+    await thinking.wait()
+
+    for seconds in (45, 16):
+        freezer.tick(timedelta(seconds=seconds))
+        async_fire_time_changed(hass)
+        await hass.async_block_till_done()
+    brain = entry.runtime_data.portfolio.brain.desks["swing"]
+    started = brain.turn or woken.is_set()
+    done.set()
+    await settle(hass)
+
+    assert started

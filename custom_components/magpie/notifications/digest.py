@@ -9,6 +9,7 @@ from ..engine.core.market import coin_of
 from ..engine.core.outcomes import Outcome
 from ..engine.deciders.lessons import LESSONS
 from ..engine.trading.views import Json, row_view, trader_names
+from ..problems import alarms
 from ..runtime import Runtime
 from .message import Message
 from .news import cause_in_words, row_message
@@ -53,8 +54,8 @@ class _Digest:
     def brief(self) -> str:
         state, period, gap = self.state, self.period, self.brain["vs_hodl_pct"]
         alerts = ["HALTED"] if state["halted"] else []
-        if state["problems"]:
-            alerts.append(counted(len(state["problems"]), "problem"))
+        if problems := alarms(state):
+            alerts.append(counted(len(problems), "problem"))
         if period is None:
             alerts.append("diary unreadable")
         else:
@@ -114,7 +115,7 @@ class _Digest:
 
     def _problems(self) -> list[str]:
         prefix = f"{self.state['name']}: "
-        titles = (problem["title"].removeprefix(prefix) for problem in self.state["problems"])
+        titles = (problem["title"].removeprefix(prefix) for problem in alarms(self.state))
         arms = (
             f"the arm {arm['name']} cannot act ({spoken(arm['status_reason'])})"
             for arm in self.state["traders"][1:]

@@ -71,7 +71,7 @@ class Notifier:
         return [
             problem
             for problem in self._portfolio.problems.current
-            if not problem.kind.startswith("arm_") and problem.key not in orders
+            if not problem.arm and problem.key not in orders
         ]
 
     @callback

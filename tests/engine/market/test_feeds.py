@@ -62,7 +62,7 @@ async def titles(feeds, name="coindesk", pairs=BASE):
 
 async def watched(workbench, strategy):
     portfolio = await workbench.open(AT_MARKET + strategy)
-    return portfolio, FeedWatch(portfolio.keeper, portfolio.market.feeds, portfolio.brain.feeds)
+    return portfolio, FeedWatch(portfolio.keeper, portfolio.market.feeds, portfolio.traders)
 
 
 @pytest.mark.parametrize("name", OUTSIDE)

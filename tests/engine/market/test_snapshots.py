@@ -96,7 +96,7 @@ async def test_the_rule_names_a_pair_whose_candles_have_stopped(workbench, stand
 
     (row,) = of(await portfolio.cycle())
 
-    assert row.reason == "No change, but ETH/EUR had no current price or candles."
+    assert (row.cause, row.message) == ("no_prices", "There is no current price for ETH/EUR.")
 
 
 async def test_a_forced_cycle_on_warm_caches_costs_one_quote_call(workbench, stand_ins, clock):

@@ -1,6 +1,6 @@
 """The port to deciders: what they are shown, and what they may say."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
@@ -56,6 +56,21 @@ class Situation(NamedTuple):
         if holding and quote and self.snapshot.listings[pair].accepts(holding.volume, quote.bid):
             return holding.volume
         return Decimal(0)
+
+    def unpriced(self) -> list[Pair]:
+        """Return the pairs without a price that it holds, or might buy once they have one."""
+        quotes, listings = self.snapshot.quotes, self.snapshot.listings
+        awaited = [
+            pair
+            for pair in self.pairs
+            if pair not in quotes and pair in listings and listings[pair].status != "delisted"
+        ]
+        for pair, holding in self.book.holdings.items():
+            if pair not in quotes and pair not in awaited:
+                listing, mid = listings.get(pair), self.mids.get(pair)
+                if not (listing and mid) or listing.accepts(holding.volume, mid):
+                    awaited.append(pair)
+        return awaited
 
     def priced_equity(self) -> Decimal:
         """Return the worth of all the trader's sleeves, leaving out coins that have no price."""
@@ -122,6 +137,11 @@ def blocked(cause: Cause, message: str = "") -> Decision:
 def failed(cause: Cause, message: str = "") -> Decision:
     """Be unable to decide."""
     return Decision(Outcome.FAILED, cause=cause, message=message)
+
+
+def without_prices(pairs: Iterable[Pair]) -> Decision:
+    """Be unable to decide because some pairs have no price."""
+    return failed(Cause.NO_PRICES, f"There is no current price for {', '.join(pairs)}.")
 
 
 def unanswered(answer: Answer) -> Decision:

@@ -16,12 +16,14 @@ class Problem:
 
     `kind` names its translated text, which takes the placeholders; `subject` tells problems of
     one kind apart. With `repair` it needs the user, and otherwise it may pass by itself.
+    One that concerns only an `arm` is shown, but sends no push and leaves the problem sensor off.
     """
 
     kind: str
     placeholders: Mapping[str, str] = field(default_factory=dict)
     subject: str = ""
     repair: bool = False
+    arm: bool = False
 
     @property
     def key(self) -> str:

@@ -2,9 +2,8 @@
 
 from decimal import Decimal
 
-from ..core.decisions import Decision, Proposal, Situation, failed, propose
+from ..core.decisions import Decision, Proposal, Situation, propose, without_prices
 from ..core.orders import Side
-from ..core.outcomes import Cause
 from .kind import DeciderKind
 
 FRACTION = Decimal("0.2")
@@ -20,7 +19,7 @@ class Dca:
         """Buy."""
         pair = situation.pairs[0]
         if pair not in situation.snapshot.quotes:
-            return failed(Cause.NO_PRICES, f"There is no current price for {pair}.")
+            return without_prices([pair])
         return propose(Proposal(Side.BUY, pair, FRACTION, "A fifth of the cash that is left."))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import probatio
 
 from ..core import validators
-from ..core.decisions import Decision, Proposal, Situation, blocked, hold, propose
+from ..core.decisions import Decision, Proposal, Situation, blocked, hold, propose, without_prices
 from ..core.money import ONE
 from ..core.orders import Side
 from ..core.outcomes import Cause
@@ -37,9 +37,9 @@ class Ema:
 
     async def decide(self, situation: Situation) -> Decision:
         """Compare each pair's last finished close with its EMA."""
-        snapshot = situation.snapshot
-        sales, entries = [], []
-        not_held = judged = 0
+        snapshot, unpriced = situation.snapshot, situation.unpriced()
+        sales, entries, young = [], [], []
+        not_held = sum(pair not in situation.book.holdings for pair in unpriced) if unpriced else 0
         for pair in snapshot.quotes:
             held = situation.position(pair)
             if not held and pair not in situation.pairs:
@@ -48,19 +48,19 @@ class Ema:
             candles = snapshot.candles(pair, self.timeframe)
             average, close = candles.value(ema, self.span), candles.close()
             if average is None or close is None:
-                continue
-            judged += 1
-            if held and close <= average:
+                young.append(pair)
+            elif held and close <= average:
                 sales.append(Proposal(Side.SELL, pair, ONE, self._why(close, "not above", average)))
             elif not held and close > average:
                 entries.append((pair, self._why(close, "above", average)))
         if sales or entries:
             buys = (Proposal(Side.BUY, pair, ONE / not_held, why) for pair, why in entries)
             return propose(*sales, *buys)
-        if not judged:
-            return blocked(Cause.WARMING_UP, f"It needs {self.span} finished candles.")
-        if unseen := [pair for pair in situation.pairs if pair not in snapshot.quotes]:
-            return hold(f"No change, but {', '.join(unseen)} had no current price or candles.")
+        if unpriced:
+            return without_prices(unpriced)
+        if young:
+            needs = f"It needs {self.span} finished candles of {', '.join(young)}."
+            return blocked(Cause.WARMING_UP, needs)
         return _NO_CHANGE
 
     def _why(self, close: float, relation: str, average: float) -> str:

@@ -1,9 +1,8 @@
 """The hodler's rule, against which every trader is measured."""
 
-from ..core.decisions import Decision, Proposal, Situation, failed, propose
+from ..core.decisions import Decision, Proposal, Situation, propose, without_prices
 from ..core.money import ONE
 from ..core.orders import Side
-from ..core.outcomes import Cause
 from .kind import DeciderKind
 
 
@@ -20,7 +19,7 @@ class Hodl:
         if unpriced := [
             pair for pair in pairs or situation.pairs if pair not in situation.snapshot.quotes
         ]:
-            return failed(Cause.NO_PRICES, f"There is no current price for {', '.join(unpriced)}.")
+            return without_prices(unpriced)
         share = ONE / len(pairs)
         reason = "An equal part of the new cash, to keep."
         return propose(*(Proposal(Side.BUY, pair, share, reason) for pair in pairs))

@@ -1,6 +1,6 @@
 """Stores what the feeds said, and says so when one has been silent for a day."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from ..core.events import Problem
@@ -11,18 +11,20 @@ from ..market.feeds.catalog import feed_named
 from ..market.feeds.live import LiveFeeds
 from ..market.feeds.stored import Recorder
 from .keeper import Keeper
+from .trader import Trader
 from .views import Json, moment
 
 _KEY = "failing_feeds"
 
 
 class FeedWatch:
-    """Follows the named feeds. What it stores waits for a write that is made anyway."""
+    """Follows the traders' feeds. What it stores waits for a write that is made anyway."""
 
-    def __init__(self, keeper: Keeper, feeds: LiveFeeds, names: Iterable[str]) -> None:
+    def __init__(self, keeper: Keeper, feeds: LiveFeeds, traders: Sequence[Trader]) -> None:
         self._keeper = keeper
         self._feeds = feeds
-        self._names = list(dict.fromkeys(names))
+        self._names = list(dict.fromkeys(name for trader in traders for name in trader.feeds))
+        self._brains = {name for trader in traders if not trader.is_arm for name in trader.feeds}
         self._recorder = Recorder()
         self._seen_at: dict[str, int] = {}
         stored = keeper.state[PORTFOLIO].get(_KEY, {})
@@ -66,7 +68,12 @@ class FeedWatch:
 
     def _report(self) -> None:
         dead = (
-            Problem("feed_dead", {"feed": name, "error": failure["error"]}, name)
+            Problem(
+                "feed_dead",
+                {"feed": name, "error": failure["error"]},
+                name,
+                arm=name not in self._brains,
+            )
             for name, failure in self._failing.items()
             if failure["dead"]
         )

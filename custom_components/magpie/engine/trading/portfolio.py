@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from decimal import Decimal
+import logging
 from math import inf
 from secrets import token_hex
 from typing import Self
@@ -39,6 +40,8 @@ from .standings import Standings
 from .stops import Stops
 from .trader import HODLER, Entrant, Role, Trader
 from .universe import Additions, Universe
+
+_LOGGER = logging.getLogger(__name__)
 
 WATCH_EVERY = 5 * MINUTE
 # One lost request is not worth telling the user about.
@@ -92,8 +95,8 @@ class Portfolio:
         self.funding.on_release = self.sentry.protect
         # Run at every watch, after prices have been refreshed.
         self.chores: list[Callable[[], Awaitable[None]]] = []
-        # Called when a sleeve has finished its turn, so that the host can set its next timer.
-        self.on_rest: Callable[[], None] = lambda: None
+        # Called as turns begin and as each ends, so that the host's timer waits for none of them.
+        self.on_turn: Callable[[], None] = lambda: None
         self.universe = Universe(
             keeper, self.market, self.traders, setup.currency, setup.pairs, setup.additions
         )
@@ -163,28 +166,31 @@ class Portfolio:
             if desk.turn is None and (turn := desk.due(now, force=forced, halted=halted)):
                 desk.turn = turn
                 turns.append((trader, desk, turn))
-        return await self._run(turns) if turns else []
+        if not turns:
+            return []
+        self.on_turn()
+        return await self._run(turns)
 
     async def watch(self) -> None:
         """Do what needs no decider. Call it at the start and every WATCH_EVERY seconds."""
         await self.keeper.try_again()
         await self.halt.save()
         self.problems.report("clock", *self._clock_watch.check(self.traders, self.clock.now()))
-        if priced := await self._look():
-            await self.market.refresh_dollar_rate(self.setup.currency)
-        # The keeper has reported it, and the next watch tries again.
-        with suppress(JournalError):
-            await self.recover()
-            await self.sentry.look()
-            for chore in self.chores:
-                await chore()
-            await self.sentry.act()
-            await self.universe.tend()
-            await self.forced_sales.run()
-            last = self.standings.last
-            if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
-                await self.standings.record(self.market.mids)
-            await self.routines.tend()
+        steps = (
+            *(self._look, self.recover, self.sentry.look, *self.chores, self.sentry.act),
+            *(self.universe.tend, self.forced_sales.run, self._value_hourly, self.routines.tend),
+        )
+        faults = []
+        for step in steps:
+            try:
+                await step()
+            except JournalError:
+                # The keeper has reported it, and the next watch tries again.
+                break
+            except Exception as error:
+                _LOGGER.exception("A part of the watch broke")
+                faults.append(Problem("internal_error", {"error": type(error).__name__}))
+        self.problems.report("watch", *faults)
 
     async def recover(self) -> None:
         """Settle the orders that a crash or a silent venue left open."""
@@ -213,10 +219,7 @@ class Portfolio:
         self, turns: Sequence[tuple[Trader, Desk, Turn]], complete: Collection[int] = ()
     ) -> list[Row]:
         try:
-            if self.sentry.needed and not complete:
-                await self.sentry.before_turns(trader for trader, _, _ in turns)
-            feeds = {name for trader, _, _ in turns for name in trader.feeds}
-            snapshot = await self._snapshot(feeds, complete)
+            snapshot = await self._snapshot([trader for trader, _, _ in turns], complete)
         except BaseException:
             for _, desk, _ in turns:
                 desk.turn = None
@@ -233,14 +236,24 @@ class Portfolio:
         return [row for rows in taken for row in rows]
 
     async def _snapshot(
-        self, feeds: Collection[str], complete: Collection[int]
+        self, traders: Sequence[Trader], complete: Collection[int]
     ) -> Snapshot | Decision:
-        if self.halt.on:
-            return _HALTED
         try:
+            if self.sentry.needed and not complete:
+                await self.sentry.before_turns(traders)
+            if self.halt.on:
+                return _HALTED
+            feeds = {name for trader in traders for name in trader.feeds}
             snapshot = await self.market.snapshot(feeds, complete)
         except VenueError as error:
             return failed(Cause.NO_PRICES, str(error))
+        except JournalError as error:
+            # The keeper sees only writes, and this may have been a read of the archive.
+            self.keeper.report(error)
+            raise
+        except Exception as error:
+            _LOGGER.exception("The snapshot broke")
+            return failed(Cause.INTERNAL_ERROR, type(error).__name__)
         return _HALTED if self.halt.on else snapshot
 
     async def _take(
@@ -250,22 +263,26 @@ class Portfolio:
             return await self.slots.take(trader, desk, turn, snapshot)
         finally:
             desk.turn = None
-            self.on_rest()
+            self.on_turn()
 
-    async def _look(self) -> bool:
+    async def _look(self) -> None:
+        since = self._unpriced_since = self._unpriced_since or self.clock.now()
         try:
             await self.market.look()
         except VenueError as error:
-            now = self.clock.now()
-            self._unpriced_since = self._unpriced_since or now
-            if now - self._unpriced_since >= PRICES_PATIENCE:
+            if self.clock.now() - since >= PRICES_PATIENCE:
                 self.problems.report("prices", Problem("no_prices", {"error": str(error)}))
-            return False
+            return
         self._unpriced_since = None
         self.problems.report("prices")
+        await self.market.refresh_dollar_rate(self.setup.currency)
         with suppress(JournalError):
             await self.standings.mark_starts(self.market.mids)
-        return True
+
+    async def _value_hourly(self) -> None:
+        last, priced = self.standings.last, self._unpriced_since is None
+        if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
+            await self.standings.record(self.market.mids)
 
     def _follow_brain(self, event: Event) -> None:
         if type(event) is Row and event.trader == self.brain.id:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 import logging
 
 from ..books.trades import skim_entry
-from ..core.decisions import Decision, Proposal, Situation, blocked, failed
+from ..core.decisions import Decision, Proposal, Situation, blocked, failed, without_prices
 from ..core.errors import JournalError
 from ..core.events import Activity
-from ..core.market import Snapshot
-from ..core.money import plain
+from ..core.market import Pair, Snapshot
+from ..core.money import ZERO, plain
 from ..core.outcomes import PASSING_CAUSES, Cause, Origin, Outcome
 from ..core.records import Note, Record, Row, Transcript
 from ..core.tasks import side_by_side
@@ -47,6 +47,18 @@ class Slots:
             snapshot = blocked(Cause.STANDING_ASIDE, trader.entrant.stands_aside)
         if isinstance(snapshot, Decision):
             return [*rows, await self._without_trade(trader, desk, turn, snapshot, None)]
+        try:
+            return rows + await self._play(trader, desk, turn, snapshot)
+        except JournalError:
+            raise
+        except Exception as error:
+            # Without a row the slot would stay due, and its model be paid again every second.
+            _LOGGER.exception("The turn of %s broke", trader.entrant.name)
+            broke = failed(Cause.INTERNAL_ERROR, type(error).__name__)
+            return [*rows, await self._without_trade(trader, desk, turn, broke, None)]
+
+    async def _play(self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot) -> list[Row]:
+        rows = []
         situation = self.situation(trader, desk, snapshot, turn.slot)
         if trader.book_reader:
             situation = await with_books(situation, trader.book_reader, self._market.prices)
@@ -93,24 +105,19 @@ class Slots:
         first: int | None = None,
     ) -> list[Row]:
         """Check a decision's proposals, and trade those that pass. `first` is a row before."""
+        proposals = decision.proposals
         async with trader.trading[desk.sleeve.name]:
-            # Numbered under the lock, or a fired stop's later row could be stored before them.
-            async with self._keeper.lock:
-                rows = [
-                    self._row(trader, desk, turn, decision, situation) for _ in decision.proposals
-                ]
-                tickets = [
-                    self._admit(trader, proposal, situation, row, first or rows[0].id)
-                    for proposal, row in zip(decision.proposals, rows, strict=True)
-                ]
-            denied = [row for row in rows if row.outcome]
-            allowed = [ticket for ticket in tickets if ticket]
-            evidence = () if first else _evidence(trader, decision, rows[0].id)
-            if not allowed:
-                await self._record(trader, denied, evidence)
-                return rows
-            # One write for all, so that no order can leave before the whole decision is on disk.
+            allowed: list[Ticket] = []
             try:
+                # Numbered under the lock, or a fired stop's later row could be stored before them.
+                async with self._keeper.lock:
+                    rows = [self._row(trader, desk, turn, decision, situation) for _ in proposals]
+                    for proposal, row in zip(proposals, rows, strict=True):
+                        row.decision = first or rows[0].id
+                        if ticket := self._admit(trader, proposal, situation, row):
+                            allowed.append(ticket)
+                # One write for all, so that no order can leave before the decision is on disk.
+                evidence = () if first else _evidence(trader, decision, rows[0].id)
                 await self._keeper.write(*rows, *evidence)
             except BaseException:
                 trader.tickets = [ticket for ticket in trader.tickets if ticket not in allowed]
@@ -141,21 +148,17 @@ class Slots:
         ):
             return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
         if obstacle := cannot_act(trader, situation):
+            if obstacle[0] is Cause.EMPTY_SLEEVE and (awaited := _awaited(situation)):
+                return without_prices(awaited)
             return blocked(*obstacle)
-        try:
-            return await trader.decider.decide(situation)
-        except JournalError:
-            raise
-        except Exception as error:
-            _LOGGER.exception("%s broke while deciding", trader.entrant.name)
-            return failed(Cause.INTERNAL_ERROR, type(error).__name__)
+        return await trader.decider.decide(situation)
 
     def _admit(
-        self, trader: Trader, proposal: Proposal, situation: Situation, row: Row, decision: int
+        self, trader: Trader, proposal: Proposal, situation: Situation, row: Row
     ) -> Ticket | None:
         """Fill in a proposal's row, and reserve what it may trade."""
         ruling = rule_on(trader, proposal, situation, self.buy_guards)
-        row.decision, row.detail = decision, proposal.detail or row.detail
+        row.detail = proposal.detail or row.detail
         row.side, row.pair, row.reason = proposal.side, proposal.pair, proposal.reason
         row.confidence, row.asked, row.allowed = proposal.confidence, ruling.asked, ruling.allowed
         row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
@@ -222,6 +225,17 @@ class Slots:
             trader.note(row)
             if row.outcome:
                 self._keeper.events.emit(row)
+
+
+def _awaited(situation: Situation) -> list[Pair]:
+    """Return the pairs that a sleeve could trade if they had a price."""
+    book, listings = situation.book, situation.snapshot.listings
+    return [
+        pair
+        for pair in situation.unpriced()
+        if pair in book.holdings
+        or book.cash > listings[pair].smallest_cost(situation.mids.get(pair, ZERO))
+    ]
 
 
 def _evidence(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:

@@ -95,6 +95,11 @@ class Trader:
         # By sleeve, the failures that nothing since has shown to be over.
         self.failures: dict[str, Row] = {}
 
+    @property
+    def is_arm(self) -> bool:
+        """Whether it only races, as all but the brain do."""
+        return self.entrant.role is not Role.BRAIN
+
     def free_cash(self, sleeve: str) -> Decimal:
         """Return a sleeve's cash, less what its buys in flight have reserved."""
         reserved = (ticket.funds for ticket in self.tickets if ticket.row.sleeve == sleeve)
