@@ -69,6 +69,10 @@ class BrainSteps(ConfigFlow):
         """Go on to the model, to a rule in its place, or straight to the end."""
         self._strategy = await async_check_strategy(self.hass, answers[CONF_STRATEGY])
         self.options[CONF_STRATEGY] = answers[CONF_STRATEGY]
+        cadences = (sleeve.cadence for sleeve in self._strategy.sleeves)
+        if self._strategy.observe_only and any(each and each.brisk for each in cadences):
+            # A rule that follows the brain's strategy would fill the diary and never trade.
+            self.subentries = [s for s in self.subentries if s["subentry_type"] != SUBENTRY_ARM]
         if not self._strategy.needs_model:
             return await self.async_finish()
         if answers[CONF_PROVIDER] == NO_PROVIDER:
