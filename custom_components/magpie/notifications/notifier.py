@@ -65,14 +65,7 @@ class Notifier:
                 self._postbox.announce(news)
 
     def _standing(self) -> list[Problem]:
-        """Return the problems, less those that concern only an arm or one of its orders."""
-        arms = self._portfolio.traders[1:]
-        orders = {f"order_unknown_{ticket.row.id}" for arm in arms for ticket in arm.tickets}
-        return [
-            problem
-            for problem in self._portfolio.problems.current
-            if not problem.arm and problem.key not in orders
-        ]
+        return [problem for problem in self._portfolio.problems.current if not problem.arm]
 
     @callback
     def _report_targets(self) -> None:

@@ -6,14 +6,15 @@ import re
 from hypothesis import example, given, strategies as st
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.engine.core.events import Activity, Problem
-from custom_components.magpie.engine.core.orders import Fill, Side, Style
+from custom_components.magpie.engine.core.events import Activity
+from custom_components.magpie.engine.core.orders import Fill, Side
 from custom_components.magpie.engine.core.outcomes import Origin, Outcome
 from custom_components.magpie.engine.core.records import Row
-from custom_components.magpie.engine.trading.ticket import Ticket
+from custom_components.magpie.flows.saving import add_subentry
 from custom_components.magpie.notifications.text import price, quoted
+from tests.standins.models import answer
 
-from ..support import action, settle
+from ..support import action, pass_time, settle, state, write_strategy
 from .support import buy, choose, emit, retired
 
 HOSTILE = "**Now** [tap](https://evil.example) <b>@everyone</b> {{ 1 }} /start\n\u202e_x &lt;"
@@ -83,15 +84,6 @@ async def test_arms_are_silent(hass, entry, chat):
     review = Activity("review", {"trader": "hodler", "ok": True, "lessons": "Wait."})
     await emit(hass, entry, sale(Origin.STOP, "hodler"), review, Activity("valued", {}))
 
-    portfolio, order = entry.runtime_data.portfolio, sale(Origin.DECISION, "hodler")
-    ticket = Ticket(order, order.side, order.pair, Style.MARKET, Decimal(0), Decimal(0))
-    portfolio.traders[-1].tickets.append(ticket)
-    unknown = Problem("order_unknown", {"sleeve": "all", "pair": order.pair}, str(order.id))
-    portfolio.problems.report("test", unknown)
-    portfolio.traders[-1].tickets.clear()
-    portfolio.problems.report("test")
-    await settle(hass)
-
     assert chat == []
     assert hass.states.get("event.magpie_activity") == before
 
@@ -123,3 +115,19 @@ def test_ordinary_words_and_tiny_prices_are_kept():
 
     assert quoted(words) == words
     assert price("0.0000123456", "EUR") == "0.00001235 EUR"
+
+
+async def test_an_arms_problems_are_shown_but_raise_no_alarm(hass, stand_ins, entry, chat, freezer):
+    own = f"orders: market\nrisk: {{max_drawdown_pct: 1}}\nfeeds: [{stand_ins.url}/gone]"
+    stand_ins.models.reply = lambda asked: answer(*["buy", "BTC/EUR", 1] * (asked.model == "bold"))
+    arm = {"decider": "llm", "provider": "openai_compatible", "model": "bold"}
+    add_subentry(hass, entry, "arm", "bold", arm | {"strategy": write_strategy(hass, own)})
+    await settle(hass)
+
+    stand_ins.kraken.markets["BTC/EUR"].price = 30_000
+    await pass_time(hass, freezer, hours=25)
+
+    shown = {problem["kind"] for problem in (await action(hass, "get_state"))["problems"]}
+    assert shown == {"drawdown_breaker", "feed_dead"}
+    assert [message for message in chat.take() if "problem" in message.lower()] == []
+    assert state(hass, "binary_sensor.magpie_problem") == "off"

@@ -56,6 +56,7 @@ class Breakers:
                 {"trader": trader.entrant.name, "limit": plain(limit)},
                 trader.id,
                 repair=True,
+                arm=trader.is_arm,
             )
             for trader in self._traders
             if (limit := trader.strategy.risk.max_drawdown_pct)

@@ -288,7 +288,12 @@ class Executor:
             trader.note(row)
             self._keeper.events.emit(row)
         unknown = (
-            Problem("order_unknown", {"sleeve": t.row.sleeve, "pair": t.pair}, str(t.row.id))
+            Problem(
+                "order_unknown",
+                {"sleeve": t.row.sleeve, "pair": t.pair},
+                str(t.row.id),
+                arm=trader.is_arm,
+            )
             for t in trader.tickets
             if t.row.cause is Cause.ORDER_UNKNOWN
         )
