@@ -55,9 +55,8 @@ async def test_a_change_of_settings_shows_in_the_report_and_no_key_does(hass, st
     await settle(hass)
 
     report = await action(hass, "report", format="json")
-    change = report["experiment"]["changes"][0]
+    (change,) = report["experiment"]["changes"]
     assert list(change.values())[1:] == ["brain.strategy.skim", "0.5", "0.25"]
-    assert len(report["experiment"]["changes"]) == 4
     assert report["experiment"]["settings"]["brain.model"] == "fast"
     assert "settings changed during" in (await action(hass, "report"))["markdown"]
     assert KEY not in str(report)

@@ -8,7 +8,7 @@ from ...core.outcomes import Outcome
 from ...trading.views import Json
 
 # Markup, and the characters by which a bare address becomes a link.
-_ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.IGNORECASE)
+_ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=](?!\d)", re.IGNORECASE)
 
 type Cells = Iterable[object]
 

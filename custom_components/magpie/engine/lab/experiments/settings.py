@@ -32,11 +32,13 @@ def differences(before: Settings, after: Settings) -> list[dict[str, str | None]
 
 
 def _of(trader: Trader) -> dict[str, object]:
-    models = trader.entrant.models
+    models, strategy = trader.entrant.models, trader.strategy
+    follows_brain = trader.entrant.role is Role.ARM and not trader.entrant.own_rules
+    decider = {"decider": strategy.decider, "options": strategy.options}
     return {
         "model": trader.decider.label,
         "deep_model": models and models.deep.label,
-        "strategy": trader.strategy,
+        "strategy": decider if follows_brain else strategy,
     }
 
 
