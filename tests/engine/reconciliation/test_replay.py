@@ -170,3 +170,62 @@ async def test_coins_that_both_copies_sold_show_as_a_difference(live):
     await live.reconciler.accept(live.findings.differences)
     assert live.books.cash == cash
     live.assert_true_books(ETH="0.96", EUR="799.2")
+
+
+async def test_a_position_opened_after_the_backup_does_not_inherit_the_old_stop(live):
+    ether = live.kraken.markets["ETH/EUR"]
+    await live.start(PLAIN + STOPS)
+    await live.decide("buy")
+    await live.back_up()
+    await live.decide("sell", fraction=1)
+    ether.price = 2000
+    await live.watch()
+    await live.decide("buy")
+    (stop,) = live.kraken.open_orders
+
+    await live.restore()
+    await live.start(PLAIN + STOPS)
+    await live.replay()
+    await live.start(PLAIN + STOPS)
+
+    assert (live.kraken.open_orders, stop.price) == ([stop], 1840)
+    live.assert_true_books()
+
+
+@pytest.mark.parametrize("price", [2500, 2000])
+async def test_a_stop_that_came_back_after_the_backup_is_left_as_it_is(live, price):
+    await live.start(PLAIN + STOPS)
+    await live.decide("buy")
+    await live.portfolio.stops.cancel(live.portfolio.brain)
+    await live.back_up()
+    if price == 2500:
+        await live.portfolio.stops.restore(live.portfolio.brain)
+    else:
+        live.kraken.markets["ETH/EUR"].price = price
+        await live.watch()
+        await live.decide("buy")
+    (stop,) = live.kraken.open_orders
+
+    await live.restore()
+    await live.start(PLAIN + STOPS)
+    await live.replay()
+
+    assert (live.kraken.open_orders, stop.price) == ([stop], price * Decimal("0.92"))
+    live.assert_true_books()
+
+
+async def test_a_partial_profit_taken_after_the_backup_is_not_taken_again(live):
+    strategy = PLAIN + "risk: {partial_take_profit: {at: 0.05, fraction: 0.5}}\n"
+    await live.start(strategy)
+    await live.decide("buy")
+    await live.back_up()
+    live.kraken.markets["ETH/EUR"].price = 2700
+    await live.watch()
+
+    await live.restore()
+    await live.start(strategy)
+    await live.replay()
+    await live.portfolio.halt.resume()
+    await live.start(strategy)
+
+    assert [order.side for order in live.kraken.orders] == ["buy", "sell"]

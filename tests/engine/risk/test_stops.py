@@ -1,5 +1,6 @@
 """Stops, on paper and against the Kraken stand-in."""
 
+import asyncio
 from dataclasses import replace
 from decimal import Decimal
 import json
@@ -7,12 +8,13 @@ import json
 import pytest
 
 from custom_components.magpie.engine.core.outcomes import Cause
+from custom_components.magpie.engine.core.time import DAY
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
 
 from ..kraken.support import order, placed
 from ..workbench import ONE_SLEEVE, endings
-from .support import ETH, buy, kinds, sell
+from .support import BTC, ETH, Replay, buy, kinds, sell
 
 STOPS = "{stop_loss: {type: model}}"
 TRAILING = "{stop_loss: {type: model}, trailing_stop: {distance: 0.04, after: 0.05}}"
@@ -298,6 +300,41 @@ async def test_cancelling_clears_only_ours_until_the_next_buy(live):
     await live.watch(2500)
     await live.ask(buy(ETH, 0.5))
     assert (live.stops, kinds(live.portfolio)) == ([(live.held(), LEVEL)], [])
+
+
+async def test_a_buy_under_a_cancelled_stop_is_not_sold_at_once(floor):
+    await floor.open(STOPS)
+    await floor.ask(buy(ETH, 0.5))
+    await floor.portfolio.stops.cancel(floor.brain)
+    await floor.watch(2000)
+
+    await floor.ask(buy(ETH, 0.5))
+    await floor.watch()
+
+    assert (floor.brain.books.sells, floor.stops) == (0, [(floor.held(), 1840)])
+
+
+async def test_a_stop_that_is_booked_during_a_decision_does_not_make_its_slot_run_twice():
+    replay = await Replay().open(STOPS)
+    portfolio, decide = replay.portfolio, replay.decider.decide
+    await replay.ask(buy(fraction=0.5))
+    booking = []
+
+    async def decide_while_the_stop_waits_for_the_books(situation):
+        await portfolio.keeper.lock.acquire()
+        replay.tape.advance({BTC: (100, 100, 80, 80)})
+        booking.append(asyncio.create_task(portfolio.stops.look(replay.brain), eager_start=True))
+        asyncio.get_running_loop().call_soon(portfolio.keeper.lock.release)
+        return await decide(situation)
+
+    replay.decider.decide = decide_while_the_stop_waits_for_the_books
+    replay.decider.next["all"] = (buy(ETH, 0.5),)
+    replay.clock.time += 31 * DAY
+    await portfolio.cycle()
+    await portfolio.cycle()
+
+    assert len(booking) == 1
+    assert [row.origin for row in replay.rows] == ["decision", "stop", "decision"]
 
 
 async def test_nothing_is_sent_under_a_locked_halt_or_without_clearance(live):

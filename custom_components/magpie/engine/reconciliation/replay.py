@@ -14,8 +14,10 @@ from ..core.money import ZERO, round_down
 from ..core.orders import NO_FILL, Kind, Order, Side
 from ..core.outcomes import Origin, Outcome
 from ..core.records import Row
+from ..risk.plan import Plan as ExitPlan
 from ..trading.booking import own_part
 from ..trading.broker import tag
+from ..trading.plans import Position, home_of
 from ..trading.portfolio import Portfolio
 from ..trading.trader import Trader
 from .tally import Tally
@@ -74,26 +76,49 @@ def plan_replay(brain: Trader, strangers: Sequence[VenueOrder], *, transfer: boo
 
 async def book_replay(portfolio: Portfolio, plan: Plan, tally: Tally) -> None:
     """Carry out a plan. Cut short anywhere, it leaves books from which a new plan finishes it."""
-    keeper, brain, cash = portfolio.keeper, portfolio.brain, plan.topped_up
-    if cash:
+    if cash := plan.topped_up:
         # It may have been a deposit, which must then not be topped up a second time.
         tally = replace(tally, deposited=tally.deposited - cash)
         tally = tally.moved([(portfolio.setup.currency, -cash)])
         await portfolio.funding.pay_in(cash, [tally.record], plan.top_ups)
-    async with keeper.lock:
+    async with portfolio.keeper.lock:
         for order, entries in plan.steps:
-            if not entries:
-                await keeper.write(order)
-                if not order.final:
-                    portfolio.stops.adopt(brain, order)
-                continue
-            *cover, fill = entries
-            for entry in cover:
-                await keeper.post((brain.books, entry))
-            row = _told(keeper.new_row(brain.id, order.sleeve, fill.time), order)
-            await keeper.post((brain.books, fill), also=(replace(order, row_id=row.id), row))
-            brain.note(row)
-            portfolio.universe.apply()
+            await _book_step(portfolio, order, entries)
+
+
+async def _book_step(portfolio: Portfolio, order: Order, entries: Sequence[Entry]) -> None:
+    keeper, brain, plans = portfolio.keeper, portfolio.brain, portfolio.stops.plans
+    for cover in entries[:-1]:
+        await keeper.post((brain.books, cover))
+    changed = _exits_after(portfolio, order) if entries or not order.final else {}
+    exits = plans.record(brain, changed)
+    if entries:
+        row = _told(keeper.new_row(brain.id, order.sleeve, entries[-1].time), order)
+        booked = replace(order, row_id=row.id)
+        await keeper.post((brain.books, entries[-1]), also=(booked, row, *exits))
+        brain.note(row)
+        portfolio.universe.apply()
+    else:
+        await keeper.write(order, *exits)
+    plans.of(brain).update(changed)
+    if not order.final:
+        portfolio.stops.adopt(brain, order)
+
+
+def _exits_after(portfolio: Portfolio, order: Order) -> dict[Position, ExitPlan]:
+    """Bring a position's exits along, or those of the backup would sell what was bought since."""
+    brain, plans = portfolio.brain, portfolio.stops.plans
+    position = home_of(brain, order.sleeve, order.pair)
+    exits = plans.of(brain).get(position, ExitPlan())
+    if not order.final:
+        return {position: exits._replace(level=order.price, cancelled=False)}
+    if order.side is Side.BUY:
+        listing = portfolio.market.listings.get(order.pair)
+        return {Position(order.sleeve, order.pair): plans.carried_over(brain, order, listing)}
+    # The venue does not know why it was sold. At a gain it may have been the partial take-profit.
+    holding = brain.books[order.sleeve].holdings[order.pair]
+    gained = order.fill.price * holding.volume > holding.cost
+    return {position: exits._replace(profit_taken=True)} if gained else {}
 
 
 def _told(row: Row, order: Order) -> Row:

@@ -62,15 +62,22 @@ class Plans:
         policy, position = trader.strategy.risk, Position(order.sleeve, order.pair)
         if not policy.has_exits:
             return {}
-        plan = self.of(trader).get(position, Plan())
         if order.side is Side.SELL:
-            taken = order.origin is Origin.TAKE_PROFIT
+            plan, taken = self.of(trader).get(position, Plan()), order.origin is Origin.TAKE_PROFIT
             return {position: plan._replace(profit_taken=True)} if taken else {}
-        held, price = trader.books[order.sleeve].volume(order.pair), order.fill.price
-        if not (listing.accepts(held, price) if listing else held):
-            plan = Plan()
+        plan = self.carried_over(trader, order, listing)
         terms = Terms.from_json((row.detail or {}).get(TERMS, {}))
-        return {position: plan._replace(cancelled=False).entered(policy, price, terms)}
+        return {position: plan.entered(policy, order.fill.price, terms)}
+
+    def carried_over(self, trader: Trader, buy: Order, listing: Listing | None) -> Plan:
+        """Return what a buy keeps of the plan before it. Call it before the fill is booked."""
+        held, price = trader.books[buy.sleeve].volume(buy.pair), buy.fill.price
+        if not (listing.accepts(held, price) if listing else held):
+            return Plan()
+        plan = self.of(trader).get(Position(buy.sleeve, buy.pair), Plan())
+        # Put back, a cancelled stop that the price has passed would sell the buy at once.
+        passed = plan.cancelled and plan.level and plan.level >= price
+        return plan._replace(level=None if passed else plan.level, cancelled=False)
 
     def follow_books(self, trader: Trader) -> None:
         """Move plans along with their coins, and drop those that no longer apply."""
