@@ -322,3 +322,15 @@ async def test_a_disk_that_fills_at_any_write_ends_in_true_books(live, writes):
     assert live.held() == sum(signed)
     assert live.stops == ([(live.held(), 2300)] if live.held() else [])
     assert (live.brain.tickets, "unprotected" in kinds(live.portfolio)) == ([], False)
+
+
+@pytest.mark.parametrize("proposal", [buy(ETH), sell(ETH)])
+async def test_a_market_order_that_the_venue_cuts_short_says_so(live, proposal):
+    await live.open()
+    await live.ask(buy(ETH, 0.5))
+    live.ether.level_cost = Decimal("0.1")
+
+    (row,) = await live.ask(proposal)
+
+    assert (row.outcome, row.cause) == ("traded", "not_reached")
+    assert row.message == "Market price protection"

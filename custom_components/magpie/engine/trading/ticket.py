@@ -52,14 +52,16 @@ def ending(ticket: Ticket, obstacle: Obstacle | None) -> tuple[Outcome, Cause | 
         obstacle = order.cause, order.remark
     cause, message = obstacle or (Cause.NOT_REACHED, order.remark if order else "")
     if traded:
-        whole = (
-            order
-            and order.fill.volume
-            and (order.kind is Kind.MARKET or order.fill.volume >= order.volume)
-        )
-        quiet = whole or cause is Cause.BELOW_MINIMUM
+        quiet = (order and _filled_in_full(order)) or cause is Cause.BELOW_MINIMUM
         return (Outcome.TRADED, None, "") if quiet else (Outcome.TRADED, cause, message)
     if cause not in _NOT_FAILURES:
         return Outcome.FAILED, cause, message
     placed = order and (order.status is Status.CLOSED or order.venue_id)
     return Outcome.UNFILLED if placed else _NOT_FAILURES[cause], cause, message
+
+
+def _filled_in_full(order: Order) -> bool:
+    # A market buy's volume is an estimate, so only the venue's remark shows that it was cut.
+    if order.kind is Kind.MARKET and order.side is Side.BUY:
+        return bool(order.fill.volume) and not order.remark
+    return order.fill.volume >= order.volume
