@@ -1,13 +1,14 @@
 """Exits in a replay, which knows each bar's high and low."""
 
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 
 from custom_components.magpie.engine.store.database import Database
 
 from ..workbench import ONE_SLEEVE
-from .support import BTC, Replay, buy, sell
+from .support import BTC, ETH, Replay, buy, sell
 
 BRACKET = """
 stop_loss: {type: fixed_pct, value: 0.07}
@@ -139,3 +140,22 @@ async def test_a_stop_fires_on_the_simulator(workbench, clock):
     _, row = await workbench.diary()
     assert row.origin == "stop"
     assert stop.price * Decimal("0.9") < row.fill.price <= stop.price
+
+
+@pytest.mark.parametrize(("price", "origin"), [(3200, "take_profit"), (2200, "stop")])
+async def test_an_exit_that_is_refused_is_tried_ever_less_often(live, price, origin):
+    live.kraken.quirks.passed_stops_fire = False
+    await live.open(f"{{{', '.join(BRACKET.strip().splitlines())}}}")
+    await live.ask(buy(ETH, 0.5))
+    live.kraken.mode = "cancel_only"
+    live.kraken.owner_cancels(*live.kraken.open_orders)
+
+    for _ in range(28):
+        await live.watch(price)
+    times = [row.time for row in await live.workbench.diary(outcome="failed")]
+    assert [(later - time) // 300 for time, later in pairwise(times)] == [1, 2, 4, 8, 12]
+
+    live.kraken.mode = "online"
+    for _ in range(12):
+        await live.watch()
+    assert ((await live.workbench.diary())[-1].origin, live.held()) == (origin, 0)

@@ -254,3 +254,16 @@ def test_no_answers_pass_a_limit_and_no_limit_blocks_a_sale(policy, steps, waiti
                 assert not LISTING.accepts(holding.volume, auditor.prices[pair] - LISTING.tick)
 
     asyncio.run(run())
+
+
+async def test_a_limit_is_not_guessed_while_a_coin_that_is_held_has_no_price(tmp_path):
+    database = await Database.open(tmp_path / "books.db")
+    replay = await Replay().open("max_exposure_pct: 60", journal=database)
+    await replay.ask(buy(BTC, 0.5))
+    del replay.tape.bars[BTC]
+    await replay.open("max_exposure_pct: 60", journal=database)
+
+    rows = await replay.ask(buy(ETH), sell(BTC))
+
+    assert endings(rows) == [("failed", "no_prices")] * 2
+    await database.close()

@@ -8,9 +8,9 @@ from ..core.candles import Candle
 from ..core.errors import VenueError
 from ..core.ledger import Holding
 from ..core.money import ONE, exact, round_down
-from ..core.outcomes import Origin
+from ..core.outcomes import Origin, Outcome
 from ..core.ports import Hindsight
-from ..core.time import Clock
+from ..core.time import HOUR, MINUTE, Clock
 from ..market.market import Market
 from ..risk.plan import Plan, Target, Terms
 from ..risk.sizing import size_sale
@@ -20,6 +20,10 @@ from .plans import Position
 from .resting import stop_reason
 from .stops import Stops
 from .trader import Trader
+
+FIRST_PAUSE = 5 * MINUTE
+LONGEST_PAUSE = HOUR
+_WATCH_JITTER = MINUTE
 
 
 class Exits:
@@ -36,6 +40,8 @@ class Exits:
         self._started_at = clock.now()
         # By trader and position, when the first bar that has not been seen yet opens.
         self._unseen: dict[tuple[str, Position], float] = {}
+        # When a sale last failed, and how long to leave it.
+        self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
 
     async def follow(self, trader: Trader) -> None:
         """Act on the latest prices, and see that every position has its stop."""
@@ -93,13 +99,8 @@ class Exits:
         for price, target in sorted(reached.items()):
             if self._may_sell(trader, position, target.fraction):
                 reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
-                await self._executor.sell(
-                    trader,
-                    *position,
-                    Origin.TAKE_PROFIT,
-                    reason,
-                    fraction=target.fraction,
-                    at=price,
+                await self._sell(
+                    trader, position, Origin.TAKE_PROFIT, reason, target.fraction, at=price
                 )
 
     async def _bars(self, trader: Trader, position: Position, held_since: int) -> Sequence[Candle]:
@@ -122,7 +123,30 @@ class Exits:
         level = round_down(level, self._market.listings[position.pair].tick)
         resting = self._stops.resting_at(trader, position)
         if (resting is None or resting < level) and self._may_sell(trader, position, ONE):
-            await self._executor.sell(trader, *position, Origin.STOP, stop_reason(level))
+            await self._sell(trader, position, Origin.STOP, stop_reason(level), ONE)
+
+    async def _sell(
+        self,
+        trader: Trader,
+        position: Position,
+        origin: Origin,
+        reason: str,
+        fraction: Decimal,
+        *,
+        at: Decimal | None = None,
+    ) -> None:
+        """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
+        key, now = (trader.id, position, origin), self._clock.now()
+        failed_at, pause = self._failures.get(key, (now, 0))
+        if 0 <= now - failed_at < pause - _WATCH_JITTER:
+            return
+        row = await self._executor.sell(trader, *position, origin, reason, fraction=fraction, at=at)
+        if row.outcome is Outcome.TRADED:
+            self._failures.pop(key, None)
+        elif pause and now - failed_at < 2 * LONGEST_PAUSE:
+            self._failures[key] = now, min(2 * pause, LONGEST_PAUSE)
+        else:
+            self._failures[key] = now, FIRST_PAUSE
 
     def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
         """Say whether a sale could go out, so that waiting leaves no row at every watch."""
