@@ -140,12 +140,25 @@ def _skim(data: Mapping[str, Any], currency: str) -> Message:
 
 
 def _halted(data: Mapping[str, Any], currency: str) -> Message:
+    if data["reason"] == "unknown_orders":
+        why = "The exchange has orders that the books do not know."
+        return Message("Halted", f"Trading is halted until the repair is done. {why}")
     why = "" if data["reason"] == "user" else f" ({spoken(data['reason'])})"
     return Message("Halted", f"Trading is halted{why}. An admin can resume it.")
 
 
 def _resumed(data: Mapping[str, Any], currency: str) -> Message:
     return Message("Resumed", "Trading has resumed.")
+
+
+def _replayed(data: Mapping[str, Any], currency: str) -> Message:
+    orders = counted(data["orders"], "order")
+    return Message("Replayed", f"The books took in {orders}. Trading is still halted.")
+
+
+def _drift(data: Mapping[str, Any], currency: str) -> Message:
+    amounts = " and ".join(f"{amount} {asset}" for asset, amount in data["amounts"].items())
+    return Message("Rounding", f"Rounding of {amounts} was booked, to match the exchange.")
 
 
 def _universe(data: Mapping[str, Any], currency: str) -> Message:
@@ -174,12 +187,14 @@ def _citing(headline: str, brief: str, words: str) -> Message:
     return Message(headline, brief, [f'{brief} "{quoted(words, length)}"' for length in lengths])
 
 
-ACTIVITIES: dict[str, tuple[Kind, Callable[[Mapping[str, Any], str], Message]]] = {
+ACTIVITIES: dict[str, tuple[Kind | None, Callable[[Mapping[str, Any], str], Message]]] = {
     "top_up": (Kind.TOP_UPS, _top_up),
     "release": (Kind.TOP_UPS, _release),
     "skim": (Kind.TOP_UPS, _skim),
     "halted": (Kind.HALTS, _halted),
     "resumed": (Kind.HALTS, _resumed),
+    "replayed": (Kind.HALTS, _replayed),
+    "drift": (None, _drift),
     "universe": (Kind.UNIVERSE, _universe),
     "review": (Kind.REVIEW, _review),
     "summary": (Kind.REVIEW, _summary),
