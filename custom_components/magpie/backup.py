@@ -13,7 +13,7 @@ from .engine.core.errors import JournalError
 from .engine.core.events import Activity, Event, Problem
 from .engine.core.records import PORTFOLIO, State
 from .engine.store import backups
-from .engine.store.copies import IS_COPY
+from .engine.store.copies import IS_COPY, RESTORED_AT
 from .paths import folder
 from .runtime import Runtime, loaded_runtimes
 from .scheduler import async_daily
@@ -29,7 +29,8 @@ async def async_set_up_backups(runtime: Runtime) -> None:
         await _async_freeze(runtime)
     elif portfolio.keeper.state[PORTFOLIO].get(IS_COPY):
         await portfolio.halt.engage("restored")
-        await portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None))
+        restored = State(PORTFOLIO, RESTORED_AT, portfolio.clock.now())
+        await portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None), restored)
 
     @callback
     def follow_halt(event: Event) -> None:

@@ -15,6 +15,7 @@ from .engine.core.records import PORTFOLIO, State
 from .engine.reconciliation.tally import OVERLAP, Tally
 from .engine.store import copies
 from .engine.store.database import Database
+from .engine.trading.plans import PLANS
 from .engine.trading.roster import PROFILE
 from .engine.trading.trader import Role
 from .paths import database_path, folder
@@ -31,6 +32,7 @@ class Kept(NamedTuple):
     identity: Mapping[str, Any]
     profiles: Mapping[str, Mapping[str, Any]]
     last_active: int
+    has_stops: bool
 
     @property
     def name(self) -> str:
@@ -112,11 +114,13 @@ def _describe(root: Path, path: Path) -> Kept | None:
     # A file that is damaged, or not ours, is simply not on offer.
     with suppress(JournalError), copies.opened(path) as connection:
         if identity := copies.stored(connection, IDENTITY).get(PORTFOLIO):
+            plans = copies.stored(connection, PLANS).get(Role.BRAIN, ())
             return Kept(
                 path.relative_to(root).as_posix(),
                 copies.stored(connection, "tag")[PORTFOLIO],
                 identity,
                 copies.stored(connection, PROFILE),
                 copies.last_active(connection),
+                any(plan["level"] for plan in plans),
             )
     return None

@@ -131,6 +131,18 @@ async def test_rounding_is_absorbed_as_a_drift_entry(live, asset, crumb):
     assert live.findings.audit.tally.drift == {asset[1:]: Decimal(crumb)}
 
 
+async def test_a_crumb_that_the_owner_took_does_not_block_the_sale_of_the_rest(live):
+    await live.start()
+    await live.decide("buy")
+    live.account.withdraw("ETH", Decimal("0.000002"))
+
+    await live.watch()
+
+    assert (await live.decide("sell", fraction=1)).outcome == "traded"
+    assert live.findings.audit.tally.drift == {"ETH": Decimal("-0.000002")}
+    live.assert_true_books()
+
+
 async def test_coins_that_the_owner_sold_block_their_sale_until_the_repair(live):
     live.kraken.quirks.stops_hold_coins = False
     await live.start(PLAIN + STOPS)

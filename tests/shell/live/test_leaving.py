@@ -11,7 +11,7 @@ import pytest
 from custom_components.magpie.paths import database_path
 from tests.shell.support import action, add_portfolio, settle, state
 
-from .support import CONFIRM, answers, buy, go_live, repairs, up_to_the_stake
+from .support import CONFIRM, answers, buy, fix, go_live, repairs, up_to_the_stake
 
 
 async def remove(hass, entry):
@@ -52,6 +52,15 @@ async def test_liquidating_sells_our_coins_and_cancels_our_orders_only(hass, sta
     assert "It held no coins.\n\nIt left no order" in await remove(hass, entry)
 
 
+async def test_a_liquidation_that_fills_only_in_part_fails(hass, stand_ins, kraken):
+    await go_live(hass, stand_ins)
+    await buy(hass, stand_ins)
+    kraken.markets["ETH/EUR"].level_cost = Decimal("0.1")
+
+    with pytest.raises(HomeAssistantError, match="not sold: ETH/EUR in all"):
+        await action(hass, "liquidate", confirm=True)
+
+
 async def test_a_removed_portfolio_says_what_it_left_and_can_come_back(hass, stand_ins, kraken):
     entry = await go_live(hass, stand_ins, stops=True)
     await buy(hass, stand_ins)
@@ -65,7 +74,8 @@ async def test_a_removed_portfolio_says_what_it_left_and_can_come_back(hass, sta
     assert all(text in told for text in (str(path), stop.txid, f"{stop.volume.normalize()} ETH"))
 
     step = await up_to_the_stake(hass, stand_ins, {"database": path.name})
-    step = await answers(hass, step, {"stops": True})
+    # Clicking through must not cancel the stops that rest.
+    step = await answers(hass, step, {})
     assert step["step_id"] == "live_reattach"
     await answers(hass, step, CONFIRM)
 
@@ -76,6 +86,24 @@ async def test_a_removed_portfolio_says_what_it_left_and_can_come_back(hass, sta
     ]
     assert (after["holdings"], kraken.open_orders) == (before["holdings"], [stop])
     assert list(repairs(hass)) == ["restored"]
+
+
+async def test_old_books_do_not_claim_coins_that_the_owner_bought_since(hass, stand_ins, kraken):
+    entry = await go_live(hass, stand_ins, stops=True)
+    await buy(hass, stand_ins)
+    await remove(hass, entry)
+    kraken.owner_cancels(*kraken.open_orders)
+    kraken.account.withdraw("ETH", kraken.account.balance("ETH"))
+    kraken.account.deposit("ETH", 1)
+
+    books = {"database": database_path(hass, entry.entry_id).name}
+    await answers(hass, await up_to_the_stake(hass, stand_ins, books), {}, CONFIRM)
+    assert kraken.open_orders == []
+    await fix(hass, "books_differ", {})
+
+    report = await action(hass, "reconcile")
+    assert (report["agreed"], report["unassigned"]["ETH"]) == (True, "1")
+    assert (await action(hass, "get_state"))["holdings"] == []
 
 
 async def test_removal_says_so_when_it_cannot_tell_what_is_left(hass, stand_ins, kraken):

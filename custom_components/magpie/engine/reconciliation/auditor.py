@@ -9,6 +9,7 @@ from ..core.errors import VenueError
 from ..core.events import Activity
 from ..core.ledger import Entry, EntryKind
 from ..core.records import PORTFOLIO
+from ..store.copies import RESTORED_AT
 from ..store.database import Database
 from ..store.orders import orders_named
 from ..trading.portfolio import Portfolio
@@ -70,14 +71,19 @@ class Auditor:
                 # Something was booked meanwhile, which the statement may or may not have.
                 if self._brain.books.sleeves is not sleeves:
                     continue
-                mids = self._portfolio.market.mids
-                found = compare(self._brain, self._currency, mids, tally, statement, known)
+                mids, followed = self._portfolio.market.mids, self._followed(tally, statement)
+                found = compare(self._brain, self._currency, mids, followed, statement, known)
                 seen_before = last and found.differences and found.differences == last.differences
                 # A fill between two calls tears a statement, but not two in the same way.
                 if not found.unsure or seen_before or (pause == PAUSES[-1] and found == before):
                     return await self._conclude(found, tally)
                 before = found
         raise VenueError("The balances kept changing while they were being read.")
+
+    def _followed(self, tally: Tally, statement: Statement) -> Tally:
+        restored_at = self._keeper.state[PORTFOLIO].get(RESTORED_AT, 0)
+        tally = tally.following(statement.foreign, self._currency, restored_at)
+        return tally.past(statement.lines, statement.latest)
 
     def _follow_raised_stops(self, statement: Statement) -> None:
         """Take over levels that were raised after a backup, so that none is lowered again."""

@@ -64,11 +64,10 @@ def compare(
     statement: Statement,
     known: Mapping[str, Order],
 ) -> Comparison:
-    """Explain each balance: our own fills first, then the owner's lines, then rounding."""
+    """Explain each balance by our own fills, a tally that is up to the statement, and rounding."""
     booked = {key for key, order in known.items() if order.status is Status.CLOSED}
     unbooked = [line for key, own in statement.own.items() if key not in booked for line in own]
     books = added(holdings_of(brain, currency), ((line.asset, line.change) for line in unbooked))
-    tally = tally.following(statement.foreign, currency).past(statement.lines, statement.latest)
     if tally.unassigned is None:
         beside = added(statement.balances, ((asset, -held) for asset, held in books.items()))
         tally = replace(tally, unassigned=beside)
@@ -81,13 +80,15 @@ def compare(
         price = Decimal(1) if asset == currency else mids.get(f"{asset}/{currency}")
         slack = (1 + len(statement.own)) * (ROUNDING / price if price else CASH_STEP)
         excused = tally.withdrawn if asset == currency else ZERO
+        # Even a crumb that the owner took would have the venue refuse a sale of everything.
+        taken = min(ZERO, found.unassigned + excused)
         unsure |= abs(found.unexplained) > slack
         if asset != currency and not held:
             tally = tally.moved([(asset, there - found.unassigned)])
-        elif abs(found.unexplained) > slack or found.unassigned + excused < -slack:
+        elif abs(found.unexplained) > slack or taken < -slack:
             differences.append(found)
-        elif found.unexplained:
-            rounding = _rounding(brain, asset, currency, found.unexplained)
+        elif found.unexplained or taken:
+            rounding = _rounding(brain, asset, currency, found.unexplained + taken)
             absorbed = sum((posting.cash + posting.volume for posting in rounding), ZERO)
             tally = tally.moved([(asset, found.unexplained - absorbed)])
             drift += rounding

@@ -77,10 +77,16 @@ class Tally:
             return self
         return replace(self, unassigned=added(self.unassigned, changes))
 
-    def following(self, lines: Iterable[Movement], currency: str) -> Self:
-        """Return the tally after ledger lines that are not Magpie's."""
+    def following(self, lines: Iterable[Movement], currency: str, restored_at: float) -> Self:
+        """Return the tally after ledger lines that are not Magpie's.
+
+        Coins that came in before a restore do not make up for those that the owner had taken.
+        The lost books may have written those off, so they must show as missing.
+        """
         tally = self
         for line in lines if self.unassigned is not None else ():
+            if line.asset != currency and line.change > 0 and line.time < restored_at:
+                tally = tally.moved([(line.asset, max(ZERO, -tally.of(line.asset)))])
             tally = tally.moved([(line.asset, line.change)])
             if line.asset == currency and line.kind is MovementKind.DEPOSIT:
                 tally = replace(tally, deposited=tally.deposited + line.change)

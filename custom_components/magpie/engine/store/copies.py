@@ -14,6 +14,8 @@ from .writes import write_all
 
 # True in every copy, and never for long in the original. It is how a restore is noticed.
 IS_COPY = "is_copy"
+# When a copy last took the place of the original.
+RESTORED_AT = "restored_at"
 
 
 @contextmanager

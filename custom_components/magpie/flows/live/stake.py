@@ -76,9 +76,11 @@ class LiveSteps(PortfolioSteps):
 
         # No default, so that nobody stakes a sum by clicking through.
         stake = number_box(1, MAX_AMOUNT, 0.01, self.data[CONF_CURRENCY])
+        # Nor should clicking through cancel the stops that kept books have at the exchange.
+        stops = self.options.get(CONF_STOPS, False) or bool(self.kept and self.kept.has_stops)
         fields = {
             **({} if self.kept else {probatio.Required(CONF_STAKE): stake}),
-            probatio.Required(CONF_STOPS, default=self.options.get(CONF_STOPS, False)): bool,
+            probatio.Required(CONF_STOPS, default=stops): bool,
             **extra,
             probatio.Required(CONF_SOLE_ACCOUNT, default=False): bool,
         }
