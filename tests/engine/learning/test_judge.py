@@ -215,3 +215,13 @@ async def test_a_call_made_with_no_money_left_does_not_cost_the_whole_return(rac
     await race.portfolio.keeper.write(Transcript("brain", [attempt], purpose="review"))
     await race.judge.update()
     assert (race.row()["return_after_ai_pct"], race.row()["ai_cost"]) == (0, "0.01")
+
+
+async def test_a_model_that_has_long_been_silent_does_not_lead_with_its_cash(race):
+    race.models.script.append(answer())
+    race.models.reply = lambda _: web.Response(status=401)
+    await race.open()
+    await race.run(6 * HOUR)
+    assert (race.row()["answered_pct"], bool(race.row()["rank"])) == (50, True)
+    await race.run(6 * HOUR)
+    assert race.row()["rank"] is None

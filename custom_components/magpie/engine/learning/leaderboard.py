@@ -39,8 +39,9 @@ def leaderboard(judge: Judge, traders: Sequence[Json]) -> Json:
 
 def _races(row: Json) -> bool:
     """Say whether a row gets a rank. Cash kept for want of an answer has not beaten anyone."""
-    racing = row["status"] not in _NOT_RACING and row["answered_pct"] != 0
-    return racing and row["return_pct"] is not None
+    answered = 100 if row["answered_pct"] is None else row["answered_pct"]
+    silent = answered == 0 or (answered < 50 and row["status"] in ("not_answering", "failing"))
+    return not (silent or row["status"] in _NOT_RACING or row["return_pct"] is None)
 
 
 def _row(judge: Judge, trader: Json, growths: Mapping[str, float], rate: Decimal | None) -> Json:
