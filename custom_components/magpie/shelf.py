@@ -9,7 +9,7 @@ from homeassistant.helpers.storage import Store
 from homeassistant.util import slugify
 import probatio
 
-from .const import DOMAIN
+from .const import CONF_STRATEGY, DOMAIN
 from .engine.core.errors import RefusalError
 from .engine.core.events import Problem
 from .engine.llm.switchboard import Switchboard
@@ -62,7 +62,9 @@ class Shelf:
             with suppress(KeyError, probatio.Invalid):
                 last = await self._hass.async_add_executor_job(validate, self._kept[name])
                 texts = {"file": name, "error": refusal_text(error)}
-                self.problems.append(Problem("strategy_broken", texts, slugify(name), repair=True))
+                arm = name != self._entry.options[CONF_STRATEGY]
+                broken = Problem("strategy_broken", texts, slugify(name), repair=True, arm=arm)
+                self.problems.append(broken)
                 return last
             raise
         return strategy

@@ -246,3 +246,16 @@ async def test_the_brains_slot_comes_while_only_an_arm_is_thinking(hass, stand_i
     await settle(hass)
 
     assert started
+
+
+async def test_an_arms_broken_file_has_a_repair_and_raises_no_alarm(hass, entry):
+    await add_arm(
+        hass, entry, {"name": "own", "decider": "dca", "strategy": write_strategy(hass, OWN)}
+    )
+
+    write_strategy(hass, "skim: 7")
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)
+
+    assert [issue.translation_key for issue in repairs(hass)] == ["strategy_broken"]
+    assert state(hass, "binary_sensor.magpie_problem") == "off"
