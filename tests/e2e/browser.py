@@ -16,8 +16,14 @@ needs_chromium = pytest.mark.skipif(
     CHROMIUM is None, reason="Chromium is not on PATH; install it to test the cards"
 )
 
+CARDS = ("overview", "race", "sleeves", "diary", "scorecard", "markets", "backtest")
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
+
+# After a reconnection Home Assistant itself sometimes ends a subscription that is already gone.
+_IGNORE_ITS_OWN_RACE = """addEventListener("unhandledrejection", (event) => {
+    if (event.reason?.message === "Subscription not found.") event.preventDefault();
+})"""
 
 
 @asynccontextmanager
@@ -45,6 +51,7 @@ async def dashboard(browser, api, path=f"/{URL_PATH}", width=1400, height=1000, 
     ) as context:
         context.set_default_timeout(PATIENCE_MS)
         await context.add_init_script(f"localStorage.hassTokens = {json.dumps(json.dumps(tokens))}")
+        await context.add_init_script(_IGNORE_ITS_OWN_RACE)
         # Home Assistant's own card previews would fetch pictures from the internet.
         await context.route(re.compile("^https:"), lambda route: route.fulfill(body=""))
         page, errors = await context.new_page(), []

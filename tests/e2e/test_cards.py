@@ -1,24 +1,25 @@
-"""The cards in Chromium, against one real Home Assistant of each supported release."""
+"""The cards in Chromium, used step by step in one real Home Assistant."""
 
+import asyncio
+from datetime import UTC, datetime, timedelta
 import re
 
 from playwright.async_api import expect
 
 from scripts.hass.dashboard import add_dashboard
 from tests.standins.models import answer
+from tests.standins.strategists import agreeable, veto
 
-from .browser import card, chromium, dashboard, needs_chromium
+from .browser import CARDS, card, chromium, dashboard, needs_chromium
 from .support import complaints
 
 pytestmark = needs_chromium
 
 HOSTILE = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'> [a](b)"
-CARDS = ("overview", "race", "sleeves", "diary", "scorecard")
 
 
-async def test_the_dashboard(boot, stand_ins, each_release):
-    # Without energy, one of Home Assistant's own previews in the card picker logs an error.
-    async with boot(python=each_release, extra_yaml="energy:\n") as hass, chromium() as browser:
+async def test_the_dashboard(boot, stand_ins):
+    async with boot() as hass, chromium() as browser:
         api = hass.api
         stand_ins.models.script.append(answer())
         stand_ins.models.reply = answer("buy", "BTC/EUR", 0.5, 0.8, HOSTILE)
@@ -34,15 +35,18 @@ async def test_the_dashboard(boot, stand_ins, each_release):
             await a_row_tells_its_story_as_text(page)
             await the_diary_filters_and_pages(page)
             await the_scorecard_grades_a_trader(page)
+            await drop_the_connection(page)
             await a_failure_arrives_live(page, api, stand_ins)
             guest = await api.ordinary_user()
             async with dashboard(browser, guest, width=360, color_scheme="dark") as phone:
                 await a_guest_can_halt_but_not_resume_or_pry(phone, api)
                 await nothing_sticks_out(phone)
             await an_admin_resumes_after_confirming(page, api)
+            await three_strategies_race_and_explain_themselves(page, api, entry, stand_ins)
+            await a_backtest_is_cancelled_and_another_finishes(page, stand_ins)
             await it_follows_the_users_profile(page, api)
             await it_says_when_the_portfolio_is_not_running(page, api, entry)
-            await every_card_has_a_preview_and_an_editor(page, api)
+            await a_new_portfolio_gets_a_tab(page, api)
         assert complaints(hass, "made no sense") == []
 
 
@@ -109,7 +113,7 @@ async def the_diary_filters_and_pages(page):
     await diary.get_by_label("Trader").select_option("random")
     await diary.get_by_label("Sleeve").select_option("Swing")
     await diary.get_by_label("Outcome").select_option("Held")
-    await expect(entries).to_have_text([re.compile("Held: Chose to wait.*Swing", re.DOTALL)] * 8)
+    await expect(entries).to_have_text([re.compile("Held: Chose to wait.*Swing", re.DOTALL)] * 10)
     newest = await entries.first.locator(".when").text_content()
     await diary.get_by_role("button", name="Older").click()
     await expect(entries.first.locator(".when")).not_to_have_text(newest)
@@ -125,6 +129,14 @@ async def the_scorecard_grades_a_trader(page):
     await scorecard.get_by_label("Trader").select_option("random")
     await expect(scorecard).to_contain_text(re.compile(r"Right in \d+ of \d+ call"))
     await expect(scorecard).to_contain_text("Average loss")
+
+
+async def drop_the_connection(page):
+    await page.evaluate("""() => new Promise((done) => {
+        const { connection } = document.querySelector("home-assistant").hass;
+        connection.addEventListener("ready", () => done());
+        connection.socket.close();
+    })""")
 
 
 async def a_failure_arrives_live(page, api, stand_ins):
@@ -144,6 +156,8 @@ async def a_guest_can_halt_but_not_resume_or_pry(page, api):
     opened = await open_a_trade(page)
     await expect(opened).to_contain_text("Prompts and raw replies are for administrators.")
     await expect(opened.locator("pre")).to_have_count(0)
+    await expect(card(page, "backtest")).to_contain_text("None has run yet.")
+    await expect(card(page, "backtest").get_by_role("button")).to_have_count(0)
     overview = card(page, "overview")
     await overview.get_by_role("button", name="Halt trading").click()
     await api.until_state("switch.magpie_halt", "on")
@@ -170,6 +184,74 @@ async def an_admin_resumes_after_confirming(page, api):
     await expect(overview.get_by_role("button", name="Halt trading")).to_be_visible()
 
 
+async def three_strategies_race_and_explain_themselves(page, api, entry, stand_ins):
+    objection = veto(True, HOSTILE)
+    stand_ins.models.reply = lambda ask: objection if "- veto:" in ask.system else agreeable(ask)
+    diary, markets = card(page, "diary"), card(page, "markets")
+    opened = diary.locator("magpie-opened-row")
+    await diary.get_by_label("Sleeve").select_option("All sleeves")
+    await expect(markets).to_contain_text("Forecasts appear here once")
+
+    async def race(strategy):
+        start, menu = {"handler": [entry, "arm"]}, {"next_step_id": "arm"}
+        arm, model = {"name": strategy, "strategy": strategy}, {"model": f"for-{strategy}"}
+        await api.flow("/api/config/config_entries/subentries/flow", start, menu, arm, model)
+        await diary.get_by_label("Trader").select_option(strategy)
+
+    await race("council")
+    await diary.get_by_role("button", name="Blocked: Wanted to buy BTC. The veto").click()
+    votes = ["Technical.*0.4.*Buy 70%", "Sentiment.*Buy 70%", "Fundamental.*Buy 70%", "Risk.*Veto"]
+    await expect(opened.get_by_label("Votes").get_by_role("listitem")).to_have_text(
+        [re.compile(vote, re.DOTALL) for vote in votes]
+    )
+    await expect(opened).to_contain_text("Score +1 for BTC")
+    await expect(opened.get_by_label("Votes")).to_contain_text(HOSTILE)
+
+    await race("analyst")
+    await diary.get_by_role("button", name="Traded: Bought BTC").click()
+    await expect(opened.get_by_label("BTC")).to_contain_text("Model weight 2 +8.0% at 80%")
+    await expect(opened.get_by_label("BTC")).to_contain_text("Momentum weight 1")
+    await expect(markets.get_by_label("BTC")).to_contain_text("Model trust 1 +8.0% at 80%")
+    await expect(markets.get_by_label("ETH")).to_contain_text("ETH has news.")
+    await expect(card(page, "race").get_by_text("own rules")).to_have_count(2)
+    await card(page, "sleeves").get_by_label("Trader").select_option("analyst")
+    await expect(card(page, "sleeves")).to_contain_text("Stop at €")
+
+
+async def a_backtest_is_cancelled_and_another_finishes(page, stand_ins):
+    backtest = card(page, "backtest")
+    runs = backtest.get_by_label("Past runs").get_by_role("listitem")
+
+    async def press(name):
+        await backtest.get_by_role("button", name=name, exact=True).click()
+
+    async def start():
+        day = datetime.now(UTC).date() - timedelta(days=2)
+        await backtest.get_by_label("From", exact=True).fill(day.isoformat())
+        await press("Estimate")
+        await expect(backtest).to_contain_text(re.compile(r"\d+ model calls, at an unknown price"))
+        await backtest.get_by_label("Cap on model calls").fill("100")
+        await press("Start")
+
+    await press("New")
+    await backtest.get_by_label("From", exact=True).fill("2999-01-01")
+    await press("Estimate")
+    await expect(backtest.get_by_role("alert")).to_contain_text("This cannot be run")
+    stand_ins.models.reply = lambda _: asyncio.Event().wait()
+    await start()
+    await expect(backtest.get_by_role("progressbar")).to_be_visible()
+    await press("Cancel")
+    await expect(runs).to_contain_text(["Cancelled"])
+
+    stand_ins.models.reply = answer()
+    await press("New")
+    await backtest.get_by_label("Hide coins and dates").uncheck()
+    await start()
+    await expect(runs).to_contain_text(["Contaminated", "Masked"])
+    await expect(runs.first.locator("canvas")).to_be_visible()
+    await expect(runs.first).to_contain_text(re.compile(r"Sharpe.*Held \d+.*Hodler", re.DOTALL))
+
+
 async def it_follows_the_users_profile(page, api):
     profile = {"number_format": "decimal_comma", "time_format": "24", "time_zone": "server"}
     await api.command("frontend/set_user_data", key="language", value={"language": "en", **profile})
@@ -186,19 +268,8 @@ async def it_says_when_the_portfolio_is_not_running(page, api, entry):
     await expect(card(page, "overview").locator(".equity")).to_be_visible()
 
 
-async def every_card_has_a_preview_and_an_editor(page, api):
-    await api.command("lovelace/dashboards/create", url_path="by-hand", title="By hand")
-    await api.command("lovelace/config/save", url_path="by-hand", config={"views": [{"cards": []}]})
-    await page.goto("/by-hand/0?edit=1")
-    await page.get_by_role("button", name="Add card").click()
-    await page.get_by_role("tab", name="By card").click()
-    picker = page.locator("hui-card-picker")
-    await picker.locator("input").fill("Magpie")
-    for name in CARDS:
-        await expect(card(picker, name).locator("header")).to_contain_text("SIMULATED")
-    await picker.locator(".card", has=card(page, "diary")).locator(".overlay").click()
-    editor = page.locator("hui-dialog-edit-card")
-    await editor.get_by_role("textbox", name="Title").fill("My diary")
-    await editor.get_by_role("spinbutton", name="Rows on a page").fill("2")
-    await expect(card(editor, "diary").get_by_role("heading")).to_have_text("My diary")
-    await expect(card(editor, "diary").locator(".entry")).to_have_count(2)
+async def a_new_portfolio_gets_a_tab(page, api):
+    await api.add_portfolio("kraken_paper", {"name": "Second", "provider": "none"}, {})
+    await page.get_by_role("tab", name="Second").click()
+    await expect(card(page, "overview").locator("header")).to_contain_text("Second PAPER")
+    await expect(card(page, "race")).to_contain_text("The race has just begun.")

@@ -17,6 +17,7 @@ from ..errors import user_errors
 from ..learning import async_scorecard
 from ..runtime import Runtime
 from ..services.reading import DIARY_FIELDS, async_diary_page, trader_id
+from .backtests import BACKTEST_COMMANDS
 from .curves import async_curves
 from .subscription import Subscription
 
@@ -40,6 +41,8 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     _register(hass, "diary", _diary, {probatio.Optional(name): _DIARY[name] for name in _FILTERS})
     _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
     _register(hass, "scorecard", _scorecard, {probatio.Required("trader"): cv.string})
+    for command in BACKTEST_COMMANDS:
+        _register(hass, *command)
 
 
 def _register(hass: HomeAssistant, name: str, read: Reader, fields: Mapping[Any, Any]) -> None:

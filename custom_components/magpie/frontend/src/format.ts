@@ -102,6 +102,12 @@ export class Format {
     return this.moment(moment, { day: "numeric", month: "short", ...this.year(moment) });
   }
 
+  /** Candles are dated in UTC, so a period of them is too. */
+  period(start: Moment, end: Moment): string {
+    const day = (moment: Moment) => this.moment(moment, { dateStyle: "medium", timeZone: "UTC" });
+    return `${day(start)} – ${day(end)}`;
+  }
+
   time(moment: Moment): string {
     return this.moment(moment, { timeStyle: "short" });
   }

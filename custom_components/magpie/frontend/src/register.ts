@@ -1,6 +1,8 @@
 /** Defines the elements, and lists them in Home Assistant's pickers. */
 
+import "./cards/backtest";
 import "./cards/diary";
+import "./cards/markets";
 import "./cards/overview";
 import "./cards/race";
 import "./cards/scorecard";
@@ -20,6 +22,8 @@ const CARDS = [
   ["sleeves", "Allocation, holdings, skims and resting stops."],
   ["diary", "What was decided at each slot, and why."],
   ["scorecard", "Was it right? Hit rate, round trips, costs and lessons."],
+  ["markets", "Each pair's price, latest forecasts and trust."],
+  ["backtest", "Try a strategy on past prices, and look at past runs."],
 ];
 
 window.customCards ??= [];

@@ -14,6 +14,12 @@ export class MagpieStrategy extends HTMLElement {
     return { title: "Magpie", icon: "mdi:bird" };
   }
 
+  // Generating replaces every card, and with it an open row or a half-filled form. By default that
+  // would happen whenever any entity in the house is added or changed.
+  static shouldRegenerate(_config: object, before: Hass, now: Hass): boolean {
+    return before.devices !== now.devices && brains(before) !== brains(now);
+  }
+
   static async generate(_config: object, hass: Hass) {
     // With nothing set up the command does not exist, and the cards say what to do.
     const { portfolios } = await hass
@@ -21,6 +27,17 @@ export class MagpieStrategy extends HTMLElement {
       .catch(() => ({ portfolios: [] }));
     return { views: (portfolios.length ? portfolios : [{ name: "Magpie" }]).map(view) };
   }
+}
+
+/** Each portfolio has a device for its brain, which bears its name. */
+function brains({ devices }: Hass): string {
+  return Object.values(devices)
+    .filter(({ identifiers }) =>
+      identifiers.some(([domain, id]) => domain === "magpie" && id.endsWith("_brain")),
+    )
+    .map(({ name }) => name)
+    .sort()
+    .join();
 }
 
 function view({ config_entry_id, name }: Listed) {
@@ -40,6 +57,8 @@ function view({ config_entry_id, name }: Listed) {
       section(3, "overview"),
       section(2, "race", "diary"),
       section(1, "sleeves", "scorecard"),
+      section(3, "markets"),
+      section(3, "backtest"),
     ],
   };
 }

@@ -61,6 +61,7 @@ export const shared = css`
     background: color-mix(in srgb, var(--tone) 12%, transparent);
   }
   .alert > svg.icon { color: var(--tone); }
+  .alert .button { margin: 0 -16px -8px; }
   .empty { display: grid; justify-items: center; gap: 8px; padding: 24px 16px; color: var(--soft); text-align: center; }
   .empty svg.icon { width: 32px; height: 32px; opacity: 0.6; }
   .skeleton div { height: 16px; margin: 12px 0; border-radius: 8px; background: var(--wash); }

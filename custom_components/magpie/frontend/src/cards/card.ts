@@ -5,7 +5,7 @@ import { mdiBird, mdiPowerSleep, mdiTimerSand } from "@mdi/js";
 import { type CSSResultGroup, css, html, LitElement, nothing, type PropertyValues } from "lit";
 import { property, state } from "lit/decorators.js";
 import { follow } from "../data/feed";
-import { type Hass, navigate } from "../data/hass";
+import { type Hass, navigate, type Read } from "../data/hass";
 import type { Portfolio, Running, Update } from "../data/state";
 import { Format } from "../format";
 import { alert, empty, loading } from "../parts/bits";
@@ -31,6 +31,11 @@ export const PORTFOLIO_FIELD: Field = {
   selector: { config_entry: { integration: "magpie" } },
 };
 
+const MONEY = {
+  simulated: "A simulation, with pretend money",
+  paper: "Real prices and pretend money",
+  live: "Real money",
+};
 const TICK_MS = 30_000;
 // `hass` is replaced whenever any entity in the house changes. Only these parts matter here.
 const WATCHED = ["connected", "config", "locale", "themes", "user"] as const;
@@ -114,17 +119,14 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     return () => (this.revision && this.running ? job(this.running.portfolio) : initialState);
   }
 
-  /** Send one of Magpie's websocket commands about this card's portfolio. */
-  protected read = <T>(command: string, fields: object = {}): Promise<T> => {
+  protected readonly read: Read = (command, fields) => {
     const config_entry_id = this.running?.portfolio.config_entry_id;
     return this.hass.callWS({ type: `magpie/${command}`, config_entry_id, ...fields });
   };
 
-  /** Call an action. The card shows a refusal itself, so there is no toast. */
-  protected call<T>(action: string, data: object, return_response = false) {
-    const [domain, service] = action.split(".");
-    const message = { type: "call_service", domain, service, service_data: data, return_response };
-    return this.hass.callWS<{ response: T }>(message);
+  /** Every card has one, since any of them may stand alone on a dashboard or in a screenshot. */
+  protected badge(money: Portfolio["money"]) {
+    return html`<span class="chip money ${money}" title=${MONEY[money]}>${money.toUpperCase()}</span>`;
   }
 
   /** What stands at the right of the title. */
@@ -157,7 +159,7 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
       <div class="content stack">
         <header class="row wrap">
           <h2>${this.config.title || this.heading(portfolio)}</h2>
-          ${portfolio ? moneyBadge(portfolio) : nothing}
+          ${portfolio ? this.badge(portfolio.money) : nothing}
           
           ${portfolio ? this.tools(portfolio) : nothing}
         </header>
@@ -213,15 +215,4 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
       .money.live { background: var(--error-color); color: white; }
     `,
   ];
-}
-
-const MONEY = {
-  simulated: "Invented prices and pretend money",
-  paper: "Real prices and pretend money",
-  live: "Real money",
-};
-
-// On every card, since any one of them may stand alone on a dashboard or in a screenshot.
-function moneyBadge({ money }: Portfolio) {
-  return html`<span class="chip money ${money}" title=${MONEY[money]}>${money.toUpperCase()}</span>`;
 }

@@ -13,7 +13,7 @@ import { MagpieCard } from "./card";
 import { TRADER_FIELD, TraderCard, type TraderConfig, traderChoice } from "./trader-card";
 
 const EVERYONE = "*";
-const DEFAULT_ROWS = 8;
+const DEFAULT_ROWS = 10;
 const MAX_ROWS = 50;
 
 interface DiaryConfig extends TraderConfig {
@@ -109,12 +109,13 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
     const toggle = () => {
       this.opened = open ? undefined : row.id;
     };
+    const why = !open && (row.reason || row.message);
     const where = dotted(this.chosen === EVERYONE && row.trader, sentence(row.sleeve));
     return html`<li>
       <button class="entry" aria-expanded=${open} @click=${toggle}>
         ${disc(look)}
         <span class="what"><span class="strong">${look.word}:</span> ${headline(row, format)}</span>
-        <span class="why clip soft">${open ? nothing : row.reason || row.message}</span>
+        ${why ? html`<span class="why clip soft">${why}</span>` : nothing}
         <span class="when small"><span>${format.when(row.time)}</span><span class="where clip">${where}</span></span>
         ${icon(mdiChevronDown)}
       </button>
@@ -153,6 +154,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
       .entry > svg.icon { grid-area: more; color: var(--soft); }
       .entry[aria-expanded="true"] > svg.icon { rotate: 180deg; }
       .what { grid-area: what; }
+      .what:not(:has(+ .why)) { grid-row-end: why; }
       .why { grid-area: why; }
       .when { grid-area: when; display: flex; gap: 0 4px; white-space: nowrap; }
       .where::before { content: "· "; }

@@ -1,5 +1,5 @@
 import { mdiPlay, mdiStop } from "@mdi/js";
-import { css, html, nothing } from "lit";
+import { css, html, nothing, type PropertyValues } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import type { Row } from "../data/diary";
 import { errorText, navigate } from "../data/hass";
@@ -19,6 +19,12 @@ export class OverviewCard extends MagpieCard {
 
   override getCardSize(): number {
     return 5;
+  }
+
+  protected override willUpdate(changed: PropertyValues): void {
+    super.willUpdate(changed);
+    // Someone else may have resumed meanwhile. The next halt starts from the first question.
+    if (!this.running?.portfolio.halted) this.confirming = false;
   }
 
   protected heading(portfolio?: Portfolio): string {
@@ -142,11 +148,17 @@ export class OverviewCard extends MagpieCard {
     this.busy = true;
     this.refusal = undefined;
     try {
-      await this.call(`switch.turn_${to}`, { entity_id: this.running?.halt_entity_id });
+      const target = { entity_id: this.running?.halt_entity_id };
+      await this.hass.callWS({
+        type: "call_service",
+        domain: "switch",
+        service: `turn_${to}`,
+        target,
+      });
     } catch (error) {
       this.refusal = errorText(error);
     }
-    this.busy = this.confirming = false;
+    this.busy = false;
   }
 
   static override styles = [

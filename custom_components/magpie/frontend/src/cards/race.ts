@@ -81,11 +81,11 @@ export class RaceCard extends MagpieCard<RaceConfig> {
     const toggle = (id: string) => {
       this.opened = this.opened === id ? undefined : id;
     };
-    return html`${loaded(this.curves, (data) => this.chart(data, portfolio))}
+    return html`${loaded(this.curves, (data) => this.chart(data))}
     ${leaderboard({ portfolio, format: this.format, opened: this.opened, toggle })}`;
   }
 
-  private chart(data: ChartData, { traders: [brain] }: Portfolio) {
+  private chart(data: ChartData) {
     const span = (data.times.at(-1) ?? 0) - (data.times[0] ?? 0);
     if (span < MIN_SPAN_SECONDS) {
       return empty(mdiChartLine, "The race has just begun. The curves gain a point every hour.");
@@ -98,12 +98,12 @@ export class RaceCard extends MagpieCard<RaceConfig> {
         ${key(
           data.marks.some(({ buy }) => buy),
           html`<span class="up">▲</span>`,
-          `${brain.name} bought`,
+          "Bought",
         )}
         ${key(
           data.marks.some(({ buy }) => !buy),
           html`<span class="down">▼</span>`,
-          "sold",
+          "Sold",
         )}
         ${key(
           data.lines.some(({ unable }) => unable?.some(Boolean)),
@@ -145,7 +145,7 @@ function chartData({ times, traders, trades }: Curves, portfolio: Portfolio): Ch
     unable: traders[id]?.unable.map((cause, index) =>
       cause && traders[id]?.return_pct[index] !== null ? causeWords(cause) : null,
     ),
-    dead: status !== "active" && status !== "halted",
+    dead: id in traders && status !== "active" && status !== "halted",
   }));
   const marks = trades.map(({ index, action, pairs }) => {
     const coins = Object.entries(pairs).map(

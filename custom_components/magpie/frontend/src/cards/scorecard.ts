@@ -3,7 +3,7 @@ import { css, html, nothing } from "lit";
 import { customElement } from "lit/decorators.js";
 import type { Band, Evidence, RoundTrips, Scorecard } from "../data/scorecard";
 import type { Cost, Portfolio, Trader } from "../data/state";
-import { trend } from "../format";
+import { coin, trend } from "../format";
 import { alert, disc, dotted, loaded, stats } from "../parts/bits";
 import { VERDICTS } from "../parts/verdicts";
 import { causeWords } from "../words";
@@ -43,6 +43,7 @@ export class ScorecardCard extends TraderCard {
         section("Round trips", this.roundTrips(card.round_trips)),
         trader ? section("What it cost", this.costs(trader, portfolio)) : nothing,
         this.lessons(card),
+        trader ? this.reflections(trader) : nothing,
       ];
     });
   }
@@ -140,7 +141,7 @@ export class ScorecardCard extends TraderCard {
   }
 
   private aiCost(label: string, { usd, estimated, unknown_calls }: Cost, note?: string | false) {
-    if (usd === null) return { label, value: "Unknown", note: "no price is known" };
+    if (usd === null) return { label, value: "Unknown", note: "no price set" };
     const partial =
       unknown_calls > 0 && `plus ${this.format.count(unknown_calls, "unpriced call")}`;
     return {
@@ -156,22 +157,31 @@ export class ScorecardCard extends TraderCard {
     const failed = review && !review.ok;
     if (!lessons && !failed) return nothing;
     const signed = (version?: (typeof versions)[number]) =>
-      version
-        ? html`<p class="small">${dotted(format.date(version.time), version.model)}</p>`
-        : nothing;
+      version ? dotted(format.date(version.time), version.model) : "";
     return section(
       "Lessons",
       html`${failed ? alert("warning", `The review of ${format.date(review.time)} failed`, html`<p>${review.cause ? causeWords(review.cause) : review.message}</p>`) : nothing}
-      ${lessons ? html`<p class="prose">${lessons}</p>${signed(latest)}` : nothing}
+      ${lessons ? note(lessons, signed(latest)) : nothing}
       ${
         earlier.length
           ? html`<details>
               <summary class="soft">${format.count(earlier.length, "earlier note")}</summary>
-              <div class="stack">${earlier.map((note) => html`<div><p class="prose">${note.text}</p>${signed(note)}</div>`)}</div>
+              <div class="stack">${earlier.map((version) => note(version.text, signed(version)))}</div>
             </details>`
           : nothing
       }`,
     );
+  }
+
+  private reflections({ reflections = [], weekly_summary: week }: Trader) {
+    const { format } = this;
+    const notes = reflections.map(({ time, pair, profit, text }) =>
+      note(text, dotted(format.date(time), coin(pair), format.gain(profit))),
+    );
+    return [
+      week ? section("The week", note(week.text, format.date(week.time))) : nothing,
+      notes.length ? section("Reflections", notes) : nothing,
+    ];
   }
 
   static override styles = [
@@ -199,4 +209,8 @@ function section(title: string, content: unknown) {
 
 function lines(...parts: (string | false)[]): string {
   return parts.filter(Boolean).join("\n");
+}
+
+function note(text: string, signature: string) {
+  return html`<div><p class="prose">${text}</p><p class="small">${signature}</p></div>`;
 }

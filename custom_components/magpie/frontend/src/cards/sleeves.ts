@@ -66,7 +66,9 @@ export class SleevesCard extends TraderCard {
       (stop) => stop.trader_id === trader.id && stop.sleeve === sleeve.name,
     );
     const terms = dotted(
-      !sleeve.vault && trader.role !== "hodler" && `Mark ${format.money(sleeve.mark)}`,
+      !sleeve.vault &&
+        trader.sleeves.some(({ vault }) => vault) &&
+        `Mark ${format.money(sleeve.mark)}`,
       Number(sleeve.skimmed) > 0 && `Skimmed ${format.money(sleeve.skimmed)}`,
       sleeve.next_slot && !portfolio.halted && `Next ${format.when(sleeve.next_slot)}`,
     );

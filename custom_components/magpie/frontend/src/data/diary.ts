@@ -1,6 +1,7 @@
 /** What `magpie/diary` and `magpie/row` return. */
 
 import type { Outcome } from "../words";
+import type { Blend, Council } from "./forecasts";
 import type { Amount } from "./state";
 
 export interface Page {
@@ -35,7 +36,7 @@ export interface Row {
 }
 
 export interface OpenedRow extends Row {
-  detail: Record<string, unknown> | null;
+  detail: { blend?: Blend; council?: Council; other_votes?: Council[] } | null;
   /** Only for admins. */
   attempts?: Attempt[];
 }

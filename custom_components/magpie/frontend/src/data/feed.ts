@@ -40,7 +40,11 @@ class Feed {
   close(): void {
     this.connection.removeEventListener("ready", this.subscribe);
     this.connection.removeEventListener("disconnected", this.forget);
-    this.subscription?.then((unsubscribe) => unsubscribe?.()).catch(() => undefined);
+    this.unsubscribe();
+  }
+
+  private unsubscribe(): void {
+    this.subscription?.then((end) => end?.()).catch(() => undefined);
     this.forget();
   }
 
@@ -51,6 +55,7 @@ class Feed {
 
   // After a restart the browser is back before Magpie is. The connection would try only once.
   private readonly subscribe = () => {
+    this.unsubscribe();
     const message = { type: "magpie/subscribe", config_entry_id: this.entry };
     const attempt: Feed["subscription"] = this.connection
       .subscribeMessage(this.publish, message, { resubscribe: false })

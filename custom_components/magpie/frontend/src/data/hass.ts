@@ -2,6 +2,9 @@
 
 export type Message = { type: string } & Record<string, unknown>;
 
+/** Sends one of Magpie's websocket commands about a card's portfolio. */
+export type Read = <T>(command: string, fields?: object) => Promise<T>;
+
 export interface Connection {
   subscribeMessage<T>(
     callback: (event: T) => void,
@@ -23,6 +26,7 @@ export interface Hass {
   connection: Connection;
   connected: boolean;
   config: { time_zone: string };
+  devices: Record<string, { name: string | null; identifiers: [string, string][] }>;
   locale: Locale;
   themes: unknown;
   user?: { is_admin: boolean };

@@ -2,6 +2,7 @@
 
 import type { Outcome, Status } from "../words";
 import type { Row } from "./diary";
+import type { Market } from "./forecasts";
 import type { Verdict } from "./scorecard";
 
 export type Amount = string | null;
@@ -37,6 +38,7 @@ export interface Portfolio {
   leaderboard: Leaderboard;
   ranking: { top: number; time: string | null; error: string | null } | null;
   feeds: Feed[];
+  markets: Market[];
   stops: Stop[];
   ai_cost: Costs & { budget_usd: Amount };
 }
@@ -106,6 +108,9 @@ export interface Trader {
   ai_cost: Costs;
   own_rules: boolean;
   status_message?: string | null;
+  /** A council's own. */
+  reflections?: { time: string; pair: string; profit: string; text: string }[];
+  weekly_summary?: { time: string; text: string } | null;
 }
 
 export interface Sleeve {

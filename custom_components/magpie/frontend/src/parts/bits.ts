@@ -99,3 +99,10 @@ export function select(
 export function dotted(...parts: (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join(" · ");
 }
+
+/** List caveats. Many are folded away, so that they do not bury what they are about. */
+export function caveats(warnings: string[]) {
+  const lines = warnings.map((warning) => html`<p class="small">${warning}</p>`);
+  if (lines.length <= 2) return lines.length ? html`<div>${lines}</div>` : nothing;
+  return html`<details><summary class="toned warning">${lines.length} caveats</summary>${lines}</details>`;
+}

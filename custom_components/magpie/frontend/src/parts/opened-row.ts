@@ -4,16 +4,18 @@ import { Task } from "@lit/task";
 import { css, html, LitElement, nothing } from "lit";
 import { customElement, property } from "lit/decorators.js";
 import type { Attempt, OpenedRow, Row } from "../data/diary";
+import type { Read } from "../data/hass";
 import { coin, type Format } from "../format";
 import { shared } from "../styles";
 import { causeWords, feedName, originWords, sentence } from "../words";
 import { dotted, loaded } from "./bits";
+import { blend, council, explanationStyles } from "./explanations";
 
 @customElement("magpie-opened-row")
 export class OpenedRowView extends LitElement {
   @property({ attribute: false }) row!: Row;
   @property({ attribute: false }) format!: Format;
-  @property({ attribute: false }) read!: <T>(command: string, fields: object) => Promise<T>;
+  @property({ attribute: false }) read!: Read;
 
   private readonly whole = new Task(this, {
     args: () => [this.row.id, this.row.outcome, this.row.count] as const,
@@ -41,19 +43,12 @@ export class OpenedRowView extends LitElement {
   }
 
   private saw({ pair, price, missing_feeds, model, attempts }: OpenedRow) {
-    // A question that was put twice is shown once.
-    const questions = [
-      ...new Map(attempts?.map((call) => [call.system + call.user, call])).values(),
-    ];
     return [
       pair && price && `${coin(pair)} at ${this.format.price(price)}`,
       missing_feeds.length > 0 &&
         html`<p class="soft">It had to do without: ${missing_feeds.map(feedName).join(", ")}</p>`,
-      ...questions.map(({ system, user, model }, index) =>
-        folded(
-          questions.length > 1 ? `Prompt ${index + 1}, to ${model}` : "Prompt",
-          `${system}\n\n${user}`,
-        ),
+      group("prompts", attempts, ({ system, user, model }, number) =>
+        folded(dotted(`Prompt${number}`, number && model), `${system}\n\n${user}`),
       ),
       model &&
         !attempts &&
@@ -75,11 +70,17 @@ export class OpenedRowView extends LitElement {
     return [
       failed ? row.model && `No usable answer from ${row.model}` : call,
       row.reason && html`<blockquote class="prose">${row.reason}</blockquote>`,
-      ...(row.attempts ?? []).map((attempt) => this.reply(attempt)),
+      row.detail?.blend && blend(row.detail.blend, row.pair, format),
+      row.detail?.council && council(row.detail.council, format),
+      ...(row.detail?.other_votes ?? []).map(
+        (other) =>
+          html`<details><summary>The vote on ${coin(other.pair)}</summary>${council(other, format)}</details>`,
+      ),
+      group("raw replies", row.attempts, (attempt, number) => this.reply(attempt, number)),
     ];
   }
 
-  private reply(attempt: Attempt) {
+  private reply(attempt: Attempt, number: string) {
     const { format } = this;
     const { input_tokens: read, output_tokens: written, cost_usd: cost } = attempt;
     const facts = dotted(
@@ -90,7 +91,7 @@ export class OpenedRowView extends LitElement {
         ? "cost unknown"
         : `${attempt.cost_estimated ? "about " : ""}${format.dollars(cost)}`,
     );
-    const title = dotted("Raw reply", attempt.cause && causeWords(attempt.cause));
+    const title = dotted(`Raw reply${number}`, attempt.cause && causeWords(attempt.cause));
     return folded(title, attempt.reply || "(empty)", facts);
   }
 
@@ -132,10 +133,13 @@ export class OpenedRowView extends LitElement {
 
   static override styles = [
     shared,
+    explanationStyles,
     css`
       dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 8px 16px; }
       dd { display: grid; grid-template-columns: minmax(0, 1fr); gap: 4px; }
       blockquote { margin: 0; padding-inline-start: 8px; border-inline-start: 2px solid var(--line); }
+      details details { margin-inline-start: 16px; }
+      dd > .stack { margin-block: 4px; }
       summary { padding: 0; color: var(--primary-color); }
       pre {
         max-height: 320px; margin-top: 4px; padding: 8px; overflow: auto; border-radius: 8px; background: var(--paper);
@@ -148,6 +152,19 @@ export class OpenedRowView extends LitElement {
       }
     `,
   ];
+}
+
+/** Draw each model call. Several are numbered, and folded away together. */
+function group(
+  noun: string,
+  attempts: Attempt[] | undefined,
+  draw: (attempt: Attempt, number: string) => unknown,
+) {
+  if (!attempts || attempts.length < 2) return attempts?.[0] && draw(attempts[0], "");
+  return html`<details>
+    <summary>${attempts.length} ${noun}</summary>
+    ${attempts.map((attempt, index) => draw(attempt, ` ${index + 1}`))}
+  </details>`;
 }
 
 function folded(title: string, text: string, note?: string) {

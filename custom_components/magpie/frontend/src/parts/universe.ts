@@ -38,7 +38,7 @@ export function universe({ universe: coins, ranking, feeds }: Portfolio, format:
     ${troubled.length ? html`<section class="stack tight ruled"><h3>Missing feeds</h3>${troubled.map((feed) => feedLine(feed, format))}</section>` : nothing}`;
 }
 
-export function whyListed({ why, rank, traders }: Coin): string {
+function whyListed({ why, rank, traders }: Coin): string {
   return dotted(
     REASONS[why] ?? sentence(why),
     rank !== null && `no. ${rank}`,
@@ -46,7 +46,7 @@ export function whyListed({ why, rank, traders }: Coin): string {
   );
 }
 
-export function coinPrice({ price, stale }: Coin, format: Format) {
+export function coinPrice({ price, stale }: Pick<Coin, "price" | "stale">, format: Format) {
   return html`${stale ? chip({ word: "Old", tone: "warning" }) : nothing} ${format.price(price)}`;
 }
 

@@ -1,0 +1,153 @@
+import { Task } from "@lit/task";
+import { mdiFlaskOutline, mdiPlus } from "@mdi/js";
+import { css, html, nothing } from "lit";
+import { customElement, state } from "lit/decorators.js";
+import { repeat } from "lit/directives/repeat.js";
+import type { Progress, Runs, Summary } from "../data/backtests";
+import { errorText } from "../data/hass";
+import { trend } from "../format";
+import "../parts/backtest-form";
+import { spent } from "../parts/backtest-result";
+import { alert, chip, dotted, empty, icon, loaded } from "../parts/bits";
+import type { Look } from "../words";
+import { MagpieCard } from "./card";
+
+const POLL_MS = 1000;
+// A run may also be started by an action, or from another browser.
+const IDLE_POLL_MS = 15_000;
+const FIRST_RUNS = 5;
+const FLAGS: Partial<Record<Summary["status"] | "masked" | "contaminated", Look>> = {
+  cancelled: { word: "Cancelled", tone: "warning" },
+  stopped: { word: "Stopped early", tone: "bad" },
+  failed: { word: "Failed", tone: "bad" },
+  interrupted: { word: "Interrupted", tone: "bad" },
+  masked: { word: "Masked", tone: "neutral" },
+  contaminated: { word: "Contaminated", tone: "warning" },
+};
+
+/** Starts and cancels backtests, and shows past ones. */
+@customElement("magpie-backtest-card")
+export class BacktestCard extends MagpieCard {
+  @state() private drafting = false;
+  @state() private showAll = false;
+  @state() private refusal?: string;
+  /** Unset for the newest run, and null for none. */
+  @state() private opened?: string | null;
+  private poll?: number;
+
+  private readonly runs: Task<readonly [string | undefined], Runs> = new Task(this, {
+    args: () => [this.revision] as const,
+    task: this.whenRunning(() => this.read<Runs>("backtest/runs")),
+    onComplete: ({ running }) => this.readAgainIn(running ? POLL_MS : IDLE_POLL_MS),
+    onError: () => this.readAgainIn(IDLE_POLL_MS),
+  });
+
+  override connectedCallback(): void {
+    super.connectedCallback();
+    if (this.hasUpdated) this.readAgainIn(0);
+  }
+
+  protected heading(): string {
+    return "Backtest";
+  }
+
+  // Whatever the portfolio trades with, nothing on this card is real money.
+  protected override badge() {
+    return super.badge("simulated");
+  }
+
+  protected override tools() {
+    if (!this.admin || this.drafting || !this.runs.value || this.runs.value.running) return nothing;
+    const draft = () => {
+      this.drafting = true;
+    };
+    return html`<button class="button" @click=${draft}>${icon(mdiPlus)}New</button>`;
+  }
+
+  protected body() {
+    const closed = () => {
+      this.drafting = false;
+      this.opened = undefined;
+      this.runs.run();
+    };
+    return html`${this.drafting ? html`<magpie-backtest-form .format=${this.format} .read=${this.read} @closed=${closed}></magpie-backtest-form>` : nothing}
+    ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+    ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running) : nothing, this.history(runs)])}`;
+  }
+
+  private progress({ name, progress, reached, spending }: Progress) {
+    const { format } = this;
+    return html`<div class="row">
+      <div class="grow">
+        <p class="row"><span class="grow clip strong">Running ${name}</span>${format.share(progress)}</p>
+        <progress aria-label="Progress" value=${progress}></progress>
+        <p class="small">${dotted(reached && `At ${format.date(reached)}`, spending && spent(spending, format))}</p>
+      </div>
+      ${this.admin ? html`<button class="button" @click=${this.cancel}>Cancel</button>` : nothing}
+    </div>`;
+  }
+
+  private history({ runs, running }: Runs) {
+    if (!runs.length) {
+      const text =
+        "A backtest tries a strategy on past prices, beside the hodler. None has run yet.";
+      return running || this.drafting ? nothing : empty(mdiFlaskOutline, text);
+    }
+    const opened =
+      this.opened === undefined && !running && !this.drafting ? runs[0]?.id : this.opened;
+    const shown = this.showAll ? runs : runs.slice(0, FIRST_RUNS);
+    const more = () => {
+      this.showAll = true;
+    };
+    return html`<ol aria-label="Past runs">${repeat(
+      shown,
+      ({ id }) => id,
+      (run) => this.pastRun(run, run.id === opened),
+    )}</ol>
+      ${shown.length < runs.length ? html`<button class="button" @click=${more}>Show all ${runs.length}</button>` : nothing}`;
+  }
+
+  private pastRun(run: Runs["runs"][number], open: boolean) {
+    const { format } = this;
+    const flags = [FLAGS[run.status], run.masking && FLAGS[run.masking]];
+    const toggle = () => {
+      this.opened = open ? null : run.id;
+    };
+    return html`<li>
+      <button class="run" aria-expanded=${open} @click=${toggle}>
+        <span class="row wrap"><span class="strong">${run.name}</span>${flags.map((look) => (look ? chip(look) : nothing))}</span>
+        <span class="number strong ${trend(run.return_pct)}">${format.change(run.return_pct)}</span>
+        <span class="small">${format.period(run.start, run.end)}</span>
+        <span class="number small">Hodler ${format.change(run.hodler_return_pct)}</span>
+      </button>
+      ${open ? html`<magpie-backtest-result .runId=${run.id} .format=${format} .read=${this.read}></magpie-backtest-result>` : nothing}
+    </li>`;
+  }
+
+  private async cancel(): Promise<void> {
+    this.refusal = await this.read("backtest/cancel").then(() => undefined, errorText);
+    this.runs.run();
+  }
+
+  private readAgainIn(delay: number): void {
+    clearTimeout(this.poll);
+    this.poll = window.setTimeout(() => this.isConnected && this.runs.run(), delay);
+  }
+
+  static override styles = [
+    MagpieCard.styles,
+    css`
+      header .button { min-height: 32px; padding: 0 12px; gap: 4px; }
+      progress { display: block; width: 100%; height: 8px; margin: 4px 0; overflow: hidden; border: 0; border-radius: 4px; appearance: none; background: var(--line); }
+      progress::-webkit-progress-bar { background: none; }
+      progress::-webkit-progress-value { background: var(--primary-color); }
+      progress::-moz-progress-bar { background: var(--primary-color); }
+      ol { margin: 0 -8px -8px; }
+      li { border-top: 1px solid var(--line); }
+      .run { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 8px; width: 100%; padding: 8px; }
+      .run .row { gap: 2px 8px; }
+      .run:hover, .run[aria-expanded="true"] { background: var(--wash); }
+      magpie-backtest-result { padding: 12px 8px; }
+    `,
+  ];
+}

@@ -1,0 +1,78 @@
+/** What the `magpie/backtest/` commands take and return. */
+
+import type { Outcome } from "../words";
+import type { Amount, Trader } from "./state";
+
+export interface Choices {
+  strategies: string[];
+  pairs: string[];
+  files: string[];
+  arms: number;
+}
+
+export interface Estimate {
+  start: string;
+  end: string;
+  interval: string;
+  bars: number;
+  warnings: string[];
+  calls: number;
+  usd: Amount;
+  /** The caps without which it will not start. */
+  needs: ("max_cost" | "max_calls")[];
+}
+
+export interface Spending {
+  calls: number;
+  cached: number;
+  usd: Amount;
+}
+
+export interface Runs {
+  running: Progress | null;
+  runs: (Summary & { return_pct: number | null; hodler_return_pct: number | null })[];
+}
+
+export interface Progress {
+  name: string;
+  progress: number;
+  reached: string;
+  spending: Spending | null;
+}
+
+export interface Summary {
+  id: string;
+  name: string;
+  status: "done" | "cancelled" | "stopped" | "failed" | "interrupted";
+  start: string;
+  end: string;
+  masking: "masked" | "contaminated" | null;
+}
+
+export interface Run extends Summary {
+  message: string | null;
+  reached: string | null;
+  interval: string;
+  pairs: string[];
+  warnings: string[];
+  spending: Spending | null;
+  traders: Result[];
+  curves: { times: number[]; return_pct: (number | null)[][] } | null;
+}
+
+export interface Result {
+  name: string;
+  role: Trader["role"];
+  final_equity: Amount;
+  return_pct: number | null;
+  sharpe: number | null;
+  max_drawdown_pct: number | null;
+  win_rate_pct: number | null;
+  average_trade_pct: number | null;
+  expectancy: Amount;
+  fees: Amount;
+  exposure_pct: number | null;
+  buys: number;
+  sells: number;
+  outcomes: Partial<Record<Outcome, number>>;
+}

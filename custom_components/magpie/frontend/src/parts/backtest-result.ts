@@ -1,0 +1,114 @@
+/** A finished backtest: its curves and its figures. */
+
+import { Task } from "@lit/task";
+import { css, html, LitElement, nothing } from "lit";
+import { customElement, property } from "lit/decorators.js";
+import type { Result, Run, Spending } from "../data/backtests";
+import type { Read } from "../data/hass";
+import { coin, type Format, trend } from "../format";
+import { shared } from "../styles";
+import { OUTCOMES, outcomeLook } from "../words";
+import { alert, caveats, chip, dotted, loaded, stats, swatch } from "./bits";
+import "./chart";
+import type { ChartData } from "./chart";
+import { traderColour } from "./palette";
+
+@customElement("magpie-backtest-result")
+export class BacktestResult extends LitElement {
+  @property({ attribute: false }) runId!: string;
+  @property({ attribute: false }) format!: Format;
+  @property({ attribute: false }) read!: Read;
+
+  private readonly result = new Task(this, {
+    args: () => [this.runId] as const,
+    task: async ([run_id]) => {
+      const run = await this.read<Run>("backtest/run", { run_id });
+      return { run, chart: chartData(run) };
+    },
+  });
+
+  protected override render() {
+    const { format } = this;
+    return loaded(
+      this.result,
+      ({ run, chart }) => html`<div class="stack">
+        ${this.notices(run)}
+        ${chart.times.length > 1 ? html`<magpie-chart .data=${chart} .format=${format}></magpie-chart>` : nothing}
+        ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? ""))}
+        <p class="small">
+          ${dotted(run.pairs.map(coin).join(", "), `${run.interval} candles`, run.spending && spent(run.spending, format))}
+        </p>
+      </div>`,
+    );
+  }
+
+  private notices({ status, message, reached, masking, warnings }: Run) {
+    const early = reached ? `It ended early, at ${this.format.date(reached)}` : "It did not finish";
+    const remembered = html`<p>The model saw real names and dates, and may remember what came next.</p>`;
+    return [
+      status === "done"
+        ? nothing
+        : alert(
+            status === "cancelled" ? "warning" : "bad",
+            early,
+            message ? html`<p>${message}</p>` : nothing,
+          ),
+      masking === "contaminated" ? alert("warning", "Contaminated", remembered) : nothing,
+      caveats(warnings),
+    ];
+  }
+
+  private trader(result: Result, colour: string) {
+    const { format } = this;
+    const trades = result.role !== "hodler";
+    const outcomes = OUTCOMES.filter((outcome) => trades && result.outcomes[outcome]).map(
+      (outcome) => {
+        const look = outcomeLook(outcome);
+        return chip({ ...look, word: `${look.word} ${format.number(result.outcomes[outcome])}` });
+      },
+    );
+    return html`<section class="stack tight" aria-label=${result.name}>
+      <div class="row">
+        ${swatch(colour)}
+        <h3 class="grow clip">${result.name}</h3>
+        <span class="number soft">${format.money(result.final_equity)}</span>
+        <span class="number strong ${trend(result.return_pct)}">${format.change(result.return_pct)}</span>
+      </div>
+      ${stats([
+        { label: "Sharpe", value: format.number(result.sharpe, { maximumFractionDigits: 2 }) },
+        { label: "Worst fall", value: format.percent(result.max_drawdown_pct, 1) },
+        { label: "Exposure", value: format.percent(result.exposure_pct) },
+        { label: "Fees", value: format.money(result.fees) },
+        trades && { label: "Trades", value: format.number(result.buys + result.sells) },
+        trades && { label: "Won", value: format.percent(result.win_rate_pct) },
+        trades && { label: "Average trade", value: format.change(result.average_trade_pct) },
+        trades && { label: "Expectancy", value: format.gain(result.expectancy) },
+      ])}
+      ${outcomes.length ? html`<div class="row wrap">${outcomes}</div>` : nothing}
+    </section>`;
+  }
+
+  static override styles = [
+    shared,
+    css`.stats { grid-template-columns: repeat(auto-fill, minmax(88px, 1fr)); gap: 8px; }`,
+  ];
+}
+
+export function spent({ calls, cached, usd }: Spending, format: Format): string {
+  return dotted(
+    format.count(calls, "model call"),
+    cached > 0 && `${format.number(cached)} from the cache`,
+    usd === null ? "cost unknown" : format.dollars(usd),
+  );
+}
+
+function chartData({ traders, curves }: Run): ChartData {
+  const field = traders.map(({ role }, position) => ({ id: `${position}`, role }));
+  const lines = traders.map(({ name }, position) => ({
+    id: `${position}`,
+    name,
+    colour: traderColour(field, `${position}`),
+    values: curves?.return_pct[position] ?? [],
+  }));
+  return { times: curves?.times ?? [], lines, marks: [] };
+}
