@@ -47,7 +47,9 @@ async def async_back_up(runtime: Runtime) -> Path:
     portfolio, stamp = runtime.portfolio, f"{dt_util.utcnow():%Y%m%d-%H%M%S}"
     target = folder(runtime.hass, "backups")
     try:
-        path = await runtime.database.read(backups.back_up, target, runtime.entry.entry_id, stamp)
+        path = await runtime.hass.async_add_executor_job(
+            backups.back_up, runtime.database.path, target, runtime.entry.entry_id, stamp
+        )
     except JournalError as error:
         if error.kind == "database_corrupt":
             portfolio.keeper.report(error)

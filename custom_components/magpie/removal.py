@@ -8,7 +8,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers.translation import async_get_translations
 
 from .const import DOMAIN
-from .engine.books.books import Books
+from .engine.books.checkpoint import saved_books
 from .engine.core.errors import JournalError
 from .engine.core.market import coin_of
 from .engine.core.money import plain
@@ -34,7 +34,7 @@ async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
     if is_live(entry) and saved is None:
         parts.append(say("unknown"))
     elif is_live(entry) and saved:
-        books = Books(Role.BRAIN, (each for each in saved.entries if each.trader == Role.BRAIN))
+        books = saved_books(Role.BRAIN, saved)
         coins = [f"{plain(volume)} {coin_of(pair)}" for pair, volume in books.volumes.items()]
         orders = [
             f"- {order.venue_id or order.client_id}: {order.kind} {order.side}"

@@ -126,7 +126,7 @@ async def test_the_last_seven_backups_are_kept_and_open(workbench, tmp_path):
     folder = tmp_path / "backups"
 
     for day in range(1, 10):
-        path = await workbench.database.read(backups.back_up, folder, "own", f"0{day}")
+        path = backups.back_up(workbench.database.path, folder, "own", f"0{day}")
 
     assert sorted(file.name for file in folder.iterdir()) == [f"own-0{n}.db" for n in range(3, 10)]
     copy = await Database.open(path)

@@ -21,6 +21,7 @@ class Books:
 
     def __init__(self, trader: str, entries: Iterable[Entry] = ()) -> None:
         self.trader = trader
+        self.entries = 0
         self.sleeves: dict[str, SleeveBook] = {}
         self.fees = ZERO
         self.skimmed: dict[str, Decimal] = {}
@@ -33,8 +34,8 @@ class Books:
         # Time and cash spent, for the buys up to two days before the last.
         self.recent_buys: deque[tuple[int, Decimal]] = deque()
         # Cash flows buy and sell units, as in a fund, so a unit's value is time-weighted.
-        self._units = ZERO
-        self._growth_at_last_flow = ONE
+        self.units = ZERO
+        self.growth_at_last_flow = ONE
         for entry in entries:
             self.apply(entry)
 
@@ -66,7 +67,7 @@ class Books:
 
     def growth(self, equity: Decimal) -> Decimal:
         """Return what 1 invested at the start is worth, whatever was paid in or out since."""
-        return equity / self._units if self._units else self._growth_at_last_flow
+        return equity / self.units if self.units else self.growth_at_last_flow
 
     def after(self, entry: Entry) -> dict[str, SleeveBook]:
         """Return the sleeves as an entry would leave them, or raise OverdraftError."""
@@ -78,6 +79,7 @@ class Books:
     def apply(self, entry: Entry) -> None:
         """Take in an entry that the journal has accepted."""
         self.sleeves = self.after(entry)
+        self.entries += 1
         self.fees += entry.fee
         first = entry.postings[0]
         if entry.kind is EntryKind.BUY:
@@ -94,9 +96,9 @@ class Books:
             self.funded_at = max(entry.time, self.funded_at + 1)
         if entry.flow:
             self.funded += entry.flow.amount
-            self._growth_at_last_flow = entry.flow.growth
+            self.growth_at_last_flow = entry.flow.growth
             emptied = not any(book.cash or book.holdings for book in self.sleeves.values())
-            self._units = ZERO if emptied else self._units + entry.flow.amount / entry.flow.growth
+            self.units = ZERO if emptied else self.units + entry.flow.amount / entry.flow.growth
 
 
 def _posted(book: SleeveBook, posting: Posting, entry: Entry) -> SleeveBook:

@@ -67,8 +67,9 @@ class Hindsight(Protocol):
 class Saved:
     """What a portfolio needs from its journal to carry on.
 
-    `rows` holds each sleeve's latest rows, its latest row for a slot, and every row with an
-    order in `orders`, which are those not yet final. All are oldest first.
+    `entries` are those that a trader's checkpoint in `state` does not cover. `rows` holds each
+    sleeve's latest rows, its latest row for a slot, and every row with an order in `orders`,
+    which are those not yet final. All are oldest first.
     """
 
     entries: Sequence[Entry] = ()

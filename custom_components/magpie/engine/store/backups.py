@@ -2,16 +2,26 @@
 
 from pathlib import Path
 from sqlite3 import Connection
+from threading import Lock
 
 from ..core.errors import JournalError
-from .copies import write_copy
+from .copies import opened, write_copy
 
 KEPT = 7
 _DEFAULT_CHECKPOINT_PAGES = 1000
+_ONE_AT_A_TIME = Lock()
 
 
-def back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Path:
-    """Write `<name>-<stamp>.db`, and keep the last seven. Damage never pushes out a good copy."""
+def back_up(source: Path, folder: Path, name: str, stamp: str) -> Path:
+    """Write `<name>-<stamp>.db`, and keep the last seven. Damage never pushes out a good copy.
+
+    It blocks for seconds, on a connection of its own so that no order waits for it.
+    """
+    with _ONE_AT_A_TIME, opened(source) as connection:
+        return _back_up(connection, folder, name, stamp)
+
+
+def _back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Path:
     (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise JournalError("database_corrupt", verdict)

@@ -1,13 +1,13 @@
 """Converts records to table rows and back. Columns are in the order of the records' fields."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
-import zlib
 
 import orjson
 
 from ..core.ledger import Entry, EntryKind, Flow, Posting
+from ..core.market import Pair
 from ..core.model import Attempt
 from ..core.money import plain
 from ..core.orders import Fill, Kind, Order, Side, Status, Style
@@ -114,28 +114,24 @@ def attempt_columns(attempt: Attempt) -> Columns:
     )
 
 
-def packed_texts(attempt: Attempt) -> bytes:
-    """Compress an attempt's prompt and reply."""
-    return zlib.compress(orjson.dumps([attempt.system, attempt.user, attempt.reply]), 9)
-
-
-def attempt_from(columns: Columns) -> Attempt:
-    """Read the part of an attempts row from `time` on, followed by its texts, unless expired."""
-    time, seconds, provider, model, cause, tokens_in, tokens_out, cost, estimated, packed = columns
-    system, user, reply = orjson.loads(zlib.decompress(packed)) if packed else ("", "", "")
+def attempt_from(columns: Columns, texts: tuple[str, str, str]) -> Attempt:
+    """Read the part of an attempts row from `time` on."""
+    time, seconds, provider, model, cause, tokens_in, tokens_out, cost, estimated = columns
     return Attempt(
-        time, seconds, provider, model, system, user, reply, _maybe(Cause, cause),
+        time, seconds, provider, model, *texts, _maybe(Cause, cause),
         tokens_in, tokens_out, _maybe(Decimal, cost), bool(estimated),
     )  # fmt: skip
 
 
-def standing_columns(standing: Standing) -> Columns:
-    """Return the part of a standings row from `equity` on."""
+def standing_columns(standing: Standing, pairs: Iterable[Pair]) -> Columns:
+    """Return the part of a standings row from `equity` on, with weights in the pairs' order."""
     equity, funded, growth, peak, weights = standing
-    return plain(equity), plain(funded), growth, peak, to_json(weights)
+    return plain(equity), plain(funded), growth, peak, to_json(list(map(weights.get, pairs)))
 
 
-def standing_from(columns: Columns) -> Standing:
+def standing_from(columns: Columns, pairs: Iterable[Pair]) -> Standing:
     """Read the part of a standings row from `equity` on."""
     equity, funded, growth, peak, weights = columns
-    return Standing(Decimal(equity), Decimal(funded), growth, peak, orjson.loads(weights))
+    in_order = zip(pairs, orjson.loads(weights), strict=True)
+    held = {pair: weight for pair, weight in in_order if weight is not None}
+    return Standing(Decimal(equity), Decimal(funded), growth, peak, held)

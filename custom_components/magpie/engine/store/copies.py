@@ -17,15 +17,26 @@ IS_COPY = "is_copy"
 # When a copy last took the place of the original.
 RESTORED_AT = "restored_at"
 
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+
+
+@contextmanager
+def journal_errors() -> Iterator[None]:
+    """Raise JournalError for whatever SQLite or the disk raises."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+        kind = "database_corrupt" if damaged else "database_unwritable"
+        raise JournalError(kind, str(error)) from error
+
 
 @contextmanager
 def opened(path: Path) -> Iterator[sqlite3.Connection]:
     """Open a file only to read it. It blocks, and raises JournalError."""
-    try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-            yield connection
-    except (sqlite3.Error, OSError) as error:
-        raise JournalError("database_unwritable", str(error)) from error
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    with journal_errors(), closing(sqlite3.connect(address, uri=True)) as connection:
+        yield connection
 
 
 def write_copy(connection: sqlite3.Connection, target: Path, name: str) -> None:

@@ -14,10 +14,9 @@ from ..core.market import Pair
 from ..core.ports import Saved
 from ..core.records import Note, Record
 from . import reads
+from .commits import Commits
+from .copies import journal_errors
 from .schema import migrate
-from .writes import write_all
-
-_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
 
 class Database:
@@ -28,6 +27,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._worker = ThreadPoolExecutor(1, "magpie_database")
+        self._commits = Commits()
         self._closed = False
 
     @classmethod
@@ -52,7 +52,8 @@ class Database:
 
     async def write(self, records: Sequence[Record]) -> None:
         """Store all of the records or none, safe from a power cut once this returns."""
-        await self.read(write_all, records)
+        with self._commits.queued(records) as write:
+            await self.read(self._commits.commit, write)
 
     async def load(self) -> Saved:
         """Return what is needed to carry on."""
@@ -88,11 +89,5 @@ class Database:
     async def _run[T](self, job: Callable[[], T]) -> T:
         if self._closed:
             raise JournalError("database_unwritable", "The database has been closed.")
-        try:
+        with journal_errors():
             return await asyncio.get_running_loop().run_in_executor(self._worker, job)
-        except sqlite3.DatabaseError as error:
-            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
-            kind = "database_corrupt" if damaged else "database_unwritable"
-            raise JournalError(kind, str(error)) from error
-        except OSError as error:
-            raise JournalError("database_unwritable", str(error)) from error

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 from ..core.model import Attempt
 from ..core.records import Row
-from . import codec
+from . import codec, texts
 
 MAX_PAGE = 200
 
@@ -55,4 +55,7 @@ def attempts_of(connection: Connection, decision: int) -> list[Attempt]:
         " WHERE decision = ? ORDER BY id",
         (decision,),
     )
-    return [codec.attempt_from(columns[4:]) for columns in found]
+    return [
+        codec.attempt_from((time, *rest), texts.unpack(connection, trader, time, packed))
+        for _, trader, _, _, time, *rest, packed in found
+    ]

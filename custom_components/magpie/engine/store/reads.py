@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from ..books.checkpoint import entries_covered
 from ..core.candles import Candle
 from ..core.ledger import Entry
 from ..core.market import Pair
@@ -29,7 +30,11 @@ def saved(connection: Connection) -> Saved:
         found = connection.execute("SELECT * FROM diary WHERE id = ?", (order.row_id,))
         rows.update((columns[0], columns) for columns in found)
     return Saved(
-        entries=list(map(codec.entry_from, connection.execute("SELECT * FROM ledger ORDER BY id"))),
+        entries=[
+            entry
+            for trader in _distinct(connection, "ledger", "trader")
+            for entry in entries(connection, trader, entries_covered(state.get(trader, {})))
+        ],
         orders=orders,
         rows=[codec.row_from(rows[number]) for number in sorted(rows)],
         state=state,
@@ -38,8 +43,21 @@ def saved(connection: Connection) -> Saved:
     )
 
 
+def _distinct(connection: Connection, table: str, column: str, **equal: str) -> Iterator[str]:
+    """Yield an indexed column's values. SELECT DISTINCT would walk through every row."""
+    where = " AND ".join([*(f"{name} = :{name}" for name in equal), f"{column} > :last"])
+    sql, last = f"SELECT min({column}) FROM {table} WHERE {where}", ""  # noqa: S608 - fixed parts
+    while last := connection.execute(sql, {**equal, "last": last}).fetchone()[0]:
+        yield last
+
+
 def _latest_rows(connection: Connection) -> Iterator[codec.Columns]:
-    for sleeve in connection.execute("SELECT DISTINCT trader, sleeve FROM diary").fetchall():
+    sleeves = (
+        (trader, name)
+        for trader in _distinct(connection, "diary", "trader")
+        for name in _distinct(connection, "diary", "sleeve", trader=trader)
+    )
+    for sleeve in sleeves:
         yield from connection.execute(
             "SELECT * FROM diary WHERE trader = ? AND sleeve = ? ORDER BY id DESC LIMIT ?",
             (*sleeve, RECENT_ROWS),
@@ -56,19 +74,19 @@ def valuation_at(connection: Connection, moment: float = float("inf")) -> Valuat
     sql = "SELECT * FROM prices WHERE time <= ? ORDER BY time DESC LIMIT 1"
     if (found := connection.execute(sql, (moment,)).fetchone()) is None:
         return None
-    time, mids = found
+    time, mids = found[0], orjson.loads(found[1])
     standings = connection.execute("SELECT * FROM standings WHERE time = ?", (time,))
     return Valuation(
         time,
-        {pair: Decimal(mid) for pair, mid in orjson.loads(mids).items()},
-        {columns[1]: codec.standing_from(columns[2:]) for columns in standings},
+        {pair: Decimal(mid) for pair, mid in mids.items()},
+        {columns[1]: codec.standing_from(columns[2:], mids) for columns in standings},
     )
 
 
-def entries(connection: Connection, trader: str) -> list[Entry]:
-    """Return a trader's ledger."""
-    found = connection.execute("SELECT * FROM ledger WHERE trader = ? ORDER BY id", (trader,))
-    return list(map(codec.entry_from, found))
+def entries(connection: Connection, trader: str, skip: int = 0) -> list[Entry]:
+    """Return a trader's ledger, less its first `skip` entries."""
+    sql = "SELECT * FROM ledger WHERE trader = ? ORDER BY id LIMIT -1 OFFSET ?"
+    return list(map(codec.entry_from, connection.execute(sql, (trader, skip))))
 
 
 def candles(connection: Connection, pair: Pair, timeframe: int, since: int) -> list[Candle]:

@@ -47,6 +47,10 @@ MIGRATIONS = (
         ON attempts (trader, time, purpose, cause, cost_usd, cost_estimated);
     -- Apart, so that adding up costs does not read every prompt.
     CREATE TABLE attempt_texts (id INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
+    CREATE TABLE primers (
+        trader TEXT NOT NULL, week INTEGER NOT NULL, packed BLOB NOT NULL,
+        PRIMARY KEY (trader, week)
+    ) STRICT;
 
     CREATE TABLE orders (
         client_id TEXT PRIMARY KEY, trader TEXT NOT NULL, sleeve TEXT NOT NULL, pair TEXT NOT NULL,

@@ -7,7 +7,7 @@ from typing import assert_never
 from ..core.ledger import Entry
 from ..core.orders import Order
 from ..core.records import Archive, Note, Record, Row, State, Transcript, Valuation
-from . import codec
+from . import codec, texts
 
 
 def write_all(connection: Connection, records: Iterable[Record]) -> None:
@@ -50,14 +50,17 @@ def _write_transcript(connection: Connection, transcript: Transcript) -> None:
         number = _insert(
             connection, "INSERT INTO attempts", head + tuple(codec.attempt_columns(attempt))
         )
-        _insert(connection, "INSERT INTO attempt_texts", (number, codec.packed_texts(attempt)))
+        packed = texts.pack(connection, transcript.trader, attempt)
+        _insert(connection, "INSERT INTO attempt_texts", (number, packed))
 
 
 def _write_valuation(connection: Connection, valuation: Valuation) -> None:
     _insert(connection, "REPLACE INTO prices", (valuation.time, codec.to_json(valuation.mids)))
+    # Weights follow the order of the prices, so none may stay from another valuation this second.
+    connection.execute("DELETE FROM standings WHERE time = ?", (valuation.time,))
     for trader, standing in valuation.standings.items():
-        columns = valuation.time, trader, *codec.standing_columns(standing)
-        _insert(connection, "REPLACE INTO standings", columns)
+        columns = valuation.time, trader, *codec.standing_columns(standing, valuation.mids)
+        _insert(connection, "INSERT INTO standings", columns)
 
 
 def _insert(connection: Connection, into: str, columns: codec.Columns) -> int | None:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from ..books.books import Books
+from ..books.checkpoint import CHECKPOINT_EVERY, checkpoint
 from ..core.errors import JournalError
 from ..core.events import Events, Problem, Problems
 from ..core.ledger import Entry
@@ -73,6 +74,8 @@ class Keeper:
         await self.write(*(entry for _, entry in entries), *also)
         for books, entry in entries:
             books.apply(entry)
+            if books.entries % CHECKPOINT_EVERY == 0:
+                self.write_later(checkpoint(books))
 
     def report(self, error: JournalError) -> None:
         """Stop trading, because nothing could be recorded."""

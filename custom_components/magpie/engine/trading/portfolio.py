@@ -10,6 +10,7 @@ from math import inf
 from secrets import token_hex
 from typing import Self
 
+from ..books.checkpoint import saved_books
 from ..core.decisions import Decision, blocked, failed
 from ..core.errors import JournalError, VenueError
 from ..core.events import Event, Problem
@@ -210,8 +211,7 @@ class Portfolio:
     def _trader(self, entrant: Entrant, saved: Saved) -> Trader:
         exchange, now = self.setup.exchange, self.clock.now()
         venue = exchange.brain if entrant.role is Role.BRAIN else exchange.paper
-        entries = (entry for entry in saved.entries if entry.trader == entrant.id)
-        trader = Trader(entrant, venue, entries, self.setup.zone, now)
+        trader = Trader(entrant, venue, saved_books(entrant.id, saved), self.setup.zone, now)
         roster.restore(trader, saved, now)
         return trader
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import tzinfo
 from decimal import Decimal
@@ -10,7 +10,6 @@ from enum import StrEnum
 
 from ..books.books import Books
 from ..core.decisions import Decider, Sleeve
-from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.model import Models
 from ..core.money import ONE, ZERO
@@ -65,7 +64,7 @@ class Trader:
     """An entrant at work."""
 
     def __init__(
-        self, entrant: Entrant, venue: Venue, entries: Iterable[Entry], zone: tzinfo, now: float
+        self, entrant: Entrant, venue: Venue, books: Books, zone: tzinfo, now: float
     ) -> None:
         self.entrant = entrant
         self.id = entrant.id
@@ -73,7 +72,7 @@ class Trader:
         self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
         self.book_reader = self.decider if isinstance(self.decider, BookReader) else None
         self.venue = venue
-        self.books = Books(entrant.id, entries)
+        self.books = books
         self.pairs: tuple[Pair, ...] = ()
         # A rule reads no feed, but a gate may count its headlines.
         self.feeds = tuple(

@@ -1,0 +1,112 @@
+"""What makes storage quick and small changes nothing that is read back."""
+
+import asyncio
+from dataclasses import replace
+from decimal import Decimal
+from threading import Event
+
+import pytest
+
+from custom_components.magpie.engine.books.books import Books
+from custom_components.magpie.engine.books.checkpoint import CHECKPOINT, CHECKPOINT_EVERY
+from custom_components.magpie.engine.core.errors import JournalError
+from custom_components.magpie.engine.core.ledger import Entry, EntryKind, Posting
+from custom_components.magpie.engine.core.model import Attempt
+from custom_components.magpie.engine.core.records import (
+    Note,
+    Standing,
+    State,
+    Transcript,
+    Valuation,
+)
+from custom_components.magpie.engine.core.time import DAY, HOUR
+from custom_components.magpie.engine.store import reads
+from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.store.diary import attempts_of
+from custom_components.magpie.engine.trading.replay import replay
+
+RESTLESS = """
+decider: {type: random}
+sleeves:
+  - {name: quick, share: 1, every: 1h, horizon: 1d}
+  - {name: vault, share: 0, every: 12h, horizon: 1d}
+"""
+
+
+@pytest.fixture
+async def database(tmp_path):
+    opened = await Database.open(tmp_path / "own.db")
+    yield opened
+    await opened.close()
+
+
+async def test_a_start_from_a_checkpoint_has_the_books_that_the_whole_ledger_gives(
+    workbench, clock
+):
+    portfolio = await workbench.open(RESTLESS, venue="simulator", stake=Decimal(100_000))
+    await portfolio.funding.release(Decimal(1000))
+    while portfolio.brain.books.entries < CHECKPOINT_EVERY + 5:
+        await replay(portfolio, clock, clock.time + DAY, 6 * HOUR)
+    ledger = await workbench.database.read(reads.entries, "brain")
+    replayed = [e for e in (await workbench.database.load()).entries if e.trader == "brain"]
+
+    resumed = await workbench.open(RESTLESS, venue="simulator")
+    await resumed.keeper.write(State("brain", CHECKPOINT, None))
+    rebuilt = await workbench.open(RESTLESS, venue="simulator")
+
+    assert replayed == ledger[CHECKPOINT_EVERY:]
+    assert vars(resumed.brain.books) == vars(rebuilt.brain.books) == vars(Books("brain", ledger))
+
+
+async def write_together(database, *writes):
+    """Queue writes behind a busy worker, and return their results and the number of commits."""
+    statements, go_on = [], Event()
+    await database.read(lambda connection: connection.set_trace_callback(statements.append))
+    jobs = database.read(lambda _: go_on.wait()), *map(database.write, writes)
+    tasks = [asyncio.create_task(job, eager_start=True) for job in jobs]
+    go_on.set()
+    results = await asyncio.gather(*tasks, return_exceptions=True)
+    return results[1:], statements.count("COMMIT")
+
+
+async def test_writes_that_wait_together_share_a_commit_and_keep_their_order(database):
+    notes = [Note("count", "", 0, number) for number in range(5)]
+
+    assert await write_together(database, *([note] for note in notes)) == ([None] * 5, 1)
+    assert await database.notes("count") == notes
+
+
+@pytest.mark.parametrize("place", range(3))
+async def test_a_refused_write_stores_nothing_and_takes_no_other_with_it(database, place):
+    entry = Entry("brain", 0, EntryKind.TOP_UP, (Posting("all"),), ref="once")
+    await database.write([entry])
+    writes = [[Note("count", "", 0, number)] for number in range(3)]
+    writes[place].append(entry)
+
+    results, _ = await write_together(database, *writes)
+
+    assert isinstance(results.pop(place), JournalError)
+    assert results == [None, None]
+    assert [note.data for note in await database.notes("count")] == sorted({0, 1, 2} - {place})
+
+
+async def test_prompts_come_back_whole_across_weeks_and_traders(database):
+    first = Attempt(DAY, 1.0, "gemini", "fast", "Be brief. " * 50, "Buy € or 比特币?", "{}")
+    attempts = [replace(first, time=day * DAY, reply=f"Reply {day}") for day in (1, 2, 9, 3)]
+    other = [replace(first, system="Other rules.", user="x" * 100_000)]
+
+    await database.write([Transcript("brain", attempts, 1), Transcript("arm", other, 2)])
+
+    assert await database.read(attempts_of, 1) == attempts
+    assert await database.read(attempts_of, 2) == other
+
+
+async def test_weights_keep_their_pairs(database):
+    mids = {"BTC/EUR": Decimal(3), "ETH/EUR": Decimal(2), "SOL/EUR": Decimal(1)}
+    standing = Standing(Decimal(10), Decimal(10), 1.0, 1.0, {"SOL/EUR": 0.5, "BTC/EUR": 0.0})
+    earlier = Valuation(60, {"ETH/EUR": Decimal(2)}, {"arm": standing._replace(weights={})})
+    valuation = Valuation(60, mids, {"brain": standing})
+
+    await database.write([earlier, valuation])
+
+    assert await database.read(reads.valuation_at) == valuation
