@@ -229,3 +229,12 @@ async def test_the_report_stands_alone_and_names_stay_text(lab, days):
     assert not any(outside in page for outside in ("<script", "src=", "href=", "url("))
     assert page.count("<polyline") == 5
     assert lab.signals(f"'{name}")
+
+
+def test_a_quote_knows_the_volume_of_the_last_24_hours():
+    candles = [candle for n, candle in enumerate(walk(60)) if n != 40]
+
+    volumes = Table.of(HOUR, candles).day_volumes()
+
+    assert volumes[0] == candles[0].volume
+    assert volumes[-1] == sum(candle.volume for candle in candles[-23:])

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from math import inf
 
 from .time import DAY, HOUR, MINUTE, format_duration
 
@@ -50,16 +51,21 @@ class Timetable:
         self._every = cadence.every
         self._at = cadence.at
         self._zone = cadence.zone or zone
-        self._day_slots: Sequence[int] = ()
+        # The day that `after` last answered from, and the earliest moment that it answers for.
+        self._day = date.min
+        self._day_slots: Sequence[int] = (0,)
+        self._since = inf
 
     def after(self, moment: float) -> int:
         """Return the first slot later than `moment`."""
         slots = self._day_slots
-        if not (slots and slots[0] <= moment < slots[-1]):
-            day = self._day_of(moment)
+        if not self._since <= moment < slots[-1]:
+            day = (
+                self._day + _ONE_DAY if self._since <= moment == slots[-1] else self._day_of(moment)
+            )
             while not (slots := self._slots(day)) or slots[-1] <= moment:
                 day += _ONE_DAY
-            self._day_slots = slots
+            self._day, self._day_slots, self._since = day, slots, moment
         return slots[bisect_right(slots, moment)]
 
     def latest(self, moment: float) -> int:
@@ -87,13 +93,13 @@ class Timetable:
         def wall(seconds: int) -> int:
             return int((midnight + timedelta(seconds=seconds)).timestamp())
 
+        start, end = int(midnight.timestamp()), wall(DAY)
         if isinstance(self._every, str):
             steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
             times: Sequence[int] = [self._at] if self._every in steps else []
-        elif self._every <= HOUR:
-            return range(wall(0) + self._at % self._every, wall(DAY), self._every)
+        elif self._every <= HOUR or end - start == DAY:
+            return range(start + self._at % self._every, end, self._every)
         else:
             times = range(self._at % self._every, DAY, self._every)
         # Where spring skips the day's last hour, a slot must still fall on its own day.
-        last_second = wall(DAY) - 1
-        return sorted({min(wall(seconds), last_second) for seconds in times})
+        return sorted({min(wall(seconds), end - 1) for seconds in times})

@@ -126,13 +126,21 @@ class Order:
 
     def moved(self, status: Status, remark: str = "", cause: Cause | None = None) -> Self:
         """Return the order in another status. A move that the table lacks is a bug."""
-        if status not in _MOVES[self.status]:
-            raise ValueError(f"An order cannot go from {self.status} to {status}")
-        return replace(self, status=status, remark=remark, cause=cause)
+        return replace(self, status=self._next(status), remark=remark, cause=cause)
 
     def reported(self, report: Report) -> Self:
         """Return the order as the venue describes it."""
-        order = self.moved(Status.CLOSED if report.closed else Status.OPEN, report.remark)
         return replace(
-            order, venue_id=report.venue_id, fill=report.fill, closed_at=report.closed_at
+            self,
+            status=self._next(Status.CLOSED if report.closed else Status.OPEN),
+            remark=report.remark,
+            cause=None,
+            venue_id=report.venue_id,
+            fill=report.fill,
+            closed_at=report.closed_at,
         )
+
+    def _next(self, status: Status) -> Status:
+        if status not in _MOVES[self.status]:
+            raise ValueError(f"An order cannot go from {self.status} to {status}")
+        return status

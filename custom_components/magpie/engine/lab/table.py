@@ -12,6 +12,8 @@ from ..core.time import DAY
 type Times = NDArray[np.int64]
 type Floats = NDArray[np.float64]
 
+_SHORT = 200_000
+
 
 class Gap(NamedTuple):
     """Candles that are not there: when the first would have opened, and how many."""
@@ -101,5 +103,7 @@ class Table:
         return Table(self.interval, times, np.hstack([older.values, self.values]))
 
     def series(self) -> Series:
-        """Return the candles as deciders read them, without copying any."""
-        return Series(self.interval, [self.times.data, *(column.data for column in self.values)])
+        """Return the candles as deciders read them, without copying any prices."""
+        # A list is searched four times as fast, and takes five times the memory.
+        times = self.times.tolist() if len(self) < _SHORT else self.times.data
+        return Series(self.interval, [times, *(column.data for column in self.values)])

@@ -24,7 +24,8 @@ async def book_fill(
     if not fill.volume:
         await keeper.write(order, *also)
         return
-    entry = fill_entry(books, replace(order, fill=fill), time, row.reason)
+    own = order if fill is order.fill else replace(order, fill=fill)
+    entry = fill_entry(books, own, time, row.reason)
     if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
         cover = _cover(trader, order.sleeve, short, mids, time)
         remark = cover.note

@@ -56,8 +56,9 @@ class Chart:
         starts = np.arange(0, len(line), size)
         extremes = starts + columns.argmin(axis=1), starts + columns.argmax(axis=1)
         shown = np.unique(np.concatenate([*extremes, [0, len(line) - 1]]))
-        points = zip(times[shown].tolist(), line[shown].tolist(), strict=True)
-        return " ".join(f"{self.x(time)},{self.y(value)}" for time, value in points)
+        across = 100 * (times[shown] - self._start) / self._span
+        down = 100 * (self._top - line[shown]) / self._height
+        return " ".join(map("{:.2f},{:.1f}".format, across.tolist(), down.tolist(), strict=True))
 
 
 def _round_step(least: float) -> float:

@@ -11,7 +11,7 @@ from ...core.events import Event
 from ...core.ledger import Entry
 from ...core.outcomes import Cause, Outcome
 from ...core.records import Row
-from ...core.time import iso
+from ...core.time import DAY, iso
 from ...store.exports import Line, csv_cell
 from .mask import NoMask
 
@@ -37,12 +37,12 @@ class Signals:
         if type(row := event) is not Row:
             return
         self.endings[row.trader, row.outcome, row.cause] += 1
-        cells = (
-            *(self._names[row.trader], row.sleeve, row.outcome, row.cause, row.confidence),
-            *(row.reason, row.message, row.model, row.origin),
-            *(self._trade(row) if row.pair else _NO_TRADE),
-        )
-        self._waiting.append(f"{iso(row.time)},{_joined(cells)}")
+        cells: tuple[object, ...] = (
+            self._names[row.trader], row.sleeve, row.outcome, row.cause, row.confidence,
+            row.reason, row.message, row.model, row.origin,
+        )  # fmt: skip
+        cells += self._trade(row) if row.pair else _NO_TRADE
+        self._waiting.append(f"{_date(row.time // DAY)}{_clock(row.time % DAY)},{_joined(cells)}")
 
     def flush(self) -> None:
         """Hand what has been heard to the operating system."""
@@ -56,6 +56,16 @@ class Signals:
             return row.side, mask.real_pair(pair), None, None, None, None
         price, volume = mask.real_price(pair, fill.price), mask.real_volume(pair, fill.volume)
         return row.side, mask.real_pair(pair), price, volume, fill.cost, fill.fee
+
+
+@lru_cache(maxsize=2)
+def _date(day: int) -> str:
+    return iso(day * DAY)[:10]
+
+
+@lru_cache(maxsize=1_440)
+def _clock(second: int) -> str:
+    return iso(second)[10:]
 
 
 # Most of a rule's rows say the same as one just before.

@@ -77,10 +77,9 @@ def _under_header(delimiter: str, rows: Rows) -> Layout | None:
         if volumes:
             columns["volume"] = min(volumes, key=in_money.__contains__)
         # Yahoo and CoinMarketCap count volume in money, and do not say so.
-        known = {"adjclose", "marketcap", "stocksplits"} & {*names} or {"price", "close"} <= {
-            *names
-        }
-        money = bool(volumes and (known or columns["volume"] in in_money))
+        known = {"adjclose", "marketcap", "stocksplits"} & {*names}
+        yfinance = {"price", "close"} <= {*names}
+        money = bool(volumes and (known or yfinance or columns["volume"] in in_money))
         return Layout(delimiter, first, columns, sample, money)
     return None
 
