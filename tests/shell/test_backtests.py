@@ -91,7 +91,19 @@ async def test_files_arms_and_another_strategy(hass):
     assert Path(result["folder"], "report.html").is_file()
 
 
-async def test_the_venue_reaches_further_back_than_the_archive(hass, stand_ins):
+async def test_the_venue_supplies_what_came_before_the_archive(hass):
+    await add_rule(hass)
+
+    stored, usual = [
+        await action(hass, "backtest", estimate=True, source=source)
+        for source in ("archive", "venue")
+    ]
+
+    assert (usual["interval"], usual["warnings"]) == ("1h", [])
+    assert stored["bars"] < 31 * 24 < 90 * 24 <= usual["bars"]
+
+
+async def test_a_long_period_at_kraken_gets_larger_candles(hass, stand_ins):
     strategy = write_strategy(hass, rule("{type: ema, timeframe: 4h}", "12h"))
     await add_portfolio(hass, venue="kraken_paper", strategy=strategy)
 

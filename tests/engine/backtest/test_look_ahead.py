@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from hypothesis import Phase, given, settings, strategies as st
 import pytest
 
+from custom_components.magpie.engine.core.cadence import Cadence
 from custom_components.magpie.engine.core.model import Answer
 from custom_components.magpie.engine.core.time import DAY, HOUR, iso
 from custom_components.magpie.engine.deciders import DECIDERS
@@ -16,9 +17,7 @@ from custom_components.magpie.engine.llm.client import ModelSet
 
 from .support import FIRST, Lab, fitting_answer, read_csv, rule, walk
 
-STEP = 2 * HOUR
 WARM, BARS = 12 * 60, 24
-START = FIRST + WARM * STEP
 PAIRS = ("BTC/EUR", "ETH/EUR")
 RISK = """risk:
   stop_loss: {type: atr_multiple, value: 0.5}
@@ -36,27 +35,38 @@ class Scribe:
 
     def __init__(self):
         self.seen, self.clock = [], None
+        self.alone = ModelSet(self, self, lambda *_: self)
 
     async def ask(self, question):
         self.seen.append((self.clock.now(), question))
         return Answer((), fitting_answer(question))
 
 
-def past_of(decider, candles, moment, *, mask, risk):
+def strategy_for(decider, risk):
+    """Return a strategy with a slot on every third candle and one inside it, and their size."""
+    model = Scribe()
+    options = {str(key): OPTIONS[key] for key in DECIDERS[decider].options if key in OPTIONS}
+    with TemporaryDirectory() as folder:
+        text = rule({"type": decider, **options}, "6h", RISK if risk else "")
+        strategy = Lab(Path(folder)).strategy(text)
+    step = min([2 * HOUR, *strategy.build_decider(model.alone).timeframes])
+    sleeves = (
+        replace(strategy.sleeves[0], name=name, cadence=Cadence(3 * step, at))
+        for name, at in (("even", 0), ("odd", step // 2))
+    )
+    return replace(strategy, sleeves=tuple(sleeves), observe_only=False), step
+
+
+def past_of(strategy, step, candles, moment, mask):
     """Return every signal and every prompt up to a moment."""
     with TemporaryDirectory() as folder:
         lab, model = Lab(Path(folder)), Scribe()
-        options = {str(key): OPTIONS[key] for key in DECIDERS[decider].options if key in OPTIONS}
-        strategy = lab.strategy(rule({"type": decider, **options}, "6h", RISK if risk else ""))
-        sleeve = strategy.sleeves[0]
-        # Its slots fall inside candles.
-        odd = replace(sleeve, name="odd", cadence=replace(sleeve.cadence, at=HOUR))
         run = lab.prepare(
-            replace(strategy, sleeves=(sleeve, odd)),
+            strategy,
             candles,
-            interval=STEP,
-            start=START,
-            models=ModelSet(model, model, lambda *_: model),
+            interval=step,
+            start=FIRST + WARM * step,
+            models=model.alone,
             cap=Cap(max_calls=10_000),
             mask=mask,
         )
@@ -81,18 +91,19 @@ def past_of(decider, candles, moment, *, mask, risk):
     st.booleans(),
 )
 def test_later_candles_change_no_decision_and_no_prompt(decider, seed, cut, jump, mask, risk):
-    real = {pair: walk(WARM + BARS, seed + n, interval=STEP) for n, pair in enumerate(PAIRS)}
-    moment = START + cut * STEP
+    strategy, step = strategy_for(decider, risk)
+    real = {pair: walk(WARM + BARS, seed + n, interval=step) for n, pair in enumerate(PAIRS)}
+    moment = FIRST + (WARM + cut) * step
     other = {}
     for pair, candles in real.items():
         opening = candles[WARM + cut].open
-        first, *rest = walk(BARS + DAY // STEP, -seed - 7, opening * jump, STEP, moment)
+        first, *rest = walk(BARS + 12, -seed - 7, opening * jump, step, moment)
         # Of the candle that opens at that very moment, only the open is known.
         first = first._replace(open=opening, high=opening * 4, low=opening / 4)
         other[pair] = [*candles[: WARM + cut], first, *rest[2:]]
 
-    signals, prompts = past_of(decider, real, moment, mask=mask, risk=risk)
+    signals, prompts = past_of(strategy, step, real, moment, mask)
 
-    assert past_of(decider, other, moment, mask=mask, risk=risk) == (signals, prompts)
+    assert past_of(strategy, step, other, moment, mask) == (signals, prompts)
     assert any(row["trader"] == "Test" and row["reason"] for row in signals)
     assert bool(prompts) == DECIDERS[decider].needs_model

@@ -1,5 +1,6 @@
 """A long run of candles, held as arrays."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -31,7 +32,7 @@ class Table:
     values: Floats
 
     @classmethod
-    def of(cls, interval: int, candles: list[Candle]) -> Self:
+    def of(cls, interval: int, candles: Iterable[Candle]) -> Self:
         """Build a table from rows."""
         # Through a generator, which lets other threads run.
         numbers = np.fromiter((number for candle in candles for number in candle), np.float64)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from ...core.cadence import Timetable
+from ...core.cadence import Cadence, Timetable
 from ...core.time import DAY, format_duration
 from ...deciders.briefing import TIMEFRAMES
 from ...trading.order_books import BookReader
@@ -36,9 +36,7 @@ def too_coarse(entrant: Entrant, interval: int) -> str | None:
     return format_duration(min(lacking)) if lacking else None
 
 
-def shortcomings(
-    entrant: Entrant, interval: int, start: int, history: int, zone: tzinfo
-) -> Iterator[str]:
+def shortcomings(entrant: Entrant, interval: int, history: int) -> Iterator[str]:
     """Say how a run differs from live trading. `history` is the seconds of data before it."""
     name, size, read = entrant.name, format_duration(interval), timeframes_of(entrant)
     for lacking in sorted(timeframe for timeframe in read if timeframe % interval):
@@ -47,15 +45,10 @@ def shortcomings(
         yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
     if isinstance(entrant.strategy.build_decider(entrant.models), BookReader):
         yield f"{name} goes without the order book: candles hold none."
-    for sleeve in entrant.strategy.sleeves:
-        if sleeve.cadence and _between_candles(Timetable(sleeve.cadence, zone), interval, start):
-            yield (
-                f"Slots of {name}'s sleeve {sleeve.name} fall inside {size} candles, "
-                "and are taken when those close."
-            )
 
 
-def _between_candles(timetable: Timetable, interval: int, start: int) -> bool:
-    """Look at two slots in a row, in both summer and winter time."""
+def is_between_candles(cadence: Cadence, zone: tzinfo, interval: int, start: int) -> bool:
+    """Say whether slots fall inside candles. It looks at both summer and winter time."""
+    timetable = Timetable(cadence, zone)
     firsts = [timetable.after(start + days * DAY) for days in (0, 120, 240)]
     return any(slot % interval for first in firsts for slot in (first, timetable.after(first)))

@@ -21,7 +21,7 @@ type Fetch = Callable[[Pair, int, int], Awaitable[Sequence[Candle]]]
 
 
 class History:
-    """Joins several sources. Each is asked for what comes after the one before."""
+    """Joins several sources. Each is asked only for what those before it lack."""
 
     def __init__(self, sources: Sequence[Fetch], sizes: Collection[int], now: int) -> None:
         self._sources = sources
@@ -65,9 +65,10 @@ class History:
 
     async def _table(self, pair: Pair, size: int, since: int) -> Table:
         since = max(since, self._now - MAX_FETCHED * size)
-        candles: list[Candle] = []
+        table = Table.of(size, [])
         for fetch in self._sources:
-            if since + size <= self._now:
-                candles += await fetch(pair, size, since)
-                since = candles[-1].time + size if candles else since
-        return await asyncio.to_thread(Table.of, size, candles)
+            reaches_back = table and table.start <= since + size
+            if (wanted := table.end if reaches_back else since) + size <= self._now:
+                candles = await fetch(pair, size, wanted)
+                table = (await asyncio.to_thread(Table.of, size, candles)).after(table)
+        return table

@@ -13,7 +13,7 @@ from ...deciders import DECIDERS
 from ...llm.cost import Cost, estimate_cost
 from ...trading.trader import Entrant
 from ...trading.views import Json, amount
-from .fit import shortcomings, timeframes_of, too_coarse
+from .fit import is_between_candles, shortcomings, timeframes_of, too_coarse
 from .job import Job, currency_of
 from .tape import Recording
 
@@ -120,7 +120,17 @@ class Plan:
         for entrant in self.job.entrants:
             longest = max(timeframes_of(entrant), default=self.interval)
             history = self.start - max(each.reach(longest) for each in self.recordings.values())
-            yield from shortcomings(entrant, self.interval, self.start, history, self.job.zone)
+            yield from shortcomings(entrant, self.interval, history)
+        late = {
+            sleeve.name: None
+            for entrant in self.job.entrants
+            for sleeve in entrant.strategy.sleeves
+            if sleeve.cadence
+            and is_between_candles(sleeve.cadence, self.job.zone, self.interval, self.start)
+        }
+        if late:
+            size = format_duration(self.interval)
+            yield f"Slots that fall inside {size} candles wait for their close: {', '.join(late)}."
 
     def _about_masking(self) -> Iterator[str]:
         job = self.job
