@@ -196,3 +196,49 @@ async def test_a_backtest_waits_for_a_live_turn(hass, stand_ins):
 
     assert (asked_meanwhile, len(stand_ins.models.asked)) == (1, 8)
     assert shelf.load_result(Path(started["folder"]))["status"] == "done"
+
+
+async def test_the_card_starts_follows_and_cancels(hass, stand_ins, hass_ws_client, monkeypatch):
+    monkeypatch.setattr(shelf, "KEPT_RUNS", 2)
+    await add_model(hass, stand_ins)
+    socket = await hass_ws_client(hass)
+
+    async def ask(name, **fields):
+        await socket.send_json_auto_id({"type": f"magpie/backtest/{name}", **fields})
+        reply = await socket.receive_json()
+        return reply["result"] if reply["success"] else reply["error"]["code"]
+
+    assert (await ask("choices"))["files"] == ["btc.csv"]
+    assert (await ask("estimate", **FILES))["needs"] == ["max_calls"]
+    stand_ins.models.script.extend([answer(), gate := Gate()])
+    first = await ask("start", max_calls=7, **FILES)
+    await gate.reached.wait()
+    during = await ask("runs")
+    assert (during["running"]["id"], during["runs"]) == (first["id"], [])
+    assert 0 < during["running"]["progress"] < 1
+    assert await ask("cancel") == {}
+    gate.open.set()
+
+    later = [await action(hass, "backtest", max_calls=7, wait=True, **FILES) for _ in range(2)]
+
+    listed = await ask("runs")
+    assert [run["id"] for run in listed["runs"]] == [later[1]["id"], later[0]["id"]]
+    assert listed["runs"][0]["hodler_return_pct"] == later[1]["traders"][-1]["return_pct"]
+    curves = (await ask("run", run_id=later[1]["id"]))["curves"]
+    assert [len(curve) for curve in curves["return_pct"]] == [25, 25]
+    assert await ask("run", run_id=first["id"]) == "home_assistant_error"
+    assert await ask("run", run_id="../answers.db") == "invalid_format"
+
+
+async def test_only_an_admin_may_start_cancel_or_look_at_files(
+    hass, hass_ws_client, hass_read_only_access_token
+):
+    await add_rule(hass)
+    socket = await hass_ws_client(hass, hass_read_only_access_token)
+    allowed = {}
+
+    for name in ("choices", "estimate", "start", "cancel", "runs"):
+        await socket.send_json_auto_id({"type": f"magpie/backtest/{name}"})
+        allowed[name] = (await socket.receive_json()).get("error", {}).get("code")
+
+    assert allowed == dict.fromkeys(allowed, "unauthorized") | {"runs": None}

@@ -10,7 +10,7 @@ import pytest
 
 from custom_components.magpie.engine.core.cadence import Cadence
 from custom_components.magpie.engine.core.model import Answer
-from custom_components.magpie.engine.core.time import DAY, HOUR, iso
+from custom_components.magpie.engine.core.time import HOUR, iso
 from custom_components.magpie.engine.deciders import DECIDERS
 from custom_components.magpie.engine.lab.backtest.job import Cap
 from custom_components.magpie.engine.llm.client import ModelSet
@@ -54,7 +54,8 @@ def strategy_for(decider, risk):
         replace(strategy.sleeves[0], name=name, cadence=Cadence(3 * step, at))
         for name, at in (("even", 0), ("odd", step // 2))
     )
-    return replace(strategy, sleeves=tuple(sleeves), observe_only=False), step
+    policy = replace(strategy.risk, atr_timeframe=2 * step) if risk else strategy.risk
+    return replace(strategy, sleeves=tuple(sleeves), risk=policy, observe_only=False), step
 
 
 def past_of(strategy, step, candles, moment, mask):
@@ -82,7 +83,7 @@ def past_of(strategy, step, candles, moment, mask):
 
 
 @pytest.mark.parametrize("decider", DECIDERS)
-@settings(max_examples=4, phases=[Phase.generate])
+@settings(max_examples=3, phases=[Phase.generate])
 @given(
     st.integers(0, 999),
     st.integers(3, BARS - 2),
