@@ -174,7 +174,7 @@ async def test_the_diary_pages_and_only_an_admin_sees_prompts(hass, stand_ins, a
     assert await guest.read("row", row_id=10**9) == {"row": None}
 
 
-async def test_bad_requests_are_refused(hass, guest):
+async def test_bad_requests_are_refused(hass, guest, caplog):
     await add_portfolio(hass)
 
     for command, fields in (
@@ -187,3 +187,13 @@ async def test_bad_requests_are_refused(hass, guest):
         assert (await guest.send(command, **fields))["error"]["code"] == "invalid_format"
     refusal = await guest.send("diary", trader="nobody")
     assert refusal["error"]["translation_key"] == "unknown_trader"
+    assert "nobody" in refusal["error"]["message"]
+    assert not [r for r in caplog.records if r.levelname == "ERROR" and "nobody" in r.message]
+
+
+async def test_a_scorecard_is_of_the_trader_asked_for(hass, guest):
+    await add_portfolio(hass)
+
+    scorecard = await guest.read("scorecard", trader="dca")
+
+    assert (scorecard["trader"], scorecard["verdict"]) == ("dca", "undecided")

@@ -7,6 +7,7 @@ from homeassistant.components import websocket_api
 from homeassistant.components.websocket_api import ActiveConnection
 from homeassistant.const import ATTR_CONFIG_ENTRY_ID
 from homeassistant.core import HomeAssistant, callback
+from homeassistant.exceptions import HomeAssistantError, Unauthorized
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.service import async_get_config_entry
 import probatio
@@ -49,10 +50,24 @@ def _register(hass: HomeAssistant, name: str, read: Reader, fields: Mapping[Any,
     @websocket_api.websocket_command({"type": f"{DOMAIN}/{name}", **_ENTRY, **fields})
     @websocket_api.async_response
     async def handle(hass: HomeAssistant, connection: ActiveConnection, message: Json) -> None:
-        entry = async_get_config_entry(hass, DOMAIN, message.get(ATTR_CONFIG_ENTRY_ID))
-        with user_errors():
-            result = await read(entry.runtime_data, connection, message)
-        connection.send_result(message["id"], result)
+        try:
+            entry = async_get_config_entry(hass, DOMAIN, message.get(ATTR_CONFIG_ENTRY_ID))
+            with user_errors():
+                result = await read(entry.runtime_data, connection, message)
+        except Unauthorized:
+            raise
+        except HomeAssistantError as error:
+            # The card shows it. A mistyped date, or a read that met a reload, is not for the log.
+            connection.send_error(
+                message["id"],
+                websocket_api.ERR_HOME_ASSISTANT_ERROR,
+                str(error),
+                error.translation_key,
+                error.translation_domain,
+                error.translation_placeholders,
+            )
+        else:
+            connection.send_result(message["id"], result)
 
     websocket_api.async_register_command(hass, handle)
 
