@@ -14,6 +14,7 @@ from custom_components.magpie.engine.venues import VENUES
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 
 from .kraken.support import eventually, open_live, order, placed, seen, traded
+from .watching.support import open_bitfinex
 
 
 @dataclass
@@ -49,28 +50,34 @@ class Rig:
         await clock.sleep(10 * MINUTE)
 
 
-def instant(clock, stand_ins):
+def instant(clock, stand_ins, session):
     return Rig(VENUES["simulator"].open(VenueSettings("EUR", KRAKEN_ENTRY_FEES, clock)))
 
 
-def kraken_paper(clock, stand_ins):
+def kraken_paper(clock, stand_ins, session):
     exchange = VENUES["kraken_paper"].open(VenueSettings("EUR", KRAKEN_ENTRY_FEES, clock))
     return Rig(exchange, stand_ins.kraken.markets["ETH/EUR"])
 
 
-def kraken_live(clock, stand_ins):
+def kraken_live(clock, stand_ins, session):
     kraken = stand_ins.kraken
     kraken.account.deposit("ETH", 1)
     return Rig(open_live(clock, kraken.key, kraken.secret), kraken.markets["ETH/EUR"])
 
 
-RIGS = [instant, kraken_paper, kraken_live]
+def bitfinex_paper(clock, stand_ins, session):
+    bitfinex = stand_ins.bitfinex
+    bitfinex.wallets["TESTETH"] += 1
+    return Rig(open_bitfinex(clock, session), bitfinex.markets["ETH/USD"], "ETH/USD")
+
+
+RIGS = [instant, kraken_paper, kraken_live, bitfinex_paper]
 with_a_book = pytest.mark.parametrize("rig", RIGS[1:], indirect=True)
 
 
 @pytest.fixture(params=RIGS)
-async def rig(request, clock, stand_ins):
-    opened = request.param(clock, stand_ins)
+async def rig(request, clock, stand_ins, session):
+    opened = request.param(clock, stand_ins, session)
     yield opened
     await opened.exchange.close()
 
@@ -163,9 +170,9 @@ async def test_a_stop_fires_at_the_level_that_it_was_moved_to(rig, venue, clock)
     assert rig.market.price * Decimal("0.999") < stop.fill.price <= level
 
 
-@pytest.mark.parametrize("rig", [kraken_paper, kraken_live], indirect=True)
+@with_a_book
 async def test_with_no_market_an_order_is_certainly_refused(rig, venue, clock, stand_ins):
-    stand_ins.kraken.public.down = True
+    stand_ins.kraken.public.down = stand_ins.bitfinex.down = True
 
     with pytest.raises(VenueRefusalError):
-        await venue.place(order(clock))
+        await venue.place(order(clock, pair=rig.pair))
