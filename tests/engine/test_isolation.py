@@ -8,6 +8,8 @@ import pytest
 
 from custom_components.magpie.engine.core.errors import JournalError
 from custom_components.magpie.engine.core.time import HOUR
+from custom_components.magpie.engine.trading import slot
+from custom_components.magpie.engine.trading.checks import rule_on
 
 from .workbench import ONE_SLEEVE, START, endings
 
@@ -36,16 +38,17 @@ async def test_a_chore_that_breaks_stops_no_other_part_of_the_watch(workbench):
     assert problems(portfolio) == []
 
 
-async def test_a_check_that_breaks_fails_the_slot_once_and_reserves_nothing(workbench):
+async def test_a_check_that_breaks_fails_the_slot_once_and_reserves_nothing(workbench, monkeypatch):
     portfolio = await workbench.open(DCA, venue="simulator")
     checked = []
 
-    def guard(trader):
+    def check(trader, *proposed):
         checked.append(trader.id)
         if checked.count(trader.id) == 2:
             raise KeyError("a bug")
+        return rule_on(trader, *proposed)
 
-    portfolio.slots.buy_guards.append(guard)
+    monkeypatch.setattr(slot, "rule_on", check)
     first = await portfolio.cycle()
     workbench.clock.time += 5 * HOUR
     second = await portfolio.cycle()

@@ -8,7 +8,6 @@ import pytest
 
 from custom_components.magpie.engine.core.ledger import Entry
 from custom_components.magpie.engine.core.market import Reading
-from custom_components.magpie.engine.core.outcomes import Cause
 from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.store.database import Database
 
@@ -44,14 +43,13 @@ async def test_a_limit_counts_what_another_sleeve_holds(risk, pair, ending, allo
     assert bool(row.message) == bool(row.cause)
 
 
-async def test_a_veto_or_a_guard_blocks_buys_only():
+async def test_a_veto_blocks_buys_only():
     replay = await Replay().open({})
     await replay.ask(buy(BTC, 0.5))
-    replay.portfolio.slots.buy_guards.append(lambda trader: (Cause.UNRECONCILED, "They differ."))
 
-    rows = await replay.ask(buy(ETH, vetoed="No."), buy(ETH), sell()._replace(vetoed="No."))
+    rows = await replay.ask(buy(ETH, vetoed="No."), sell()._replace(vetoed="No."))
 
-    assert endings(rows) == [("blocked", "veto"), ("blocked", "unreconciled"), ("traded", None)]
+    assert endings(rows) == [("blocked", "veto"), ("traded", None)]
 
 
 @pytest.mark.parametrize("key", ["max_exposure_pct", "max_daily_spend_pct"])

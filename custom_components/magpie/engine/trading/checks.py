@@ -1,6 +1,5 @@
 """The check step: what becomes of each proposal before anything is sent."""
 
-from collections.abc import Callable
 from decimal import Decimal
 
 from ..core.decisions import Proposal, Situation
@@ -16,9 +15,6 @@ from ..risk.plan import Terms
 from ..risk.sizing import Ruling, buyable_volume, check_pair, denied, size_buy, size_sale
 from .plans import TERMS
 from .trader import Trader
-
-# Says why a trader may not buy right now, or None. Sales never pass through one.
-type BuyGuard = Callable[[Trader], tuple[Cause, str] | None]
 
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
@@ -39,9 +35,7 @@ def cannot_act(trader: Trader, situation: Situation) -> tuple[Cause, str] | None
     return Cause.EMPTY_SLEEVE, "It has nothing to sell, and too little cash for an order."
 
 
-def rule_on(
-    trader: Trader, proposal: Proposal, situation: Situation, guards: list[BuyGuard]
-) -> Ruling:
+def rule_on(trader: Trader, proposal: Proposal, situation: Situation) -> Ruling:
     """Decide how much of a proposal may go ahead, given the books as they are now."""
     if denial := check_pair(proposal, situation):
         return denial
@@ -54,9 +48,6 @@ def rule_on(
     asked = round_down(situation.book.cash * proposal.fraction)
     if proposal.vetoed is not None:
         return denied(Outcome.BLOCKED, Cause.VETO, proposal.vetoed, asked)
-    for guard in guards:
-        if objection := guard(trader):
-            return denied(Outcome.BLOCKED, *objection, asked)
     funds, fee = min(asked, trader.free_cash(sleeve)), situation.style.worst_fee(snapshot.fees)
     ruling = size_buy(asked, funds, quote.ask, fee, listing)
     if ruling.outcome or situation.risk is NO_POLICY:
@@ -67,7 +58,7 @@ def rule_on(
 def rule_on_sale(
     trader: Trader, sleeve: str, pair: Pair, fraction: Decimal, bid: Decimal, listing: Listing
 ) -> Ruling:
-    """Decide how much of a sale may go ahead. No limit, gate or guard has a say in it."""
+    """Decide how much of a sale may go ahead. No limit, gate or veto has a say in it."""
     if trader.unsettled(sleeve):
         return _PENDING
     return size_sale(trader.free_volume(sleeve, pair), fraction, bid, listing)

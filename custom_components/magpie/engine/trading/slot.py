@@ -14,7 +14,7 @@ from ..core.records import Note, Record, Row, Transcript
 from ..core.tasks import side_by_side
 from ..market.market import Market
 from ..store.watching import OBSERVED
-from .checks import BuyGuard, cannot_act, rule_on
+from .checks import cannot_act, rule_on
 from .desk import Desk, Skipped, TimedDesk, Turn
 from .executor import Executor
 from .keeper import Keeper
@@ -31,7 +31,6 @@ class Slots:
     """Runs turns. The same code serves live trading, paper, arms and backtests."""
 
     def __init__(self, keeper: Keeper, executor: Executor, market: Market, currency: str) -> None:
-        self.buy_guards: list[BuyGuard] = []
         self._keeper = keeper
         self._executor = executor
         self._market = market
@@ -157,7 +156,7 @@ class Slots:
         self, trader: Trader, proposal: Proposal, situation: Situation, row: Row
     ) -> Ticket | None:
         """Fill in a proposal's row, and reserve what it may trade."""
-        ruling = rule_on(trader, proposal, situation, self.buy_guards)
+        ruling = rule_on(trader, proposal, situation)
         row.detail = proposal.detail or row.detail
         row.side, row.pair, row.reason = proposal.side, proposal.pair, proposal.reason
         row.confidence, row.asked, row.allowed = proposal.confidence, ruling.asked, ruling.allowed
