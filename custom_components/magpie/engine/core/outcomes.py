@@ -89,6 +89,9 @@ class Cause(StrEnum):
     LATE = "late"
 
 
+# What stands in the way of a trade, and the words for it.
+type Obstacle = tuple[Cause, str]
+
 # Worth asking again in ten minutes.
 PASSING_CAUSES = frozenset({Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.TIMEOUT, Cause.NO_PRICES})
 _FAULTS = frozenset({Cause.NO_PROVIDER, Cause.BAD_STRATEGY})

@@ -9,9 +9,9 @@ from ..core.events import Problem
 from ..core.market import Pair, coin_of
 from ..core.money import plain
 from ..core.orders import Side
-from ..core.outcomes import Cause, Origin
+from ..core.outcomes import Cause, Obstacle, Origin
 from ..trading.portfolio import Portfolio
-from ..trading.ticket import Obstacle, Ticket
+from ..trading.ticket import Ticket
 from .auditor import Audit
 from .comparison import ROUNDING, Difference
 

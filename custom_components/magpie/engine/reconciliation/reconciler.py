@@ -10,11 +10,12 @@ from ..core.errors import RefusalError, VenueError
 from ..core.events import Activity
 from ..core.market import Pair
 from ..core.money import ZERO
+from ..core.outcomes import Obstacle
 from ..core.records import Record
 from ..core.time import DAY, MINUTE
 from ..store.database import Database
 from ..trading.portfolio import Portfolio
-from ..trading.ticket import Obstacle, Ticket
+from ..trading.ticket import Ticket
 from . import custody
 from .auditor import Auditor
 from .comparison import Difference

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..core.decisions import Situation
-from ..core.outcomes import Cause
+from ..core.outcomes import Cause, Obstacle
 
 BREAKER = "breaker"
 
@@ -21,7 +21,7 @@ def breaker_after(state: Mapping[str, Any], growth: float, limit_pct: Decimal) -
     return {"peak": peak, "tripped": state["tripped"] or 100 * (1 - growth / peak) >= limit_pct}
 
 
-def breaker_objection(situation: Situation) -> tuple[Cause, str] | None:
+def breaker_objection(situation: Situation) -> Obstacle | None:
     """Object to buying while the trader's breaker has tripped."""
     if situation.risk.max_drawdown_pct and situation.memory.get(BREAKER, {}).get("tripped"):
         return Cause.DRAWDOWN_BREAKER, "The drawdown breaker has tripped. Reset it under Repairs."

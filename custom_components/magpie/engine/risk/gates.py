@@ -4,7 +4,7 @@ from statistics import fmean
 
 from ..core.decisions import Situation
 from ..core.market import Pair
-from ..core.outcomes import Cause
+from ..core.outcomes import Cause, Obstacle
 from ..market.feeds.headlines import headlines_in
 from ..market.indicators import atr
 from .breaker import breaker_objection
@@ -12,10 +12,8 @@ from .plan import ATR_SPAN
 
 ATR_MEAN_CANDLES = 30
 
-type Objection = tuple[Cause, str]
 
-
-def closed_to_all(situation: Situation) -> Objection | None:
+def closed_to_all(situation: Situation) -> Obstacle | None:
     """Say why no pair at all may be bought, if none may."""
     if objection := breaker_objection(situation) or _too_few_headlines(situation):
         return objection
@@ -26,12 +24,12 @@ def closed_to_all(situation: Situation) -> Objection | None:
     return objection
 
 
-def closed_to(situation: Situation, pair: Pair) -> Objection | None:
+def closed_to(situation: Situation, pair: Pair) -> Obstacle | None:
     """Say why a pair may not be bought, if it may not."""
     return breaker_objection(situation) or _too_few_headlines(situation) or _by_atr(situation, pair)
 
 
-def _too_few_headlines(situation: Situation) -> Objection | None:
+def _too_few_headlines(situation: Situation) -> Obstacle | None:
     wanted = situation.risk.min_news_count
     if (
         wanted
@@ -41,7 +39,7 @@ def _too_few_headlines(situation: Situation) -> Objection | None:
     return None
 
 
-def _by_atr(situation: Situation, pair: Pair) -> Objection | None:
+def _by_atr(situation: Situation, pair: Pair) -> Obstacle | None:
     """Object to a spike, and to a pair too young for the rules that read its ATR."""
     policy = situation.risk
     if not policy.timeframes:

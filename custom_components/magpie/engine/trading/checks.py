@@ -6,7 +6,7 @@ from ..core.decisions import Proposal, Situation
 from ..core.market import Listing, Pair
 from ..core.money import ZERO, round_down
 from ..core.orders import Side
-from ..core.outcomes import Cause, Outcome
+from ..core.outcomes import Cause, Obstacle, Outcome
 from ..core.policy import NO_POLICY
 from ..core.time import DAY
 from ..risk.gates import closed_to, closed_to_all
@@ -19,7 +19,7 @@ from .trader import Trader
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
 
-def cannot_act(trader: Trader, situation: Situation) -> tuple[Cause, str] | None:
+def cannot_act(trader: Trader, situation: Situation) -> Obstacle | None:
     """Say why asking the decider would be pointless, if it would."""
     if trader.tickets and trader.unsettled(situation.sleeve.name):
         return Cause.ORDER_PENDING, "An earlier order has not been settled."

@@ -13,8 +13,8 @@ from ..core.market import Mids, Pair
 from ..core.money import ONE, ZERO, plain, round_down, split
 from ..core.records import Record
 from ..market.market import Market
-from .executor import EXPIRY_MARGIN, MAKER_WAIT
 from .keeper import Keeper
+from .legs import EXPIRY_MARGIN, MAKER_WAIT
 from .trader import Trader
 
 # Entered with the signed amount. It may refuse, and gives records to store with the entries.

@@ -19,7 +19,7 @@ from ..core.outcomes import Cause
 from ..core.ports import Journal, Saved
 from ..core.records import PORTFOLIO, Row, State
 from ..core.tasks import side_by_side
-from ..core.time import HOUR, MINUTE, Clock
+from ..core.time import MINUTE, Clock
 from ..market.charts import Charts, ChartSource
 from ..market.feeds import Feeds
 from ..market.history import CandleHistory
@@ -34,6 +34,7 @@ from .funding import Funding
 from .halt import Halt
 from .health import ClockWatch, failure_problems
 from .keeper import Keeper
+from .price_watch import PriceWatch
 from .routines import Routines
 from .sentry import Sentry
 from .slot import Slots
@@ -45,8 +46,6 @@ from .universe import Additions, Universe
 _LOGGER = logging.getLogger(__name__)
 
 WATCH_EVERY = 5 * MINUTE
-# One lost request is not worth telling the user about.
-PRICES_PATIENCE = WATCH_EVERY - MINUTE
 _HALTED = blocked(Cause.HALTED)
 
 
@@ -119,7 +118,7 @@ class Portfolio:
         )
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
         self._clock_watch = ClockWatch()
-        self._unpriced_since: float | None = None
+        self._price_watch = PriceWatch(keeper, self.market, self.standings, setup.currency)
         self.events.listen(self._follow_brain)
 
     @classmethod
@@ -177,9 +176,10 @@ class Portfolio:
         await self.keeper.try_again()
         await self.halt.save()
         self.problems.report("clock", *self._clock_watch.check(self.traders, self.clock.now()))
+        prices = self._price_watch
         steps = (
-            *(self._look, self.recover, self.sentry.look, *self.chores, self.sentry.act),
-            *(self.universe.tend, self.forced_sales.run, self._value_hourly, self.routines.tend),
+            *(prices.look, self.recover, self.sentry.look, *self.chores, self.sentry.act),
+            *(self.universe.tend, self.forced_sales.run, prices.value_hourly, self.routines.tend),
         )
         faults = []
         for step in steps:
@@ -264,25 +264,6 @@ class Portfolio:
         finally:
             desk.turn = None
             self.on_turn()
-
-    async def _look(self) -> None:
-        since = self._unpriced_since = self._unpriced_since or self.clock.now()
-        try:
-            await self.market.look()
-        except VenueError as error:
-            if self.clock.now() - since >= PRICES_PATIENCE:
-                self.problems.report("prices", Problem("no_prices", {"error": str(error)}))
-            return
-        self._unpriced_since = None
-        self.problems.report("prices")
-        await self.market.refresh_dollar_rate(self.setup.currency)
-        with suppress(JournalError):
-            await self.standings.mark_starts(self.market.mids)
-
-    async def _value_hourly(self) -> None:
-        last, priced = self.standings.last, self._unpriced_since is None
-        if priced and (not last or last.time // HOUR != self.clock.now() // HOUR):
-            await self.standings.record(self.market.mids)
 
     def _follow_brain(self, event: Event) -> None:
         if type(event) is Row and event.trader == self.brain.id:

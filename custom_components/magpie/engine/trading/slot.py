@@ -1,6 +1,5 @@
 """One sleeve's turn: decide, check, execute, skim. Whatever happens, it leaves a row."""
 
-from collections.abc import Sequence
 import logging
 
 from ..books.trades import skim_entry
@@ -9,13 +8,13 @@ from ..core.errors import JournalError
 from ..core.events import Activity
 from ..core.market import Pair, Snapshot
 from ..core.money import ZERO, plain
-from ..core.outcomes import PASSING_CAUSES, Cause, Origin, Outcome
-from ..core.records import Note, Record, Row, Transcript
+from ..core.outcomes import Cause, Origin, Outcome
+from ..core.records import Row
 from ..core.tasks import side_by_side
 from ..market.market import Market
-from ..store.watching import OBSERVED
 from .checks import cannot_act, rule_on
-from .desk import Desk, Skipped, TimedDesk, Turn
+from .desk import Desk, Turn
+from .diarist import Diarist, evidence_of
 from .executor import Executor
 from .keeper import Keeper
 from .order_books import with_books
@@ -23,8 +22,6 @@ from .ticket import Ticket
 from .trader import Trader
 
 _LOGGER = logging.getLogger(__name__)
-
-_SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
 
 
 class Slots:
@@ -35,17 +32,17 @@ class Slots:
         self._executor = executor
         self._market = market
         self._currency = currency
-        self._started_at = keeper.clock.now()
+        self._diarist = Diarist(keeper)
 
     async def take(
         self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot | Decision
     ) -> list[Row]:
         """Take a turn. In place of a snapshot may come the reason why there is none."""
-        rows = [await self._missed(trader, desk, turn.skipped)] if turn.skipped else []
+        rows = [await self._diarist.missed(trader, desk, turn.skipped)] if turn.skipped else []
         if trader.entrant.stands_aside:
             snapshot = blocked(Cause.STANDING_ASIDE, trader.entrant.stands_aside)
         if isinstance(snapshot, Decision):
-            return [*rows, await self._without_trade(trader, desk, turn, snapshot, None)]
+            return [*rows, await self._diarist.without_trade(trader, desk, turn, snapshot, None)]
         try:
             return rows + await self._play(trader, desk, turn, snapshot)
         except JournalError:
@@ -54,7 +51,7 @@ class Slots:
             # Without a row the slot would stay due, and its model be paid again every second.
             _LOGGER.exception("The turn of %s broke", trader.entrant.name)
             broke = failed(Cause.INTERNAL_ERROR, type(error).__name__)
-            return [*rows, await self._without_trade(trader, desk, turn, broke, None)]
+            return [*rows, await self._diarist.without_trade(trader, desk, turn, broke, None)]
 
     async def _play(self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot) -> list[Row]:
         rows = []
@@ -63,7 +60,7 @@ class Slots:
             situation = await with_books(situation, trader.book_reader, self._market.prices)
         decision = await self._decide(trader, situation)
         if decision.outcome:
-            rows.append(await self._without_trade(trader, desk, turn, decision, situation))
+            rows.append(await self._diarist.without_trade(trader, desk, turn, decision, situation))
         if decision.proposals:
             if first := rows[-1].id if decision.outcome else None:
                 # A model that gave no answer is not credited with the trades.
@@ -104,24 +101,26 @@ class Slots:
         first: int | None = None,
     ) -> list[Row]:
         """Check a decision's proposals, and trade those that pass. `first` is a row before."""
-        proposals = decision.proposals
+        diarist, proposals = self._diarist, decision.proposals
         async with trader.trading[desk.sleeve.name]:
             allowed: list[Ticket] = []
             try:
                 # Numbered under the lock, or a fired stop's later row could be stored before them.
                 async with self._keeper.lock:
-                    rows = [self._row(trader, desk, turn, decision, situation) for _ in proposals]
+                    rows = [
+                        diarist.new_row(trader, desk, turn, decision, situation) for _ in proposals
+                    ]
                     for proposal, row in zip(proposals, rows, strict=True):
                         row.decision = first or rows[0].id
                         if ticket := self._admit(trader, proposal, situation, row):
                             allowed.append(ticket)
                 # One write for all, so that no order can leave before the decision is on disk.
-                evidence = () if first else _evidence(trader, decision, rows[0].id)
+                evidence = () if first else evidence_of(trader, decision, rows[0].id)
                 await self._keeper.write(*rows, *evidence)
             except BaseException:
                 trader.tickets = [ticket for ticket in trader.tickets if ticket not in allowed]
                 raise
-            self._announce(trader, rows)
+            diarist.announce(trader, rows)
             await side_by_side([self._executor.run(trader, ticket) for ticket in allowed])
         return rows
 
@@ -174,57 +173,6 @@ class Slots:
         trader.tickets.append(ticket)
         return ticket
 
-    def _row(
-        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, seen: Situation | None
-    ) -> Row:
-        time = seen.snapshot.time if seen else self._keeper.clock.now()
-        row = self._keeper.new_row(trader.id, desk.sleeve.name, time, turn.slot)
-        row.tries, row.origin, row.detail = turn.tries, turn.origin, decision.detail
-        if decision.attempts:
-            row.decision, row.model = row.id, decision.attempts[-1].model
-            if seen:
-                row.missing = [name for name in seen.feeds if name not in seen.snapshot.readings]
-                if None in seen.snapshot.books.values():
-                    row.missing.append("order_book")
-        return row
-
-    async def _without_trade(
-        self, trader: Trader, desk: Desk, turn: Turn, decision: Decision, seen: Situation | None
-    ) -> Row:
-        row = self._row(trader, desk, turn, decision, seen)
-        row.outcome, row.cause, row.message = decision.outcome, decision.cause, decision.message
-        row.reason, row.confidence = decision.reason, decision.confidence
-        if decision.proposals:
-            row.decision = row.id
-        elif row.outcome is Outcome.FAILED:
-            if row.cause in PASSING_CAUSES and isinstance(desk, TimedDesk):
-                row.retry_at = desk.retry_time(turn, self._keeper.clock.now(), decision.retry_after)
-        elif row.cause in _SHARED_ROWS:
-            _continue_run(desk, row)
-        await self._record(trader, (row,), _evidence(trader, decision, row.id))
-        return row
-
-    async def _missed(self, trader: Trader, desk: Desk, skipped: Skipped) -> Row:
-        row = self._keeper.new_row(trader.id, desk.sleeve.name, skipped.last, skipped.last)
-        row.outcome, row.count, row.since = Outcome.MISSED, skipped.number, skipped.first
-        if skipped.first < self._started_at:
-            row.cause = Cause.NOT_RUNNING
-        else:
-            row.cause = Cause.STORAGE if self._keeper.failed_at else Cause.LATE
-        _continue_run(desk, row)
-        await self._record(trader, (row,), ())
-        return row
-
-    async def _record(self, trader: Trader, rows: Sequence[Row], also: Sequence[Record]) -> None:
-        await self._keeper.write(*rows, *also)
-        self._announce(trader, rows)
-
-    def _announce(self, trader: Trader, rows: Sequence[Row]) -> None:
-        for row in rows:
-            trader.note(row)
-            if row.outcome:
-                self._keeper.events.emit(row)
-
 
 def _awaited(situation: Situation) -> list[Pair]:
     """Return the pairs that a sleeve could trade if they had a price."""
@@ -235,22 +183,3 @@ def _awaited(situation: Situation) -> list[Pair]:
         if pair in book.holdings
         or book.cash > listings[pair].smallest_cost(situation.mids.get(pair, ZERO))
     ]
-
-
-def _evidence(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:
-    if not decision.attempts:
-        return decision.records
-    records = (Transcript(trader.id, decision.attempts, first_row), *decision.records)
-    if trader.strategy.observe_only:
-        return (*records, Note(OBSERVED, "", decision.attempts[0].time, first_row))
-    return records
-
-
-def _continue_run(desk: Desk, row: Row) -> None:
-    """Let a row take the place of the one before, if both say the same of consecutive slots."""
-    if not desk.recent or row.slot is None:
-        return
-    last = desk.recent[-1]
-    same = (last.outcome, last.cause, last.experiment) == (row.outcome, row.cause, row.experiment)
-    if same and last.slot and not last.side:
-        row.id, row.since, row.count = last.id, last.since or last.slot, last.count + row.count

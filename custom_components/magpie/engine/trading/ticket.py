@@ -6,10 +6,8 @@ from decimal import Decimal
 from ..core.market import Pair
 from ..core.money import ZERO
 from ..core.orders import Kind, Order, Side, Status, Style
-from ..core.outcomes import Cause, Outcome
+from ..core.outcomes import Cause, Obstacle, Outcome
 from ..core.records import Row
-
-type Obstacle = tuple[Cause, str]
 
 # The outcome when no order was placed. Once one was, these all leave it unfilled.
 _NOT_FAILURES = {

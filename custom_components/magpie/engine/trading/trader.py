@@ -13,7 +13,7 @@ from ..core.decisions import Decider, Sleeve
 from ..core.market import Pair
 from ..core.model import Models
 from ..core.money import ONE, ZERO
-from ..core.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
+from ..core.outcomes import SETUP_CAUSES, Cause, Obstacle, Origin, Outcome
 from ..core.ports import Venue
 from ..core.records import Row
 from ..core.time import DAY
@@ -22,7 +22,7 @@ from ..market.feeds.catalog import feed_named
 from ..strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
 from .order_books import BookReader
-from .ticket import Obstacle, Ticket
+from .ticket import Ticket
 
 _UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
 
