@@ -4,10 +4,10 @@ from datetime import datetime, time, timedelta
 
 from homeassistant.core import callback
 from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
-from homeassistant.util import dt as dt_util
 
+from ..engine.core.cadence import Cadence, Timetable
 from ..engine.core.events import Event, Problem, ProblemChange
-from ..engine.core.time import DAY
+from ..engine.core.time import DAY, HOUR, MINUTE
 from ..engine.trading.portfolio import WATCH_EVERY
 from ..runtime import Runtime
 from .alarms import tell_began, tell_cleared
@@ -32,7 +32,9 @@ class Notifier:
         self._memory = postbox.memory
         self._started_at = self._portfolio.clock.now()
         chosen = runtime.entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
-        self._digest_time = time.fromisoformat(chosen)
+        self._digest_time = at = time.fromisoformat(chosen)
+        daily = Cadence("day", at.hour * HOUR + at.minute * MINUTE + at.second)
+        self._digests = Timetable(daily, self._portfolio.setup.zone)
 
     @callback
     def async_start(self) -> None:
@@ -81,16 +83,10 @@ class Notifier:
                 tell_cleared(self._postbox, key, self._standing(), note)
         # Going by what is due makes up for a restart, and for the hour that daylight saving bends.
         last = self._memory.digest_at or now
-        if last < self._last_due() or last > now + DAY:
+        if last < self._digests.latest(now) or last > now + DAY:
             self._memory.digest_at = now
             self._postbox.save()
             self._runtime.spawn(self._send_digest(max(min(last, now - DAY), now - LONGEST_DIGEST)))
-
-    def _last_due(self) -> float:
-        now = dt_util.now()
-        days = now.date(), now.date() - timedelta(days=1)
-        times = (datetime.combine(day, self._digest_time, now.tzinfo).timestamp() for day in days)
-        return next((due for due in times if due <= now.timestamp()), 0)
 
     async def _send_digest(self, start: float) -> None:
         entry = self._runtime.entry

@@ -51,6 +51,11 @@ class ManualClock:
         self.time = max(self.time, wake)
 
 
+def within(seconds: float, then: float, now: float) -> bool:
+    """Say whether `then` is less than `seconds` ago. Once the clock is set back, it is not."""
+    return 0 <= now - then < seconds
+
+
 def iso(moment: float) -> str:
     """Write a moment in ISO form, in UTC, to the second."""
     return datetime.fromtimestamp(int(moment), UTC).isoformat()

@@ -12,7 +12,7 @@ from typing import Self
 
 from ..core.events import Activity
 from ..core.records import PORTFOLIO, State
-from ..core.time import DAY, HOUR
+from ..core.time import DAY, HOUR, within
 from ..store.costs import charges_after
 from ..store.database import Database
 from ..store.learning import PAGE, decisions_after, entries_after, valuations_after
@@ -93,7 +93,7 @@ class Judge:
         """Take in what has been stored since the last call. Raises JournalError."""
         async with self._lock:
             await self._read_on()
-            if not 0 <= self.portfolio.clock.now() - self._saved_at < SAVE_EVERY:
+            if not within(SAVE_EVERY, self._saved_at, self.portfolio.clock.now()):
                 await self._save()
         self.portfolio.events.emit(Activity("scored", {}))
 

@@ -18,11 +18,8 @@ def leaderboard(judge: Judge, traders: Sequence[Json]) -> Json:
     """Return the board, given the traders as the state describes them, verdicts included."""
     portfolio, window = judge.portfolio, judge.window
     rate = portfolio.market.dollar_rate
-    growths = {
-        trader.id: standing.growth
-        for trader in portfolio.traders
-        if (standing := portfolio.standings.of(trader, portfolio.market.mids))
-    }
+    standings = portfolio.standings.of_all(portfolio.market.mids)
+    growths = {key: standing.growth for key, standing in standings.items()}
     rows = [_row(judge, trader, growths, rate) for trader in traders]
     returns = [row["return_pct"] for row in rows if _races(row)]
     for row in filter(_races, rows):

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from datetime import datetime
 
+from ..core.cadence import Cadence, Timetable
 from ..core.errors import RefusalError
 from ..core.events import Activity
 from ..core.model import Model
@@ -20,7 +20,7 @@ from .report import review_report
 from .scorecard import LAST_REVIEW, review_view, scorecard
 
 # On the 1st: between the usual slots, and in time for the vault's.
-REVIEW_HOUR = 5
+_MONTHLY = Cadence("month", 5 * HOUR)
 RETRY_AFTER = 6 * HOUR
 MAX_TRIES = 4
 # Of the latest rows, and again of the latest trades, which holds would otherwise crowd out.
@@ -33,11 +33,12 @@ class Reviews:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._portfolio = judge.portfolio
+        self._months = Timetable(_MONTHLY, judge.portfolio.setup.zone)
         self._running = asyncio.Lock()
 
     def due(self) -> list[Trader]:
         """Return the traders that are owed this month's review, if it can be held now."""
-        if self._paused or self._running.locked():
+        if self._portfolio.paused() or self._running.locked():
             return []
         return [trader for trader in self._deep_models() if self._owed(trader)]
 
@@ -51,16 +52,11 @@ class Reviews:
         traders = [other for other in self._deep_models() if trader in (None, other.id)]
         if not traders:
             raise RefusalError("nothing_to_review")
-        if self._paused:
+        if self._portfolio.paused():
             raise RefusalError("review_paused")
         if self._running.locked():
             raise RefusalError("review_running")
         return await self._run(traders)
-
-    @property
-    def _paused(self) -> bool:
-        portfolio = self._portfolio
-        return portfolio.halt.on or portfolio.keeper.failing or portfolio.broker.closing
 
     def _deep_models(self) -> dict[Trader, Model]:
         return {
@@ -73,21 +69,18 @@ class Reviews:
 
     def _owed(self, trader: Trader) -> bool:
         state, now = self._portfolio.keeper.state[trader.id], self._portfolio.clock.now()
+        due = self._months.latest(now)
         if (last := state.get(LAST_REVIEW)) is None:
-            return self._month(now) > self._month(state[PROFILE]["joined"])
+            return bool(due > state[PROFILE]["joined"])
         retry = last["cause"] in PASSING_CAUSES and last["tries"] < MAX_TRIES
-        return self._month(now) > self._month(last["time"]) or (
-            retry and now >= last["time"] + RETRY_AFTER
-        )
-
-    def _month(self, time: float) -> tuple[int, int]:
-        local = datetime.fromtimestamp(time - REVIEW_HOUR * HOUR, self._portfolio.setup.zone)
-        return local.year, local.month
+        return bool(due > last["time"] or (retry and now >= last["time"] + RETRY_AFTER))
 
     async def _run(self, traders: Sequence[Trader]) -> list[Json]:
         async with self._running:
             await self._judge.update()
-            return [await self._review(trader) for trader in traders if not self._paused]
+            return [
+                await self._review(trader) for trader in traders if not self._portfolio.paused()
+            ]
 
     async def _review(self, trader: Trader) -> Json:
         keeper, model = self._portfolio.keeper, self._deep_models()[trader]
@@ -96,7 +89,7 @@ class Reviews:
         report = review_report(trader, trader_view(self._portfolio, trader), card, rows)
         _, answer, records = await revise_lessons(model, trader.id, state.get(LESSONS), report, now)
         last = state.get(LAST_REVIEW)
-        again = last and last["cause"] and self._month(last["time"]) == self._month(now)
+        again = last and last["cause"] and last["time"] >= self._months.latest(now)
         result = {
             "time": now,
             "cause": answer.cause,

@@ -11,7 +11,7 @@ from ..core.errors import VenueError
 from ..core.market import Pair
 from ..core.orders import Side
 from ..core.records import Row, State, Transcript
-from ..core.time import DAY, MINUTE, iso
+from ..core.time import DAY, MINUTE, iso, within
 from ..deciders.reflection import reflect
 from ..deciders.watcher import WATCH, Watcher
 from ..store.database import Database
@@ -133,8 +133,8 @@ class SecondLook:
 
     def _may_reflect(self) -> bool:
         gap, portfolio = self._watcher.reflect_every, self._portfolio
-        since = portfolio.clock.now() - self._memory.get(_REFLECTED, 0)
-        return bool(gap and not 0 <= since < gap and not portfolio.halt.on)
+        last = self._memory.get(_REFLECTED, 0)
+        return bool(gap and not within(gap, last, portfolio.clock.now()) and not portfolio.halt.on)
 
     async def _reflect(self, row: Row) -> None:
         keeper, trader = self._portfolio.keeper, self.trader.id

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from datetime import datetime, timedelta, tzinfo
+from datetime import tzinfo
 from decimal import Decimal
 
+from ..core.cadence import Cadence, Timetable
 from ..core.money import ZERO, exact
 from ..core.records import PORTFOLIO, Transcript
 from ..core.time import Clock
@@ -17,9 +18,8 @@ BRAIN_SHARE = Decimal("0.2")
 
 def month_around(moment: float, zone: tzinfo) -> tuple[float, float]:
     """Return when a moment's calendar month starts and ends."""
-    local = datetime.fromtimestamp(moment, zone)
-    start = datetime(local.year, local.month, 1, tzinfo=zone)
-    return start.timestamp(), (start + timedelta(days=31)).replace(day=1).timestamp()
+    months = Timetable(Cadence("month"), zone)
+    return months.latest(moment), months.after(moment)
 
 
 class Budget:

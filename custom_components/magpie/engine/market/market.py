@@ -9,7 +9,7 @@ from ..core.market import DOLLAR_COIN, Listing, Pair, Quote, Reading, Snapshot
 from ..core.money import ONE
 from ..core.ports import Prices
 from ..core.tasks import side_by_side
-from ..core.time import HOUR, MINUTE, Clock
+from ..core.time import HOUR, MINUTE, Clock, within
 from .charts import ChartSource
 from .feeds import Feeds
 
@@ -119,7 +119,7 @@ class Market:
         """Learn the dollar's price anew if it is old. Without an answer the last one stays."""
         if currency == "USD":
             self.dollar_rate = ONE
-        elif not 0 <= self._clock.now() - self._dollar_at < DOLLAR_LIFE:
+        elif not within(DOLLAR_LIFE, self._dollar_at, self._clock.now()):
             with suppress(VenueError):
                 for quote in (await self.prices.quotes([f"{DOLLAR_COIN}/{currency}"])).values():
                     self.dollar_rate = quote.mid
@@ -127,7 +127,7 @@ class Market:
 
     async def refresh_listings(self, ahead: float = 0) -> None:
         """Learn the listings anew if they are old. Raises VenueError only if there are none."""
-        if 0 <= self._clock.now() - self._listed_at < LISTINGS_LIFE - ahead:
+        if within(LISTINGS_LIFE - ahead, self._listed_at, self._clock.now()):
             return
         try:
             listings = await self.prices.listings()

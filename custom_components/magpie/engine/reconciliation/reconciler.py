@@ -12,7 +12,7 @@ from ..core.market import Pair
 from ..core.money import ZERO
 from ..core.outcomes import Obstacle
 from ..core.records import Record
-from ..core.time import DAY, MINUTE
+from ..core.time import DAY, MINUTE, within
 from ..store.database import Database
 from ..trading.portfolio import Portfolio
 from ..trading.ticket import Ticket
@@ -132,7 +132,7 @@ class Reconciler:
             if self._key is None or key_faults(self._key):
                 await self._check_key()
             now = portfolio.clock.now()
-            trusting = findings.agreed and 0 <= now - self._audited_at < trust
+            trusting = findings.agreed and within(trust, self._audited_at, now)
             if audit := await self._auditor.audit(findings.audit, trusting=trusting):
                 self._audited_at = now
                 findings.audit = audit

@@ -10,7 +10,7 @@ from ..core.ledger import Holding
 from ..core.money import ONE, exact, round_down
 from ..core.outcomes import Origin, Outcome
 from ..core.ports import Hindsight
-from ..core.time import HOUR, MINUTE, Clock
+from ..core.time import HOUR, MINUTE, Clock, within
 from ..market.market import Market
 from ..risk.plan import Plan, Target, Terms
 from ..risk.sizing import size_sale
@@ -138,7 +138,7 @@ class Exits:
         """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
         key, now = (trader.id, position, origin), self._clock.now()
         failed_at, pause = self._failures.get(key, (now, 0))
-        if 0 <= now - failed_at < pause - _WATCH_JITTER:
+        if within(pause - _WATCH_JITTER, failed_at, now):
             return
         row = await self._executor.sell(trader, *position, origin, reason, fraction=fraction, at=at)
         if row.outcome is Outcome.TRADED:
@@ -151,7 +151,7 @@ class Exits:
     def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
         """Say whether a sale could go out, so that waiting leaves no row at every watch."""
         sleeve, pair = position
-        if self._halt.on or any(ticket.row.sleeve == sleeve for ticket in trader.tickets):
+        if self._halt.on or trader.working(sleeve):
             return False
         held, market = trader.books[sleeve].volume(pair), self._market
         return not size_sale(held, fraction, market.mids[pair], market.listings[pair]).outcome

@@ -1,14 +1,15 @@
 """Sells the coins that have fallen past the sell floor, in every trader alike."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ..core.market import Pair
 from ..core.money import round_down
 from ..core.outcomes import Origin, Outcome
-from ..core.time import HOUR, Clock
+from ..core.time import HOUR, Clock, within
 from ..market.market import Market
 from .executor import Executor
+from .halt import Halt
 from .trader import Role, Trader
 from .universe import Universe
 
@@ -16,7 +17,7 @@ RETRY_AFTER = HOUR
 
 
 class ForcedSales:
-    """Waits while `paused` says so, and leaves dust."""
+    """Waits out the halt, and leaves dust."""
 
     def __init__(
         self,
@@ -25,14 +26,14 @@ class ForcedSales:
         executor: Executor,
         market: Market,
         clock: Clock,
-        paused: Callable[[], bool],
+        halt: Halt,
     ) -> None:
         self._universe = universe
         self._traders = [trader for trader in traders if trader.entrant.role is not Role.HODLER]
         self._executor = executor
         self._market = market
         self._clock = clock
-        self._paused = paused
+        self._halt = halt
         self._failed_at: dict[tuple[str, str, Pair], float] = {}
         self._lock = asyncio.Lock()
 
@@ -48,9 +49,10 @@ class ForcedSales:
     async def _sell(self, trader: Trader, sleeve: str, pair: Pair, reason: str) -> None:
         key, now = (trader.id, sleeve, pair), self._clock.now()
         if (
-            self._paused()
-            or any(ticket.row.sleeve == sleeve for ticket in trader.tickets)
-            or 0 <= now - self._failed_at.get(key, 0) < RETRY_AFTER
+            self._halt.on
+            or self._executor.closing
+            or trader.working(sleeve)
+            or within(RETRY_AFTER, self._failed_at.get(key, 0), now)
             or not self._sellable(trader, sleeve, pair)
         ):
             return

@@ -101,20 +101,10 @@ class Portfolio:
             keeper, self.market, self.traders, setup.currency, setup.pairs, setup.additions
         )
         self.forced_sales = ForcedSales(
-            self.universe,
-            self.traders,
-            self.executor,
-            self.market,
-            clock,
-            lambda: self.halt.on or self.broker.closing,
+            self.universe, self.traders, self.executor, self.market, clock, self.halt
         )
         self.routines = Routines(
-            keeper,
-            self.market,
-            self.universe,
-            self.traders,
-            setup.zone,
-            lambda: self.halt.on or keeper.failing or self.broker.closing,
+            keeper, self.market, self.universe, self.traders, setup.zone, self.paused
         )
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
         self._clock_watch = ClockWatch()
@@ -136,6 +126,10 @@ class Portfolio:
         await self.standings.mark_starts({})
         self.problems.report("brain", *failure_problems(self.brain))
         return self
+
+    def paused(self) -> bool:
+        """Say whether work between the slots must wait, and with it the bill for models."""
+        return self.halt.on or self.keeper.failing or self.broker.closing
 
     def next_due(self) -> float:
         """Return when `cycle` next has work, leaving out the sleeves that are deciding now."""

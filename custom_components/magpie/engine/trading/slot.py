@@ -130,7 +130,7 @@ class Slots:
         if vault is None or book.banked <= book.mark or book.holdings.keys() & self._market.stale:
             return
         async with self._keeper.lock:
-            if any(ticket.row.sleeve == sleeve for ticket in trader.tickets):
+            if trader.working(sleeve):
                 return
             share, now = trader.strategy.skim, int(self._keeper.clock.now())
             if entry := skim_entry(trader.books, sleeve, vault, share, self._market.mids, now):

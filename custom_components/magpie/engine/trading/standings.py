@@ -35,6 +35,10 @@ class Standings:
         peak = max(growth, self._peaks.get(trader.id, 1.0))
         return Standing(round_down(equity), books.funded, growth, peak, weights)
 
+    def of_all(self, mids: Mids) -> dict[str, Standing]:
+        """Return the standings by id, leaving out a trader with a holding that has no price."""
+        return {t.id: standing for t in self._traders if (standing := self.of(t, mids))}
+
     def gap_to_hodler(self, trader: Trader, mids: Mids) -> float | None:
         """Return a trader's growth less the hodler's over the same time."""
         own, hodler = self.of(trader, mids), self.of(self._hodler, mids)
@@ -49,7 +53,7 @@ class Standings:
 
     async def record(self, mids: Mids) -> None:
         """Store every standing, beside the prices."""
-        standings = {t.id: standing for t in self._traders if (standing := self.of(t, mids))}
+        standings = self.of_all(mids)
         valuation = Valuation(int(self._keeper.clock.now()), mids, standings)
         await self._keeper.write(valuation)
         self.last = valuation

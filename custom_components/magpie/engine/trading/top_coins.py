@@ -10,7 +10,7 @@ from ..core.events import Problem
 from ..core.market import Pair
 from ..core.ports import Prices
 from ..core.records import PORTFOLIO, State
-from ..core.time import DAY, HOUR
+from ..core.time import DAY, HOUR, within
 from ..market.coingecko import CoinGecko
 from ..market.ranking import Ranking, rank, renewed_categories
 from ..market.web import SourceError, explain
@@ -68,8 +68,8 @@ class TopCoins:
     def due(self) -> bool:
         """Say whether it is time to refresh."""
         now = self._keeper.clock.now()
-        fresh = 0 <= now - (self.time or 0) < REFRESH_EVERY and not self.error
-        return not fresh and not 0 <= now - self._tried_at < RETRY_AFTER
+        fresh = within(REFRESH_EVERY, self.time or 0, now) and not self.error
+        return not fresh and not within(RETRY_AFTER, self._tried_at, now)
 
     async def refresh(self) -> None:
         """Fetch a ranking. One that fails leaves the last in place, and sets `error`."""

@@ -109,6 +109,10 @@ class Trader:
         reserved = (t.volume for t in self.tickets if (t.row.sleeve, t.pair) == (sleeve, pair))
         return self.books[sleeve].volume(pair) - sum(reserved, ZERO)
 
+    def working(self, sleeve: str) -> bool:
+        """Say whether a sleeve has a trade that is not finished."""
+        return any(ticket.row.sleeve == sleeve for ticket in self.tickets)
+
     def unsettled(self, sleeve: str) -> bool:
         """Say whether a sleeve has an order whose fate is not in the books yet."""
         return any(t.row.sleeve == sleeve and t.started and not t.running for t in self.tickets)

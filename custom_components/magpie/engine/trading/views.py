@@ -190,7 +190,7 @@ def _sleeve_view(trader: Trader, desk: Desk, mids: Mids) -> Json:
         "next_slot": moment(desk.next_slot),
         "outcome": last.outcome if last else None,
         "cause": last.cause if last else None,
-        "working": any(ticket.row.sleeve == name for ticket in trader.tickets),
+        "working": trader.working(name),
         "holdings": [_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
     }
 

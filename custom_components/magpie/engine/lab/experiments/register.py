@@ -107,10 +107,8 @@ class Register:
         portfolio = self._portfolio
         with suppress(VenueError):
             await portfolio.market.look()
-        standings = {
-            t.id: portfolio.standings.of(t, portfolio.market.mids) for t in portfolio.traders
-        }
-        return {str(key): standing.growth for key, standing in standings.items() if standing}
+        standings = portfolio.standings.of_all(portfolio.market.mids)
+        return {str(key): standing.growth for key, standing in standings.items()}
 
     def _ending(self, growths: Growths, conclusion: str) -> list[Record]:
         if not self.running:

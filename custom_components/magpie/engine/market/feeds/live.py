@@ -9,7 +9,7 @@ import logging
 from ...core.market import Pair, Reading
 from ...core.ports import Prices
 from ...core.tasks import side_by_side
-from ...core.time import MINUTE, Clock
+from ...core.time import MINUTE, Clock, within
 from ..web import SourceError, Web, explain
 from .catalog import feed_named
 from .feed import Ask
@@ -64,11 +64,11 @@ class LiveFeeds:
         }
 
     def _current(self, name: str, pairs: Sequence[Pair], ahead: float) -> bool:
-        latest = self._latest[name]
-        age = self._clock.now() - latest.time
+        latest, now = self._latest[name], self._clock.now()
         if latest.reading is None:
-            return 0 <= age < REST
-        return 0 <= age < feed_named(name).pace - ahead and all(p in latest.pairs for p in pairs)
+            return within(REST, latest.time, now)
+        fresh = within(feed_named(name).pace - ahead, latest.time, now)
+        return fresh and all(p in latest.pairs for p in pairs)
 
     async def _refresh(self, name: str, pairs: Sequence[Pair], ahead: float) -> None:
         latest, seconds = self._latest[name], max(DEADLINE, ahead)

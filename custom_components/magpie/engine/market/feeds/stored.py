@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from ...core.market import Pair, Reading
 from ...core.records import Note
-from ...core.time import HOUR, Clock
+from ...core.time import HOUR, Clock, within
 from .catalog import feed_named
 from .feed import Feed
 from .headlines import Headline, current
@@ -33,7 +33,7 @@ class Recorder:
             return Note(NOTE_KIND, name, reading.time, new) if new else None
         if last:
             gap = feed.life // 2 if last.data == reading.data else HOUR
-            if 0 <= reading.time - last.time < gap:
+            if within(gap, last.time, reading.time):
                 return None
         self._last[name] = reading
         return Note(NOTE_KIND, name, reading.time, reading.data)

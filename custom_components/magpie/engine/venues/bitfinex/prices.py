@@ -12,7 +12,7 @@ from ...core.candles import Candle
 from ...core.endpoints import endpoint
 from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote
 from ...core.money import ZERO
-from ...core.time import DAY, HOUR, MINUTE, Clock, format_duration
+from ...core.time import DAY, HOUR, MINUTE, Clock, format_duration, within
 from ..pacer import Pacer
 from .symbols import pair_of, symbol_of
 from .wire import reading, request
@@ -99,7 +99,7 @@ class BitfinexPrices:
     async def _shared(self, path: str, life: float) -> list[Any]:
         async with self._fetching[path]:
             time, reply = self._replies.get(path, (0, []))
-            if not 0 <= self._clock.now() - time < life:
+            if not within(life, time, self._clock.now()):
                 reply = await self._get(path, PACE)
                 self._replies[path] = self._clock.now(), reply
             return reply

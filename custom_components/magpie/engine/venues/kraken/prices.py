@@ -10,7 +10,7 @@ from ...core.candles import Candle
 from ...core.errors import VenueError
 from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote, pair_named
 from ...core.money import ZERO
-from ...core.time import DAY, HOUR, MINUTE, Clock
+from ...core.time import DAY, HOUR, MINUTE, Clock, within
 from ..pacer import Pacer
 from .wire import Client, reading
 
@@ -108,7 +108,7 @@ class KrakenPrices:
         await self._client.close()
 
     def _within(self, then: float, seconds: float) -> bool:
-        return 0 <= self._clock.now() - then < seconds
+        return within(seconds, then, self._clock.now())
 
     async def _key(self, pair: Pair) -> str:
         if pair not in (self._listings or await self.listings()):
