@@ -12,11 +12,13 @@ from homeassistant.util import dt as dt_util
 
 from .const import CONF_VENUE, DOMAIN
 from .engine.core.events import Event
+from .engine.core.json import Json, moment
 from .engine.core.money import ZERO, plain
 from .engine.store.database import Database
 from .engine.store.reads import valuation_at
+from .engine.trading.diary_views import row_view
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
-from .engine.trading.views import Json, moment, newest, portfolio_view, row_view, trader_names
+from .engine.trading.views import newest, portfolio_view, trader_names
 from .engine.venues import VENUES
 from .problems import problem_view
 

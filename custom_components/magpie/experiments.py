@@ -13,6 +13,7 @@ from .const import (
     CONF_TAKER_FEE,
     CONF_VENUE,
 )
+from .engine.core.json import Json
 from .engine.core.time import iso
 from .engine.lab.experiments.register import Experiment, Register
 from .engine.lab.experiments.report import Brief, trader_reports
@@ -20,7 +21,6 @@ from .engine.lab.experiments.settings import settings_in_force
 from .engine.store.copies import opened
 from .engine.store.periods import Period
 from .engine.trading.roster import profiles
-from .engine.trading.views import Json
 from .market import CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
 from .runtime import Runtime
 

@@ -2,9 +2,9 @@
 
 from homeassistant.core import callback
 
+from .engine.core.json import Json
 from .engine.deciders.council.council import Council
 from .engine.trading.insights import markets_view, minutes_view
-from .engine.trading.views import Json
 from .runtime import Runtime
 
 

@@ -6,12 +6,12 @@ from homeassistant.core import callback
 
 from .engine.core.errors import JournalError
 from .engine.core.events import Activity, Event
+from .engine.core.json import Json
 from .engine.core.records import Row
 from .engine.learning.judge import Judge
 from .engine.learning.leaderboard import leaderboard
 from .engine.learning.review import Reviews
 from .engine.learning.scorecard import scorecard, summary
-from .engine.trading.views import Json
 from .runtime import Runtime
 
 

@@ -7,12 +7,12 @@ from homeassistant.const import CONF_CURRENCY
 
 from .const import CONF_DATABASE, CONF_SINCE, CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_TAG, CONF_VENUE
 from .engine.core.errors import VenueError
+from .engine.core.json import Json, moment
 from .engine.core.records import PORTFOLIO, State
 from .engine.reconciliation.findings import Findings
 from .engine.reconciliation.reconciler import Reconciler
 from .engine.reconciliation.tally import written
 from .engine.trading.roster import PROFILE
-from .engine.trading.views import Json, moment
 from .engine.venues import VENUES
 from .engine.venues.exchange import Money
 from .kept import IDENTITY

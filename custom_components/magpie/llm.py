@@ -13,9 +13,9 @@ import probatio
 
 from .const import DOMAIN
 from .engine.core.errors import JournalError, RefusalError
+from .engine.core.json import Json
 from .engine.core.outcomes import Outcome
 from .engine.core.time import DAY
-from .engine.trading.views import Json
 from .notifications.digest import async_digest
 from .notifications.message import money_of
 from .notifications.news import row_message

@@ -6,6 +6,7 @@ from typing import Any, Final
 from aiohttp import ClientSession
 from homeassistant.core import callback
 
+from .engine.core.json import Json, moment
 from .engine.market.coingecko import CoinGecko
 from .engine.market.feeds import cryptopanic
 from .engine.market.feeds.catalog import FEEDS
@@ -15,7 +16,6 @@ from .engine.trading.feed_watch import FeedWatch
 from .engine.trading.portfolio import Portfolio
 from .engine.trading.top_coins import Dynamic
 from .engine.trading.universe import Additions
-from .engine.trading.views import Json, moment
 from .runtime import Runtime
 
 CONF_PINNED: Final = "pinned"

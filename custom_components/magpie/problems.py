@@ -10,8 +10,8 @@ from homeassistant.helpers.translation import async_get_cached_translations
 
 from .const import DOMAIN
 from .engine.core.events import Event, Problem, ProblemChange
+from .engine.core.json import Json
 from .engine.trading.portfolio import Portfolio
-from .engine.trading.views import Json
 
 _LOGGER = logging.getLogger(__name__)
 

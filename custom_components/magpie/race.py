@@ -7,14 +7,15 @@ from homeassistant.core import callback
 
 from .const import CONF_PROVIDER
 from .engine.core.events import Event, Problem
+from .engine.core.json import Json
 from .engine.core.money import plain
 from .engine.core.records import PORTFOLIO, Row
 from .engine.llm.budget import Budget
 from .engine.llm.prices import PRICES_DATED
 from .engine.strategies.expense import expected_cost
+from .engine.trading.diary_views import cost_view
 from .engine.trading.health import failure_problems
 from .engine.trading.portfolio import Portfolio
-from .engine.trading.views import Json, cost_view
 from .runtime import Runtime
 
 RETIRED_MODEL = "model_retired"

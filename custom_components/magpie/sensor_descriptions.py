@@ -13,10 +13,10 @@ from homeassistant.components.sensor import (
 )
 from homeassistant.const import PERCENTAGE
 
+from .engine.core.json import Json
 from .engine.core.outcomes import Outcome
 from .engine.learning.evidence import Verdict
 from .engine.trading.trader import Role
-from .engine.trading.views import Json
 
 STATUSES = ["active", "halted", "not_answering", "failing", "standing_aside"]
 

@@ -1,11 +1,11 @@
 """Shows the resting stops in the state."""
 
+from .engine.core.json import Json
 from .engine.core.money import plain
 from .engine.core.orders import Order, Status
 from .engine.core.time import iso
 from .engine.trading.plans import home_of
 from .engine.trading.trader import Trader
-from .engine.trading.views import Json
 from .runtime import Runtime
 
 

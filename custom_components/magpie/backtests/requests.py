@@ -10,10 +10,10 @@ import probatio
 
 from ..const import CONF_PROVIDER, CONF_STRATEGY
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.validators import number, whole_number
 from ..engine.lab.backtest.job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE
 from ..engine.lab.candle_files.faults import DATES, DECIMALS
-from ..engine.trading.views import Json
 from ..runtime import Runtime
 from .runner import Running
 

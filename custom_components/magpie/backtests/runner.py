@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from homeassistant.core import HomeAssistant
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.lab.backtest.shelf import load_result, past_runs
-from ..engine.trading.views import Json
 from ..paths import folder
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ import time
 from homeassistant.core import HomeAssistant, callback
 
 from ..engine.core.errors import JournalError
+from ..engine.core.json import Json
 from ..engine.core.model import Answer, Model, Question
 from ..engine.core.outcomes import Cause
 from ..engine.core.records import PORTFOLIO, Transcript
@@ -16,7 +17,6 @@ from ..engine.lab.backtest.plan import Plan
 from ..engine.lab.backtest.run import Run
 from ..engine.lab.backtest.shelf import make_room, new_run_id
 from ..engine.trading.portfolio import Portfolio
-from ..engine.trading.views import Json
 from .turns import LOOK_EVERY, async_between_turns, is_deciding
 
 # Python runs one thread at a time. This rest lets the event loop in without having to ask.

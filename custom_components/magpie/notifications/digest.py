@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ..engine.core.errors import JournalError
+from ..engine.core.json import Json
 from ..engine.core.market import coin_of
 from ..engine.core.outcomes import Outcome
 from ..engine.deciders.lessons import LESSONS
-from ..engine.trading.views import Json, row_view, trader_names
+from ..engine.trading.diary_views import row_view
+from ..engine.trading.views import trader_names
 from ..problems import alarms
 from ..runtime import Runtime
 from .message import Message

@@ -14,7 +14,7 @@ from homeassistant.util.hass_dict import HassKey
 from ..const import DOMAIN
 from ..dashboard import async_dashboard_path
 from ..engine.core.events import Problem
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from .buttons import issue_button
 from .memory import Backlog, Memory, MemoryStore
 from .message import Message, switched_on

@@ -4,7 +4,7 @@ from homeassistant.config_entries import ConfigEntryState
 from homeassistant.core import Event, HomeAssistant, callback
 
 from ..const import DOMAIN
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..runtime import MagpieConfigEntry
 from .buttons import PREFIX, redeem_button
 from .message import Kind, Message, switched_on

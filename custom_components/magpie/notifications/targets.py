@@ -13,7 +13,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 from homeassistant.util import slugify
 
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from .message import CONF_SHORT_TARGETS, CONF_TARGETS
 
 _LOGGER = logging.getLogger(__name__)

@@ -6,11 +6,13 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.money import plain
 from ..engine.core.outcomes import Cause
 from ..engine.reconciliation.tally import written
+from ..engine.trading.diary_views import row_view
 from ..engine.trading.liquidation import liquidate
-from ..engine.trading.views import Json, row_view, trader_names
+from ..engine.trading.views import trader_names
 from ..errors import translated
 from ..live import reconciliation_view
 from ..runtime import Runtime

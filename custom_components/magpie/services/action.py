@@ -6,7 +6,7 @@ from typing import Any
 
 from homeassistant.core import ServiceCall, SupportsResponse
 
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..runtime import Runtime
 
 

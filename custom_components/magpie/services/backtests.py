@@ -7,7 +7,7 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..runtime import Runtime
 from .action import Action
 

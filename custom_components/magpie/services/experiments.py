@@ -13,10 +13,10 @@ from homeassistant.util.file import WriteError, write_utf8_file
 import probatio
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.lab.experiments.markdown import markdown
 from ..engine.lab.experiments.register import Experiment
 from ..engine.store.periods import Period
-from ..engine.trading.views import Json
 from ..errors import translated
 from ..experiments import async_report
 from ..paths import folder, path_inside

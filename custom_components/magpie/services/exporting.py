@@ -10,9 +10,10 @@ from homeassistant.util import dt as dt_util, slugify
 import probatio
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.store.copies import opened
 from ..engine.store.exports import EXPORTS, Selection, write_csv
-from ..engine.trading.views import Json, trader_names
+from ..engine.trading.views import trader_names
 from ..errors import translated
 from ..live import is_live
 from ..paths import folder, path_inside

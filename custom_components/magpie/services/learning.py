@@ -4,8 +4,8 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
+from ..engine.core.json import Json
 from ..engine.trading.trader import Role
-from ..engine.trading.views import Json
 from ..learning import async_scorecard
 from ..runtime import Runtime
 from .action import Action

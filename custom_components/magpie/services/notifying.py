@@ -6,8 +6,8 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.time import DAY
-from ..engine.trading.views import Json
 from ..errors import translated
 from ..notifications.digest import async_digest
 from ..notifications.postbox import TEST, async_get_postbox

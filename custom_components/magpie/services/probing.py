@@ -12,6 +12,7 @@ import probatio
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
 from ..engine.core.decisions import Sleeve
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.model import Models
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
@@ -19,7 +20,6 @@ from ..engine.llm.names import choice_named
 from ..engine.store.learning import latest_notes
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.trader import Role, Trader
-from ..engine.trading.views import Json
 from ..entrants import async_find_strategy, models_of
 from ..live import is_live
 from ..runtime import Runtime

@@ -9,12 +9,14 @@ from homeassistant.util import dt as dt_util
 import probatio
 
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.market import pair_named
 from ..engine.core.outcomes import Outcome
 from ..engine.deciders.watcher import ORDER_BOOKS, books_subject
 from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
 from ..engine.store.watching import note_at
-from ..engine.trading.views import Json, attempt_view, row_view, trader_names
+from ..engine.trading.diary_views import attempt_view, row_view
+from ..engine.trading.views import trader_names
 from ..permissions import async_require_admin
 from ..runtime import Runtime
 from .action import Action

@@ -3,7 +3,7 @@
 from homeassistant.core import ServiceCall
 
 from ..engine.core.errors import RefusalError
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..runtime import Runtime
 from .action import Action
 

@@ -9,8 +9,10 @@ import probatio
 from ..backup import async_back_up
 from ..engine.core import validators
 from ..engine.core.errors import RefusalError
+from ..engine.core.json import Json
 from ..engine.core.money import plain
-from ..engine.trading.views import Json, row_view, trader_names
+from ..engine.trading.diary_views import row_view
+from ..engine.trading.views import trader_names
 from ..runtime import Runtime
 from .action import Action
 

@@ -13,7 +13,7 @@ from homeassistant.helpers.service import async_get_config_entry
 import probatio
 
 from ..const import DOMAIN
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..errors import user_errors
 from ..learning import async_scorecard
 from ..runtime import Runtime

@@ -10,11 +10,11 @@ import probatio
 
 from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
 from ..const import CONF_STRATEGY
+from ..engine.core.json import Json
 from ..engine.core.money import plain
 from ..engine.lab.backtest.shelf import RUN_ID
 from ..engine.strategies.loader import strategy_names
 from ..engine.trading.trader import Role
-from ..engine.trading.views import Json
 from ..paths import folder
 from ..runtime import Runtime
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from sqlite3 import Connection
 
+from ..engine.core.json import Json
 from ..engine.core.time import DAY
 from ..engine.store.curves import Point, Trade, points_at, sample_times, trades_since, unable_at
 from ..engine.trading.roster import profiles
-from ..engine.trading.views import Json
 from ..runtime import Runtime
 
 POINTS = 240

@@ -16,7 +16,7 @@ from homeassistant.helpers.dispatcher import async_dispatcher_connect
 
 from ..const import DOMAIN
 from ..engine.core.events import Event
-from ..engine.trading.views import Json
+from ..engine.core.json import Json
 from ..runtime import MagpieConfigEntry
 
 _BROKEN = (

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
+from ..core.json import Json, percent
 from ..core.money import ZERO, plain, round_down
 from ..core.time import iso
 from ..trading.trader import HODLER
-from ..trading.views import Json, percent
 from .judge import Judge
 from .tally import Tally
 

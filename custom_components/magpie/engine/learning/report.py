@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from ..core.json import Json
 from ..core.records import Row
 from ..core.time import DAY, format_duration, iso
 from ..trading.trader import Trader
-from ..trading.views import Json
 
 _QUOTED_REASON = 120
 _VERDICTS = {

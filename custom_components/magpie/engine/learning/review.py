@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ..core.cadence import Cadence, Timetable
 from ..core.errors import RefusalError
 from ..core.events import Activity
+from ..core.json import Json
 from ..core.model import Model
 from ..core.outcomes import PASSING_CAUSES, Outcome
 from ..core.records import Row, State, Transcript
@@ -14,7 +15,7 @@ from ..deciders.lessons import LESSONS, answering, revise_lessons
 from ..store.diary import DiaryFilter, diary_rows
 from ..trading.roster import PROFILE
 from ..trading.trader import Trader
-from ..trading.views import Json, trader_view
+from ..trading.views import trader_view
 from .judge import Judge
 from .report import review_report
 from .scorecard import LAST_REVIEW, review_view, scorecard

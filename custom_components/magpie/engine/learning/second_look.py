@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core.errors import VenueError
+from ..core.json import percent
 from ..core.market import Pair
 from ..core.orders import Side
 from ..core.records import Row, State, Transcript
@@ -19,7 +20,6 @@ from ..store.learning import PAGE, decisions_after
 from ..store.watching import rows_until
 from ..trading.portfolio import Portfolio
 from ..trading.trader import Trader
-from ..trading.views import percent
 
 REVIEW_AFTER = 2 * MINUTE
 # A later decision's prices serve if they are this close to the moment, and otherwise a candle's.

@@ -1,8 +1,9 @@
 """The chat completions dialect."""
 
+from ..core.json import Json
 from ..core.model import Question
 from ..core.outcomes import Cause
-from .wire import Completion, Json, JsonDialect, billed, count, failure_within, schema_format
+from .wire import Completion, JsonDialect, billed, count, failure_within, schema_format
 
 _STOPS = {"stop": None, "length": Cause.TRUNCATED, "content_filter": Cause.REFUSED}
 

@@ -1,8 +1,9 @@
 """The Anthropic Messages dialect."""
 
+from ..core.json import Json
 from ..core.model import Question
 from ..core.outcomes import Cause
-from .wire import Completion, Json, JsonDialect, count
+from .wire import Completion, JsonDialect, count
 
 VERSION = "2026-10-21"
 _STOPS = {

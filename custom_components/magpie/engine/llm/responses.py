@@ -1,8 +1,9 @@
 """The Responses dialect."""
 
+from ..core.json import Json
 from ..core.model import Question
 from ..core.outcomes import Cause
-from .wire import Completion, Json, JsonDialect, billed, count, schema_format
+from .wire import Completion, JsonDialect, billed, count, schema_format
 
 _STOPS = {
     "completed": None,

@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 from aiohttp import ClientError, ClientSession, ClientTimeout
 import orjson
 
+from ..core.json import Json
 from ..core.model import Question
 from ..core.money import exact
 from ..core.outcomes import Cause
@@ -18,8 +19,6 @@ from .providers import Provider
 MAX_REPLY_BYTES = 1_000_000
 _MAX_COUNT = 10**9
 _MAX_COST_USD = 1_000
-
-type Json = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
+from ..core.json import Json
 from ..core.money import ZERO, plain, round_down
 from ..core.orders import Fill, Side
 from ..core.records import Row
@@ -13,8 +14,6 @@ from .trader import Trader
 # Of what was bought. Less than this is rounding.
 _NOTHING_LEFT = Decimal("0.001")
 _SUMS = ("bought", "paid", "sold", "received")
-
-type Json = dict[str, Any]
 
 
 def follow(trader: Trader, before: Mapping[str, Any]) -> tuple[Json, list[Json]]:

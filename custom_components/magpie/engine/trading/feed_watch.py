@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.events import Problem
+from ..core.json import Json, moment
 from ..core.market import Reading
 from ..core.records import PORTFOLIO, State
 from ..core.time import DAY
@@ -12,7 +13,6 @@ from ..market.feeds.live import LiveFeeds
 from ..market.feeds.stored import Recorder
 from .keeper import Keeper
 from .trader import Trader
-from .views import Json, moment
 
 _KEY = "failing_feeds"
 

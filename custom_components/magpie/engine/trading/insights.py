@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.json import Json, amount
 from ..core.market import Pair
 from ..core.time import iso
 from ..deciders.analyst.blend import DISCOVERED, FORECASTS, Blend
@@ -11,7 +12,6 @@ from ..deciders.analyst.grades import score_of
 from .minutes import REFLECTIONS, SUMMARY
 from .portfolio import Portfolio
 from .trader import Trader
-from .views import Json, amount
 
 _FORECAST = ("return_pct", "confidence")
 

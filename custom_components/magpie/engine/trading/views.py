@@ -1,47 +1,25 @@
-"""The portfolio and its diary as JSON. Amounts are strings, and what is unknown is None."""
+"""The portfolio and its traders as JSON."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-from decimal import Context, Decimal
 from typing import Any
 
+from ..core.json import Json, amount, moment, percent
 from ..core.ledger import Holding
 from ..core.market import Mids, Pair
-from ..core.model import Attempt
 from ..core.money import ZERO, plain, round_down
 from ..core.outcomes import MODEL_CAUSES, Origin, Outcome
 from ..core.records import Row
 from ..core.time import iso
-from ..llm.cost import Cost
 from .desk import Desk
 from .portfolio import Portfolio
 from .roster import PROFILE, profiles
 from .trader import Trader
 
-type Json = dict[str, Any]
-
-# Costs are rounded, so the digits of an average price beyond these are noise.
-_AVERAGE = Context(prec=7)
 # Of rows from one moment, the one that the user most needs to see comes last.
 _NEWS = (
     *(Outcome.MISSED, Outcome.BLOCKED, Outcome.HELD, Outcome.OBSERVED),
     *(Outcome.UNFILLED, Outcome.REJECTED, Outcome.TRADED, Outcome.FAILED),
 )
-
-
-def amount(value: Decimal | None) -> str | None:
-    """Write an amount."""
-    return None if value is None else plain(value)
-
-
-def percent(fraction: float | None) -> float | None:
-    """Turn a fraction into a percentage."""
-    return None if fraction is None else round(100 * fraction, 4) + 0.0
-
-
-def moment(time: float | None) -> str | None:
-    """Write a time that may be absent or never come."""
-    return None if time is None or time == float("inf") else iso(time)
 
 
 def portfolio_view(portfolio: Portfolio) -> Json:
@@ -94,61 +72,6 @@ def newest(rows: Iterable[Row]) -> Row | None:
     """Return the latest decision among rows."""
     decided = [row for row in rows if row.outcome and row.origin is Origin.DECISION]
     return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
-
-
-def row_view(row: Row, names: Mapping[str, str]) -> Json:
-    """Describe a diary row. `names` has the traders' names by id."""
-    fill = row.fill
-    return {
-        "id": row.id,
-        "time": iso(row.time),
-        "trader": names.get(row.trader, row.trader),
-        "trader_id": row.trader,
-        "sleeve": row.sleeve,
-        "slot": moment(row.slot),
-        "outcome": row.outcome,
-        "cause": row.cause,
-        "message": row.message,
-        "origin": row.origin,
-        "model": row.model,
-        "action": row.side,
-        "pair": row.pair,
-        "confidence": row.confidence,
-        "reason": row.reason,
-        "price": amount(row.price),
-        "asked": amount(row.asked),
-        "allowed": amount(row.allowed),
-        "fill": None
-        if fill is None
-        else {
-            "volume": plain(fill.volume),
-            "price": plain(_AVERAGE.plus(fill.price)),
-            "cost": plain(fill.cost),
-            "fee": plain(fill.fee),
-        },
-        "tries": row.tries,
-        "retry_at": moment(row.retry_at),
-        "count": row.count,
-        "since": moment(row.since),
-        "missing_feeds": list(row.missing),
-        "experiment": row.experiment,
-        "detail": row.detail,
-    }
-
-
-def attempt_view(attempt: Attempt) -> Json:
-    """Describe a model call, prompt and raw reply included."""
-    return asdict(attempt) | {"time": iso(attempt.time), "cost_usd": amount(attempt.cost_usd)}
-
-
-def cost_view(cost: Cost) -> Json:
-    """Describe a cost. Its amount is None if nothing is known of it."""
-    return {
-        "usd": amount(cost.usd),
-        "estimated": cost.estimated,
-        "calls": cost.calls,
-        "unknown_calls": cost.unknown_calls,
-    }
 
 
 def trader_names(portfolio: Portfolio) -> dict[str, str]:

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 import sqlite3
 
+from ...core.json import Json, amount
 from ...core.model import Answer, Model, Models, Question
 from ...core.outcomes import PASSING_CAUSES, Cause
 from ...llm.client import ModelSet
 from ...llm.cost import USUAL_OUTPUT_TOKENS, Cost, estimate_cost
-from ...trading.views import Json, amount
 from .answers import AnswerCache
 from .job import Cap
 

@@ -14,6 +14,7 @@ from typing import Any
 from aiohttp import ClientSession
 
 from ...core.errors import RefusalError
+from ...core.json import Json
 from ...core.market import KRAKEN_ENTRY_FEES, Fees
 from ...core.time import WallClock
 from ...deciders import DECIDERS
@@ -24,7 +25,6 @@ from ...llm.switchboard import Switchboard
 from ...strategies.loader import PRESETS, load_strategy
 from ...strategies.strategy import Strategy
 from ...trading.trader import Entrant, Role
-from ...trading.views import Json
 from ..candle_files.faults import Hints
 from ..candle_files.reader import read_candles
 from .arguments import KEY_VARIABLE, parser

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...books.round_trips import OpenLots, TripTotals
+from ...core.json import Json, amount, percent
 from ...core.ledger import Entry
 from ...core.market import Pair
 from ...core.money import round_down
 from ...core.time import DAY
-from ...trading.views import Json, amount, percent
 from ..table import Floats, Table, Times
 
 # With fewer days than this, a Sharpe ratio is noise.

@@ -6,13 +6,13 @@ from math import ceil, lcm
 
 from ...core.cadence import Timetable
 from ...core.errors import RefusalError
+from ...core.json import Json, amount
 from ...core.market import Pair, pair_named
 from ...core.model import Model
 from ...core.time import DAY, format_duration, iso
 from ...deciders import DECIDERS
 from ...llm.cost import Cost, estimate_cost
 from ...trading.trader import Entrant
-from ...trading.views import Json, amount
 from .fit import is_between_candles, shortcomings, timeframes_of, too_coarse
 from .job import Job, currency_of
 from .tape import Recording

@@ -1,6 +1,6 @@
 """A backtest's estimate and result, for a terminal."""
 
-from ...trading.views import Json
+from ...core.json import Json
 
 _COLUMNS = {
     "final_equity": ("Equity", ",.2f"),

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
+from ...core.json import Json
 from ...core.ledger import EntryKind
 from ...core.market import Pair
 from ...core.time import iso
-from ...trading.views import Json
 from .charts import MAX_MARKS, Chart
 from .mask import NoMask
 from .plan import Plan

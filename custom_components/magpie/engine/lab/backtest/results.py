@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.json import Json, amount, percent
 from ...core.ledger import Entry
 from ...core.market import Pair
 from ...core.money import ZERO, exact, round_down
 from ...core.outcomes import Cause, Outcome
 from ...trading.trader import Trader
-from ...trading.views import Json, amount, percent
 from ..table import Table, Times
 from .metrics import Course, trade_figures
 from .signals import Signals

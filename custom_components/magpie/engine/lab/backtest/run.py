@@ -9,6 +9,7 @@ from time import monotonic, time
 
 import numpy as np
 
+from ...core.json import Json, amount
 from ...core.ledger import Entry
 from ...core.time import DAY, HOUR, ManualClock, iso
 from ...market.feeds.stored import RecordedFeeds
@@ -17,7 +18,6 @@ from ...store.exports import write_csv
 from ...trading.portfolio import WATCH_EVERY, Portfolio, Setup
 from ...trading.replay import steps
 from ...trading.trader import Entrant
-from ...trading.views import Json, amount
 from ...venues.exchange import Exchange
 from ...venues.paper import InstantVenue
 from .allowance import Allowance, Send, send_directly

@@ -10,7 +10,7 @@ from shutil import rmtree
 
 import orjson
 
-from ...trading.views import Json
+from ...core.json import Json
 
 KEPT_RUNS = 50
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\Z")

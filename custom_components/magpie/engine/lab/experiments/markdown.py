@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 import re
 
+from ...core.json import Json
 from ...core.outcomes import Outcome
-from ...trading.views import Json
 
 # Markup, and the characters by which a bare address becomes a link.
 _ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=](?!\d)", re.IGNORECASE)

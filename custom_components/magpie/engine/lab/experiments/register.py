@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...core.errors import RefusalError, VenueError
+from ...core.json import Json
 from ...core.records import PORTFOLIO, Note, Record, State
 from ...core.time import iso
 from ...trading.portfolio import Portfolio
-from ...trading.views import Json
 from .settings import Settings, differences
 
 # The key of the running experiment's id, which the keeper puts on every new row.

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import Any
 
+from ...core.json import Json, percent
 from ...core.market import Pair
 from ...core.money import ZERO, plain
 from ...core.outcomes import Outcome
@@ -17,8 +18,8 @@ from ...store import periods
 from ...store.costs import cost_between
 from ...store.periods import Period
 from ...store.reads import valuation_at
+from ...trading.diary_views import cost_view
 from ...trading.trader import Role
-from ...trading.views import Json, cost_view, percent
 from .register import Growths
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...core.decisions import Decision, Situation, Sleeve, propose
 from ...core.errors import VenueError
+from ...core.json import Json
 from ...core.model import Attempt, Models
 from ...core.money import plain
 from ...core.outcomes import Cause, Origin, Outcome
@@ -14,9 +15,9 @@ from ...deciders.lessons import LESSONS
 from ...deciders.reflection import reflect
 from ...strategies.strategy import Strategy
 from ...trading.desk import Turn
+from ...trading.diary_views import attempt_view
 from ...trading.portfolio import Portfolio
 from ...trading.trader import Trader
-from ...trading.views import Json, attempt_view
 from .scenarios import Scenario
 from .staging import staged
 
