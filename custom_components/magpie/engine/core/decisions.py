@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from .cadence import Cadence
 from .ledger import SleeveBook
 from .market import Mids, Pair, Snapshot
-from .model import Answer, Attempt
+from .model import Answer, Attempt, Model, Models
 from .orders import Side, Style
 from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
@@ -25,6 +25,10 @@ class Sleeve:
     horizon: int
     mandate: str = ""
     deep: bool = False
+
+    def model_in(self, models: Models) -> Model:
+        """Return the one of a trader's models that it asks."""
+        return models.deep if self.deep else models.fast
 
 
 class Situation(NamedTuple):
@@ -77,6 +81,12 @@ class Situation(NamedTuple):
         books, mids = self.books.values(), self.mids
         coins = (held.volume * mids.get(p, 0) for b in books for p, held in b.holdings.items())
         return sum((*coins, *(book.cash for book in books)), Decimal(0))
+
+    def smallest_buy(self, pair: Pair) -> Decimal:
+        """Return what the smallest order in a pair that has a price costs, fee included."""
+        snapshot = self.snapshot
+        fee = self.style.worst_fee(snapshot.fees)
+        return snapshot.listings[pair].smallest_cost(snapshot.quotes[pair].ask) * (1 + fee)
 
     def share_of_cash(self, funds: Decimal) -> Decimal:
         """Return the fraction with which a buy asks for an amount, or for all that there is."""

@@ -78,3 +78,8 @@ class Models(Protocol):
 
         Raises RefusalError if that provider has not been set up.
         """
+
+
+def answering(model: Model, answer: Answer) -> str:
+    """Name the model that was really asked."""
+    return answer.attempts[-1].model if answer.attempts else model.label

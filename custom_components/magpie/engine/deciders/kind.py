@@ -10,7 +10,7 @@ from ..core.model import Model, Models
 
 
 def _one_call(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
-    return [models.deep if sleeve.deep else models.fast]
+    return [sleeve.model_in(models)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,6 +27,7 @@ from .briefing import (
 )
 from .kind import DeciderKind, required
 from .llm import decision_question, read_decision
+from .wording import paragraphs
 
 # The key of a row's detail, and the kind of the notes that keep the order books.
 WATCH = "watch"
@@ -73,7 +74,7 @@ class Watcher:
             pair: liquidity(book, snapshot.candles(pair, MINUTE), amount)
             for pair, book in books.items()
         }
-        model = self.models.deep if situation.sleeve.deep else self.models.fast
+        model = situation.sleeve.model_in(self.models)
         question = _question(situation, pairs, measured)
         read = partial(_read, currency=situation.currency)
         found, answer = await ask_for(model, question, read, optional=["stop_pct", "notes"])
@@ -100,7 +101,7 @@ def books_subject(trader: str, sleeve: str) -> str:
 def _question(
     situation: Situation, pairs: list[Pair], measured: Mapping[Pair, Liquidity]
 ) -> Question:
-    sections = (
+    briefed = paragraphs(
         f"Amounts are in {situation.currency}.",
         sleeve_section(situation),
         *(_pair_section(situation, pair, measured.get(pair)) for pair in pairs),
@@ -108,7 +109,6 @@ def _question(
         headlines_section(situation, situation.feeds),
         lessons_section(situation),
     )
-    briefed = "\n\n".join(filter(None, sections))
     usual = decision_question(briefed, pairs, stop=situation.risk.asks_for_stop)
     schema = object_schema(**usual.schema["properties"], notes={"type": "string"})
     return Question(STANCE + usual.system + NOTES, briefed, schema)

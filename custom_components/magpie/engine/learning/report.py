@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from ..core.json import Json
 from ..core.records import Row
 from ..core.time import DAY, format_duration, iso
+from ..deciders.wording import in_quotes
 from ..trading.trader import Trader
 
-_QUOTED_REASON = 120
 _VERDICTS = {
     "skill": "Your timing is better than luck would explain.",
     "promising": "Your timing looks better than luck, but that is not settled.",
@@ -91,5 +91,5 @@ def _diary_line(row: Row) -> str:
     if row.confidence is not None:
         words.append(f"with confidence {row.confidence:.2f}")
     if row.reason:
-        words.append(f'"{row.reason[:_QUOTED_REASON]}"')
+        words.append(in_quotes(row.reason))
     return " ".join(words)

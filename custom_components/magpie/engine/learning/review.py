@@ -7,11 +7,11 @@ from ..core.cadence import Cadence, Timetable
 from ..core.errors import RefusalError
 from ..core.events import Activity
 from ..core.json import Json
-from ..core.model import Model
+from ..core.model import Model, answering
 from ..core.outcomes import PASSING_CAUSES, Outcome
 from ..core.records import Row, State, Transcript
 from ..core.time import HOUR
-from ..deciders.lessons import LESSONS, answering, revise_lessons
+from ..deciders.lessons import LESSONS, revise_lessons
 from ..store.diary import DiaryFilter, diary_rows
 from ..trading.roster import PROFILE
 from ..trading.trader import Trader

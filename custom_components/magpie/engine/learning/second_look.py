@@ -15,6 +15,7 @@ from ..core.records import Row, State, Transcript
 from ..core.time import DAY, MINUTE, iso, within
 from ..deciders.reflection import reflect
 from ..deciders.watcher import WATCH, Watcher
+from ..deciders.wording import in_quotes
 from ..store.database import Database
 from ..store.learning import PAGE, decisions_after
 from ..store.watching import rows_until
@@ -159,5 +160,4 @@ def _line(row: Row) -> str:
     moves = _seen(row)["review"]["move_pct"].items()
     then = ", ".join(f"{pair} {move:+.2f}%" for pair, move in moves) or "unknown"
     action = f"{row.side} {row.pair}" if row.side else "hold"
-    reason = row.reason.replace('"', "'")[:120]
-    return f'{iso(row.time)[11:19]} {action}: "{reason}" Then: {then}.'
+    return f"{iso(row.time)[11:19]} {action}: {in_quotes(row.reason)} Then: {then}."

@@ -61,7 +61,7 @@ class Blend:
 
     async def decide(self, situation: Situation) -> Decision:
         """Ask, blend, and trade on the result."""
-        model = self.models.deep if situation.sleeve.deep else self.models.fast
+        model = situation.sleeve.model_in(self.models)
         pairs = tradable_pairs(situation)
         forecasts, answer = await ask_forecasts(model, situation, pairs)
         dials = tuned(self.dials, situation.memory) if self.learning else self.dials

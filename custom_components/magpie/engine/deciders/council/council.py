@@ -89,8 +89,7 @@ def _shortfall(situation: Situation, pair: Pair, score: Decimal) -> Decimal | No
     quote = snapshot.quotes[pair]
     held = sum(book.volume(pair) for book in situation.books.values()) * quote.mid
     funds = situation.priced_equity() * most / 100 * score - held
-    fee = situation.style.worst_fee(snapshot.fees)
-    smallest = snapshot.listings[pair].smallest_cost(quote.ask) * (1 + fee)
+    smallest = situation.smallest_buy(pair)
     return None if funds <= 0 or (situation.position(pair) and funds < smallest) else funds
 
 

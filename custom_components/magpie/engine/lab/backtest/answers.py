@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 import sqlite3
 
-from ...core.model import Answer, Attempt, Model, Question
+from ...core.model import Answer, Attempt, Model, Question, answering
 from ...core.money import ZERO
 from ...core.outcomes import Cause
 from ...llm.client import ProviderModel
@@ -42,7 +42,7 @@ class AnswerCache:
 
     def keep(self, model: Model, question: Question, answer: Answer) -> None:
         """Store the answer to a question that was not found."""
-        answered = answer.attempts[-1].model if answer.attempts else model.label
+        answered = answering(model, answer)
         columns = _key(model, question), answered, answer.text, answer.cause, answer.message
         self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)
 
