@@ -22,7 +22,6 @@ from .const import (
     SUBENTRY_ARM,
 )
 from .engine.core.errors import RefusalError
-from .engine.core.market import pair_named
 from .engine.core.outcomes import Cause
 from .engine.deciders.fault import Fault
 from .engine.llm.client import ModelSet
@@ -65,9 +64,7 @@ def models_of(board: Switchboard, trader: Mapping[str, Any], *, brain: bool = Fa
 
 def check_pairs(entry: ConfigEntry, strategy: Strategy) -> None:
     """Raise RefusalError if a strategy leaves none of the portfolio's coins to trade."""
-    named = {pair_named(name, entry.data[CONF_CURRENCY]) for name in strategy.pairs}
-    if named and named.isdisjoint(entry.options[CONF_PAIRS]):
-        raise RefusalError("no_pairs_in_common", strategy=strategy.name)
+    strategy.check_pairs(entry.options[CONF_PAIRS], entry.data[CONF_CURRENCY])
 
 
 def refusal_text(error: RefusalError) -> str:

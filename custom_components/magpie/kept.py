@@ -15,6 +15,7 @@ from .engine.core.records import PORTFOLIO, State
 from .engine.reconciliation.tally import OVERLAP, Tally
 from .engine.store import copies
 from .engine.store.database import Database
+from .engine.trading.broker import TAG
 from .engine.trading.plans import PLANS
 from .engine.trading.roster import PROFILE
 from .engine.trading.trader import Role
@@ -69,7 +70,7 @@ async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Databa
             await async_attach(hass, entry, file)
     database = await Database.open(path)
     try:
-        if tag and (await database.read(copies.stored, "tag")).get(PORTFOLIO) != tag:
+        if tag and (await database.read(copies.stored, TAG)).get(PORTFOLIO) != tag:
             raise JournalError("database_missing", f"{path.name} holds other books, or none.")
     except BaseException:
         await database.close()
@@ -97,7 +98,7 @@ async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
     try:
         await database.write(
             [
-                State(PORTFOLIO, "tag", entry.data[CONF_TAG]),
+                State(PORTFOLIO, TAG, entry.data[CONF_TAG]),
                 State(PORTFOLIO, copies.IS_COPY, True),
                 Tally(entry.data[CONF_SINCE] - OVERLAP).record,
             ]
@@ -117,7 +118,7 @@ def _describe(root: Path, path: Path) -> Kept | None:
             plans = copies.stored(connection, PLANS).get(Role.BRAIN, ())
             return Kept(
                 path.relative_to(root).as_posix(),
-                copies.stored(connection, "tag")[PORTFOLIO],
+                copies.stored(connection, TAG)[PORTFOLIO],
                 identity,
                 copies.stored(connection, PROFILE),
                 copies.last_active(connection),

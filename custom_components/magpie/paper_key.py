@@ -2,9 +2,8 @@
 
 from homeassistant.core import callback
 
-from .engine.core.errors import VenueError, VenueRefusalError
+from .engine.core.errors import VenueError
 from .engine.core.events import Problem
-from .engine.core.outcomes import Cause
 from .runtime import Runtime
 
 
@@ -20,7 +19,7 @@ def async_set_up_paper_key(runtime: Runtime) -> None:
             await check_key()
         except VenueError as error:
             # Any other error may pass, and the next watch asks again.
-            if isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY:
+            if error.bad_key:
                 problem = Problem("exchange_bad_key", {"error": str(error)}, repair=True)
                 portfolio.problems.report("paper_key", problem)
 

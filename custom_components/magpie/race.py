@@ -12,6 +12,7 @@ from .engine.core.money import plain
 from .engine.core.records import PORTFOLIO, Row
 from .engine.llm.budget import Budget
 from .engine.llm.prices import PRICES_DATED
+from .engine.llm.providers import Api
 from .engine.strategies.expense import expected_cost
 from .engine.trading.diary_views import cost_view
 from .engine.trading.health import failure_problems
@@ -32,7 +33,7 @@ def async_set_up_race(runtime: Runtime) -> None:
         runtime.coordinator.contributors.append(partial(_add_costs, budget))
     for name, connection in board.connections.items():
         # An AI task has no key here: its own integration asks for a new one.
-        if connection.access.provider != "ai_task":
+        if connection.access.speaks is not Api.AI_TASK:
             connection.on_key_refused = partial(_ask_for_key, runtime, name)
     _follow_arms(portfolio)
     runtime.resources.callback(portfolio.events.listen(partial(_follow_arms, portfolio)))

@@ -16,8 +16,7 @@ from ..const import (
     CONF_STAKE,
     CONF_TAKER_FEE,
 )
-from ..engine.core.errors import VenueError, VenueRefusalError
-from ..engine.core.outcomes import Cause
+from ..engine.core.errors import VenueError
 from ..engine.venues.bitfinex import ASSUMED_FEES
 from ..engine.venues.bitfinex.account import NotPaperError, PaperAccount
 from .fields import FormError
@@ -80,10 +79,8 @@ class BitfinexSteps(PaperSteps):
         except NotPaperError as error:
             raise FormError("not_paper") from error
         except VenueError as error:
-            refused = isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY
-            raise FormError(
-                "paper_key_refused" if refused else "cannot_connect", str(error)
-            ) from error
+            fault = "paper_key_refused" if error.bad_key else "cannot_connect"
+            raise FormError(fault, str(error)) from error
 
 
 def _id_of(given: Mapping[str, str]) -> str:

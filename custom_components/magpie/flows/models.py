@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 from homeassistant.config_entries import ConfigEntry
@@ -16,6 +15,7 @@ from ..ai_task_dialect import AI_TASK
 from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_PRICES, CONF_PROVIDER
 from ..engine.core.errors import RefusalError
 from ..engine.core.model import Question
+from ..engine.core.money import CENT
 from ..engine.core.outcomes import Cause
 from ..engine.llm.answers import ask_for, object_schema
 from ..engine.llm.budget import DEFAULT_BUDGET_USD
@@ -36,7 +36,6 @@ _TEST = Question(
     "Give your answer.",
     object_schema(action={"type": "string", "enum": ["hold"]}),
 )
-_CENT = Decimal("0.01")
 
 
 @dataclass(slots=True)
@@ -138,7 +137,7 @@ class Catalogue:
         elif cost.unknown_calls:
             usd = f"over {cost.usd:,.2f} USD"
         else:
-            usd = f"{max(cost.usd, _CENT) if cost.usd else 0:,.2f} USD"
+            usd = f"{max(cost.usd, CENT) if cost.usd else 0:,.2f} USD"
         return {
             "cost": usd,
             "calls": f"{cost.calls:,}",

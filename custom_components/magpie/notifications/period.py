@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..engine.core.outcomes import Cause, Outcome
 from ..engine.core.records import Note, Row
+from ..engine.deciders.analyst.tuning import ADJUSTMENT
 from ..engine.deciders.lessons import LESSONS
 from ..engine.store.diary import DiaryFilter, diary_rows
 from ..engine.store.reads import notes
@@ -48,5 +49,5 @@ def period_since(connection: Connection, brain: str, start: int) -> Period:
     ]
     wanted = DiaryFilter(trader=brain, outcome=Outcome.TRADED, start=start, limit=MAX_TRADES)
     lessons = {note.subject: note for note in notes(connection, LESSONS, None, start)}
-    learned = [*notes(connection, "adjustment", None, start), *lessons.values()]
+    learned = [*notes(connection, ADJUSTMENT, None, start), *lessons.values()]
     return Period(tallies, diary_rows(connection, wanted)[::-1], learned)

@@ -15,6 +15,11 @@ class RefusalError(Exception):
 class VenueError(Exception):
     """The venue gave no usable reply. An order sent with this request may or may not exist."""
 
+    @property
+    def bad_key(self) -> bool:
+        """Whether the key was turned down, so that asking again is of no use."""
+        return isinstance(self, VenueRefusalError) and self.cause is Cause.VENUE_BAD_KEY
+
 
 class VenueRefusalError(VenueError):
     """The venue said no, so the request certainly had no effect."""

@@ -24,6 +24,11 @@ def coin_of(pair: Pair) -> str:
     return pair.partition("/")[0]
 
 
+def currency_of(pair: Pair) -> str:
+    """Return what a pair is priced in."""
+    return pair.partition("/")[2]
+
+
 def pair_named(text: str, currency: str) -> Pair:
     """Turn `btc`, `XBT` or `BTC/EUR` into a pair. Whether it exists is for the venue to say."""
     coin, _, quote = (part.strip() for part in text.upper().partition("/"))

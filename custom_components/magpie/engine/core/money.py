@@ -5,6 +5,7 @@ from decimal import ROUND_DOWN, Decimal, localcontext
 
 ZERO = Decimal(0)
 ONE = Decimal(1)
+CENT = Decimal("0.01")
 # The finest amount of cash that Magpie itself creates. What a venue settles is kept as it comes.
 CASH_STEP = Decimal("1e-8")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.account import Account, Balance, Key
 from ..core.errors import VenueError, VenueRefusalError
 from ..core.market import Fees, Listing, Pair, Quote
-from ..core.money import round_down, split
+from ..core.money import CENT, round_down, split
 from ..core.orders import Kind, Order, Side
 from ..core.ports import Prices
 from ..core.time import Clock
@@ -18,7 +18,6 @@ from .key import key_faults
 
 # Seconds. An order's deadline is by our clock, and the venue refuses one that is far off.
 CLOCK_SLACK = 5
-CENT = Decimal("0.01")
 
 
 class Survey(NamedTuple):

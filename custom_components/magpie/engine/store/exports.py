@@ -9,7 +9,7 @@ import re
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..core.market import coin_of
+from ..core.market import coin_of, currency_of
 from ..core.money import plain
 from ..core.orders import Side
 from . import codec
@@ -85,7 +85,7 @@ def _fills(connection: Connection, wanted: Selection) -> Iterator[Line]:
     )
     for time, *columns in found:
         order = codec.order_from(columns)
-        currency = order.pair.partition("/")[2]
+        currency = currency_of(order.pair)
         cash, coins = (order.fill.cost, currency), (order.fill.volume, coin_of(order.pair))
         swap = (*cash, *coins) if order.side is Side.BUY else (*coins, *cash)
         description = f"Magpie, {order.sleeve} sleeve, client order id {order.client_id}"

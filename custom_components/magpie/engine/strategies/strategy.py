@@ -1,11 +1,13 @@
 """A validated strategy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
 from ..core.decisions import Decider, Sleeve
+from ..core.errors import RefusalError
+from ..core.market import Pair, pair_named
 from ..core.model import Models
 from ..core.money import ZERO
 from ..core.orders import Style
@@ -46,6 +48,15 @@ class Strategy:
     def needs_model(self) -> bool:
         """Whether its decider asks a model."""
         return DECIDERS[self.decider].needs_model
+
+    def pairs_in(self, currency: str) -> list[Pair]:
+        """Return the pairs that it is narrowed to, if any."""
+        return [pair_named(name, currency) for name in self.pairs]
+
+    def check_pairs(self, pairs: Collection[Pair], currency: str) -> None:
+        """Raise RefusalError if it is narrowed to none of these pairs."""
+        if self.pairs and set(self.pairs_in(currency)).isdisjoint(pairs):
+            raise RefusalError("no_pairs_in_common", strategy=self.name)
 
     def build_decider(self, models: Models | None) -> Decider:
         """Return its decider. Raises RefusalError if that needs a model which is not there."""

@@ -15,6 +15,8 @@ from .keeper import Keeper
 
 _LOGGER = logging.getLogger(__name__)
 
+# The key under which a portfolio stores the tag that begins its client order ids.
+TAG = "tag"
 # Seconds between look-ups of an order that should be about to settle.
 CONFIRM_PAUSES = (0, 1, 2, 4, 8, 15, 30)
 
@@ -68,7 +70,7 @@ class Broker:
         """
         trouble: VenueError | None = None
         for pause in CONFIRM_PAUSES:
-            if order.final or (pause > 1 and self.closing) or _is_bad_key(trouble):
+            if order.final or (pause > 1 and self.closing) or (trouble and trouble.bad_key):
                 break
             if pause:
                 await self._keeper.clock.sleep(pause)
@@ -77,7 +79,7 @@ class Broker:
                 order = await _looked_up(venue, order)
             except VenueError as error:
                 trouble = trouble or error
-        if trouble and not order.final and (_is_bad_key(trouble) or not order.remark):
+        if trouble and not order.final and (trouble.bad_key or not order.remark):
             return replace(order, remark=str(trouble))
         return order
 
@@ -97,7 +99,3 @@ async def _looked_up(venue: Venue, order: Order) -> Order:
         return order.reported(report)
     cause = Cause.INTERRUPTED if order.status is Status.OPEN else Cause.ORDER_LOST
     return order.moved(Status.VOID, order.remark, cause)
-
-
-def _is_bad_key(error: VenueError | None) -> bool:
-    return isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY

@@ -16,6 +16,9 @@ from ..core.ports import Journal, Saved
 from ..core.records import PORTFOLIO, Record, Row, State, Transcript
 from ..core.time import Clock
 
+# The key of the running experiment's id, and the kind of the notes on all of them.
+EXPERIMENT = "experiment"
+
 
 class Keeper:
     """Writes records, keeps the stored state at hand, and says so when it cannot."""
@@ -37,7 +40,7 @@ class Keeper:
     @property
     def experiment(self) -> str | None:
         """The id of the running experiment, which new rows and orders carry."""
-        return self.state[PORTFOLIO].get("experiment")
+        return self.state[PORTFOLIO].get(EXPERIMENT)
 
     def new_row(self, trader: str, sleeve: str, time: float, slot: int | None = None) -> Row:
         """Start a diary row."""

@@ -26,7 +26,7 @@ from ..market.history import CandleHistory
 from ..market.market import Market
 from ..venues.exchange import Exchange
 from . import roster
-from .broker import Broker
+from .broker import TAG, Broker
 from .desk import Desk, Turn
 from .executor import Executor
 from .forced_sales import ForcedSales
@@ -81,7 +81,7 @@ class Portfolio:
         history = CandleHistory(prices, setup.journal, keeper.write, keeper.write_later)
         self.market = Market(prices, setup.charts or Charts(history, clock), setup.feeds, clock)
         self.market.mids = saved.valuation.mids if saved.valuation else {}
-        self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get("tag") or token_hex(4))
+        self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get(TAG) or token_hex(4))
         self.stops = Stops(keeper, self.halt, self.broker, self.market, saved.orders)
         self.executor = Executor(keeper, self.halt, self.broker, self.market, self.stops)
         self.slots = Slots(keeper, self.executor, self.market, setup.currency)
@@ -116,8 +116,8 @@ class Portfolio:
         """Load a portfolio from its journal, or start it. It makes no request to the venue."""
         saved = await setup.journal.load()
         self = cls(setup, saved)
-        if "tag" not in self.keeper.state[PORTFOLIO]:
-            await self.keeper.write(State(PORTFOLIO, "tag", self.broker.portfolio_tag))
+        if TAG not in self.keeper.state[PORTFOLIO]:
+            await self.keeper.write(State(PORTFOLIO, TAG, self.broker.portfolio_tag))
         await roster.retire(self.keeper, self.traders, saved.valuation)
         await roster.enrol(self.keeper, self.traders, setup.stake)
         for trader in self.traders:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..books.flows import regroup_entry, top_up_entry
-from ..core.money import ZERO, plain
+from ..core.money import CENT, ZERO, plain
 from ..core.orders import Kind, Side, Style
 from ..core.outcomes import SETUP_CAUSES, Cause, Outcome
 from ..core.ports import Saved
@@ -52,9 +52,7 @@ async def enrol(keeper: Keeper, traders: Sequence[Trader], stake: Decimal) -> No
     now = int(keeper.clock.now())
     brain = next((trader.books for trader in traders if trader.entrant.role is Role.BRAIN), None)
     if brain and brain.sleeves:
-        stake = sum((book.banked for book in brain.sleeves.values()), ZERO).quantize(
-            Decimal("0.01")
-        )
+        stake = sum((book.banked for book in brain.sleeves.values()), ZERO).quantize(CENT)
     entries = [
         (trader.books, top_up_entry(trader.books, stake, trader.strategy.shares, {}, now))
         for trader in traders

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from ..core.errors import RefusalError, VenueError
 from ..core.events import Activity, Problem
-from ..core.market import Pair, pair_named
+from ..core.market import Pair
 from ..core.records import PORTFOLIO, State
 from ..market.market import Market
 from .keeper import Keeper
@@ -72,7 +72,7 @@ class Universe:
         top = self.top.pairs if self.top else ()
         self.shared = self._fixed | {pair: Why.TOP for pair in top if pair not in self._fixed}
         for trader in self._traders:
-            narrowed = [pair_named(name, self._currency) for name in trader.strategy.pairs]
+            narrowed = trader.strategy.pairs_in(self._currency)
             allowed = {**self.shared, **self.extras(trader)}
             trader.pairs = tuple(
                 pair

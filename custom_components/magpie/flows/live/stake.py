@@ -8,9 +8,9 @@ from homeassistant.const import CONF_CURRENCY
 import probatio
 
 from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
-from ...engine.core.money import plain, round_down
+from ...engine.core.money import CENT, plain, round_down
 from ...engine.core.time import WallClock
-from ...engine.reconciliation.preflight import CENT, smallest_stake, try_orders
+from ...engine.reconciliation.preflight import smallest_stake, try_orders
 from ...rules import CONF_STOPS, GUARDED, has_limits
 from ...services.trading import MAX_AMOUNT
 from ..fields import FormError, async_check_strategy, cents, number_box

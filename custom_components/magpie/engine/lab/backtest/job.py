@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import NamedTuple
 
-from ...core.market import Fees, Pair
+from ...core.market import Fees, Pair, currency_of
 from ...core.records import Note
 from ...core.time import DAY
 from ...trading.trader import Entrant
@@ -70,6 +70,6 @@ def period(first: date | None, last: date | None) -> tuple[int | None, int | Non
     return midnight(first) if first else None, midnight(last) + DAY if last else None
 
 
-def currency_of(pairs: Mapping[Pair, object]) -> str:
-    """Return the currency of the first pair."""
-    return next(iter(pairs)).partition("/")[2]
+def common_currency(pairs: Mapping[Pair, object]) -> str:
+    """Return the currency that the pairs share."""
+    return currency_of(next(iter(pairs)))

@@ -8,14 +8,14 @@ import re
 
 import numpy as np
 
-from ...core.market import Pair, coin_of, pair_named
+from ...core.market import Pair, coin_of
 from ...core.model import Question
 from ...core.money import ONE, exact, round_down
 from ...core.time import DAY
 from ...market.feeds.headlines import COIN_NAMES
 from ...strategies.strategy import Strategy
 from ..table import Table
-from .job import currency_of
+from .job import common_currency
 from .plan import Plan
 from .tape import ANY_LISTING, Recording
 
@@ -57,7 +57,7 @@ class Mask(NoMask):
 
     def __init__(self, plan: Plan) -> None:
         self._first_day = plan.start // DAY
-        self._currency = currency_of(plan.recordings)
+        self._currency = common_currency(plan.recordings)
         self._aliases = {
             pair: f"COIN{number}/{self._currency}" for number, pair in enumerate(plan.recordings, 1)
         }
@@ -68,7 +68,7 @@ class Mask(NoMask):
 
     def strategy(self, strategy: Strategy) -> Strategy:
         """Rename the coins that a strategy is narrowed to."""
-        named = (pair_named(name, self._currency) for name in strategy.pairs)
+        named = strategy.pairs_in(self._currency)
         return replace(strategy, pairs=tuple(self._aliases.get(pair, pair) for pair in named))
 
     def question(self, question: Question) -> Question:

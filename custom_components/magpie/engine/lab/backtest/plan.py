@@ -7,14 +7,14 @@ from math import ceil, lcm
 from ...core.cadence import Timetable
 from ...core.errors import RefusalError
 from ...core.json import Json, amount
-from ...core.market import Pair, pair_named
+from ...core.market import Pair
 from ...core.model import Model
 from ...core.time import DAY, format_duration, iso
 from ...deciders import DECIDERS
 from ...llm.cost import Cost, estimate_cost
 from ...trading.trader import Entrant
 from .fit import is_between_candles, shortcomings, timeframes_of, too_coarse
-from .job import Job, currency_of
+from .job import Job, common_currency
 from .tape import Recording
 
 
@@ -150,6 +150,4 @@ def _check_entrants(job: Job, recordings: Mapping[Pair, Recording], interval: in
         if needed := too_coarse(entrant, interval):
             size = format_duration(interval)
             raise RefusalError("backtest_too_coarse", name=entrant.name, needed=needed, size=size)
-        named = {pair_named(name, currency_of(recordings)) for name in entrant.strategy.pairs}
-        if named and named.isdisjoint(recordings):
-            raise RefusalError("no_pairs_in_common", strategy=entrant.strategy.name)
+        entrant.strategy.check_pairs(recordings, common_currency(recordings))

@@ -22,7 +22,7 @@ from ...venues.exchange import Exchange
 from ...venues.paper import InstantVenue
 from .allowance import Allowance, Send, send_directly
 from .answers import AnswerCache
-from .job import currency_of
+from .job import common_currency
 from .mask import Mask, NoMask
 from .plan import Plan
 from .report import write_report
@@ -106,7 +106,7 @@ class Run:
         tape = CandleTape(recordings, job.fees, clock)
         venue = InstantVenue(tape, clock)
         return Setup(
-            currency=currency_of(recordings),
+            currency=common_currency(recordings),
             stake=job.stake,
             pairs=list(recordings),
             zone=job.zone,
@@ -167,7 +167,7 @@ class Run:
             "created": iso(self._created),
             **{key: estimate[key] for key in ("start", "end", "interval", "warnings")},
             "pairs": list(self.plan.recordings),
-            "currency": currency_of(self.plan.recordings),
+            "currency": common_currency(self.plan.recordings),
             "stake": amount(job.stake),
             "fee_pct": {kind: amount(100 * fee) for kind, fee in job.fees._asdict().items()},
             "time_zone": str(job.zone),

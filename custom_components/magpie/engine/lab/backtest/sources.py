@@ -5,7 +5,7 @@ from pathlib import Path
 import re
 
 from ...core.errors import RefusalError
-from ...core.market import Pair, pair_named
+from ...core.market import Pair, currency_of, pair_named
 from ..candle_files.faults import Hints
 from ..candle_files.reader import MAX_ROWS, read_candles
 from .job import MAX_PAIRS
@@ -21,7 +21,7 @@ def from_files(
     """Read a file for each pair. A coin that is named alone trades in `currency`."""
     named = [(pair_named(name, currency), path) for name, path in files]
     pairs = {pair for pair, _ in named if _PAIR.fullmatch(pair)}
-    currencies = {pair.partition("/")[2] for pair in pairs}
+    currencies = {currency_of(pair) for pair in pairs}
     if len(pairs) != len(named) or len(pairs) > MAX_PAIRS or len(currencies) != 1:
         raise RefusalError("backtest_pairs", limit=str(MAX_PAIRS))
     recordings: dict[Pair, Recording] = {}

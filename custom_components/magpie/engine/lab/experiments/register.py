@@ -8,11 +8,10 @@ from ...core.errors import RefusalError, VenueError
 from ...core.json import Json
 from ...core.records import PORTFOLIO, Note, Record, State
 from ...core.time import iso
+from ...trading.keeper import EXPERIMENT
 from ...trading.portfolio import Portfolio
 from .settings import Settings, differences
 
-# The key of the running experiment's id, which the keeper puts on every new row.
-EXPERIMENT = "experiment"
 _LATEST = "latest_experiment"
 _SETTINGS = "experiment_settings"
 

@@ -20,6 +20,7 @@ from ...core.market import (
     Reading,
     Snapshot,
     coin_of,
+    currency_of,
 )
 from ...core.money import CASH_STEP, exact, round_down
 from ...core.time import HOUR, MINUTE
@@ -78,7 +79,7 @@ def staged(
         books={sleeve.name: book},
         mids={pair: mid},
         pairs=(pair,),
-        currency=pair.partition("/")[2],
+        currency=currency_of(pair),
         style=strategy.orders,
         feeds=feeds,
         recent=(),

@@ -36,7 +36,7 @@ class PaperAccount:
         self._secret = secret
         self._url = endpoint("bitfinex", "https://api.bitfinex.com")
         self._confirmed = False
-        self._turned_down: VenueRefusalError | None = None
+        self._turned_down: VenueError | None = None
         self._nonce = 0
         # Held from signing to reply, or a later nonce could arrive first.
         self._line = asyncio.Lock()
@@ -84,6 +84,6 @@ class PaperAccount:
                 return await request(self._session, "POST", url, data=data, headers=headers)
             except VenueError as error:
                 error.args = (str(error).replace(self._key, "[key]"),)
-                if isinstance(error, VenueRefusalError) and error.cause is Cause.VENUE_BAD_KEY:
+                if error.bad_key:
                     self._turned_down = error
                 raise

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from decimal import ROUND_DOWN, ROUND_UP, Context, Decimal
 from typing import Any, NamedTuple, Self
 
-from ...core.market import coin_of
+from ...core.market import coin_of, currency_of
 from ...core.money import ZERO, plain, round_down
 from ...core.orders import NO_FILL, Fill, Kind, Order, Side
 from .symbols import symbol_of, wallet_of
@@ -59,7 +59,7 @@ def order_fields(order: Order, volume: Decimal) -> dict[str, Any]:
 
 def fill_of(order: Order, trades: Iterable[Sequence[Any]]) -> Fill:
     """Add up trades so that the books move as the wallets did, whichever of them paid the fee."""
-    coin, cash = wallet_of(coin_of(order.pair)), wallet_of(order.pair.partition("/")[2])
+    coin, cash = wallet_of(coin_of(order.pair)), wallet_of(currency_of(order.pair))
     sign, total = 1 if order.side is Side.BUY else -1, NO_FILL
     for trade in trades:
         volume, price, charged = abs(Decimal(trade[4])), Decimal(trade[5]), -Decimal(trade[9])

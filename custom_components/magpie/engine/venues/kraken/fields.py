@@ -1,16 +1,13 @@
 """Writes an order as Kraken wants it. Every value is text, and no number has an exponent."""
 
-from decimal import Decimal
-
 from ...core.market import Fees, Listing
-from ...core.money import plain, round_down
+from ...core.money import CENT, plain, round_down
 from ...core.orders import Kind, Order, Side
 from ...core.time import iso
 from .orders import ORDER_TYPES
 
 # Kraken refuses a request that arrives later than this, which bounds how long one stays in doubt.
 DEADLINE = 20
-CENT = Decimal("0.01")
 # Kraken rounds the cost and the fee of each trade, and may round them up.
 ROUNDING = CENT / 2
 
