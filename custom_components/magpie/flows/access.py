@@ -5,9 +5,9 @@ from typing import Any
 
 from homeassistant.const import CONF_API_KEY
 import probatio
-from yarl import URL
 
 from ..const import CONF_API, CONF_BASE_URL, CONF_MAX_PARALLEL, CONF_PROVIDER
+from ..engine.core.http import web_address
 from ..engine.llm.providers import PROVIDERS, Api
 from .fields import SECRET, FormError, dropdown, number_box
 
@@ -60,10 +60,6 @@ def access_from(known: Mapping[str, Any], answers: Mapping[str, Any]) -> dict[st
 
 
 def _checked_url(text: str) -> str:
-    try:
-        url = URL(text)
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.query:
+    if (url := web_address(text)) is None or url.user or url.password or url.query:
         raise FormError("bad_url", field=CONF_BASE_URL)
     return text

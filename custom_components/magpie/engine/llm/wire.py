@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol
 from aiohttp import ClientError, ClientSession, ClientTimeout
 import orjson
 
+from ..core.http import read_up_to
 from ..core.json import Json
 from ..core.model import Question
 from ..core.money import exact
@@ -90,7 +91,6 @@ async def exchange(
     limit: int = MAX_REPLY_BYTES,
 ) -> str:
     """Post a body, or get without one. Return a successful reply, or raise ModelError."""
-    received = bytearray()
     try:
         async with session.request(
             "POST" if body else "GET",
@@ -100,12 +100,11 @@ async def exchange(
             allow_redirects=False,
             timeout=ClientTimeout(),
         ) as response:
-            async for chunk in response.content.iter_any():
-                received += chunk
-                if len(received) > limit:
-                    raise ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
+            received = await read_up_to(response, limit)
     except (ClientError, UnicodeError) as error:
         raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
+    if received is None:
+        raise ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
     raw = received.decode(errors="replace")
     if response.status != 200:
         raise failure_from(response.status, raw, response.headers)

@@ -9,6 +9,8 @@ from typing import Any
 from aiohttp import ClientError, ClientSession
 import orjson
 
+from ..core.http import read_up_to
+
 MAX_REPLY_BYTES = 2_000_000
 _HEADERS = {"User-Agent": "Magpie (Home Assistant integration)"}
 
@@ -42,7 +44,6 @@ class Web:
         """GET an address, or with a body POST to it. Raises SourceError."""
         if self.session is None:
             raise SourceError("This portfolio is offline.")
-        received = bytearray()
         try:
             async with self.session.request(
                 "GET" if body is None else "POST",
@@ -55,13 +56,12 @@ class Web:
             ) as response:
                 if response.status != 200:
                     raise SourceError(f"It answered with HTTP {response.status}.")
-                async for chunk in response.content.iter_any():
-                    received += chunk
-                    if len(received) > MAX_REPLY_BYTES:
-                        raise SourceError("Its reply is larger than 2 MB.")
+                received = await read_up_to(response, MAX_REPLY_BYTES)
         except ClientError:
             raise SourceError("It could not be reached.") from None
-        return bytes(received)
+        if received is None:
+            raise SourceError("Its reply is larger than 2 MB.")
+        return received
 
     async def json(
         self,

@@ -25,7 +25,6 @@ def _back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Pat
     (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise JournalError("database_corrupt", verdict)
-    folder.mkdir(parents=True, exist_ok=True)
     target = folder / f"{name}-{stamp}.db"
     write_copy(connection, target, name)
     others = sorted(set(folder.glob(f"{name}-*.db")) - {target}, reverse=True)

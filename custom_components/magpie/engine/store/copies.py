@@ -10,6 +10,7 @@ import orjson
 
 from ..core.errors import JournalError
 from ..core.records import PORTFOLIO, State
+from .files import replacing
 from .writes import write_all
 
 # True in every copy, and never for long in the original. It is how a restore is noticed.
@@ -41,15 +42,10 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
 
 def write_copy(connection: sqlite3.Connection, target: Path, name: str) -> None:
     """Write a copy that knows it is one. It appears whole or not at all, by way of `name`."""
-    unfinished = target.with_name(f"{name}.unfinished")
-    unfinished.unlink(missing_ok=True)
-    try:
+    with replacing(target, name) as unfinished:
         connection.execute("VACUUM INTO ?", (str(unfinished),))
         with closing(sqlite3.connect(unfinished, isolation_level=None)) as copy:
             write_all(copy, [State(PORTFOLIO, IS_COPY, True)])
-        unfinished.replace(target)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def set_aside(path: Path, stamp: str) -> None:

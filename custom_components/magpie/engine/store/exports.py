@@ -13,6 +13,7 @@ from ..core.market import coin_of, currency_of
 from ..core.money import plain
 from ..core.orders import Side
 from . import codec
+from .files import replacing
 
 type Line = Iterable[object]
 
@@ -31,17 +32,12 @@ class Selection(NamedTuple):
 
 def write_csv(path: Path, lines: Iterable[Line]) -> int:
     """Write a header and rows, and return the number of rows. No text can run as a formula."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished, count = path.with_name(f"{path.name}.unfinished"), -1
-    try:
-        with unfinished.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            for line in lines:
-                writer.writerow(map(csv_cell, line))
-                count += 1
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    count = -1
+    with replacing(path) as unfinished, unfinished.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for line in lines:
+            writer.writerow(map(csv_cell, line))
+            count += 1
     return count
 
 

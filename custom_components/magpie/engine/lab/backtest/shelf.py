@@ -11,6 +11,7 @@ from shutil import rmtree
 import orjson
 
 from ...core.json import Json
+from ...store.files import replacing
 
 KEPT_RUNS = 50
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\Z")
@@ -36,10 +37,8 @@ def new_run_id() -> str:
 
 def save_result(folder: Path, result: Json) -> None:
     """Replace a run's result, all at once."""
-    folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / f"{_RESULT}.unfinished"
-    unfinished.write_bytes(orjson.dumps(result))
-    unfinished.replace(folder / _RESULT)
+    with replacing(folder / _RESULT) as unfinished:
+        unfinished.write_bytes(orjson.dumps(result))
 
 
 def load_result(folder: Path) -> Json | None:

@@ -3,8 +3,8 @@
 from hashlib import sha256
 
 import probatio
-from yarl import URL
 
+from ...core.http import web_address
 from . import cryptopanic, depth, fear_greed, funding, gdelt, glassnode, lunarcrush, macro, onchain
 from .feed import Feed
 from .rss import rss_feed
@@ -48,8 +48,7 @@ def feed_list(value: object) -> tuple[str, ...]:
 def _name(value: object) -> str:
     if (text := str(value)) in FEEDS:
         return text
-    url = URL(text)
-    if url.scheme not in ("http", "https") or not url.host or len(text) > MAX_ADDRESS:
+    if (url := web_address(text)) is None or len(text) > MAX_ADDRESS:
         raise probatio.Invalid(
             f"expected one of {', '.join(FEEDS)}, "
             f"or an http(s) address of at most {MAX_ADDRESS} characters"
