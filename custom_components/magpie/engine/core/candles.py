@@ -53,8 +53,12 @@ class Series:
 
     def rows(self, start: int, stop: int) -> Iterator[Candle]:
         """Return the candles from one position up to another."""
-        columns = self.times, self.opens, self.highs, self.lows, self.closes, self.volumes
-        return map(Candle, *(column[start:stop] for column in columns), strict=True)
+        return map(Candle, *(column[start:stop] for column in self._columns), strict=True)
+
+    def followed_by(self, candles: Iterable[Candle], depth: int) -> Series:
+        """Return the series with one or more later candles, and only the last `depth` kept."""
+        joined = zip(self._columns, zip(*candles, strict=True), strict=True)
+        return Series(self.timeframe, [(*old, *new)[-depth:] for old, new in joined])
 
     def derived(self, indicator: Indicator, span: int) -> Column:
         """Return an indicator's value at every candle, computing it only the first time."""
@@ -66,6 +70,10 @@ class Series:
     def until(self, moment: float) -> Candles:
         """Return a view of the candles that had finished by `moment`."""
         return Candles(self, bisect_right(self.times, moment - self.timeframe))
+
+    @property
+    def _columns(self) -> Sequence[Sequence[Any]]:
+        return self.times, self.opens, self.highs, self.lows, self.closes, self.volumes
 
 
 type Indicator = Callable[[Series, int], Column]

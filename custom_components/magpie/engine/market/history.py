@@ -60,4 +60,4 @@ class CandleHistory:
         if served != timeframe:
             end = known[-1].time + served
             known = [c for c in roll_up(known, timeframe) if c.time + timeframe <= end]
-        return Series.of(timeframe, [*series, *known][-DEPTH:])
+        return series.followed_by(known, DEPTH) if known else series

@@ -1,6 +1,6 @@
 """Queries that page through the diary."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from sqlite3 import Connection
 
 from ..core.model import Attempt
@@ -26,26 +26,28 @@ class DiaryFilter:
     limit: int = 50
 
 
+# Rows are walked in the order of their ids, so a time is also turned into a bound on those.
+_IDS = "FROM diary INDEXED BY diary_time"
 _CONDITIONS = {
-    "id": "id = ?",
-    "trader": "trader = ?",
-    "sleeve": "sleeve = ?",
-    "outcome": "outcome = ?",
-    "pair": "pair = ?",
-    "experiment": "experiment = ?",
-    "before": "id < ?",
-    "start": "time >= ?",
-    "end": "time < ?",
+    "id": "id = :id",
+    "trader": "trader = :trader",
+    "sleeve": "sleeve = :sleeve",
+    "outcome": "outcome = :outcome",
+    "pair": "pair = :pair",
+    "experiment": "experiment = :experiment",
+    "before": "id < :before",
+    "start": f"+time >= :start AND id >= (SELECT min(id) {_IDS} WHERE time >= :start)",
+    "end": f"+time < :end AND id <= (SELECT max(id) {_IDS} WHERE time < :end)",
 }
 
 
 def diary_rows(connection: Connection, wanted: DiaryFilter) -> list[Row]:
     """Return rows that have an outcome, newest first."""
-    values = {sql: getattr(wanted, name) for name, sql in _CONDITIONS.items()}
-    given = {sql: value for sql, value in values.items() if value is not None}
-    where = " AND ".join(["outcome IS NOT NULL", *given])
-    sql = f"SELECT * FROM diary WHERE {where} ORDER BY id DESC LIMIT ?"  # noqa: S608 - fixed parts
-    return list(map(codec.row_from, connection.execute(sql, (*given.values(), wanted.limit))))
+    values = asdict(wanted)
+    given = (sql for name, sql in _CONDITIONS.items() if values[name] is not None)
+    where = " AND ".join(["+outcome IS NOT NULL", *given])
+    sql = f"SELECT * FROM diary WHERE {where} ORDER BY id DESC LIMIT :limit"  # noqa: S608 - fixed parts
+    return list(map(codec.row_from, connection.execute(sql, values)))
 
 
 def attempts_of(connection: Connection, decision: int) -> list[Attempt]:

@@ -35,6 +35,16 @@ MIGRATIONS = (
     CREATE INDEX diary_by_sleeve ON diary (trader, sleeve);
     CREATE INDEX diary_by_outcome ON diary (trader, outcome);
     CREATE INDEX diary_by_time ON diary (trader, time);
+    -- An arm that has spent its cash leaves years of rows that say nothing of its health.
+    CREATE INDEX diary_when_asked ON diary (trader, time)
+        WHERE origin = 'decision' AND outcome IS NOT NULL AND cause IS NOT 'empty_sleeve';
+    -- For the diary's filters, so that one which finds little need not read it all.
+    CREATE INDEX diary_trader ON diary (trader);
+    CREATE INDEX diary_sleeve ON diary (sleeve);
+    CREATE INDEX diary_outcome ON diary (outcome);
+    CREATE INDEX diary_pair ON diary (pair) WHERE pair IS NOT NULL;
+    CREATE INDEX diary_experiment ON diary (experiment) WHERE experiment IS NOT NULL;
+    CREATE INDEX diary_time ON diary (time);
 
     CREATE TABLE attempts (
         id INTEGER PRIMARY KEY, trader TEXT NOT NULL, decision INTEGER, purpose TEXT NOT NULL,
