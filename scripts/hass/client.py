@@ -109,19 +109,20 @@ class Client:
 
     async def command(self, kind: str, /, **fields: Any) -> Any:
         """Send one websocket command, and return its result."""
-        async with self._socket(kind, fields) as (_, result):
+        async with self.socket(kind, fields) as (_, result):
             return result
 
     @asynccontextmanager
     async def subscribe(self, kind: str, /, **fields: Any) -> AsyncIterator[AsyncIterator[Any]]:
         """Open a websocket subscription, and give its events."""
-        async with self._socket(kind, fields) as (socket, _):
+        async with self.socket(kind, fields) as (socket, _):
             yield (message.json()["event"] async for message in socket)
 
     @asynccontextmanager
-    async def _socket(
+    async def socket(
         self, kind: str, fields: Json
     ) -> AsyncIterator[tuple[ClientWebSocketResponse, Any]]:
+        """Send one websocket command, and give the open socket with the result."""
         async with self.session.ws_connect(f"{self.url}/api/websocket", max_msg_size=0) as socket:
             await socket.receive_json()
             await socket.send_json({"type": "auth", "access_token": self.tokens["access_token"]})

@@ -1,0 +1,1 @@
+"""Programs that each run the backtest job in a process of their own."""

@@ -1,0 +1,32 @@
+"""The job in Magpie, with the hodler beside it and its diary, ledger and report written.
+
+Arguments: a strategy file, a folder for the results, and PAIR=FILE for each coin.
+"""
+
+import asyncio
+from decimal import Decimal
+import json
+from pathlib import Path
+import sys
+from time import process_time
+
+from custom_components.magpie.engine.core.market import Fees
+from custom_components.magpie.engine.lab.backtest.job import Job
+from custom_components.magpie.engine.lab.backtest.plan import Plan
+from custom_components.magpie.engine.lab.backtest.run import Run
+from custom_components.magpie.engine.lab.backtest.sources import from_files
+from custom_components.magpie.engine.lab.candle_files.faults import Hints
+from custom_components.magpie.engine.strategies.loader import load_strategy
+from custom_components.magpie.engine.trading.trader import Entrant, Role
+
+STRATEGY, OUT = map(Path, sys.argv[1:3])
+FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[3:])]
+FEE = Decimal("0.0025")
+
+recordings = from_files(FILES, "USD", Hints())
+started = process_time()
+brain = Entrant(Role.BRAIN, "Trend", Role.BRAIN, load_strategy(STRATEGY))
+plan = Plan.of(Job([brain], Decimal(10_000), Fees(FEE, FEE), warm_up=False), recordings)
+result = asyncio.run(Run(plan, OUT, OUT / "answers.db").complete())["traders"][0]
+seconds = process_time() - started
+print(json.dumps({"warm": seconds, "entries": result["buys"], "final": result["final_equity"]}))

@@ -1,0 +1,143 @@
+"""Home Assistant folders whose portfolio has years behind it, made by the real pipeline.
+
+Making one takes minutes, so it is kept for the day, or until the way of storing changes.
+"""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from hashlib import sha256
+import json
+import os
+from pathlib import Path
+import shutil
+import sys
+from time import time
+from typing import Any, NamedTuple
+from unittest.mock import patch
+from zoneinfo import ZoneInfo
+
+from aiohttp import ClientSession
+
+from custom_components.magpie.engine.core.time import DAY, HOUR, ManualClock
+from custom_components.magpie.engine.learning.judge import Judge
+from custom_components.magpie.engine.learning.review import Reviews
+from custom_components.magpie.engine.llm.client import Connection, ModelSet, ProviderModel
+from custom_components.magpie.engine.llm.prices import PriceTable
+from custom_components.magpie.engine.llm.providers import Access
+from custom_components.magpie.engine.market.feeds import open_feeds
+from custom_components.magpie.engine.store.batch import Batch
+from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.store.schema import MIGRATIONS
+from custom_components.magpie.engine.strategies.loader import load_strategy
+from custom_components.magpie.engine.trading.feed_watch import FeedWatch
+from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
+from custom_components.magpie.engine.trading.replay import replay
+from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.venues.exchange import Exchange
+from custom_components.magpie.engine.venues.paper import InstantVenue
+from custom_components.magpie.entrants import with_decider
+from scripts.hass.instance import HOME
+from tests.standins import lifelike, server
+
+from .actors import Tape, Voice
+from .house import AT_MARKET, house_in
+
+# Large enough that years of fees leave every sleeve something to trade with.
+STAKE = 30_000
+
+
+class Shape(NamedTuple):
+    """How large a portfolio is. With no `arms`, it has eight on models."""
+
+    name: str
+    days: int
+    pairs: int = 2
+    arms: Sequence[str] = ()
+
+
+FIVE_YEARS = Shape("five-years", 5 * 365)
+
+
+async def folder_of(shape: Shape) -> Path:
+    """Return a folder to copy and boot."""
+    shelf = Path(os.environ["MAGPIE_HOME"]) / ".bench"
+    key = sha256(repr((shape, MIGRATIONS, datetime.now(UTC).date())).encode()).hexdigest()[:8]
+    if not (folder := shelf / f"{shape.name}-{key}").exists():
+        print(f"Living through {shape.days} days ...", file=sys.stderr)
+        for old in shelf.glob(f"{shape.name}-*"):
+            shutil.rmtree(old)
+        unfinished = folder.with_suffix(".unfinished")
+        await _make(unfinished, shape)
+        unfinished.rename(folder)
+    return folder
+
+
+async def _make(config: Path, shape: Shape) -> None:
+    async with house_in(config) as house:
+        coins = lifelike.COINS[: shape.pairs]
+        entry_id = await house.add_race("kraken_paper", shape.arms, pairs=coins, stake=STAKE)
+    stored = json.loads((config / ".storage" / "core.config_entries").read_text())
+    entry = next(entry for entry in stored["data"]["entries"] if entry["entry_id"] == entry_id)
+    traders = [(Role.BRAIN, entry["title"], entry["options"])] + [
+        (arm["subentry_id"], arm["title"], arm["data"])
+        for arm in entry["subentries"]
+        if arm["subentry_type"] == "arm"
+    ]
+    (path := config / "magpie" / f"{entry_id}.db").unlink()
+    strategy = config / "magpie" / "strategies" / AT_MARKET
+    await live(path, strategy, traders, entry["options"]["pairs"], shape.days)
+
+
+async def live(
+    path: Path, strategy: Path, traders: Sequence[tuple[str, str, Any]], pairs: list[str], days: int
+) -> None:
+    """Write the database of a portfolio's last days. Each trader is an id, a name and settings.
+
+    It leaves what a live one would: hourly valuations, candles, feeds, grades and reviews.
+    """
+    until = time() // HOUR * HOUR
+    clock, batch, pundit = ManualClock(until - days * DAY), Batch(), lifelike.Pundit()
+    tape = Tape(pairs, clock)
+    venue = InstantVenue(tape, clock)
+    async with AsyncExitStack() as resources:
+        outside = server.serve(*lifelike.services(clock, pundit, long_lists=False))
+        url = await resources.enter_async_context(outside)
+        resources.enter_context(patch.dict(os.environ, MAGPIE_URL=url))
+        feeds = open_feeds(tape, await resources.enter_async_context(ClientSession()), clock)
+        database = await Database.open(path)
+        resources.push_async_callback(database.close)
+        entrants = [_entrant(*trader, strategy, pundit, clock) for trader in traders]
+        zone, exchange = ZoneInfo(str(HOME["time_zone"])), Exchange(tape, venue, venue)
+        portfolio = await Portfolio.open(
+            Setup("EUR", Decimal(STAKE), pairs, zone, entrants, exchange, feeds, batch, clock)
+        )
+        FeedWatch(portfolio.keeper, feeds, portfolio.traders)
+        judge = await Judge.open(portfolio, database)
+
+        async def store() -> None:
+            await database.write(batch.records)
+            batch.records.clear()
+
+        while clock.time < until:
+            await replay(portfolio, clock, min(until, clock.time + 7 * DAY), HOUR)
+            await portfolio.market.archive()
+            await store()
+            await judge.update()
+            await Reviews(judge).run_due()
+        await store()
+
+
+def _entrant(
+    key: str, name: str, settings: Any, strategy: Path, pundit: Any, clock: ManualClock
+) -> Entrant:
+    role = Role.BRAIN if key == Role.BRAIN else Role.ARM
+    entrant = Entrant(key, name, role, with_decider(load_strategy(strategy), settings))
+    if not entrant.strategy.needs_model:
+        return entrant
+    connection = Connection(Access(settings["provider"]), Voice(pundit), clock, PriceTable())
+    fast = ProviderModel(connection, settings["model"])
+    deep = replace(fast, label=settings.get("deep_model") or fast.label)
+    return replace(entrant, models=ModelSet(fast, deep, lambda model, provider: fast))

@@ -1,0 +1,57 @@
+"""What the process holds, and how long its event loop pauses."""
+
+import asyncio
+import gc
+import sys
+import threading
+from time import perf_counter
+from typing import Any
+
+from homeassistant.core import HomeAssistant
+import psutil
+
+BEAT = 0.001
+
+
+async def rest(hass: HomeAssistant) -> dict[str, Any]:
+    """Wait until Magpie has no task left, nor a reload."""
+    await asyncio.sleep(0)
+    while busy := [task for task in asyncio.all_tasks() if "magpie" in task.get_name()]:
+        await asyncio.wait(busy)
+    return {}
+
+
+async def gauges(hass: HomeAssistant) -> dict[str, Any]:
+    """Count what could leak. Executors start and keep threads as they see fit, up to a limit."""
+    await hass.async_block_till_done()
+    gc.collect()
+    process = psutil.Process()
+    pooled = ("SyncWorker", "DbWorker", "ImportExecutor")
+    return {
+        "memory": process.memory_info().rss,
+        "blocks": sys.getallocatedblocks(),
+        "tasks": len(asyncio.all_tasks()),
+        "threads": sum(not thread.name.startswith(pooled) for thread in threading.enumerate()),
+        "files": process.num_fds(),
+    }
+
+
+class Heartbeat:
+    """Asks for the loop every millisecond, so it also sees a thread that holds the interpreter."""
+
+    def __init__(self) -> None:
+        self._due: float | None = None
+        self._longest = 0.0
+
+    async def longest_pause(self, hass: HomeAssistant) -> dict[str, Any]:
+        """Return the longest wait since the last call. The first call starts the beat."""
+        if self._due is None:
+            self._beat()
+        longest, self._longest = self._longest, 0
+        return {"seconds": longest}
+
+    def _beat(self) -> None:
+        now = perf_counter()
+        self._longest = max(self._longest, now - (self._due or now))
+        self._due = now + BEAT
+        asyncio.get_running_loop().call_later(BEAT, self._beat)

@@ -1,0 +1,38 @@
+"""A simulated year in one Home Assistant process, with 50 reloads."""
+
+from statistics import median
+
+from .figure import MB, Figure, at_most
+from .house import new_house
+
+DAYS, RELOADS = 365, 50
+STEP = 3 * 3600
+# What the allocators keep or give back from one reading to the next.
+MEMORY_NOISE = 5
+# The first readings are left out: caches fill, and the recorder keeps ten days.
+WARM_UP, COMPARED = 10, 10
+
+
+async def measure() -> list[Figure]:
+    """Compare the last ten readings with the ten after the warm-up."""
+    async with new_house(long_lists=False) as house:
+        entry_id = await house.add_portfolio()
+        seen = await house.meter("soak", entry_id=entry_id, days=DAYS, reloads=RELOADS, step=STEP)
+    brain, readings = seen["state"]["traders"][0], seen["readings"]
+    if brain["status"] != "active" or not brain["trades"]:
+        raise RuntimeError(f"The brain has not been trading: {brain}")
+
+    def growth(name: str, gauge: str, unit: str, allowed: float = 0, scale: float = 1) -> Figure:
+        values = [reading[gauge] / scale for reading in readings]
+        early, late = median(values[WARM_UP:][:COMPARED]), median(values[-COMPARED:])
+        return at_most(name, late - early, unit, allowed, f"from {early:.6g} to {late:.6g}")
+
+    print(
+        [(r["memory"] // 100000, r["blocks"]) for r in readings], brain["trades"], brain["ai_cost"]
+    )
+    return [
+        growth("soak", "memory", "MB more", MEMORY_NOISE, MB),
+        growth("soak_tasks", "tasks", "more"),
+        growth("soak_threads", "threads", "more"),
+        growth("soak_files", "files", "more"),
+    ]
