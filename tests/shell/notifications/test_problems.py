@@ -47,8 +47,10 @@ async def test_a_problem_is_given_time_to_come_back_after_a_restart(hass, entry,
     ]
 
 
-async def test_a_portfolio_that_cannot_start_says_so(hass, entry, chat):
+async def test_a_portfolio_that_cannot_start_says_so(hass, hass_storage, entry, chat):
     write_strategy(hass, "orders: sideways", "at-market.yaml")
+    # With its last good version it would carry on.
+    del hass_storage[f"magpie.{entry.entry_id}.strategies"]
     await restart(hass, entry)
     await restart(hass, entry)
     (began,) = chat.take()
