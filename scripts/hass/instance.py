@@ -94,15 +94,18 @@ async def running(
     env: Mapping[str, str] | None = None,
     extra_yaml: str = "",
     integration: Path | None = INTEGRATION,
+    install_requirements: bool = False,
 ) -> AsyncIterator[Instance]:
     """Run Home Assistant with Magpie installed, until the block ends."""
     port = port or free_port()
     # Signing in to some other Home Assistant on this port must never be possible.
     socket.create_server(("127.0.0.1", port)).close()
     prepare(config, port, extra_yaml, integration)
+    # The frontend stays at the version in the lock file either way.
+    pip = "--skip-pip-packages=home-assistant-frontend" if install_requirements else "--skip-pip"
     with (config / "console.log").open("w") as log:
         process = await asyncio.create_subprocess_exec(
-            *(python, "-P", "-m", "homeassistant", "-c", config, "--skip-pip", "--log-no-color"),
+            *(python, "-P", "-m", "homeassistant", "-c", config, pip, "--log-no-color"),
             stdout=log,
             stderr=log,
             env={**os.environ, "PYTHONPATH": "", **(env or {})},
