@@ -36,7 +36,7 @@ from .engine.venues import VENUES
 from .engine.venues.exchange import Exchange, Money, VenueSettings
 from .entrants import async_entrants
 from .market import additions, feed_keys
-from .rules import under_rules
+from .rules import CONF_DISCOVERY, on_chosen_coins, under_rules
 from .shelf import Shelf
 
 
@@ -74,14 +74,16 @@ async def async_open_portfolio(
     offline = VENUES[entry.data[CONF_VENUE]].money is Money.SIMULATED
     session = None if offline else async_get_clientsession(hass)
     shelf = await Shelf.async_open(hass, entry, switchboard)
+    entrants = await async_entrants(entry, switchboard, shelf.async_find)
+    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
+    if exchange.account and not entry.options.get(CONF_DISCOVERY):
+        entrants = on_chosen_coins(entrants)
     setup = Setup(
         currency=entry.data[CONF_CURRENCY],
         stake=Decimal(entry.data[CONF_STAKE]),
         pairs=entry.options[CONF_PAIRS],
         zone=dt_util.get_default_time_zone(),
-        entrants=under_rules(
-            await async_entrants(entry, switchboard, shelf.async_find), entry.options
-        ),
+        entrants=under_rules(entrants, entry.options),
         exchange=exchange,
         feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options)),
         additions=additions(entry.options, session),

@@ -11,7 +11,7 @@ from .runtime import MagpieConfigEntry
 # A list of what is shown, so that a field added later is hidden until someone decides otherwise.
 SHOWN_SETTINGS = {
     *("venue", "currency", "history_days", "pairs", "maker_fee", "taker_fee"),
-    *("pinned", "dynamic", "top", "sell_floor"),
+    *("pinned", "dynamic", "top", "sell_floor", "discovery"),
     *("decider", "strategy", "provider", "model", "deep_model", "max_parallel"),
     *("api", "span", "budget", "fallbacks"),
 }

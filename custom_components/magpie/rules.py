@@ -14,6 +14,7 @@ from .engine.strategies.strategy import Strategy
 from .engine.trading.trader import Entrant
 
 CONF_STOPS: Final = "stops"
+CONF_DISCOVERY: Final = "discovery"
 
 
 class Rule(NamedTuple):
@@ -71,6 +72,20 @@ def under_rules(entrants: Iterable[Entrant], options: Mapping[str, Any]) -> list
     """Apply the options to the brain, and to the arms that follow its strategy."""
     return [
         each if each.own_rules else replace(each, strategy=with_rules(each.strategy, options))
+        for each in entrants
+    ]
+
+
+def on_chosen_coins(entrants: Iterable[Entrant]) -> list[Entrant]:
+    """Keep the brain, and the arms that follow its strategy, from finding coins of their own."""
+
+    def confined(strategy: Strategy) -> Strategy:
+        return replace(strategy, options={**strategy.options, CONF_DISCOVERY: False})
+
+    return [
+        replace(each, strategy=confined(each.strategy))
+        if each.strategy.options.get(CONF_DISCOVERY) and not each.own_rules
+        else each
         for each in entrants
     ]
 

@@ -20,6 +20,7 @@ from ...market import (
     CONF_TOP,
     KEY_OPTIONS,
 )
+from ...rules import CONF_DISCOVERY
 from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box
 from ..steps import async_form
 from .section import Section
@@ -55,6 +56,9 @@ class CoinOptions(Section):
                 (CONF_SELL_FLOOR, DEFAULT_SELL_FLOOR, number_box(1, MAX_FLOOR, 1)),
             ):
                 fields[probatio.Required(key, default=options.get(key, default))] = selector
+        if VENUES[entry.data[CONF_VENUE]].money is Money.LIVE:
+            allowed = options.get(CONF_DISCOVERY, False)
+            fields[probatio.Required(CONF_DISCOVERY, default=allowed)] = BooleanSelector()
         suggested = {CONF_PINNED: list(map(coin_of, options.get(CONF_PINNED, ())))}
         return await async_form(self, "coins", fields, user_input, submit, suggested=suggested)
 
