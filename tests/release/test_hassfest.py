@@ -13,7 +13,7 @@ import yaml
 
 from tests.test_metadata import ICONS, INTEGRATION, MANIFEST, SOURCE, TEXT
 
-ALWAYS_ALLOWED = {
+UNDECLARED = {
     *Platform,
     "frontend",
     "homeassistant",
@@ -46,7 +46,7 @@ def test_each_imported_component_is_declared():
     own_platforms = {path.stem for path in INTEGRATION.iterdir()}
 
     assert {"http", "frontend"} <= imported
-    assert imported <= before | after | own_platforms | ALWAYS_ALLOWED
+    assert imported <= before | after | own_platforms | UNDECLARED
     assert not before & after
     assert before | after <= {path.name for path in Path(components.__path__[0]).iterdir()}
 
@@ -106,3 +106,13 @@ def test_icons_exist_and_none_repeats_its_default():
     for platform in ICONS["entity"].values():
         for key, icons in platform.items():
             assert icons.get("default") not in icons.get("state", {}).values(), key
+
+
+def test_each_rule_of_the_quality_scale_is_done_or_says_why_not():
+    rules = yaml.safe_load((INTEGRATION / "quality_scale.yaml").read_text())["rules"]
+
+    assert len(rules) == 54
+    for name, rule in rules.items():
+        assert rule == "done" or (
+            rule["status"] in {"done", "todo", "exempt"} and rule["comment"]
+        ), name

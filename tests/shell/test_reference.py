@@ -1,0 +1,31 @@
+"""The reference lists the entities that a portfolio really has."""
+
+from tests.release.test_docs import names, table_rows
+from tests.standins.models import answer
+
+from .support import action, add_portfolio
+
+STANDARD = {"friendly_name", "device_class", "state_class", "unit_of_measurement", "options"}
+
+
+async def test_the_reference_has_every_entity_with_its_attributes(hass, stand_ins):
+    stand_ins.models.reply = answer("buy", "BTC/EUR", 0.5)
+    await add_portfolio(hass, stand_ins)
+    brain, *arms = (await action(hass, "get_state"))["traders"]
+    kinds = {
+        "<sleeve>": [sleeve["name"] for sleeve in brain["sleeves"]],
+        "<arm>": [arm["name"].lower() for arm in arms],
+        "<coin>": ["btc"],
+    }
+
+    listed = {}
+    for row in table_rows("reference.md"):
+        if ".magpie_" in row[0]:
+            (entity,) = names(row[0])
+            kind = next((kind for kind in kinds if kind in entity), "")
+            listed |= {entity.replace(kind, one): names(row[2]) for one in kinds.get(kind, [""])}
+
+    assert listed == {
+        state.entity_id: set() if state.domain == "event" else state.attributes.keys() - STANDARD
+        for state in hass.states.async_all()
+    }
