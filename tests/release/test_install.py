@@ -65,10 +65,11 @@ def copy_from_a_clone(config, python, built):
 
 
 def pip_install_the_wheel(config, python, built):
-    run(python, *PIP_INSTALL, built[1], cwd=config)
+    run(python, *PIP_INSTALL, "--no-deps", built[1], cwd=config)
 
 
 def pip_install_from_git(config, python, built):
+    # Without --no-deps, so that Magpie also meets the newest numpy and pandas.
     run(python, *PIP_INSTALL, f"git+{ROOT.as_uri()}", cwd=config)
 
 
