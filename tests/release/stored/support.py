@@ -1,0 +1,80 @@
+"""What the writer and the readers of stored data share."""
+
+from hashlib import sha256
+from pathlib import Path
+
+from custom_components.magpie.engine.store.schema import MIGRATIONS
+from tests.shell.support import action, settle
+
+FOLDER = Path(__file__).parent
+STEPS = [sha256(step.encode()).hexdigest() for step in MIGRATIONS]
+ZONE = "Europe/Amsterdam"
+
+
+async def switch(hass, name, to):
+    target = {"entity_id": f"switch.{name}_halt"}
+    await hass.services.async_call("switch", f"turn_{to}", target, blocking=True)
+    await settle(hass)
+
+
+def stand_in_values(stand_ins):
+    """Return what differs from run to run, by the name that is stored in its place."""
+    kraken = stand_ins.kraken
+    return {"$URL": stand_ins.url, "$KEY": kraken.key, "$SECRET": kraken.secret}
+
+
+def picked(record, fields):
+    return {field: record[field] for field in fields.split()}
+
+
+async def diary(ask):
+    rows, page = [], {}
+    while True:
+        found = await ask("get_diary", prompts=True, **page)
+        rows += found["rows"]
+        if not found["next"]:
+            return rows
+        page = {"before": found["next"]}
+
+
+def row_facts(row):
+    facts = picked(row, "id time trader_id sleeve outcome cause origin pair reason fill experiment")
+    texts = "".join(call["system"] + call["user"] + call["reply"] for call in row["attempts"])
+    return facts | {"calls": sha256(texts.encode()).hexdigest()[:12]}
+
+
+async def trader_facts(ask, trader):
+    facts = picked(trader, "id name role cash")
+    if trader["status"] == "retired":
+        return facts
+    card = await ask("get_scorecard", trader=trader["id"])
+    probes = await ask("get_probes", trader=trader["id"])
+    return facts | {
+        **picked(trader, "strategy joined funded fees trades verdict"),
+        "ai_cost": picked(trader["ai_cost"]["total"], "usd calls"),
+        "evidence": picked(card["evidence"], "value steps since"),
+        "graded": card["grades"]["count"],
+        "lessons": card["lessons"],
+        "probes": [picked(result, "scenario verdict") for result in probes["results"]],
+        "sleeves": [
+            picked(sleeve, "name cash mark")
+            | {"holdings": [picked(held, "pair volume cost") for held in sleeve["holdings"]]}
+            for sleeve in trader["sleeves"]
+        ],
+    }
+
+
+async def facts(hass, entry_id):
+    """Return what a user can see of a portfolio's past, apart from what depends on prices."""
+
+    async def ask(name, **data):
+        return await action(hass, name, config_entry_id=entry_id, **data)
+
+    state = await ask("get_state")
+    return {
+        **picked(state, "name venue currency halted halt_reason experiment"),
+        "universe": [picked(pair, "pair why") for pair in state["universe"]],
+        "stops": [picked(stop, "trader_id sleeve pair volume level") for stop in state["stops"]],
+        "traders": [await trader_facts(ask, trader) for trader in state["traders"]],
+        "diary": list(map(row_facts, await diary(ask))),
+    }

@@ -1,0 +1,125 @@
+"""What each release has stored opens whole, and trades on.
+
+A release's folder never changes. If it fails here, the code needs a migration.
+Only while a version has no tag may `scripts/fixture` write its folder again.
+"""
+
+from contextlib import closing
+import json
+import shutil
+import sqlite3
+
+from homeassistant.config_entries import ConfigEntryState
+from homeassistant.setup import async_setup_component
+import pytest
+from pytest_homeassistant_custom_component.common import MockConfigEntry
+
+from custom_components.magpie.engine.store.schema import migrate
+from tests.shell.notifications.conftest import Inbox
+from tests.shell.support import action, pass_time, settle
+from tests.standins.strategists import agreeable
+from tests.test_metadata import MANIFEST, ROOT
+
+from .support import FOLDER, STEPS, ZONE, facts, stand_in_values, switch
+
+RELEASES = sorted(path.parent for path in FOLDER.glob("*/home.json"))
+ENTRY_FIELDS = "entry_id", "title", "unique_id", "version", "minor_version", "data", "options"
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def start(release, hass, hass_storage, freezer, stand_ins):
+    """Puts a release's files in place at the time it stopped, and starts the given venues."""
+
+    async def start(*venues):
+        text = (release / "home.json").read_text()
+        for name, value in stand_in_values(stand_ins).items():
+            text = text.replace(name, value)
+        home = json.loads(text)
+        await hass.config.async_set_time_zone(ZONE)
+        freezer.move_to(home["time"])
+        shutil.copytree(release / "magpie", hass.config.path("magpie"))
+        hass_storage.update(home["storage"])
+        for stored in home["entries"]:
+            if stored["data"]["venue"] in venues:
+                fields = {field: stored[field] for field in ENTRY_FIELDS}
+                entry = MockConfigEntry(
+                    domain="magpie", subentries_data=stored["subentries"], **fields
+                )
+                entry.add_to_hass(hass)
+        await async_setup_component(hass, "magpie", {})
+        await settle(hass)
+        entries = hass.config_entries.async_entries("magpie")
+        assert [entry.state for entry in entries] == [ConfigEntryState.LOADED] * len(venues)
+        return entries
+
+    return start
+
+
+def errors(caplog):
+    return [record.message for record in caplog.records if record.levelname == "ERROR"]
+
+
+def test_a_released_migration_step_never_changes(release):
+    released = json.loads((release / "home.json").read_text())["migrations"]
+
+    assert STEPS[: len(released)] == released, "add a step; before a release, run scripts/fixture"
+
+
+def test_this_version_has_stored_data_in_every_table(tmp_path):
+    with closing(sqlite3.connect(":memory:")) as empty:
+        migrate(empty)
+        unused = {name for (name,) in empty.execute("SELECT tbl_name FROM sqlite_schema")}
+    for path in (FOLDER / MANIFEST["version"]).glob("magpie/*.db"):
+        with closing(sqlite3.connect(shutil.copy(path, tmp_path))) as copy:
+            migrate(copy)
+            unused = {
+                name for name in unused if not copy.execute(f"SELECT 1 FROM {name}").fetchone()
+            }
+
+    assert not unused, "run scripts/fixture"
+
+
+def test_the_changelog_names_this_version_and_its_format():
+    newest = (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1]
+
+    assert newest.startswith(MANIFEST["version"])
+    assert f"Database format: {len(STEPS)}." in newest
+
+
+async def test_it_opens_whole_without_the_venue(release, start, hass, kraken, monkeypatch, caplog):
+    monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
+    Inbox(hass, "chat")
+
+    entries = await start("kraken_paper", "kraken_live")
+
+    found = {entry.entry_id: await facts(hass, entry.entry_id) for entry in entries}
+    assert found == json.loads((release / "facts.json").read_text())
+    assert errors(caplog) == []
+
+
+async def test_it_trades_on(start, hass, stand_ins, freezer, caplog):
+    stand_ins.models.reply, chat = agreeable, Inbox(hass, "chat")
+    await start("kraken_paper")
+    (last,) = (await action(hass, "get_diary", limit=1))["rows"]
+
+    await switch(hass, "magpie", "off")
+    await action(hass, "top_up", amount=100)
+    await settle(hass)
+    await pass_time(hass, freezer, days=1)
+
+    rows = [row for row in (await action(hass, "get_diary"))["rows"] if row["id"] > last["id"]]
+    state = await action(hass, "get_state")
+    running = [trader for trader in state["traders"] if trader["status"] != "retired"]
+    assert [(row["trader"], row["message"]) for row in rows if row["outcome"] == "failed"] == []
+    assert {trader["status"] for trader in running} == {"active"}
+    assert {row["trader_id"] for row in rows} == {trader["id"] for trader in running}
+    assert ("brain", "buy", "traded") in {(r["trader_id"], r["action"], r["outcome"]) for r in rows}
+    assert any("Bought" in message for message in chat.take())
+    assert "First" in (await action(hass, "report"))["markdown"]
+    assert (await action(hass, "export", records="ledger"))["rows"]
+    assert errors(caplog) == []
