@@ -17,6 +17,7 @@ from .fields import COINS, FormError, async_check_pairs, cents, dropdown, number
 from .steps import async_form
 
 DEFAULT_NAME = "Magpie"
+MAX_NAME = 80
 DEFAULT_STAKE = 300
 DEFAULT_COINS = ["BTC", "ETH"]
 
@@ -75,7 +76,9 @@ class PaperSteps(BrainSteps):
         return await async_form(self, venue, fields, user_input, submit)
 
     def take_title(self, name: str) -> None:
-        """Name the portfolio, or raise FormError if another has that name."""
+        """Name the portfolio, or raise FormError if the name is too long or taken."""
         self.title = name.strip() or DEFAULT_NAME
+        if len(self.title) > MAX_NAME:
+            raise FormError("long_name", str(MAX_NAME), CONF_NAME)
         if any(e.title.casefold() == self.title.casefold() for e in self._async_current_entries()):
             raise FormError("name_taken", field=CONF_NAME)

@@ -15,6 +15,9 @@ from .access import PARALLEL_FIELD, access_fields, access_from, without_key
 from .fields import FormError, dropdown
 from .models import Catalogue
 from .saving import start_again
+
+# More than one for each trader.
+MAX_PROVIDERS = 40
 from .steps import async_form
 
 
@@ -35,6 +38,8 @@ class ProviderFlow(ConfigSubentryFlow):
                 raise FormError("bad_name", field=CONF_NAME)
             if name in provider_subentries(self._get_entry()):
                 raise FormError("name_taken", name, CONF_NAME)
+            if len(provider_subentries(self._get_entry())) >= MAX_PROVIDERS:
+                raise FormError("provider_count", str(MAX_PROVIDERS))
             self._name, self._known = name, {CONF_PROVIDER: kind}
             return await self.async_step_connect()
 

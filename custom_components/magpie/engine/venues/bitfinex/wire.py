@@ -10,6 +10,7 @@ from aiohttp import ClientError, ClientSession, ClientTimeout
 
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.outcomes import Cause
+from ..replies import body_of
 
 _TIMEOUT = ClientTimeout(total=10)
 _MAX_MESSAGE = 200
@@ -30,7 +31,7 @@ async def request(session: ClientSession, method: str, url: str, **options: Any)
         async with session.request(
             method, url, timeout=_TIMEOUT, allow_redirects=False, **options
         ) as response:
-            body = await response.read()
+            body = await body_of(response, "Bitfinex")
     except (ClientError, TimeoutError) as error:
         raise VenueError(f"Bitfinex could not be reached ({type(error).__name__}).") from None
     if response.status == 429:

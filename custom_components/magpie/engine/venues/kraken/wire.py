@@ -11,6 +11,7 @@ import orjson
 
 from ...core.endpoints import endpoint
 from ...core.errors import VenueError
+from ..replies import body_of
 
 
 class KrakenError(VenueError):
@@ -33,7 +34,7 @@ class Client(SpotAsyncClient):
         try:
             response: Any = await self.request(method, path + name, dict(params), auth=private)
             async with response:
-                body = await response.read()
+                body = await body_of(response, "Kraken")
         except (ClientError, TimeoutError) as error:
             raise VenueError(f"Kraken could not be reached ({type(error).__name__}).") from None
         if response.status != 200:

@@ -1,0 +1,16 @@
+"""Reads an exchange's reply, up to a size that no real one comes near."""
+
+from aiohttp import ClientResponse
+
+from ..core.errors import VenueError
+from ..core.http import read_up_to
+
+# Kraken's list of all pairs, the largest, is about 1 MB.
+MAX_REPLY_BYTES = 8_000_000
+
+
+async def body_of(response: ClientResponse, venue: str) -> bytes:
+    """Return a reply's body. One that is too large counts as no reply."""
+    if (body := await read_up_to(response, MAX_REPLY_BYTES)) is None:
+        raise VenueError(f"{venue}'s reply is larger than {MAX_REPLY_BYTES // 1_000_000} MB.")
+    return body
