@@ -39,7 +39,7 @@ async def async_set_up_backups(runtime: Runtime) -> None:
 
     if portfolio.halt.reason == "restored":
         portfolio.problems.report("restore", Problem("restored", repair=True))
-        runtime.resources.callback(portfolio.events.listen(follow_halt))
+        runtime.listen(follow_halt)
 
 
 async def async_back_up(runtime: Runtime) -> Path:

@@ -36,7 +36,7 @@ def async_set_up_race(runtime: Runtime) -> None:
         if connection.access.speaks is not Api.AI_TASK:
             connection.on_key_refused = partial(_ask_for_key, runtime, name)
     _follow_arms(portfolio)
-    runtime.resources.callback(portfolio.events.listen(partial(_follow_arms, portfolio)))
+    runtime.listen(partial(_follow_arms, portfolio))
 
 
 def _add_costs(budget: Budget, state: Json) -> None:

@@ -1,7 +1,7 @@
 """What a loaded entry has at hand."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +12,7 @@ from homeassistant.core import HomeAssistant
 from .backtests.runner import Backtests
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
+from .engine.core.events import Event
 from .engine.lab.experiments.register import Register
 from .engine.learning.judge import Judge
 from .engine.learning.review import Reviews
@@ -50,6 +51,14 @@ class Runtime:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+    async def async_see_through[T](self, job: Coroutine[Any, Any, T]) -> T:
+        """Wait for a job that goes on if its caller is cancelled: an order may be in flight."""
+        return await asyncio.shield(self.spawn(job))
+
+    def listen(self, listener: Callable[[Event], None]) -> None:
+        """Hand the portfolio's events to a listener until it stops."""
+        self.resources.callback(self.portfolio.events.listen(listener))
 
     async def async_stop(self) -> None:
         """Let orders in flight end, then cancel the rest and close everything."""

@@ -45,7 +45,7 @@ class Scheduler:
     def _begin(self, hass: HomeAssistant) -> None:
         every = timedelta(seconds=WATCH_EVERY)
         self._runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
-        self._runtime.resources.callback(self._portfolio.events.listen(self._on_event))
+        self._runtime.listen(self._on_event)
         self._portfolio.on_turn = self._arm
         self._on_watch(dt_util.utcnow())
 

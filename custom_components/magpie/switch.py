@@ -1,6 +1,5 @@
 """The halt switch."""
 
-import asyncio
 from typing import Any
 
 from homeassistant.components.homeassistant.exposed_entities import KNOWN_ASSISTANTS
@@ -52,12 +51,12 @@ class HaltSwitch(MagpieEntity, SwitchEntity):
 
     async def async_turn_on(self, **kwargs: Any) -> None:
         """Halt."""
-        await asyncio.shield(self._runtime.spawn(self._halt.engage()))
+        await self._runtime.async_see_through(self._halt.engage())
         self.coordinator.publish()
 
     async def async_turn_off(self, **kwargs: Any) -> None:
         """Resume."""
         await async_require_admin(self.hass, self._context)
         with user_errors():
-            await asyncio.shield(self._runtime.spawn(self._halt.resume()))
+            await self._runtime.async_see_through(self._halt.resume())
         self.coordinator.publish()

@@ -41,7 +41,7 @@ class Notifier:
         """Begin, with whatever has changed since the last run."""
         hass, on_stop, at = self._runtime.hass, self._runtime.resources.callback, self._digest_time
         every = timedelta(seconds=WATCH_EVERY)
-        on_stop(self._portfolio.events.listen(self._on_event))
+        self._runtime.listen(self._on_event)
         on_stop(async_track_time_interval(hass, self._on_time, every))
         on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
         on_stop(setattr, self._postbox, "on_health", None)

@@ -1,6 +1,5 @@
 """Registers the actions. Each module here declares its own in `ACTIONS`."""
 
-import asyncio
 from functools import partial
 
 from homeassistant.const import ATTR_CONFIG_ENTRY_ID
@@ -66,6 +65,6 @@ async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
         if action.read_only:
             return await action.handler(runtime, call)
         # An automation that is stopped must not take an order in flight with it.
-        response = await asyncio.shield(runtime.spawn(action.handler(runtime, call)))
+        response = await runtime.async_see_through(action.handler(runtime, call))
     runtime.coordinator.publish()
     return response if call.return_response else None

@@ -5,8 +5,8 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..engine.core.json import Json
+from ..engine.learning.scorecard import scorecard
 from ..engine.trading.trader import Role
-from ..learning import async_scorecard
 from ..runtime import Runtime
 from .action import Action
 from .reading import trader_id
@@ -18,7 +18,7 @@ async def _review(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
-    return await async_scorecard(runtime, trader_id(runtime, call.data.get("trader", Role.BRAIN)))
+    return await scorecard(runtime.judge, trader_id(runtime, call.data.get("trader", Role.BRAIN)))
 
 
 _TRADER = {probatio.Optional("trader"): cv.string}

@@ -14,8 +14,8 @@ import probatio
 
 from ..const import DOMAIN
 from ..engine.core.json import Json
+from ..engine.learning.scorecard import scorecard
 from ..errors import user_errors
-from ..learning import async_scorecard
 from ..runtime import Runtime
 from ..services.reading import DIARY_FIELDS, async_diary_page, trader_id
 from .backtests import BACKTEST_COMMANDS
@@ -113,4 +113,4 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await async_scorecard(runtime, trader_id(runtime, message["trader"]))
+    return await scorecard(runtime.judge, trader_id(runtime, message["trader"]))

@@ -1,7 +1,6 @@
 """The base of each fix."""
 
 from abc import ABC, abstractmethod
-import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
@@ -57,7 +56,7 @@ class Fix(RepairsFlow, ABC):
         """Run a job to its end even if the dialog is closed. A refusal is the error `failed`."""
         try:
             with user_errors():
-                return await asyncio.shield(runtime.spawn(job))
+                return await runtime.async_see_through(job)
         except HomeAssistantError as error:
             raise FormError("failed", str(error)) from error
 
