@@ -8,6 +8,10 @@ import tomllib
 import pytest
 import yaml
 
+from custom_components.magpie.config_flow import MagpieConfigFlow
+from custom_components.magpie.engine.llm.providers import PROVIDERS
+from custom_components.magpie.engine.venues import VENUES
+from custom_components.magpie.market import KEY_OPTIONS
 from custom_components.magpie.services import ACTIONS
 
 ROOT = Path(__file__).parents[1]
@@ -56,3 +60,17 @@ def test_icons_belong_to_translated_entities():
 def test_an_issue_has_a_description_or_a_fix_but_not_both():
     for kind, issue in TEXT["issues"].items():
         assert ("description" in issue) != ("fix_flow" in issue), kind
+
+
+@pytest.mark.parametrize("venue", VENUES)
+def test_every_venue_has_a_step_and_words(venue):
+    steps = TEXT["config"]["step"]
+
+    assert hasattr(MagpieConfigFlow, f"async_step_{venue}")
+    assert venue in steps["user"]["menu_options"]
+    assert venue in steps
+
+
+def test_every_provider_and_feed_key_has_words():
+    assert PROVIDERS.keys() <= TEXT["selector"]["provider"]["options"].keys()
+    assert set(KEY_OPTIONS.values()) <= TEXT["options"]["step"]["feed_keys"]["data"].keys()

@@ -23,7 +23,7 @@ from .const import (
     CONF_TAKER_FEE,
     CONF_VENUE,
 )
-from .engine.core.market import KRAKEN_ENTRY_FEES, Fees
+from .engine.core.market import Fees
 from .engine.core.money import exact
 from .engine.core.time import Clock, WallClock
 from .engine.llm.switchboard import Switchboard
@@ -33,19 +33,21 @@ from .engine.store.reads import is_new
 from .engine.trading.portfolio import Portfolio, Setup
 from .engine.trading.prehistory import live_through
 from .engine.venues import VENUES
-from .engine.venues.exchange import Exchange, Money, VenueSettings
+from .engine.venues.exchange import Exchange, VenueSettings
 from .entrants import async_entrants
 from .market import additions, feed_keys
 from .rules import CONF_DISCOVERY, on_chosen_coins, under_rules
 from .shelf import Shelf
+from .venue import is_simulated
 
 
 def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock) -> Exchange:
     """Open the venue that an entry's data and options, merged, describe."""
-    fees = KRAKEN_ENTRY_FEES
+    venue = VENUES[settings[CONF_VENUE]]
+    fees = venue.fees
     if CONF_MAKER_FEE in settings:
         fees = Fees(*(exact(settings[key]) / 100 for key in (CONF_MAKER_FEE, CONF_TAKER_FEE)))
-    return VENUES[settings[CONF_VENUE]].open(
+    return venue.open(
         VenueSettings(
             settings[CONF_CURRENCY],
             fees,
@@ -71,8 +73,7 @@ async def async_open_portfolio(
     exchange = exchange_on(clock)
     resources.push_async_callback(exchange.close)
     # News of the real market says nothing about an invented one.
-    offline = VENUES[entry.data[CONF_VENUE]].money is Money.SIMULATED
-    session = None if offline else async_get_clientsession(hass)
+    session = None if is_simulated(entry) else async_get_clientsession(hass)
     shelf = await Shelf.async_open(hass, entry, switchboard)
     entrants = await async_entrants(entry, switchboard, shelf.async_find)
     # Real money goes only into coins that its owner has picked, or has agreed to leave open.

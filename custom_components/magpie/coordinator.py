@@ -19,8 +19,8 @@ from .engine.store.reads import valuation_at
 from .engine.trading.diary_views import row_view
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
 from .engine.trading.views import newest, portfolio_view, trader_names
-from .engine.venues import VENUES
 from .problems import problem_view
+from .venue import money_of
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
             "config_entry_id": entry.entry_id,
             "name": entry.title,
             "venue": entry.data[CONF_VENUE],
-            "money": VENUES[entry.data[CONF_VENUE]].money,
+            "money": money_of(entry),
             "profit_today": profit_today,
             "next_cycle": moment(min(desk.next_turn for desk in desks)),
             "last_decision": last and row_view(last, trader_names(portfolio)),

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_CURRENCY
 
 from .const import CONF_DATABASE, CONF_SINCE, CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_TAG, CONF_VENUE
@@ -13,16 +12,10 @@ from .engine.reconciliation.findings import Findings
 from .engine.reconciliation.reconciler import Reconciler
 from .engine.reconciliation.tally import written
 from .engine.trading.roster import PROFILE
-from .engine.venues import VENUES
-from .engine.venues.exchange import Money
 from .kept import IDENTITY
 from .runtime import Runtime
 from .scheduler import async_daily
-
-
-def is_live(entry: ConfigEntry) -> bool:
-    """Say whether an entry trades real money."""
-    return VENUES[entry.data[CONF_VENUE]].money is Money.LIVE
+from .venue import is_live
 
 
 async def async_set_up_live(runtime: Runtime) -> None:

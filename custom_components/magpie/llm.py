@@ -17,11 +17,11 @@ from .engine.core.json import Json
 from .engine.core.outcomes import Outcome
 from .engine.core.time import DAY
 from .notifications.digest import async_digest
-from .notifications.message import money_of
 from .notifications.news import row_message
 from .notifications.text import quoted
 from .runtime import Runtime, loaded_runtimes
 from .services.reading import async_diary_page
+from .venue import money_of
 
 MAX_ROWS = 20
 

@@ -16,9 +16,9 @@ from .engine.core.ports import Saved
 from .engine.store import reads
 from .engine.store.copies import opened
 from .engine.trading.trader import Role
-from .live import is_live
 from .paths import database_path
 from .problems import as_text
+from .venue import is_live
 
 
 async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:

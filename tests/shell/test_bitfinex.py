@@ -1,5 +1,7 @@
 """A Bitfinex paper portfolio and the watcher, inside Home Assistant."""
 
+from decimal import Decimal
+
 import pytest
 from pytest_homeassistant_custom_component.common import async_capture_events
 
@@ -37,7 +39,8 @@ async def test_it_is_the_fourth_venue_and_takes_only_a_funded_paper_key(hass, st
         assert (await answer_flow(manager, step, answers))["errors"] == errors
 
     entry = await add_portfolio(hass, None, VENUE, **keys(f" {PAPER_KEY} "))
-    assert (entry.data["currency"], entry.options["taker_fee"]) == ("USD", 0.2)
+    fees = entry.runtime_data.portfolio.market.prices.fees
+    assert (entry.data["currency"], fees.taker) == ("USD", Decimal("0.002"))
     assert (await answer_flow(manager, step, keys() | {"name": "Two"}))["errors"] == {
         "base": "key_taken"
     }

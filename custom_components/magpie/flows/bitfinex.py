@@ -12,12 +12,9 @@ from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from ..const import (
     CONF_EXCHANGE_KEY,
     CONF_EXCHANGE_SECRET,
-    CONF_MAKER_FEE,
     CONF_STAKE,
-    CONF_TAKER_FEE,
 )
 from ..engine.core.errors import VenueError
-from ..engine.venues.bitfinex import ASSUMED_FEES
 from ..engine.venues.bitfinex.account import NotPaperError, PaperAccount
 from .fields import FormError
 from .live.key import KEY_FIELDS
@@ -42,8 +39,6 @@ class BitfinexSteps(PaperSteps):
             if free < Decimal(self.data[CONF_STAKE]):
                 raise FormError("paper_stake_too_large", f"{free:.2f} TEST{currency}", CONF_STAKE)
             self.data |= given
-            maker, taker = (float(rate * 100) for rate in ASSUMED_FEES)
-            self.options |= {CONF_MAKER_FEE: maker, CONF_TAKER_FEE: taker}
             await self.async_set_unique_id(_id_of(given), raise_on_progress=False)
 
         return await self.async_portfolio_form(BITFINEX, user_input, KEY_FIELDS, check)

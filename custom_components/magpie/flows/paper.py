@@ -1,6 +1,6 @@
 """The first form of a portfolio that risks no money."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from secrets import randbelow
 from typing import Any
 
@@ -23,7 +23,7 @@ DEFAULT_COINS = ["BTC", "ETH"]
 
 
 class PaperSteps(BrainSteps):
-    """The simulator and Kraken on paper."""
+    """The simulator, and every paper venue that needs no key."""
 
     async def async_step_simulator(
         self, user_input: dict[str, Any] | None = None
@@ -33,17 +33,11 @@ class PaperSteps(BrainSteps):
         past = {probatio.Required(CONF_HISTORY_DAYS, default=0): number_box(0, MAX_DAYS, 1, "d")}
         return await self.async_portfolio_form("simulator", user_input, past)
 
-    async def async_step_kraken_paper(
-        self, user_input: dict[str, Any] | None = None
-    ) -> ConfigFlowResult:
-        """Describe a portfolio on Kraken's prices."""
-        return await self.async_portfolio_form("kraken_paper", user_input, {})
-
     async def async_portfolio_form(
         self,
         venue: str,
         user_input: dict[str, Any] | None,
-        extra: dict[Any, Any],
+        extra: Mapping[Any, Any] | None = None,
         check: Callable[[dict[str, Any]], Awaitable[None]] | None = None,
     ) -> ConfigFlowResult:
         """Show or submit the fields of every portfolio, and `extra` ones with their `check`."""
@@ -71,7 +65,7 @@ class PaperSteps(BrainSteps):
             probatio.Required(CONF_STAKE, default=DEFAULT_STAKE): number_box(1, MAX_AMOUNT, 0.01),
             probatio.Required(CONF_PAIRS, default=DEFAULT_COINS): COINS,
             **await self.async_brain_fields(),
-            **extra,
+            **(extra or {}),
         }
         return await async_form(self, venue, fields, user_input, submit)
 

@@ -7,8 +7,7 @@ from typing import Final
 
 from homeassistant.config_entries import ConfigEntry
 
-from ..const import CONF_VENUE
-from ..engine.venues import VENUES
+from ..venue import money_of
 from .text import bare, clipped, inert
 
 CONF_TARGETS: Final = "notify_targets"
@@ -38,11 +37,6 @@ class Kind(StrEnum):
 def switched_on(entry: ConfigEntry) -> list[str]:
     """Return the kinds that are sent."""
     return list(entry.options.get(CONF_KINDS, map(str, Kind)))
-
-
-def money_of(entry: ConfigEntry) -> str:
-    """Return whether a portfolio's money is simulated, paper or live."""
-    return str(VENUES[entry.data[CONF_VENUE]].money)
 
 
 @dataclass(frozen=True, slots=True)

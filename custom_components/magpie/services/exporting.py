@@ -15,9 +15,9 @@ from ..engine.store.copies import opened
 from ..engine.store.exports import EXPORTS, Selection, write_csv
 from ..engine.trading.views import trader_names
 from ..errors import translated
-from ..live import is_live
 from ..paths import folder, path_inside
 from ..runtime import Runtime
+from ..venue import is_live
 from .action import Action
 from .reading import MOMENT
 

@@ -21,8 +21,8 @@ from ..engine.store.learning import latest_notes
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.trader import Role, Trader
 from ..entrants import async_find_strategy, models_of
-from ..live import is_live
 from ..runtime import Runtime
+from ..venue import is_live
 from .action import Action
 from .reading import trader_id
 

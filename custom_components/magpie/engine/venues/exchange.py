@@ -7,7 +7,7 @@ from enum import StrEnum
 from aiohttp import ClientSession
 
 from ..core.account import Account
-from ..core.market import Fees
+from ..core.market import KRAKEN_ENTRY_FEES, Fees
 from ..core.ports import Prices, Venue
 from ..core.time import Clock
 
@@ -55,8 +55,9 @@ class Exchange:
 
 @dataclass(frozen=True, slots=True)
 class VenueKind:
-    """`open` makes no request, and needs a running event loop."""
+    """`open` makes no request, and needs a running event loop. `fees` hold until others are set."""
 
     money: Money
     currencies: tuple[str, ...]
     open: Callable[[VenueSettings], Exchange]
+    fees: Fees = KRAKEN_ENTRY_FEES

@@ -10,7 +10,7 @@ import probatio
 from ...const import CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET, CONF_SOLE_ACCOUNT
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import check_key
-from ...live import is_live
+from ...venue import is_live
 from ..fields import SECRET, FormError
 from ..paper import PaperSteps
 from ..saving import start_again

@@ -25,7 +25,7 @@ from ...engine.reconciliation.preflight import Survey, survey
 from ...engine.trading.trader import Role
 from ...engine.venues import VENUES
 from ...kept import Kept, async_find_kept
-from ...live import is_live
+from ...venue import is_live
 from ..fields import COINS, async_check_pairs, async_check_strategy, dropdown
 from ..paper import DEFAULT_COINS, DEFAULT_NAME
 from ..steps import async_form

@@ -6,12 +6,9 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
-from ...const import CONF_VENUE
 from ...engine.core.market import coin_of
 from ...engine.market.feeds.cryptopanic import PLANS
 from ...engine.market.ranking import MAX_FLOOR, MAX_TOP
-from ...engine.venues import VENUES
-from ...engine.venues.exchange import Money
 from ...market import (
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
@@ -21,6 +18,7 @@ from ...market import (
     KEY_OPTIONS,
 )
 from ...rules import CONF_DISCOVERY
+from ...venue import is_live, is_simulated
 from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box
 from ..steps import async_form
 from .section import Section
@@ -49,14 +47,14 @@ class CoinOptions(Section):
             return self.save(answers | ranks | {CONF_PINNED: pinned or []})
 
         fields: dict[Any, Any] = {probatio.Optional(CONF_PINNED): COINS}
-        if VENUES[entry.data[CONF_VENUE]].money is not Money.SIMULATED:
+        if not is_simulated(entry):
             for key, default, selector in (
                 (CONF_DYNAMIC, False, BooleanSelector()),
                 (CONF_TOP, DEFAULT_TOP, number_box(1, MAX_TOP, 1)),
                 (CONF_SELL_FLOOR, DEFAULT_SELL_FLOOR, number_box(1, MAX_FLOOR, 1)),
             ):
                 fields[probatio.Required(key, default=options.get(key, default))] = selector
-        if VENUES[entry.data[CONF_VENUE]].money is Money.LIVE:
+        if is_live(entry):
             allowed = options.get(CONF_DISCOVERY, False)
             fields[probatio.Required(CONF_DISCOVERY, default=allowed)] = BooleanSelector()
         suggested = {CONF_PINNED: list(map(coin_of, options.get(CONF_PINNED, ())))}

@@ -6,10 +6,9 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.const import PERCENTAGE
 import probatio
 
-from ...const import CONF_MAKER_FEE, CONF_PAIRS, CONF_TAKER_FEE, CONF_VENUE
-from ...engine.core.market import KRAKEN_ENTRY_FEES, coin_of
-from ...engine.venues import VENUES
-from ...engine.venues.exchange import Money
+from ...const import CONF_MAKER_FEE, CONF_PAIRS, CONF_TAKER_FEE
+from ...engine.core.market import coin_of
+from ...venue import is_live, venue_of
 from ..fields import COINS, async_check_pairs, number_box
 from ..steps import async_form
 from .section import Section
@@ -28,8 +27,9 @@ class MarketOptions(Section):
 
         coins = list(map(coin_of, entry.options[CONF_PAIRS]))
         fields: dict[Any, Any] = {probatio.Required(CONF_PAIRS, default=coins): COINS}
-        if VENUES[entry.data[CONF_VENUE]].money is not Money.LIVE:
-            for key, rate in zip((CONF_MAKER_FEE, CONF_TAKER_FEE), KRAKEN_ENTRY_FEES, strict=True):
+        if not is_live(entry):
+            fees = venue_of(entry).fees
+            for key, rate in zip((CONF_MAKER_FEE, CONF_TAKER_FEE), fees, strict=True):
                 current = entry.options.get(key, float(rate * 100))
                 fields[probatio.Required(key, default=current)] = number_box(0, 5, 0.01, PERCENTAGE)
         return await async_form(self, "market", fields, user_input, submit)

@@ -24,4 +24,4 @@ def _open(settings: VenueSettings) -> Exchange:
     return Exchange(prices, PaperVenue(prices, clock), venue, check_key=account.confirm)
 
 
-KIND = VenueKind(Money.PAPER, ("USD",), _open)
+KIND = VenueKind(Money.PAPER, ("USD",), _open, ASSUMED_FEES)
