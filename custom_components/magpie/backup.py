@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from homeassistant.core import HomeAssistant, callback
-from homeassistant.util import dt as dt_util
 from homeassistant.util.hass_dict import HassKey
 
 from .const import DOMAIN
@@ -14,7 +13,7 @@ from .engine.core.events import Activity, Event, Problem
 from .engine.core.records import PORTFOLIO, State
 from .engine.store import backups
 from .engine.store.copies import IS_COPY, RESTORED_AT
-from .paths import folder
+from .paths import folder, stamp
 from .runtime import Runtime, loaded_runtimes
 from .scheduler import async_daily
 
@@ -44,11 +43,10 @@ async def async_set_up_backups(runtime: Runtime) -> None:
 
 async def async_back_up(runtime: Runtime) -> Path:
     """Write a copy of the database, and return its path. Raises JournalError."""
-    portfolio, stamp = runtime.portfolio, f"{dt_util.utcnow():%Y%m%d-%H%M%S}"
-    target = folder(runtime.hass, "backups")
+    portfolio, target = runtime.portfolio, folder(runtime.hass, "backups")
     try:
         path = await runtime.hass.async_add_executor_job(
-            backups.back_up, runtime.database.path, target, runtime.entry.entry_id, stamp
+            backups.back_up, runtime.database.path, target, runtime.entry.entry_id, stamp()
         )
     except JournalError as error:
         if error.kind == "database_corrupt":

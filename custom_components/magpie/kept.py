@@ -19,7 +19,7 @@ from .engine.trading.broker import TAG
 from .engine.trading.plans import PLANS
 from .engine.trading.roster import PROFILE
 from .engine.trading.trader import Role
-from .paths import database_path, folder
+from .paths import database_path, folder, stamp
 
 # What a live database says of its portfolio: venue, currency, stake and account.
 IDENTITY = "identity"
@@ -108,7 +108,7 @@ async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
 
 
 def _make_room(path: Path) -> None:
-    copies.set_aside(path, f"{dt_util.utcnow():%Y%m%d-%H%M%S}")
+    copies.set_aside(path, stamp())
 
 
 def _describe(root: Path, path: Path) -> Kept | None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from homeassistant.core import HomeAssistant
+from homeassistant.util import dt as dt_util
 
 from .const import DOMAIN
 from .engine.core.errors import RefusalError
@@ -30,3 +31,15 @@ def path_inside(root: Path, given: str) -> Path:
         if root.resolve() in path.parents:
             return path
     raise RefusalError("path_outside", folder=str(root), limit=str(MAX_PATH))
+
+
+def export_path(hass: HomeAssistant, given: str, suffix: str) -> Path:
+    """Return the file under `exports` that a user's path names. Call it in the executor."""
+    if (path := path_inside(folder(hass, "exports"), given)).suffix != suffix:
+        raise RefusalError("wrong_suffix", suffix=suffix)
+    return path
+
+
+def stamp() -> str:
+    """Return the present moment for a file's name, in a form that sorts."""
+    return f"{dt_util.utcnow():%Y%m%d-%H%M%S}"

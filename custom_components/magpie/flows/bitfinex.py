@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from hashlib import sha256
 from typing import Any
 
 from homeassistant.config_entries import ConfigFlowResult
@@ -10,14 +9,12 @@ from homeassistant.const import CONF_CURRENCY
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 
 from ..const import (
-    CONF_EXCHANGE_KEY,
-    CONF_EXCHANGE_SECRET,
     CONF_STAKE,
 )
 from ..engine.core.errors import VenueError
 from ..engine.venues.bitfinex.account import NotPaperError, PaperAccount
+from .exchange_key import KEY_FIELDS, digest_of, key_in
 from .fields import FormError
-from .live.key import KEY_FIELDS
 from .paper import PaperSteps
 from .saving import start_again
 from .steps import async_form
@@ -63,7 +60,7 @@ class BitfinexSteps(PaperSteps):
         self, answers: Mapping[str, Any], currency: str
     ) -> tuple[dict[str, str], Decimal]:
         """Return a paper key as an entry stores it, and its free cash. Raises FormError."""
-        given = {name: answers[name].strip() for name in (CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET)}
+        given = key_in(answers)
         # Two portfolios on one key would spoil each other's nonces.
         for entry in self._async_current_entries():
             if entry.unique_id == _id_of(given) and entry.entry_id != self.context.get("entry_id"):
@@ -79,4 +76,4 @@ class BitfinexSteps(PaperSteps):
 
 
 def _id_of(given: Mapping[str, str]) -> str:
-    return f"bitfinex-{sha256(given[CONF_EXCHANGE_KEY].encode()).hexdigest()[:16]}"
+    return f"bitfinex-{digest_of(given)}"

@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
-from homeassistant.core import HomeAssistant, ServiceCall
+from homeassistant.core import ServiceCall
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 from homeassistant.util.file import WriteError, write_utf8_file
@@ -19,7 +19,7 @@ from ..engine.lab.experiments.register import Experiment
 from ..engine.store.periods import Period
 from ..errors import translated
 from ..experiments import async_report
-from ..paths import folder, path_inside
+from ..paths import export_path
 from ..runtime import Runtime
 from .action import Action
 from .reading import MOMENT
@@ -56,7 +56,7 @@ async def _report(runtime: Runtime, call: ServiceCall) -> Json:
     hass, asked = runtime.hass, call.data
     kind, path = asked["format"], None
     if "path" in asked:
-        path = await hass.async_add_executor_job(_place, hass, asked["path"], _SUFFIXES[kind])
+        path = await hass.async_add_executor_job(export_path, hass, asked["path"], _SUFFIXES[kind])
     report = await async_report(runtime, await _subject(runtime, asked))
     if path is None:
         return report if kind == "json" else {"markdown": markdown(report)}
@@ -76,12 +76,6 @@ async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | P
     if period.start >= min(period.end, runtime.portfolio.clock.now()):
         raise RefusalError("empty_period")
     return period
-
-
-def _place(hass: HomeAssistant, given: str, suffix: str) -> Path:
-    if (path := path_inside(folder(hass, "exports"), given)).suffix != suffix:
-        raise RefusalError("wrong_suffix", suffix=suffix)
-    return path
 
 
 def _save(path: Path, text: str) -> None:

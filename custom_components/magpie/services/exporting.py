@@ -6,7 +6,7 @@ from pathlib import Path
 from homeassistant.core import ServiceCall
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
-from homeassistant.util import dt as dt_util, slugify
+from homeassistant.util import slugify
 import probatio
 
 from ..engine.core.errors import RefusalError
@@ -15,7 +15,7 @@ from ..engine.store.copies import opened
 from ..engine.store.exports import EXPORTS, Selection, write_csv
 from ..engine.trading.views import trader_names
 from ..errors import translated
-from ..paths import folder, path_inside
+from ..paths import export_path, stamp
 from ..runtime import Runtime
 from ..venue import is_live
 from .action import Action
@@ -26,14 +26,12 @@ async def _export(runtime: Runtime, call: ServiceCall) -> Json:
     hass, portfolio, records = runtime.hass, runtime.portfolio, call.data["records"]
     if records == "fills" and not is_live(runtime.entry):
         raise RefusalError("no_real_fills")
-    usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{dt_util.utcnow():%Y%m%d-%H%M%S}.csv"
+    usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
     span = call.data.get("start", 0), call.data.get("end", inf)
     wanted = Selection(portfolio.brain.id, trader_names(portfolio), *span)
 
     def write() -> tuple[Path, int]:
-        path = path_inside(folder(hass, "exports"), call.data.get("path", usual))
-        if path.suffix != ".csv":
-            raise RefusalError("not_csv")
+        path = export_path(hass, call.data.get("path", usual), ".csv")
         # A connection of its own, so that no order waits for a long file.
         with opened(runtime.database.path) as connection:
             try:

@@ -1,26 +1,22 @@
 """The exchange key: checked when it is first given, and whenever it is replaced."""
 
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
 from homeassistant.config_entries import ConfigEntry, ConfigFlowResult
 import probatio
 
-from ...const import CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET, CONF_SOLE_ACCOUNT
+from ...const import CONF_SOLE_ACCOUNT
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import check_key
 from ...venue import is_live
-from ..fields import SECRET, FormError
+from ..exchange_key import KEY_FIELDS, digest_of, key_in
+from ..fields import FormError
 from ..paper import PaperSteps
 from ..saving import start_again
 from ..steps import async_form
 from .fields import preflight
 
-KEY_FIELDS = {
-    probatio.Required(CONF_EXCHANGE_KEY): SECRET,
-    probatio.Required(CONF_EXCHANGE_SECRET): SECRET,
-}
 # Begins the unique id of an entry whose key did not say which account it belongs to.
 _UNNAMED = "key-"
 
@@ -37,11 +33,10 @@ class KeySteps(PaperSteps):
         self, settings: Mapping[str, Any], answers: Mapping[str, Any]
     ) -> tuple[dict[str, str], str]:
         """Return a fit key as an entry stores it, and its account's id. Raises FormError."""
-        given = {name: answers[name].strip() for name in (CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET)}
+        given = key_in(answers)
         async with preflight(self.hass, {**settings, **given}) as (account, _):
             key = await check_key(account, WallClock())
-        digest = sha256(given[CONF_EXCHANGE_KEY].encode()).hexdigest()
-        return given, key.account or _UNNAMED + digest[:16]
+        return given, key.account or _UNNAMED + digest_of(given)
 
     async def async_step_exchange_reauth(
         self, user_input: dict[str, Any] | None = None

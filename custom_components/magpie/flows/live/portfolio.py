@@ -26,11 +26,12 @@ from ...engine.trading.trader import Role
 from ...engine.venues import VENUES
 from ...kept import Kept, async_find_kept
 from ...venue import is_live
+from ..exchange_key import KEY_FIELDS
 from ..fields import COINS, async_check_pairs, async_check_strategy, dropdown
 from ..paper import DEFAULT_COINS, DEFAULT_NAME
 from ..steps import async_form
 from .fields import kept_selector, labelled, preflight
-from .key import KEY_FIELDS, KeySteps, may_be_same_account
+from .key import KeySteps, may_be_same_account
 
 VENUE = "kraken_live"
 CONF_COPY_FROM = "copy_from"
