@@ -11,14 +11,10 @@ from custom_components.magpie.engine.core.time import HOUR
 from custom_components.magpie.engine.trading import slot
 from custom_components.magpie.engine.trading.checks import rule_on
 
-from .workbench import ONE_SLEEVE, START, endings
+from .workbench import ONE_SLEEVE, START, endings, problems
 
 DCA = ONE_SLEEVE + "decider: {type: dca}\n"
 BROKE = ("failed", "internal_error")
-
-
-def problems(portfolio):
-    return [problem.kind for problem in portfolio.problems.current]
 
 
 async def broken(*_):

@@ -84,3 +84,7 @@ def of(rows, trader="brain"):
 def endings(rows, trader="brain"):
     """Return the outcome and cause of one trader's rows."""
     return [(row.outcome, row.cause) for row in of(rows, trader)]
+
+
+def problems(portfolio):
+    return [problem.kind for problem in portfolio.problems.current]

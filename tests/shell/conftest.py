@@ -6,6 +6,8 @@ from custom_components.magpie.engine.core.time import WallClock
 from custom_components.magpie.engine.venues.kraken import prices
 from tests.standins import server
 
+from .support import add_portfolio
+
 
 @pytest.fixture(autouse=True)
 async def home(hass, enable_custom_integrations, tmp_path, monkeypatch, only_loopback):
@@ -28,3 +30,9 @@ async def stand_ins(monkeypatch, only_loopback):
     async with server.stand_ins(WallClock()) as running:
         monkeypatch.setenv("MAGPIE_URL", running.url)
         yield running
+
+
+@pytest.fixture
+async def entry(hass, stand_ins):
+    """A simulator portfolio whose brain is a stand-in model."""
+    return await add_portfolio(hass, stand_ins)

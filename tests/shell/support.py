@@ -3,6 +3,9 @@
 from datetime import timedelta
 from pathlib import Path
 
+from homeassistant.components.repairs import repairs_flow_manager
+from homeassistant.helpers import issue_registry as ir
+from homeassistant.setup import async_setup_component
 from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
 KEY = "planted-key-5f2c9a71"
@@ -76,3 +79,28 @@ async def action(hass, name, /, context=None, **data):
 
 def state(hass, entity_id):
     return hass.states.get(entity_id).state
+
+
+def repairs(hass):
+    """Return the open repairs by kind."""
+    issues = ir.async_get(hass).issues.values()
+    return {issue.translation_key: issue for issue in issues if issue.domain == "magpie"}
+
+
+async def fix(hass, kind, *given):
+    """Open a repair's fix and answer its steps."""
+    await async_setup_component(hass, "repairs", {})
+    context = {"issue_id": repairs(hass)[kind].issue_id}
+    step = await repairs_flow_manager(hass).async_init("magpie", context=context)
+    return await go_on(hass, step, *given)
+
+
+async def go_on(hass, step, *given):
+    step = await answer_flow(repairs_flow_manager(hass), step, *given)
+    await settle(hass)
+    return step
+
+
+async def reload(hass, entry):
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)

@@ -36,11 +36,6 @@ GONE = replying(404, error("It is no longer available."))
 OWN = "sleeves: [{name: own, every: day, at: '06:00', horizon: 3d}]"
 
 
-@pytest.fixture
-async def entry(hass, stand_ins):
-    return await add_portfolio(hass, stand_ins)
-
-
 async def last_row(hass, trader, sleeve="swing"):
     row = (await action(hass, "get_diary", trader=trader, sleeve=sleeve))["rows"][0]
     return row["outcome"], row["cause"]

@@ -5,7 +5,6 @@ from decimal import Decimal
 from homeassistant.components.repairs import repairs_flow_manager
 from homeassistant.config_entries import ConfigSubentry
 from homeassistant.exceptions import HomeAssistantError
-from homeassistant.helpers import issue_registry as ir
 from homeassistant.setup import async_setup_component
 import pytest
 
@@ -15,7 +14,16 @@ from custom_components.magpie.entrants import async_find_strategy
 from custom_components.magpie.rules import GUARDED, has_limits, with_rules
 from tests.standins.models import answer
 
-from .support import action, add_portfolio, change_options, settle, state, write_strategy
+from .support import (
+    action,
+    add_portfolio,
+    change_options,
+    fix,
+    repairs,
+    settle,
+    state,
+    write_strategy,
+)
 
 ONE_SLEEVE = "orders: market\nfeeds: []\nsleeves: [{name: all, every: 6h, horizon: 3d}]\n"
 
@@ -36,23 +44,6 @@ async def buy(hass, stand_ins):
     stand_ins.models.script.append(answer("buy", "BTC/EUR", 0.9))
     rows = (await action(hass, "cycle", force=True))["rows"]
     return next(row for row in rows if row["trader_id"] == "brain")
-
-
-def repairs(hass):
-    issues = ir.async_get(hass).issues.values()
-    return {issue.translation_key: issue.issue_id for issue in issues if issue.domain == "magpie"}
-
-
-async def start_fix(hass, kind):
-    manager = repairs_flow_manager(hass)
-    return await manager.async_init("magpie", data={"issue_id": repairs(hass)[kind]})
-
-
-async def fix(hass, kind):
-    step = await start_fix(hass, kind)
-    step = await repairs_flow_manager(hass).async_configure(step["flow_id"], {})
-    assert step["type"] == "create_entry"
-    await settle(hass)
 
 
 async def test_stops_are_off_until_chosen_and_can_be_cancelled_and_restored(hass, stand_ins, entry):
@@ -76,7 +67,7 @@ async def test_stops_are_off_until_chosen_and_can_be_cancelled_and_restored(hass
     assert state(hass, "sensor.magpie_stops") == "0"
     assert state(hass, "binary_sensor.magpie_problem") == "on"
 
-    await fix(hass, "stop_cancelled")
+    assert (await fix(hass, "stop_cancelled", {}))["type"] == "create_entry"
     assert [stop["level"] for stop in (await action(hass, "get_state"))["stops"]] == ["55200"]
     assert repairs(hass) == {}
 
@@ -92,7 +83,7 @@ async def test_the_breaker_blocks_buys_until_its_repair_is_done(hass, stand_ins,
 
     stand_ins.kraken.markets["BTC/EUR"].price = 45000
     assert (await buy(hass, stand_ins))["cause"] == "drawdown_breaker"
-    step = await start_fix(hass, "drawdown_breaker")
+    step = await fix(hass, "drawdown_breaker")
     assert step["description_placeholders"]["limit"] == "10"
     await hass.config_entries.async_unload(entry.entry_id)
     step = await repairs_flow_manager(hass).async_configure(step["flow_id"], {})
@@ -100,7 +91,7 @@ async def test_the_breaker_blocks_buys_until_its_repair_is_done(hass, stand_ins,
     await hass.config_entries.async_setup(entry.entry_id)
     await settle(hass)
 
-    await fix(hass, "drawdown_breaker")
+    assert (await fix(hass, "drawdown_breaker", {}))["type"] == "create_entry"
     assert (await buy(hass, stand_ins))["outcome"] == "traded"
     assert repairs(hass) == {}
 

@@ -9,14 +9,13 @@ import pytest
 
 from tests.standins.strategists import agreeable
 
-from .support import action, add_portfolio, settle, state, write_strategy
+from .support import action, add_portfolio, reload, settle, state, write_strategy
 
 COUNCIL = "name: Mine\nagents: [{name: solo, prompt: solo.txt}]\n"
 
 
-async def reload(hass, entry):
-    await hass.config_entries.async_reload(entry.entry_id)
-    await settle(hass)
+async def reloaded(hass, entry):
+    await reload(hass, entry)
     return await action(hass, "get_state")
 
 
@@ -39,8 +38,8 @@ async def test_a_broken_file_runs_on_its_last_good_version(hass, stand_ins, file
     else:
         Path(hass.config.path("magpie", "strategies", file)).unlink()
 
-    await reload(hass, entry)
-    brain = (await reload(hass, entry))["traders"][0]
+    await reloaded(hass, entry)
+    brain = (await reloaded(hass, entry))["traders"][0]
     await action(hass, "cycle", force=True)
     (issue,) = (each for each in ir.async_get(hass).issues.values() if each.domain == "magpie")
     assert (brain["strategy"], brain["status"]) == ("Mine", "active")
@@ -50,7 +49,7 @@ async def test_a_broken_file_runs_on_its_last_good_version(hass, stand_ins, file
 
     write_strategy(hass, "Think twice.", "solo.txt")
     write_strategy(hass, COUNCIL.replace("Mine", "Mended"))
-    mended = await reload(hass, entry)
+    mended = await reloaded(hass, entry)
     assert (mended["traders"][0]["strategy"], mended["problems"]) == ("Mended", [])
 
 

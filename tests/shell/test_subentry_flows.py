@@ -3,7 +3,6 @@
 import asyncio
 
 from homeassistant.helpers import device_registry as dr
-import pytest
 
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer
@@ -32,11 +31,6 @@ from .support import (
 
 REFUSED = replying(401, error("No."))
 EXAMPLE = "ema:rule:ema20,coinflip:rule:random,claude:llm:openrouter@anthropic/claude-sonnet-5"
-
-
-@pytest.fixture
-async def entry(hass, stand_ins):
-    return await add_portfolio(hass, stand_ins)
 
 
 async def test_a_second_provider_of_a_kind_needs_a_name_and_a_working_key(hass, entry, stand_ins):

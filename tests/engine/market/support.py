@@ -35,7 +35,3 @@ def next_midnight(clock):
 def tokens(asked):
     """Count a prompt a little above what SmolLM's tokenizer does, which splits every digit."""
     return len(re.findall(r"[A-Z]{2}|[A-Za-z]{1,8}|\S|\n| (?=\d)", f"{asked.system}\n{asked.user}"))
-
-
-def problems(portfolio):
-    return [problem.kind for problem in portfolio.problems.current]

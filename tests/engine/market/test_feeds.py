@@ -13,9 +13,10 @@ from custom_components.magpie.engine.market.feeds.stored import NOTE_KIND, Recor
 from custom_components.magpie.engine.strategies.loader import StrategyError
 from custom_components.magpie.engine.trading.feed_watch import FeedWatch
 from custom_components.magpie.engine.venues.kraken.prices import KrakenPrices
+from tests.engine.workbench import problems
 
 from ..workbench import START, of
-from .support import AT_MARKET, BASE, DAY, HOUR, MINUTE, problems
+from .support import AT_MARKET, BASE, DAY, HOUR, MINUTE
 
 KEY = "planted-feed-key"
 KEYS = {"cryptopanic": f"growth:{KEY}", "lunarcrush": KEY, "glassnode": KEY}

@@ -9,21 +9,11 @@ import pytest
 from custom_components.magpie.engine.core.candles import Candle
 from custom_components.magpie.engine.market.history import roll_up
 from custom_components.magpie.engine.trading.views import portfolio_view
+from tests.engine.workbench import problems
 from tests.standins.models import answer
 
 from ..workbench import endings, of
-from .support import (
-    AT_MARKET,
-    BASE,
-    DAY,
-    EMA,
-    HOUR,
-    MINUTE,
-    calls_since,
-    list_coins,
-    next_midnight,
-    problems,
-)
+from .support import AT_MARKET, BASE, DAY, EMA, HOUR, MINUTE, calls_since, list_coins, next_midnight
 
 
 async def approach(portfolio, clock, slot):

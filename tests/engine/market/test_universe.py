@@ -12,10 +12,11 @@ from custom_components.magpie.engine.market.web import Web
 from custom_components.magpie.engine.trading.top_coins import Dynamic
 from custom_components.magpie.engine.trading.universe import Additions
 from custom_components.magpie.engine.trading.views import portfolio_view
+from tests.engine.workbench import problems
 from tests.standins.models import answer
 
 from ..workbench import endings, of
-from .support import AT_MARKET, BASE, DAY, HOUR, list_coins, problems
+from .support import AT_MARKET, BASE, DAY, HOUR, list_coins
 
 
 @pytest.fixture

@@ -1,9 +1,5 @@
 """Goes live, and works through repairs, as a user would."""
 
-from homeassistant.components.repairs import repairs_flow_manager
-from homeassistant.helpers import issue_registry as ir
-from homeassistant.setup import async_setup_component
-
 from tests.shell.support import KEY, action, answer_flow, run_config_flow, settle, write_strategy
 from tests.standins.models import answer
 
@@ -49,28 +45,3 @@ async def buy(hass, stand_ins, coin="ETH", fraction=0.5, reason="Cheap."):
     rows = (await action(hass, "cycle", force=True))["rows"]
     stand_ins.models.reply = answer()
     return next(row for row in rows if row["trader_id"] == "brain")
-
-
-def repairs(hass):
-    """Return the open repairs by kind."""
-    issues = ir.async_get(hass).issues.values()
-    return {issue.translation_key: issue for issue in issues if issue.domain == "magpie"}
-
-
-async def fix(hass, kind, *given):
-    """Open a repair's fix and answer its steps."""
-    await async_setup_component(hass, "repairs", {})
-    context = {"issue_id": repairs(hass)[kind].issue_id}
-    step = await repairs_flow_manager(hass).async_init("magpie", context=context)
-    return await go_on(hass, step, *given)
-
-
-async def go_on(hass, step, *given):
-    step = await answer_flow(repairs_flow_manager(hass), step, *given)
-    await settle(hass)
-    return step
-
-
-async def reload(hass, entry):
-    await hass.config_entries.async_reload(entry.entry_id)
-    await settle(hass)

@@ -4,10 +4,18 @@ from decimal import Decimal
 
 import pytest
 
-from tests.shell.support import action, add_portfolio, run_config_flow, settle, state
+from tests.shell.support import (
+    action,
+    add_portfolio,
+    reload,
+    repairs,
+    run_config_flow,
+    settle,
+    state,
+)
 from tests.standins.kraken import TRADING, Fault
 
-from .support import CONFIRM, answers, buy, go_live, key_of, reload, repairs, up_to_the_stake
+from .support import CONFIRM, answers, buy, go_live, key_of, up_to_the_stake
 
 
 async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins, kraken):

@@ -9,9 +9,9 @@ from homeassistant.exceptions import HomeAssistantError, ServiceValidationError
 import pytest
 
 from custom_components.magpie.paths import database_path
-from tests.shell.support import action, add_portfolio, settle, state
+from tests.shell.support import action, add_portfolio, fix, repairs, settle, state
 
-from .support import CONFIRM, answers, buy, fix, go_live, repairs, up_to_the_stake
+from .support import CONFIRM, answers, buy, go_live, up_to_the_stake
 
 
 async def remove(hass, entry):

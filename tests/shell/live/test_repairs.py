@@ -14,9 +14,9 @@ from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
 from custom_components.magpie import backup
 from custom_components.magpie.paths import database_path
-from tests.shell.support import action, add_portfolio, settle, state
+from tests.shell.support import action, add_portfolio, fix, go_on, reload, repairs, settle, state
 
-from .support import buy, fix, go_live, go_on, reload, repairs, switch_halt
+from .support import buy, go_live, switch_halt
 
 
 async def assert_true_books(hass, kraken):
