@@ -35,7 +35,7 @@ from .engine.trading.prehistory import live_through
 from .engine.venues import VENUES
 from .engine.venues.exchange import Exchange, VenueSettings
 from .entrants import async_entrants
-from .market import additions, feed_keys
+from .market_options import additions, feed_keys
 from .rules import CONF_DISCOVERY, on_chosen_coins, under_rules
 from .shelf import Shelf
 from .venue import is_simulated

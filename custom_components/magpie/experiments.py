@@ -21,7 +21,7 @@ from .engine.lab.experiments.settings import settings_in_force
 from .engine.store.copies import opened
 from .engine.store.periods import Period
 from .engine.trading.roster import profiles
-from .market import CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
+from .market_options import CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
 from .runtime import Runtime
 
 # Named one by one, because other options hold keys.

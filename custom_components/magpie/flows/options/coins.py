@@ -9,7 +9,7 @@ import probatio
 from ...engine.core.market import coin_of
 from ...engine.market.feeds.cryptopanic import PLANS
 from ...engine.market.ranking import MAX_FLOOR, MAX_TOP
-from ...market import (
+from ...market_options import (
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
     CONF_PINNED,
