@@ -15,10 +15,10 @@ from .access import PARALLEL_FIELD, access_fields, access_from, without_key
 from .fields import FormError, dropdown
 from .models import Catalogue
 from .saving import start_again
+from .steps import async_form
 
 # More than one for each trader.
 MAX_PROVIDERS = 40
-from .steps import async_form
 
 
 class ProviderFlow(ConfigSubentryFlow):
