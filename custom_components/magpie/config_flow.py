@@ -1,7 +1,6 @@
 """The config flow: a menu of venues, whose steps are in `flows`."""
 
 from collections.abc import Mapping
-from functools import partialmethod
 from typing import Any
 
 from homeassistant.config_entries import ConfigEntry, ConfigFlowResult, ConfigSubentryFlow
@@ -9,12 +8,10 @@ from homeassistant.core import callback
 
 from .const import CONF_VENUE, DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
 from .engine.venues import VENUES
-from .engine.venues.exchange import Money
 from .flows.arm import ArmFlow
 from .flows.bitfinex import BITFINEX, BitfinexSteps
 from .flows.live.stake import LiveSteps
 from .flows.options import MagpieOptionsFlow
-from .flows.paper import PaperSteps
 from .flows.provider import ProviderFlow
 
 
@@ -48,11 +45,3 @@ class MagpieConfigFlow(LiveSteps, BitfinexSteps, domain=DOMAIN):
     ) -> dict[str, type[ConfigSubentryFlow]]:
         """Return the flows that add arms and providers."""
         return {SUBENTRY_ARM: ArmFlow, SUBENTRY_PROVIDER: ProviderFlow}
-
-
-# A menu leads to the step of the same name. A paper venue with none of its own gets the plain form.
-for _name, _venue in VENUES.items():
-    if _venue.money is Money.PAPER and not hasattr(
-        MagpieConfigFlow, _step := f"async_step_{_name}"
-    ):
-        setattr(MagpieConfigFlow, _step, partialmethod(PaperSteps.async_portfolio_form, _name))

@@ -23,7 +23,7 @@ DEFAULT_COINS = ["BTC", "ETH"]
 
 
 class PaperSteps(BrainSteps):
-    """The simulator, and every paper venue that needs no key."""
+    """The simulator and Kraken on paper."""
 
     async def async_step_simulator(
         self, user_input: dict[str, Any] | None = None
@@ -32,6 +32,12 @@ class PaperSteps(BrainSteps):
         self.data[CONF_SEED] = randbelow(2**31)
         past = {probatio.Required(CONF_HISTORY_DAYS, default=0): number_box(0, MAX_DAYS, 1, "d")}
         return await self.async_portfolio_form("simulator", user_input, past)
+
+    async def async_step_kraken_paper(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Describe a portfolio on Kraken's prices."""
+        return await self.async_portfolio_form("kraken_paper", user_input)
 
     async def async_portfolio_form(
         self,

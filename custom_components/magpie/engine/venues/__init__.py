@@ -1,4 +1,4 @@
-"""The venues that a portfolio can run on. A new one is an adapter, and a line here."""
+"""The venues that a portfolio can run on. A new one is an adapter, a line here and a form."""
 
 from . import bitfinex, simulator
 from .exchange import VenueKind
