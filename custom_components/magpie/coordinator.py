@@ -14,6 +14,7 @@ from .const import CONF_VENUE, DOMAIN
 from .engine.core.events import Event
 from .engine.core.json import Json, moment
 from .engine.core.money import ZERO, plain
+from .engine.core.outcomes import Cause
 from .engine.store.database import Database
 from .engine.store.reads import valuation_at
 from .engine.trading.diary_views import row_view
@@ -72,7 +73,13 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         portfolio, entry = self.portfolio, self.config_entry
         state = portfolio_view(portfolio)
         brain, desks = state["traders"][0], portfolio.brain.desks.values()
-        last = newest(row for desk in desks for row in desk.recent)
+        # A vault is empty until the first skim, which must not hide what the others decided.
+        last = newest(
+            row
+            for desk in desks
+            for row in desk.recent
+            if desk.sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
+        )
         profit_today = None
         if brain["equity"] is not None and self._profit_at_midnight is not None:
             profit = Decimal(brain["equity"]) - Decimal(brain["funded"])

@@ -5,7 +5,6 @@ from pathlib import Path
 from homeassistant.components import persistent_notification
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
-from homeassistant.helpers.translation import async_get_translations
 
 from .const import DOMAIN
 from .engine.books.checkpoint import saved_books
@@ -18,15 +17,16 @@ from .engine.store.copies import opened
 from .engine.trading.trader import Role
 from .paths import database_path
 from .problems import as_text
+from .texts import async_texts
 from .venue import is_live
 
 
 async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
     """Say where the database is, and what still rests at the exchange. It sends nothing there."""
-    texts = await async_get_translations(hass, hass.config.language, "common", [DOMAIN])
+    texts = await async_texts(hass, "common")
 
     def say(key: str, **placeholders: str) -> str:
-        return texts[f"component.{DOMAIN}.common.removed_{key}"].format_map(placeholders)
+        return texts[f"removed_{key}"].format_map(placeholders)
 
     path = database_path(hass, entry.entry_id)
     saved = await hass.async_add_executor_job(_read, path)

@@ -188,11 +188,14 @@ async def test_a_portfolio_that_could_not_start_starts_with_a_new_brain(hass, ha
 
 
 @pytest.mark.parametrize(
-    ("provider", "old_key", "trader"),
-    [("openai_compatible", KEY, "Magpie"), ("anthropic", "the-arms-key-0123", "rival")],
+    ("provider", "label", "old_key", "trader"),
+    [
+        ("openai_compatible", "OpenAI-compatible server", KEY, "Magpie"),
+        ("anthropic", "Anthropic", "the-arms-key-0123", "rival"),
+    ],
 )
 async def test_the_provider_whose_key_was_refused_asks_for_a_new_one(
-    hass, stand_ins, provider, old_key, trader
+    hass, stand_ins, provider, label, old_key, trader
 ):
     entry = await add_portfolio(hass, stand_ins)
     await add_provider(hass, entry, "anthropic", "the-arms-key-0123")
@@ -206,7 +209,7 @@ async def test_the_provider_whose_key_was_refused_asks_for_a_new_one(
     step = await answer_flow(hass.config_entries.flow, flow, {"api_key": old_key})
     assert (step["errors"], step["description_placeholders"]["provider"]) == (
         {"base": "bad_key"},
-        provider,
+        label,
     )
     step = await answer_flow(hass.config_entries.flow, step, {"api_key": NEW_KEY})
     await settle(hass)

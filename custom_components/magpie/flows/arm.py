@@ -74,7 +74,8 @@ class ArmFlow(ConfigSubentryFlow):
             probatio.Required(CONF_DECIDER, default=LLM): dropdown([LLM, *RULES], "decider"),
         }
         if providers:
-            fields[probatio.Optional(CONF_PROVIDER, default=providers[0])] = dropdown(
+            # The newest, since an arm on the brain's own model would only stand aside.
+            fields[probatio.Optional(CONF_PROVIDER, default=providers[-1])] = dropdown(
                 providers, "provider"
             )
         fields[probatio.Optional(CONF_STRATEGY)] = await async_strategy_selector(self.hass)

@@ -27,7 +27,14 @@ from ..engine.llm.providers import PROVIDERS
 from ..engine.strategies.loader import DEFAULT_PRESET
 from ..engine.strategies.strategy import Strategy
 from .access import access_fields, access_from, without_key
-from .fields import SECRET, FormError, async_check_strategy, async_strategy_selector, dropdown
+from .fields import (
+    SECRET,
+    FormError,
+    async_check_strategy,
+    async_provider_label,
+    async_strategy_selector,
+    dropdown,
+)
 from .models import Catalogue
 from .saving import save_provider, start_again
 from .steps import async_form
@@ -117,9 +124,10 @@ class BrainSteps(ConfigFlow):
         if user_input is None:
             fields |= await catalogue.async_fields(name, deep)
         cost = catalogue.preview(self._strategy, self.options | models | (user_input or {}))
+        texts = cost | {"provider": await async_provider_label(self.hass, name)}
         suggested = without_key(known) | models
         return await async_form(
-            self, "model", fields, user_input, submit, suggested=suggested, placeholders=cost
+            self, "model", fields, user_input, submit, suggested=suggested, placeholders=texts
         )
 
     async def async_finish(self) -> ConfigFlowResult:
@@ -172,8 +180,9 @@ class BrainSteps(ConfigFlow):
             return self.async_abort(reason="reauth_successful")
 
         fields = {probatio.Required(CONF_API_KEY): SECRET}
+        texts = {"provider": await async_provider_label(self.hass, name)}
         return await async_form(
-            self, "reauth_confirm", fields, user_input, submit, placeholders={"provider": name}
+            self, "reauth_confirm", fields, user_input, submit, placeholders=texts
         )
 
     def _catalogue(self) -> Catalogue:

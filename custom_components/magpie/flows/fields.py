@@ -28,6 +28,7 @@ from ..engine.strategies.strategy import Strategy
 from ..entrants import async_find_strategy
 from ..paths import folder
 from ..problems import as_text
+from ..texts import async_texts
 
 MAX_PAIRS = 30
 
@@ -71,6 +72,11 @@ def number_box(low: float, high: float, step: float, unit: str | None = None) ->
 def cents(value: float) -> str:
     """Return an amount from a number box, as entries store it."""
     return str(round(Decimal(str(value)), 2))
+
+
+async def async_provider_label(hass: HomeAssistant, name: str) -> str:
+    """Return a provider's name as the pickers show it."""
+    return (await async_texts(hass, "selector.provider.options")).get(name, name)
 
 
 async def async_strategy_selector(hass: HomeAssistant) -> SelectSelector:

@@ -12,7 +12,7 @@ from ..const import CONF_MAX_PARALLEL, CONF_PROVIDER, NO_PROVIDER
 from ..engine.llm.providers import PROVIDERS
 from ..providers import provider_subentries
 from .access import PARALLEL_FIELD, access_fields, access_from, without_key
-from .fields import FormError, dropdown
+from .fields import FormError, async_provider_label, dropdown
 from .models import Catalogue
 from .saving import start_again
 from .steps import async_form
@@ -43,11 +43,13 @@ class ProviderFlow(ConfigSubentryFlow):
             self._name, self._known = name, {CONF_PROVIDER: kind}
             return await self.async_step_connect()
 
+        present = provider_subentries(self._get_entry())
+        lacking = next((kind for kind in PROVIDERS if kind not in present), probatio.UNDEFINED)
         fields = {
-            probatio.Required(CONF_PROVIDER): dropdown(PROVIDERS, "provider"),
+            probatio.Required(CONF_PROVIDER, default=lacking): dropdown(PROVIDERS, "provider"),
             probatio.Optional(CONF_NAME): str,
         }
-        return await async_form(self, "user", fields, user_input, submit)
+        return await async_form(self, "user", fields, user_input, submit, last_step=False)
 
     async def async_step_reconfigure(
         self, user_input: dict[str, Any] | None = None
@@ -82,7 +84,7 @@ class ProviderFlow(ConfigSubentryFlow):
 
         if user_input is None:
             await offer_models()
-        texts = {"provider": name}
+        texts = {"provider": await async_provider_label(self.hass, name)}
         return await async_form(
             self,
             "connect",

@@ -18,8 +18,12 @@ async def async_form[Result: FlowResult[Any, Any]](
     *,
     suggested: Mapping[str, Any] | None = None,
     placeholders: Mapping[str, str] | None = None,
+    last_step: bool | None = None,
 ) -> Result:
-    """Show a form, or submit it. After a FormError it comes back as the user filled it in."""
+    """Show a form, or submit it. After a FormError it comes back as the user filled it in.
+
+    With `last_step` false, its button says Next.
+    """
     errors, texts = {}, {"detail": "", **(placeholders or {})}
     if user_input is not None:
         try:
@@ -29,5 +33,9 @@ async def async_form[Result: FlowResult[Any, Any]](
             texts |= error.placeholders
     schema = flow.add_suggested_values_to_schema(probatio.Schema(fields), user_input or suggested)
     return flow.async_show_form(
-        step_id=step_id, data_schema=schema, errors=errors, description_placeholders=texts
+        step_id=step_id,
+        data_schema=schema,
+        errors=errors,
+        description_placeholders=texts,
+        last_step=last_step,
     )

@@ -69,4 +69,5 @@ class Message:
 
 
 def _sender(entry: ConfigEntry) -> str:
-    return f"{clipped(entry.title, _NAME_LENGTH)} ({money_of(entry)})"
+    name, money = clipped(entry.title, _NAME_LENGTH), money_of(entry)
+    return f"{name.removesuffix(f' {money}')} ({money})"

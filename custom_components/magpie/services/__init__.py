@@ -2,14 +2,16 @@
 
 from functools import partial
 
+from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import ATTR_CONFIG_ENTRY_ID
 from homeassistant.core import HomeAssistant, ServiceCall, ServiceResponse, callback
+from homeassistant.exceptions import ServiceValidationError
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.service import async_get_config_entry, async_register_admin_service
 import probatio
 
 from ..const import DOMAIN
-from ..errors import user_errors
+from ..errors import translated, user_errors
 from ..runtime import Runtime
 from . import (
     account,
@@ -59,7 +61,7 @@ def async_setup_services(hass: HomeAssistant) -> None:
 
 
 async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
-    entry = async_get_config_entry(call.hass, DOMAIN, call.data.get(ATTR_CONFIG_ENTRY_ID))
+    entry = _chosen_entry(call)
     runtime: Runtime = entry.runtime_data
     with user_errors():
         if action.read_only:
@@ -68,3 +70,13 @@ async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
         response = await runtime.async_see_through(action.handler(runtime, call))
     runtime.coordinator.publish()
     return response if call.return_response else None
+
+
+def _chosen_entry(call: ServiceCall) -> ConfigEntry:
+    entry_id = call.data.get(ATTR_CONFIG_ENTRY_ID)
+    entries = call.hass.config_entries.async_entries(DOMAIN, include_disabled=False)
+    if entry_id is None and len(entries) > 1:
+        # Home Assistant's own refusal does not say what to do.
+        names = ", ".join(entry.title for entry in entries)
+        raise translated(ServiceValidationError, "which_portfolio", names=names)
+    return async_get_config_entry(call.hass, DOMAIN, entry_id)

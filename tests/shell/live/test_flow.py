@@ -31,6 +31,7 @@ async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins,
         "0.22",
         "0.38",
     )
+    assert texts["guards"] == "**No stop-loss will be placed.** A risk policy applies."
     step = await answers(hass, step, {"confirmation": "yes"})
     assert step["errors"] == {"confirmation": "not_confirmed"}
     entry = (await answers(hass, step, {"confirmation": " real money"}))["result"]
@@ -41,6 +42,15 @@ async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins,
     assert (entry.options["stops"], entry.options["max_trade_pct"]) == (False, 20)
     assert [call["validate"] for call in kraken.calls("AddOrder")] == ["true", "true"]
     assert (await action(hass, "reconcile"))["unassigned"] == {"BTC": "1", "EUR": "750"}
+
+
+async def test_the_last_page_says_that_stops_are_on_and_limits_are_not(hass, stand_ins):
+    step = await answers(
+        hass, await up_to_the_stake(hass, stand_ins), {"stake": 250, "stops": True}
+    )
+
+    guards = step["description_placeholders"]["guards"]
+    assert guards == "Stop-losses will rest at Kraken. **No limit applies to its buys.**"
 
 
 @pytest.mark.parametrize(

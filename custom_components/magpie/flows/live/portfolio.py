@@ -58,7 +58,7 @@ class PortfolioSteps(KeySteps):
             await self.async_set_unique_id(account, raise_on_progress=False)
             return self.abort_if_account_taken() or await self.async_step_live_source()
 
-        return await async_form(self, VENUE, KEY_FIELDS, user_input, submit)
+        return await async_form(self, VENUE, KEY_FIELDS, user_input, submit, last_step=False)
 
     def abort_if_account_taken(self) -> ConfigFlowResult | None:
         """End the flow if another portfolio trades on this account, or might."""
@@ -101,7 +101,7 @@ class PortfolioSteps(KeySteps):
             )
         if not fields:
             return await self.async_step_live_portfolio()
-        return await async_form(self, "live_source", fields, user_input, submit)
+        return await async_form(self, "live_source", fields, user_input, submit, last_step=False)
 
     async def async_step_live_portfolio(
         self, user_input: dict[str, Any] | None = None
@@ -133,7 +133,7 @@ class PortfolioSteps(KeySteps):
         fields[probatio.Required(CONF_PAIRS, default=coins)] = COINS
         if not source:
             fields |= await self.async_brain_fields()
-        return await async_form(self, "live_portfolio", fields, user_input, submit)
+        return await async_form(self, "live_portfolio", fields, user_input, submit, last_step=False)
 
     async def async_survey(self) -> None:
         """Read the account and the market as they are now. Raises FormError."""

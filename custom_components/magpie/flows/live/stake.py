@@ -11,8 +11,9 @@ from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
 from ...engine.core.money import CENT, plain, round_down
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import smallest_stake, try_orders
-from ...rules import CONF_STOPS, GUARDED, has_limits
+from ...rules import CONF_STOPS, GUARDED, has_limits, with_rules
 from ...services.trading import MAX_AMOUNT
+from ...texts import async_texts
 from ..fields import FormError, async_check_strategy, cents, number_box
 from ..steps import async_form
 from .fields import preflight
@@ -31,7 +32,7 @@ class LiveSteps(PortfolioSteps):
         if self.data.get(CONF_VENUE) != VENUE:
             return await super().async_finish()
         self._strategy = await async_check_strategy(self.hass, self.options[CONF_STRATEGY])
-        if has_limits(self._strategy, self.options | {CONF_STOPS: False}):
+        if self._has_limits():
             return await self.async_step_live_stake()
         return await self.async_step_live_stake_unguarded()
 
@@ -85,7 +86,7 @@ class LiveSteps(PortfolioSteps):
             probatio.Required(CONF_SOLE_ACCOUNT, default=False): bool,
         }
         return await async_form(
-            self, step_id, fields, user_input, submit, placeholders=self._figures()
+            self, step_id, fields, user_input, submit, placeholders=self._figures(), last_step=False
         )
 
     async def _async_check_stake(self, stake: Decimal) -> None:
@@ -114,11 +115,26 @@ class LiveSteps(PortfolioSteps):
             )
 
         texts = self._figures() | {
+            "guards": await self._async_guards(),
             "stake": f"{self.data[CONF_STAKE]} {self.data[CONF_CURRENCY]}",
             "words": CONFIRMATION,
         }
         fields = {probatio.Required(CONF_CONFIRMATION): str}
         return await async_form(self, step_id, fields, user_input, submit, placeholders=texts)
+
+    def _has_limits(self) -> bool:
+        return has_limits(self._strategy, self.options | {CONF_STOPS: False})
+
+    async def _async_guards(self) -> str:
+        """Say what will guard the money, as a box on the page before is easily missed."""
+        texts = await async_texts(self.hass, "common")
+        stops = with_rules(self._strategy, self.options).risk.has_stops
+        return " ".join(
+            (
+                texts["guard_stops" if stops else "guard_no_stops"],
+                texts["guard_limits" if self._has_limits() else "guard_no_limits"],
+            )
+        )
 
     def _figures(self) -> dict[str, str]:
         found, currency = self.found, self.data[CONF_CURRENCY]

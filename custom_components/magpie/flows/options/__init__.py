@@ -12,11 +12,11 @@ from .rules import RulesOptions
 
 PAGES = [
     "market",
+    "coins",
     "rules",
     "notifications",
     "models",
     "prices",
-    "coins",
     "feed_keys",
 ]
 

@@ -77,11 +77,12 @@ class CoinOptions(Section):
 
         plan = options.get(CONF_CRYPTOPANIC_PLAN, PLANS[0])
         fields: dict[Any, Any] = {
-            **{probatio.Optional(option): SECRET for option in KEY_OPTIONS.values()},
             probatio.Required(CONF_CRYPTOPANIC_PLAN, default=plan): dropdown(PLANS, "news_plan"),
-            probatio.Optional(_FORGET): BooleanSelector(),
+            **{probatio.Optional(option): SECRET for option in KEY_OPTIONS.values()},
         }
         stored = ", ".join(name for name, option in KEY_OPTIONS.items() if options.get(option))
+        if stored:
+            fields[probatio.Optional(_FORGET)] = BooleanSelector()
         return await async_form(
             self, "feed_keys", fields, user_input, submit, placeholders={"stored": stored or "-"}
         )

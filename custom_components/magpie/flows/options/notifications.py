@@ -6,6 +6,7 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.selector import (
     BooleanSelector,
+    SelectOptionDict,
     SelectSelector,
     SelectSelectorConfig,
     SelectSelectorMode,
@@ -52,10 +53,9 @@ class NotificationOptions(Section):
     ) -> ConfigFlowResult:
         """Show the page."""
         options = self.config_entry.options
+        offered = list(map(self._target_option, available_targets(self.hass)))
         targets = SelectSelector(
-            SelectSelectorConfig(
-                options=available_targets(self.hass), multiple=True, custom_value=True
-            )
+            SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
         )
         digest_time = options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
         fields: dict[Any, Any] = {
@@ -67,6 +67,11 @@ class NotificationOptions(Section):
         return await async_form(
             self, "notifications", fields, user_input, self._submit_notifications, suggested=options
         )
+
+    def _target_option(self, name: str) -> SelectOptionDict:
+        """Label an entity with the name that the user knows it by. An action has none."""
+        state = self.hass.states.get(name)
+        return SelectOptionDict(value=name, label=f"{state.name} ({name})" if state else name)
 
     async def _submit_notifications(self, answers: dict[str, Any]) -> ConfigFlowResult:
         for field in _LISTS:

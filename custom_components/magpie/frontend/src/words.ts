@@ -68,8 +68,13 @@ export function causeWords(cause: string): string {
 
 /** A model keeps its name, and a rule is described. */
 export function modelWords(label: string): string {
+  return ruleWords(label) ?? label;
+}
+
+/** Undefined for a model, which must not be credited with a row that it did not answer. */
+export function ruleWords(label: string): string | undefined {
   if (/^ema\d+$/.test(label)) return `Rule: follows the trend (${label})`;
-  return Object.hasOwn(words.rules, label) ? lookUp(words.rules, label) : label;
+  return Object.hasOwn(words.rules, label) ? lookUp(words.rules, label) : undefined;
 }
 
 /** A user's own news feed is named `rss:<host>#<hash>`. */

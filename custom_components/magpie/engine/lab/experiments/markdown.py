@@ -6,9 +6,11 @@ import re
 
 from ...core.json import Json
 from ...core.outcomes import Outcome
+from ...core.time import HOUR, MINUTE, format_duration
 
 # Markup, and the characters by which a bare address becomes a link.
 _ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=](?!\d)", re.IGNORECASE)
+_DURATIONS = ("every", "horizon", "timeframe", "atr_timeframe")
 
 type Cells = Iterable[object]
 
@@ -18,8 +20,8 @@ def markdown(report: Json) -> str:
     traders, experiment = report["traders"], report["experiment"]
     title = f"Experiment {experiment['id']}: {experiment['name']}" if experiment else "Report"
     about = (
-        f"{report['name']}, on {report['venue']}, from {report['start']} until {report['end']}. "
-        f"Amounts are in {report['currency']}."
+        f"{report['name']}, on {report['venue'].replace('_', ' ').capitalize()}, "
+        f"from {report['start']} until {report['end']}. Amounts are in {report['currency']}."
     )
     sections = (
         f"# {_text(title)}",
@@ -124,8 +126,20 @@ def _costs(traders: Sequence[Json]) -> str:
 
 def _settings(experiment: Json) -> Iterable[str]:
     changes = (
-        (each["time"], each["setting"], each["before"] or "not set", each["after"] or "not set")
+        (each["time"], key := each["setting"], _set(key, each["before"]), _set(key, each["after"]))
         for each in experiment["changes"]
     )
     yield _table("Changes of settings", ("Time", "Setting", "Before", "After"), changes)
-    yield _table("Settings at the start", ("Setting", "Value"), experiment["settings"].items())
+    settings = ((key, _set(key, value)) for key, value in experiment["settings"].items())
+    yield _table("Settings at the start", ("Setting", "Value"), settings)
+
+
+def _set(key: str, value: str | None) -> str:
+    """Write a setting as a strategy file would. Times are stored in seconds."""
+    name = key.rpartition(".")[2]
+    if value and value.isdecimal():
+        if name in _DURATIONS:
+            return format_duration(int(value))
+        if name == "at":
+            return f"{int(value) // HOUR:02}:{int(value) % HOUR // MINUTE:02}"
+    return value or "not set"

@@ -7,7 +7,7 @@ import type { Portfolio, Problem } from "../data/state";
 import { trend } from "../format";
 import { alert, chip, disc, dotted, icon, stats } from "../parts/bits";
 import { headline, rowLook } from "../parts/row-words";
-import { causeWords, modelWords, sentence, statusLook } from "../words";
+import { causeWords, ruleWords, sentence, statusLook } from "../words";
 import { INTEGRATION_PAGE, MagpieCard } from "./card";
 
 /** How the brain is doing, what is wrong, and the halt. */
@@ -139,7 +139,7 @@ export class OverviewCard extends MagpieCard {
       <div class="grow">
         <p><span class="strong">${look.word}:</span> ${headline(row, this.format)}</p>
         ${row.reason ? html`<p class="reason soft">${row.reason}</p>` : nothing}
-        <p class="small">${dotted(this.format.when(row.time), sentence(row.sleeve), row.model ?? modelWords(model))}</p>
+        <p class="small">${dotted(this.format.when(row.time), sentence(row.sleeve), row.model ?? ruleWords(model))}</p>
       </div>
     </div>`;
   }

@@ -7,6 +7,7 @@ import type { Choices, Estimate } from "../data/backtests";
 import { errorText, type Read } from "../data/hass";
 import { coin, type Format } from "../format";
 import { shared } from "../styles";
+import { sentence } from "../words";
 import { alert, caveats, dotted, loaded, select } from "./bits";
 
 interface Request {
@@ -55,6 +56,7 @@ export class BacktestForm extends LitElement {
         <fieldset ?disabled=${this.busy}>${this.fields(choices)}</fieldset>
         ${this.estimate ? this.plan(this.estimate) : nothing}
         ${this.refusal ? alert("bad", "This cannot be run", html`<p>${this.refusal}</p>`) : nothing}
+        ${this.busy ? html`<p class="small" role="status">Loading candles. If an order is being traded, that comes first, which can take two minutes.</p>` : nothing}
         <div class="actions row">
           <button type="button" class="button" @click=${this.close}>Close</button>
           <button class="button filled accent" ?disabled=${this.busy}>${this.estimate ? "Start" : "Estimate"}</button>
@@ -65,7 +67,8 @@ export class BacktestForm extends LitElement {
 
   private fields({ strategies, pairs, files, arms }: Choices) {
     const { request } = this;
-    const named = (names: string[]) => names.map((name) => [name, name] as const);
+    const named = (names: string[], label: (name: string) => string = String) =>
+      names.map((name) => [name, label(name)] as const);
     const sources: [string, string][] = [
       ["venue", "The venue"],
       ["archive", "Magpie's archive"],
@@ -75,7 +78,7 @@ export class BacktestForm extends LitElement {
       menu(
         "Strategy",
         request.strategy ?? "",
-        [["", "The brain's"], ...named(strategies)],
+        [["", "The brain's"], ...named(strategies, strategyWords)],
         (strategy) => this.change({ strategy: strategy || undefined }),
       ),
       menu("Candles", this.fromFiles ? "files" : (request.source ?? "venue"), sources, (source) => {
@@ -188,6 +191,11 @@ export class BacktestForm extends LitElement {
       .actions { justify-content: flex-end; }
     `,
   ];
+}
+
+/** A file keeps its name, and a preset is written as a word. */
+function strategyWords(name: string): string {
+  return name.includes(".") ? name : sentence(name);
 }
 
 function field(label: string, control: unknown) {
