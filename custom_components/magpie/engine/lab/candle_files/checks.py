@@ -1,5 +1,7 @@
 """Turns a file's rows into a table, or says why they are not candles."""
 
+from functools import reduce
+
 import numpy as np
 
 from ...core.time import iso
@@ -38,7 +40,9 @@ def _without_repeats(times: Times, values: Floats, notes: list[str]) -> tuple[Ti
 
 def _check_ranges(times: Times, values: Floats, notes: list[str]) -> None:
     prices, highs, lows = values[:4], values[1], values[2]
-    excess = np.maximum(prices.max(axis=0) / highs, lows / prices.min(axis=0)) - 1
+    excess = reduce(np.maximum, prices) / highs
+    np.maximum(excess, lows / reduce(np.minimum, prices), out=excess)
+    excess -= 1
     strays = int((excess > 1e-9).sum())
     if strays > STRAY_SHARE * len(times) or excess.max() > STRAY_DISTANCE:
         raise FaultError(

@@ -108,12 +108,14 @@ def _read(path: Path, hints: Hints) -> CandleFile:
     day_first = hints.dates == "day_first"
     if not hints.dates and any(map(SHORT_DATE.match, layout.cells(["time"]))):
         day_first = is_day_first(piece["time"] for piece in _pieces(path, layout, mark))
-    parts, skipped = [], 0
+    # These grow in place. Joining the pieces at the end would hold every candle twice.
+    all_times, all_values, skipped = bytearray(), bytearray(), 0
     for piece in _pieces(path, layout, mark):
-        parts.append(part := _candles(piece, mark, day_first))
-        skipped += len(piece) - len(part[0])
-    times, values = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
-    parts.clear()
+        times, values = _candles(piece, mark, day_first)
+        all_times += times.tobytes()
+        all_values += values.T.tobytes()
+        skipped += len(piece) - len(times)
+    times, values = np.frombuffer(all_times, np.int64), np.frombuffer(all_values).reshape(-1, 5).T
     notes = [f"Rows without prices left out: {skipped}."] if skipped else []
     if layout.volume_in_money:
         values[4] /= values[3]
@@ -163,4 +165,4 @@ def _candles(piece: pd.DataFrame, mark: str, day_first: bool) -> tuple[Times, Fl
     if "volume" in piece:
         refuse_first(piece["volume"], ~numbers["volume"].between(0, 1e30), "is not a volume")
     when = piece["time"].str.cat(piece["clock"], " ") if "clock" in piece else piece["time"]
-    return read_times(when, day_first=day_first).to_numpy(), numbers.to_numpy().T
+    return read_times(when, day_first=day_first).to_numpy(), numbers.to_numpy(float).T
