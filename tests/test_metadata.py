@@ -10,7 +10,7 @@ import yaml
 
 from custom_components.magpie.config_flow import MagpieConfigFlow
 from custom_components.magpie.engine.llm.providers import PROVIDERS
-from custom_components.magpie.engine.venues import VENUES
+from custom_components.magpie.engine.venues.catalog import VENUES
 from custom_components.magpie.market_options import KEY_OPTIONS
 from custom_components.magpie.services import ACTIONS
 

@@ -32,7 +32,7 @@ from .engine.store.database import Database
 from .engine.store.reads import is_new
 from .engine.trading.portfolio import Portfolio, Setup
 from .engine.trading.prehistory import live_through
-from .engine.venues import VENUES
+from .engine.venues.catalog import VENUES
 from .engine.venues.exchange import Exchange, VenueSettings
 from .entrants import async_entrants
 from .market_options import additions, feed_keys

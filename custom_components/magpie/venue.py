@@ -3,7 +3,7 @@
 from homeassistant.config_entries import ConfigEntry
 
 from .const import CONF_VENUE
-from .engine.venues import VENUES
+from .engine.venues.catalog import VENUES
 from .engine.venues.exchange import Money, VenueKind
 
 

@@ -1,6 +1,7 @@
 """The three simple rules do what their definitions say."""
 
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -127,7 +128,7 @@ async def test_random_has_even_odds_and_repeats_only_for_the_same_trader_and_slo
     seen = portfolio.slots.situation(brain, brain.desks["all"], await portfolio.market.snapshot())
 
     async def draws(trader):
-        situations = (seen._replace(trader=trader, slot=slot) for slot in range(3000))
+        situations = (replace(seen, trader=trader, slot=slot) for slot in range(3000))
         return [await brain.decider.decide(situation) for situation in situations]
 
     drawn = await draws("one")

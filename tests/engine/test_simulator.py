@@ -9,7 +9,7 @@ from custom_components.magpie.engine.core.errors import VenueError
 from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
 from custom_components.magpie.engine.market.history import roll_up
-from custom_components.magpie.engine.venues import VENUES
+from custom_components.magpie.engine.venues.catalog import VENUES
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 
 BTC = "BTC/EUR"

@@ -1,6 +1,6 @@
 """What the executor relies on from every venue. A new one needs only an entry in RIGS."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +10,7 @@ from custom_components.magpie.engine.core.errors import VenueRefusalError
 from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.core.money import round_down
 from custom_components.magpie.engine.core.time import HOUR, MINUTE
-from custom_components.magpie.engine.venues import VENUES
+from custom_components.magpie.engine.venues.catalog import VENUES
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 
 from .kraken.support import eventually, open_live, order, placed, seen, traded
@@ -159,7 +159,7 @@ async def test_a_crossing_or_cancelled_limit_ends_unfilled(rig, venue, clock, of
 async def test_a_stop_fires_at_the_level_that_it_was_moved_to(rig, venue, clock):
     stop = await traded(venue, await rig.order(clock, "sell", "stop", "-0.3"))
     level = (await rig.order(clock, "sell", "stop", "-0.05")).price
-    stop = replace(stop, price=level, moved_at=clock.now())
+    stop = stop._replace(price=level, moved_at=clock.now())
     for _ in range(2):
         await venue.amend(stop)
 

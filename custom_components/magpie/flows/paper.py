@@ -10,7 +10,7 @@ import probatio
 
 from ..const import CONF_HISTORY_DAYS, CONF_PAIRS, CONF_SEED, CONF_STAKE, CONF_VENUE
 from ..engine.trading.prehistory import MAX_DAYS
-from ..engine.venues import VENUES
+from ..engine.venues.catalog import VENUES
 from ..services.trading import MAX_AMOUNT
 from .brain import BrainSteps
 from .fields import COINS, FormError, async_check_pairs, cents, dropdown, number_box

@@ -1,6 +1,5 @@
 """Orders and live exchanges for tests, without a portfolio around them."""
 
-from dataclasses import replace
 from decimal import Decimal
 from secrets import token_hex
 
@@ -23,7 +22,7 @@ def order(clock, side="buy", kind="market", volume="0.04", price=2500, funds=101
     funds = Decimal(funds if side == "buy" else 0)
     amounts = Decimal(volume), Decimal(price), clock.now(), funds
     usual = Order(token_hex(16), "brain", "all", "ETH/EUR", Side(side), Kind(kind), *amounts)
-    return replace(usual, **fields)
+    return usual._replace(**fields)
 
 
 async def placed(venue, order):

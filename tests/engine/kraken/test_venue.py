@@ -1,7 +1,6 @@
 """Orders at Kraken: what is sent, what is booked, and when an order counts as absent."""
 
 import asyncio
-from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -178,7 +177,7 @@ async def test_a_stop_can_be_placed_while_the_public_side_is_down(venue, kraken,
 @pytest.mark.parametrize("error", ["EOrder:Unknown order", "EOrder:Invalid order"])
 async def test_cancelling_twice_is_harmless(venue, kraken, stop, error):
     kraken.quirks.unknown_order_error = error
-    await venue.cancel(replace(stop, venue_id=None))
+    await venue.cancel(stop._replace(venue_id=None))
     await venue.cancel(stop)
 
     assert (await seen(venue, stop)).final
@@ -194,13 +193,13 @@ async def test_a_refused_cancel_is_told(venue, kraken, stop):
 async def test_moving_a_stop_can_be_repeated(venue, kraken, stop, fault):
     kraken.faults.add("AmendOrder", fault)
     for _ in range(2):
-        await venue.amend(replace(stop, price=Decimal("2400.004")))
+        await venue.amend(stop._replace(price=Decimal("2400.004")))
 
     assert [(resting.txid, resting.price) for resting in kraken.orders] == [(stop.venue_id, 2400)]
 
 
 async def test_a_move_that_did_not_happen_is_an_error(venue, kraken, stop):
-    higher = replace(stop, price=Decimal(2400))
+    higher = stop._replace(price=Decimal(2400))
     kraken.faults.add("AmendOrder", Fault.DROP_REQUEST, 2)
     kraken.faults.add("QueryOrders", Fault.DROP_REQUEST)
     for _ in range(2):

@@ -1,7 +1,6 @@
 """Stops, on paper and against the Kraken stand-in."""
 
 import asyncio
-from dataclasses import replace
 from decimal import Decimal
 import json
 
@@ -276,7 +275,7 @@ async def test_a_stop_found_at_the_venue_is_taken_over_at_its_level(live):
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
     found = await placed(live.brain.venue, order(live.clock, "sell", "stop", live.held(), 2400))
-    await portfolio.keeper.write(replace(found, price=LEVEL))
+    await portfolio.keeper.write(found._replace(price=LEVEL))
 
     portfolio.stops.adopt(live.brain, found)
     await live.watch()

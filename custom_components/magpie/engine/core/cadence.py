@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from math import inf
 
 from .time import DAY, HOUR, MINUTE, format_duration
@@ -88,12 +88,8 @@ class Timetable:
         return datetime.fromtimestamp(moment, self._zone).date()
 
     def _slots(self, day: date) -> Sequence[int]:
-        midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
-
-        def wall(seconds: int) -> int:
-            return int((midnight + timedelta(seconds=seconds)).timestamp())
-
-        start, end = int(midnight.timestamp()), wall(DAY)
+        midnight = datetime.combine(day, time.min, self._zone)
+        start, end = int(midnight.timestamp()), int((midnight + _ONE_DAY).timestamp())
         if isinstance(self._every, str):
             steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
             times: Sequence[int] = [self._at] if self._every in steps else []
@@ -101,5 +97,6 @@ class Timetable:
             return range(start + self._at % self._every, end, self._every)
         else:
             times = range(self._at % self._every, DAY, self._every)
+        moments = (midnight + timedelta(seconds=seconds) for seconds in times)
         # Where spring skips the day's last hour, a slot must still fall on its own day.
-        return sorted({min(wall(seconds), end - 1) for seconds in times})
+        return sorted({min(int(moment.timestamp()), end - 1) for moment in moments})

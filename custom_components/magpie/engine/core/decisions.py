@@ -9,6 +9,7 @@ from .cadence import Cadence
 from .ledger import SleeveBook
 from .market import Mids, Pair, Snapshot
 from .model import Answer, Attempt, Model, Models
+from .money import ONE, ZERO
 from .orders import Side, Style
 from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
@@ -31,8 +32,9 @@ class Sleeve:
         return models.deep if self.deep else models.fast
 
 
-class Situation(NamedTuple):
-    """All that a decider may know.
+@dataclass(slots=True)
+class Situation:
+    """All that a decider may know. Never changed once made.
 
     `pairs` may be bought; whatever is held may be sold. `books` has all the trader's sleeves.
     `memory` is the trader's stored state, and `recent` the sleeve's last rows, oldest first.
@@ -55,11 +57,12 @@ class Situation(NamedTuple):
 
     def position(self, pair: Pair) -> Decimal:
         """Return how much of a pair the sleeve could sell now. Dust counts as nothing."""
-        holding = self.book.holdings.get(pair)
+        if (holding := self.book.holdings.get(pair)) is None:
+            return ZERO
         quote = self.snapshot.quotes.get(pair)
-        if holding and quote and self.snapshot.listings[pair].accepts(holding.volume, quote.bid):
+        if quote and self.snapshot.listings[pair].accepts(holding.volume, quote.bid):
             return holding.volume
-        return Decimal(0)
+        return ZERO
 
     def unpriced(self) -> list[Pair]:
         """Return the pairs without a price that it holds, or might buy once they have one."""
@@ -80,7 +83,7 @@ class Situation(NamedTuple):
         """Return the worth of all the trader's sleeves, leaving out coins that have no price."""
         books, mids = self.books.values(), self.mids
         coins = (held.volume * mids.get(p, 0) for b in books for p, held in b.holdings.items())
-        return sum((*coins, *(book.cash for book in books)), Decimal(0))
+        return sum((*coins, *(book.cash for book in books)), ZERO)
 
     def smallest_buy(self, pair: Pair) -> Decimal:
         """Return what the smallest order in a pair that has a price costs, fee included."""
@@ -90,7 +93,7 @@ class Situation(NamedTuple):
 
     def share_of_cash(self, funds: Decimal) -> Decimal:
         """Return the fraction with which a buy asks for an amount, or for all that there is."""
-        return funds / self.book.cash if funds < self.book.cash else Decimal(1)
+        return funds / self.book.cash if funds < self.book.cash else ONE
 
 
 class Proposal(NamedTuple):

@@ -16,6 +16,7 @@ type Mids = Mapping[Pair, Decimal]
 # Its price tells what a US dollar is worth in any currency that the venue trades.
 DOLLAR_COIN = "USDC"
 _COIN_ALIASES = {"XBT": "BTC", "XDG": "DOGE"}
+_TWO = Decimal(2)
 _NO_CANDLES = Series.of(1, ())
 
 
@@ -61,15 +62,16 @@ class Listing(NamedTuple):
 
     def accepts(self, volume: Decimal, price: Decimal) -> bool:
         """Say whether an order meets both minimums."""
-        return volume > 0 and volume >= self.min_volume and volume * price >= self.min_cost
+        return volume > ZERO and volume >= self.min_volume and volume * price >= self.min_cost
 
     def smallest_cost(self, price: Decimal) -> Decimal:
         """Return what the smallest allowed order costs, before its fee."""
         return max(self.min_volume * price, self.min_cost)
 
 
-class Quote(NamedTuple):
-    """The touch, the last trade, and the coins traded in the past 24 hours."""
+@dataclass(slots=True)
+class Quote:
+    """The touch, the last trade, and the coins traded in the past 24 hours. Never changed."""
 
     bid: Decimal
     ask: Decimal
@@ -79,7 +81,7 @@ class Quote(NamedTuple):
     @property
     def mid(self) -> Decimal:
         """The price at which holdings are valued."""
-        return (self.bid + self.ask) / 2
+        return (self.bid + self.ask) / _TWO
 
 
 class Level(NamedTuple):
@@ -109,8 +111,9 @@ class Reading:
     by_coin: Mapping[str, str] = field(default_factory=dict)
 
 
-class Snapshot(NamedTuple):
-    """The market at one instant, shared by every trader in a cycle.
+@dataclass(slots=True)
+class Snapshot:
+    """The market at one instant, shared by every trader in a cycle. Never changed once made.
 
     A pair without fresh prices has no quote, and a feed that gave nothing has no reading.
     `books` are there only for a decider that reads them, with None for one that could not be had.

@@ -1,6 +1,5 @@
 """Orders, what a venue reports about them, and the states they move through."""
 
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -87,8 +86,7 @@ class Report(NamedTuple):
     closed_at: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
+class Order(NamedTuple):
     """One request to a venue.
 
     `price` is the limit, the stop's trigger, or the quote that a market order was sized on.
@@ -126,12 +124,11 @@ class Order:
 
     def moved(self, status: Status, remark: str = "", cause: Cause | None = None) -> Self:
         """Return the order in another status. A move that the table lacks is a bug."""
-        return replace(self, status=self._next(status), remark=remark, cause=cause)
+        return self._replace(status=self._next(status), remark=remark, cause=cause)
 
     def reported(self, report: Report) -> Self:
         """Return the order as the venue describes it."""
-        return replace(
-            self,
+        return self._replace(
             status=self._next(Status.CLOSED if report.closed else Status.OPEN),
             remark=report.remark,
             cause=None,

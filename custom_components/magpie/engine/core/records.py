@@ -1,8 +1,9 @@
 """Everything that the journal stores, apart from orders and ledger entries."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .candles import Candle
@@ -49,6 +50,13 @@ class Row:
     missing: Sequence[str] = ()
     experiment: str | None = None
     detail: Mapping[str, Any] | None = None
+
+    def copy(self) -> Row:
+        """Return a row that can be changed and stored before this one is."""
+        return Row(*_row_values(self))
+
+
+_row_values = attrgetter(*(field.name for field in fields(Row)))
 
 
 class Transcript(NamedTuple):

@@ -1,7 +1,8 @@
 """Time in the engine is seconds since the epoch. This module tells it and writes it."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import date
+from functools import lru_cache
 import re
 import time
 from typing import Protocol
@@ -9,6 +10,7 @@ from typing import Protocol
 MINUTE = 60
 HOUR = 3_600
 DAY = 86_400
+_FIRST_DAY = date(1970, 1, 1).toordinal()
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 
 
@@ -58,7 +60,19 @@ def within(seconds: float, then: float, now: float) -> bool:
 
 def iso(moment: float) -> str:
     """Write a moment in ISO form, in UTC, to the second."""
-    return datetime.fromtimestamp(int(moment), UTC).isoformat()
+    day, second = divmod(int(moment), DAY)
+    return _date(day) + _time_of_day(second)
+
+
+# A diary repeats its days and its times of day, and writing them anew takes five times as long.
+@lru_cache(maxsize=2_048)
+def _date(day: int) -> str:
+    return date.fromordinal(_FIRST_DAY + day).isoformat()
+
+
+@lru_cache(maxsize=1_440)
+def _time_of_day(second: int) -> str:
+    return f"T{second // HOUR:02}:{second % HOUR // MINUTE:02}:{second % MINUTE:02}+00:00"
 
 
 def parse_duration(text: object) -> int:

@@ -90,7 +90,7 @@ class Auditor:
         stops = self._portfolio.stops
         for stop in stops.of(self._brain):
             if (found := statement.orders.get(stop.client_id)) and found.price > stop.price:
-                stops.adopt(self._brain, replace(stop, price=found.price))
+                stops.adopt(self._brain, stop._replace(price=found.price))
 
     def _expected(self, tally: Tally) -> Amounts:
         return added(holdings_of(self._brain, self._currency), (tally.unassigned or {}).items())

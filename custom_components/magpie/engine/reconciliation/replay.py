@@ -68,7 +68,7 @@ def plan_replay(brain: Trader, strangers: Sequence[VenueOrder], *, transfer: boo
                 top_ups[order.sleeve] = top_ups.get(order.sleeve, ZERO) + short
                 _post(books, order, EntryKind.TOP_UP, Posting(order.sleeve, short, short))
         if fill.volume:
-            entries.append(fill_entry(books, replace(order, fill=fill), _time(order), REPLAYED))
+            entries.append(fill_entry(books, order._replace(fill=fill), _time(order), REPLAYED))
             books.sleeves = books.after(entries[-1])
         steps.append(Step(order, entries))
     return Plan(steps, top_ups, transferred)
@@ -94,7 +94,7 @@ async def _book_step(portfolio: Portfolio, order: Order, entries: Sequence[Entry
     exits = plans.record(brain, changed)
     if entries:
         row = _told(keeper.new_row(brain.id, order.sleeve, entries[-1].time), order)
-        booked = replace(order, row_id=row.id)
+        booked = order._replace(row_id=row.id)
         await keeper.post((brain.books, entries[-1]), also=(booked, row, *exits))
         brain.note(row)
         portfolio.universe.apply()

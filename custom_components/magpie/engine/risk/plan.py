@@ -101,3 +101,6 @@ class Plan(NamedTuple):
             yield Target(entry * (1 + rule.value), ONE)
         elif self.atr:
             yield Target(entry + rule.value * self.atr, ONE)
+
+
+NO_PLAN = Plan()

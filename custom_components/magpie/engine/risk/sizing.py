@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..core.decisions import Proposal, Situation
 from ..core.market import Listing
-from ..core.money import ZERO, plain, round_down
+from ..core.money import ONE, ZERO, plain, round_down
 from ..core.orders import Side
 from ..core.outcomes import Cause, Outcome
 
@@ -48,7 +48,7 @@ def check_pair(proposal: Proposal, situation: Situation) -> Ruling | None:
 
 def buyable_volume(funds: Decimal, price: Decimal, fee: Decimal, listing: Listing) -> Decimal:
     """Return the most that `funds` pay for, fee included."""
-    return round_down(funds / (1 + fee) / price, listing.lot)
+    return round_down(funds / (ONE + fee) / price, listing.lot)
 
 
 def size_buy(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import csv
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 import re
 from sqlite3 import Connection
@@ -45,7 +46,13 @@ def csv_cell(value: object) -> object:
     """Write an amount in full, and text so that it cannot run as a formula."""
     if isinstance(value, Decimal):
         return plain(value)
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
+    return _defused(value) if isinstance(value, str) else value
+
+
+# Most cells hold one of a few names.
+@lru_cache(maxsize=128)
+def _defused(text: str) -> str:
+    return _FORMULA.sub(r"\1'", text)
 
 
 def _utc(time: float) -> str:

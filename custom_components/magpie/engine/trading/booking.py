@@ -1,6 +1,5 @@
 """Books a fill, also one that came out larger than its sleeve."""
 
-from dataclasses import replace
 from decimal import Decimal
 
 from ..books.flows import flow
@@ -24,21 +23,21 @@ async def book_fill(
     if not fill.volume:
         await keeper.write(order, *also)
         return
-    own = order if fill is order.fill else replace(order, fill=fill)
+    own = order if fill is order.fill else order._replace(fill=fill)
     entry = fill_entry(books, own, time, row.reason)
     if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
         cover = _cover(trader, order.sleeve, short, mids, time)
         remark = cover.note
         await keeper.post((books, cover))
-    total = row.fill.plus(fill) if row.fill else fill
-    detail = {**(row.detail or {}), "overrun": remark} if remark else row.detail
+    filled = row.copy()
+    filled.fill = row.fill.plus(fill) if row.fill else fill
+    filled.detail = {**(row.detail or {}), "overrun": remark} if remark else row.detail
     # A row that said the order was unknown has no outcome again, so that a crash before its last
     # word leaves it to be finished.
-    outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
-    filled = replace(row, outcome=outcome, fill=total, detail=detail)
+    filled.outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
     filled.message = with_overrun(filled)
     await keeper.post((books, entry), also=(order, filled, *also))
-    row.fill, row.detail, row.message = total, detail, filled.message
+    row.fill, row.detail, row.message = filled.fill, filled.detail, filled.message
 
 
 def with_overrun(row: Row) -> str:

@@ -34,9 +34,11 @@ class Breakers:
         limit, stored = trader.strategy.risk.max_drawdown_pct, self._stored(trader)
         if not limit:
             return [State(trader.id, BREAKER, None)] if stored else []
-        if (standing := self._standings.of(trader, self._market.mids)) is None:
+        if (equity := trader.books.equity(self._market.mids)) is None:
             return []
-        state = breaker_after(stored or breaker_at(standing.peak), standing.growth, limit)
+        growth = float(trader.books.growth(equity))
+        before = stored or breaker_at(self._standings.peak(trader, growth))
+        state = breaker_after(before, growth, limit)
         return [] if state == stored else [State(trader.id, BREAKER, state)]
 
     async def reset(self, trader_id: str) -> None:

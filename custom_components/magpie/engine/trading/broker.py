@@ -1,7 +1,6 @@
 """Takes one order through its states. It sends once, and from then on only asks."""
 
 from contextlib import suppress
-from dataclasses import replace
 import logging
 from secrets import token_hex
 from zlib import crc32
@@ -80,7 +79,7 @@ class Broker:
             except VenueError as error:
                 trouble = trouble or error
         if trouble and not order.final and (trouble.bad_key or not order.remark):
-            return replace(order, remark=str(trouble))
+            return order._replace(remark=str(trouble))
         return order
 
     async def _cancel(self, venue: Venue, order: Order) -> VenueError | None:

@@ -24,8 +24,9 @@ def cannot_act(trader: Trader, situation: Situation) -> Obstacle | None:
     if trader.tickets and trader.unsettled(situation.sleeve.name):
         return Cause.ORDER_PENDING, "An earlier order has not been settled."
     book, snapshot = situation.book, situation.snapshot
-    if any(map(situation.position, book.holdings)):
-        return None
+    for pair in book.holdings:
+        if situation.position(pair):
+            return None
     fee = situation.style.worst_fee(snapshot.fees)
     for pair in situation.pairs:
         if quote := snapshot.quotes.get(pair):

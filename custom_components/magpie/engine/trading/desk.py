@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from dataclasses import dataclass
 from datetime import tzinfo
 from math import inf
 from typing import NamedTuple
@@ -26,7 +27,8 @@ class Skipped(NamedTuple):
     number: int
 
 
-class Turn(NamedTuple):
+@dataclass(slots=True)
+class Turn:
     """One go at deciding. A forced turn has no slot."""
 
     slot: int | None
@@ -75,7 +77,7 @@ class TimedDesk(Desk):
         """Return the latest slot that has not run, a retry, or else a forced turn."""
         if now >= self.next_slot:
             first = int(self.next_slot)
-            if now < self._timetable.after(first):
+            if now == first or now < self._timetable.after(first):
                 return Turn(first)
             slot = self._timetable.latest(now)
             last = self._timetable.latest(slot - 1)

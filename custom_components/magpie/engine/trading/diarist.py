@@ -49,7 +49,8 @@ class Diarist:
                 row.retry_at = desk.retry_time(turn, self._keeper.clock.now(), decision.retry_after)
         elif row.cause in _SHARED_ROWS:
             _continue_run(desk, row)
-        await self._record(trader, (row,), evidence_of(trader, decision, row.id))
+        await self._keeper.write(row, *evidence_of(trader, decision, row.id))
+        self.announce(trader, row)
         return row
 
     async def missed(self, trader: Trader, desk: Desk, skipped: Skipped) -> Row:
@@ -61,19 +62,15 @@ class Diarist:
         else:
             row.cause = Cause.STORAGE if self._keeper.failed_at else Cause.LATE
         _continue_run(desk, row)
-        await self._record(trader, (row,), ())
+        await self._keeper.write(row)
+        self.announce(trader, row)
         return row
 
-    async def _record(self, trader: Trader, rows: Sequence[Row], also: Sequence[Record]) -> None:
-        await self._keeper.write(*rows, *also)
-        self.announce(trader, rows)
-
-    def announce(self, trader: Trader, rows: Sequence[Row]) -> None:
-        """Hand stored rows to their trader, and those with an outcome to the listeners."""
-        for row in rows:
-            trader.note(row)
-            if row.outcome:
-                self._keeper.events.emit(row)
+    def announce(self, trader: Trader, row: Row) -> None:
+        """Hand a stored row to its trader, and if it has an outcome to the listeners."""
+        trader.note(row)
+        if row.outcome:
+            self._keeper.events.emit(row)
 
 
 def evidence_of(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:

@@ -12,7 +12,7 @@ from ..core.outcomes import Origin, Outcome
 from ..core.ports import Hindsight
 from ..core.time import HOUR, MINUTE, Clock, within
 from ..market.market import Market
-from ..risk.plan import Plan, Target, Terms
+from ..risk.plan import NO_PLAN, Target, Terms
 from ..risk.sizing import size_sale
 from .executor import Executor
 from .halt import Halt
@@ -67,12 +67,15 @@ class Exits:
     async def _complete_plan(self, trader: Trader, position: Position) -> None:
         """Plan for coins that were there before the rules were, never with a stop that fires."""
         policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
-        terms = Terms()
-        if policy.exits_need_atr and not plans.get(position, Plan()).atr:
+        known, terms = plans.get(position, NO_PLAN), Terms()
+        lacks_atr = policy.exits_need_atr and not known.atr
+        if known.level is not None and not lacks_atr:
+            return
+        if lacks_atr:
             with suppress(VenueError):
                 terms = Terms.at(policy, await self._market.snapshot(), position.pair, None)
         if holding := _holding(trader, position):
-            plan = plans.get(position, Plan())
+            plan = plans.get(position, NO_PLAN)
             if plan.level is None:
                 mid = self._market.mids[position.pair]
                 plan = plan.entered(policy, min(_entry(holding, mid), mid), terms)
@@ -117,7 +120,7 @@ class Exits:
 
     async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:
         """Sell at market when the price is at a stop that the venue would not take."""
-        level = self._stops.plans.of(trader).get(position, Plan()).stop
+        level = self._stops.plans.of(trader).get(position, NO_PLAN).stop
         if not level or self._market.mids[position.pair] > level:
             return
         level = round_down(level, self._market.listings[position.pair].tick)

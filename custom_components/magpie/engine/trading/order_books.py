@@ -1,6 +1,7 @@
 """Fetches order books for the deciders that read them, so that no other trader waits for one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from ..core.decisions import Situation
@@ -20,7 +21,7 @@ class BookReader(Protocol):
 async def with_books(situation: Situation, reader: BookReader, prices: Prices) -> Situation:
     """Return the situation with the books that a decider reads."""
     books = {pair: await _book(prices, pair) for pair in reader.watched(situation)}
-    return situation._replace(snapshot=situation.snapshot._replace(books=books))
+    return replace(situation, snapshot=replace(situation.snapshot, books=books))
 
 
 async def _book(prices: Prices, pair: Pair) -> OrderBook | None:

@@ -7,7 +7,7 @@ from ..core.market import Listing, Pair
 from ..core.orders import Order, Side
 from ..core.outcomes import Origin
 from ..core.records import Row, State
-from ..risk.plan import Plan, Terms
+from ..risk.plan import NO_PLAN, Plan, Terms
 from .keeper import Keeper
 from .trader import Trader
 
@@ -63,7 +63,7 @@ class Plans:
         if not policy.has_exits:
             return {}
         if order.side is Side.SELL:
-            plan, taken = self.of(trader).get(position, Plan()), order.origin is Origin.TAKE_PROFIT
+            plan, taken = self.of(trader).get(position, NO_PLAN), order.origin is Origin.TAKE_PROFIT
             return {position: plan._replace(profit_taken=True)} if taken else {}
         plan = self.carried_over(trader, order, listing)
         terms = Terms.from_json((row.detail or {}).get(TERMS, {}))
@@ -73,8 +73,8 @@ class Plans:
         """Return what a buy keeps of the plan before it. Call it before the fill is booked."""
         held, price = trader.books[buy.sleeve].volume(buy.pair), buy.fill.price
         if not (listing.accepts(held, price) if listing else held):
-            return Plan()
-        plan = self.of(trader).get(Position(buy.sleeve, buy.pair), Plan())
+            return NO_PLAN
+        plan = self.of(trader).get(Position(buy.sleeve, buy.pair), NO_PLAN)
         # Put back, a cancelled stop that the price has passed would sell the buy at once.
         passed = plan.cancelled and plan.level and plan.level >= price
         return plan._replace(level=None if passed else plan.level, cancelled=False)

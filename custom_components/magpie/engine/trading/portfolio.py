@@ -109,6 +109,7 @@ class Portfolio:
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
         self._clock_watch = ClockWatch()
         self._price_watch = PriceWatch(keeper, self.market, self.standings, setup.currency)
+        self._brain_failed = False
         self.events.listen(self._follow_brain)
 
     @classmethod
@@ -124,7 +125,7 @@ class Portfolio:
             await roster.regroup(self.keeper, trader)
         await self.routines.start()
         await self.standings.mark_starts({})
-        self.problems.report("brain", *failure_problems(self.brain))
+        self._report_brain()
         return self
 
     def paused(self) -> bool:
@@ -133,7 +134,7 @@ class Portfolio:
 
     def next_due(self) -> float:
         """Return when `cycle` next has work, leaving out the sleeves that are deciding now."""
-        return min([desk.next_turn for _, desk in self._desks if desk.turn is None], default=inf)
+        return min([desk.next_turn for _, desk in self._desks if desk.turn is None] or [inf])
 
     async def prepare(self) -> None:
         """Fetch ahead for the turns that come within `market.lead`, so that they start on time."""
@@ -260,5 +261,10 @@ class Portfolio:
             self.on_turn()
 
     def _follow_brain(self, event: Event) -> None:
-        if type(event) is Row and event.trader == self.brain.id:
-            self.problems.report("brain", *failure_problems(self.brain))
+        troubled = self.brain.failures or self._brain_failed
+        if troubled and type(event) is Row and event.trader == self.brain.id:
+            self._report_brain()
+
+    def _report_brain(self) -> None:
+        self._brain_failed = bool(self.brain.failures)
+        self.problems.report("brain", *failure_problems(self.brain))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from decimal import Decimal
 import logging
 
@@ -58,6 +57,8 @@ class RestingStops:
 
     def take_moved(self, trader: Trader) -> list[Order]:
         """Return the stops whose new level is not stored. Write them under the keeper's lock."""
+        if not self._moved:
+            return []
         moved = [order for order in self.of(trader) if order.client_id in self._moved]
         self._moved -= {order.client_id for order in moved}
         return [order for order in moved if not order.final]
@@ -94,7 +95,7 @@ class RestingStops:
         """Raise a stop. If that fails it still rests, and the next watch tries again."""
         if not self._halt.permits(order):
             return
-        moved = replace(order, price=to, moved_at=self._keeper.clock.now())
+        moved = order._replace(price=to, moved_at=self._keeper.clock.now())
         try:
             await trader.venue.amend(moved)
         except VenueError as error:
@@ -127,7 +128,7 @@ class RestingStops:
         async with self._keeper.lock:
             position = home_of(trader, order.sleeve, order.pair)
             if order.fill.volume and position.pair in trader.books[position.sleeve].holdings:
-                await self._book(trader, replace(order, sleeve=position.sleeve))
+                await self._book(trader, order._replace(sleeve=position.sleeve))
             else:
                 await self._keeper.write(order)
             del self._orders[trader.id][order.client_id]
@@ -139,7 +140,7 @@ class RestingStops:
         row.side, row.pair, row.price = Side.SELL, order.pair, order.price
         row.asked = row.allowed = round_down(order.volume * order.price)
         row.reason = stop_reason(order.price)
-        await book_fill(keeper, trader, replace(order, row_id=row.id), row, self._market.mids)
+        await book_fill(keeper, trader, order._replace(row_id=row.id), row, self._market.mids)
         trader.note(row)
         keeper.events.emit(row)
 

@@ -58,7 +58,7 @@ class Slots:
         situation = self.situation(trader, desk, snapshot, turn.slot)
         if trader.book_reader:
             situation = await with_books(situation, trader.book_reader, self._market.prices)
-        decision = await self._decide(trader, situation)
+        decision = _prevented(trader, situation) or await trader.decider.decide(situation)
         if decision.outcome:
             rows.append(await self._diarist.without_trade(trader, desk, turn, decision, situation))
         if decision.proposals:
@@ -120,7 +120,8 @@ class Slots:
             except BaseException:
                 trader.tickets = [ticket for ticket in trader.tickets if ticket not in allowed]
                 raise
-            diarist.announce(trader, rows)
+            for row in rows:
+                diarist.announce(trader, row)
             await side_by_side([self._executor.run(trader, ticket) for ticket in allowed])
         return rows
 
@@ -138,18 +139,6 @@ class Slots:
                 amount = plain(-entry.postings[0].cash)
                 data = {"trader": trader.id, "sleeve": sleeve, "amount": amount}
                 self._keeper.events.emit(Activity("skim", data))
-
-    async def _decide(self, trader: Trader, situation: Situation) -> Decision:
-        quotes, book = situation.snapshot.quotes, situation.book
-        if (book.cash or book.holdings) and quotes.keys().isdisjoint(
-            (*situation.pairs, *book.holdings)
-        ):
-            return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
-        if obstacle := cannot_act(trader, situation):
-            if obstacle[0] is Cause.EMPTY_SLEEVE and (awaited := _awaited(situation)):
-                return without_prices(awaited)
-            return blocked(*obstacle)
-        return await trader.decider.decide(situation)
 
     def _admit(
         self, trader: Trader, proposal: Proposal, situation: Situation, row: Row
@@ -172,6 +161,19 @@ class Slots:
         ticket = Ticket(row, side, pair, style, ruling.funds, ruling.volume)
         trader.tickets.append(ticket)
         return ticket
+
+
+def _prevented(trader: Trader, situation: Situation) -> Decision | None:
+    """Return why the decider is not asked, if it is not."""
+    priced, book = situation.snapshot.quotes.keys(), situation.book
+    unpriced = priced.isdisjoint(situation.pairs) and priced.isdisjoint(book.holdings)
+    if unpriced and (book.cash or book.holdings):
+        return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
+    if obstacle := cannot_act(trader, situation):
+        if obstacle[0] is Cause.EMPTY_SLEEVE and (awaited := _awaited(situation)):
+            return without_prices(awaited)
+        return blocked(*obstacle)
+    return None
 
 
 def _awaited(situation: Situation) -> list[Pair]:

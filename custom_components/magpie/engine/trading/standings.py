@@ -32,8 +32,13 @@ class Standings:
             pair: round(float(volume * mids[pair] / equity), 5)
             for pair, volume in books.volumes.items()
         }
-        peak = max(growth, self._peaks.get(trader.id, 1.0))
-        return Standing(round_down(equity), books.funded, growth, peak, weights)
+        return Standing(
+            round_down(equity), books.funded, growth, self.peak(trader, growth), weights
+        )
+
+    def peak(self, trader: Trader, growth: float) -> float:
+        """Return the highest that a trader's growth has been, given what it is now."""
+        return max(growth, self._peaks.get(trader.id, 1.0))
 
     def of_all(self, mids: Mids) -> dict[str, Standing]:
         """Return the standings by id, leaving out a trader with a holding that has no price."""

@@ -12,15 +12,13 @@ from ..core.orders import Order, Status
 from ..core.outcomes import Cause
 from ..core.records import Record
 from ..market.market import Market
-from ..risk.plan import Plan
+from ..risk.plan import NO_PLAN
 from .broker import Broker
 from .halt import Halt
 from .keeper import Keeper
 from .plans import Plans, Position, home_of
 from .resting import RestingStops
 from .trader import Role, Trader
-
-_NO_PLAN = Plan()
 
 
 def rules_unknown(trader: Trader) -> bool:
@@ -70,7 +68,7 @@ class Stops:
         """Take over a stop that was found at the venue, at the level that it has there."""
         self._resting.keep_moved(order)
         plans, position = self.plans.of(trader), home_of(trader, order.sleeve, order.pair)
-        plans[position] = plans.get(position, _NO_PLAN).raised_to(order.price)
+        plans[position] = plans.get(position, NO_PLAN).raised_to(order.price)
 
     async def look(self, trader: Trader) -> None:
         """Book the stops that have fired, and cancel any that covers more than is held."""
@@ -142,7 +140,7 @@ class Stops:
         return next(filter(None, faults), "")
 
     def _level(self, trader: Trader, position: Position) -> Decimal | None:
-        return self.plans.of(trader).get(position, _NO_PLAN).stop
+        return self.plans.of(trader).get(position, NO_PLAN).stop
 
     def _wanted(self, trader: Trader, position: Position) -> tuple[Decimal, Decimal] | None:
         """Return the volume and level of a position's stop. Coins that are on sale need none."""
@@ -183,7 +181,7 @@ class Stops:
         problems = []
         for sleeve in brain.books.sleeves:
             if self._lacks_stop(brain, position := Position(sleeve, pair)):
-                cancelled = self.plans.of(brain).get(position, _NO_PLAN).cancelled
+                cancelled = self.plans.of(brain).get(position, NO_PLAN).cancelled
                 kind = "stop_cancelled" if cancelled else "unprotected"
                 error = fault or "The venue has not confirmed a stop."
                 details = {"sleeve": sleeve, "pair": pair, "error": error}
@@ -196,7 +194,7 @@ class Stops:
         sleeve, pair = position
         held, plan = (
             trader.books[sleeve].volume(pair),
-            self.plans.of(trader).get(position, _NO_PLAN),
+            self.plans.of(trader).get(position, NO_PLAN),
         )
         if not (held and (trader.strategy.risk.stop_loss or plan.level)):
             return False

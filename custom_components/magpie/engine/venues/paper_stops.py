@@ -28,6 +28,8 @@ class Bars:
     async def since(self, pair: Pair, moment: float) -> tuple[list[Candle], float]:
         """Return the finished candles that opened at or after `moment`, and where they end."""
         now, sizes = self._clock.now(), sorted(self._prices.timeframes)
+        if now < moment + sizes[0]:
+            return [], moment
         first = next((size for size in sizes if now - moment <= _REACH * size), sizes[-1])
         bars: list[Candle] = []
         for size in sorted({first, *sizes[: sizes.index(first)][-1:], sizes[0]}, reverse=True):

@@ -23,7 +23,7 @@ from ...const import (
 from ...engine.core.market import coin_of
 from ...engine.reconciliation.preflight import Survey, survey
 from ...engine.trading.trader import Role
-from ...engine.venues import VENUES
+from ...engine.venues.catalog import VENUES
 from ...kept import Kept, async_find_kept
 from ...venue import is_live
 from ..exchange_key import KEY_FIELDS

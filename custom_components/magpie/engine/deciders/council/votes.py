@@ -1,6 +1,7 @@
 """Asks one agent about one pair."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ async def ask_for_prose(model: Model, prompt: str, facts: str) -> tuple[str | No
 
 
 def _briefing(agent: Agent, situation: Situation, pair: Pair) -> str:
-    feeds, narrowed = agent.feeds or (), situation._replace(pairs=(pair,))
+    feeds, narrowed = agent.feeds or (), replace(situation, pairs=(pair,))
     silent = [name for name in feeds if name not in situation.snapshot.readings]
     return paragraphs(
         f"{time_line(situation)} The council is deciding on {pair}.",

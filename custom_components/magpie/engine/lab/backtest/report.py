@@ -36,7 +36,10 @@ def write_report(
 @cache
 def _template() -> Template:
     folder = FileSystemLoader(Path(__file__).parent)
-    environment = Environment(loader=folder, autoescape=True, undefined=StrictUndefined)
+    # It is rendered once, so optimizing it takes longer than it saves.
+    environment = Environment(
+        loader=folder, autoescape=True, undefined=StrictUndefined, optimized=False
+    )
     environment.filters |= {"number": _number, "minute": _minute}
     return environment.get_template("report.html")
 

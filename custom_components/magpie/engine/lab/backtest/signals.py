@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 import csv
 from functools import lru_cache
-from io import StringIO
+from types import SimpleNamespace
 from typing import IO
 
 from ...core.events import Event
 from ...core.ledger import Entry
 from ...core.outcomes import Cause, Outcome
 from ...core.records import Row
-from ...core.time import DAY, iso
+from ...core.time import iso
 from ...store.exports import Line, csv_cell
 from .mask import NoMask
 
@@ -30,7 +30,11 @@ class Signals:
         self._file = file
         self._names = names
         self._mask = mask
-        self._waiting = [_joined(COLUMNS)]
+        # `writerow` returns what `write` does, which here is the line.
+        self._writer = csv.writer(SimpleNamespace(write=str))
+        # Most of a rule's rows say the same as one just before.
+        self._line = lru_cache(maxsize=64)(self._joined)
+        self._waiting = [self._joined(COLUMNS)]
 
     def hear(self, event: Event) -> None:
         """Take in a row that has its outcome."""
@@ -42,7 +46,7 @@ class Signals:
             row.reason, row.message, row.model, row.origin,
         )  # fmt: skip
         cells += self._trade(row) if row.pair else _NO_TRADE
-        self._waiting.append(f"{_date(row.time // DAY)}{_clock(row.time % DAY)},{_joined(cells)}")
+        self._waiting.append(f"{iso(row.time)},{self._line(cells)}")
 
     def flush(self) -> None:
         """Hand what has been heard to the operating system."""
@@ -50,30 +54,16 @@ class Signals:
         self._file.flush()
         self._waiting.clear()
 
+    def _joined(self, cells: tuple[object, ...]) -> str:
+        line: str = self._writer.writerow(map(csv_cell, cells))
+        return line
+
     def _trade(self, row: Row) -> tuple[object, ...]:
         mask, pair, fill = self._mask, row.pair or "", row.fill
         if not fill:
             return row.side, mask.real_pair(pair), None, None, None, None
         price, volume = mask.real_price(pair, fill.price), mask.real_volume(pair, fill.volume)
         return row.side, mask.real_pair(pair), price, volume, fill.cost, fill.fee
-
-
-@lru_cache(maxsize=2)
-def _date(day: int) -> str:
-    return iso(day * DAY)[:10]
-
-
-@lru_cache(maxsize=1_440)
-def _clock(second: int) -> str:
-    return iso(second)[10:]
-
-
-# Most of a rule's rows say the same as one just before.
-@lru_cache(maxsize=64)
-def _joined(cells: tuple[object, ...]) -> str:
-    line = StringIO()
-    csv.writer(line).writerow(map(csv_cell, cells))
-    return line.getvalue()
 
 
 def ledger_lines(

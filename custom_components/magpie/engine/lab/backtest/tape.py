@@ -47,12 +47,16 @@ class CandleTape:
         """Take recordings that all have the same interval."""
         self.fees = fees
         self._clock = clock
+        self._pairs = tuple(recordings)
         self._listings = {pair: recording.listing for pair, recording in recordings.items()}
         self._series = {pair: recording.table.series() for pair, recording in recordings.items()}
         self._day_volumes = {
             pair: recording.table.day_volumes().data for pair, recording in recordings.items()
         }
         (self._interval,) = self.timeframes = {s.timeframe for s in self._series.values()}
+        # Every order and every stop asks again within the same moment.
+        self._quoted_at: float | None = None
+        self._quotes: Mapping[Pair, Quote] = {}
 
     async def listings(self) -> Mapping[Pair, Listing]:
         """Return the recorded pairs."""
@@ -60,16 +64,11 @@ class CandleTape:
 
     async def quotes(self, pairs: Collection[Pair]) -> Mapping[Pair, Quote]:
         """Return the closes of this moment. Candles have no spread."""
-        opened, quotes = self._clock.now() - self._interval, {}
-        for pair in pairs:
-            series = self._series.get(pair)
-            if series is not None and (position := _position(series, opened)) is not None:
-                price = exact(series.closes[position])
-                # A whole number converts several times as fast.
-                volume = self._day_volumes[pair][position]
-                coins = Decimal(int(volume)) if volume > _MANY_COINS else exact(volume)
-                quotes[pair] = Quote(price, price, price, coins)
-        return quotes
+        if (now := self._clock.now()) != self._quoted_at:
+            self._quoted_at, self._quotes = now, self._closes(now - self._interval)
+        if pairs == self._pairs:
+            return self._quotes
+        return {pair: self._quotes[pair] for pair in pairs if pair in self._quotes}
 
     def next_price(self, pair: Pair) -> Decimal:
         """Return the open of this moment."""
@@ -90,6 +89,17 @@ class CandleTape:
 
     async def close(self) -> None:
         """Do nothing, since nothing is open."""
+
+    def _closes(self, opened: float) -> Mapping[Pair, Quote]:
+        quotes = {}
+        for pair, series in self._series.items():
+            if (position := _position(series, opened)) is not None:
+                price = exact(series.closes[position])
+                # A whole number converts several times as fast.
+                volume = self._day_volumes[pair][position]
+                coins = Decimal(int(volume)) if volume > _MANY_COINS else exact(volume)
+                quotes[pair] = Quote(price, price, price, coins)
+        return quotes
 
 
 class RecordedCharts:
@@ -123,5 +133,5 @@ class RecordedCharts:
 
 
 def _position(series: Series, opened: float) -> int | None:
-    position = bisect_left(series.times, opened)
-    return position if position < len(series.times) and series.times[position] == opened else None
+    position = bisect_right(series.times, opened) - 1
+    return position if series.times[position] == opened else None
