@@ -16,6 +16,9 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          # hassfest checks every manifest that it finds, and the benchmarks have one of their own.
+          sparse-checkout: custom_components
       - uses: home-assistant/actions/hassfest@master
 
   hacs:
