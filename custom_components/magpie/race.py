@@ -35,6 +35,7 @@ def async_set_up_race(runtime: Runtime) -> None:
         # An AI task has no key here: its own integration asks for a new one.
         if connection.access.speaks is not Api.AI_TASK:
             connection.on_key_refused = partial(_ask_for_key, runtime, name)
+            connection.on_answer = partial(_stop_asking_for_key, runtime, name)
     _follow_arms(portfolio)
     runtime.listen(partial(_follow_arms, portfolio))
 
@@ -54,6 +55,17 @@ def _ask_for_key(runtime: Runtime, provider: str, model: str) -> None:
     runtime.entry.async_start_reauth(
         runtime.hass, data={CONF_PROVIDER: provider, CONF_MODEL: model}
     )
+
+
+@callback
+def _stop_asking_for_key(runtime: Runtime, provider: str, model: str) -> None:
+    def was_refused(data: Json) -> bool:
+        return (data.get(CONF_PROVIDER), data.get(CONF_MODEL)) == (provider, model)
+
+    flows = runtime.hass.config_entries.flow
+    for flow in flows.async_progress_by_init_data_type(dict, was_refused):
+        if flow["context"].get("entry_id") == runtime.entry.entry_id:
+            flows.async_abort(flow["flow_id"])
 
 
 def _follow_arms(portfolio: Portfolio, event: Event | None = None) -> None:

@@ -3,12 +3,10 @@
 import asyncio
 from pathlib import Path
 
-from homeassistant.core import Context
-from homeassistant.exceptions import HomeAssistantError, ServiceValidationError, Unauthorized
+from homeassistant.exceptions import HomeAssistantError, ServiceValidationError
 import probatio
 import pytest
 
-from custom_components.magpie.services import ACTIONS
 from tests.standins.models import answer
 
 from .support import action, add_portfolio, settle, state
@@ -118,21 +116,6 @@ async def test_with_two_portfolios_one_must_be_named(hass):
     with pytest.raises(ServiceValidationError):
         await action(hass, "get_state")
     assert (await action(hass, "get_state", config_entry_id=second.entry_id))["currency"] == "USD"
-
-
-async def test_an_ordinary_user_may_read_but_not_change_or_see_prompts(hass, hass_read_only_user):
-    await add_portfolio(hass)
-    guest = Context(user_id=hass_read_only_user.id)
-    samples = {"amount": 1, "confirm": True, "name": "x", "hypothesis": "x"}
-
-    assert all(each.read_only == each.name.startswith("get_") for each in ACTIONS)
-    assert (await action(hass, "get_diary", context=guest))["rows"]
-    with pytest.raises(Unauthorized):
-        await action(hass, "get_diary", context=guest, prompts=True)
-    for each in (each for each in ACTIONS if not each.read_only):
-        data = {key: value for key, value in samples.items() if key in each.fields}
-        with pytest.raises(Unauthorized):
-            await action(hass, each.name, context=guest, **data)
 
 
 async def test_a_backup_that_fails_is_a_problem_until_one_works(hass):

@@ -35,7 +35,8 @@ class FeedStandIns:
 
     `faults` maps a source, or "all", to empty, stale, malformed, rate_limited, oversized or
     hanging. `headlines` holds titles and their times. `ranking` holds CoinGecko's id, symbol and
-    price, largest coin first, and `categories` its ids by category.
+    price, largest coin first, and `categories` its ids by category. With `quotes_keys`, a
+    headline repeats the token in its request.
     """
 
     def __init__(self, clock):
@@ -44,6 +45,7 @@ class FeedStandIns:
         self.faults = {}
         self.requests = []
         self.headlines = None
+        self.quotes_keys = False
         self.coins = ["BTC", "ETH"]
         self.ranking = []
         self.categories = {}
@@ -71,8 +73,10 @@ class FeedStandIns:
 
         return handle
 
-    def _news(self, now, rows):
+    def _news(self, query, now, rows):
         hour = now // 3600 * 3600
+        if self.quotes_keys and (token := query.get("token") or query.get("auth_token")):
+            return [(f"Bitcoin news for {token}", hour)]
         usual = [("Bitcoin funds see inflows", hour - 3600), ("ETH upgrade is set", hour - 7200)]
         return (usual if self.headlines is None else self.headlines)[rows]
 
@@ -102,26 +106,26 @@ class FeedStandIns:
     def _rss(self, query, now, rows):
         items = "".join(
             f"<item><title>{escape(title)}</title><pubDate>{formatdate(time)}</pubDate></item>"
-            for title, time in self._news(now, rows)
+            for title, time in self._news(query, now, rows)
         )
         return f'<rss version="2.0"><channel><title>News</title>{items}</channel></rss>'
 
     def _atom(self, query, now, rows):
         entries = "".join(
             f"<entry><title>{escape(title)}</title><updated>{stamp(time)}</updated></entry>"
-            for title, time in self._news(now, rows)
+            for title, time in self._news(query, now, rows)
         )
         return f'<feed xmlns="http://www.w3.org/2005/Atom">{entries}</feed>'
 
     def _gdelt(self, query, now, rows):
         articles = [
             {"title": title, "seendate": stamp(time, "%Y%m%dT%H%M%SZ")}
-            for title, time in self._news(now, rows)
+            for title, time in self._news(query, now, rows)
         ]
         return {"articles": articles} if articles else {}
 
     def _cryptopanic(self, query, now, rows):
-        news = self._news(now, rows)
+        news = self._news(query, now, rows)
         return {"results": [{"title": title, "published_at": stamp(time)} for title, time in news]}
 
     def _onchain(self, query, now, rows):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 import logging
+from traceback import format_tb
 from typing import Any, NamedTuple, Self
 from zlib import crc32
 
@@ -95,10 +96,10 @@ class Target:
                 await hass.services.async_call(Platform.NOTIFY, action, fields, blocking=True)
         except TimeoutError as error:
             raise DeliveryError("It did not answer in time.") from error
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - whatever a target raises
             # Another integration's error can quote its token or webhook.
-            _LOGGER.debug("%s failed", self.name, exc_info=True)
-            raise DeliveryError(f"It reported an error ({type(error).__name__}).") from error
+            _LOGGER.debug("%s failed at:\n%s", self.name, "".join(format_tb(error.__traceback__)))
+            raise DeliveryError(f"It reported an error ({type(error).__name__}).") from None
 
     def _is_entity(self, hass: HomeAssistant) -> bool:
         return not self.recipient and self.name in hass.states.async_entity_ids(Platform.NOTIFY)

@@ -7,6 +7,7 @@ import json
 
 from ..core.model import Answer, Attempt, Model, Question
 from ..core.outcomes import Cause
+from ..core.secrecy import without_keys
 from ..core.time import Clock
 from .answers import one_line
 from .budget import Budget
@@ -30,6 +31,7 @@ class Connection:
         self.prices = prices
         # Called with the model that was asked.
         self.on_key_refused: Callable[[str], None] = lambda model: None
+        self.on_answer: Callable[[str], None] = lambda model: None
         self._dialect = dialect
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
@@ -48,6 +50,8 @@ class Connection:
             answer = replace(last, attempts=answer.attempts + last.attempts)
         if answer.cause is Cause.BAD_KEY:
             self.on_key_refused(model)
+        elif answer.cause is None:
+            self.on_answer(model)
         return answer
 
     async def _in_turn(
@@ -106,9 +110,7 @@ class Connection:
         )
 
     def _without_key(self, text: str) -> str:
-        """Hide the key, which providers quote back. A short one is a local placeholder."""
-        key = self.access.api_key
-        return text.replace(key, "[key]") if len(key) >= 8 else text
+        return without_keys(text, self.access.api_key)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from ...core.endpoints import endpoint
+from ...core.secrecy import without_keys
 from ...core.time import MINUTE
 from .feed import Ask
 from .headlines import MAX_READ, Found, headline_feed
@@ -22,7 +23,10 @@ async def _source(ask: Ask) -> Found:
         {"auth_token": token, "public": "true", "currencies": ",".join(ask.coins)},
     )
     posts = reply["results"][:MAX_READ]
-    return [(p["title"], datetime.fromisoformat(p["published_at"]).timestamp()) for p in posts]
+    return [
+        (without_keys(p["title"], token), datetime.fromisoformat(p["published_at"]).timestamp())
+        for p in posts
+    ]
 
 
 FEED = headline_feed(_source, 30 * MINUTE, needs_key=True)

@@ -13,6 +13,7 @@ from ...core.endpoints import endpoint
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.money import ZERO
 from ...core.outcomes import Cause
+from ...core.secrecy import without_keys
 from .symbols import wallet_of
 from .wire import reading, request
 
@@ -83,7 +84,7 @@ class PaperAccount:
                 url = self._url + path
                 return await request(self._session, "POST", url, data=data, headers=headers)
             except VenueError as error:
-                error.args = (str(error).replace(self._key, "[key]"),)
+                error.args = (without_keys(str(error), self._key),)
                 if error.bad_key:
                     self._turned_down = error
                 raise

@@ -11,6 +11,7 @@ import orjson
 
 from ...core.endpoints import endpoint
 from ...core.errors import VenueError
+from ...core.secrecy import without_keys
 from ..replies import body_of
 
 
@@ -27,6 +28,7 @@ class Client(SpotAsyncClient):
     def __init__(self, key: str = "", secret: str = "") -> None:
         url = endpoint("kraken", "https://api.kraken.com")
         super().__init__(key, secret, url, use_custom_exceptions=False)
+        self._public_key = key
 
     async def call(self, name: str, params: Mapping[str, str], *, private: bool = False) -> Any:
         """Return a reply's result. Parameters must be text, as the SDK spells the rest badly."""
@@ -42,7 +44,7 @@ class Client(SpotAsyncClient):
         with reading(name):
             envelope = orjson.loads(body)
             if errors := [text for text in envelope.get("error", ()) if text.startswith("E")]:
-                raise KrakenError(errors[0])
+                raise KrakenError(without_keys(errors[0], self._public_key))
             return envelope["result"]
 
 
