@@ -19,6 +19,7 @@ from .engine.store.database import Database
 from .engine.store.reads import valuation_at
 from .engine.trading.diary_views import row_view
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
+from .engine.trading.standstill import latest_rows
 from .engine.trading.views import newest, portfolio_view, trader_names
 from .problems import problem_view
 from .venue import money_of
@@ -77,9 +78,10 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         last = newest(
             row
             for desk in desks
-            for row in desk.recent
+            for row in latest_rows(portfolio, portfolio.brain, desk.sleeve.name)
             if desk.sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
         )
+        next_turn = min(desk.next_turn for desk in desks)
         profit_today = None
         if brain["equity"] is not None and self._profit_at_midnight is not None:
             profit = Decimal(brain["equity"]) - Decimal(brain["funded"])
@@ -90,7 +92,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
             "venue": entry.data[CONF_VENUE],
             "money": money_of(entry),
             "profit_today": profit_today,
-            "next_cycle": moment(min(desk.next_turn for desk in desks)),
+            "next_cycle": None if portfolio.keeper.failing else moment(next_turn),
             "last_decision": last and row_view(last, trader_names(portfolio)),
             "problems": [
                 problem_view(self.hass, entry, problem) for problem in portfolio.problems.current

@@ -128,7 +128,10 @@ LAST_DECISION = _word(
     "last_decision",
     "outcome",
     _OUTCOMES,
-    extras=_picked("time", "sleeve", "cause", "message", "action", "pair", "reason", "retry_at"),
+    extras=_picked(
+        *("time", "sleeve", "cause", "message", "action", "pair", "reason"),
+        *("retry_at", "missing_feeds"),
+    ),
 )
 SLEEVE_SENSORS = (
     _money("sleeve_equity", "equity", extras=_picked("cash", "mark", "skimmed")),

@@ -3,12 +3,14 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from sqlite3 import Connection
 
 from ..engine.core.json import Json
 from ..engine.core.time import DAY
 from ..engine.store.curves import Point, Trade, points_at, sample_times, trades_since, unable_at
 from ..engine.trading.roster import profiles
+from ..engine.trading.standstill import standstill
 from ..runtime import Runtime
 
 POINTS = 240
@@ -26,7 +28,12 @@ async def async_curves(runtime: Runtime, days: int | None) -> Json:
     }
     joined = {key: profile["joined"] for key, profile in profiles(portfolio.keeper).items()}
     start = now - days * DAY if days else 0
-    return await runtime.database.read(_curves, start, now, present, joined, portfolio.brain.id)
+    race = await runtime.database.read(_curves, start, now, present, joined, portfolio.brain.id)
+    for trader in portfolio.traders:
+        if (reason := standstill(portfolio, trader)) and (curve := race["traders"].get(trader.id)):
+            # The last stretch, and its end.
+            curve["unable"][-2:] = [cause or reason for cause in curve["unable"][-2:]]
+    return race
 
 
 def _curves(
@@ -40,12 +47,14 @@ def _curves(
     times = sample_times(connection, start, now, POINTS)
     stored = points_at(connection, times)
     times.append(now)
+    # Nothing is valued during an outage, so it lies between two points and touches neither.
+    middles = [*((before + after) // 2 for before, after in pairwise(times)), now]
     curves = {}
     for trader, since in joined.items():
         points = [*map(stored.get(trader, {}).get, times[:-1]), present.get(trader)]
         if known := [point for point in points if point]:
             base = 1.0 if since >= start else known[0].growth
-            curves[trader] = _curve(points, base, unable_at(connection, trader, times))
+            curves[trader] = _curve(points, base, unable_at(connection, trader, middles))
     trades = trades_since(connection, brain, start, MAX_TRADES)
     return {"times": times, "traders": curves, "trades": _marks(trades, times)}
 

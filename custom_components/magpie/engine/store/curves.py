@@ -55,7 +55,8 @@ _UNABLE = """
 SELECT coalesce(
     (SELECT iif(since <= value, cause, NULL) FROM diary INDEXED BY diary_by_time
         WHERE trader = :trader AND time >= value ORDER BY time LIMIT 1),
-    (SELECT iif(outcome IN ('failed', 'missed') OR cause IN ('halted', 'standing_aside'),
+    (SELECT iif(outcome IN ('failed', 'missed')
+            OR cause IN ('halted', 'standing_aside', 'unreconciled'),
             cause, NULL) FROM diary INDEXED BY diary_when_asked
         WHERE trader = :trader AND time <= value AND origin = 'decision'
             AND outcome IS NOT NULL AND cause IS NOT 'empty_sleeve'

@@ -60,7 +60,7 @@ class Diarist:
         if skipped.first < self._started_at:
             row.cause = Cause.NOT_RUNNING
         else:
-            row.cause = Cause.STORAGE if self._keeper.failed_at else Cause.LATE
+            row.cause = Cause.STORAGE if skipped.first <= self._keeper.recovered_at else Cause.LATE
         _continue_run(desk, row)
         await self._keeper.write(row)
         self.announce(trader, row)

@@ -19,6 +19,9 @@ from ..core.time import Clock
 # The key of the running experiment's id, and the kind of the notes on all of them.
 EXPERIMENT = "experiment"
 
+# In bytes. With room for only a small write, each watch would pay for answers that it cannot keep.
+ROOM_FOR_A_CYCLE = 500_000
+
 
 class Keeper:
     """Writes records, keeps the stored state at hand, and says so when it cannot."""
@@ -30,7 +33,7 @@ class Keeper:
         self.problems = Problems(self.events)
         self.state: defaultdict[str, dict[str, Any]] = defaultdict(dict, saved.state)
         self.failing = False
-        self.failed_at = 0.0
+        self.recovered_at = 0.0
         # Held from reading balances until the entry made from them has been posted.
         self.lock = asyncio.Lock()
         self.on_transcript: Callable[[Transcript], None] = lambda transcript: None
@@ -83,13 +86,13 @@ class Keeper:
     def report(self, error: JournalError) -> None:
         """Stop trading, because nothing could be recorded."""
         self.failing = True
-        self.failed_at = self.clock.now()
         self.problems.report("journal", Problem(error.kind, {"error": str(error)}, repair=True))
 
     async def try_again(self) -> None:
         """Carry on if a full disk has room again. Damage does not heal."""
         if any(problem.kind == "database_unwritable" for problem in self.problems.current):
             with suppress(JournalError):
-                await self.write(State(PORTFOLIO, "writable_at", self.clock.now()))
-                self.failing = False
+                await self.write(State(PORTFOLIO, "ballast", "0" * ROOM_FOR_A_CYCLE))
+                await self.write(State(PORTFOLIO, "ballast", None))
+                self.failing, self.recovered_at = False, self.clock.now()
                 self.problems.report("journal")

@@ -13,6 +13,7 @@ from ..core.time import iso
 from .desk import Desk
 from .portfolio import Portfolio
 from .roster import PROFILE, profiles
+from .standstill import latest_rows, standstill
 from .trader import Trader
 
 # Of rows from one moment, the one that the user most needs to see comes last.
@@ -64,7 +65,7 @@ def trader_view(portfolio: Portfolio, trader: Trader) -> Json:
         "return_pct": percent(standing.growth - 1) if standing else None,
         "drawdown_pct": percent(1 - standing.growth / standing.peak) if standing else None,
         "vs_hodl_pct": percent(portfolio.standings.gap_to_hodler(trader, mids)),
-        "sleeves": [_sleeve_view(trader, desk, mids) for desk in trader.desks.values()],
+        "sleeves": [_sleeve_view(portfolio, trader, desk) for desk in trader.desks.values()],
     }
 
 
@@ -84,8 +85,8 @@ def _status(portfolio: Portfolio, trader: Trader) -> tuple[str, str | None]:
         return "standing_aside", trader.entrant.stands_aside
     if portfolio.halt.on:
         return "halted", portfolio.halt.reason
-    if portfolio.keeper.failing:
-        return "failing", "storage"
+    if reason := standstill(portfolio, trader):
+        return "failing", reason
     if trader.entrant.fault:
         return "failing", trader.entrant.fault.cause
     if failure := newest(trader.failures.values()):
@@ -98,9 +99,9 @@ def _status_message(trader: Trader, cause: str | None) -> str | None:
     return why.message if why and why.cause == cause else None
 
 
-def _sleeve_view(trader: Trader, desk: Desk, mids: Mids) -> Json:
-    name = desk.sleeve.name
-    book, last = trader.books[name], newest(desk.recent)
+def _sleeve_view(portfolio: Portfolio, trader: Trader, desk: Desk) -> Json:
+    name, mids = desk.sleeve.name, portfolio.market.mids
+    book, last = trader.books[name], newest(latest_rows(portfolio, trader, name))
     value = book.value(mids)
     return {
         "name": name,

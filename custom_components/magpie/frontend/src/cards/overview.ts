@@ -7,7 +7,7 @@ import type { Portfolio, Problem } from "../data/state";
 import { trend } from "../format";
 import { alert, chip, disc, dotted, icon, stats } from "../parts/bits";
 import { headline, rowLook } from "../parts/row-words";
-import { causeWords, ruleWords, sentence, statusLook } from "../words";
+import { causeWords, feedName, ruleWords, sentence, statusLook } from "../words";
 import { INTEGRATION_PAGE, MagpieCard } from "./card";
 
 /** How the brain is doing, what is wrong, and the halt. */
@@ -139,6 +139,7 @@ export class OverviewCard extends MagpieCard {
       <div class="grow">
         <p><span class="strong">${look.word}:</span> ${headline(row, this.format)}</p>
         ${row.reason ? html`<p class="reason soft">${row.reason}</p>` : nothing}
+        ${row.missing_feeds.length ? html`<p class="small"><span class="toned warning">It had to do without: ${row.missing_feeds.map(feedName).join(", ")}</span></p>` : nothing}
         <p class="small">${dotted(this.format.when(row.time), sentence(row.sleeve), row.model ?? ruleWords(model))}</p>
       </div>
     </div>`;
