@@ -41,7 +41,7 @@ _REFUSALS = {
     ),
 }
 _HINTS = {
-    BAD_NONCE: "another program uses this key, or the clock was set back",
+    BAD_NONCE: "another program uses this key, or the clock was set back; a new key cures both",
     "EGeneral:Invalid arguments:deadline": "the clock may be wrong",
     "EService:Deadline elapsed": "the request was slow, or the clock is wrong",
     "EService:Unavailable": "Kraken may be down for maintenance",
