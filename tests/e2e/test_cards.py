@@ -250,6 +250,7 @@ async def a_backtest_is_cancelled_and_another_finishes(page, stand_ins):
     await expect(runs).to_contain_text(["Contaminated", "Masked"])
     await expect(runs.first.locator("canvas")).to_be_visible()
     await expect(runs.first).to_contain_text(re.compile(r"Sharpe.*Held \d+.*Hodler", re.DOTALL))
+    await expect(runs.first).to_contain_text("The sleeve had nothing to trade with (")
 
 
 async def it_follows_the_users_profile(page, api):

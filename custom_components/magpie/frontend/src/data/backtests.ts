@@ -75,4 +75,5 @@ export interface Result {
   buys: number;
   sells: number;
   outcomes: Partial<Record<Outcome, number>>;
+  causes: Record<string, number>;
 }

@@ -7,7 +7,7 @@ import type { Result, Run, Spending } from "../data/backtests";
 import type { Read } from "../data/hass";
 import { coin, type Format, trend } from "../format";
 import { shared } from "../styles";
-import { OUTCOMES, outcomeLook } from "../words";
+import { causeWords, OUTCOMES, outcomeLook } from "../words";
 import { alert, caveats, chip, dotted, loaded, stats, swatch } from "./bits";
 import "./chart";
 import type { ChartData } from "./chart";
@@ -67,6 +67,9 @@ export class BacktestResult extends LitElement {
         return chip({ ...look, word: `${look.word} ${format.number(result.outcomes[outcome])}` });
       },
     );
+    const causes = Object.entries(result.causes).map(
+      ([cause, count]) => `${causeWords(cause)} (${format.number(count)})`,
+    );
     return html`<section class="stack tight" aria-label=${result.name}>
       <div class="row">
         ${swatch(colour)}
@@ -85,6 +88,7 @@ export class BacktestResult extends LitElement {
         trades && { label: "Expectancy", value: format.gain(result.expectancy) },
       ])}
       ${outcomes.length ? html`<div class="row wrap">${outcomes}</div>` : nothing}
+      ${causes.length ? html`<p class="small">${dotted(...causes)}</p>` : nothing}
     </section>`;
   }
 

@@ -43,7 +43,7 @@ function standing(row: Standing, { portfolio, format, opened, toggle }: Board) {
       ${swatch(traderColour(portfolio.traders, row.id))}
       <span class="who">
         <span class="clip strong">${row.name}${row.role === "brain" ? html` <span class="small">brain</span>` : nothing}</span>
-        <span class="clip small">${dotted(modelWords(row.model), trader?.own_rules && "own rules")}</span>
+        <span class="clip small">${dotted(trader?.own_rules && "own rules", modelWords(row.model))}</span>
       </span>
       <span class="wide">${row.status === "active" ? html`<span class="soft">${status.word}</span>` : chip(status)}</span>
       <span class="wide">${hodler ? nothing : row.verdict === "undecided" ? html`<span class="soft">${verdict.word}</span>` : chip(verdict)}</span>
