@@ -59,6 +59,8 @@ async def test_a_subscription_follows_a_portfolio_through_its_life(hass, guest):
 
     await action(hass, "top_up", amount=50)
     await settle(hass)
+    # Publishes what background work has changed, which would otherwise follow in a moment.
+    await action(hass, "get_state")
     last = (await guest.events())[-1]
     assert last["portfolio"]["traders"][0]["funded"] == "350"
     assert last["revision"] > first["revision"]
