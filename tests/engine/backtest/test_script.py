@@ -77,7 +77,7 @@ def test_it_needs_no_home_assistant_and_its_signals_survive_a_kill(tmp_path):
     imported = (tmp_path / "log").read_text()
     assert "engine.trading.portfolio" in imported
     assert "homeassistant" not in imported
-    assert "venues.kraken" not in imported
+    assert "aiohttp" not in imported
 
 
 def test_arms_and_a_table(backtest):

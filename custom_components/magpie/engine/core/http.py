@@ -1,7 +1,11 @@
 """What every client does alike with addresses and replies from outside."""
 
-from aiohttp import ClientResponse
+from typing import TYPE_CHECKING
+
 from yarl import URL
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
 
 
 def web_address(text: str) -> URL | None:

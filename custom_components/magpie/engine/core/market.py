@@ -81,7 +81,7 @@ class Quote:
     @property
     def mid(self) -> Decimal:
         """The price at which holdings are valued."""
-        return (self.bid + self.ask) / _TWO
+        return self.bid if self.bid == self.ask else (self.bid + self.ask) / _TWO
 
 
 class Level(NamedTuple):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ssl import SSLContext, create_default_context
 from typing import TYPE_CHECKING
 
-from aiohttp import ClientSession
 import orjson
 
 from ..core.model import Question
@@ -19,6 +18,7 @@ from .responses import Responses
 from .wire import Completion, Dialect, JsonDialect, exchange
 
 if TYPE_CHECKING:
+    from aiohttp import ClientSession
     import httpx
 
 LIST_SECONDS = 5

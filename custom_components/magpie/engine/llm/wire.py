@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from aiohttp import ClientError, ClientSession, ClientTimeout
 import orjson
 
 from ..core.http import read_up_to
@@ -16,6 +15,9 @@ from ..core.money import exact
 from ..core.outcomes import Cause
 from .failures import ModelError, failure_from
 from .providers import Provider
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
 
 MAX_REPLY_BYTES = 1_000_000
 _MAX_COUNT = 10**9
@@ -91,6 +93,9 @@ async def exchange(
     limit: int = MAX_REPLY_BYTES,
 ) -> str:
     """Post a body, or get without one. Return a successful reply, or raise ModelError."""
+    # Whoever made the session has loaded it. A backtest of a rule never needs it.
+    from aiohttp import ClientError, ClientTimeout  # noqa: PLC0415
+
     try:
         async with session.request(
             "POST" if body else "GET",

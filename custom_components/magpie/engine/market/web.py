@@ -4,12 +4,14 @@ An address may hold a key, so no error from here ever quotes one.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from aiohttp import ClientError, ClientSession
 import orjson
 
 from ..core.http import read_up_to
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
 
 MAX_REPLY_BYTES = 2_000_000
 _HEADERS = {"User-Agent": "Magpie (Home Assistant integration)"}
@@ -44,6 +46,9 @@ class Web:
         """GET an address, or with a body POST to it. Raises SourceError."""
         if self.session is None:
             raise SourceError("This portfolio is offline.")
+        # Whoever made the session has loaded it. A backtest of a rule never needs it.
+        from aiohttp import ClientError  # noqa: PLC0415
+
         try:
             async with self.session.request(
                 "GET" if body is None else "POST",

@@ -3,13 +3,15 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
-
-from aiohttp import ClientSession
+from typing import TYPE_CHECKING
 
 from ..core.account import Account
 from ..core.market import KRAKEN_ENTRY_FEES, Fees
 from ..core.ports import Prices, Venue
 from ..core.time import Clock
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
 
 
 class Money(StrEnum):

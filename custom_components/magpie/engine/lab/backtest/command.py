@@ -3,6 +3,7 @@
 from argparse import Namespace
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 import json
 import os
@@ -10,8 +11,6 @@ from pathlib import Path
 import signal
 import sys
 from typing import Any
-
-from aiohttp import ClientSession
 
 from ...core.errors import RefusalError
 from ...core.json import Json
@@ -62,9 +61,9 @@ def main(words: Sequence[str], bar: Bar) -> int:
 
 
 async def _backtest(flags: Namespace, hints: Hints, bar: Bar) -> int:
-    async with ClientSession() as session:
+    async with AsyncExitStack() as sessions:
         job = Job(
-            list(_entrants(flags, session)),
+            list(_entrants(flags, sessions)),
             flags.stake,
             KRAKEN_ENTRY_FEES if flags.fee is None else Fees(flags.fee / 100, flags.fee / 100),
             flags.time_zone,
@@ -111,27 +110,27 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
     return result
 
 
-def _entrants(flags: Namespace, session: ClientSession) -> Iterator[Entrant]:
+def _entrants(flags: Namespace, sessions: AsyncExitStack) -> Iterator[Entrant]:
     strategy = _strategy(flags.strategy)
-    yield _entrant(Role.BRAIN, strategy.name, strategy, flags, session)
+    yield _entrant(Role.BRAIN, strategy.name, strategy, flags, sessions)
     for name in dict.fromkeys(flags.arm):
         if name in DECIDERS and not DECIDERS[name].needs_model:
             own = replace(strategy, name=name, decider=name, options={})
         else:
             own = _strategy(name)
-        yield _entrant(f"arm {name}", Path(name).stem, own, flags, session)
+        yield _entrant(f"arm {name}", Path(name).stem, own, flags, sessions)
     for model in dict.fromkeys(flags.arm_model):
         asking = strategy if strategy.needs_model else replace(strategy, decider="llm", options={})
         chosen = Namespace(**vars(flags) | {"model": model, "deep_model": ""})
-        yield _entrant(f"model {model}", model, asking, chosen, session)
+        yield _entrant(f"model {model}", model, asking, chosen, sessions)
 
 
 def _entrant(
-    key: str, name: str, strategy: Strategy, flags: Namespace, session: ClientSession
+    key: str, name: str, strategy: Strategy, flags: Namespace, sessions: AsyncExitStack
 ) -> Entrant:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
     return Entrant(
-        key, name, role, strategy, _models(flags, session) if strategy.needs_model else None
+        key, name, role, strategy, _models(flags, sessions) if strategy.needs_model else None
     )
 
 
@@ -140,10 +139,14 @@ def _strategy(name: str) -> Strategy:
     return load_strategy(preset if name.isidentifier() and preset.exists() else Path(name))
 
 
-def _models(flags: Namespace, session: ClientSession) -> ModelSet:
+def _models(flags: Namespace, sessions: AsyncExitStack) -> ModelSet:
     usual = PROVIDERS.get(flags.provider)
     if not (usual and (flags.model or usual.fast) and (flags.base_url or usual.base_url)):
         raise RefusalError("backtest_model_flags")
+    # A tenth of a short run's time, which a rule need not spend.
+    from aiohttp import ClientSession  # noqa: PLC0415
+
+    sessions.push_async_callback((session := ClientSession()).close)
     access = Access(flags.provider, os.environ.get(KEY_VARIABLE, ""), flags.base_url)
     board = Switchboard([access], Transports(session), WallClock())
     deep = flags.deep_model or flags.model or usual.deep

@@ -1,6 +1,6 @@
 """A backtest's diary: one line of CSV for each row, and a count of how they ended."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 import csv
 from functools import lru_cache
@@ -26,7 +26,7 @@ class Signals:
     """Lines reach the file whole, at each `flush`, so a kill leaves it readable."""
 
     def __init__(self, file: IO[str], names: Mapping[str, str], mask: NoMask) -> None:
-        self.endings: Counter[tuple[str, Outcome | None, Cause | None]] = Counter()
+        self.endings = defaultdict[tuple[str, Outcome | None, Cause | None], int](int)
         self._file = file
         self._names = names
         self._mask = mask

@@ -1,15 +1,16 @@
 """Context for prompts from outside the candles. A feed that fails is left out, nothing more."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Protocol
-
-from aiohttp import ClientSession
+from typing import TYPE_CHECKING, Protocol
 
 from ...core.market import Pair, Reading
 from ...core.ports import Prices
 from ...core.time import Clock
 from ..web import Web
 from .live import LiveFeeds
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
 
 
 class Feeds(Protocol):
