@@ -132,3 +132,20 @@ async def test_a_sleeve_whose_only_coin_has_no_price_is_not_empty(workbench, sta
     clock.time += 5 * HOUR
 
     assert endings(await portfolio.cycle()) == [("failed", "no_prices")]
+
+
+async def test_a_reload_that_cancels_a_waiting_order_costs_no_slot(workbench, stand_ins):
+    stand_ins.models.reply = answer("buy", "ETH/EUR", 1)
+    portfolio = await workbench.open(ONE_SLEEVE)
+    cycle = asyncio.create_task(portfolio.cycle())
+    while not any(ticket.order for ticket in portfolio.brain.tickets):  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    await portfolio.wind_down()
+    await cycle
+
+    for _ in range(2):
+        await (await workbench.open(ONE_SLEEVE)).cycle()
+
+    first, second = await workbench.diary()
+    assert endings([first, second]) == [("unfilled", "interrupted"), ("traded", None)]
+    assert (second.slot, second.tries) == (first.slot, 2)

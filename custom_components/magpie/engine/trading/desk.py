@@ -95,7 +95,11 @@ class TimedDesk(Desk):
         if row.slot is not None:
             self.last_slot = row.slot
             self.next_slot = self._timetable.after(row.slot)
-            self.retry = (row.retry_at, Turn(row.slot, row.tries + 1)) if row.retry_at else None
+            if row.retry_at:
+                self.retry = row.retry_at, Turn(row.slot, row.tries + 1)
+            elif self.retry and self.retry[1] != Turn(row.slot, row.tries + 1):
+                # Unless another row of the same decision promised it.
+                self.retry = None
         elif row.tries > 1 or row.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
             # It was the retry, or a forced turn whose answer makes one needless.
             self.retry = None

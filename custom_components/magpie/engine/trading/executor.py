@@ -18,6 +18,7 @@ from ..risk.sizing import denied
 from .booking import with_overrun
 from .broker import Broker
 from .checks import rule_on_sale
+from .desk import MAX_TRIES
 from .halt import Halt
 from .keeper import Keeper
 from .legs import Legs
@@ -171,6 +172,9 @@ class Executor:
             row.cause, row.message = cause, message
         row.outcome, row.message = outcome, with_overrun(row)
         settled = order is None or order is ticket.booked
+        if self.closing and settled and _cut_short(row):
+            # Magpie itself gave the order up, so it owes the slot another try when it is back.
+            row.retry_at = int(self._keeper.clock.now())
         if settled or before != (row.outcome, row.cause):
             await self._keeper.write(row)
             if settled:
@@ -188,3 +192,9 @@ class Executor:
             if t.row.cause is Cause.ORDER_UNKNOWN
         )
         self._keeper.problems.report(f"orders/{trader.id}", *unknown)
+
+
+def _cut_short(row: Row) -> bool:
+    """Say whether a slot's trade was stopped before anything filled, with a try to spare."""
+    again = row.origin is Origin.DECISION and row.slot is not None and row.tries < MAX_TRIES
+    return again and row.cause is Cause.INTERRUPTED and row.fill is None
