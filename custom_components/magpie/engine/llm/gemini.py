@@ -35,6 +35,9 @@ class Gemini:
             async_client_args={"verify": tls, "ssl": tls},
         )
         self._client = genai.Client(api_key=key, vertexai=False, http_options=options)
+        # Pydantic would build these at their first use, which is on the event loop.
+        for kind in (types.GenerateContentConfig, types.GenerateContentResponse):
+            kind.model_rebuild()
 
     async def complete(self, model: str, question: Question) -> Completion:
         """Send one request."""

@@ -5,7 +5,7 @@ to save microseconds.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from statistics import fmean
 
 from ..core.candles import Column, Series
@@ -19,7 +19,7 @@ def ema(series: Series, span: int) -> Column:
 def rsi(series: Series, span: int) -> Column:
     """Return Wilder's relative strength index. A market that never moved reads 50."""
     steps = [later - earlier for earlier, later in pairwise(series.closes)]
-    gains = _smoothed([max(step, 0) for step in steps], span, 1 / span)
+    gains = _smoothed([step if step > 0 else 0 for step in steps], span, 1 / span)
     moves = _smoothed([abs(step) for step in steps], span, 1 / span)
     return _padded(series, [100 * g / m if m else 50 for g, m in zip(gains, moves, strict=True)])
 
@@ -34,10 +34,11 @@ def atr(series: Series, span: int) -> Column:
 def _smoothed(values: Sequence[float], span: int, weight: float) -> list[float]:
     if len(values) < span:
         return []
-    seed = fmean(values[:span])
-    return list(
-        accumulate(values[span:], lambda old, new: old + weight * (new - old), initial=seed)
-    )
+    averages = [average := fmean(values[:span])]
+    for value in values[span:]:
+        average += weight * (value - average)
+        averages.append(average)
+    return averages
 
 
 def _padded(series: Series, values: Sequence[float]) -> Column:

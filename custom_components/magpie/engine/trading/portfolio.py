@@ -1,5 +1,6 @@
 """A portfolio: its traders, and the two things that its host must call, `cycle` and `watch`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -108,6 +109,7 @@ class Portfolio:
         )
         self._desks = [(trader, desk) for trader in self.traders for desk in trader.desks.values()]
         self._clock_watch = ClockWatch()
+        self._in_line = asyncio.Lock()
         self._price_watch = PriceWatch(keeper, self.market, self.standings, setup.currency)
         self._brain_failed = False
         self.events.listen(self._follow_brain)
@@ -255,6 +257,10 @@ class Portfolio:
         self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot | Decision
     ) -> list[Row]:
         try:
+            if trader.entrant.models and trader.strategy.needs_model:
+                # One prompt for each turn of the event loop, or dozens would hold it up together.
+                async with self._in_line:
+                    await asyncio.sleep(0)
             return await self.slots.take(trader, desk, turn, snapshot)
         finally:
             desk.turn = None
