@@ -8,7 +8,7 @@ from .house import new_house
 DAYS, RELOADS = 365, 50
 STEP = 3 * 3600
 # What the allocators keep or give back from one reading to the next.
-MEMORY_NOISE = 5
+MEMORY_NOISE, BLOCK_NOISE = 5, 5_000
 # The first readings are left out: caches fill, and the recorder keeps ten days.
 WARM_UP, COMPARED = 10, 10
 
@@ -25,13 +25,14 @@ async def measure() -> list[Figure]:
     def growth(name: str, gauge: str, unit: str, allowed: float = 0, scale: float = 1) -> Figure:
         values = [reading[gauge] / scale for reading in readings]
         early, late = median(values[WARM_UP:][:COMPARED]), median(values[-COMPARED:])
-        return at_most(name, late - early, unit, allowed, f"from {early:.6g} to {late:.6g}")
+        return at_most(name, late - early, unit, allowed, f"from {early:.7g} to {late:.7g}")
 
     print(
         [(r["memory"] // 100000, r["blocks"]) for r in readings], brain["trades"], brain["ai_cost"]
     )
     return [
         growth("soak", "memory", "MB more", MEMORY_NOISE, MB),
+        growth("soak_heap", "blocks", "blocks more", BLOCK_NOISE),
         growth("soak_tasks", "tasks", "more"),
         growth("soak_threads", "threads", "more"),
         growth("soak_files", "files", "more"),
