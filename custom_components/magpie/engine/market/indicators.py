@@ -19,7 +19,7 @@ def ema(series: Series, span: int) -> Column:
 def rsi(series: Series, span: int) -> Column:
     """Return Wilder's relative strength index. A market that never moved reads 50."""
     steps = [later - earlier for earlier, later in pairwise(series.closes)]
-    gains = _smoothed([step if step > 0 else 0 for step in steps], span, 1 / span)
+    gains = _smoothed([max(step, 0) for step in steps], span, 1 / span)
     moves = _smoothed([abs(step) for step in steps], span, 1 / span)
     return _padded(series, [100 * g / m if m else 50 for g, m in zip(gains, moves, strict=True)])
 
