@@ -9,7 +9,7 @@ from aiohttp import web
 import pytest
 
 from custom_components.magpie.engine.core.errors import VenueError
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES, Quote
 from custom_components.magpie.engine.market.feeds import live, open_feeds
 from custom_components.magpie.engine.venues.kraken.prices import KrakenPrices
 from tests.standins.server import serve
@@ -50,7 +50,7 @@ async def test_recorded_listings_quotes_and_book(prices_from, recorded):
     assert prices.names["BTC/EUR"] == ("XXBTZEUR", "XBTEUR", "XXBT", "ZEUR")
     assert listings["BTC/EUR"][:2] == (Decimal("0.1"), Decimal("1e-8"))
     figures = ("560.466", "562.26651", "560.87711", "600.91850325")
-    assert quotes == {"BTC/EUR": tuple(map(Decimal, figures))}
+    assert quotes == {"BTC/EUR": Quote(*map(Decimal, figures))}
     assert bids[0] == (Decimal("526.26"), Decimal("0.5"))
     assert asks[2] == (Decimal("530.78014"), Decimal("1.003"))
 
