@@ -1,6 +1,6 @@
 """Walks a sleeve's diary one horizon behind the present, and grades what it passes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -14,6 +14,9 @@ from .grades import Call, Grades
 
 _GRADED = (Outcome.TRADED, Outcome.OBSERVED)
 _SAMPLES_A_HORIZON = 12
+
+# `closes_at`, or the same behind a cache.
+type Closes = Callable[[Connection, frozenset[Pair], int, int], Mapping[Pair, float]]
 
 
 @dataclass(slots=True)
@@ -57,6 +60,7 @@ def grade_page(
     pairs: Collection[Pair],
     since: int,
     now: float,
+    closes: Closes = closes_at,
 ) -> Page:
     """Grade the next rows of a trader's sleeve, up to one whose horizon has no price yet."""
     page = Page(mark := replace(bookmark, due=0), [], [])
@@ -66,15 +70,15 @@ def grade_page(
             due = row.time + mark.horizon
             called = [row.pair] if row.pair and row.outcome in _GRADED else []
             sampled = pairs if row.time >= mark.sample_at else ()
-            wanted = {*called, *sampled}
-            ends = closes_at(connection, wanted, due, mark.horizon)
+            wanted = frozenset((*called, *sampled))
+            ends = closes(connection, wanted, due, mark.horizon)
             if due > now or (ends.keys() != wanted and complete_until < due + DAY):
                 mark.due = due
                 break
             if called:
                 page.calls.append(_graded(row, ends.get(called[0]), mark))
             if sampled:
-                starts = closes_at(connection, ends, row.time, mark.horizon)
+                starts = closes(connection, frozenset(ends), row.time, mark.horizon)
                 page.samples.append({pair: ends[pair] / starts[pair] - 1 for pair in starts})
                 mark.sample_at = _after(row, mark.horizon // _SAMPLES_A_HORIZON)
         mark.graded = row.id

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any
 
@@ -12,15 +13,19 @@ from ...core.money import ZERO, plain
 from ...core.outcomes import Outcome
 from ...core.time import HOUR
 from ...learning.grades import Grades
-from ...learning.grading import Bookmark, grade_page
+from ...learning.grading import Bookmark, Closes, grade_page
 from ...learning.scorecard import rates
 from ...store import periods
 from ...store.costs import cost_between
+from ...store.learning import closes_at
 from ...store.periods import Period
 from ...store.reads import valuation_at
 from ...trading.diary_views import cost_view
 from ...trading.trader import Role
 from .register import Growths
+
+# Six years of the default slots, in about 25 MB with 20 pairs.
+_CACHED_MOMENTS = 16_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,8 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
     opening = _valued(connection, start) if brief.opening is None else brief.opening
     closing = _valued(connection, end) if brief.closing is None else brief.closing
     returns = {key: _return(key, each, start, opening, closing) for key, each in present.items()}
-    reports = []
+    # Traders share their slots, so each would look up the same prices.
+    closes, reports = lru_cache(_CACHED_MOMENTS)(closes_at), []
     for key in sorted(present, key=lambda key: list(Role).index(present[key]["role"])):
         profile, own, hodler = present[key], returns[key], returns.get(Role.HODLER)
         late = profile["joined"] > max(start, brief.profiles[Role.HODLER]["joined"])
@@ -63,7 +69,7 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
                 "return_pct": percent(own),
                 "vs_hodl_pct": percent(gap),
                 **_conduct(connection, key, brief.period),
-                "grades": _grades(connection, key, brief),
+                "grades": _grades(connection, key, brief, closes),
             }
         )
     return reports
@@ -108,13 +114,13 @@ def _conduct(connection: Connection, trader: str, period: Period) -> Json:
     }
 
 
-def _grades(connection: Connection, trader: str, brief: Brief) -> Json:
+def _grades(connection: Connection, trader: str, brief: Brief, closes: Closes) -> Json:
     """Grade the period's calls as the verdict does, those whose horizon has passed."""
     grades, horizons = Grades(), brief.horizons.get(trader, {})
     for sleeve, first, last in periods.id_ranges(connection, trader, brief.period):
         mark = Bookmark(horizons.get(sleeve, 0), graded=first - 1)
         while mark.horizon and mark.graded < last:
-            page = grade_page(connection, (trader, sleeve), mark, brief.pairs, 0, brief.now)
+            page = grade_page(connection, (trader, sleeve), mark, brief.pairs, 0, brief.now, closes)
             within = [each for each in page.calls if each and each[0].id <= last]
             page._replace(calls=list(within)).enter(grades, sleeve)
             if page.bookmark.graded == mark.graded:
