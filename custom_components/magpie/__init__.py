@@ -8,39 +8,39 @@ from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
-from .assembly import async_open_portfolio
+from .assembly.kept import async_open_database
+from .assembly.portfolio import async_open_portfolio
+from .assembly.providers import async_open_switchboard
+from .assembly.shelf import shelf_store
 from .backtests.runner import Backtests
 from .backup import async_set_up_backups
+from .common.errors import translated
+from .common.problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
-from .dashboard import async_set_up_dashboard
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
-from .errors import translated
-from .experiments import async_set_up_experiments
+from .features.dashboard import async_set_up_dashboard
+from .features.experiments import async_set_up_experiments
+from .features.insights import async_set_up_insights
+from .features.learning import async_set_up_learning
+from .features.live import async_set_up_live
+from .features.market import async_set_up_market
+from .features.paper_key import async_set_up_paper_key
+from .features.race import async_set_up_race
+from .features.removal import async_say_farewell
+from .features.scheduler import Scheduler
+from .features.stops import async_set_up_stops
+from .features.watching import async_set_up_watching
 from .flows.saving import start_again
-from .insights import async_set_up_insights
-from .kept import async_open_database
-from .learning import async_set_up_learning
-from .live import async_set_up_live
-from .market import async_set_up_market
 from .notifications import (
     async_listen_to_phones,
     async_remove_postbox,
     async_set_up_notifications,
     async_tell_cannot_start,
 )
-from .paper_key import async_set_up_paper_key
-from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
-from .providers import async_open_switchboard
-from .race import async_set_up_race
-from .removal import async_say_farewell
 from .runtime import MagpieConfigEntry, Runtime
-from .scheduler import Scheduler
 from .services import async_setup_services
-from .shelf import shelf_store
-from .stops import async_set_up_stops
-from .watching import async_set_up_watching
 from .websocket import async_set_up_websocket
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)

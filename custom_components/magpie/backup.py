@@ -7,15 +7,15 @@ from pathlib import Path
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.util.hass_dict import HassKey
 
+from .common.paths import folder, stamp
 from .const import DOMAIN
 from .engine.core.errors import JournalError
 from .engine.core.events import Activity, Event, Problem
 from .engine.core.records import PORTFOLIO, State
 from .engine.store import backups
 from .engine.store.copies import IS_COPY, RESTORED_AT
-from .paths import folder, stamp
+from .features.scheduler import async_daily
 from .runtime import Runtime, loaded_runtimes
-from .scheduler import async_daily
 
 _BACKING_UP: HassKey[bool] = HassKey(f"{DOMAIN}_backing_up")
 

@@ -10,6 +10,8 @@ from homeassistant.helpers.debounce import Debouncer
 from homeassistant.helpers.update_coordinator import DataUpdateCoordinator
 from homeassistant.util import dt as dt_util
 
+from .common.problems import problem_view
+from .common.venue import money_of
 from .const import CONF_VENUE, DOMAIN
 from .engine.core.events import Event
 from .engine.core.json import Json, moment
@@ -17,12 +19,10 @@ from .engine.core.money import ZERO, plain
 from .engine.core.outcomes import Cause
 from .engine.store.database import Database
 from .engine.store.reads import valuation_at
-from .engine.trading.diary_views import row_view
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
-from .engine.trading.standstill import latest_rows
-from .engine.trading.views import newest, portfolio_view, trader_names
-from .problems import problem_view
-from .venue import money_of
+from .engine.trading.views.diary import row_view
+from .engine.trading.views.portfolio import newest, portfolio_view, trader_names
+from .engine.trading.views.standstill import latest_rows
 
 _LOGGER = logging.getLogger(__name__)
 

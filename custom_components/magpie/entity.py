@@ -6,7 +6,7 @@ from homeassistant.helpers.update_coordinator import CoordinatorEntity
 
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
-from .engine.trading.trader import Role, Trader
+from .engine.trading.state.trader import Role, Trader
 
 
 class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):

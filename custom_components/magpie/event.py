@@ -6,11 +6,11 @@ from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
+from .common.venue import money_of
 from .entity import MagpieEntity
 from .notifications.news import EVENT_LOGBOOK, NEWS_TYPES, SIGNAL_NEWS, News
 from .notifications.targets import LENGTH
 from .runtime import MagpieConfigEntry
-from .venue import money_of
 
 PARALLEL_UPDATES = 0
 

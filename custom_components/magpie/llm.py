@@ -11,6 +11,7 @@ from homeassistant.helpers import config_validation as cv, entity_registry as er
 from homeassistant.util import dt as dt_util
 import probatio
 
+from .common.venue import money_of
 from .const import DOMAIN
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.json import Json
@@ -21,7 +22,6 @@ from .notifications.news import row_message
 from .notifications.text import quoted
 from .runtime import Runtime, loaded_runtimes
 from .services.reading import async_diary_page
-from .venue import money_of
 
 MAX_ROWS = 20
 

@@ -13,7 +13,7 @@ from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 from .coordinator import MagpieCoordinator
 from .engine.core.json import Json
 from .engine.core.market import coin_of
-from .engine.trading.trader import Role, Trader
+from .engine.trading.state.trader import Role, Trader
 from .entity import MagpieEntity
 from .runtime import MagpieConfigEntry
 from .sensor_descriptions import (

@@ -16,7 +16,7 @@ from homeassistant.const import PERCENTAGE
 from .engine.core.json import Json
 from .engine.core.outcomes import Outcome
 from .engine.learning.evidence import Verdict
-from .engine.trading.trader import Role
+from .engine.trading.state.trader import Role
 
 STATUSES = ["active", "halted", "not_answering", "failing", "standing_aside"]
 

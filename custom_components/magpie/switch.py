@@ -8,9 +8,9 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
+from .common.errors import user_errors
+from .common.permissions import async_require_admin
 from .entity import MagpieEntity
-from .errors import user_errors
-from .permissions import async_require_admin
 from .runtime import MagpieConfigEntry, Runtime
 
 PARALLEL_UPDATES = 0

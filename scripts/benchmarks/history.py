@@ -21,6 +21,7 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import ClientSession
 
+from custom_components.magpie.assembly.entrants import with_decider
 from custom_components.magpie.engine.core.time import DAY, HOUR, ManualClock
 from custom_components.magpie.engine.learning.judge import Judge
 from custom_components.magpie.engine.learning.review import Reviews
@@ -32,13 +33,12 @@ from custom_components.magpie.engine.store.batch import Batch
 from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.store.schema import MIGRATIONS
 from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.feed_watch import FeedWatch
 from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
 from custom_components.magpie.engine.trading.replay import replay
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.trading.watch.feed_watch import FeedWatch
 from custom_components.magpie.engine.venues.exchange import Exchange
 from custom_components.magpie.engine.venues.paper import InstantVenue
-from custom_components.magpie.entrants import with_decider
 from scripts.hass.instance import HOME
 from tests.standins import lifelike, server
 

@@ -14,7 +14,7 @@ from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
 from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.strategies.loader import load_strategy
 from custom_components.magpie.engine.trading.portfolio import WATCH_EVERY, Portfolio, Setup
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import START
 

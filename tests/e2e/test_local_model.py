@@ -63,7 +63,7 @@ async def test_it_decides_fills_survives_a_kill_and_is_missed_when_gone(
         await api.action("switch.turn_on", entity_id="switch.magpie_halt")
         rows = await diary(api)
         cash = (await api.until_state("sensor.magpie_cash"))["state"]
-        assert complaints(hass, "custom_components.magpie.problems") == []
+        assert complaints(hass, "custom_components.magpie.common.problems") == []
         await hass.kill()
 
     for row in reversed(rows):

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.trading.views import portfolio_view
+from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
 from tests.standins.models import answer
 
 from .workbench import ONE_SLEEVE, endings

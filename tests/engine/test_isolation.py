@@ -8,8 +8,8 @@ import pytest
 
 from custom_components.magpie.engine.core.errors import JournalError
 from custom_components.magpie.engine.core.time import HOUR
-from custom_components.magpie.engine.trading import slot
-from custom_components.magpie.engine.trading.checks import rule_on
+from custom_components.magpie.engine.trading.execution.checks import rule_on
+from custom_components.magpie.engine.trading.turns import slot
 
 from .workbench import ONE_SLEEVE, START, endings, problems
 

@@ -14,7 +14,7 @@ from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
 from custom_components.magpie.engine.strategies.loader import load_strategy
 from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 from custom_components.magpie.engine.venues.catalog import VENUES
 from custom_components.magpie.engine.venues.exchange import VenueSettings
 

@@ -8,7 +8,7 @@ from homeassistant.setup import async_setup_component
 import probatio
 import pytest
 
-from custom_components.magpie.ai_task_dialect import AiTask
+from custom_components.magpie.assembly.ai_task_dialect import AiTask
 from custom_components.magpie.engine.core.model import Question
 from custom_components.magpie.engine.llm.answers import object_schema
 from tests.standins.models import answer

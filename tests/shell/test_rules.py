@@ -8,10 +8,10 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.setup import async_setup_component
 import pytest
 
+from custom_components.magpie.assembly.entrants import async_find_strategy
+from custom_components.magpie.assembly.rules import GUARDED, has_limits, with_rules
 from custom_components.magpie.engine.core.policy import NO_POLICY
-from custom_components.magpie.engine.trading import broker
-from custom_components.magpie.entrants import async_find_strategy
-from custom_components.magpie.rules import GUARDED, has_limits, with_rules
+from custom_components.magpie.engine.trading.execution import broker
 from tests.standins.models import answer
 
 from .support import (

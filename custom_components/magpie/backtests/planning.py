@@ -7,6 +7,8 @@ from typing import Any
 
 from homeassistant.const import CONF_MODEL
 
+from ..assembly.entrants import async_find_strategy, models_of, with_decider
+from ..common.paths import folder, path_inside
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
 from ..engine.core.candles import Candle
 from ..engine.core.market import Fees, Pair
@@ -18,9 +20,7 @@ from ..engine.lab.backtest.tape import Recording
 from ..engine.lab.candle_files.faults import Hints
 from ..engine.market.feeds.stored import NOTE_KIND
 from ..engine.strategies.strategy import Strategy
-from ..engine.trading.trader import Entrant, Role
-from ..entrants import async_find_strategy, models_of, with_decider
-from ..paths import folder, path_inside
+from ..engine.trading.state.trader import Entrant, Role
 from ..runtime import Runtime
 from .turns import async_between_turns
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from homeassistant.core import HomeAssistant
 
+from ..common.paths import folder
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.lab.backtest.shelf import load_result, past_runs
-from ..paths import folder
 
 if TYPE_CHECKING:
     from .worker import Worker

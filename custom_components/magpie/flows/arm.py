@@ -8,6 +8,7 @@ from homeassistant.const import CONF_MODEL, CONF_NAME
 from homeassistant.helpers.selector import TextSelector, TextSelectorConfig
 import probatio
 
+from ..assembly.entrants import check_pairs, refusal_text, with_decider
 from ..const import (
     CONF_DECIDER,
     CONF_PROVIDER,
@@ -21,8 +22,7 @@ from ..engine.core.errors import RefusalError
 from ..engine.core.tasks import side_by_side
 from ..engine.llm.cost import Cost
 from ..engine.strategies.strategy import Strategy
-from ..engine.trading.trader import Role
-from ..entrants import check_pairs, refusal_text, with_decider
+from ..engine.trading.state.trader import Role
 from .fields import FormError, async_check_strategy, async_strategy_selector, dropdown
 from .models import Catalogue
 from .pasted_arms import CONF_ARMS, MAX_ARMS, read_arms

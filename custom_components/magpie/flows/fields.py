@@ -18,16 +18,16 @@ from homeassistant.helpers.selector import (
     TextSelectorType,
 )
 
-from ..assembly import open_exchange
+from ..assembly.entrants import async_find_strategy
+from ..assembly.portfolio import open_exchange
+from ..common.paths import folder
+from ..common.problems import as_text
 from ..const import CONF_PAIRS
 from ..engine.core.errors import VenueError
 from ..engine.core.market import Pair, pair_named
 from ..engine.core.time import WallClock
 from ..engine.strategies.loader import StrategyError, strategy_names
 from ..engine.strategies.strategy import Strategy
-from ..entrants import async_find_strategy
-from ..paths import folder
-from ..problems import as_text
 from ..texts import async_texts
 
 MAX_PAIRS = 30

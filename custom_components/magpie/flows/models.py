@@ -11,7 +11,9 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 import probatio
 
-from ..ai_task_dialect import AI_TASK
+from ..assembly.ai_task_dialect import AI_TASK
+from ..assembly.entrants import models_of, refusal_text
+from ..assembly.providers import access_of, connect, providers_of
 from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_PRICES, CONF_PROVIDER
 from ..engine.core.errors import RefusalError
 from ..engine.core.model import Question
@@ -27,8 +29,6 @@ from ..engine.llm.prices import LIST_PRICES, PRICES_DATED
 from ..engine.llm.providers import PROVIDERS
 from ..engine.strategies.expense import expected_cost
 from ..engine.strategies.strategy import Strategy
-from ..entrants import models_of, refusal_text
-from ..providers import access_of, connect, providers_of
 from .fields import FormError, dropdown
 
 _TEST = Question(

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..common.problems import problem_view
 from ..engine.core.events import Problem
-from ..problems import problem_view
 from .memory import Told
 from .message import Kind, Message
 from .news import News

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ..common.problems import alarms
 from ..engine.core.errors import JournalError
 from ..engine.core.json import Json
 from ..engine.core.market import coin_of
 from ..engine.core.outcomes import Outcome
 from ..engine.deciders.lessons import LESSONS
-from ..engine.trading.diary_views import row_view
-from ..engine.trading.views import trader_names
-from ..problems import alarms
+from ..engine.trading.views.diary import row_view
+from ..engine.trading.views.portfolio import trader_names
 from ..runtime import Runtime
 from .message import Message
 from .news import cause_in_words, row_message

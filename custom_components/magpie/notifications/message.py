@@ -7,7 +7,7 @@ from typing import Final
 
 from homeassistant.config_entries import ConfigEntry
 
-from ..venue import money_of
+from ..common.venue import money_of
 from .text import bare, clipped, inert
 
 CONF_TARGETS: Final = "notify_targets"

@@ -12,9 +12,9 @@ from ..engine.core.market import coin_of
 from ..engine.core.orders import Side
 from ..engine.core.outcomes import Cause, Origin, Outcome
 from ..engine.core.records import Row
-from ..engine.trading.diary_views import row_view
 from ..engine.trading.portfolio import Portfolio
-from ..engine.trading.views import trader_names
+from ..engine.trading.views.diary import row_view
+from ..engine.trading.views.portfolio import trader_names
 from .message import Kind, Message
 from .text import cash, counted, price, quoted, spoken
 

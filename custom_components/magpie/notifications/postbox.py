@@ -12,9 +12,9 @@ from homeassistant.helpers.start import async_at_started
 from homeassistant.util.hass_dict import HassKey
 
 from ..const import DOMAIN
-from ..dashboard import async_dashboard_path
 from ..engine.core.events import Problem
 from ..engine.core.json import Json
+from ..features.dashboard import async_dashboard_path
 from .buttons import issue_button
 from .memory import Backlog, Memory, MemoryStore
 from .message import Message, switched_on

@@ -5,16 +5,16 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 import probatio
 
+from ..common.errors import translated
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.core.money import plain
 from ..engine.core.outcomes import Cause
 from ..engine.reconciliation.tally import written
-from ..engine.trading.diary_views import row_view
 from ..engine.trading.liquidation import liquidate
-from ..engine.trading.views import trader_names
-from ..errors import translated
-from ..live import reconciliation_view
+from ..engine.trading.views.diary import row_view
+from ..engine.trading.views.portfolio import trader_names
+from ..features.live import reconciliation_view
 from ..runtime import Runtime
 from .action import Action
 

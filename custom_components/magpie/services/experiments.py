@@ -12,14 +12,14 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util.file import WriteError, write_utf8_file
 import probatio
 
+from ..common.errors import translated
+from ..common.paths import export_path
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.lab.experiments.markdown import markdown
 from ..engine.lab.experiments.register import Experiment
 from ..engine.store.periods import Period
-from ..errors import translated
-from ..experiments import async_report
-from ..paths import export_path
+from ..features.experiments import async_report
 from ..runtime import Runtime
 from .action import Action
 from .reading import MOMENT

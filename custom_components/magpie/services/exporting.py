@@ -9,15 +9,15 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import slugify
 import probatio
 
+from ..common.errors import translated
+from ..common.paths import export_path, stamp
+from ..common.venue import is_live
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.store.copies import opened
 from ..engine.store.exports import EXPORTS, Selection, write_csv
-from ..engine.trading.views import trader_names
-from ..errors import translated
-from ..paths import export_path, stamp
+from ..engine.trading.views.portfolio import trader_names
 from ..runtime import Runtime
-from ..venue import is_live
 from .action import Action
 from .reading import MOMENT
 

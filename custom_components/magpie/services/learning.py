@@ -6,7 +6,7 @@ import probatio
 
 from ..engine.core.json import Json
 from ..engine.learning.scorecard import scorecard
-from ..engine.trading.trader import Role
+from ..engine.trading.state.trader import Role
 from ..runtime import Runtime
 from .action import Action
 from .reading import trader_id

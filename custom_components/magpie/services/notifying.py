@@ -5,10 +5,10 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 import probatio
 
+from ..common.errors import translated
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.core.time import DAY
-from ..errors import translated
 from ..notifications.digest import async_digest
 from ..notifications.postbox import TEST, async_get_postbox
 from ..notifications.targets import targets_in

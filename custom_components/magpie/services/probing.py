@@ -9,6 +9,8 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
+from ..assembly.entrants import async_find_strategy, models_of
+from ..common.venue import is_live
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
 from ..engine.core.decisions import Sleeve
 from ..engine.core.errors import RefusalError
@@ -19,10 +21,8 @@ from ..engine.lab.probes.scenarios import SCENARIOS
 from ..engine.llm.names import choice_named
 from ..engine.store.learning import latest_notes
 from ..engine.strategies.strategy import Strategy
-from ..engine.trading.trader import Role, Trader
-from ..entrants import async_find_strategy, models_of
+from ..engine.trading.state.trader import Role, Trader
 from ..runtime import Runtime
-from ..venue import is_live
 from .action import Action
 from .reading import trader_id
 

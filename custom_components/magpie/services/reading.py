@@ -8,6 +8,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import dt as dt_util
 import probatio
 
+from ..common.permissions import async_require_admin
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.core.market import pair_named
@@ -15,9 +16,8 @@ from ..engine.core.outcomes import Outcome
 from ..engine.deciders.watcher import ORDER_BOOKS, books_subject
 from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
 from ..engine.store.watching import note_at
-from ..engine.trading.diary_views import attempt_view, row_view
-from ..engine.trading.views import trader_names
-from ..permissions import async_require_admin
+from ..engine.trading.views.diary import attempt_view, row_view
+from ..engine.trading.views.portfolio import trader_names
 from ..runtime import Runtime
 from .action import Action
 

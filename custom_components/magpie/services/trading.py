@@ -11,8 +11,8 @@ from ..engine.core import validators
 from ..engine.core.errors import RefusalError
 from ..engine.core.json import Json
 from ..engine.core.money import plain
-from ..engine.trading.diary_views import row_view
-from ..engine.trading.views import trader_names
+from ..engine.trading.views.diary import row_view
+from ..engine.trading.views.portfolio import trader_names
 from ..runtime import Runtime
 from .action import Action
 

@@ -9,13 +9,13 @@ from homeassistant.exceptions import Unauthorized
 import probatio
 
 from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
+from ..common.paths import folder
 from ..const import CONF_STRATEGY
 from ..engine.core.json import Json
 from ..engine.core.money import plain
 from ..engine.lab.backtest.shelf import RUN_ID
 from ..engine.strategies.loader import strategy_names
-from ..engine.trading.trader import Role
-from ..paths import folder
+from ..engine.trading.state.trader import Role
 from ..runtime import Runtime
 
 MAX_FILES = 500

@@ -9,8 +9,8 @@ from sqlite3 import Connection
 from ..engine.core.json import Json
 from ..engine.core.time import DAY
 from ..engine.store.curves import Point, Trade, points_at, sample_times, trades_since, unable_at
-from ..engine.trading.roster import profiles
-from ..engine.trading.standstill import standstill
+from ..engine.trading.state.roster import profiles
+from ..engine.trading.views.standstill import standstill
 from ..runtime import Runtime
 
 POINTS = 240

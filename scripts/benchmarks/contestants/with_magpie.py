@@ -17,7 +17,7 @@ from custom_components.magpie.engine.lab.backtest.run import Run
 from custom_components.magpie.engine.lab.backtest.sources import from_files
 from custom_components.magpie.engine.lab.candle_files.faults import Hints
 from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 
 STRATEGY, OUT = map(Path, sys.argv[1:3])
 FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[3:])]

@@ -15,7 +15,7 @@ from custom_components.magpie.engine.lab.backtest.run import Run
 from custom_components.magpie.engine.lab.backtest.tape import Recording
 from custom_components.magpie.engine.lab.table import Table
 from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 
 FIRST = int(datetime(2024, 3, 4, tzinfo=UTC).timestamp())
 ONE_PERCENT = Fees(Decimal("0.01"), Decimal("0.01"))

@@ -6,7 +6,7 @@ import pytest
 
 from custom_components.magpie.engine.core.outcomes import Cause, Outcome
 from custom_components.magpie.engine.core.time import MINUTE
-from custom_components.magpie.engine.trading.broker import tag
+from custom_components.magpie.engine.trading.execution.broker import tag
 from tests.engine.workbench import of
 from tests.standins.kraken import Fault
 from tests.standins.models import answer

@@ -8,7 +8,7 @@ from custom_components.magpie.engine.learning.leaderboard import leaderboard
 from custom_components.magpie.engine.learning.review import Reviews
 from custom_components.magpie.engine.learning.scorecard import scorecard, summary
 from custom_components.magpie.engine.trading.replay import replay
-from custom_components.magpie.engine.trading.views import portfolio_view
+from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
 from tests.engine.workbench import ONE_SLEEVE
 
 

@@ -12,7 +12,7 @@ from custom_components.magpie.engine.llm.cost import Cost
 from custom_components.magpie.engine.llm.names import Choice
 from custom_components.magpie.engine.llm.prices import PriceTable
 from custom_components.magpie.engine.store.costs import cost_between, costs_since
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 from tests.standins.models import answer, chat_reply
 
 from ..workbench import ONE_SLEEVE, endings, of

@@ -11,7 +11,7 @@ from custom_components.magpie.engine.market.feeds import funding, live, open_fee
 from custom_components.magpie.engine.market.feeds.catalog import FEEDS, feed_list
 from custom_components.magpie.engine.market.feeds.stored import NOTE_KIND, RecordedFeeds
 from custom_components.magpie.engine.strategies.loader import StrategyError
-from custom_components.magpie.engine.trading.feed_watch import FeedWatch
+from custom_components.magpie.engine.trading.watch.feed_watch import FeedWatch
 from custom_components.magpie.engine.venues.kraken.prices import KrakenPrices
 from tests.engine.workbench import problems
 

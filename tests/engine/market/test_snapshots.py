@@ -8,7 +8,7 @@ import pytest
 
 from custom_components.magpie.engine.core.candles import Candle
 from custom_components.magpie.engine.market.history import roll_up
-from custom_components.magpie.engine.trading.views import portfolio_view
+from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
 from tests.engine.workbench import problems
 from tests.standins.models import answer
 

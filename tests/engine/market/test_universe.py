@@ -9,9 +9,9 @@ from custom_components.magpie.engine.core.errors import RefusalError
 from custom_components.magpie.engine.core.events import Activity
 from custom_components.magpie.engine.market import coingecko
 from custom_components.magpie.engine.market.web import Web
-from custom_components.magpie.engine.trading.top_coins import Dynamic
-from custom_components.magpie.engine.trading.universe import Additions
-from custom_components.magpie.engine.trading.views import portfolio_view
+from custom_components.magpie.engine.trading.coins.top_coins import Dynamic
+from custom_components.magpie.engine.trading.coins.universe import Additions
+from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
 from tests.engine.workbench import problems
 from tests.standins.models import answer
 

@@ -20,7 +20,7 @@ from custom_components.magpie.engine.core.time import HOUR, ManualClock
 from custom_components.magpie.engine.store.batch import Batch
 from custom_components.magpie.engine.strategies.schema import validate
 from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
-from custom_components.magpie.engine.trading.trader import Entrant, Role
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 from custom_components.magpie.engine.venues.exchange import Exchange
 from custom_components.magpie.engine.venues.paper import InstantVenue, PaperVenue
 

@@ -7,7 +7,7 @@ from aiohttp import web
 import pytest
 
 from custom_components.magpie.engine.core.time import HOUR, MINUTE
-from custom_components.magpie.engine.trading.insights import markets_view
+from custom_components.magpie.engine.trading.views.insights import markets_view
 from tests.engine.workbench import ONE_SLEEVE, START, endings, of
 from tests.standins.strategists import forecasts
 

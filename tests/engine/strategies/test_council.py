@@ -10,7 +10,7 @@ from custom_components.magpie.engine.core.errors import RefusalError
 from custom_components.magpie.engine.core.events import Activity
 from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.expense import expected_cost
-from custom_components.magpie.engine.trading.insights import minutes_view
+from custom_components.magpie.engine.trading.views.insights import minutes_view
 from tests.engine.workbench import endings, of
 from tests.standins.strategists import agreeable, veto, vote
 

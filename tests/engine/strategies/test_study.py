@@ -11,7 +11,7 @@ from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.deciders.analyst.grades import Score
 from custom_components.magpie.engine.deciders.analyst.tuning import adjust, tuned
 from custom_components.magpie.engine.strategies.expense import expected_cost
-from custom_components.magpie.engine.trading.insights import markets_view
+from custom_components.magpie.engine.trading.views.insights import markets_view
 from custom_components.magpie.engine.venues.kraken import prices
 from tests.engine.workbench import START, of
 from tests.standins.strategists import agreeable, forecasts

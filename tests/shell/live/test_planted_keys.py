@@ -13,12 +13,12 @@ from homeassistant.util import dt as dt_util
 import pytest
 from pytest_homeassistant_custom_component.common import async_capture_events
 
+from custom_components.magpie.assembly.market_options import KEY_OPTIONS
 from custom_components.magpie.diagnostics import async_get_config_entry_diagnostics
 from custom_components.magpie.engine.llm.providers import PROVIDERS
 from custom_components.magpie.engine.market.feeds.catalog import FEEDS
 from custom_components.magpie.engine.store import texts
 from custom_components.magpie.engine.venues.bitfinex import prices
-from custom_components.magpie.market_options import KEY_OPTIONS
 from tests.shell.everything import actions, command_replies
 from tests.shell.forms import add_provider, paste_arms
 from tests.shell.support import KEY, action, add_portfolio, change_options, settle, write_strategy

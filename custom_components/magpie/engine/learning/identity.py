@@ -6,7 +6,7 @@ from decimal import Decimal
 from hashlib import sha256
 
 from ..core.money import plain
-from ..trading.trader import Entrant
+from ..trading.state.trader import Entrant
 
 
 def fingerprint(entrant: Entrant) -> str:

@@ -17,7 +17,7 @@ from ..store.costs import charges_after
 from ..store.database import Database
 from ..store.learning import PAGE, decisions_after, entries_after, valuations_after
 from ..trading.portfolio import Portfolio
-from ..trading.roster import profiles
+from ..trading.state.roster import profiles
 from .grading import Bookmark, grade_page
 from .identity import fingerprint
 from .record import TrackRecord

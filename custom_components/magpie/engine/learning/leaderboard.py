@@ -6,7 +6,7 @@ from decimal import Decimal
 from ..core.json import Json, percent
 from ..core.money import ZERO, plain, round_down
 from ..core.time import iso
-from ..trading.trader import HODLER
+from ..trading.state.trader import HODLER
 from .judge import Judge
 from .tally import Tally
 

@@ -6,7 +6,7 @@ from ..core.json import Json
 from ..core.records import Row
 from ..core.time import DAY, format_duration, iso
 from ..deciders.wording import in_quotes
-from ..trading.trader import Trader
+from ..trading.state.trader import Trader
 
 _VERDICTS = {
     "skill": "Your timing is better than luck would explain.",

@@ -13,9 +13,9 @@ from ..core.records import Row, State, Transcript
 from ..core.time import HOUR
 from ..deciders.lessons import LESSONS, revise_lessons
 from ..store.diary import DiaryFilter, diary_rows
-from ..trading.roster import PROFILE
-from ..trading.trader import Trader
-from ..trading.views import trader_view
+from ..trading.state.roster import PROFILE
+from ..trading.state.trader import Trader
+from ..trading.views.portfolio import trader_view
 from .judge import Judge
 from .report import review_report
 from .scorecard import LAST_REVIEW, review_view, scorecard

@@ -10,7 +10,7 @@ from ..core.money import plain, round_down
 from ..core.time import iso
 from ..deciders.lessons import LESSONS
 from ..store.learning import latest_notes
-from ..trading.views import trader_names
+from ..trading.views.portfolio import trader_names
 from .evidence import PROMISING_AT, skill_at
 from .grades import BAND_EDGES, NO_CONFIDENCE, Count, Grades
 from .judge import Judge

@@ -20,7 +20,7 @@ from ..store.database import Database
 from ..store.learning import PAGE, decisions_after
 from ..store.watching import rows_until
 from ..trading.portfolio import Portfolio
-from ..trading.trader import Trader
+from ..trading.state.trader import Trader
 
 REVIEW_AFTER = 2 * MINUTE
 # A later decision's prices serve if they are this close to the moment, and otherwise a candle's.

@@ -13,7 +13,7 @@ from ..store.copies import RESTORED_AT
 from ..store.database import Database
 from ..store.orders import orders_named
 from ..trading.portfolio import Portfolio
-from ..trading.roster import PROFILE
+from ..trading.state.roster import PROFILE
 from .comparison import Comparison, Difference, changes_of, compare, holdings_of
 from .statement import Statement, read_balances
 from .tally import OVERLAP, TALLY, Amounts, Tally, added, written

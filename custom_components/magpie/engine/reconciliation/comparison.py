@@ -10,7 +10,7 @@ from ..core.ledger import Posting
 from ..core.market import Mids, coin_of
 from ..core.money import CASH_STEP, ZERO, split
 from ..core.orders import Order, Status
-from ..trading.trader import Trader
+from ..trading.state.trader import Trader
 from .statement import Statement
 from .tally import Amounts, Tally, added
 

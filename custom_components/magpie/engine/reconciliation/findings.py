@@ -11,7 +11,7 @@ from ..core.money import plain
 from ..core.orders import Side
 from ..core.outcomes import Cause, Obstacle, Origin
 from ..trading.portfolio import Portfolio
-from ..trading.ticket import Ticket
+from ..trading.state.ticket import Ticket
 from .auditor import Audit
 from .comparison import ROUNDING, Difference
 

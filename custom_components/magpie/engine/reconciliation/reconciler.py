@@ -15,7 +15,7 @@ from ..core.records import Record
 from ..core.time import DAY, MINUTE, within
 from ..store.database import Database
 from ..trading.portfolio import Portfolio
-from ..trading.ticket import Ticket
+from ..trading.state.ticket import Ticket
 from . import custody
 from .auditor import Auditor
 from .comparison import Difference

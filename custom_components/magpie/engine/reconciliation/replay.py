@@ -15,11 +15,11 @@ from ..core.orders import NO_FILL, Kind, Order, Side
 from ..core.outcomes import Origin, Outcome
 from ..core.records import Row
 from ..risk.plan import Plan as ExitPlan
-from ..trading.booking import own_part
-from ..trading.broker import tag
-from ..trading.plans import Position, home_of
+from ..trading.execution.booking import own_part
+from ..trading.execution.broker import tag
+from ..trading.execution.plans import Position, home_of
 from ..trading.portfolio import Portfolio
-from ..trading.trader import Trader
+from ..trading.state.trader import Trader
 from .tally import Tally
 
 REPLAYED = "Replayed from the venue's records."

@@ -13,9 +13,9 @@ from ..core.market import Mids, Pair
 from ..core.money import ONE, ZERO, plain, round_down, split
 from ..core.records import Record
 from ..market.market import Market
-from .keeper import Keeper
-from .legs import EXPIRY_MARGIN, MAKER_WAIT
-from .trader import Trader
+from .execution.legs import EXPIRY_MARGIN, MAKER_WAIT
+from .state.keeper import Keeper
+from .state.trader import Trader
 
 # Entered with the signed amount. It may refuse, and gives records to store with the entries.
 type Custody = Callable[[Decimal], AbstractAsyncContextManager[Sequence[Record]]]

@@ -26,23 +26,23 @@ from ..market.feeds import Feeds
 from ..market.history import CandleHistory
 from ..market.market import Market
 from ..venues.exchange import Exchange
-from . import roster
-from .broker import TAG, Broker
-from .desk import Desk, Turn
-from .executor import Executor
-from .forced_sales import ForcedSales
+from .coins.forced_sales import ForcedSales
+from .coins.universe import Additions, Universe
+from .execution.broker import TAG, Broker
+from .execution.executor import Executor
+from .execution.stops import Stops
 from .funding import Funding
-from .halt import Halt
-from .health import ClockWatch, failure_problems
-from .keeper import Keeper
-from .price_watch import PriceWatch
-from .routines import Routines
-from .sentry import Sentry
-from .slot import Slots
-from .standings import Standings
-from .stops import Stops
-from .trader import HODLER, Entrant, Role, Trader
-from .universe import Additions, Universe
+from .routines.routines import Routines
+from .state import roster
+from .state.desk import Desk, Turn
+from .state.halt import Halt
+from .state.keeper import Keeper
+from .state.standings import Standings
+from .state.trader import HODLER, Entrant, Role, Trader
+from .turns.slot import Slots
+from .watch.health import ClockWatch, failure_problems
+from .watch.price_watch import PriceWatch
+from .watch.sentry import Sentry
 
 _LOGGER = logging.getLogger(__name__)
 

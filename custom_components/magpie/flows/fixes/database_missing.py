@@ -5,9 +5,9 @@ from typing import Any
 from homeassistant.components.repairs import RepairsFlowResult
 import probatio
 
+from ...assembly.kept import async_attach, async_find_kept, async_start_over
 from ...const import CONF_DATABASE, CONF_TAG
 from ...engine.core.errors import JournalError
-from ...kept import async_attach, async_find_kept, async_start_over
 from ..fields import FormError
 from ..live.fields import kept_selector
 from ..steps import async_form

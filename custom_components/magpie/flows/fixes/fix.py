@@ -9,8 +9,8 @@ from homeassistant.config_entries import ConfigEntryState
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 
+from ...common.errors import user_errors
 from ...const import DOMAIN
-from ...errors import user_errors
 from ...runtime import MagpieConfigEntry, Runtime
 from ..fields import FormError
 

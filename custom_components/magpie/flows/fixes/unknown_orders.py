@@ -5,11 +5,11 @@ from typing import Any
 from homeassistant.components.repairs import RepairsFlowResult
 import probatio
 
+from ...common.problems import as_text
 from ...engine.core.money import plain
 from ...engine.core.orders import Order
 from ...engine.core.time import iso
 from ...engine.reconciliation.replay import Plan
-from ...problems import as_text
 from ..fields import dropdown
 from ..steps import async_form
 from .fix import Fix

@@ -12,14 +12,14 @@ from homeassistant.helpers.selector import (
     SelectSelectorMode,
 )
 
-from ...assembly import open_exchange
+from ...assembly.kept import Kept
+from ...assembly.portfolio import open_exchange
 from ...const import CONF_DATABASE
 from ...engine.core.account import Account
 from ...engine.core.errors import VenueError
 from ...engine.core.ports import Prices
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import PreflightError
-from ...kept import Kept
 from ..fields import FormError
 
 

@@ -11,6 +11,8 @@ from homeassistant.config_entries import (
 from homeassistant.const import CONF_CURRENCY, CONF_NAME
 import probatio
 
+from ...assembly.kept import Kept, async_find_kept
+from ...common.venue import is_live
 from ...const import (
     CONF_DATABASE,
     CONF_MAKER_FEE,
@@ -22,10 +24,8 @@ from ...const import (
 )
 from ...engine.core.market import coin_of
 from ...engine.reconciliation.preflight import Survey, survey
-from ...engine.trading.trader import Role
+from ...engine.trading.state.trader import Role
 from ...engine.venues.catalog import VENUES
-from ...kept import Kept, async_find_kept
-from ...venue import is_live
 from ..exchange_key import KEY_FIELDS
 from ..fields import COINS, async_check_pairs, async_check_strategy, dropdown
 from ..paper import DEFAULT_COINS, DEFAULT_NAME

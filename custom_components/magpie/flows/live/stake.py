@@ -7,11 +7,11 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.const import CONF_CURRENCY
 import probatio
 
+from ...assembly.rules import CONF_STOPS, GUARDED, has_limits, with_rules
 from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
 from ...engine.core.money import CENT, plain, round_down
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import smallest_stake, try_orders
-from ...rules import CONF_STOPS, GUARDED, has_limits, with_rules
 from ...services.trading import MAX_AMOUNT
 from ...texts import async_texts
 from ..fields import FormError, async_check_strategy, cents, number_box

@@ -6,10 +6,7 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
-from ...engine.core.market import coin_of
-from ...engine.market.feeds.cryptopanic import PLANS
-from ...engine.market.ranking import MAX_FLOOR, MAX_TOP
-from ...market_options import (
+from ...assembly.market_options import (
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
     CONF_PINNED,
@@ -17,8 +14,11 @@ from ...market_options import (
     CONF_TOP,
     KEY_OPTIONS,
 )
-from ...rules import CONF_DISCOVERY
-from ...venue import is_live, is_simulated
+from ...assembly.rules import CONF_DISCOVERY
+from ...common.venue import is_live, is_simulated
+from ...engine.core.market import coin_of
+from ...engine.market.feeds.cryptopanic import PLANS
+from ...engine.market.ranking import MAX_FLOOR, MAX_TOP
 from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box
 from ..steps import async_form
 from .section import Section

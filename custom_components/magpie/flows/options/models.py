@@ -12,12 +12,12 @@ from homeassistant.helpers.selector import (
 )
 import probatio
 
+from ...assembly.entrants import with_decider
 from ...const import CONF_BUDGET, CONF_FALLBACKS, CONF_PRICES, CONF_STRATEGY, SUBENTRY_ARM
 from ...engine.core.tasks import side_by_side
 from ...engine.llm.budget import DEFAULT_BUDGET_USD
 from ...engine.llm.cost import Cost
 from ...engine.llm.prices import LIST_PRICES, PRICES_DATED, PriceTable, read_prices, write_prices
-from ...entrants import with_decider
 from ..fields import FormError, async_check_strategy, number_box
 from ..models import Catalogue
 from ..steps import async_form

@@ -23,7 +23,7 @@ from ...llm.providers import PROVIDERS, Access
 from ...llm.switchboard import Switchboard
 from ...strategies.loader import PRESETS, load_strategy
 from ...strategies.strategy import Strategy
-from ...trading.trader import Entrant, Role
+from ...trading.state.trader import Entrant, Role
 from ..candle_files.faults import Hints
 from ..candle_files.reader import read_candles
 from .arguments import KEY_VARIABLE, parser

@@ -6,8 +6,8 @@ from datetime import tzinfo
 from ...core.cadence import Cadence, Timetable
 from ...core.time import DAY, format_duration
 from ...deciders.briefing import TIMEFRAMES
-from ...trading.order_books import BookReader
-from ...trading.trader import Entrant
+from ...trading.state.order_books import BookReader
+from ...trading.state.trader import Entrant
 
 # The longest average in a prompt, in candles.
 PROMPT_DEPTH = 200

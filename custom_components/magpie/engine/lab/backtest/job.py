@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...core.market import Fees, Pair, currency_of
 from ...core.records import Note
 from ...core.time import DAY
-from ...trading.trader import Entrant
+from ...trading.state.trader import Entrant
 
 MAX_PAIRS = 50
 MAX_STAKE = 1_000_000_000

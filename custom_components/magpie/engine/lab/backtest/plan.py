@@ -12,7 +12,7 @@ from ...core.model import Model
 from ...core.time import DAY, format_duration, iso
 from ...deciders import DECIDERS
 from ...llm.cost import Cost, estimate_cost
-from ...trading.trader import Entrant
+from ...trading.state.trader import Entrant
 from .fit import is_between_candles, shortcomings, timeframes_of, too_coarse
 from .job import Job, common_currency
 from .tape import Recording

@@ -11,7 +11,7 @@ from ...core.ledger import Entry
 from ...core.market import Pair
 from ...core.money import ZERO, exact, round_down
 from ...core.outcomes import Cause, Outcome
-from ...trading.trader import Trader
+from ...trading.state.trader import Trader
 from ..table import Table, Times
 from .metrics import Course, trade_figures
 from .signals import Signals

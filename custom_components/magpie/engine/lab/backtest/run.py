@@ -17,7 +17,7 @@ from ...store.batch import Batch
 from ...store.exports import write_csv
 from ...trading.portfolio import WATCH_EVERY, Portfolio, Setup
 from ...trading.replay import steps
-from ...trading.trader import Entrant
+from ...trading.state.trader import Entrant
 from ...venues.exchange import Exchange
 from ...venues.paper import InstantVenue
 from .allowance import Allowance, Send, send_directly

@@ -8,8 +8,8 @@ from ...core.errors import RefusalError, VenueError
 from ...core.json import Json
 from ...core.records import PORTFOLIO, Note, Record, State
 from ...core.time import iso
-from ...trading.keeper import EXPERIMENT
 from ...trading.portfolio import Portfolio
+from ...trading.state.keeper import EXPERIMENT
 from .settings import Settings, differences
 
 _LATEST = "latest_experiment"

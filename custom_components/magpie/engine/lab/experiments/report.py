@@ -20,8 +20,8 @@ from ...store.costs import cost_between
 from ...store.learning import closes_at
 from ...store.periods import Period
 from ...store.reads import valuation_at
-from ...trading.diary_views import cost_view
-from ...trading.trader import Role
+from ...trading.state.trader import Role
+from ...trading.views.diary import cost_view
 from .register import Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.

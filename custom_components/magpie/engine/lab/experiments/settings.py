@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core.money import plain
 from ...trading.portfolio import Portfolio
-from ...trading.trader import Role, Trader
+from ...trading.state.trader import Role, Trader
 
 type Settings = dict[str, str]
 

@@ -14,10 +14,10 @@ from ...core.time import iso
 from ...deciders.lessons import LESSONS
 from ...deciders.reflection import reflect
 from ...strategies.strategy import Strategy
-from ...trading.desk import Turn
-from ...trading.diary_views import attempt_view
 from ...trading.portfolio import Portfolio
-from ...trading.trader import Trader
+from ...trading.state.desk import Turn
+from ...trading.state.trader import Trader
+from ...trading.views.diary import attempt_view
 from .scenarios import Scenario
 from .staging import staged
 

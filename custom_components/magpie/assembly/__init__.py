@@ -1,0 +1,1 @@
+"""Turns a config entry into the engine's portfolio."""

@@ -1,0 +1,127 @@
+"""Finds the books of a live portfolio: its own database, a kept one, or a nightly backup."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant
+from homeassistant.util import dt as dt_util
+
+from ..common.paths import database_path, folder, stamp
+from ..const import CONF_DATABASE, CONF_SINCE, CONF_TAG, DOMAIN
+from ..engine.core.errors import JournalError
+from ..engine.core.records import PORTFOLIO, State
+from ..engine.reconciliation.tally import OVERLAP, Tally
+from ..engine.store import copies
+from ..engine.store.database import Database
+from ..engine.trading.execution.broker import TAG
+from ..engine.trading.execution.plans import PLANS
+from ..engine.trading.state.roster import PROFILE
+from ..engine.trading.state.trader import Role
+
+# What a live database says of its portfolio: venue, currency, stake and account.
+IDENTITY = "identity"
+
+
+class Kept(NamedTuple):
+    """A live portfolio's books that no entry is using. `file` is under Magpie's folder."""
+
+    file: str
+    tag: str
+    identity: Mapping[str, Any]
+    profiles: Mapping[str, Mapping[str, Any]]
+    last_active: int
+    has_stops: bool
+
+    @property
+    def name(self) -> str:
+        """The portfolio's name."""
+        return str(self.profiles[Role.BRAIN]["name"])
+
+    @property
+    def label(self) -> str:
+        """Its line in a list."""
+        time = dt_util.as_local(dt_util.utc_from_timestamp(self.last_active))
+        return f"{self.name}, {time:%Y-%m-%d %H:%M} ({self.file})"
+
+
+async def async_find_kept(hass: HomeAssistant) -> list[Kept]:
+    """Return the kept live databases and the nightly backups of live ones, newest first."""
+    root = folder(hass)
+    in_use = {database_path(hass, e.entry_id) for e in hass.config_entries.async_entries(DOMAIN)}
+
+    def find() -> list[Kept]:
+        paths = (*root.glob("*.db"), *root.glob("backups/*.db"))
+        found = filter(None, (_describe(root, path) for path in paths if path not in in_use))
+        return sorted(found, key=lambda kept: -kept.last_active)
+
+    return await hass.async_add_executor_job(find)
+
+
+async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Database:
+    """Open an entry's database. Real coins must never get new, empty books unasked."""
+    path, tag = database_path(hass, entry.entry_id), entry.data.get(CONF_TAG)
+    if not await hass.async_add_executor_job(path.exists):
+        if tag:
+            raise JournalError("database_missing", f"There is no {path.name}.")
+        if file := entry.data.get(CONF_DATABASE):
+            await async_attach(hass, entry, file)
+    database = await Database.open(path)
+    try:
+        if tag and (await database.read(copies.stored, TAG)).get(PORTFOLIO) != tag:
+            raise JournalError("database_missing", f"{path.name} holds other books, or none.")
+    except BaseException:
+        await database.close()
+        raise
+    return database
+
+
+async def async_attach(hass: HomeAssistant, entry: ConfigEntry, file: str) -> None:
+    """Give an entry that is not running a copy of kept books. Raises JournalError."""
+    path = database_path(hass, entry.entry_id)
+
+    def attach() -> None:
+        with copies.opened(folder(hass, file)) as connection:
+            _make_room(path)
+            copies.write_copy(connection, path, entry.entry_id)
+
+    await hass.async_add_executor_job(attach)
+
+
+async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
+    """Give an entry books that know only their own orders' mark, and when to look for it."""
+    path = database_path(hass, entry.entry_id)
+    await hass.async_add_executor_job(_make_room, path)
+    database = await Database.open(path)
+    try:
+        await database.write(
+            [
+                State(PORTFOLIO, TAG, entry.data[CONF_TAG]),
+                State(PORTFOLIO, copies.IS_COPY, True),
+                Tally(entry.data[CONF_SINCE] - OVERLAP).record,
+            ]
+        )
+    finally:
+        await database.close()
+
+
+def _make_room(path: Path) -> None:
+    copies.set_aside(path, stamp())
+
+
+def _describe(root: Path, path: Path) -> Kept | None:
+    # A file that is damaged, or not ours, is simply not on offer.
+    with suppress(JournalError), copies.opened(path) as connection:
+        if identity := copies.stored(connection, IDENTITY).get(PORTFOLIO):
+            plans = copies.stored(connection, PLANS).get(Role.BRAIN, ())
+            return Kept(
+                path.relative_to(root).as_posix(),
+                copies.stored(connection, TAG)[PORTFOLIO],
+                identity,
+                copies.stored(connection, PROFILE),
+                copies.last_active(connection),
+                any(plan["level"] for plan in plans),
+            )
+    return None

@@ -1,0 +1,1 @@
+"""Which coins may be bought, and which must be sold."""

@@ -1,0 +1,166 @@
+"""Which pairs each trader may buy, and why. Whatever is held can always be sold."""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ...core.errors import RefusalError, VenueError
+from ...core.events import Activity, Problem
+from ...core.market import Pair
+from ...core.records import PORTFOLIO, State
+from ...market.market import Market
+from ..state.keeper import Keeper
+from ..state.trader import Role, Trader
+from .top_coins import Dynamic, TopCoins
+
+_KEY = "universe"
+_EXTRAS = "extra_pairs"
+
+
+class Why(StrEnum):
+    """Why a pair is tracked. A trader's own pairs have its own words."""
+
+    BASE = "base"
+    PINNED = "pinned"
+    TOP = "top"
+    SELL_ONLY = "sell_only"
+    FORCED_SALE = "forced_sale"
+
+
+@dataclass(frozen=True, slots=True)
+class Additions:
+    """What a portfolio trades beside its base pairs."""
+
+    pinned: Sequence[Pair] = ()
+    dynamic: Dynamic | None = None
+
+
+class Universe:
+    """`shared` has the pairs that all may buy, each with its reason."""
+
+    def __init__(
+        self,
+        keeper: Keeper,
+        market: Market,
+        traders: Sequence[Trader],
+        currency: str,
+        base: Sequence[Pair],
+        additions: Additions,
+    ) -> None:
+        """Raise RefusalError if a strategy would not always have a pair to trade."""
+        self._keeper = keeper
+        self._market = market
+        self._traders = traders
+        self._currency = currency
+        self._base = base
+        self._fixed = dict.fromkeys(base, Why.BASE)
+        self._fixed |= {pair: Why.PINNED for pair in additions.pinned if pair not in base}
+        self._announced = False
+        self._announcing = asyncio.Lock()
+        self.shared: Mapping[Pair, Why] = {}
+        dynamic = additions.dynamic
+        self.top = TopCoins(dynamic, keeper, market.prices, currency) if dynamic else None
+        self.apply()
+        for trader in traders:
+            if self._fixed.keys().isdisjoint(trader.pairs):
+                raise RefusalError("no_pairs_in_common", strategy=trader.strategy.name)
+
+    def apply(self) -> None:
+        """Give each trader its pairs, and track those and all that are held or on order."""
+        top = self.top.pairs if self.top else ()
+        self.shared = self._fixed | {pair: Why.TOP for pair in top if pair not in self._fixed}
+        for trader in self._traders:
+            narrowed = trader.strategy.pairs_in(self._currency)
+            allowed = {**self.shared, **self.extras(trader)}
+            trader.pairs = tuple(
+                pair
+                for pair in (self._base if trader.entrant.role is Role.HODLER else allowed)
+                if not narrowed or pair in narrowed
+            )
+        own = (pair for trader in self._traders for pair in trader.pairs)
+        timeframes = (
+            size
+            for trader in self._traders
+            for size in (*trader.decider.timeframes, *trader.strategy.risk.timeframes)
+        )
+        self._market.track((*self.shared, *own, *self._held()), timeframes)
+
+    def extras(self, trader: Trader) -> Mapping[Pair, str]:
+        """Return the pairs that one trader has beside the shared ones, each with its reason."""
+        extras: Mapping[Pair, str] = self._keeper.state[trader.id].get(_EXTRAS, {})
+        return extras
+
+    async def set_extras(self, trader: Trader, pairs: Mapping[Pair, str]) -> None:
+        """Replace a trader's own pairs. They last through a restart."""
+        if pairs != self.extras(trader):
+            await self._keeper.write(State(trader.id, _EXTRAS, dict(pairs) or None))
+            self.apply()
+
+    def why(self, pair: Pair) -> str:
+        """Say why a tracked pair is tracked."""
+        own = (self.extras(trader).get(pair) for trader in self._traders)
+        if reason := self.shared.get(pair) or next(filter(None, own), None):
+            return reason
+        return Why.FORCED_SALE if pair in self.fallen() else Why.SELL_ONLY
+
+    def fallen(self) -> dict[Pair, str]:
+        """Return the pairs that came in by their rank and must now be sold, with the reason."""
+        if not self.top:
+            return {}
+        entered = self._keeper.state[PORTFOLIO].get(_KEY, {}).get("entered", ())
+        left = (pair for pair in entered if pair not in self.shared and pair in self._market.pairs)
+        return {pair: reason for pair in left if (reason := self.top.why_sell(pair))}
+
+    async def refresh(self) -> Mapping[str, list[Pair]]:
+        """Rank the altcoins now, and return what changed. A failure is in `top.error`."""
+        if self.top:
+            await self.top.refresh()
+            self.apply()
+            with suppress(VenueError):
+                await self._market.look()
+        return await self._announce()
+
+    async def tend(self) -> None:
+        """Do what is due at a watch."""
+        market = self._market
+        if self.top and self.top.due():
+            await self.refresh()
+        elif not self._announced:
+            await self._announce()
+        if len(market.pairs) > len(self.shared):
+            # Lets go of the pairs that have been sold out.
+            self.apply()
+        if market.closed is not None:
+            held = self._traders[0].books.volumes
+            closed = [_unavailable(pair) for pair in market.closed if pair in held]
+            self._keeper.problems.report(_KEY, *closed)
+
+    def _held(self) -> Iterator[Pair]:
+        for trader in self._traders:
+            yield from trader.books.volumes
+            yield from (ticket.pair for ticket in trader.tickets)
+
+    async def _announce(self) -> Mapping[str, list[Pair]]:
+        async with self._announcing:
+            pairs = list(self.shared)
+            stored = self._keeper.state[PORTFOLIO].get(_KEY, {})
+            before = stored.get("pairs", list(self._fixed))
+            entered = sorted({*stored.get("entered", ()), *pairs} - self._fixed.keys())
+            if (current := {"pairs": pairs, "entered": entered}) != stored:
+                await self._keeper.write(State(PORTFOLIO, _KEY, current))
+            self._announced = True
+        removed, held = [pair for pair in before if pair not in pairs], set(self._held())
+        change = {
+            "added": [pair for pair in pairs if pair not in before],
+            "removed": removed,
+            "sell_only": [pair for pair in removed if pair in held],
+        }
+        if any(change.values()):
+            self._keeper.events.emit(Activity("universe", change))
+        return change
+
+
+def _unavailable(pair: Pair) -> Problem:
+    return Problem("pair_unavailable", {"pair": pair}, pair.replace("/", "_"), repair=True)

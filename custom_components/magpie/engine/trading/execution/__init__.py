@@ -1,0 +1,1 @@
+"""From an allowed trade to a booked fill, stops included."""

@@ -1,0 +1,75 @@
+"""Books a fill, also one that came out larger than its sleeve."""
+
+from decimal import Decimal
+
+from ...books.flows import flow
+from ...books.trades import fill_entry
+from ...core.ledger import Entry, EntryKind, Posting
+from ...core.market import Mids
+from ...core.money import ZERO, plain, round_down
+from ...core.orders import Fill, Order, Side
+from ...core.outcomes import Cause
+from ...core.records import Record, Row
+from ..state.keeper import Keeper
+from ..state.trader import Trader
+
+
+async def book_fill(
+    keeper: Keeper, trader: Trader, order: Order, row: Row, mids: Mids, *also: Record
+) -> None:
+    """Store a final order, its entry and its row together. Hold the keeper's lock."""
+    books, time = trader.books, int(order.closed_at or keeper.clock.now())
+    fill, remark = own_part(order, books[order.sleeve].volume(order.pair))
+    if not fill.volume:
+        await keeper.write(order, *also)
+        return
+    own = order if fill is order.fill else order._replace(fill=fill)
+    entry = fill_entry(books, own, time, row.reason)
+    if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
+        cover = _cover(trader, order.sleeve, short, mids, time)
+        remark = cover.note
+        await keeper.post((books, cover))
+    filled = row.copy()
+    filled.fill = row.fill.plus(fill) if row.fill else fill
+    filled.detail = {**(row.detail or {}), "overrun": remark} if remark else row.detail
+    # A row that said the order was unknown has no outcome again, so that a crash before its last
+    # word leaves it to be finished.
+    filled.outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
+    filled.message = with_overrun(filled)
+    await keeper.post((books, entry), also=(order, filled, *also))
+    row.fill, row.detail, row.message = filled.fill, filled.detail, filled.message
+
+
+def with_overrun(row: Row) -> str:
+    """Return a row's message, with what there is to say about a fill that did not fit."""
+    remark = row.detail.get("overrun", "") if row.detail else ""
+    return row.message if remark in row.message else f"{row.message} {remark}".strip()
+
+
+def own_part(order: Order, held: Decimal) -> tuple[Fill, str]:
+    """Leave out of a sale the coins that were not the sleeve's, with what they fetched."""
+    volume, cost, fee = order.fill
+    if order.side is Side.BUY or volume <= held:
+        return order.fill, ""
+    own = Fill(held, round_down(cost * held / volume), round_down(fee * held / volume))
+    return own, f"The venue sold {plain(volume - held)} more than the sleeve held."
+
+
+def _cover(trader: Trader, sleeve: str, short: Decimal, mids: Mids, time: int) -> Entry:
+    """Bring cash from the other sleeves, the vault last. The rest was the owner's, paid in."""
+    books, shares = trader.books, trader.strategy.shares
+    postings, sources, left = [Posting(sleeve, short, short)], [], short
+    for name in sorted(books.sleeves, key=lambda name: not shares.get(name)):
+        if name != sleeve and (part := min(left, books[name].cash)):
+            postings.append(Posting(name, -part, -part))
+            sources.append(name)
+            left -= part
+    inflow = None
+    if left:
+        sources.append("the account's other cash")
+        inflow = None if books.equity(mids) is None else flow(books, left, mids)
+    note = (
+        f"The venue settled {plain(short)} more than the sleeve had, "
+        f"which came from {' and '.join(sources)}."
+    )
+    return Entry(books.trader, time, EntryKind.DRIFT, tuple(postings), ZERO, inflow, note=note)

@@ -1,0 +1,1 @@
+"""What analysts and councils do between their slots."""

@@ -1,0 +1,66 @@
+"""The halt."""
+
+from contextlib import suppress
+
+from ...core.errors import JournalError, RefusalError
+from ...core.events import Activity
+from ...core.orders import Kind, Order
+from ...core.outcomes import Origin
+from ...core.records import PORTFOLIO, State
+from .keeper import Keeper
+
+
+class Halt:
+    """Pauses every trader. A locked halt also stops stops, cancels and resuming."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        stored = keeper.state[PORTFOLIO].get("halt") or {}
+        self.on = bool(stored)
+        self.reason: str | None = stored.get("reason")
+        self.locked: bool = stored.get("locked", False)
+        self._engagements = 0
+
+    def permits(self, order: Order) -> bool:
+        """Say whether an order may be sent right now."""
+        protective = order.kind is Kind.STOP or order.origin is Origin.LIQUIDATION
+        return not self.on or (protective and not self.locked)
+
+    async def engage(self, reason: str = "user", *, locked: bool = False) -> None:
+        """Halt at once, whether or not it can be written down."""
+        self._engagements += 1
+        if not self.on or locked > self.locked:
+            self.on, self.reason, self.locked = True, reason, locked
+            self._keeper.events.emit(Activity("halted", {"reason": reason}))
+        await self._store()
+
+    async def unlock(self) -> None:
+        """Let an admin resume again, once the repair is done."""
+        self.locked = False
+        await self.save()
+
+    async def resume(self) -> None:
+        """Trade again, once that is written down."""
+        if self.locked:
+            raise RefusalError("halt_locked")
+        if not self.on:
+            return
+        engagements = self._engagements
+        await self._keeper.write(State(PORTFOLIO, "halt", None))
+        # A halt that came in during the write has the last word.
+        if engagements == self._engagements:
+            self.on, self.reason = False, None
+            self._keeper.events.emit(Activity("resumed", {}))
+
+    async def save(self) -> None:
+        """Write down a halt that is not on disk yet."""
+        if self.on and self._keeper.state[PORTFOLIO].get("halt") != self._stored_form:
+            await self._store()
+
+    @property
+    def _stored_form(self) -> dict[str, object]:
+        return {"reason": self.reason, "locked": self.locked}
+
+    async def _store(self) -> None:
+        with suppress(JournalError):
+            await self._keeper.write(State(PORTFOLIO, "halt", self._stored_form))

@@ -1,0 +1,142 @@
+"""One set of books, run by one strategy."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import tzinfo
+from decimal import Decimal
+from enum import StrEnum
+
+from ...books.books import Books
+from ...core.decisions import Decider, Sleeve
+from ...core.market import Pair
+from ...core.model import Models
+from ...core.money import ONE, ZERO
+from ...core.outcomes import SETUP_CAUSES, Cause, Obstacle, Origin, Outcome
+from ...core.ports import Venue
+from ...core.records import Row
+from ...core.time import DAY
+from ...deciders.fault import Fault
+from ...market.feeds.catalog import feed_named
+from ...strategies.strategy import Strategy
+from .desk import Desk, FundedDesk, TimedDesk
+from .order_books import BookReader
+from .ticket import Ticket
+
+_UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
+
+
+class Role(StrEnum):
+    """Only the brain trades on the portfolio's venue."""
+
+    BRAIN = "brain"
+    ARM = "arm"
+    HODLER = "hodler"
+
+
+@dataclass(frozen=True, slots=True)
+class Entrant:
+    """A trader as configured. `id` is for life; with `stands_aside`, the reason, it sits out.
+
+    A `fault` takes the place of its decider. `own_rules` marks an arm with its own strategy.
+    """
+
+    id: str
+    name: str
+    role: Role
+    strategy: Strategy
+    models: Models | None = None
+    stands_aside: str | None = None
+    fault: Fault | None = None
+    own_rules: bool = False
+
+
+HODLER = Entrant(
+    Role.HODLER,
+    "Hodler",
+    Role.HODLER,
+    Strategy("Hodl", "hodl", (Sleeve("all", ONE, None, 365 * DAY),)),
+)
+
+
+class Trader:
+    """An entrant at work."""
+
+    def __init__(
+        self, entrant: Entrant, venue: Venue, books: Books, zone: tzinfo, now: float
+    ) -> None:
+        self.entrant = entrant
+        self.id = entrant.id
+        self.strategy = entrant.strategy
+        self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
+        self.book_reader = self.decider if isinstance(self.decider, BookReader) else None
+        self.venue = venue
+        self.books = books
+        self.pairs: tuple[Pair, ...] = ()
+        # A rule reads no feed, but a gate may count its headlines.
+        self.feeds = tuple(
+            name
+            for name in self.strategy.feeds
+            if self.strategy.needs_model or feed_named(name).headlines
+        )
+        self.desks: dict[str, Desk] = {
+            sleeve.name: TimedDesk(sleeve, sleeve.cadence, zone, now)
+            if sleeve.cadence
+            else FundedDesk(sleeve, self.books)
+            for sleeve in self.strategy.sleeves
+        }
+        self.tickets: list[Ticket] = []
+        # A real account's say before an order, or with no ticket before a stop, is sent.
+        self.clearance: Callable[[Ticket | None, Pair], Awaitable[Obstacle | None]] | None = None
+        # By sleeve. Held while a trade is checked and executed, never while a model thinks.
+        self.trading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # By sleeve, the failures that nothing since has shown to be over.
+        self.failures: dict[str, Row] = {}
+
+    @property
+    def is_arm(self) -> bool:
+        """Whether it only races, as all but the brain do."""
+        return self.entrant.role is not Role.BRAIN
+
+    def free_cash(self, sleeve: str) -> Decimal:
+        """Return a sleeve's cash, less what its buys in flight have reserved."""
+        reserved = (ticket.funds for ticket in self.tickets if ticket.row.sleeve == sleeve)
+        return self.books[sleeve].cash - sum(reserved, ZERO)
+
+    def free_volume(self, sleeve: str, pair: Pair) -> Decimal:
+        """Return a sleeve's holding, less what its sales in flight have reserved."""
+        reserved = (t.volume for t in self.tickets if (t.row.sleeve, t.pair) == (sleeve, pair))
+        return self.books[sleeve].volume(pair) - sum(reserved, ZERO)
+
+    def working(self, sleeve: str) -> bool:
+        """Say whether a sleeve has a trade that is not finished."""
+        return any(ticket.row.sleeve == sleeve for ticket in self.tickets)
+
+    def unsettled(self, sleeve: str) -> bool:
+        """Say whether a sleeve has an order whose fate is not in the books yet."""
+        return any(t.row.sleeve == sleeve and t.started and not t.running for t in self.tickets)
+
+    def note(self, row: Row) -> None:
+        """Take in a row that has been stored."""
+        if (desk := self.desks.get(row.sleeve)) is None:
+            return
+        desk.note(row)
+        if row.origin is not Origin.DECISION:
+            return
+        if row.outcome is Outcome.FAILED and row.cause is not Cause.ORDER_UNKNOWN:
+            self.failures[row.sleeve] = row
+        elif self.failures and (row.outcome not in _UNASKED or row.side):
+            self.failures = {
+                sleeve: failure
+                for sleeve, failure in self.failures.items()
+                if not self._disproves(row, failure)
+            }
+
+    def _disproves(self, answered: Row, failure: Row) -> bool:
+        if answered.sleeve == failure.sleeve:
+            return answered.decision is None or answered.decision != failure.decision
+        # The fast model answering says nothing about whether the deep one was retired.
+        depths = {self.desks[row.sleeve].sleeve.deep for row in (answered, failure)}
+        comparable = len(depths) == 1 or failure.cause not in SETUP_CAUSES
+        return comparable and answered.time > failure.time

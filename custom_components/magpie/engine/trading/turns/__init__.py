@@ -1,0 +1,1 @@
+"""A sleeve's turn, and the rows that it leaves."""

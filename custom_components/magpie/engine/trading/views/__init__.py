@@ -1,0 +1,1 @@
+"""The portfolio as JSON. Amounts are strings, and what is unknown is None."""

@@ -1,0 +1,1 @@
+"""What is checked between slots, with no decider."""

@@ -1,0 +1,173 @@
+"""Follows each position between decisions: trails its stop, and takes its profit."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+from ...core.candles import Candle
+from ...core.errors import VenueError
+from ...core.ledger import Holding
+from ...core.money import ONE, exact, round_down
+from ...core.outcomes import Origin, Outcome
+from ...core.ports import Hindsight
+from ...core.time import HOUR, MINUTE, Clock, within
+from ...market.market import Market
+from ...risk.plan import NO_PLAN, Target, Terms
+from ...risk.sizing import size_sale
+from ..execution.executor import Executor
+from ..execution.plans import Position
+from ..execution.resting import stop_reason
+from ..execution.stops import Stops
+from ..state.halt import Halt
+from ..state.trader import Trader
+
+FIRST_PAUSE = 5 * MINUTE
+LONGEST_PAUSE = HOUR
+_WATCH_JITTER = MINUTE
+
+
+class Exits:
+    """Needs no model. Stops are looked at first, so a stop wins over a target in the same bar."""
+
+    def __init__(
+        self, clock: Clock, halt: Halt, market: Market, stops: Stops, executor: Executor
+    ) -> None:
+        self._clock = clock
+        self._halt = halt
+        self._market = market
+        self._stops = stops
+        self._executor = executor
+        self._started_at = clock.now()
+        # By trader and position, when the first bar that has not been seen yet opens.
+        self._unseen: dict[tuple[str, Position], float] = {}
+        # When a sale last failed, and how long to leave it.
+        self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
+
+    async def follow(self, trader: Trader) -> None:
+        """Act on the latest prices, and see that every position has its stop."""
+        plans = self._stops.plans
+        plans.follow_books(trader)
+        priced = self._priced(trader) if trader.strategy.risk.has_exits else []
+        for position in priced:
+            await self._complete_plan(trader, position)
+            await self._follow(trader, position)
+        await self._stops.protect(trader)
+        for position in priced:
+            await self._stand_in_for_stop(trader, position)
+
+    def _priced(self, trader: Trader) -> list[Position]:
+        market = self._market
+        return [
+            Position(sleeve, pair)
+            for sleeve, book in trader.books.sleeves.items()
+            for pair in book.holdings
+            if pair in market.listings and pair in market.mids and pair not in market.stale
+        ]
+
+    async def _complete_plan(self, trader: Trader, position: Position) -> None:
+        """Plan for coins that were there before the rules were, never with a stop that fires."""
+        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        known, terms = plans.get(position, NO_PLAN), Terms()
+        lacks_atr = policy.exits_need_atr and not known.atr
+        if known.level is not None and not lacks_atr:
+            return
+        if lacks_atr:
+            with suppress(VenueError):
+                terms = Terms.at(policy, await self._market.snapshot(), position.pair, None)
+        if holding := _holding(trader, position):
+            plan = plans.get(position, NO_PLAN)
+            if plan.level is None:
+                mid = self._market.mids[position.pair]
+                plan = plan.entered(policy, min(_entry(holding, mid), mid), terms)
+            plans[position] = plan._replace(atr=plan.atr or terms.atr)
+
+    async def _follow(self, trader: Trader, position: Position) -> None:
+        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        rules = policy.trailing_stop or policy.take_profit or policy.partial_take_profit
+        if not (rules and (holding := _holding(trader, position))):
+            return
+        past = await self._bars(trader, position, holding.since)
+        if position not in plans:
+            return
+        mid = self._market.mids[position.pair]
+        bars = [*((exact(bar.open), exact(bar.high)) for bar in past), (mid, mid)]
+        entry = _entry(holding, mid)
+        plan = plans[position] = plans[position].trailed(policy, entry, max(h for _, h in bars))
+        # By the price it sells at. Where a jump passed both targets, the whole position goes.
+        reached = {
+            price: target
+            for target in plan.targets(policy, entry)
+            if (price := _first_price_at(target, bars))
+        }
+        for price, target in sorted(reached.items()):
+            if self._may_sell(trader, position, target.fraction):
+                reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
+                await self._sell(
+                    trader, position, Origin.TAKE_PROFIT, reason, target.fraction, at=price
+                )
+
+    async def _bars(self, trader: Trader, position: Position, held_since: int) -> Sequence[Candle]:
+        """Return the bars since the last look, on a venue that can still trade in them."""
+        if not isinstance(trader.venue, Hindsight):
+            return ()
+        key = trader.id, position
+        since = max(self._unseen.get(key, self._started_at), held_since)
+        try:
+            bars, self._unseen[key] = await trader.venue.bars_since(position.pair, since)
+        except VenueError:
+            return ()
+        return bars
+
+    async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:
+        """Sell at market when the price is at a stop that the venue would not take."""
+        level = self._stops.plans.of(trader).get(position, NO_PLAN).stop
+        if not level or self._market.mids[position.pair] > level:
+            return
+        level = round_down(level, self._market.listings[position.pair].tick)
+        resting = self._stops.resting_at(trader, position)
+        if (resting is None or resting < level) and self._may_sell(trader, position, ONE):
+            await self._sell(trader, position, Origin.STOP, stop_reason(level), ONE)
+
+    async def _sell(
+        self,
+        trader: Trader,
+        position: Position,
+        origin: Origin,
+        reason: str,
+        fraction: Decimal,
+        *,
+        at: Decimal | None = None,
+    ) -> None:
+        """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
+        key, now = (trader.id, position, origin), self._clock.now()
+        failed_at, pause = self._failures.get(key, (now, 0))
+        if within(pause - _WATCH_JITTER, failed_at, now):
+            return
+        row = await self._executor.sell(trader, *position, origin, reason, fraction=fraction, at=at)
+        if row.outcome is Outcome.TRADED:
+            self._failures.pop(key, None)
+        elif pause and now - failed_at < 2 * LONGEST_PAUSE:
+            self._failures[key] = now, min(2 * pause, LONGEST_PAUSE)
+        else:
+            self._failures[key] = now, FIRST_PAUSE
+
+    def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
+        """Say whether a sale could go out, so that waiting leaves no row at every watch."""
+        sleeve, pair = position
+        if self._halt.on or trader.working(sleeve):
+            return False
+        held, market = trader.books[sleeve].volume(pair), self._market
+        return not size_sale(held, fraction, market.mids[pair], market.listings[pair]).outcome
+
+
+def _holding(trader: Trader, position: Position) -> Holding | None:
+    return trader.books[position.sleeve].holdings.get(position.pair)
+
+
+def _entry(holding: Holding, mid: Decimal) -> Decimal:
+    """Return the average price paid. Coins that cost nothing count as bought now."""
+    return holding.cost / holding.volume or mid
+
+
+def _first_price_at(target: Target, bars: Sequence[tuple[Decimal, Decimal]]) -> Decimal | None:
+    return next((max(target.price, open_) for open_, high in bars if high >= target.price), None)

@@ -1,0 +1,1 @@
+"""Each module ties one part of the engine to a running entry."""

@@ -1,0 +1,88 @@
+"""Looks after the traders' models: what they cost, a refused key, and an arm's retired model."""
+
+from functools import partial
+
+from homeassistant.const import CONF_MODEL
+from homeassistant.core import callback
+
+from ..const import CONF_PROVIDER
+from ..engine.core.events import Event, Problem
+from ..engine.core.json import Json
+from ..engine.core.money import plain
+from ..engine.core.records import PORTFOLIO, Row
+from ..engine.llm.budget import Budget
+from ..engine.llm.prices import PRICES_DATED
+from ..engine.llm.providers import Api
+from ..engine.strategies.expense import expected_cost
+from ..engine.trading.portfolio import Portfolio
+from ..engine.trading.views.diary import cost_view
+from ..engine.trading.watch.health import failure_problems
+from ..runtime import Runtime
+
+RETIRED_MODEL = "model_retired"
+
+
+@callback
+def async_set_up_race(runtime: Runtime) -> None:
+    """Count every stored call against the budget, and ask the user for what only they can fix."""
+    portfolio, board, budget = runtime.portfolio, runtime.switchboard, runtime.switchboard.budget
+    if budget:
+        if models := portfolio.brain.entrant.models:
+            budget.brain_needs = expected_cost(portfolio.brain.strategy, models).known
+        portfolio.keeper.on_transcript = budget.count
+        runtime.coordinator.contributors.append(partial(_add_costs, budget))
+    for name, connection in board.connections.items():
+        # An AI task has no key here: its own integration asks for a new one.
+        if connection.access.speaks is not Api.AI_TASK:
+            connection.on_key_refused = partial(_ask_for_key, runtime, name)
+            connection.on_answer = partial(_stop_asking_for_key, runtime, name)
+    _follow_arms(portfolio)
+    runtime.listen(partial(_follow_arms, portfolio))
+
+
+def _add_costs(budget: Budget, state: Json) -> None:
+    def costs(owner: str) -> Json:
+        return {"month": cost_view(budget.month[owner]), "total": cost_view(budget.total[owner])}
+
+    limits = {"budget_usd": plain(budget.limit), "prices_dated": PRICES_DATED}
+    state["ai_cost"] = costs(PORTFOLIO) | limits
+    for trader in state["traders"]:
+        trader["ai_cost"] = costs(trader["id"])
+
+
+@callback
+def _ask_for_key(runtime: Runtime, provider: str, model: str) -> None:
+    runtime.entry.async_start_reauth(
+        runtime.hass, data={CONF_PROVIDER: provider, CONF_MODEL: model}
+    )
+
+
+@callback
+def _stop_asking_for_key(runtime: Runtime, provider: str, model: str) -> None:
+    def was_refused(data: Json) -> bool:
+        return (data.get(CONF_PROVIDER), data.get(CONF_MODEL)) == (provider, model)
+
+    flows = runtime.hass.config_entries.flow
+    for flow in flows.async_progress_by_init_data_type(dict, was_refused):
+        if flow["context"].get("entry_id") == runtime.entry.entry_id:
+            flows.async_abort(flow["flow_id"])
+
+
+def _follow_arms(portfolio: Portfolio, event: Event | None = None) -> None:
+    """Offer a new model to each arm that lost its own."""
+    if event is None or type(event) is Row:
+        name = portfolio.brain.entrant.name
+        retired = (
+            Problem(
+                RETIRED_MODEL,
+                {**problem.placeholders, "name": f"{name} {arm.entrant.name}"},
+                arm.id,
+                repair=True,
+                arm=True,
+            )
+            for arm in portfolio.traders
+            if arm.is_arm and not arm.entrant.stands_aside
+            for problem in failure_problems(arm)
+            if problem.kind == RETIRED_MODEL
+        )
+        portfolio.problems.report("arms", *retired)
