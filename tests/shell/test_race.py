@@ -98,7 +98,8 @@ async def test_no_way_of_not_acting_looks_like_a_hold(hass, entry, stand_ins):
 async def test_an_arm_stands_aside_while_its_model_is_the_brain(hass, entry, stand_ins):
     await add_provider(hass, entry, "openrouter")
     await paste_arms(hass, entry, "twin:llm:openrouter@maker/Fast:free")
-    await add_arm(hass, entry, {"name": "own", "strategy": write_strategy(hass, OWN)}, {})
+    own = {"name": "own", "provider": "openai_compatible", "strategy": write_strategy(hass, OWN)}
+    await add_arm(hass, entry, own, {})
 
     shown = await traders(hass)
     assert status(hass, "twin") == ("standing_aside", "fast is the brain's own model.")
