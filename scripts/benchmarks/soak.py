@@ -1,7 +1,5 @@
 """A simulated year in one Home Assistant process, with 50 reloads."""
 
-from statistics import median
-
 from .figure import MB, Figure, at_most
 from .house import new_house
 
@@ -14,7 +12,10 @@ WARM_UP, COMPARED = 10, 10
 
 
 async def measure() -> list[Figure]:
-    """Compare the last ten readings with the ten after the warm-up."""
+    """Compare the lowest of the last ten readings with the lowest of ten after the warm-up.
+
+    A leak raises that floor, and a connection that happens to be open does not.
+    """
     async with new_house(long_lists=False) as house:
         entry_id = await house.add_portfolio()
         seen = await house.meter("soak", entry_id=entry_id, days=DAYS, reloads=RELOADS, step=STEP)
@@ -24,12 +25,9 @@ async def measure() -> list[Figure]:
 
     def growth(name: str, gauge: str, unit: str, allowed: float = 0, scale: float = 1) -> Figure:
         values = [reading[gauge] / scale for reading in readings]
-        early, late = median(values[WARM_UP:][:COMPARED]), median(values[-COMPARED:])
+        early, late = min(values[WARM_UP:][:COMPARED]), min(values[-COMPARED:])
         return at_most(name, late - early, unit, allowed, f"from {early:.7g} to {late:.7g}")
 
-    print(
-        [(r["memory"] // 100000, r["blocks"]) for r in readings], brain["trades"], brain["ai_cost"]
-    )
     return [
         growth("soak", "memory", "MB more", MEMORY_NOISE, MB),
         growth("soak_heap", "blocks", "blocks more", BLOCK_NOISE),
