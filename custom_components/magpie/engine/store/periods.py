@@ -8,6 +8,13 @@ from typing import NamedTuple
 from ..core.orders import Fill
 from . import codec
 
+# The bounds on the id spare it the trader's rows from before and after.
+_IN_EXPERIMENT = (
+    "+experiment = :experiment"
+    " AND id >= (SELECT min(id) FROM diary WHERE experiment = :experiment)"
+    " AND id <= (SELECT max(id) FROM diary WHERE experiment = :experiment)"
+)
+
 
 class Period(NamedTuple):
     """From `start` until before `end`. With an experiment, only the rows that carry its id."""
@@ -21,7 +28,7 @@ def _select(
     connection: Connection, columns: str, trader: str, period: Period, rest: str = ""
 ) -> Cursor:
     # A row has the time of its snapshot, which may be older than the experiment that it is in.
-    which = "experiment = :experiment" if period.experiment else "time >= :start AND time < :end"
+    which = _IN_EXPERIMENT if period.experiment else "time >= :start AND time < :end"
     sql = f"SELECT {columns} FROM diary WHERE trader = :trader AND outcome IS NOT NULL AND {which}"  # noqa: S608 - fixed parts
     return connection.execute(f"{sql} {rest}", {"trader": trader, **period._asdict()})
 
