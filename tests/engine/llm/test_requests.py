@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 import json
 
+from aiohttp import web
 import pytest
 
 from custom_components.magpie.engine.core.errors import RefusalError
@@ -89,6 +90,17 @@ async def test_gemini_is_held_to_the_schema_and_thinks_little(connect, stand_ins
     assert answered.text == answer()
     assert config["responseJsonSchema"] == QUESTION.schema
     assert list(config["thinkingConfig"].values()) == ["LOW"]
+
+
+async def test_a_gemini_reply_is_kept_without_its_thought_signature(connect, stand_ins):
+    reply = gemini_reply("A signed answer")
+    reply["candidates"][0]["content"]["parts"][0]["thoughtSignature"] = "c2lnbmVk"
+    stand_ins.models.reply = web.json_response(reply)
+
+    (attempt,) = (await connect().model("gemini-flash-latest", "gemini").ask(QUESTION)).attempts
+
+    assert "A signed answer" in attempt.reply
+    assert "c2lnbmVk" not in attempt.reply
 
 
 @pytest.mark.parametrize(

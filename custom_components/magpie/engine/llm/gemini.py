@@ -2,6 +2,7 @@
 
 import json
 from ssl import SSLContext
+from typing import Any
 
 from google import genai
 from google.genai import errors, types
@@ -19,6 +20,13 @@ _STOPS = {
     **dict.fromkeys(
         ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), Cause.REFUSED
     ),
+}
+
+# A thought signature is of use only in a next turn, and would not compress.
+_NOT_KEPT: dict[str, Any] = {
+    "sdk_http_response": True,
+    "parsed": True,
+    "candidates": {"__all__": {"content": {"parts": {"__all__": {"thought_signature"}}}}},
 }
 
 
@@ -74,7 +82,7 @@ def _completion(reply: types.GenerateContentResponse) -> Completion:
     usage = reply.usage_metadata or types.GenerateContentResponseUsageMetadata()
     output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
     return Completion(
-        reply.model_dump_json(exclude_none=True, exclude={"sdk_http_response", "parsed"}),
+        reply.model_dump_json(exclude_none=True, exclude=_NOT_KEPT),
         reply.text or "",
         reply.model_version,
         Cause.REFUSED if block else _STOPS.get(finish.name if finish else "", Cause.MALFORMED),
