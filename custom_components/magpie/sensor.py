@@ -46,7 +46,9 @@ async def async_setup_entry(
     for index, trader in enumerate(coordinator.portfolio.traders):
         sensors = [MagpieSensor(coordinator, d, _trader(index), trader) for d in TRADER_SENSORS]
         subentry = trader.id if trader.entrant.role is Role.ARM else None
-        async_add_entities(sensors, config_subentry_id=subentry)
+        # An arm that was deleted during setup is gone after the reload that follows.
+        if subentry is None or subentry in entry.subentries:
+            async_add_entities(sensors, config_subentry_id=subentry)
         lasting += sensors
     coins: dict[str, MagpieSensor] = {}
 
