@@ -57,6 +57,7 @@ async def it_shows_where_the_money_is(page):
         re.compile(r"€\d{3}\.\d\d")
     )
     await expect(card(page, "overview")).to_contain_text("Bought BTC for €49.60")
+    await expect(card(page, "overview")).not_to_contain_text("had to do without")
     sleeves = card(page, "sleeves")
     await expect(sleeves.get_by_label("Allocation")).to_have_text(re.compile(r"BTC \d\d%\s*Cash"))
     swing = sleeves.locator(".sleeve", has_text="Swing")

@@ -421,12 +421,12 @@ ${a}`)),e&&!t&&m`<p class="small">Prompts and raw replies are for administrators
             </button>`:u}`}haltNotice({halt_reason:C}){let L=C?`${B1(C)}. `:"";return j1("warning","Trading is halted",m`<p>${L}No trader decides. Resting stops stay in place.</p>`)}problem({title:C,description:L,repair:M},{name:e}){let[t,o]=M?["/config/repairs","Open Repairs"]:[z4,"Open the integration"],a=m`${L.split(`
 
 `).map(v=>m`<p class="prose">${v}</p>`)}
-      ${this.admin?m`<a href=${t} @click=${G0}>${o}</a>`:u}`,n=C.startsWith(`${e}: `)?C.slice(e.length+2):C;return j1("bad",n.charAt(0).toUpperCase()+n.slice(1),a)}lastDecision(C,L){let M=v7(C);return m`<div class="last row ruled">
+      ${this.admin?m`<a href=${t} @click=${G0}>${o}</a>`:u}`,n=C.startsWith(`${e}: `)?C.slice(e.length+2):C;return j1("bad",n.charAt(0).toUpperCase()+n.slice(1),a)}lastDecision(C,L){let M=v7(C),e=this.running?.portfolio.money==="simulated"?[]:C.missing_feeds;return m`<div class="last row ruled">
       ${y3(M)}
       <div class="grow">
         <p><span class="strong">${M.word}:</span> ${s7(C,this.format)}</p>
         ${C.reason?m`<p class="reason soft">${C.reason}</p>`:u}
-        ${C.missing_feeds.length?m`<p class="small"><span class="toned warning">It had to do without: ${C.missing_feeds.map(w3).join(", ")}</span></p>`:u}
+        ${e.length?m`<p class="small"><span class="toned warning">It had to do without: ${e.map(w3).join(", ")}</span></p>`:u}
         <p class="small">${L1(this.format.when(C.time),R1(C.sleeve),C.model??r4(L))}</p>
       </div>
     </div>`}async turn(C){this.busy=!0,this.refusal=void 0;try{let L={entity_id:this.running?.halt_entity_id};await this.hass.callWS({type:"call_service",domain:"switch",service:`turn_${C}`,target:L})}catch(L){this.refusal=C5(L)}this.busy=!1}};P5.styles=[f1.styles,a1`

@@ -134,12 +134,14 @@ export class OverviewCard extends MagpieCard {
 
   private lastDecision(row: Row, model: string) {
     const look = rowLook(row);
+    // The simulator never has outside feeds, so a warning there would stand for ever.
+    const missing = this.running?.portfolio.money === "simulated" ? [] : row.missing_feeds;
     return html`<div class="last row ruled">
       ${disc(look)}
       <div class="grow">
         <p><span class="strong">${look.word}:</span> ${headline(row, this.format)}</p>
         ${row.reason ? html`<p class="reason soft">${row.reason}</p>` : nothing}
-        ${row.missing_feeds.length ? html`<p class="small"><span class="toned warning">It had to do without: ${row.missing_feeds.map(feedName).join(", ")}</span></p>` : nothing}
+        ${missing.length ? html`<p class="small"><span class="toned warning">It had to do without: ${missing.map(feedName).join(", ")}</span></p>` : nothing}
         <p class="small">${dotted(this.format.when(row.time), sentence(row.sleeve), row.model ?? ruleWords(model))}</p>
       </div>
     </div>`;
