@@ -88,12 +88,15 @@ async def test_it_observes_and_keeps_what_it_saw(start, workbench, stand_ins):
 
 
 async def test_a_missing_book_is_named_in_the_prompt_and_the_row(start, stand_ins):
+    portfolio = await start()
+    # The hodler buys first, or its order might be the one to meet the fault.
+    await slots(portfolio, 1)
     stand_ins.bitfinex.faults["/P0"] = web.Response(status=502)
 
-    (row,) = await slots(await start(), 1)
+    (row,) = await slots(portfolio, 1)
 
     assert row.missing == ["order_book"]
-    assert "Order book: unknown" in stand_ins.models.asked[0].user
+    assert "Order book: unknown" in stand_ins.models.asked[-1].user
 
 
 async def test_each_decision_is_reviewed_two_minutes_later(start, workbench, stand_ins, market):
