@@ -150,7 +150,17 @@ async def a_failure_arrives_live(page, api, stand_ins):
     standing = card(page, "race").get_by_role("listitem").filter(has_text="Magpie")
     await expect(standing).to_contain_text(re.compile(f"Not answering.*{words}", re.DOTALL))
     await card(page, "race").get_by_role("img").press("End")
-    await expect(card(page, "race").locator(".tooltip")).to_contain_text(words)
+    tooltip = card(page, "race").locator(".tooltip")
+    await expect(tooltip).to_contain_text(words)
+    await (
+        card(page, "race")
+        .locator("magpie-chart")
+        .evaluate("""async (chart) => {
+        chart.data = { ...chart.data };
+        await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    }""")
+    )
+    await expect(tooltip).to_contain_text(words)
 
 
 async def a_guest_can_halt_but_not_resume_or_pry(page, api):

@@ -23,6 +23,10 @@ const TIME_STEPS = [
   ...[1, 2, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1825].map((days) => DAY * days),
 ];
 
+function pointAt(plot: uPlot, time: number): void {
+  plot.setCursor({ left: plot.valToPos(time, "x"), top: 0 });
+}
+
 @customElement("magpie-chart")
 export class Chart extends LitElement {
   @property({ attribute: false }) data!: ChartData;
@@ -51,10 +55,14 @@ export class Chart extends LitElement {
     if (!this.isConnected) return;
     // A new format also comes with a new theme.
     if (!this.plot || changed.has("data") || changed.has("format")) {
-      this.plot?.destroy();
       const { times, lines } = this.data;
+      // New data must not close the tooltip that someone is reading.
+      const index = this.cursor?.index;
+      const atEnd = index === (this.plot?.data[0].length ?? 0) - 1;
+      const pointed = index === undefined ? undefined : times.at(atEnd ? -1 : index);
+      this.plot?.destroy();
       this.plot = new uPlot(
-        this.options(),
+        this.options(pointed),
         [times, ...lines.map((line) => line.values)],
         this.frame,
       );
@@ -81,7 +89,7 @@ export class Chart extends LitElement {
     return { width: this.clientWidth, height: this.clientHeight };
   }
 
-  private options(): uPlot.Options {
+  private options(pointed?: number): uPlot.Options {
     const theme = getComputedStyle(this);
     const colour = (name: string) => theme.getPropertyValue(name.slice("var(".length, -1)).trim();
     const font = `12px ${theme.fontFamily}`;
@@ -117,6 +125,7 @@ export class Chart extends LitElement {
       hooks: {
         draw: [(plot) => paint(plot, this.data.lines, this.data.marks, colour, this.highlight)],
         setCursor: [(plot) => this.onCursor(plot)],
+        ready: [(plot) => pointed && pointAt(plot, pointed)],
       },
     };
   }
@@ -151,7 +160,7 @@ export class Chart extends LitElement {
     if (next === undefined || !this.plot) return;
     event.preventDefault();
     const time = times[Math.max(0, Math.min(last, next))] ?? 0;
-    this.plot.setCursor({ left: this.plot.valToPos(time, "x"), top: 0 });
+    pointAt(this.plot, time);
   }
 
   private tooltip() {
