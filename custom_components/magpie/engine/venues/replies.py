@@ -1,4 +1,7 @@
-"""Reads an exchange's reply, up to a size that no real one comes near."""
+"""Reads an exchange's reply. One that is too large or of the wrong shape counts as none."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from aiohttp import ClientResponse
 
@@ -14,3 +17,12 @@ async def body_of(response: ClientResponse, venue: str) -> bytes:
     if (body := await read_up_to(response, MAX_REPLY_BYTES)) is None:
         raise VenueError(f"{venue}'s reply is larger than {MAX_REPLY_BYTES // 1_000_000} MB.")
     return body
+
+
+@contextmanager
+def unreadable_as(message: str) -> Iterator[None]:
+    """Treat a reply of the wrong shape as no reply."""
+    try:
+        yield
+    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
+        raise VenueError(message) from None

@@ -1,7 +1,6 @@
 """Sends requests to Bitfinex, and reads every kind of reply in one place."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from decimal import Decimal
 import json
 from typing import Any
@@ -10,7 +9,7 @@ from aiohttp import ClientError, ClientSession, ClientTimeout
 
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.outcomes import Cause
-from ..replies import body_of
+from ..replies import body_of, unreadable_as
 
 _TIMEOUT = ClientTimeout(total=10)
 _MAX_MESSAGE = 200
@@ -49,10 +48,6 @@ async def request(session: ClientSession, method: str, url: str, **options: Any)
         raise ValueError
 
 
-@contextmanager
-def reading(what: str) -> Iterator[None]:
+def reading(what: str) -> AbstractContextManager[None]:
     """Treat a reply of the wrong shape as no reply."""
-    try:
-        yield
-    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
-        raise VenueError(f"Bitfinex's reply could not be read ({what}).") from None
+    return unreadable_as(f"Bitfinex's reply could not be read ({what}).")

@@ -1,7 +1,7 @@
 """Sends requests to Kraken, and reads every kind of reply in one place."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 import math
 from typing import Any
 
@@ -12,7 +12,7 @@ import orjson
 from ...core.endpoints import endpoint
 from ...core.errors import VenueError
 from ...core.secrecy import without_keys
-from ..replies import body_of
+from ..replies import body_of, unreadable_as
 
 
 class KrakenError(VenueError):
@@ -48,10 +48,6 @@ class Client(SpotAsyncClient):
             return envelope["result"]
 
 
-@contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(name: str) -> AbstractContextManager[None]:
     """Treat a reply of the wrong shape as no reply."""
-    try:
-        yield
-    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
-        raise VenueError(f"Kraken's reply to {name} could not be read.") from None
+    return unreadable_as(f"Kraken's reply to {name} could not be read.")
