@@ -36,8 +36,8 @@ async def async_set_up_backups(runtime: Runtime) -> None:
         if isinstance(event, Activity) and event.kind in ("halted", "resumed"):
             portfolio.problems.report("restore")
 
-    if portfolio.halt.reason == "restored":
-        portfolio.problems.report("restore", Problem("restored", repair=True))
+    if (reason := portfolio.halt.reason) in ("restored", "copied"):
+        portfolio.problems.report("restore", Problem(reason, repair=True))
         runtime.listen(follow_halt)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_CURRENCY
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers import instance_id
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.util import dt as dt_util
 
@@ -90,6 +91,7 @@ async def async_open_portfolio(
         additions=additions(entry.options, session),
         journal=database,
         clock=clock,
+        location=f"{await instance_id.async_get(hass)}:{database.location}",
     )
     if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
         await live_through(setup, days, exchange_on)

@@ -23,6 +23,8 @@ class Database:
     """The journal on disk. A file that cannot be used is reported, and never replaced."""
 
     _connection: sqlite3.Connection
+    # The file's real path and inode. A copy differs in one of them, even on another machine.
+    location: str
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -81,6 +83,7 @@ class Database:
         migrate(self._connection)
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = FULL")
+        self.location = f"{self.path.resolve()}:{self.path.stat().st_ino}"
 
     def _disconnect(self) -> None:
         if hasattr(self, "_connection"):

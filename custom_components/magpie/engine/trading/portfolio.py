@@ -66,6 +66,8 @@ class Setup:
     additions: Additions = field(default_factory=Additions)
     # Series that are known in advance. Otherwise they are fetched from the venue.
     charts: ChartSource | None = None
+    # Identifies the installation and the place of the books. If it changes, they start halted.
+    location: str | None = None
 
 
 class Portfolio:
@@ -119,6 +121,8 @@ class Portfolio:
         """Load a portfolio from its journal, or start it. It makes no request to the venue."""
         saved = await setup.journal.load()
         self = cls(setup, saved)
+        if setup.location:
+            await self.halt.check_location(setup.location)
         if TAG not in self.keeper.state[PORTFOLIO]:
             await self.keeper.write(State(PORTFOLIO, TAG, self.broker.portfolio_tag))
         await roster.retire(self.keeper, self.traders, saved.valuation)

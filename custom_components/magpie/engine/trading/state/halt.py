@@ -7,7 +7,10 @@ from ...core.events import Activity
 from ...core.orders import Kind, Order
 from ...core.outcomes import Origin
 from ...core.records import PORTFOLIO, State
+from ...store.copies import IS_COPY, RESTORED_AT
 from .keeper import Keeper
+
+LOCATION = "location"
 
 
 class Halt:
@@ -33,6 +36,19 @@ class Halt:
             self.on, self.reason, self.locked = True, reason, locked
             self._keeper.events.emit(Activity("halted", {"reason": reason}))
         await self._store()
+
+    async def check_location(self, location: str) -> None:
+        """Halt if the books last ran somewhere else: the original may have traded since."""
+        state = self._keeper.state[PORTFOLIO]
+        if (before := state.get(LOCATION)) == location:
+            return
+        records = [State(PORTFOLIO, LOCATION, location)]
+        if before:
+            await self.engage("restored" if state.get(IS_COPY) else "copied")
+            # In one transaction, so that the new location is never stored without the halt.
+            records.append(State(PORTFOLIO, "halt", self._stored_form))
+            records.append(State(PORTFOLIO, RESTORED_AT, self._keeper.clock.now()))
+        await self._keeper.write(*records)
 
     async def unlock(self) -> None:
         """Let an admin resume again, once the repair is done."""
