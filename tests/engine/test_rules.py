@@ -122,6 +122,17 @@ async def test_dca_keeps_putting_a_fifth_into_the_first_pair(workbench, stand_in
         assert 0 <= fifth - asked < Decimal("1e-8")
 
 
+@pytest.mark.parametrize("stake", ["2.80", "10", "100"])
+async def test_dca_spends_all_that_it_can_and_is_never_rejected(workbench, stake):
+    portfolio = await workbench.open(rule("dca"), stake=Decimal(stake))
+
+    ends = [end for _ in range(16) for end in endings(await portfolio.cycle(force=True))]
+
+    assert set(ends) <= {("traded", None), ("blocked", "empty_sleeve")}
+    assert ends[-1] == ("blocked", "empty_sleeve")
+    assert portfolio.brain.books.cash < (3 if stake == "2.80" else 1)
+
+
 async def test_random_has_even_odds_and_repeats_only_for_the_same_trader_and_slot(workbench):
     portfolio = await workbench.open(rule("random"))
     brain = portfolio.brain

@@ -17,6 +17,9 @@ from ..engine.strategies.schema import validate
 from ..engine.strategies.strategy import Strategy
 from .entrants import async_find_strategy, check_pairs, refusal_text
 
+# How the keys end whose values are durations.
+_DURATIONS = ("every", "horizon", "cooldown", "timeframe")
+
 
 class Shelf:
     """The strategy files of one portfolio, each as it last ran.
@@ -79,4 +82,20 @@ class Shelf:
 def shelf_store(hass: HomeAssistant, entry: ConfigEntry) -> Store[dict[str, Any]]:
     """Return where a portfolio keeps its strategies."""
     key = f"{DOMAIN}.{entry.entry_id}.strategies"
-    return Store(hass, 1, key, private=True, atomic_writes=True)
+    return _ShelfStore(hass, 1, key, private=True, atomic_writes=True, minor_version=2)
+
+
+class _ShelfStore(Store[dict[str, Any]]):
+    async def _async_migrate_func(
+        self, old_major_version: int, old_minor_version: int, old_data: dict[str, Any]
+    ) -> dict[str, Any]:
+        return {name: _as_it_ran(document) for name, document in old_data.items()}
+
+
+def _as_it_ran(value: Any, key: str = "") -> Any:
+    """Write a duration such as `15M`, which is now refused, as the minutes that it was."""
+    if isinstance(value, dict):
+        return {name: _as_it_ran(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_as_it_ran(each) for each in value]
+    return value.replace("M", "m") if key.endswith(_DURATIONS) else value

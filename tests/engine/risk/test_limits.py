@@ -10,6 +10,7 @@ from custom_components.magpie.engine.core.ledger import Entry
 from custom_components.magpie.engine.core.market import Reading
 from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.strategies.loader import PRESETS, find_strategy
 
 from ..workbench import endings
 from .support import BTC, ETH, LISTING, PAIRS, SOL, Replay, buy, kinds, sell
@@ -22,7 +23,8 @@ SLEEVES = ("all", "other")
     [
         ("max_trade_pct: 25", ETH, ("traded", "trade_limit"), 250),
         ("max_position_pct: 30", BTC, ("traded", "position_limit"), 101),
-        ("max_position_pct: 20.01", BTC, ("traded", "position_limit"), 1),
+        ("max_position_pct: 20.01", BTC, ("blocked", "position_limit"), 0),
+        ("max_trade_pct: 1", ETH, ("traded", "trade_limit"), 10),
         ("max_position_pct: 10", BTC, ("blocked", "position_limit"), 0),
         ("max_position_pct: 60", ETH, ("traded", None), 500),
         ("max_exposure_pct: 30", ETH, ("traded", "exposure_limit"), 101),
@@ -41,6 +43,26 @@ async def test_a_limit_counts_what_another_sleeve_holds(risk, pair, ending, allo
 
     assert ((row.outcome, row.cause), row.asked, round(row.allowed)) == (ending, 500, allowed)
     assert bool(row.message) == bool(row.cause)
+
+
+async def test_what_is_left_of_a_cap_buys_no_scrap_that_would_block_the_real_buy():
+    replay = await Replay().open({"max_daily_spend_pct": 50, "one_position_per_coin": True})
+    await replay.ask(buy(BTC, 0.495))
+
+    assert endings(await replay.ask(buy(ETH, 0.5))) == [("blocked", "daily_limit")]
+    for _ in range(24):
+        await replay.bar(100)
+    assert endings(await replay.ask(buy(ETH, 0.5))) == [("traded", None)]
+
+
+@pytest.mark.parametrize("preset", ["analyst", "council"])
+async def test_a_preset_does_not_buy_back_what_its_stop_has_just_sold(preset):
+    risk = find_strategy(preset, PRESETS).document["risk"]
+    replay = await Replay().open({**risk, "atr_timeframe": "1h"})
+    await replay.ask(buy(BTC, 0.1))
+    assert [origin for origin, _ in await replay.bar(100, 100, 90, 90)] == ["stop"]
+
+    assert endings(await replay.ask(buy(BTC, 0.1))) == [("blocked", "cooldown")]
 
 
 async def test_a_veto_blocks_buys_only():

@@ -65,6 +65,17 @@ class Policy:
     trailing_stop: TrailingStop | None = None
 
     @property
+    def largest_buy_pct(self) -> Decimal | None:
+        """The share of equity that its caps let one buy take at best, if it has any cap."""
+        caps = (
+            self.max_trade_pct,
+            self.max_position_pct,
+            self.max_exposure_pct,
+            self.max_daily_spend_pct,
+        )
+        return min(filter(None, caps), default=None)
+
+    @property
     def has_stops(self) -> bool:
         """Whether a position can have a stop."""
         return bool(self.stop_loss or self.trailing_stop)

@@ -77,10 +77,14 @@ def _time_of_day(second: int) -> str:
 
 def parse_duration(text: object) -> int:
     """Read a duration such as `30s`, `15m`, `6h`, `3d` or `2w`, as seconds."""
-    match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhdw])", str(text).strip().lower())
+    match = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhdwSMHDW])", str(text).strip())
     if not match:
         raise ValueError(f"expected a duration such as 15m, 6h or 3d, not {text!r}")
-    return int(match[1]) * _UNITS[match[2]]
+    count, unit = int(match[1]), match[2]
+    if unit == "M":
+        # Charting sites write months so.
+        raise ValueError(f"{text} could be minutes or months: write {count}m or {30 * count}d")
+    return count * _UNITS[unit.lower()]
 
 
 def format_duration(seconds: int) -> str:

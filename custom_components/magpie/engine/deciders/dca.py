@@ -2,25 +2,41 @@
 
 from decimal import Decimal
 
-from ..core.decisions import Decision, Proposal, Situation, propose, without_prices
+from ..core.decisions import Decision, Proposal, Situation, blocked, propose, without_prices
+from ..core.money import ONE
 from ..core.orders import Side
+from ..core.outcomes import Cause
+from ..risk.sizing import size_buy
 from .kind import DeciderKind
 
 FRACTION = Decimal("0.2")
+# Above the smallest order, so that a price that moves before the fill does not spoil it.
+HEADROOM = Decimal("1.05")
 
 
 class Dca:
-    """Puts a fifth of the remaining cash into the first pair."""
+    """Puts a fifth of the remaining cash into the first pair, and at least the smallest order."""
 
     label = "dca"
     timeframes = ()
 
     async def decide(self, situation: Situation) -> Decision:
-        """Buy."""
-        pair = situation.pairs[0]
-        if pair not in situation.snapshot.quotes:
+        """Buy, leaving no cash that is too little for another order."""
+        pair, snapshot, cash = situation.pairs[0], situation.snapshot, situation.book.cash
+        if pair not in snapshot.quotes:
             return without_prices([pair])
-        return propose(Proposal(Side.BUY, pair, FRACTION, "A fifth of the cash that is left."))
+        ask, listing = snapshot.quotes[pair].ask, snapshot.listings[pair]
+        whole = size_buy(cash, cash, ask, situation.style.worst_fee(snapshot.fees), listing)
+        if whole.outcome:
+            return blocked(Cause.EMPTY_SLEEVE, f"Its cash is spent. {whole.message}")
+        least = (situation.smallest_buy(pair) + listing.lot * ask) * HEADROOM
+        if cash < 2 * least:
+            fraction, reason = ONE, "All the cash, which is too little for two orders."
+        elif cash * FRACTION < least:
+            fraction, reason = least / cash, "The smallest order, which is more than a fifth."
+        else:
+            fraction, reason = FRACTION, "A fifth of the cash that is left."
+        return propose(Proposal(Side.BUY, pair, fraction, reason))
 
 
 KIND = DeciderKind(lambda *_: Dca())

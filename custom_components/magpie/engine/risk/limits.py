@@ -10,6 +10,9 @@ from ..core.outcomes import Cause
 from ..core.policy import Policy
 from ..core.time import iso
 
+# The least part of its usual size to which a cap may cut a buy.
+SMALLEST_CUT = Decimal("0.25")
+
 
 class Exposure(NamedTuple):
     """What a trader has at stake, its buys in flight included.
@@ -37,6 +40,15 @@ def tightest(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Room
     """Return the limit that leaves a buy the least room, or None if no limit applies."""
     rooms = (*_bars(policy, exposure, pair, now), *_caps(policy, exposure, pair))
     return min(rooms, key=lambda room: room.funds, default=None)
+
+
+def is_scrap(policy: Policy, equity: Decimal, wanted: Decimal, room: Room) -> bool:
+    """Say whether a cap is so nearly used up that the rest is not worth buying with.
+
+    Such a buy would count as a position, and could keep the real one out.
+    """
+    usual = min(wanted, equity * (policy.largest_buy_pct or 100) / 100)
+    return room.funds < usual * SMALLEST_CUT
 
 
 def _bars(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Iterator[Room]:

@@ -41,6 +41,10 @@ def _percentage(value: object) -> Decimal:
     return validators.number(1, 100)(value)
 
 
+def _cooldown(value: object) -> int | None:
+    return None if value == NONE else validators.duration(value)
+
+
 def _distance(*measures: Measure) -> Validator:
     kind = {probatio.Required("type"): probatio.In([*map(str, measures), NONE])}
     values: dict[str, dict[Any, Validator]] = {
@@ -74,7 +78,7 @@ _RISK = {
     probatio.Optional("max_daily_spend_pct"): _percentage,
     probatio.Optional("max_open_positions"): validators.whole_number(1, 100),
     probatio.Optional("one_position_per_coin"): probatio.Boolean(),
-    probatio.Optional("cooldown"): validators.duration,
+    probatio.Optional("cooldown"): _cooldown,
     probatio.Optional("atr_timeframe"): validators.timeframe,
     probatio.Optional("stop_loss"): _distance(*Measure),
     probatio.Optional("take_profit"): _distance(Measure.FIXED_PCT, Measure.ATR_MULTIPLE),

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..core.decisions import Proposal, Situation
-from ..core.market import Listing
+from ..core.market import Listing, currency_of
 from ..core.money import ONE, ZERO, plain, round_down
 from ..core.orders import Side
 from ..core.outcomes import Cause, Outcome
@@ -38,7 +38,10 @@ def check_pair(proposal: Proposal, situation: Situation) -> Ruling | None:
     pair = proposal.pair
     if pair not in situation.pairs:
         if pair not in situation.book.holdings:
-            return denied(Outcome.REJECTED, Cause.UNKNOWN_PAIR, f"{pair} is not on the list.")
+            message = f"{pair} is not on the list."
+            if (quote := currency_of(pair)) != (own := situation.currency):
+                message = f"{pair} is priced in {quote}, and the portfolio trades in {own}."
+            return denied(Outcome.REJECTED, Cause.UNKNOWN_PAIR, message)
         if proposal.side is Side.BUY:
             return denied(Outcome.REJECTED, Cause.SELL_ONLY, f"{pair} can only be sold.")
     if pair not in situation.snapshot.quotes:

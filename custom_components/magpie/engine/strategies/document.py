@@ -43,6 +43,17 @@ class _Loader(yaml.BaseLoader):
         self.depth -= 1
         return node
 
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        mark = self.get_mark()
+        try:
+            token: yaml.ScalarToken = super().scan_flow_scalar(style)  # type: ignore[no-untyped-call]
+            # JSON writes an emoji as two escapes, which YAML leaves as halves.
+            token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except ValueError, OverflowError:
+            problem = "an escape in this text stands for no character"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark) from None
+        return token
+
 
 class Document:
     """One file. Raises StrategyError if it is not a mapping in plain YAML."""

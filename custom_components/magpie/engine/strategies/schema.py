@@ -26,6 +26,8 @@ MAX_PAIRS = 100
 def _every(value: object) -> int | str:
     if (word := str(value).lower()) in CALENDAR_STEPS:
         return word
+    if re.fullmatch(r"[0-9]+ ?M", str(value)):
+        raise probatio.Invalid(f"{value} could be minutes or months: write {word} or month")
     if re.match("[0-9]", word) and 30 <= (seconds := validators.duration(value)) <= 12 * HOUR:
         return seconds
     raise probatio.Invalid(f"expected 30s to 12h, day, a weekday or month, not {value!r}")

@@ -15,6 +15,7 @@ risk:
   max_exposure_pct: 80
   max_open_positions: 5
   one_position_per_coin: true
+  cooldown: 6h
   max_drawdown_pct: 25
   stop_loss: {type: fixed_pct, value: 0.07}
   partial_take_profit: {at: 0.05, fraction: 0.5}

@@ -33,3 +33,4 @@ risk:
   stop_loss: {type: atr_multiple, value: 2}
   take_profit: {type: atr_multiple, value: 3}
   max_position_pct: 20
+  cooldown: 6h

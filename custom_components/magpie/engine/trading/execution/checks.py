@@ -10,7 +10,7 @@ from ...core.outcomes import Cause, Obstacle, Outcome
 from ...core.policy import NO_POLICY
 from ...core.time import DAY
 from ...risk.gates import closed_to, closed_to_all
-from ...risk.limits import Exposure, tightest
+from ...risk.limits import Exposure, is_scrap, tightest
 from ...risk.plan import Terms
 from ...risk.sizing import Ruling, buyable_volume, check_pair, denied, size_buy, size_sale
 from ..state.trader import Trader
@@ -77,8 +77,9 @@ def _under_policy(
         return denied(Outcome.FAILED, Cause.NO_PRICES, "A coin that is held has no price.", asked)
     if (room := tightest(policy, exposure, pair, snapshot.time)) and room.funds < ruling.funds:
         ask, fee = snapshot.quotes[pair].ask, situation.style.worst_fee(snapshot.fees)
+        scrap = is_scrap(policy, exposure.equity, ruling.funds, room)
         ruling = size_buy(asked, room.funds, ask, fee, snapshot.listings[pair])
-        if ruling.outcome:
+        if scrap or ruling.outcome:
             return denied(Outcome.BLOCKED, room.cause, room.message, asked)
         ruling = ruling._replace(cause=room.cause, message=room.message)
     terms = Terms.at(policy, snapshot, pair, proposal.stop).as_json()
