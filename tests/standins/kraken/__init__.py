@@ -11,7 +11,15 @@ from .private import PrivateSide
 from .public import PublicSide
 from .quirks import Quirks
 
-__all__ = ["TRADING", "Fault", "KrakenStandIn", "Market", "Quirks"]
+__all__ = ["ORDER_TYPES", "TRADING", "Fault", "KrakenStandIn", "Market", "Quirks"]
+
+# Each type that can rest, and how it behaves. Those with a limit take the market once they fire.
+ORDER_TYPES = {
+    **dict.fromkeys(("limit", "iceberg"), "limit"),
+    **dict.fromkeys(("stop-loss", "stop-loss-limit"), "stop-loss"),
+    **dict.fromkeys(("trailing-stop", "trailing-stop-limit"), "stop-loss"),
+    **dict.fromkeys(("take-profit", "take-profit-limit"), "take-profit"),
+}
 
 
 class KrakenStandIn:
@@ -74,6 +82,28 @@ class KrakenStandIn:
         order = Order(self.markets[pair], side, kind, Decimal(str(volume)), price, ("fciq",))
         assert self.matching.affords(order), "the account has too little free for this order"
         return self.matching.accept(order)
+
+    def owner_places(self, pair, side, volume, label, away=5, client_id=None):
+        """Rest an order of any of the ORDER_TYPES, `away` percent from the market."""
+        market, kind, away = self.markets[pair], ORDER_TYPES[label], Decimal(away)
+        sign = 1 if (side == "buy") == (kind == "stop-loss") else -1
+        price = (market.price * (1 + sign * away / 100)).quantize(market.tick)
+        order = Order(market, side, kind, Decimal(str(volume)), price, ("fciq",), client_id)
+        order.label, order.trail = label, away if label.startswith("trailing") else Decimal(0)
+        assert self.matching.affords(order), "the account has too little free for this order"
+        return self.matching.accept(order)
+
+    def owner_trades_on_margin(self, pair, side, volume, label="market"):
+        """Open or settle a position, which fills an order and moves no coins."""
+        order = Order(self.markets[pair], side, "market", Decimal(str(volume)), flags=("fciq",))
+        order.label, order.leverage = label, "2:1"
+        return self.matching.accept(order)
+
+    def owner_is_liquidated(self, pair, volume):
+        """Sell in a trade whose order Kraken denies all knowledge of."""
+        order = self.owner_trades(pair, "sell", volume)
+        order.label = "liquidation market"
+        del self.matching.orders[order.txid]
 
     def owner_cancels(self, order):
         self.matching.end(order, "canceled", "User requested")

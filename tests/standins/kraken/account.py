@@ -1,7 +1,7 @@
 """One account's money. Balances change only through lines in its ledger."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
 
@@ -19,6 +19,8 @@ class Line:
     amount: Decimal
     fee: Decimal
     balance: Decimal
+    # Fields that replies show in place of the true ones.
+    oddities: dict = field(default_factory=dict)
 
 
 def rounded(amount, asset):

@@ -73,7 +73,7 @@ class Keys(dict):
 
     def __init__(self, now, quirks):
         self.now, self.quirks = now, quirks
-        self.bad_tries = 0
+        self.bad_tries = []
         self.locked_until = 0
 
     def admit(self, name, headers, body, nonce):
@@ -85,7 +85,7 @@ class Keys(dict):
             self._turn_down("EAPI:Invalid key")
         if headers.get("API-Sign") != key.signature(f"/0/private/{name}", nonce, body):
             self._turn_down("EAPI:Invalid signature")
-        self.bad_tries = 0
+        self.bad_tries = []
         if not nonce.isdigit() or int(nonce) <= key.nonce:
             raise Refused("EAPI:Invalid nonce")
         key.nonce = int(nonce)
@@ -105,7 +105,7 @@ class Keys(dict):
         return 2 if name in ("Ledgers", "TradesHistory", "QueryTrades") else 1
 
     def _turn_down(self, text):
-        self.bad_tries += 1
-        if self.bad_tries >= LOCKOUT_AFTER:
+        self.bad_tries = [*(t for t in self.bad_tries if t > self.now() - LOCKOUT), self.now()]
+        if len(self.bad_tries) >= LOCKOUT_AFTER:
             self.locked_until = self.now() + LOCKOUT
         raise Refused(text)

@@ -23,7 +23,11 @@ class Trade:
 
 @dataclass(eq=False)
 class Order:
-    """`volume` is in the quote currency with the flag `viqc`. `key` is None for the owner."""
+    """`volume` is in the quote currency with the flag `viqc`. `key` is None for the owner.
+
+    It behaves as its `kind`, and replies call it by its `label` if it has one. A trigger with a
+    `trail` follows the market at that many percent.
+    """
 
     market: Market = field(repr=False)
     side: str
@@ -43,6 +47,15 @@ class Order:
     fired: bool = False
     amended: bool = False
     trades: list = field(default_factory=list)
+    label: str = ""
+    trail: Decimal = ZERO
+    leverage: str = "none"
+    # Fields that replies show in place of the true ones.
+    oddities: dict = field(default_factory=dict)
+
+    @property
+    def stated_price(self):
+        return f"+{self.trail:.4f}%" if self.trail else f"{self.price:f}"
 
     @property
     def filled(self):
@@ -54,7 +67,8 @@ class Order:
 
     @property
     def description(self):
-        how = self.kind.replace("-", " ") + (f" {self.price:f}" if self.price else "")
+        how = (self.label or self.kind).replace("-", " ")
+        how += f" {self.stated_price}" if self.price else ""
         return f"{self.side} {self.volume:.8f} {self.market.altname} @ {how}"
 
     @property
@@ -65,8 +79,13 @@ class Order:
 
     @property
     def triggered(self):
-        last = self.market.price
-        return last >= self.price if self.side == "buy" else last <= self.price
+        last, on_a_rise = self.market.price, (self.side == "buy") != (self.kind == "take-profit")
+        return last >= self.price if on_a_rise else last <= self.price
+
+    def follow_market(self):
+        sign, nearer = (1, min) if self.side == "buy" else (-1, max)
+        level = self.market.price * (1 + sign * self.trail / 100)
+        self.price = nearer(self.price or level, level)
 
 
 class Matching:
@@ -127,6 +146,8 @@ class Matching:
         now = self.now()
         # Limits first: a falling price passes a resting bid before it reaches a stop.
         for order in sorted(self.open, key=lambda order: order.kind):
+            if order.trail:
+                order.follow_market()
             if order.cancel_at is not None and order.cancel_at <= now:
                 self.end(order, "canceled", "User requested", order.cancel_at)
             elif order.expires and order.expires <= now:
@@ -184,7 +205,11 @@ class Matching:
         else:
             in_coin = "fciq" not in order.flags and self.free(base) >= coin_fee + order.remaining
         sign = 1 if buying else -1
-        account.post("trade", quote, -sign * cost, 0 if in_coin else fee, trade.id)
-        account.post("trade", base, sign * volume, coin_fee if in_coin else 0, trade.id)
+        if order.leverage == "none":
+            account.post("trade", quote, -sign * cost, 0 if in_coin else fee, trade.id)
+            account.post("trade", base, sign * volume, coin_fee if in_coin else 0, trade.id)
+        else:
+            # A position moves no coins, and its only line is the fee.
+            account.post("margin", quote, 0, fee, trade.id)
         order.trades.append(trade)
         self.trades[trade.id] = trade

@@ -32,6 +32,8 @@ class Quirks:
     camel_case_key_info: bool = False
     states_fees: bool = True
     has_cursors: bool = True
+    counts_as_text: bool = False
+    balances_as_numbers: bool = False
     page_size: int = 50
     open_orders_per_pair: int = 60
     order_list_cost: int = 2

@@ -48,6 +48,8 @@ class Reading:
             if (shown := self.account.shown_as(asset)) != asset:
                 rows[asset]["balance"] = "0"
                 rows[shown] = {"balance": amount, "hold_trade": "0"}
+        if self.quirks.balances_as_numbers:
+            return {name: {k: float(v) for k, v in row.items()} for name, row in rows.items()}
         return rows
 
     def trade_volume(self, params, key):
@@ -112,6 +114,8 @@ class Reading:
         first = ids.index(params["cursor"]) if "cursor" in params else int(params.get("ofs", 0))
         last = first + self.quirks.page_size
         result = {name: {row[0]: describe(row[2]) for row in rows[first:last]}, "count": len(rows)}
+        if self.quirks.counts_as_text:
+            result["count"] = str(len(rows))
         if cursors:
             result["count"] = None if name == "ledger" else 0
             result["cursor"] = {"next": ids[last] if last < len(ids) else None}
@@ -132,10 +136,10 @@ class Reading:
             "descr": {
                 "pair": market.altname,
                 "type": order.side,
-                "ordertype": order.kind,
-                "price": f"{order.price:f}",
-                "price2": "0",
-                "leverage": "none",
+                "ordertype": order.label or order.kind,
+                "price": order.stated_price,
+                "price2": "-0.5000%" if order.label == "trailing-stop-limit" else "0",
+                "leverage": order.leverage,
                 "order": order.description,
                 "close": "",
             },
@@ -156,7 +160,7 @@ class Reading:
             info |= {"closetm": order.closed, "reason": order.reason}
         if order.trades and params.get("trades") in ("true", "True"):
             info["trades"] = [trade.id for trade in order.trades]
-        return info
+        return info | order.oddities
 
     def _trade(self, trade):
         order = trade.order
@@ -165,7 +169,7 @@ class Reading:
             "pair": order.market.key,
             "time": trade.time,
             "type": order.side,
-            "ordertype": order.kind,
+            "ordertype": order.label or order.kind,
             "price": f"{trade.price:f}",
             "cost": stated(trade.cost, order.market),
             "fee": stated(trade.fee, order.market),
@@ -181,4 +185,4 @@ class Reading:
             **{name: f"{getattr(line, name):f}" for name in ("amount", "fee", "balance")},
             "aclass": "currency",
             "asset": self.account.shown_as(line.asset),
-        }
+        } | line.oddities
