@@ -47,7 +47,7 @@ async def test_without_key_info_the_key_is_probed(connect, kraken, permissions, 
     assert account.bad_key is None
 
 
-async def test_a_bad_key_is_sent_only_once(exchange, account, kraken, clock):
+async def test_a_bad_key_is_not_sent_again_at_once(exchange, account, kraken, clock):
     kraken.api_key.revoked = True
     for call in (account.key, account.balances, lambda: exchange.brain.place(order(clock))):
         with pytest.raises(VenueRefusalError) as raised:
@@ -99,14 +99,13 @@ async def test_calls_keep_within_the_counter_and_recover_from_a_full_one(connect
     assert kraken.private.refusals == ["EAPI:Rate limit exceeded"]
 
 
-async def test_a_read_is_tried_three_times_and_a_nonce_twice(account, kraken):
+async def test_a_read_is_tried_three_times(account, kraken):
     kraken.faults.add("BalanceEx", Fault.GARBLED_REPLY, 2)
     assert await account.balances()
 
-    kraken.api_key.nonce *= 10
-    with pytest.raises(VenueError, match="another program uses this key"):
+    kraken.faults.add("BalanceEx", Fault.GARBLED_REPLY, 3)
+    with pytest.raises(VenueError, match="could not be read"):
         await account.balances()
-    assert len(kraken.private.refusals) == 2
 
 
 async def test_time_and_fees_are_the_venues(exchange, account, kraken, clock):
@@ -175,7 +174,7 @@ async def test_a_fill_that_was_looked_up_costs_no_further_calls(venue, account, 
     buy = await traded(venue, order(clock))
     kraken.private.calls.clear()
 
-    lines, (closed,) = await account.movements(start), await account.closed_orders(start)
+    lines, (closed,) = await account.movements(start), await account.closed_orders(start, "")
 
     assert ({line.client_id for line in lines}, closed.report.fill) == ({buy.client_id}, buy.fill)
     assert [call.name for call in kraken.private.calls] == ["Ledgers", "ClosedOrders"]
@@ -196,7 +195,8 @@ async def test_a_fresh_trade_of_ours_never_passes_for_the_owners(
 
 
 async def test_a_list_that_is_cut_short_is_an_error(account, kraken):
-    kraken.quirks.has_cursors, kraken.quirks.page_size = False, 1
+    kraken.quirks.has_cursors = kraken.quirks.has_offsets = False
+    kraken.quirks.page_size = 1
     kraken.account.deposit("EUR", 1)
 
     with pytest.raises(VenueError, match="to its end"):
@@ -208,7 +208,7 @@ async def test_a_stop_from_last_week_is_among_todays_closed_orders(venue, accoun
     stop = await placed(venue, order(clock, "sell", "stop", price=2300))
     kraken.owner_trades("BTC/EUR", "buy", "0.001", limit=100)
 
-    listed = [(o.client_id, o.pair, o.kind, o.price) for o in await account.open_orders()]
+    listed = [(o.client_id, o.pair, o.kind, o.price) for o in await account.open_orders("")]
     assert set(listed) == {
         (stop.client_id, "ETH/EUR", Kind.STOP, 2300),
         (None, "BTC/EUR", Kind.LIMIT, 100),
@@ -217,7 +217,7 @@ async def test_a_stop_from_last_week_is_among_todays_closed_orders(venue, accoun
     await clock.sleep(7 * DAY)
     kraken.markets["ETH/EUR"].price = "2222.22"
 
-    (fired,) = await account.closed_orders(clock.now())
+    (fired,) = await account.closed_orders(clock.now(), stop.client_id[:8])
     assert fired.report.fill == (Decimal("0.04"), Decimal("88.8888"), Decimal("0.7111"))
 
 

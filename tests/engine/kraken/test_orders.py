@@ -134,7 +134,7 @@ async def test_a_key_revoked_mid_order_stops_the_polling(bench, kraken, clock):
     await portfolio.watch()
 
     assert (row.cause, row.message) == (Cause.ORDER_UNKNOWN, "EAPI:Invalid key")
-    assert kraken.private.refusals == ["EAPI:Invalid key"]
+    assert kraken.private.refusals == ["EAPI:Invalid key"] * 3
     assert [order.status for order in kraken.orders] == ["expired"]
 
 

@@ -199,7 +199,7 @@ async def test_every_page_is_read_although_new_orders_keep_coming(account, krake
         await clock.sleep(1)
     kraken.faults.choose = lambda _: kraken.owner_trades("ETH/EUR", "buy", "0.001") and None
 
-    listed = [order.report.venue_id for order in await account.closed_orders(start)]
+    listed = [order.report.venue_id for order in await account.closed_orders(start, "")]
 
     assert listed[:130] == txids
     assert len(listed) == len(set(listed))

@@ -32,6 +32,7 @@ class Quirks:
     camel_case_key_info: bool = False
     states_fees: bool = True
     has_cursors: bool = True
+    has_offsets: bool = True
     counts_as_text: bool = False
     balances_as_numbers: bool = False
     page_size: int = 50

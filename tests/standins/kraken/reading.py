@@ -111,7 +111,8 @@ class Reading:
         rows = [row for row in reversed(rows) if all(start < time <= end for time in row[1])]
         ids, cursors = [row[0] for row in rows], self.quirks.has_cursors
         cursors = cursors and flag(params, "with_cursor")
-        first = ids.index(params["cursor"]) if "cursor" in params else int(params.get("ofs", 0))
+        offset = int(params.get("ofs", 0)) if self.quirks.has_offsets else 0
+        first = ids.index(params["cursor"]) if "cursor" in params else offset
         last = first + self.quirks.page_size
         result = {name: {row[0]: describe(row[2]) for row in rows[first:last]}, "count": len(rows)}
         if self.quirks.counts_as_text:

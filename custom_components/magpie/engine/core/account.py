@@ -101,7 +101,7 @@ class Account(Protocol):
 
     @property
     def bad_key(self) -> str | None:
-        """The venue's words once it has turned the key down. Such calls are not sent again."""
+        """The venue's words while it turns the key down. The key is then tried only seldom."""
 
     async def key(self) -> Key:
         """Return what the key may do."""
@@ -118,11 +118,14 @@ class Account(Protocol):
     async def movements(self, since: float) -> Sequence[Movement]:
         """Return each ledger line from `since` on, once, oldest first."""
 
-    async def open_orders(self) -> Sequence[VenueOrder]:
-        """Return the orders that are working, oldest first. A brand new one may be missing."""
+    async def open_orders(self, tag: str) -> Sequence[VenueOrder]:
+        """Return the working orders whose client id starts with `tag`, oldest first.
 
-    async def closed_orders(self, since: float) -> Sequence[VenueOrder]:
-        """Return the orders that ended from `since` on, in that order, with their final fills."""
+        A brand new one may be missing. Other orders are not read, so none can break the reading.
+        """
+
+    async def closed_orders(self, since: float, tag: str) -> Sequence[VenueOrder]:
+        """Return those that ended from `since` on, in that order, with their final fills."""
 
     async def validate(self, order: Order) -> None:
         """Have the venue check an order without placing it. A refusal says what is wrong."""

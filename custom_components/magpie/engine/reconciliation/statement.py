@@ -33,15 +33,11 @@ class Statement:
     async def read(cls, account: Account, balances: Amounts, tally: Tally, tag: str) -> Self:
         """Read the rest of a statement. Each call comes after those that it has to explain."""
         movements = await account.movements(tally.since)
-        listed = [*await account.open_orders(), *await account.closed_orders(tally.since)]
+        listed = [*await account.open_orders(tag), *await account.closed_orders(tally.since, tag)]
         # Later balances are held against the ledger. The first ones must be taken on trust.
         if tally.unassigned is None and await read_balances(account) != balances:
             raise VenueError("The balances changed while they were being read.")
-        orders = {
-            order.client_id: order
-            for order in listed
-            if order.client_id and order.client_id.startswith(tag)
-        }
+        orders = {order.client_id: order for order in listed if order.client_id}
         client_ids = {order.report.venue_id: key for key, order in orders.items()}
         own: dict[str, list[Movement]] = {}
         foreign: list[Movement] = []

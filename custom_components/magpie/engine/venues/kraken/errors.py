@@ -10,9 +10,11 @@ LOCKED_OUT = "EGeneral:Temporary lockout"
 THROTTLED = "EService:Throttled"
 UNKNOWN_METHOD = "EGeneral:Unknown method"
 WOULD_CROSS = "EOrder:Post only order"
+NO_SUCH_PAIR = ("EQuery:Unknown asset", "EQuery:Invalid asset")
 NO_SUCH_ORDER = ("EOrder:Unknown order", "EOrder:Invalid order")
 
 # Only what is listed here is a refusal. After any other string the order may exist.
+# The first match counts.
 _REFUSALS = {
     Cause.VENUE_BAD_KEY: ("EAPI:Invalid key", "EAPI:Invalid signature", DENIED),
     Cause.VENUE_RATE_LIMITED: (
@@ -20,6 +22,7 @@ _REFUSALS = {
         LOCKED_OUT,
         THROTTLED,
         "EAuth:Rate limit exceeded",
+        "EAuth:Too many requests",
         "EGeneral:Too many requests",
         "EOrder:Domain rate limit exceeded",
         "EOrder:Rate limit exceeded",
@@ -27,9 +30,13 @@ _REFUSALS = {
     Cause.VENUE_CLOSED: ("EService:Market in ",),
     Cause.VENUE_REFUSED: (
         *NO_SUCH_ORDER,
+        *NO_SUCH_PAIR,
         UNKNOWN_METHOD,
         WOULD_CROSS,
+        "EAPI:Bad request",
+        "EAPI:Feature disabled",
         "EAccount:Invalid permissions",
+        "EAuth:",
         "EGeneral:Invalid arguments",
         "EOrder:Cost minimum not met",
         "EOrder:Insufficient funds",
@@ -37,11 +44,12 @@ _REFUSALS = {
         "EOrder:Order minimum not met",
         "EOrder:Orders limit exceeded",
         "EOrder:Tick size check failed",
-        "EQuery:Unknown asset pair",
+        "EOrder:Trading agreement required",
+        "ETrade:User Locked",
     ),
 }
 _HINTS = {
-    BAD_NONCE: "another program uses this key, or the clock was set back; a new key cures both",
+    BAD_NONCE: "another program uses this key; give Magpie one of its own",
     "EGeneral:Invalid arguments:deadline": "the clock may be wrong",
     "EService:Deadline elapsed": "the request was slow, or the clock is wrong",
     "EService:Unavailable": "Kraken may be down for maintenance",

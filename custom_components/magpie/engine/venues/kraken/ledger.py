@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import aclosing
-from decimal import Decimal
+from contextlib import aclosing, suppress
 from itertools import batched
 from typing import Any
 
 from ...core.account import Asset, Movement, MovementKind
-from ...core.errors import VenueError
+from ...core.errors import VenueError, VenueRefusalError
 from ...core.money import ZERO, round_down
 from ...core.orders import Fill
+from .errors import NO_SUCH_ORDER, says
 from .names import Spellings
 from .private import PrivateLine
-from .wire import reading
+from .wire import number, reading
 
 # How long after a trade Kraken's lists may still be without it.
 LIST_LAG = 45
@@ -34,7 +34,8 @@ def just_before(moment: float) -> str:
 
 def client_id_of(info: Any) -> str | None:
     """Return an order's client id, which Kraken may hand back as a UUID."""
-    return (info.get("cl_ord_id") or "").replace("-", "") or None
+    client_id = info.get("cl_ord_id") if isinstance(info, dict) else None
+    return str(client_id or "").replace("-", "") or None
 
 
 def settled(lines: Sequence[Movement], trades: set[str], currency: Asset) -> Fill | None:
@@ -101,33 +102,53 @@ class Ledger:
         """Find the orders of trades. A trade of ours must never pass for the owner's."""
         span = {"start": just_before(min(times.values()) - LIST_LAG), "consolidate_taker": "false"}
         history = await self._line.everything("TradesHistory", "trades", span)
-        now = self._line.clock.now()
-        if any(ref not in history and now < time + LIST_LAG for ref, time in times.items()):
-            raise VenueError("Kraken does not list its latest trades yet.")
-        with reading("TradesHistory"):
-            txids = {ref: history[ref]["ordertxid"] for ref in times if ref in history}
+        txids: dict[str, str] = {}
+        for ref in times:
+            with suppress(LookupError, TypeError):
+                txids[ref] = str(history[ref]["ordertxid"])
         orders: dict[str, Any] = {}
         for batch in batched(sorted(set(txids.values())), ORDERS_PER_QUERY, strict=False):
-            result = await self._line.ask("QueryOrders", {"txid": ",".join(batch)})
-            with reading("QueryOrders"):
-                orders |= {txid: client_id_of(result[txid]) for txid in batch}
-        return {ref: (txid, orders[txid]) for ref, txid in txids.items()}
+            orders |= await self._query(batch)
+        ties = {ref: (o, client_id_of(orders[o])) for ref, o in txids.items() if o in orders}
+        now = self._line.clock.now()
+        if any(ref not in ties and now < time + LIST_LAG for ref, time in times.items()):
+            raise VenueError("Kraken does not list its latest trades yet.")
+        # Kraken lists every order of ours by now. It makes some trades with no order to show.
+        return {ref: (txid, None) for ref, txid in txids.items()} | ties
+
+    async def _query(self, txids: Sequence[str]) -> dict[str, Any]:
+        """Return the orders that Kraken knows. One unknown id fails a whole request."""
+        try:
+            result = await self._line.ask("QueryOrders", {"txid": ",".join(txids)})
+        except VenueRefusalError as refusal:
+            if not says(refusal, (*NO_SUCH_ORDER, "EGeneral:Invalid arguments")):
+                raise
+            if not (half := len(txids) // 2):
+                return {}
+            return await self._query(txids[:half]) | await self._query(txids[half:])
+        with reading("QueryOrders"):
+            return dict(result)
 
     def _read(self, items: Iterable[tuple[str, Any]]) -> list[Movement]:
-        with reading("Ledgers"):
-            return [self._movement(*item) for item in items]
+        """Leave out what cannot be read. If it moved Magpie's money, the balances show that."""
+        lines = []
+        for item in items:
+            with suppress(VenueError), reading("Ledgers"):
+                lines.append(self._movement(*item))
+        return lines
 
     def _movement(self, line_id: str, info: Any) -> Movement:
-        label = "/".join(filter(None, (info["type"], info.get("subtype"))))
+        kind = str(info.get("type") or "")
+        label = f"{kind}/{subtype}" if (subtype := info.get("subtype")) else kind
         asset, locked = self._spellings.asset(info["asset"])
         return Movement(
             id=line_id,
-            time=float(info["time"]),
-            kind=_KINDS.get(label) or _KINDS.get(info["type"], MovementKind.OTHER),
+            time=float(number(info["time"])),
+            kind=_KINDS.get(label) or _KINDS.get(kind, MovementKind.OTHER),
             asset=asset,
-            amount=Decimal(info["amount"]),
-            fee=Decimal(info["fee"]),
-            ref=info["refid"],
+            amount=number(info["amount"]),
+            fee=number(info.get("fee") or 0),
+            ref=str(info.get("refid") or ""),
             label=label,
             locked=locked,
         )

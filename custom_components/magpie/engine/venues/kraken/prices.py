@@ -3,8 +3,10 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from ...core.candles import Candle
 from ...core.errors import VenueError
@@ -12,6 +14,7 @@ from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote, pair_na
 from ...core.money import ZERO
 from ...core.time import DAY, HOUR, MINUTE, Clock, within
 from ..pacer import Pacer
+from .errors import NO_SUCH_PAIR, says
 from .wire import Client, reading
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
@@ -24,6 +27,9 @@ LISTINGS_LIFE = MINUTE * 10
 BOOK_LEVELS = "500"
 # More would make a very long address. With no pair named, Kraken sends every ticker.
 MAX_NAMED_PAIRS = 100
+
+# The pace is for the address, so every portfolio and form on one event loop shares it.
+_PACERS: WeakValueDictionary[asyncio.AbstractEventLoop, Pacer] = WeakValueDictionary()
 
 
 class Names(NamedTuple):
@@ -46,7 +52,7 @@ class KrakenPrices:
         self._currency = currency
         self._clock = clock
         self._client = Client()
-        self._pacer = Pacer(clock)
+        self._pacer = _PACERS.setdefault(asyncio.get_running_loop(), Pacer(clock))
         # By what is being fetched, so that those who want the same thing share one call.
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._listed_at = self._quoted_at = 0.0
@@ -103,6 +109,12 @@ class KrakenPrices:
                 } | {pair: (self._clock.now(), book)}
             return self._books[pair][1]
 
+    async def time(self) -> float:
+        """Return the time on Kraken's clock."""
+        result = await self._call("Time", urgent=True)
+        with reading("Time"):
+            return float(result["unixtime"])
+
     async def close(self) -> None:
         """Close the HTTP session."""
         await self._client.close()
@@ -123,7 +135,7 @@ class KrakenPrices:
         try:
             await self._fetch_quotes(pairs)
         except VenueError as error:
-            if "Unknown asset pair" not in str(error):
+            if not says(error, NO_SUCH_PAIR):
                 raise
             # One delisted pair fails them all, and Kraken does not say which.
             self._listed_at = 0
@@ -145,7 +157,10 @@ class KrakenPrices:
     def _read_listings(self, result: Any) -> None:
         listings, names = {}, {}
         with reading("AssetPairs"):
-            for key, info in result.items():
+            described = list(result.items())
+        for key, info in described:
+            # A pair that cannot be read is not listed, which leaves the others to be traded.
+            with suppress(VenueError), reading("AssetPairs"):
                 coin, _, currency = info.get("wsname", "").partition("/")
                 if currency == self._currency:
                     pair = pair_named(coin, currency)

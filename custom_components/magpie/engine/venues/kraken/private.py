@@ -1,8 +1,8 @@
-"""The line to Kraken's private side: one call at a time, and none with a key it turned down."""
+"""The line to Kraken's private side: one call at a time, and few with a key it turned down."""
 
 import asyncio
 from base64 import b64decode
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 import re
 from typing import Any
@@ -10,13 +10,20 @@ from weakref import WeakValueDictionary
 
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.outcomes import Cause
-from ...core.time import Clock
+from ...core.time import DAY, MINUTE, Clock, within
 from .errors import BAD_NONCE, DENIED, classified, says
 from .limits import Limits
 from .wire import Client, KrakenError, reading
 
 RETRY_PAUSES = (1, 3)
 MAX_PAGES = 200
+# How long a key rests after each rejection in a row. Kraken has rejected good keys in outages,
+# and repeating a bad one quickly locks out every key from this address.
+KEY_RESTS = (MINUTE, 4 * MINUTE, 15 * MINUTE, 30 * MINUTE)
+# How far ahead of the clock the nonce is put after each refusal in a row. Kraken remembers the
+# highest one, which may come from a clock that was ahead. One refusal can be a late request's.
+NONCE_LEAPS = (0, 0, DAY, 400 * DAY, 36_500 * DAY)
+NONCES_PER_SECOND = 10**8
 
 
 @dataclass
@@ -25,6 +32,7 @@ class _Turn:
 
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     nonce: int = 0
+    stale_nonces: int = 0
 
 
 # By key, since a form may check the key that a running portfolio is using.
@@ -37,8 +45,9 @@ class _Signer(Client):
         self.turn = _TURNS.setdefault(key, _Turn())
 
     def get_nonce(self) -> str:
-        """Return the SDK's nonce, unless the clock has stepped back."""
-        self.turn.nonce = max(self.turn.nonce + 1, int(super().get_nonce()))
+        """Return the SDK's nonce, or a higher one if that has been used or refused."""
+        leap = NONCE_LEAPS[min(self.turn.stale_nonces, len(NONCE_LEAPS) - 1)] * NONCES_PER_SECOND
+        self.turn.nonce = max(self.turn.nonce + 1, int(super().get_nonce()) + leap)
         return str(self.turn.nonce)
 
 
@@ -49,25 +58,39 @@ class PrivateLine:
         self.clock = clock
         self._client = _Signer(key, secret)
         self._limits = Limits(clock)
-        # Repeating a bad key locks out every key from this address.
-        self._rejection = None if _well_formed(key, secret) else "The key or secret is mistyped."
+        self._mistyped = None if _well_formed(key, secret) else "The key or secret is mistyped."
+        self._rejection: str | None = None
+        self._rejections, self._rejected_at = 0, 0.0
         self._denials: dict[str, str] = {}
+        self._denied_at = 0.0
 
     @property
     def bad_key(self) -> str | None:
-        """Why the key is of no use, if Kraken has said so."""
-        return self._rejection or next(iter(self._denials.values()), None)
+        """Why the key is of no use, until Kraken accepts it again."""
+        return self._mistyped or self._rejection or next(iter(self._denials.values()), None)
+
+    async def review_denials(self, is_fit: Callable[[], Awaitable[bool]]) -> None:
+        """Allow denied calls again if the key now has its permissions. It is seldom asked."""
+        if self._denials and not within(KEY_RESTS[1], self._denied_at, self.clock.now()):
+            self._denied_at = self.clock.now()
+            if await is_fit():
+                self._denials.clear()
 
     async def send(self, name: str, params: Mapping[str, str], *, probing: bool = False) -> Any:
         """Call once. When `probing`, a permission that is missing is no fault of the key."""
-        self._check_key(name)
+        self._check_key(name, probing=probing)
         await self._limits.wait(name)
-        async with self._client.turn.lock:
-            self._check_key(name)
+        turn = self._client.turn
+        async with turn.lock:
+            self._check_key(name, probing=probing)
             try:
-                return await self._client.call(name, params, private=True)
+                result = await self._client.call(name, params, private=True)
             except KrakenError as answer:
                 error = classified(str(answer))
+            else:
+                self._rejection, self._rejections, turn.stale_nonces = None, 0, 0
+                return result
+            turn.stale_nonces += says(error, BAD_NONCE)
             if isinstance(error, VenueRefusalError) and not (probing and says(error, DENIED)):
                 self._heed(name, error)
             raise error
@@ -77,31 +100,45 @@ class PrivateLine:
 
         A caller that will ask again anyway need not be `patient`.
         """
-        for tries, pause in enumerate(RETRY_PAUSES):
+        pauses = iter(RETRY_PAUSES if patient else ())
+        leaps = iter(NONCE_LEAPS[self._client.turn.stale_nonces + 1 :])
+        while True:
             try:
                 return await self.send(name, params)
             except VenueError as error:
-                if not (not tries if says(error, BAD_NONCE) else patient and _may_pass(error)):
+                if says(error, BAD_NONCE):
+                    pause = None if next(leaps, None) is None else RETRY_PAUSES[0]
+                else:
+                    pause = next(pauses, None) if _may_pass(error) else None
+                if pause is None:
                     raise
             await self.clock.sleep(pause)
-        return await self.send(name, params)
 
     async def pages(
         self, name: str, section: str, params: Mapping[str, str]
     ) -> AsyncGenerator[dict[str, Any]]:
-        """Yield each page of a list by id, newest first. Pages may overlap."""
-        cursor, seen = None, 0
+        """Yield each page of a list by id, newest first. Pages may overlap.
+
+        It follows the cursor, or else goes by offset up to the stated count.
+        """
+        paging = {"with_cursor": "true"}
+        seen, offset, first_count = set[str](), 0, None
         for _ in range(MAX_PAGES):
-            paging = {"with_cursor": "true"} | ({"cursor": cursor} if cursor else {})
             result = await self.ask(name, {**params, **paging})
             with reading(name):
-                page = dict(result[section])
-                cursor, seen = (result.get("cursor") or {}).get("next"), seen + len(page)
-                whole = seen >= (result.get("count") or 0)
+                page, count = dict(result[section]), int(result.get("count") or 0)
+                cursor = (result.get("cursor") or {}).get("next")
             yield page
-            if not cursor:
-                if whole:
-                    return
+            seen.update(page)
+            offset += len(page)
+            first_count = count if first_count is None else first_count
+            if cursor:
+                paging = {"with_cursor": "true", "cursor": cursor}
+            elif page and offset < count:
+                paging = {"ofs": str(offset)}
+            elif len(seen) >= first_count:
+                return
+            else:
                 break
         raise VenueError(f"Kraken's {name} list could not be read to its end.")
 
@@ -112,26 +149,25 @@ class PrivateLine:
         pages = self.pages(name, section, params)
         return {key: item async for page in pages for key, item in page.items()}
 
-    async def time(self) -> float:
-        """Return the time on Kraken's clock."""
-        result = await self._client.call("Time", {})
-        with reading("Time"):
-            return float(result["unixtime"])
-
     async def close(self) -> None:
         """Close the HTTP session."""
         await self._client.close()
 
-    def _check_key(self, name: str) -> None:
-        if reason := self._rejection or self._denials.get(name):
+    def _check_key(self, name: str, *, probing: bool) -> None:
+        rest = KEY_RESTS[min(self._rejections, len(KEY_RESTS)) - 1]
+        rejection = self._rejection if within(rest, self._rejected_at, self.clock.now()) else None
+        if reason := self._mistyped or rejection or (None if probing else self._denials.get(name)):
             raise VenueRefusalError(reason, Cause.VENUE_BAD_KEY)
 
     def _heed(self, name: str, refusal: VenueRefusalError) -> None:
-        if says(refusal, DENIED):
+        # Asking about the key needs no permission, and is how denials are reviewed.
+        if says(refusal, DENIED) and name != "GetApiKeyInfo":
             # What the key may still do, such as cancelling an order, stays possible.
             self._denials[name] = f"{refusal} ({name})"
+            self._denied_at = self.clock.now()
         elif refusal.cause is Cause.VENUE_BAD_KEY:
-            self._rejection = str(refusal)
+            self._rejection, self._rejected_at = str(refusal), self.clock.now()
+            self._rejections += 1
         elif refusal.cause is Cause.VENUE_RATE_LIMITED:
             self._limits.back_off(refusal)
 

@@ -8,7 +8,6 @@ from ...core.errors import VenueError, VenueRefusalError
 from ...core.market import Listing, Pair
 from ...core.orders import Kind, Order, Report, Side
 from ...core.outcomes import Cause
-from ...core.ports import Prices
 from ...core.time import MINUTE
 from .errors import NO_SUCH_ORDER, WOULD_CROSS, says
 from .fees import Tier
@@ -16,6 +15,7 @@ from .fields import DEADLINE, deadline, order_fields, price_on_tick
 from .ledger import client_id_of
 from .names import Spellings
 from .orders import Orders
+from .prices import KrakenPrices
 from .private import PrivateLine
 from .wire import reading
 
@@ -29,7 +29,12 @@ class KrakenVenue:
     """Sends each order once. It touches no order but the one that it is handed."""
 
     def __init__(
-        self, line: PrivateLine, prices: Prices, spellings: Spellings, orders: Orders, tier: Tier
+        self,
+        line: PrivateLine,
+        prices: KrakenPrices,
+        spellings: Spellings,
+        orders: Orders,
+        tier: Tier,
     ) -> None:
         self._line = line
         self._prices = prices
@@ -68,7 +73,7 @@ class KrakenVenue:
         if order.venue_id:
             return (await self._orders.one(order.venue_id)).report
         # Deadlines run on Kraken's clock, and it must be read before the lists are.
-        now = await self._line.time()
+        now = await self._prices.time()
         if report := await self._search(order):
             self._absent_since.pop(order.client_id, None)
             return report

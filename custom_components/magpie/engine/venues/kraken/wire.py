@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from decimal import Decimal
 import math
 from typing import Any
 
@@ -43,9 +44,19 @@ class Client(SpotAsyncClient):
             raise VenueError(f"Kraken answered with HTTP {response.status}.")
         with reading(name):
             envelope = orjson.loads(body)
-            if errors := [text for text in envelope.get("error", ()) if text.startswith("E")]:
+            # It is meant to be a list, and has been seen as one string.
+            texts = envelope.get("error") or ()
+            texts = [texts] if isinstance(texts, str) else texts
+            if errors := [text for text in texts if text.startswith("E")]:
                 raise KrakenError(without_keys(errors[0], self._public_key))
             return envelope["result"]
+
+
+def number(value: object) -> Decimal:
+    """Read an amount, which is text in most replies and a JSON number in some."""
+    if not (amount := Decimal(str(value))).is_finite():
+        raise ValueError(value)
+    return amount
 
 
 def reading(name: str) -> AbstractContextManager[None]:
