@@ -29,9 +29,14 @@ async def reading(workbench, text):
     [
         BUY,
         f"```json\n{BUY}\n```",
-        f"Here is my call {{as asked}}: {BUY} Good luck.",
+        f"Here is my call {{as asked}}: {BUY}",
         f'The RSI is {{"rsi": [28, 31]}}, so: {BUY}',
         f"<think>Perhaps {HOLD}? No.</think>{BUY}",
+        f"[THINK]Perhaps {HOLD}? No.[/THINK]\n```json\n{BUY}\n```",
+        f"◁think▷Perhaps {HOLD}, or a <pair>? No.◁/think▷So: {BUY}",
+        f"<|begin_of_thought|>{HOLD[:-8]}<|end_of_thought|>{BUY}",
+        f"Perhaps {HOLD}? No.</musing>{BUY}",
+        answer("buy", "BTC/EUR", 0.25, reason="It says <think> and </think>."),
         answer("BUY", "xbt", 0.25),
         answer("buy", "BTC/EUR", 0.25, reason='It says {"action": "sell"} \ud800\x00'),
     ],
@@ -46,6 +51,11 @@ async def test_one_fitting_object_is_a_decision(workbench, text):
         "",
         "I would hold.",
         HOLD + BUY,
+        f"{BUY} No, I would hold.",
+        f"One option:\n```json\n{BUY}\n```\nBut I would hold.",
+        f"<musing>{BUY}</musing>",
+        f"<musing>Hm.</musing>{HOLD} or {BUY}",
+        f'{{"dropped": {BUY}',
         f"[{HOLD}, {HOLD}]",
         f'{HOLD} or rather {{"action": "buy", "pair": "BTC',
         HOLD[:-1] + ', "action": "buy"}',
@@ -71,8 +81,9 @@ async def test_anything_doubtful_is_malformed(workbench, text):
     assert await reading(workbench, text) == "malformed"
 
 
-async def test_an_unfinished_thought_is_truncated(workbench):
-    assert await reading(workbench, f"<think>I will say {HOLD}") == "truncated"
+@pytest.mark.parametrize("mark", ["<think>", "So. <musing>", "[THINK]", "<|begin_of_thought|>"])
+async def test_an_unfinished_thought_is_truncated(workbench, mark):
+    assert await reading(workbench, f"{mark}I will say {HOLD}") == "truncated"
 
 
 async def test_recorded_answers_of_a_real_model(workbench, shared_data):
@@ -84,4 +95,5 @@ async def test_recorded_answers_of_a_real_model(workbench, shared_data):
             usable.add(recorded["id"])
 
     # Even without their stop reason, none of the cut-off, doubled or broken ones gets through.
-    assert usable == {0, 1, 3, 5, 7, 8, 11, 15, 17, 18, 19, 20, 21, 23, 24, 26}
+    # Nor do 0, 18 and 26, which talk on after their object.
+    assert usable == {1, 3, 5, 7, 8, 11, 15, 17, 19, 20, 21, 23, 24}

@@ -222,3 +222,35 @@ async def test_what_is_counted_is_what_a_restart_reads_back(workbench, connect, 
     assert budget.total["priced"] == Cost(Decimal("0.00022"), 2, 0, True)
     assert budget.total[PORTFOLIO] == Cost(Decimal("0.00033"), 4, 1, True)
     assert await workbench.database.read(costs_since) == budget.total
+
+
+async def test_calls_of_unknown_cost_end_at_a_cap_and_the_arms_first(connect, stand_ins, clock):
+    budget = Budget(Decimal(10), clock, UTC, {PORTFOLIO: Cost(Decimal(0), 999, 999)}, {})
+    board = connect(budget=budget)
+
+    async def cause(model, *, brain=True):
+        answered = await board.model(model, "openai", brain=brain).ask(QUESTION)
+        budget.count(Transcript("brain", answered.attempts))
+        return answered.cause
+
+    assert await cause("unpriced", brain=False) == "budget"
+    assert [await cause("unpriced"), await cause("unpriced")] == [None, "budget"]
+    # A price keeps a model going only while its calls can be counted.
+    assert await cause("gpt-6-luna") is None
+    stand_ins.models.reply = replying(408, error("Timed out."))
+    assert [await cause("gpt-6-luna"), await cause("gpt-6-luna")] == ["timeout", "budget"]
+
+
+async def test_calls_that_no_decision_stored_are_kept_whole(connect, stand_ins, clock):
+    budget, hanging = Budget(Decimal(10), clock, UTC, {}, {}), asyncio.Event()
+    model = connect(budget=budget).models("openai", "gpt-6-luna", trader="arm").fast
+    budget.count(Transcript("arm", (await model.ask(QUESTION)).attempts))
+    await model.ask(QUESTION)
+    stand_ins.models.reply = lambda _: hanging.set() or asyncio.Event().wait()
+    call = asyncio.create_task(model.ask(QUESTION))
+    await hanging.wait()
+    call.cancel()
+    await asyncio.wait([call])
+
+    kept = [(t.trader, a.cause, a.user) for t in budget.unstored for a in t.attempts]
+    assert kept == [("arm", None, QUESTION.user), ("arm", "interrupted", QUESTION.user)]

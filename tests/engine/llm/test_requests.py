@@ -52,10 +52,10 @@ WORDS = {"model", "messages", "system", "instructions", "input"}
         ("perplexity", "perplexity/sonar", "/v1/responses", RESPONSE | SCHEMA),
         ("perplexity", "medium", "/v1/responses", {"preset": "medium"} | RESPONSE | SCHEMA),
         ("grok", "grok-4.3", CHAT, {"max_tokens": 4000} | SCHEMA | LOW),
-        ("deepseek", "deepseek-flash", "/chat/completions", {"max_tokens": 8000} | ANY_JSON),
+        ("deepseek", "deepseek-flash", "/chat/completions", {"max_tokens": 8000} | ANY_JSON | LOW),
         (
             *("openrouter", "~openai/gpt-luna-latest", f"/api{CHAT}"),
-            {"max_tokens": 4000, "provider": {"require_parameters": True}} | SCHEMA,
+            {"max_tokens": 4000, "provider": {"require_parameters": True}} | SCHEMA | LOW,
         ),
         (
             "groq",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from .outcomes import Cause
 
@@ -35,15 +35,29 @@ class Attempt:
     cost_estimated: bool = False
 
 
+class Fallback(NamedTuple):
+    """A `model` answered in place of the one that was asked first, which failed with `cause`."""
+
+    model: str
+    instead_of: str
+    cause: str
+    message: str
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A model's text, or the cause of there being none."""
+    """A model's text, or the cause of there being none.
+
+    `model` is given where the model to name is not that of the last attempt.
+    """
 
     attempts: tuple[Attempt, ...]
     text: str = ""
     cause: Cause | None = None
     message: str = ""
     retry_after: float | None = None
+    model: str | None = None
+    fallback: Fallback | None = None
 
     def unusable(self, cause: Cause, message: str) -> Answer:
         """Return the answer as a failure, for text that turned out not to fit."""
@@ -81,5 +95,5 @@ class Models(Protocol):
 
 
 def answering(model: Model, answer: Answer) -> str:
-    """Name the model that was really asked."""
-    return answer.attempts[-1].model if answer.attempts else model.label
+    """Name the model that really answered, or whose failure this is."""
+    return answer.model or (answer.attempts[-1].model if answer.attempts else model.label)

@@ -1,13 +1,13 @@
 """What one trader has done since one moment."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Self
 
 from ..core.ledger import Entry, EntryKind
 from ..core.money import ZERO
-from ..core.outcomes import Outcome
+from ..core.outcomes import Cause, Outcome
 from ..core.records import Row
 from ..store.costs import Charge
 
@@ -32,6 +32,8 @@ class Tally:
     ai_drag: float = 0
     ai_estimated: bool = False
     ai_unpriced: bool = False
+    # The sleeves whose latest slot counts as unanswered, which a retry may put right.
+    retriable: list[str] = field(default_factory=list)
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> Self:
@@ -76,12 +78,19 @@ class Tally:
 
     def hear(self, row: Row) -> None:
         """Take in a diary row. A slot counts once, however many rows and tries it took."""
-        unasked = row.outcome in (Outcome.MISSED, Outcome.BLOCKED) and not row.side
-        if unasked or row.decision not in (None, row.id):
+        if row.decision not in (None, row.id):
             return
-        if row.tries > 1 and self.unanswered:
+        if row.tries == 1 and row.slot is not None and row.sleeve in self.retriable:
+            self.retriable.remove(row.sleeve)
+        unasked = row.outcome in (Outcome.MISSED, Outcome.BLOCKED) and not row.side
+        if unasked or (row.cause is Cause.NO_PRICES and not (row.side or row.model)):
+            return
+        if row.tries > 1 and row.sleeve in self.retriable:
+            self.retriable.remove(row.sleeve)
             self.unanswered -= 1
-        if row.outcome is Outcome.FAILED and not row.side:
-            self.unanswered += 1
-        else:
+        if row.outcome is not Outcome.FAILED or row.side:
             self.answered += 1
+            return
+        self.unanswered += 1
+        if row.sleeve not in self.retriable:
+            self.retriable.append(row.sleeve)

@@ -1,17 +1,28 @@
 """Reads the one JSON object that a model was asked for, and refuses anything doubtful."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from decimal import Decimal
-from itertools import islice
 import json
 import re
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, runtime_checkable
 
 from ..core.model import Answer, Model, Question
 from ..core.outcomes import Cause
 
 MAX_ANSWER_CHARACTERS = 50_000
-_MAX_OBJECT_STARTS = 100
+_MAX_BROKEN_OBJECTS = 100
+# Each family of models has its own names for the marks around its thinking, so only their
+# shapes are known here: <name>, [NAME] at the very start, ◁name▷, and <|begin_name|>.
+_OPENING_MARK = re.compile(r"<([\w:-]+)>|◁(\w+)▷|\A\s*\[(\w+)\]|\A\s*<\|")
+_CLOSING_MARK = re.compile(r"[<\[◁]/[\w:-]+[>\]▷]|<\|(/|end)\w*\|>|<\w+\|>")
+
+
+@runtime_checkable
+class HasFallbacks(Protocol):
+    """A model that can ask another one when an answer turns out unusable."""
+
+    async def ask_checked(self, question: Question, check: Callable[[Answer], Answer]) -> Answer:
+        """Ask, and pass each answer through `check`, which gives an unusable one a cause."""
 
 
 def object_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,35 +45,59 @@ async def ask_for[T](
 
     Without a result, the answer's cause says why. The `optional` keys may be left out.
     """
-    answer = await model.ask(question)
-    if answer.cause:
-        return None, answer
-    text = answer.text.rpartition("</think>")[2]
-    if "<think>" in text:
-        return None, answer.unusable(Cause.TRUNCATED, "The reply ends in the middle of a thought.")
     keys = [key for key in question.schema["required"] if key not in optional]
-    try:
-        return read(find_object(text, keys)), answer
-    except ValueError as error:
-        return None, answer.unusable(Cause.MALFORMED, one_line(str(error)))
+    result: T | None = None
+
+    def check(answer: Answer) -> Answer:
+        nonlocal result
+        if answer.cause:
+            return answer
+        try:
+            result = read(find_object(answer.text, keys))
+        except _UnfinishedThoughtError:
+            return answer.unusable(Cause.TRUNCATED, "The reply ends in the middle of a thought.")
+        except ValueError as error:
+            return answer.unusable(Cause.MALFORMED, one_line(str(error)))
+        return answer
+
+    if isinstance(model, HasFallbacks):
+        answer = await model.ask_checked(question, check)
+    else:
+        answer = check(await model.ask(question))
+    return result, answer
 
 
 def find_object(text: str, keys: list[str]) -> dict[str, Any]:
-    """Return the only object that has these keys. Fences and prose around it are fine."""
+    """Return the object that ends the text, with or without a code fence, or raise ValueError.
+
+    An object that anything follows may be a draft which the model went on to drop. Words may
+    lead up to the answer, but another decision may come before it only in a closed thought.
+    """
     if len(text) > MAX_ANSWER_CHARACTERS:
         raise ValueError("The answer is far too long.")
-    for found, start, end in _objects(text):
-        if all(key in found for key in keys):
-            any_key = "|".join(map(re.escape, keys))
-            if re.search(rf"""["']({any_key})["']\s*:""", text[:start] + text[end:]):
-                raise ValueError("The answer holds more than one decision.")
-            return found
-    raise ValueError(f"The answer holds no valid JSON object with {', '.join(keys)}.")
+    text = text.rstrip().removesuffix("```").rstrip()
+    start = _start_of_final_object(text)
+    lead = _after_thoughts(text[:start])
+    missing = f"The answer does not end with a valid JSON object with {', '.join(keys)}."
+    if start is None or re.search(r'"\s*:\s*\Z|\[\s*\Z', lead):
+        raise ValueError(missing)
+    try:
+        found: dict[str, Any] = _DECODER.decode(text[start:])
+    except ArithmeticError, RecursionError:
+        raise ValueError(missing) from None
+    if not all(key in found for key in keys):
+        raise ValueError(missing)
+    any_key = "|".join(map(re.escape, keys))
+    if re.search(rf"""["']({any_key})["']\s*:""", lead):
+        raise ValueError("The answer holds more than one decision.")
+    return found
 
 
 def number_in(found: Mapping[str, Any], key: str, low: float, high: float) -> Decimal:
     """Return a number that lies in a range."""
     value = found.get(key)
+    if isinstance(value, str):
+        raise ValueError(f'{key} must be a plain number, not text in quotes: "{value}".')
     if not isinstance(value, Decimal) or not low <= value <= high:
         raise ValueError(f"{key} must be a number from {low} to {high}, not {value}.")
     return value
@@ -88,16 +123,35 @@ def one_line(text: str, limit: int = 300) -> str:
     return "".join(filter(str.isprintable, words))
 
 
-def _objects(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
-    end = 0
-    for match in islice(re.finditer(r'\{\s*"', text), _MAX_OBJECT_STARTS):
+class _UnfinishedThoughtError(ValueError):
+    """A mark opened a thought, and nothing closed it."""
+
+
+def _start_of_final_object(text: str) -> int | None:
+    decoder, end, broken = json.JSONDecoder(), 0, 0
+    for match in re.finditer(r'\{\s*"', text):
         if match.start() < end:
             continue
         try:
-            found, end = _DECODER.raw_decode(text, match.start())
-        except json.JSONDecodeError, RecursionError, ArithmeticError:
-            continue
-        yield found, match.start(), end
+            end = decoder.raw_decode(text, match.start())[1]
+        except ValueError, RecursionError:
+            if (broken := broken + 1) == _MAX_BROKEN_OBJECTS:
+                break
+        if end == len(text):
+            return match.start()
+    return None
+
+
+def _after_thoughts(text: str) -> str:
+    """Return what follows the last closing mark. A chat template may have sent the opening one."""
+    position = 0
+    while opening := _OPENING_MARK.search(text, position):
+        name = next(filter(None, opening.groups()), None)
+        closing = re.compile(rf"/{re.escape(name)}[>\]▷]") if name else _CLOSING_MARK
+        if (closed := closing.search(text, opening.end())) is None:
+            raise _UnfinishedThoughtError
+        position = closed.end()
+    return text[max((mark.end() for mark in _CLOSING_MARK.finditer(text)), default=0) :]
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,14 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import tzinfo
 from decimal import Decimal
+from operator import attrgetter
 
 from ..core.cadence import Cadence, Timetable
+from ..core.model import Attempt
 from ..core.money import ZERO, exact
 from ..core.records import PORTFOLIO, Transcript
 from ..core.time import Clock
 from .cost import LAB_PURPOSES, Cost
 
 DEFAULT_BUDGET_USD = 10
+# The default budget at a cent a call, which is about what a deep model charges.
+DEFAULT_MAX_UNKNOWN_CALLS = 1_000
 # The least that arms leave for the brain, however little it is expected to need.
 BRAIN_SHARE = Decimal("0.2")
 
@@ -23,7 +27,11 @@ def month_around(moment: float, zone: tzinfo) -> tuple[float, float]:
 
 
 class Budget:
-    """Costs by trader id, and under PORTFOLIO for everything, against a monthly limit in USD."""
+    """Costs by trader id, and under PORTFOLIO for everything, against a monthly limit in USD.
+
+    Calls of unknown cost have a limit of their own. `unstored` holds the calls that have been made
+    but are not in the journal yet, which the host stores if their jobs are cut short.
+    """
 
     def __init__(
         self,
@@ -32,8 +40,12 @@ class Budget:
         zone: tzinfo,
         month: Mapping[str, Cost],
         total: Mapping[str, Cost],
+        *,
+        max_unknown_calls: int = DEFAULT_MAX_UNKNOWN_CALLS,
     ) -> None:
         self.limit = limit
+        self.max_unknown_calls = max_unknown_calls
+        self.unstored: list[Transcript] = []
         # What the brain is expected to cost in a whole month.
         self.brain_needs = ZERO
         self.total = defaultdict(Cost, total)
@@ -50,16 +62,37 @@ class Budget:
             self._month.clear()
         return self._month
 
+    def note_call(self, trader: str, attempt: Attempt) -> None:
+        """Keep a call until `count` shows that it has been stored."""
+        self.unstored.append(Transcript(trader, (attempt,), purpose="unfinished"))
+
     def count(self, transcript: Transcript) -> None:
         """Add calls that have been stored."""
+        for attempt in transcript.attempts:
+            same = [each for each in self.unstored if _same_call(each.attempts[0], attempt)]
+            if same:
+                self.unstored.remove(min(same, key=lambda each: each.trader != transcript.trader))
         cost = sum(map(Cost.of, transcript.attempts), Cost())
         own = () if transcript.purpose in LAB_PURPOSES else (transcript.trader,)
         for owner in {PORTFOLIO, *own}:
             self.month[owner] += cost
             self.total[owner] += cost
 
-    def objection(self, *, brain: bool) -> str | None:
+    def objection(self, *, brain: bool, cost_known: bool = True) -> str | None:
         """Return why no call may be made, if so. Others stop while the brain still has enough."""
+        return self._over_budget(brain) or (None if cost_known else self._over_cap(brain))
+
+    def _over_cap(self, brain: bool) -> str | None:
+        calls, cap = self.month[PORTFOLIO].unknown_calls, self.max_unknown_calls
+        if calls < (cap if brain else cap * (1 - BRAIN_SHARE)):
+            return None
+        kept = " The rest are kept for the brain." if calls < cap else ""
+        return (
+            f"{calls:,} of this month's {cap:,} calls of unknown cost have been made.{kept}"
+            " Raise that cap, or give the model a price, which is 0 0 for one that is free."
+        )
+
+    def _over_budget(self, brain: bool) -> str | None:
         spent = self.month[PORTFOLIO].known
         words = f"{spent:.2f} of this month's {self.limit:.2f} USD has been spent."
         if spent >= self.limit:
@@ -69,3 +102,9 @@ class Budget:
         if not brain and spent + kept >= self.limit:
             return f"{words} The rest is kept for the brain."
         return None
+
+
+def _same_call(made: Attempt, stored: Attempt) -> bool:
+    """Say whether they are one request. A call may be stored with a cause, or without its texts."""
+    bill = attrgetter("time", "seconds", "provider", "model", "cost_usd")
+    return bill(made) == bill(stored) and stored.user in ("", made.user)

@@ -5,7 +5,12 @@ from ..core.model import Question
 from ..core.outcomes import Cause
 from .wire import Completion, JsonDialect, billed, count, failure_within, schema_format
 
-_STOPS = {"stop": None, "length": Cause.TRUNCATED, "content_filter": Cause.REFUSED}
+_STOPS = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence")),
+    "length": Cause.TRUNCATED,
+    "content_filter": Cause.REFUSED,
+}
+_THINKING_FIELDS = ("reasoning_content", "reasoning")
 
 
 class Chat(JsonDialect):
@@ -35,17 +40,40 @@ class Chat(JsonDialect):
         choice = reply["choices"][0]
         if error := choice.get("error"):
             raise failure_within(error, raw)
-        stop, refusal = choice.get("finish_reason"), choice["message"].get("refusal")
+        text = _text_of(choice["message"].get("content"))
+        cause, message = _ending(choice, text)
         usage = reply.get("usage") or {}
         prompt, total = count(usage.get("prompt_tokens")), count(usage.get("total_tokens"))
         return Completion(
             raw,
-            str(choice["message"].get("content") or ""),
+            text,
             reply.get("model"),
-            Cause.REFUSED if refusal else _STOPS.get(stop, Cause.UNAVAILABLE),
-            str(refusal or f"The reply ended with {stop}."),
+            cause,
+            message,
             prompt,
             # xAI bills reasoning, yet leaves it out of the completion's count.
             count(total - prompt if prompt and total else usage.get("completion_tokens")),
             billed(usage),
         )
+
+
+def _text_of(content: str | list[Json] | None) -> str:
+    """Return a message's text. Of a list of parts, those that hold thinking are left out."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return str(content or "")
+
+
+def _ending(choice: Json, text: str) -> tuple[Cause | None, str]:
+    """Return why a choice is no answer, if it is not. Some servers give no finish reason."""
+    stop, message = choice.get("finish_reason"), choice["message"]
+    if refusal := message.get("refusal"):
+        return Cause.REFUSED, str(refusal)
+    thinking = next((field for field in _THINKING_FIELDS if message.get(field)), None)
+    cause = _STOPS.get(stop, Cause.UNAVAILABLE) if stop or not (text or thinking) else None
+    if thinking and not (cause or text.strip()):
+        return Cause.MALFORMED, (
+            f"The reply has text only in {thinking}, which is thinking and not an answer."
+            " Turn the model's thinking off at the server, or choose another model."
+        )
+    return cause, f"The reply ended with {stop}."

@@ -2,15 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 import json
+from math import log2
 
 from ..core.model import Answer, Attempt, Model, Question
 from ..core.outcomes import Cause
+from ..core.records import PORTFOLIO
 from ..core.secrecy import without_keys
 from ..core.time import Clock
 from .answers import one_line
 from .budget import Budget
+from .cost import UNBILLED, Cost
 from .failures import ModelError
 from .prices import FREE, Price, PriceTable
 from .providers import PROVIDERS, Access
@@ -21,6 +25,13 @@ SECOND_TRY_AFTER = 2
 MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
+_SMALLEST_CONTEXT = 2_048
+# Prompts are mostly figures, which take a token for every two or three characters.
+_MOST_CHARACTERS_A_TOKEN = 3
+_BROKEN_OFF = Completion("", "", None, Cause.INTERRUPTED)
+
+# Is told of each request as it ends, also if its caller has been cancelled.
+type NoteCall = Callable[[Attempt], None]
 
 
 class Connection:
@@ -36,18 +47,28 @@ class Connection:
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
         self._turns = Turns(access.max_parallel or self._provider.max_parallel)
+        self._last_cost_known: dict[str, bool] = {}
 
-    async def ask(self, model: str, question: Question, *, urgent: bool = False) -> Answer:
+    def knows_cost(self, model: str) -> bool:
+        """Say whether a model's last billed call had a cost, or before that, if it has a price."""
+        priced = self.prices.price(self.access, model) is not None
+        return self._last_cost_known.get(model, priced)
+
+    async def ask(
+        self, model: str, question: Question, note: NoteCall, *, urgent: bool = False
+    ) -> Answer:
         """Ask, and once more if the connection dropped or the server stumbled."""
         if not self._provider.takes_schema(model):
             shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
             question = replace(question, system=f"{question.system}\n\n{shape}")
-        answer = await self._in_turn(model, question, self._provider.deadline, urgent)
+        answer = await self._in_turn(model, question, note, self._provider.deadline, urgent)
         if answer.cause is Cause.UNAVAILABLE:
             await self._clock.sleep(SECOND_TRY_AFTER)
             left = self._provider.deadline - answer.attempts[-1].seconds
-            last = await self._in_turn(model, question, left, urgent)
+            last = await self._in_turn(model, question, note, left, urgent)
             answer = replace(last, attempts=answer.attempts + last.attempts)
+        if answer.attempts and (cost := Cost.of(answer.attempts[-1])).calls:
+            self._last_cost_known[model] = not cost.unknown_calls
         if answer.cause is Cause.BAD_KEY:
             self.on_key_refused(model)
         elif answer.cause is None:
@@ -55,20 +76,21 @@ class Connection:
         return answer
 
     async def _in_turn(
-        self, model: str, question: Question, seconds: float, urgent: bool
+        self, model: str, question: Question, note: NoteCall, seconds: float, urgent: bool
     ) -> Answer:
         broken_off: tuple[Attempt, ...] = ()
         for _ in range(MAX_INTERRUPTIONS):
-            started = self._clock.now()
-            try:
+            with suppress(GaveWayError):
                 async with self._turns.take(urgent=urgent):
                     started = self._clock.now()
-                    answer = await self._request(model, question, seconds)
-            except GaveWayError:
-                nothing = Completion("", "", None, Cause.INTERRUPTED)
-                broken_off += (self._attempt(model, question, nothing, started),)
-            else:
-                return replace(answer, attempts=broken_off + answer.attempts)
+                    try:
+                        answer = await self._request(model, question, seconds)
+                    except asyncio.CancelledError:
+                        broken_off += (self._attempt(model, question, _BROKEN_OFF, started),)
+                        note(broken_off[-1])
+                        raise
+                    note(answer.attempts[0])
+                    return replace(answer, attempts=broken_off + answer.attempts)
         return Answer(broken_off, "", Cause.TIMEOUT, "The brain kept needing this provider.")
 
     async def _request(self, model: str, question: Question, seconds: float) -> Answer:
@@ -83,6 +105,12 @@ class Connection:
         except ModelError as error:
             done = Completion(error.raw, "", None, error.cause, str(error))
             retry_after = error.retry_after
+        if self._provider.cuts_prompts and _was_cut(question, done.input_tokens):
+            message = (
+                f"The model read only {done.input_tokens:,} tokens of the prompt."
+                " Give it a longer context, of at least 8,192 tokens."
+            )
+            done = replace(done, cause=Cause.REQUEST_REJECTED, message=message)
         attempt = self._attempt(model, question, done, started)
         message = self._without_key(done.message)[:MAX_MESSAGE] if done.cause else ""
         return Answer((attempt,), self._without_key(done.text), done.cause, message, retry_after)
@@ -94,6 +122,8 @@ class Connection:
         cost = done.cost_usd
         if cost is None and price and done.input_tokens and done.output_tokens is not None:
             cost = price.of(done.input_tokens, done.output_tokens)
+        elif cost is None and price == FREE and done.cause not in UNBILLED:
+            cost = FREE.of(0, 0)
         return Attempt(
             time=int(started),
             seconds=round(self._clock.now() - started, 3),
@@ -113,6 +143,15 @@ class Connection:
         return without_keys(text, self.access.api_key)
 
 
+def _was_cut(question: Question, tokens: int | None) -> bool:
+    """Say whether the tokens read just fill a context, and are too few for the whole prompt."""
+    if not tokens or tokens < _SMALLEST_CONTEXT - 8:
+        return False
+    fills_context = abs(tokens - 2 ** round(log2(tokens))) <= 8
+    characters = len(question.system) + len(question.user)
+    return fills_context and characters > _MOST_CHARACTERS_A_TOKEN * tokens
+
+
 @dataclass(frozen=True, slots=True)
 class ProviderModel:
     """One model on a connection. The brain's calls go first, and may spend the whole budget."""
@@ -121,6 +160,8 @@ class ProviderModel:
     label: str
     budget: Budget | None = None
     brain: bool = False
+    # Who pays for a call that is cut short before anybody has stored it.
+    trader: str = field(default=PORTFOLIO, compare=False)
 
     @property
     def price(self) -> Price | None:
@@ -129,10 +170,15 @@ class ProviderModel:
 
     async def ask(self, question: Question) -> Answer:
         """Ask it, unless that would cost money which the budget does not have."""
-        objection = self.budget.objection(brain=self.brain) if self.budget else None
-        if objection and self.price != FREE:
-            return Answer((), cause=Cause.BUDGET, message=objection)
-        return await self.connection.ask(self.label, question, urgent=self.brain)
+        if self.budget and self.price != FREE:
+            known = self.connection.knows_cost(self.label)
+            if objection := self.budget.objection(brain=self.brain, cost_known=known):
+                return Answer((), cause=Cause.BUDGET, message=objection)
+        return await self.connection.ask(self.label, question, self._note, urgent=self.brain)
+
+    def _note(self, attempt: Attempt) -> None:
+        if self.budget:
+            self.budget.note_call(self.trader, attempt)
 
 
 @dataclass(frozen=True, slots=True)

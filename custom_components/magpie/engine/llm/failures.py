@@ -21,6 +21,12 @@ _MARKERS = (
         r"|credits are depleted|credit balance is too low|reached your specified|billing_error"
         r"|used all available credits|no credits|blocked_api_access|limit: 0\b",
     ),
+    # Where the request comes from, or the account's own routing rules: not the key or the model.
+    (
+        Cause.REQUEST_REJECTED,
+        r"unsupported_country|in your (region|country|location)|request not allowed"
+        r"|check your network settings|no endpoints (found|available) (matching|that)",
+    ),
     (Cause.BAD_KEY, r"api_key_invalid|incorrect api key"),
     (
         Cause.MODEL_RETIRED,

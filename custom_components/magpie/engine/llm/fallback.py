@@ -1,13 +1,13 @@
 """The brain's chain of models: on a rate limit or an outage, the next one is asked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..core.model import Answer, Attempt, Question
+from ..core.model import Answer, Attempt, Fallback, Model, Question, answering
 from ..core.outcomes import PASSING_CAUSES, Cause
 from ..core.time import MINUTE, Clock
-from .client import ProviderModel
+from .client import Connection, ProviderModel
 from .prices import Price
 
 # Shorter than the wait before a slot is tried again, so that a retry starts at the top.
@@ -40,19 +40,31 @@ class Chain:
         return self.models[0].price
 
     async def ask(self, question: Question) -> Answer:
-        """Return the first answer, or else the first model's failure with the others' beside it.
+        """Return the first answer, whatever it says."""
+        return await self.ask_checked(question, lambda answer: answer)
+
+    async def ask_checked(self, question: Question, check: Callable[[Answer], Answer]) -> Answer:
+        """Return the first usable answer, or else the first model's failure with the others'.
 
         A fault of the first model that will not pass, such as a refused key, is never covered up.
         """
         attempts: tuple[Attempt, ...] = ()
-        failures = {}
+        failures: dict[ProviderModel, Answer] = {}
+        own = self.models[0]
         for model in sorted(self.models, key=self._is_cooling):
-            answer = await self._ask(model, question)
+            # Read before the wait, in which another sleeve may find the model well again.
+            cooldown = self.cooldowns.get(own)
+            answer = check(await self._ask(model, question))
             attempts += answer.attempts
-            if not answer.cause or (model is self.models[0] and answer.cause not in PASSING_CAUSES):
-                return replace(answer, attempts=attempts)
+            if model is own and answer.cause not in PASSING_CAUSES:
+                return replace(answer, attempts=attempts, model=answering(own, answer))
+            if not answer.cause:
+                why = failures.get(own) or (cooldown.failure if cooldown else Answer(()))
+                cause = why.cause or Cause.UNAVAILABLE
+                fallback = Fallback(answering(model, answer), own.label, cause, why.message)
+                return replace(answer, attempts=attempts, fallback=fallback)
             failures[model] = answer
-        first = failures.pop(self.models[0])
+        first = failures.pop(own)
         others = ", ".join(
             f"{model.label} ({failure.cause})" for model, failure in failures.items()
         )
@@ -60,7 +72,8 @@ class Chain:
             f.retry_after or 0 for f in (first, *failures.values()) if f.cause in PASSING_CAUSES
         ]
         message = f"{first.message} No fallback answered: {others}."
-        return Answer(attempts, "", first.cause or Cause.UNAVAILABLE, message, min(waits))
+        cause = first.cause or Cause.UNAVAILABLE
+        return Answer(attempts, "", cause, message, min(waits), answering(own, first))
 
     def _is_cooling(self, model: ProviderModel) -> bool:
         return model in self.cooldowns and self.clock.now() < self.cooldowns[model].until
@@ -77,3 +90,9 @@ class Chain:
         else:
             self.cooldowns.pop(model, None)
         return answer
+
+
+def connection_of(model: Model) -> Connection | None:
+    """Return the provider that a model's questions go to first."""
+    first = model.models[0] if isinstance(model, Chain) else model
+    return first.connection if isinstance(first, ProviderModel) else None

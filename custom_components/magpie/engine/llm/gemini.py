@@ -1,5 +1,6 @@
 """The Gemini dialect. Importing it loads google-genai, so only `dialects` does, off the loop."""
 
+from contextlib import aclosing
 import json
 from ssl import SSLContext
 from typing import Any
@@ -12,7 +13,7 @@ from ..core.model import Question
 from ..core.outcomes import Cause
 from .failures import ModelError, failure_from
 from .providers import PROVIDERS
-from .wire import Completion, count
+from .wire import MAX_REPLY_BYTES, Completion, count, too_long
 
 _STOPS = {
     "STOP": None,
@@ -30,6 +31,27 @@ _NOT_KEPT: dict[str, Any] = {
 }
 
 
+class _SizeLimit(httpx.AsyncBaseTransport):
+    """Sends through a shared client, and stops reading a reply that is too long."""
+
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self._http = http
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        # One chunk of a compressed reply could unpack to many times the limit.
+        request.headers["Accept-Encoding"] = "identity"
+        response, received = await self._http.send(request, stream=True), bytearray()
+        async with aclosing(response):
+            async for chunk in response.aiter_bytes():
+                received += chunk
+                if len(received) > MAX_REPLY_BYTES:
+                    raise too_long(MAX_REPLY_BYTES)
+        response.headers.pop("Content-Encoding", None)
+        return httpx.Response(
+            response.status_code, headers=response.headers, content=bytes(received)
+        )
+
+
 class Gemini:
     """generateContent through google-genai."""
 
@@ -38,7 +60,7 @@ class Gemini:
         # context keeps the client from reading the certificate bundle three times.
         options = types.HttpOptions(
             base_url=base_url,
-            httpx_async_client=http,
+            httpx_async_client=httpx.AsyncClient(transport=_SizeLimit(http), trust_env=False),
             client_args={"verify": tls},
             async_client_args={"verify": tls, "ssl": tls},
         )
@@ -78,14 +100,15 @@ class Gemini:
 def _completion(reply: types.GenerateContentResponse) -> Completion:
     finish = reply.candidates[0].finish_reason if reply.candidates else None
     block = reply.prompt_feedback.block_reason if reply.prompt_feedback else None
-    stop = block or finish
+    stop, text = block or finish, reply.text or ""
+    cause = _STOPS.get(finish.name if finish else "", Cause.MALFORMED) if stop or not text else None
     usage = reply.usage_metadata or types.GenerateContentResponseUsageMetadata()
     output = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
     return Completion(
         reply.model_dump_json(exclude_none=True, exclude=_NOT_KEPT),
-        reply.text or "",
+        text,
         reply.model_version,
-        Cause.REFUSED if block else _STOPS.get(finish.name if finish else "", Cause.MALFORMED),
+        Cause.REFUSED if block else cause,
         f"The reply ended with {stop.name if stop else 'no answer'}.",
         count(usage.prompt_token_count),
         count(output or None),

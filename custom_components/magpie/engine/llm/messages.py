@@ -7,7 +7,7 @@ from .wire import Completion, JsonDialect, count
 
 VERSION = "2026-10-21"
 _STOPS = {
-    "end_turn": None,
+    **dict.fromkeys(("end_turn", "stop_sequence", None)),
     "max_tokens": Cause.TRUNCATED,
     "model_context_window_exceeded": Cause.TRUNCATED,
     "refusal": Cause.REFUSED,
@@ -40,7 +40,7 @@ class Messages(JsonDialect):
 
     def completion(self, raw: str, reply: Json) -> Completion:
         """Join the text blocks, which may follow a thinking block."""
-        stop, usage = reply["stop_reason"], reply.get("usage") or {}
+        stop, usage = reply.get("stop_reason"), reply.get("usage") or {}
         fresh = count(usage.get("input_tokens"))
         cached = sum(count(usage.get(key)) or 0 for key in _CACHED)
         return Completion(

@@ -24,8 +24,9 @@ class Provider:
     """A provider's defaults and quirks. One with no `base_url` runs wherever the user says.
 
     The first of `apis` is the default. `thinkers` matches the models that take a reasoning
-    effort, and `schemaless` those that know JSON mode but no schema. A model named in `presets`
-    is sent as a preset.
+    effort, `all_or_none` those whose thinking can only be turned off, and `schemaless` those that
+    know JSON mode but no schema. A model named in `presets` is sent as a preset. A provider that
+    `cuts_prompts` drops what exceeds the model's context, and answers as if nothing was missing.
     """
 
     apis: tuple[Api, ...]
@@ -36,9 +37,11 @@ class Provider:
     # Thinking spends the output cap, so it is far above the size of an answer.
     cap: int = 4_000
     thinkers: str = ""
+    all_or_none: str = ""
     schemaless: str = ""
     presets: tuple[str, ...] = ()
     chat_style_format: bool = False
+    cuts_prompts: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -55,7 +58,9 @@ class Provider:
 
     def effort(self, model: str) -> str | None:
         """Return the reasoning effort to ask for. Other models refuse the field."""
-        return "low" if self.thinkers and re.search(self.thinkers, model) else None
+        if self.thinkers and re.search(self.thinkers, model):
+            return "low"
+        return "none" if self.all_or_none and re.search(self.all_or_none, model) else None
 
     def takes_schema(self, model: str) -> bool:
         """Say whether a model can be held to a JSON Schema."""
@@ -104,6 +109,7 @@ PROVIDERS = {
         "deepseek-flash",
         "deepseek-v4-pro",
         cap=8_000,
+        thinkers=".",
         schemaless=".",
     ),
     "openrouter": Provider(
@@ -111,6 +117,10 @@ PROVIDERS = {
         "https://openrouter.ai/api/v1",
         "~openai/gpt-luna-latest",
         "~anthropic/claude-sonnet-latest",
+        # With `require_parameters`, an effort leaves a model that takes none without an upstream.
+        thinkers=r"^~?(openai/(gpt-([5-9]|oss|[a-z]+-latest)|o[0-9])(?!.*(chat|pro))"
+        r"|anthropic/claude-[a-z]+-([5-9]|latest)|google/gemini-([3-9]|.*latest)"
+        r"|x-ai/grok-(4\.[3-9]|latest)|deepseek/deepseek-(v[4-9]|flash)|qwen/qwen3\.8)",
         # Or it may pick an upstream that drops the schema.
         extra={"provider": {"require_parameters": True}},
     ),
@@ -122,7 +132,8 @@ PROVIDERS = {
         cap_field="max_completion_tokens",
         # The free plan counts the cap against its 8,000 tokens a minute.
         cap=1_500,
-        thinkers="gpt-oss",
+        thinkers=r"gpt-oss|qwen3\.8",
+        all_or_none="qwen3",
         schemaless=r"^(?!.*(gpt-oss|qwen3\.8))",
     ),
     "cerebras": Provider(
@@ -131,9 +142,9 @@ PROVIDERS = {
         "gpt-oss-120b",
         "qwen-3.8-27b",
         cap_field="max_completion_tokens",
-        thinkers="gpt-oss",
+        thinkers=r"gpt-oss|qwen-3\.8",
     ),
-    "ollama": Provider(_CHAT),
+    "ollama": Provider(_CHAT, cuts_prompts=True),
     "openai_compatible": Provider((Api.CHAT, Api.RESPONSES, Api.MESSAGES)),
     "ai_task": Provider((Api.AI_TASK,)),
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..core.errors import RefusalError
 from ..core.model import Model
+from ..core.records import PORTFOLIO
 from ..core.time import Clock
 from .budget import Budget
 from .client import Connection, ModelSet, ProviderModel
@@ -47,11 +48,19 @@ class Switchboard:
         """Return a provider's model, or the `provider@model` named. Raises RefusalError."""
         return self._model(choice_named(name, provider, self.connections), brain)
 
-    def models(self, provider: str, fast: str, deep: str = "", *, brain: bool = False) -> ModelSet:
+    def models(
+        self,
+        provider: str,
+        fast: str,
+        deep: str = "",
+        *,
+        brain: bool = False,
+        trader: str = PORTFOLIO,
+    ) -> ModelSet:
         """Return the models of a trader or of the lab. Raises RefusalError."""
 
         def find(name: str, other: str | None = None) -> ProviderModel:
-            return self.model(name, other or provider, brain=brain)
+            return replace(self.model(name, other or provider, brain=brain), trader=trader)
 
         return ModelSet(find(fast), find(deep or fast), find)
 
@@ -60,10 +69,10 @@ class Switchboard:
         spares = [self._model(c, True) for c in fallbacks if c.provider in self.connections]
 
         def chain(first: Model) -> Model:
-            rest = [spare for spare in spares if spare != first]
-            if rest and isinstance(first, ProviderModel):
-                return Chain((first, *rest), self._clock, self._cooldowns)
-            return first
+            if not isinstance(first, ProviderModel):
+                return first
+            rest = [replace(spare, trader=first.trader) for spare in spares if spare != first]
+            return Chain((first, *rest), self._clock, self._cooldowns) if rest else first
 
         return replace(models, fast=chain(models.fast), deep=chain(models.deep))
 

@@ -109,11 +109,16 @@ async def exchange(
     except (ClientError, UnicodeError) as error:
         raise ModelError(Cause.UNAVAILABLE, str(error) or type(error).__name__) from None
     if received is None:
-        raise ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
+        raise too_long(limit)
     raw = received.decode(errors="replace")
     if response.status != 200:
         raise failure_from(response.status, raw, response.headers)
     return raw
+
+
+def too_long(limit: int) -> ModelError:
+    """Return the failure of a reply that was not read to its end."""
+    return ModelError(Cause.MALFORMED, f"The reply is over {limit:,} bytes long.")
 
 
 def failure_within(error: object, raw: str) -> ModelError:

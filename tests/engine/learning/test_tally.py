@@ -1,0 +1,23 @@
+"""Which slots count as answered."""
+
+from custom_components.magpie.engine.core.outcomes import Cause, Outcome
+from custom_components.magpie.engine.core.records import Row
+from custom_components.magpie.engine.learning.tally import Tally
+
+
+def test_a_price_outage_is_neither_answered_nor_unanswered():
+    tally = Tally()
+
+    for slot, tries, cause in [
+        (1, 1, Cause.MALFORMED),
+        (2, 1, Cause.NO_PRICES),
+        (3, 1, Cause.NO_PRICES),
+        (3, 2, None),
+        (4, 1, Cause.TIMEOUT),
+        (4, 2, Cause.NO_PRICES),
+        (4, 3, None),
+    ]:
+        outcome = Outcome.FAILED if cause else Outcome.HELD
+        tally.hear(Row(slot * 10 + tries, slot, "brain", "all", slot, outcome, cause, tries=tries))
+
+    assert (tally.answered, tally.unanswered) == (2, 1)
