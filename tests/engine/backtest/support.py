@@ -4,6 +4,7 @@ import csv
 from datetime import UTC, datetime
 from decimal import Decimal
 import json
+from pathlib import Path
 from random import Random
 
 from custom_components.magpie.engine.core.candles import Candle
@@ -17,6 +18,7 @@ from custom_components.magpie.engine.lab.table import Table
 from custom_components.magpie.engine.strategies.loader import load_strategy
 from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 
+CASES = Path(__file__).parents[2] / "cases"
 FIRST = int(datetime(2024, 3, 4, tzinfo=UTC).timestamp())
 ONE_PERCENT = Fees(Decimal("0.01"), Decimal("0.01"))
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta, timezone
 import gzip
+import json
+import tracemalloc
 
 import pytest
 
@@ -11,7 +13,7 @@ from custom_components.magpie.engine.lab.candle_files import reader
 from custom_components.magpie.engine.lab.candle_files.faults import Hints
 from custom_components.magpie.engine.lab.candle_files.reader import read_candles
 
-from .support import walk
+from .support import CASES, walk
 
 CANDLES = walk(14, interval=DAY)
 HEADER = "time,open,high,low,close,volume\n"
@@ -72,6 +74,14 @@ FORMS = {
     + text('"{d:%FT%T}.000Z";{o};{h};{l};{c};{money};9;"{d:%F}T23:59:59.999Z"', BACKWARDS),
     "investing": '"Date","Price","Open","High","Low","Vol.","Change %"\n'
     + text('"{d:%m/%d/%Y}","{c:,}","{o:,}","{h:,}","{l:,}","{thousands}K","1%"', BACKWARDS),
+    "investing, in French": '"Date","Dernier","Ouv."," Plus Haut","Plus Bas","Vol.","Variation %"\n'
+    + text('"{d:%d/%m/%Y}","{c:de}","{o:de}","{h:de}","{l:de}","{v:de}","-1,5%"', BACKWARDS),
+    "investing, in Japanese": "日付,終値,始値,高値,安値,出来高,変化率 %\n"
+    + text('{d:%Y年%m月%d日},"{c:,}","{o:,}","{h:,}","{l:,}",{thousands}K,1%', BACKWARDS),
+    "json": json.dumps([[time * 1000, *rest] for time, *rest in CANDLES]),
+    "json, indented and quoted": json.dumps([list(map(str, row)) for row in CANDLES], indent=2),
+    "no header, date and symbol": text("{t},{d:%F %T},BTCUSD,{o},{h},{l},{c},{v}"),
+    "no header, date and time": text("{d:%Y.%m.%d},{d:%H:%M},{o},{h},{l},{c},{v}"),
     "tradingview": "time,open,high,low,close,Plot,Plot,线,Volume,Volume MA\n"
     + text("{jst},{o},{h},{l},{c},1,NaN,3,{v},5"),
     "german": "sep=;\r\n"
@@ -146,6 +156,8 @@ FAULTS = {
     "several columns are named close": "time,open,high,low,close,close\n" + text(CLEAN),
     "must name the columns": "Datum,Schluss,Erster,Hoch,Tief,Volumen\n" + text(CLEAN),
     "CSV in UTF-8": (HEADER + text(CLEAN)).encode("utf-16"),
+    "breaks off": FORMS["json"][:-9],
+    "Heikin-Ashi": (CASES / "heikin_ashi.csv").read_text(),
     "found neither a header": "",
 }
 
@@ -257,3 +269,44 @@ def test_files_as_users_get_them(shared_data, name, interval, first, last):
     for candle, (time, *prices) in ((seen["first"], first), (seen["last"], last)):
         assert candle["time"] == f"{time}:00+00:00"
         assert [candle["open"], candle["close"]] == pytest.approx(prices, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "interval", "first"),
+    [
+        ("freqtrade.json", HOUR, (1704067200, 100, 102, 99, 101, 5)),
+        ("gemini_no_header.csv", HOUR, (1704067200, 100, 102, 99, 101, 5)),
+        ("investing_es.csv", DAY, (1705104000, 1000.5, 1020, 990, 1010.5, 2700)),
+    ],
+)
+def test_other_tools_files(name, interval, first):
+    table = read_candles(CASES / name).table
+
+    assert (len(table), table.interval, table.candle(0)) == (3, interval, first)
+
+
+def test_heikin_ashi_is_known_when_it_is_rounded(read):
+    smoothed, opening = [], 40_000
+    for candle in walk(50):
+        close = sum(candle[1:5]) / 4
+        prices = opening, max(candle.high, opening), min(candle.low, opening), close
+        smoothed.append((candle.time, *map(round, prices), 1))
+        opening = (opening + close) / 2
+
+    with pytest.raises(RefusalError, match="Heikin-Ashi"):
+        read(text(CLEAN, smoothed))
+
+
+@pytest.mark.parametrize("before", [text(CLEAN), "[[1704067200,1,1,1,1],["], ids=["csv", "json"])
+def test_an_endless_line_is_refused_without_being_held(read, before):
+    packed = gzip.compress(before.encode() + b"1" * 20_000_000, 1)
+
+    tracemalloc.start()
+    try:
+        with pytest.raises(RefusalError, match="is longer than"):
+            read(packed, "a.csv.gz")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert peak < 5_000_000

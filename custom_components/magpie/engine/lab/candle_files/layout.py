@@ -1,5 +1,6 @@
 """Finds out from a file's first lines where its candles are."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 import csv
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ _TIME_NAMES = (
 _CLOSE_NAMES = ("close", "closelast", "last", "price")
 _MONEY = ("usd", "usdt", "usdc", "eur", "gbp", "quote")
 _TIME_LIKE = re.compile(r"\d.{2,}\d")
-_WITHOUT_HEADER = ("time", *PRICES, "volume")
+_INVESTING = ("time", "close", "open", "high", "low", "volume")
 
 type Rows = Sequence[Sequence[str]]
 
@@ -42,7 +43,7 @@ class Layout:
 def find_layout(lines: Sequence[str]) -> Layout:
     """Go by the header, or without one take the order of Kraken's and Binance's files."""
     readings = {mark: [_cells(line, mark) for line in lines] for mark in DELIMITERS}
-    for find in (_under_header, _without_header):
+    for find in (_under_header, _investing, _without_header):
         for delimiter, rows in readings.items():
             if layout := find(delimiter, rows):
                 return layout
@@ -109,16 +110,38 @@ def _time_columns(names: Sequence[str], sample: Rows, close: int) -> dict[str, i
     return {"time": time, "clock": clocks[0]} if has_clock else {"time": time}
 
 
+def _investing(delimiter: str, rows: Rows) -> Layout | None:
+    """Know Investing.com's files in any language by their last column, the change in percent."""
+    for line, row in enumerate(rows):
+        names = [*filter(None, row)]
+        if len(names) not in (6, 7) or "%" not in names[-1] or any(map(looks_numeric, names)):
+            continue
+        below = [at for at in range(line + 1, len(rows)) if _has_prices(rows[at], range(1, 5))]
+        if below:
+            columns = {field: at for at, field in enumerate(_INVESTING[: len(names) - 1])}
+            return Layout(delimiter, below[0], columns, [rows[at] for at in below])
+    return None
+
+
 def _without_header(delimiter: str, rows: Rows) -> Layout | None:
-    prices = range(1, 1 + len(PRICES))
-    lines = [at for at, row in enumerate(rows) if _has_prices(row, prices)]
+    """Find the prices after the time and any text, such as the date again or the pair."""
+    places = Counter(filter(None, map(_first_price, rows)))
+    opens = max(places, key=places.__getitem__, default=1)
+    lines = [at for at, row in enumerate(rows) if _has_prices(row, range(opens, opens + 4))]
     if not lines or not _TIME_LIKE.search(rows[lines[0]][0]):
         return None
     first = rows[lines[0]]
     if any(len(list(filter(None, row))) > len(PRICES) for row in rows[: lines[0]]):
         raise FaultError("its header must name the columns time, open, high, low and close")
-    columns = {field: at for at, field in enumerate(_WITHOUT_HEADER[: len(first)])}
+    columns = {"time": 0, **dict(zip((*PRICES, "volume"), range(opens, len(first)), strict=False))}
+    if CLOCK_TIME.fullmatch(first[1]):
+        columns["clock"] = 1
     return Layout(delimiter, lines[0], columns, [rows[at] for at in lines])
+
+
+def _first_price(row: Sequence[str]) -> int | None:
+    starts = range(1, len(row) - len(PRICES) + 1)
+    return next((at for at in starts if all(map(looks_numeric, row[at : at + len(PRICES)]))), None)
 
 
 def _has_prices(row: Sequence[str], positions: Iterable[int]) -> bool:

@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from .faults import FaultError, refuse_first
+from .faults import BadCells, FaultError
 
 _DECORATION = re.compile(r"[\s'\u2019$€£¥]|USDT?|EUR|GBP")
 _SIZES = {"K": "e3", "M": "e6", "B": "e9", "T": "e12"}
@@ -42,13 +42,16 @@ def decimal_mark(prices: Sequence[str], delimiter: str, named: str | None) -> st
     return "," if delimiter == ";" else "."
 
 
-def read_numbers(cells: pd.Series, mark: str) -> pd.Series:
-    """Return a column as floats. A cell without a digit, such as `-` or `null`, is missing."""
+def read_numbers(cells: pd.Series, mark: str, bad: BadCells) -> pd.Series:
+    """Return a column as floats.
+
+    A cell without a digit, such as `-` or `null`, is missing. One that is no number is infinite.
+    """
     if cells.dtype.kind in "fiu":
         return cells.astype(float)
     text = cells.astype(str).str.replace(_DECORATION, "", regex=True)
     text = text.where(text.str.contains(r"\d", na=False), "nan")
     fits = text.str.fullmatch(_NUMBER[mark]) | (text == "nan")
-    refuse_first(cells, ~fits, f"is not a number with {mark!r} as its decimal mark")
+    bad.add(cells, ~fits, f"is not a number with {mark!r} as its decimal mark")
     spelling = {"," if mark == "." else ".": "", mark: ".", **_SIZES}
-    return text.str.upper().str.translate(str.maketrans(spelling)).astype(float)
+    return text.where(fits, "inf").str.upper().str.translate(str.maketrans(spelling)).astype(float)

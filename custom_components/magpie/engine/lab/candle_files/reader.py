@@ -1,11 +1,14 @@
 """Reads one candle file, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 import csv
+from functools import partial
 import gzip
 from io import SEEK_END, StringIO
-from itertools import batched, islice
+from itertools import islice
 from pathlib import Path
+import re
 from typing import IO, Any, NamedTuple
 import zlib
 
@@ -16,7 +19,7 @@ from ...core.errors import RefusalError
 from ...core.time import format_duration, iso
 from ..table import Floats, Table, Times
 from .checks import checked_table
-from .faults import NO_HINTS, FaultError, Hints, refuse_first
+from .faults import ALL_TIME, NO_HINTS, BadCells, FaultError, Hints, Window
 from .layout import PRICES, Layout, find_layout
 from .numbers import decimal_mark, read_numbers
 from .times import SHORT_DATE, is_day_first, read_times
@@ -26,10 +29,12 @@ MAX_ROWS = 6_000_000
 MAX_BYTES = 1_200_000_000
 # Small enough that pandas never keeps other threads waiting for long.
 PIECE_ROWS = 8_000
+PIECE_CHARACTERS = 2_000_000
+MAX_LINE = 32_768
 GAPS_SHOWN = 10
-_HEAD = 32_768
 _HEAD_LINES = 100
 _SHORTEST_ROW = 16
+_JSON_ROWS = re.compile(r"\s*\[\s*\[")
 _SUMS = ("Total", "TOTAL", "total", "Sum", "Average")
 _TOO_LARGE = f"it is over the limit of {MAX_ROWS:,} rows or {MAX_BYTES / 1e9} GB unpacked"
 
@@ -57,11 +62,13 @@ class CandleFile(NamedTuple):
         }
 
 
-def read_candles(path: Path, hints: Hints = NO_HINTS) -> CandleFile:
-    """Read a file, or raise RefusalError with the cause."""
+def read_candles(
+    path: Path, hints: Hints = NO_HINTS, window: Window = ALL_TIME, room: int = MAX_ROWS
+) -> CandleFile:
+    """Read a file, or raise RefusalError with the cause. Memory has `room` for so many rows."""
     try:
         _check_size(path)
-        return _read(path, hints)
+        return _read(path, hints, window, room)
     except (FaultError, OSError, EOFError, zlib.error, csv.Error, pd.errors.ParserError) as error:
         fault = getattr(error, "strerror", None) or str(error).strip()
         raise RefusalError("bad_candles", file=path.name, fault=fault) from None
@@ -97,24 +104,68 @@ def _check_size(path: Path) -> None:
                 raise FaultError(_TOO_LARGE)
 
 
-def _read(path: Path, hints: Hints) -> CandleFile:
+def _lines(path: Path) -> Generator[str]:
+    """Yield a file's lines. JSON rows, as freqtrade stores them, become one line each."""
     with _text(path) as file:
-        head = file.read(_HEAD)
-    if "\0" in head:
-        raise FaultError("it must be CSV in UTF-8, plain or as .gz. Unzip it, or save it as that")
-    lines = head.split("\n")[: -1 if len(head) == _HEAD else None]
-    layout = find_layout(lines[:_HEAD_LINES])
+        head = file.read(MAX_LINE)
+        if "\0" in head:
+            raise FaultError(
+                "it must be JSON or CSV in UTF-8, plain or as .gz. Unzip it, or save it as that"
+            )
+        file.seek(0)
+        is_json, size = _JSON_ROWS.match(head), 0
+        lines = _json_lines(file) if is_json else iter(partial(file.readline, MAX_LINE + 1), "")
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_LINE:
+                raise FaultError(f"line {number} is longer than {MAX_LINE:,} characters")
+            if (size := size + len(line)) > MAX_BYTES:
+                raise FaultError(_TOO_LARGE)
+            yield line
+
+
+def _json_lines(file: IO[str]) -> Iterator[str]:
+    # The json module would hold the whole file as objects, at ten times its size.
+    rest, closed = "", False
+    while block := file.read(MAX_LINE):
+        *rows, rest = (rest + "".join(block.split())).split("]")
+        closed = not rows[-1] if rows else closed
+        yield from (row.lstrip(",[") + "\n" for row in rows if row)
+        if len(rest) > MAX_LINE:
+            yield rest
+    if rest or not closed:
+        raise FaultError("its JSON breaks off, or is more than a list of candles")
+
+
+def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        if (size := size + len(line)) > PIECE_CHARACTERS or len(batch) == PIECE_ROWS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _read(path: Path, hints: Hints, window: Window, room: int) -> CandleFile:
+    with closing(_lines(path)) as lines:
+        layout = find_layout([line.rstrip("\n") for line in islice(lines, _HEAD_LINES)])
     mark = decimal_mark(layout.cells(PRICES), layout.delimiter, hints.decimal)
     day_first = hints.dates == "day_first"
     if not hints.dates and any(map(SHORT_DATE.match, layout.cells(["time"]))):
         day_first = is_day_first(piece["time"] for piece in _pieces(path, layout, mark))
     # These grow in place. Joining the pieces at the end would hold every candle twice.
-    all_times, all_values, skipped = bytearray(), bytearray(), 0
+    all_times, all_values, skipped, faulty = bytearray(), bytearray(), 0, 0
     for piece in _pieces(path, layout, mark):
-        times, values = _candles(piece, mark, day_first)
+        times, values, unreadable = _candles(piece, mark, day_first, window)
         all_times += times.tobytes()
         all_values += values.T.tobytes()
-        skipped += len(piece) - len(times)
+        skipped += len(piece) - len(times) - unreadable
+        faulty += unreadable
+        if len(all_times) > room * times.itemsize:
+            raise FaultError(
+                f"there is free memory for only {room:,} more candles. Use larger ones, or fewer"
+            )
     times, values = np.frombuffer(all_times, np.int64), np.frombuffer(all_values).reshape(-1, 5).T
     notes = [f"Rows without prices left out: {skipped}."] if skipped else []
     if layout.volume_in_money:
@@ -122,7 +173,10 @@ def _read(path: Path, hints: Hints) -> CandleFile:
         notes.append("Its volume is in money, and was divided by the close.")
     elif not values[4].any():
         notes.append("It has no volume.")
-    return CandleFile(checked_table(times, values, notes), notes)
+    table, unsound = checked_table(times, values, window, notes)
+    if faulty + unsound:
+        notes.append(f"Faulty rows outside the period left out: {faulty + unsound}.")
+    return CandleFile(table, notes)
 
 
 def _pieces(path: Path, layout: Layout, mark: str) -> Iterator[pd.DataFrame]:
@@ -130,9 +184,9 @@ def _pieces(path: Path, layout: Layout, mark: str) -> Iterator[pd.DataFrame]:
     fields = {position: field for field, position in layout.columns.items()}
     # Under a header of their own, lines that are all short or empty still have every column.
     header = layout.delimiter.join(fields.get(at, f"_{at}") for at in range(max(fields) + 1))
-    with _text(path) as file:
-        rows = islice(file, layout.skip, None)
-        for number, lines in enumerate(batched(rows, PIECE_ROWS, strict=False)):
+    before = 0
+    with closing(_lines(path)) as file:
+        for lines in _batches(islice(file, layout.skip, None)):
             piece = pd.read_csv(
                 StringIO("".join((header, "\n", *lines))),
                 sep=layout.delimiter,
@@ -145,24 +199,37 @@ def _pieces(path: Path, layout: Layout, mark: str) -> Iterator[pd.DataFrame]:
                 skip_blank_lines=False,
                 low_memory=False,
             )
-            if (before := number * PIECE_ROWS) + len(piece) > MAX_ROWS:
-                raise FaultError(_TOO_LARGE)
             piece.index += layout.skip + before + 1
+            if (before := before + len(lines)) > MAX_ROWS:
+                raise FaultError(_TOO_LARGE)
             yield piece.dropna(how="all")
 
 
-def _candles(piece: pd.DataFrame, mark: str, day_first: bool) -> tuple[Times, Floats]:
-    """Read the rows that have prices. The others are a total, a repeated header or a day off."""
-    numbers = pd.DataFrame({field: read_numbers(piece[field], mark) for field in PRICES})
+def _candles(
+    piece: pd.DataFrame, mark: str, day_first: bool, window: Window
+) -> tuple[Times, Floats, int]:
+    """Return the candles, and the number of unreadable rows outside the window.
+
+    Rows without prices are a total, a repeated header or a day off.
+    """
+    bad = BadCells()
+    numbers = pd.DataFrame({field: read_numbers(piece[field], mark, bad) for field in PRICES})
     priced = numbers.notna().any(axis=1) & ~piece["time"].isin(_SUMS)
     piece, numbers = piece[priced], numbers[priced]
     if piece.empty:
-        return np.empty(0, np.int64), np.empty((5, 0))
+        return np.empty(0, np.int64), np.empty((5, 0)), 0
     for field in PRICES:
-        refuse_first(piece[field], ~numbers[field].between(1e-15, 1e15), "is not a price")
-    volumes = read_numbers(piece["volume"], mark) if "volume" in piece else 0.0
+        bad.add(piece[field], ~numbers[field].between(1e-15, 1e15), "is not a price")
+    volumes = read_numbers(piece["volume"], mark, bad) if "volume" in piece else 0.0
     numbers = numbers.assign(volume=volumes).fillna(0)
     if "volume" in piece:
-        refuse_first(piece["volume"], ~numbers["volume"].between(0, 1e30), "is not a volume")
+        bad.add(piece["volume"], ~numbers["volume"].between(0, 1e30), "is not a volume")
     when = piece["time"].str.cat(piece["clock"], " ") if "clock" in piece else piece["time"]
-    return read_times(when, day_first=day_first).to_numpy(), numbers.to_numpy(float).T
+    times = read_times(when, bad, day_first=day_first)
+    if lines := bad.lines:
+        # A row without a time lies between its neighbours.
+        around = times.ffill(), times.bfill()
+        bad.refuse(piece.index[window.meets(np.minimum(*around), np.maximum(*around))])
+        sound = ~piece.index.isin(lines)
+        times, numbers = times[sound], numbers[sound]
+    return times.to_numpy(np.int64), numbers.to_numpy(float).T, len(piece) - len(times)

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 import re
 
-import numpy as np
 import pandas as pd
 
 from ...core.time import DAY
-from .faults import FaultError, refuse_first
+from .faults import BadCells, FaultError
 
 CLOCK_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?\s?([AP]M)?", re.IGNORECASE)
 ROUNDED = re.compile(r"\d([.,]\d{0,7})?[eE]\+?\d+")
@@ -17,6 +16,8 @@ SHORT_DATE = re.compile(r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d)")
 EARLIEST, LATEST = 1e9, 4.1e9
 _PLAIN_NUMBER = r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([.,\s'\u2019]\d{3}){3,}"
 _FULL_DATE = r"\d{4}\D+\d\d?\D+\d|\d\d?\W*[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3,}\W*\d\d?\W+\d\d"
+# As in Chinese, Japanese and Korean.
+_YEAR_FIRST = r"^(\d{4})[年년./-] ?(\d\d?)[月월./-] ?(\d\d?)[日일]?"
 _ZONE_NAME = r":\d\d.*\b(?!AM|PM|UTC$|GMT$)[A-Z]{2,5}\b"
 _SPREADSHEET_EPOCH = 25_569
 _EPOCH = pd.Timestamp(0, tz="UTC")
@@ -40,42 +41,44 @@ def is_day_first(columns: Iterable[pd.Series]) -> bool:
     return True
 
 
-def read_times(cells: pd.Series, *, day_first: bool) -> pd.Series:
-    """Return a column of counts or dates as whole seconds."""
-    if re.fullmatch(_PLAIN_NUMBER, str(cells.iloc[0]).strip()):
-        seconds = _from_counts(cells)
+def read_times(cells: pd.Series, bad: BadCells, *, day_first: bool) -> pd.Series:
+    """Return a column of counts or dates as whole seconds, with NaN for what is neither."""
+    if cells.head(9).str.strip().str.fullmatch(_PLAIN_NUMBER, na=False).mean() >= 0.5:
+        seconds = _from_counts(cells, bad)
     else:
-        seconds = _from_dates(cells, day_first)
-    refuse_first(cells, ~seconds.between(EARLIEST, LATEST), "is not a time")
-    return seconds.round().astype(np.int64)
+        seconds = _from_dates(cells, bad, day_first)
+    known = seconds.between(EARLIEST, LATEST)
+    bad.add(cells, ~known, "is not a time")
+    return seconds.round().where(known)
 
 
-def _from_counts(cells: pd.Series) -> pd.Series:
+def _from_counts(cells: pd.Series, bad: BadCells) -> pd.Series:
     """Read a spreadsheet's days, 20240131, or Unix time in any unit, even mixed."""
     if not cells.fillna("").str.isdigit().all():
         complaint = "was rounded by a spreadsheet, so the time is lost. Use the file as downloaded"
         cells = cells.str.strip()
-        refuse_first(cells, cells.str.fullmatch(ROUNDED, na=False), complaint)
+        bad.add(cells, cells.str.fullmatch(ROUNDED, na=False), complaint)
         ungrouped = cells.str.replace(r"\D", "", regex=True)
         cells = cells.mask(cells.str.count(r"\D\d{3}") > 2, ungrouped).str.replace(",", ".")
     counts = pd.to_numeric(cells, errors="coerce").astype(float)
-    if counts.iloc[0] < 1e5:
+    if (usual := counts.median()) < 1e5:
         # Days are written with too few decimals to give the second.
         return ((counts - _SPREADSHEET_EPOCH) * DAY).div(60).round().mul(60)
-    if counts.iloc[0] < 1e8:
+    if usual < 1e8:
         return _seconds(pd.to_datetime(cells, format="%Y%m%d", utc=True, errors="coerce"))
     for _ in ("milli", "micro", "nano"):
         counts = counts.mask(counts > LATEST, counts / 1000)
     return counts
 
 
-def _from_dates(cells: pd.Series, day_first: bool) -> pd.Series:
+def _from_dates(cells: pd.Series, bad: BadCells, day_first: bool) -> pd.Series:
     seconds = _seconds(pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce"))
     if (others := cells[seconds.isna()].dropna()).empty:
         return seconds
     complaint = "names a time zone. Write it as an offset, such as +01:00"
-    refuse_first(others, others.str.contains(_ZONE_NAME), complaint)
-    text = others.str.replace(r"\s+", " ", regex=True).str.strip()
+    bad.add(others, zoned := others.str.contains(_ZONE_NAME), complaint)
+    text = others[~zoned].str.replace(r"\s+", " ", regex=True).str.strip()
+    text = text.str.replace(_YEAR_FIRST, r"\1-\2-\3", regex=True)
     text = text.str.replace(SHORT_DATE, partial(_year_first, day_first), regex=True)
     # pandas would fill in what a date lacks from today's.
     text = text[text.str.contains(_FULL_DATE)]
