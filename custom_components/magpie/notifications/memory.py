@@ -4,7 +4,7 @@ It is kept outside the portfolio's database, whose failure is the news that matt
 """
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers.storage import Store
@@ -15,20 +15,35 @@ SAVE_SECONDS = 1
 
 
 class Told(TypedDict):
-    """A problem that has been announced, and has not cleared."""
+    """A problem that has been announced, and has not cleared. `to` has the keys of the targets."""
 
     kind: str
     subject: str
     title: str
     at_setup: bool
+    to: NotRequired[list[str]]
+
+
+class Queued(TypedDict):
+    """A message that a target has not taken yet. An alarm has the key of its `problem`."""
+
+    time: float
+    headline: str
+    brief: str
+    fuller: list[str]
+    problem: str
 
 
 class Backlog(TypedDict):
-    """Why a target fails, how many messages it has missed, and the last few in brief."""
+    """Why a target fails, how many messages it has missed, and the last few in brief.
+
+    The alarms among them are also kept whole, by their problem's key.
+    """
 
     error: str
     count: int
     lines: list[str]
+    alarms: NotRequired[dict[str, Queued]]
 
 
 class Button(TypedDict):
@@ -40,9 +55,10 @@ class Button(TypedDict):
 
 @dataclass(slots=True)
 class Memory:
-    """Problems and backlogs are by their key, buttons by their token."""
+    """Problems are by their key, queues and backlogs by their target's, buttons by their token."""
 
     told: dict[str, Told] = field(default_factory=dict)
+    queues: dict[str, list[Queued]] = field(default_factory=dict)
     backlogs: dict[str, Backlog] = field(default_factory=dict)
     buttons: dict[str, Button] = field(default_factory=dict)
     digest_at: float | None = None

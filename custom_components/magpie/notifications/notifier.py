@@ -1,5 +1,6 @@
 """Follows a running portfolio, and hands its news to the postbox."""
 
+import asyncio
 from datetime import datetime, time, timedelta
 
 from homeassistant.core import callback
@@ -12,10 +13,9 @@ from ..engine.trading.portfolio import WATCH_EVERY
 from ..runtime import Runtime
 from .alarms import tell_began, tell_cleared
 from .digest import async_digest
-from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, Kind, switched_on
+from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, Kind
 from .news import news_of
 from .postbox import Postbox
-from .targets import targets_in
 
 # After a start it takes a few watches to notice again that, say, prices are missing.
 REDISCOVERY = 3 * WATCH_EVERY
@@ -30,6 +30,7 @@ class Notifier:
         self._portfolio = runtime.portfolio
         self._postbox = postbox
         self._memory = postbox.memory
+        self._writing = asyncio.Lock()
         self._started_at = self._portfolio.clock.now()
         chosen = runtime.entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
         self._digest_time = at = time.fromisoformat(chosen)
@@ -49,6 +50,7 @@ class Notifier:
         if self._memory.digest_at is None:
             self._memory.digest_at = self._started_at
             self._postbox.save()
+        self._postbox.try_again()
         self._report_targets()
         standing = self._standing()
         for key in [key for key, told in self._memory.told.items() if told["at_setup"]]:
@@ -81,14 +83,16 @@ class Notifier:
             note = "It has not come back since Magpie restarted."
             for key in list(self._memory.told):
                 tell_cleared(self._postbox, key, self._standing(), note)
+        self._runtime.spawn(self._send_digest(now))
+
+    async def _send_digest(self, now: float) -> None:
         # Going by what is due makes up for a restart, and for the hour that daylight saving bends.
-        last = self._memory.digest_at or now
-        if last < self._digests.latest(now) or last > now + DAY:
+        async with self._writing:
+            last = self._memory.digest_at or now
+            if self._digests.latest(now) <= last <= now + DAY:
+                return
+            if targets := self._postbox.audience(Kind.DIGEST):
+                start = max(min(last, now - DAY), now - LONGEST_DIGEST)
+                self._postbox.post(await async_digest(self._runtime, start), targets)
             self._memory.digest_at = now
             self._postbox.save()
-            self._runtime.spawn(self._send_digest(max(min(last, now - DAY), now - LONGEST_DIGEST)))
-
-    async def _send_digest(self, start: float) -> None:
-        entry = self._runtime.entry
-        if Kind.DIGEST in switched_on(entry) and (targets := targets_in(entry.options)):
-            self._postbox.post(await async_digest(self._runtime, start), targets)

@@ -1,8 +1,8 @@
 """Delivers a portfolio's messages. Each target has its own queue, so none can hold up another."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 import time
 
 from homeassistant.config_entries import ConfigEntry, ConfigEntryState
@@ -14,16 +14,19 @@ from homeassistant.util.hass_dict import HassKey
 from ..const import DOMAIN
 from ..engine.core.events import Problem
 from ..engine.core.json import Json
+from ..engine.core.time import MINUTE
 from ..features.dashboard import async_dashboard_path
 from .buttons import issue_button
-from .memory import Backlog, Memory, MemoryStore
-from .message import Message, switched_on
+from .memory import Backlog, Memory, MemoryStore, Queued
+from .message import Kind, Message, switched_on
 from .news import SIGNAL_NEWS, News
 from .targets import MISSING, DeliveryError, Target, targets_in
 from .text import clipped, counted, local
 
 TARGET_FAILED = "notify_failed"
 BACKLOG_LINES = 5
+# A message that is older says when it was written.
+DELAYED = 5 * MINUTE
 INTEGRATION_PAGE = f"/config/integrations/integration/{DOMAIN}"
 TEST = Message("Test", "This is a test. Notifications from this portfolio arrive here.")
 
@@ -42,8 +45,8 @@ class Postbox:
         self.memory = memory
         # Called when a target has begun to fail, or works again.
         self.on_health: Callable[[], None] | None = None
-        # None stands for a try at the backlog alone.
-        self._queues: dict[str, deque[Message | None]] = {}
+        self._working: set[str] = set()
+        self._forgotten = False
 
     @property
     def problems(self) -> list[Problem]:
@@ -61,35 +64,54 @@ class Postbox:
 
     def save(self) -> None:
         """Write down the memory."""
-        self.store.keep(self.memory)
+        if not self._forgotten:
+            self.store.keep(self.memory)
+
+    async def async_forget(self) -> None:
+        """Delete the memory's file. What is queued is still sent."""
+        self._forgotten = True
+        await self.store.async_remove()
+
+    def audience(self, kind: Kind | None) -> list[Target]:
+        """Return the targets that get a kind of message."""
+        return targets_in(self.entry.options) if kind in switched_on(self.entry) else []
 
     @callback
-    def announce(self, news: News, *, except_to: str = "") -> None:
-        """Fire the event, and send the message if its kind is switched on."""
+    def fire(self, news: News) -> None:
+        """Fire the event alone."""
         async_dispatcher_send(self.hass, SIGNAL_NEWS.format(self.entry.entry_id), news)
-        if news.kind in switched_on(self.entry):
-            targets = targets_in(self.entry.options)
-            self.post(news.message, (target for target in targets if target.key != except_to))
 
     @callback
-    def post(self, message: Message | None, targets: Iterable[Target]) -> None:
-        """Queue a message, and return at once."""
+    def announce(self, news: News) -> None:
+        """Fire the event, and send the message if its kind is switched on."""
+        self.fire(news)
+        self.post(news.message, self.audience(news.kind))
+
+    @callback
+    def post(self, message: Message, targets: Iterable[Target], problem: str = "") -> None:
+        """Queue a message, and return at once. It is kept, also over a restart, until taken."""
+        queued = Queued(
+            time=time.time(),
+            headline=message.headline,
+            brief=message.brief,
+            fuller=list(message.fuller),
+            problem=problem,
+        )
         for target in targets:
-            if target.key in self._queues:
-                self._queues[target.key].append(message)
-            else:
-                self._queues[target.key] = deque([message])
-                self.hass.async_create_background_task(
-                    self._work(target), f"{DOMAIN} to {target.name}", eager_start=False
-                )
+            self.memory.queues.setdefault(target.key, []).append(queued)
+            self.save()
+            self._wake(target)
 
     @callback
     def try_again(self) -> None:
-        """Offer each failing target what it has missed, and forget those no longer chosen."""
-        backlogs = self.memory.backlogs
-        failing = [target for target in targets_in(self.entry.options) if target.key in backlogs]
-        self.memory.backlogs = {target.key: backlogs[target.key] for target in failing}
-        self.post(None, failing)
+        """Offer each target what it has not had, and forget those no longer chosen."""
+        memory, chosen = self.memory, {t.key: t for t in targets_in(self.entry.options)}
+        memory.backlogs = {key: held for key, held in memory.backlogs.items() if key in chosen}
+        for key in memory.queues.keys() - chosen.keys() - self._working:
+            del memory.queues[key]
+        for key, target in chosen.items():
+            if key in memory.backlogs or key in memory.queues:
+                self._wake(target)
 
     async def async_send_now(self, message: Message, targets: list[Target]) -> str:
         """Send past the queues. Return which targets failed and why, or nothing."""
@@ -105,46 +127,74 @@ class Postbox:
         self.try_again()
         return " ".join(filter(None, failures))
 
+    def _wake(self, target: Target) -> None:
+        if target.key not in self._working:
+            self._working.add(target.key)
+            self.hass.async_create_background_task(
+                self._work(target), f"{DOMAIN} to {target.name}", eager_start=False
+            )
+
     async def _work(self, target: Target) -> None:
-        queue = self._queues[target.key]
+        queue = self.memory.queues.setdefault(target.key, [])
         try:
             # Until then, the target's integration may not be set up.
             started = asyncio.Event()
             async_at_started(self.hass, callback(lambda _: started.set()))
             await started.wait()
-            while queue:
-                if message := queue[0]:
-                    await self._send(target, message)
-                queue.popleft()
+            while queue or target.key in self.memory.backlogs:
+                if queue:
+                    await self._send(target, _message(queue[0]))
+                    del queue[0]
+                    self.save()
                 await self._catch_up(target)
         except DeliveryError as error:
             self._hold(target, queue, str(error))
         finally:
-            del self._queues[target.key]
+            self._working.remove(target.key)
+        del self.memory.queues[target.key]
         if self.on_health:
             self.on_health()
 
     async def _catch_up(self, target: Target) -> None:
-        """Send one summary: a burst would be a nuisance, and one message may be what failed."""
-        if backlog := self.memory.backlogs.get(target.key):
+        """Send the alarms that still stand, and one summary: a burst would be a nuisance."""
+        if (backlog := self.memory.backlogs.get(target.key)) is None:
+            return
+        alarms = backlog.get("alarms", {})
+        for key, alarm in list(alarms.items()):
+            if key in self.memory.told:
+                await self._send_alarm(target, _message(alarm))
+                backlog["count"] -= 1
+                backlog["lines"] = [line for line in backlog["lines"] if line != _line(alarm)]
+            del alarms[key]
+            self.save()
+        if backlog["count"]:
             lead = f"{counted(backlog['count'], 'message')} could not be delivered here."
             lines = backlog["lines"]
-            listed = "\n".join([f"{lead} The latest:", *lines])
-            await self._send(target, Message("Missed messages", f"{lead} {lines[-1]}", [listed]))
-            self.memory.backlogs.pop(target.key, None)
-            self.save()
+            listed = ["\n".join([f"{lead} The latest:", *lines])] if lines else []
+            brief = " ".join([lead, *lines[-1:]])
+            await self._send(target, Message("Missed messages", brief, listed))
+        self.memory.backlogs.pop(target.key, None)
+        self.save()
 
-    def _hold(self, target: Target, queue: Iterable[Message | None], error: str) -> None:
-        before = self.memory.backlogs.get(target.key) or Backlog(error="", count=0, lines=[])
-        lines = [clipped(f"{local(time.time())} {held.brief}", 180) for held in queue if held]
-        if lines or before["lines"]:
-            after = self.memory.backlogs[target.key] = Backlog(
+    async def _send_alarm(self, target: Target, alarm: Message) -> None:
+        try:
+            await self._send(target, alarm)
+        except DeliveryError:
+            # Its length may be what failed, and must not keep the target failing.
+            await self._send(target, replace(alarm, fuller=()))
+
+    def _hold(self, target: Target, queue: Sequence[Queued], error: str) -> None:
+        before = self.memory.backlogs.get(target.key)
+        if queue or (before and before["error"] != error):
+            before = before or Backlog(error="", count=0, lines=[])
+            alarms = {held["problem"]: held for held in queue if held["problem"]}
+            self.memory.backlogs[target.key] = Backlog(
                 error=error,
-                count=before["count"] + len(lines),
-                lines=[*before["lines"], *lines][-BACKLOG_LINES:],
+                count=before["count"] + len(queue),
+                lines=[*before["lines"], *map(_line, queue)][-BACKLOG_LINES:],
+                alarms=before.get("alarms", {}) | alarms,
             )
-            if after != before:
-                self.save()
+            self.save()
 
     async def _send(self, target: Target, message: Message) -> None:
         entry = self.entry
@@ -168,6 +218,17 @@ class Postbox:
         return extras
 
 
+def _message(queued: Queued) -> Message:
+    late = time.time() - queued["time"] >= DELAYED
+    lead = f"Delayed from {local(queued['time'])}. " if late else ""
+    fuller = [lead + form for form in queued["fuller"]]
+    return Message(queued["headline"], lead + queued["brief"], fuller)
+
+
+def _line(queued: Queued) -> str:
+    return clipped(f"{local(queued['time'])} {queued['brief']}", 180)
+
+
 async def async_get_postbox(hass: HomeAssistant, entry: ConfigEntry) -> Postbox:
     """Return a portfolio's postbox."""
     boxes = hass.data.setdefault(_POSTBOXES, {})
@@ -181,4 +242,4 @@ async def async_remove_postbox(hass: HomeAssistant, entry: ConfigEntry) -> None:
     """Forget a portfolio that has been deleted."""
     postbox = await async_get_postbox(hass, entry)
     del hass.data[_POSTBOXES][entry.entry_id]
-    await postbox.store.async_remove()
+    await postbox.async_forget()

@@ -1,5 +1,7 @@
 """Problems are told once, and a failing target is a problem of its own."""
 
+import asyncio
+
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 
@@ -8,6 +10,7 @@ from custom_components.magpie.notifications import targets
 from tests.standins.models import answer
 
 from ..support import action, pass_time, settle, state, write_strategy
+from .conftest import Inbox
 from .support import buy, choose, decide, restart, retired
 
 
@@ -117,3 +120,54 @@ async def test_deleting_a_portfolio_leaves_no_memory(hass, entry, hass_storage):
     await hass.config_entries.async_remove(entry.entry_id)
 
     assert f"magpie.notifications.{entry.entry_id}" not in hass_storage
+
+
+BACKUP = Problem("backup_failed", {"error": "Full."})
+
+
+async def test_what_a_restart_cut_short_is_sent_after_it(hass, entry, chat, sms, freezer):
+    chat.open.clear()
+    before = asyncio.all_tasks()
+    entry.runtime_data.portfolio.problems.report("test", BACKUP)
+    await action(hass, "top_up", amount=10)
+    await hass.async_block_till_done()
+    # As Home Assistant does when it stops.
+    for task in asyncio.all_tasks() - before:
+        task.cancel()
+    await settle(hass)
+    chat.open.set()
+    freezer.tick(3_600)
+    await restart(hass, entry)
+    await restart(hass, entry)
+
+    alarm, top_up = chat.take()
+    assert alarm.startswith("PAPER: Delayed from Wed 07:00. Problem: the backup failed.\n")
+    assert "10.00 EUR was added" in top_up
+    assert len(sms) == 2
+
+
+async def test_an_open_problem_is_not_crowded_out_of_the_catch_up(hass, entry, chat, freezer):
+    chat.error = OSError()
+    problems = entry.runtime_data.portfolio.problems
+    problems.report("lasting", BACKUP)
+    problems.report("passing", Problem("no_prices", {"error": "Down."}))
+    problems.report("passing")
+    for _ in range(6):
+        await action(hass, "top_up", amount=10)
+        await settle(hass)
+    chat.error = None
+    await pass_time(hass, freezer, minutes=5)
+
+    alarm, summary = chat.take()
+    assert "Problem: the backup failed." in alarm
+    assert "Full." in alarm
+    assert summary.startswith("PAPER: 8 messages could not be delivered here.")
+
+
+async def test_a_new_target_hears_of_an_open_problem(hass, stand_ins, entry, chat):
+    await decide(hass, stand_ins, retired)
+    late = Inbox(hass, "late")
+
+    await choose(hass, entry, notify_targets=["notify.chat", "notify.late"])
+
+    assert late.take() == chat.take() != []
