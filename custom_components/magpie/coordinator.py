@@ -13,12 +13,15 @@ from homeassistant.util import dt as dt_util
 from .common.problems import problem_view
 from .common.venue import money_of
 from .const import CONF_VENUE, DOMAIN
+from .engine.books.books import Books
 from .engine.core.events import Event
 from .engine.core.json import Json, moment
-from .engine.core.money import ZERO, plain
+from .engine.core.money import exact, plain, round_down
 from .engine.core.outcomes import Cause
+from .engine.core.time import HOUR
 from .engine.store.database import Database
-from .engine.store.reads import valuation_at
+from .engine.store.learning import closes_at
+from .engine.store.reads import books_at, valuation_at
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
 from .engine.trading.views.diary import row_view
 from .engine.trading.views.portfolio import newest, portfolio_view, trader_names
@@ -44,6 +47,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         self.contributors: list[Callable[[Json], None]] = []
         self._database = database
         self._profit_at_midnight: Decimal | None = None
+        self._books_at_midnight: tuple[float, Books] | None = None
         self._soon = Debouncer(
             hass, _LOGGER, cooldown=GATHER_SECONDS, immediate=False, function=self.publish
         )
@@ -60,8 +64,23 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         midnight = dt_util.start_of_local_day().timestamp()
         # The hour's valuation is taken by its first watch.
         valuation = await self._database.read(valuation_at, midnight + WATCH_EVERY)
-        standing = valuation and valuation.standings.get(self.portfolio.brain.id)
-        self._profit_at_midnight = standing.equity - standing.funded if standing else ZERO
+        brain = self.portfolio.brain.id
+        if valuation and valuation.time > midnight - HOUR and brain in valuation.standings:
+            standing = valuation.standings[brain]
+            self._profit_at_midnight = standing.equity - standing.funded
+        else:
+            self._profit_at_midnight = await self._async_profit_from_candles(midnight)
+
+    async def _async_profit_from_candles(self, midnight: float) -> Decimal | None:
+        """Value the books of a midnight that an outage covered. None until its candles are in."""
+        read, kept = self._database.read, self._books_at_midnight
+        if not kept or kept[0] != midnight:
+            books = await read(books_at, self.portfolio.brain.id, midnight)
+            kept = self._books_at_midnight = midnight, books
+        books = kept[1]
+        closes = await read(closes_at, books.volumes, int(midnight), 2 * HOUR)
+        equity = books.equity({pair: exact(close) for pair, close in closes.items()})
+        return None if equity is None else round_down(equity) - round_down(books.funded)
 
     async def _async_update_data(self) -> Json:
         return self._state()

@@ -88,3 +88,19 @@ async def test_the_review_runs_on_request_and_each_month(hass, stand_ins, freeze
     assert (review["ok"], review["model"], review["lessons"]) == (True, "deep", "Trade less.")
     await pass_time(hass, freezer, days=32)
     assert len((await action(hass, "get_scorecard", trader="brain"))["versions"]) == 2
+
+
+async def test_an_arm_removed_within_the_hour_keeps_its_result(hass, stand_ins, freezer):
+    freezer.move_to("2027-03-24 07:10:00+00:00")
+    entry = await add_portfolio(hass, stand_ins, "kraken_paper")
+    await pass_time(hass, freezer, minutes=1)
+    await action(hass, "cycle", force=True)
+    before = next(t for t in (await action(hass, "get_state"))["traders"] if t["name"] == "dca")
+    (arm,) = (key for key, subentry in entry.subentries.items() if subentry.title == "dca")
+    hass.config_entries.async_remove_subentry(entry, arm)
+    await settle(hass)
+
+    after = await action(hass, "get_state")
+    row = after["leaderboard"]["rows"][-1]
+    assert row["return_pct"] == row["total_return_pct"] == before["return_pct"] < 0
+    assert after["traders"][-1]["equity"] == before["equity"]

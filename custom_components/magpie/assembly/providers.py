@@ -28,7 +28,7 @@ from ..engine.llm.dialects import Transports
 from ..engine.llm.prices import PriceTable
 from ..engine.llm.providers import Access, Api
 from ..engine.llm.switchboard import Switchboard
-from ..engine.store.costs import costs_since
+from ..engine.store.costs import costs_since, last_call_before
 from ..engine.store.database import Database
 from .ai_task_dialect import AiTask
 
@@ -78,11 +78,18 @@ async def async_open_switchboard(
 ) -> Switchboard:
     """Return an entry's switchboard, with a budget that knows what has been spent."""
     clock, zone = WallClock(), dt_util.get_default_time_zone()
+    start, end = month_around(clock.now(), zone)
+    earlier = {}
+    # If the clock is ahead at this start, that call's month is the true one.
+    if last := await database.read(last_call_before, start):
+        month = month_around(last, zone)
+        earlier[month[0]] = await database.read(costs_since, *month)
     budget = Budget(
         exact(entry.options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)),
         clock,
         zone,
-        await database.read(costs_since, month_around(clock.now(), zone)[0]),
+        await database.read(costs_since, start, end),
         await database.read(costs_since),
+        earlier=earlier,
     )
     return connect(hass, providers_of(entry), entry.options.get(CONF_PRICES, ""), budget)

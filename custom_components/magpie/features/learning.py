@@ -1,7 +1,10 @@
 """Keeps the verdicts and the leaderboard current, and holds the monthly review."""
 
+from contextlib import suppress
+
 from homeassistant.core import callback
 
+from ..engine.core.errors import JournalError
 from ..engine.core.events import Activity, Event
 from ..engine.core.json import Json
 from ..engine.core.records import Row
@@ -9,6 +12,7 @@ from ..engine.learning.judge import Judge
 from ..engine.learning.leaderboard import leaderboard
 from ..engine.learning.review import Reviews
 from ..engine.learning.scorecard import summary
+from ..engine.trading.state.trader import Role
 from ..runtime import Runtime
 from .errand import Errand
 
@@ -32,4 +36,15 @@ async def async_set_up_learning(runtime: Runtime) -> None:
         state["leaderboard"] = leaderboard(judge, state["traders"])
 
     runtime.listen(on_event)
+    runtime.resources.push_async_callback(_async_value_leavers, runtime)
     runtime.coordinator.contributors.append(contribute)
+
+
+async def _async_value_leavers(runtime: Runtime) -> None:
+    """Value everyone as an arm leaves, or may do so unseen. It retires with its last valuation."""
+    entry, portfolio, market = runtime.entry, runtime.portfolio, runtime.portfolio.market
+    arms = {trader.id for trader in portfolio.traders if trader.entrant.role is Role.ARM}
+    priced = len(market.stale) < len(market.pairs)
+    if priced and (entry.disabled_by or arms - entry.subentries.keys()):
+        with suppress(JournalError):
+            await portfolio.standings.record(market.mids)

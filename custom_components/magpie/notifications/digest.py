@@ -32,8 +32,10 @@ _TROUBLE = {
 async def async_digest(runtime: Runtime, start: float) -> Message:
     """Write the digest of the time since `start`."""
     portfolio = runtime.portfolio
+    # A clock that was ahead has left rows of a time that has not come.
+    end = int(portfolio.clock.now()) + 1
     try:
-        period = await runtime.database.read(period_since, portfolio.brain.id, int(start))
+        period = await runtime.database.read(period_since, portfolio.brain.id, int(start), end)
     except JournalError:
         period = None
     runtime.coordinator.publish()

@@ -36,18 +36,24 @@ class Period:
         return sum(tally.number for tally in self.tallies if tally.outcome is outcome)
 
 
-def period_since(connection: Connection, brain: str, start: int) -> Period:
-    """Return the period from `start` until now."""
+def period_since(connection: Connection, brain: str, start: int, end: int) -> Period:
+    """Return the period from `start` until before `end`."""
     found = connection.execute(
         "SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary"
-        " WHERE trader = ? AND time >= ? AND outcome IS NOT NULL GROUP BY outcome, cause",
-        (brain, start),
+        " WHERE trader = ? AND time >= ? AND time < ? AND outcome IS NOT NULL"
+        " GROUP BY outcome, cause",
+        (brain, start, end),
     )
     tallies = [
         Tally(Outcome(outcome), cause and Cause(cause), number, first)
         for outcome, cause, number, first in found
     ]
-    wanted = DiaryFilter(trader=brain, outcome=Outcome.TRADED, start=start, limit=MAX_TRADES)
-    lessons = {note.subject: note for note in notes(connection, LESSONS, None, start)}
-    learned = [*notes(connection, ADJUSTMENT, None, start), *lessons.values()]
+    wanted = DiaryFilter(
+        trader=brain, outcome=Outcome.TRADED, start=start, end=end, limit=MAX_TRADES
+    )
+    adjustments, lessons = (
+        [note for note in notes(connection, kind, None, start) if note.time < end]
+        for kind in (ADJUSTMENT, LESSONS)
+    )
+    learned = [*adjustments, *{note.subject: note for note in lessons}.values()]
     return Period(tallies, diary_rows(connection, wanted)[::-1], learned)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 import json
-from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from ..engine.store.periods import Period
 from ..features.experiments import async_report
 from ..runtime import Runtime
 from .action import Action
-from .reading import MOMENT
+from .reading import MOMENT, period_in
 
 MAX_NAME = 80
 MAX_TEXT = 2_000
@@ -67,14 +66,12 @@ async def _report(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | Period:
     """With nothing named it is the running experiment, or else the portfolio's whole life."""
-    register, period = runtime.experiments, Period(asked.get("start", 0), asked.get("end", inf))
+    register, period = runtime.experiments, period_in(asked, runtime.portfolio.clock.now())
     if period == Period():
         wanted = "experiment" in asked or register.running
         return await register.find(asked.get("experiment")) if wanted else period
     if "experiment" in asked:
         raise RefusalError("experiment_or_period")
-    if period.start >= min(period.end, runtime.portfolio.clock.now()):
-        raise RefusalError("empty_period")
     return period
 
 

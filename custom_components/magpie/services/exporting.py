@@ -1,6 +1,5 @@
 """The action that writes records to a file."""
 
-from math import inf
 from pathlib import Path
 
 from homeassistant.core import ServiceCall
@@ -19,7 +18,7 @@ from ..engine.store.exports import EXPORTS, Selection, write_csv
 from ..engine.trading.views.portfolio import trader_names
 from ..runtime import Runtime
 from .action import Action
-from .reading import MOMENT
+from .reading import MOMENT, period_in
 
 
 async def _export(runtime: Runtime, call: ServiceCall) -> Json:
@@ -27,8 +26,8 @@ async def _export(runtime: Runtime, call: ServiceCall) -> Json:
     if records == "fills" and not is_live(runtime.entry):
         raise RefusalError("no_real_fills")
     usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
-    span = call.data.get("start", 0), call.data.get("end", inf)
-    wanted = Selection(portfolio.brain.id, trader_names(portfolio), *span)
+    start, end, _ = period_in(call.data, portfolio.clock.now())
+    wanted = Selection(portfolio.brain.id, trader_names(portfolio), start, end)
 
     def write() -> tuple[Path, int]:
         path = export_path(hass, call.data.get("path", usual), ".csv")

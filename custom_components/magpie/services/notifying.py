@@ -11,7 +11,7 @@ from ..engine.core.json import Json
 from ..engine.core.time import DAY
 from ..notifications.digest import async_digest
 from ..notifications.postbox import TEST, async_get_postbox
-from ..notifications.targets import targets_in
+from ..notifications.targets import Target, targets_in
 from ..runtime import Runtime
 from .action import Action
 
@@ -19,11 +19,17 @@ from .action import Action
 _WHOLE = 100_000
 
 
+def _targets(runtime: Runtime) -> list[Target]:
+    if not (targets := targets_in(runtime.entry.options)):
+        raise RefusalError("no_targets")
+    return targets
+
+
 async def _digest(runtime: Runtime, call: ServiceCall) -> Json:
     entry = runtime.entry
+    targets = _targets(runtime) if call.data["send"] else []
     digest = await async_digest(runtime, runtime.portfolio.clock.now() - DAY)
-    if call.data["send"]:
-        (await async_get_postbox(call.hass, entry)).post(digest, targets_in(entry.options))
+    (await async_get_postbox(call.hass, entry)).post(digest, targets)
     return {
         "title": digest.title(entry),
         "text": digest.body(entry, _WHOLE),
@@ -32,8 +38,7 @@ async def _digest(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 async def _test_notification(runtime: Runtime, call: ServiceCall) -> Json:
-    if not (targets := targets_in(runtime.entry.options)):
-        raise RefusalError("no_targets")
+    targets = _targets(runtime)
     postbox = await async_get_postbox(call.hass, runtime.entry)
     if failures := await postbox.async_send_now(TEST, targets):
         raise translated(HomeAssistantError, "test_failed", failures=failures)

@@ -1,6 +1,8 @@
 """Actions that change nothing."""
 
 from collections.abc import Mapping
+from datetime import datetime
+from math import inf
 from typing import Any
 
 from homeassistant.core import ServiceCall
@@ -15,6 +17,7 @@ from ..engine.core.market import pair_named
 from ..engine.core.outcomes import Outcome
 from ..engine.deciders.watcher import ORDER_BOOKS, books_subject
 from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
+from ..engine.store.periods import Period
 from ..engine.store.watching import note_at
 from ..engine.trading.views.diary import attempt_view, row_view
 from ..engine.trading.views.portfolio import trader_names
@@ -23,8 +26,15 @@ from .action import Action
 
 MAX_PAGE_WITH_PROMPTS = 20
 
+
+def _timestamp(moment: datetime) -> float:
+    # Converting to UTC first would overflow in the years 1 and 9999.
+    zone = moment.tzinfo or dt_util.get_default_time_zone()
+    return max(0, moment.replace(tzinfo=zone).timestamp())
+
+
 _ROW_ID = probatio.All(probatio.Coerce(int), probatio.Range(1, 2**62))
-MOMENT = probatio.All(cv.datetime, dt_util.as_utc, dt_util.as_timestamp)
+MOMENT = probatio.All(cv.datetime, _timestamp)
 DIARY_FIELDS = {
     probatio.Optional("id"): _ROW_ID,
     probatio.Optional("trader"): cv.string,
@@ -40,6 +50,14 @@ DIARY_FIELDS = {
 }
 
 
+def period_in(request: Mapping[str, Any], now: float = inf) -> Period:
+    """Return the period from `start` to `end`. Refuse one that is empty, or begins after `now`."""
+    period = Period(request.get("start", 0), request.get("end", inf))
+    if period.start >= min(period.end, now):
+        raise RefusalError("empty_period")
+    return period
+
+
 def trader_id(runtime: Runtime, wanted: str) -> str:
     """Find a trader by id or by name, a running one before a retired one of the same name."""
     names = trader_names(runtime.portfolio)
@@ -51,6 +69,7 @@ def trader_id(runtime: Runtime, wanted: str) -> str:
 
 async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json:
     """Return the rows that DIARY_FIELDS ask for. The caller checks who may see `prompts`."""
+    period_in(request)
     fields = {key: request[key] for key in map(str, DIARY_FIELDS) if key in request}
     if prompts := fields.pop("prompts", False):
         fields["limit"] = min(fields.get("limit", MAX_PAGE), MAX_PAGE_WITH_PROMPTS)

@@ -55,7 +55,7 @@ def _curves(
         if known := [point for point in points if point]:
             base = 1.0 if since >= start else known[0].growth
             curves[trader] = _curve(points, base, unable_at(connection, trader, middles))
-    trades = trades_since(connection, brain, start, MAX_TRADES)
+    trades = trades_since(connection, brain, start, now, MAX_TRADES)
     return {"times": times, "traders": curves, "trades": _marks(trades, times)}
 
 

@@ -1,5 +1,8 @@
 """The digest."""
 
+from homeassistant.exceptions import ServiceValidationError
+import pytest
+
 from custom_components.magpie.engine.core.records import Note
 
 from ..support import action, pass_time, settle
@@ -107,3 +110,11 @@ async def test_a_busy_day_is_cut_to_what_each_target_takes(hass, stand_ins, entr
     assert len(tight) <= 1024 < len(long) <= 1900
     assert "- And 3 more." in tight
     assert "Positions:" in tight
+
+
+async def test_it_is_refused_with_nobody_to_send_it_to(hass, entry):
+    await choose(hass, entry, notify_targets=[], notify_short_targets=[])
+
+    with pytest.raises(ServiceValidationError, match="No notify target"):
+        await action(hass, "digest")
+    assert "Equity" in (await action(hass, "digest", send=False))["text"]

@@ -58,6 +58,11 @@ def within(seconds: float, then: float, now: float) -> bool:
     return 0 <= now - then < seconds
 
 
+def misdated(moment: float, now: float) -> bool:
+    """Say whether a record's time can only have come from a clock that was far ahead."""
+    return moment > now + 2 * DAY
+
+
 def iso(moment: float) -> str:
     """Write a moment in ISO form, in UTC, to the second."""
     day, second = divmod(int(moment), DAY)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..core.market import Pair
 from ..core.outcomes import Outcome
 from ..core.records import Row
-from ..core.time import DAY, MINUTE
-from ..store.learning import archived_until, closes_at, decisions_after
+from ..core.time import DAY, MINUTE, misdated
+from ..store.learning import archived_until, closes_at, decisions_after, superseded
 from .grades import Call, Grades
 
 _GRADED = (Outcome.TRADED, Outcome.OBSERVED)
@@ -66,9 +66,14 @@ def grade_page(
     page = Page(mark := replace(bookmark, due=0), [], [])
     complete_until = archived_until(connection, pairs)
     for row in decisions_after(connection, *desk, mark.graded):
-        if row.time >= since:
+        called = [row.pair] if row.pair and row.outcome in _GRADED else []
+        if superseded(connection, row, now):
+            # Its true time is unknown, and waiting for its date would hold up all later grades.
+            page.calls.extend(None for _ in called)
+        elif row.time >= since:
             due = row.time + mark.horizon
-            called = [row.pair] if row.pair and row.outcome in _GRADED else []
+            if misdated(max(mark.free_at, mark.sample_at) - mark.horizon, row.time):
+                mark.free_at = mark.sample_at = 0
             sampled = pairs if row.time >= mark.sample_at else ()
             wanted = frozenset((*called, *sampled))
             ends = closes(connection, wanted, due, mark.horizon)

@@ -12,7 +12,7 @@ from typing import Self
 
 from ..core.events import Activity
 from ..core.records import PORTFOLIO, State
-from ..core.time import DAY, HOUR, within
+from ..core.time import HOUR, misdated, within
 from ..store.costs import charges_after
 from ..store.database import Database
 from ..store.learning import PAGE, decisions_after, entries_after, valuations_after
@@ -135,7 +135,7 @@ class Judge:
 
     async def _read_valuations(self) -> None:
         place, now = self._place, self.portfolio.clock.now()
-        if place.valuation > now + 2 * DAY:
+        if misdated(place.valuation, now):
             # The clock was ahead, and waiting for it could take years.
             place.valuation = int(now)
         while page := await self.database.read(valuations_after, place.valuation, now):
@@ -183,7 +183,9 @@ class Judge:
         record, now = self.records[trader], self.portfolio.clock.now()
         desk, pairs = (trader, sleeve), self.portfolio.market.pairs
         mark = record.bookmarks[sleeve]
-        while mark.graded < mark.tallied and mark.due <= now:
+        while mark.graded < mark.tallied and (
+            mark.due <= now or misdated(mark.due - mark.horizon, now)
+        ):
             page = await self.database.read(grade_page, desk, mark, pairs, record.since, now)
             page.enter(record.grades, sleeve)
             mark = record.bookmarks[sleeve] = page.bookmark

@@ -6,6 +6,7 @@ from decimal import Decimal
 from ..core.json import Json, percent
 from ..core.money import ZERO, plain, round_down
 from ..core.time import iso
+from ..trading.state.roster import profiles
 from ..trading.state.trader import HODLER
 from .judge import Judge
 from .tally import Tally
@@ -20,6 +21,9 @@ def leaderboard(judge: Judge, traders: Sequence[Json]) -> Json:
     rate = portfolio.market.dollar_rate
     standings = portfolio.standings.of_all(portfolio.market.mids)
     growths = {key: standing.growth for key, standing in standings.items()}
+    for key, profile in profiles(portfolio.keeper).items():
+        if "retired" in profile:
+            growths[key] = profile["retired"]["growth"]
     rows = [_row(judge, trader, growths, rate) for trader in traders]
     returns = [row["return_pct"] for row in rows if _races(row)]
     for row in filter(_races, rows):
@@ -45,7 +49,7 @@ def _row(judge: Judge, trader: Json, growths: Mapping[str, float], rate: Decimal
     record, retired = judge.records[trader["id"]], trader["status"] == "retired"
     start = record.since if retired else judge.window
     tally = record.tallies[start]
-    growth = tally.last if retired else growths.get(trader["id"])
+    growth = growths.get(trader["id"])
     gain, gap = _gain(tally, growth), None
     if gain is not None and not retired:
         held = _gain(judge.records[HODLER.id].tallies[start], growths.get(HODLER.id))

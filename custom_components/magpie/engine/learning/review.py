@@ -10,7 +10,7 @@ from ..core.json import Json
 from ..core.model import Model, answering
 from ..core.outcomes import PASSING_CAUSES, Outcome
 from ..core.records import Row, State, Transcript
-from ..core.time import HOUR
+from ..core.time import HOUR, misdated
 from ..deciders.lessons import LESSONS, revise_lessons
 from ..store.diary import DiaryFilter, diary_rows
 from ..trading.state.roster import PROFILE
@@ -71,7 +71,7 @@ class Reviews:
     def _owed(self, trader: Trader) -> bool:
         state, now = self._portfolio.keeper.state[trader.id], self._portfolio.clock.now()
         due = self._months.latest(now)
-        if (last := state.get(LAST_REVIEW)) is None:
+        if (last := state.get(LAST_REVIEW)) is None or misdated(last["time"], now):
             return bool(due > state[PROFILE]["joined"])
         retry = last["cause"] in PASSING_CAUSES and last["tries"] < MAX_TRIES
         return bool(due > last["time"] or (retry and now >= last["time"] + RETRY_AFTER))

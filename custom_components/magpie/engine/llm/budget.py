@@ -42,25 +42,27 @@ class Budget:
         total: Mapping[str, Cost],
         *,
         max_unknown_calls: int = DEFAULT_MAX_UNKNOWN_CALLS,
+        earlier: Mapping[float, Mapping[str, Cost]] | None = None,
     ) -> None:
+        """`earlier` has other months' costs by their start, for a clock that is set back."""
         self.limit = limit
         self.max_unknown_calls = max_unknown_calls
         self.unstored: list[Transcript] = []
         # What the brain is expected to cost in a whole month.
         self.brain_needs = ZERO
         self.total = defaultdict(Cost, total)
-        self._month = defaultdict(Cost, month)
         self._clock = clock
         self._zone = zone
         self._start, self._end = month_around(clock.now(), zone)
+        months = {**(earlier or {}), self._start: month}
+        self._months = {start: defaultdict(Cost, costs) for start, costs in months.items()}
 
     @property
     def month(self) -> defaultdict[str, Cost]:
         """The costs of this calendar month."""
-        if (now := self._clock.now()) >= self._end:
+        if not self._start <= (now := self._clock.now()) < self._end:
             self._start, self._end = month_around(now, self._zone)
-            self._month.clear()
-        return self._month
+        return self._months.setdefault(self._start, defaultdict(Cost))
 
     def note_call(self, trader: str, attempt: Attempt) -> None:
         """Keep a call until `count` shows that it has been stored."""

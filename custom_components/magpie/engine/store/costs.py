@@ -30,7 +30,7 @@ _EACH = (
 )
 _OF_ALL = (
     f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
-    f" WHERE time >= ? AND {_BILLED} GROUP BY trader, own"
+    f" WHERE time >= ? AND time < ? AND {_BILLED} GROUP BY trader, own"
 )
 
 
@@ -60,14 +60,20 @@ def cost_between(connection: Connection, trader: str, start: float = 0, end: flo
     return _cost(*connection.execute(_OF_ONE, (trader, start, end)).fetchone())
 
 
-def costs_since(connection: Connection, start: float = 0) -> dict[str, Cost]:
+def costs_since(connection: Connection, start: float = 0, end: float = inf) -> dict[str, Cost]:
     """Return each trader's cost by id, and under PORTFOLIO that of every call."""
     costs = {PORTFOLIO: Cost()}
-    for trader, own, *sums in connection.execute(_OF_ALL, (start,)):
+    for trader, own, *sums in connection.execute(_OF_ALL, (start, end)):
         costs[PORTFOLIO] += (cost := _cost(*sums))
         if own and trader != PORTFOLIO:
             costs[trader] = cost
     return costs
+
+
+def last_call_before(connection: Connection, moment: float) -> int | None:
+    """Return when the last model call before a moment was made."""
+    sql = "SELECT time FROM attempts WHERE time < ? ORDER BY id DESC LIMIT 1"
+    return next((time for (time,) in connection.execute(sql, (moment,))), None)
 
 
 def _cost(units: int | None, calls: int, unknown: int, estimated: int | None) -> Cost:

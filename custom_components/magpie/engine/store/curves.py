@@ -54,7 +54,7 @@ def points_at(connection: Connection, times: Sequence[int]) -> dict[str, dict[in
 _UNABLE = """
 SELECT coalesce(
     (SELECT iif(since <= value, cause, NULL) FROM diary INDEXED BY diary_by_time
-        WHERE trader = :trader AND time >= value ORDER BY time LIMIT 1),
+        WHERE trader = :trader AND time >= value AND time <= :now ORDER BY time LIMIT 1),
     (SELECT iif(outcome IN ('failed', 'missed')
             OR cause IN ('halted', 'standing_aside', 'unreconciled'),
             cause, NULL) FROM diary INDEXED BY diary_when_asked
@@ -66,16 +66,20 @@ SELECT coalesce(
 
 
 def unable_at(connection: Connection, trader: str, times: Sequence[int]) -> list[str | None]:
-    """Return for each time the cause that kept a trader from acting, if there was one."""
-    found = connection.execute(_UNABLE, {"trader": trader, "times": to_json(times)})
+    """Return for each time the cause that kept a trader from acting, if any. The last is now."""
+    values = {"trader": trader, "times": to_json(times), "now": times[-1]}
+    found = connection.execute(_UNABLE, values)
     return [cause for (cause,) in found]
 
 
-def trades_since(connection: Connection, trader: str, start: float, limit: int) -> list[Trade]:
+def trades_since(
+    connection: Connection, trader: str, start: float, end: float, limit: int
+) -> list[Trade]:
     """Return a trader's latest fills, newest first."""
     found = connection.execute(
         "SELECT time, side, pair FROM diary INDEXED BY diary_by_outcome"
-        " WHERE trader = ? AND outcome = 'traded' AND time >= ? ORDER BY id DESC LIMIT ?",
-        (trader, start, limit),
+        " WHERE trader = ? AND outcome = 'traded' AND time BETWEEN ? AND ?"
+        " ORDER BY id DESC LIMIT ?",
+        (trader, start, end, limit),
     )
     return list(map(Trade._make, found))

@@ -9,7 +9,7 @@ import orjson
 from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.records import Row, Valuation
-from ..core.time import DAY, HOUR, MINUTE
+from ..core.time import DAY, HOUR, MINUTE, misdated
 from . import codec
 from .reads import valuation_at
 
@@ -39,6 +39,13 @@ def decisions_after(connection: Connection, trader: str, sleeve: str, number: in
         (trader, sleeve, number, PAGE),
     )
     return list(map(codec.row_from, found))
+
+
+def superseded(connection: Connection, row: Row, now: float) -> bool:
+    """Say whether a row is misdated, and its sleeve has since carried on at the present time."""
+    sql = "SELECT 1 FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND +time <= ? LIMIT 1"
+    values = row.trader, row.sleeve, row.id, now
+    return misdated(row.time, now) and bool(connection.execute(sql, values).fetchone())
 
 
 def archived_until(connection: Connection, pairs: Collection[Pair]) -> int:
@@ -75,8 +82,7 @@ def latest_notes(
 ) -> list[tuple[int, Mapping[str, Any]]]:
     """Return the time and data of the last notes, newest first."""
     found = connection.execute(
-        "SELECT time, data FROM notes WHERE kind = ? AND subject = ?"
-        " ORDER BY time DESC, id DESC LIMIT ?",
+        "SELECT time, data FROM notes WHERE kind = ? AND subject = ? ORDER BY id DESC LIMIT ?",
         (kind, subject, limit),
     )
     return [(time, orjson.loads(data)) for time, data in found]

@@ -7,15 +7,18 @@ from typing import Any
 
 import orjson
 
+from ..books.books import Books
 from ..books.checkpoint import entries_covered
 from ..core.candles import Candle
 from ..core.ledger import Entry
 from ..core.market import Pair
 from ..core.ports import Saved
-from ..core.records import Note, Valuation
+from ..core.records import PORTFOLIO, Note, Valuation
 from . import codec
 
 RECENT_ROWS = 30
+# The time of the valuation that was written last. A clock that was ahead has left later ones.
+VALUED_AT = "valued_at"
 
 
 def saved(connection: Connection) -> Saved:
@@ -23,6 +26,7 @@ def saved(connection: Connection) -> Saved:
     state: dict[str, dict[str, Any]] = {}
     for owner, key, value in connection.execute("SELECT * FROM state"):
         state.setdefault(owner, {})[key] = orjson.loads(value)
+    valued_at = state.get(PORTFOLIO, {}).pop(VALUED_AT, float("inf"))
     unsettled = connection.execute("SELECT * FROM orders WHERE status NOT IN ('closed', 'void')")
     orders = list(map(codec.order_from, unsettled))
     rows = {columns[0]: columns for columns in _latest_rows(connection)}
@@ -38,7 +42,7 @@ def saved(connection: Connection) -> Saved:
         orders=orders,
         rows=[codec.row_from(rows[number]) for number in sorted(rows)],
         state=state,
-        valuation=valuation_at(connection),
+        valuation=valuation_at(connection, valued_at),
         last_row_id=connection.execute("SELECT coalesce(max(id), 0) FROM diary").fetchone()[0],
     )
 
@@ -87,6 +91,16 @@ def entries(connection: Connection, trader: str, skip: int = 0) -> list[Entry]:
     """Return a trader's ledger, less its first `skip` entries."""
     sql = "SELECT * FROM ledger WHERE trader = ? ORDER BY id LIMIT -1 OFFSET ?"
     return list(map(codec.entry_from, connection.execute(sql, (trader, skip))))
+
+
+def books_at(connection: Connection, trader: str, moment: float) -> Books:
+    """Return a trader's books as they stood at a moment. It reads the whole ledger."""
+    sql = (
+        "SELECT * FROM ledger WHERE trader = :trader AND id <="
+        " (SELECT max(id) FROM ledger WHERE trader = :trader AND time < :moment) ORDER BY id"
+    )
+    found = connection.execute(sql, {"trader": trader, "moment": moment})
+    return Books(trader, map(codec.entry_from, found))
 
 
 def candles(connection: Connection, pair: Pair, timeframe: int, since: int) -> list[Candle]:

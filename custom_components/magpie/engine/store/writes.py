@@ -6,8 +6,9 @@ from typing import assert_never
 
 from ..core.ledger import Entry
 from ..core.orders import Order
-from ..core.records import Archive, Note, Record, Row, State, Transcript, Valuation
+from ..core.records import PORTFOLIO, Archive, Note, Record, Row, State, Transcript, Valuation
 from . import codec, texts
+from .reads import VALUED_AT
 
 
 def write_all(connection: Connection, records: Iterable[Record]) -> None:
@@ -56,6 +57,7 @@ def _write_transcript(connection: Connection, transcript: Transcript) -> None:
 
 def _write_valuation(connection: Connection, valuation: Valuation) -> None:
     _insert(connection, "REPLACE INTO prices", (valuation.time, codec.to_json(valuation.mids)))
+    _write(connection, State(PORTFOLIO, VALUED_AT, valuation.time))
     # Weights follow the order of the prices, so none may stay from another valuation this second.
     connection.execute("DELETE FROM standings WHERE time = ?", (valuation.time,))
     for trader, standing in valuation.standings.items():

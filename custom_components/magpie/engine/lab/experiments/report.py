@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any
@@ -46,6 +46,8 @@ class Brief:
 
 def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
     """Report on every trader that ran in the period, the brain first. It blocks."""
+    # A clock that was ahead has left records of a time that has not come.
+    brief = replace(brief, period=brief.period._replace(end=min(brief.period.end, brief.now + 1)))
     start, end, _ = brief.period
     present = {
         key: profile

@@ -8,7 +8,7 @@ from ...core.money import ZERO, round_down
 from ...core.orders import Side
 from ...core.outcomes import Cause, Obstacle, Outcome
 from ...core.policy import NO_POLICY
-from ...core.time import DAY
+from ...core.time import DAY, misdated
 from ...risk.gates import closed_to, closed_to_all
 from ...risk.limits import Exposure, is_scrap, tightest
 from ...risk.plan import Terms
@@ -93,8 +93,14 @@ def _exposure(trader: Trader, situation: Situation) -> Exposure | None:
     volumes, listings = books.volumes, snapshot.listings
     values = {pair: volume * mids[pair] for pair, volume in volumes.items()}
     held = {p for p in volumes if p not in listings or listings[p].accepts(volumes[p], mids[p])}
-    spent = sum((cash for time, cash in books.recent_buys if time > snapshot.time - DAY), ZERO)
-    sold_at: dict[Pair, float] = dict(books.last_sale)
+    now = snapshot.time
+    buys = (
+        cash for time, cash in books.recent_buys if time > now - DAY and not misdated(time, now)
+    )
+    spent = sum(buys, ZERO)
+    sold_at: dict[Pair, float] = {
+        pair: time for pair, time in books.last_sale.items() if not misdated(time, now)
+    }
     for ticket in trader.tickets:
         if ticket.side is Side.SELL:
             sold_at[ticket.pair] = snapshot.time

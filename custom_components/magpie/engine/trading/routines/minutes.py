@@ -12,7 +12,7 @@ from ...core.events import Activity
 from ...core.model import Model
 from ...core.outcomes import PASSING_CAUSES
 from ...core.records import Note, State, Transcript
-from ...core.time import DAY, HOUR, iso
+from ...core.time import DAY, HOUR, iso, misdated
 from ...deciders.council.votes import ask_for_prose
 from ..state.keeper import Keeper
 from ..state.roster import PROFILE
@@ -56,7 +56,8 @@ class Minutes:
             await self._keeper.write(self._state(FOLLOWED, followed), self._state(OWED, owed))
         while (owed := memory.get(OWED, [])) and now >= owed[0].get("retry_at", 0):
             await self._reflect(owed[0], owed[1:])
-        if (sunday := self._sundays.latest(now)) > memory.get(SUNDAY, memory[PROFILE]["joined"]):
+        sunday, last = self._sundays.latest(now), memory.get(SUNDAY, memory[PROFILE]["joined"])
+        if sunday > last or (SUNDAY in memory and misdated(last, now)):
             await self.summarise(self._state(SUNDAY, sunday))
 
     async def summarise(self, *also: State) -> dict[str, Any]:
