@@ -204,3 +204,15 @@ async def test_a_nonce_out_of_reach_is_searched_for_only_once(account, kraken):
             await account.balances()
 
     assert len(kraken.private.refusals) == 5 + 2
+
+
+async def test_a_halt_stops_an_order_that_is_waiting_for_another_call(bench, kraken):
+    portfolio = await bench.open("market")
+    halting = []
+    bench.when("TradeVolume", lambda: halting.append(asyncio.create_task(portfolio.halt.engage())))
+
+    row = await bench.trade("buy")
+
+    await halting[0]
+    assert (row.cause, kraken.calls("AddOrder")) == (Cause.HALTED, [])
+    assert portfolio.brain.free_cash("all") == 300

@@ -232,8 +232,8 @@ class Odd:
     def __init__(self, venue):
         self.venue, self.twist, self.reports = venue, lambda report: report, {}
 
-    async def place(self, order):
-        self.reports[order.client_id] = await self.venue.place(order)
+    async def place(self, order, check):
+        self.reports[order.client_id] = await self.venue.place(order, check)
         return await self.look_up(order)
 
     async def look_up(self, order):

@@ -1,6 +1,6 @@
 """The ports to venues and to storage. Clock, Model and Decider stand beside their values."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -9,6 +9,13 @@ from .ledger import Entry
 from .market import Fees, Listing, OrderBook, Pair, Quote
 from .orders import Order, Report
 from .records import Note, Record, Row, Valuation
+
+# Raises VenueRefusalError if an order must no longer be sent.
+type LastCheck = Callable[[], None]
+
+
+def no_check() -> None:
+    """Let any order through."""
 
 
 class Prices(Protocol):
@@ -39,8 +46,8 @@ class Prices(Protocol):
 class Venue(Protocol):
     """Where orders go. VenueRefusalError means no; any other VenueError means unknown."""
 
-    async def place(self, order: Order) -> Report:
-        """Send an order, once."""
+    async def place(self, order: Order, check: LastCheck = no_check) -> Report:
+        """Send an order, once. After any wait, and just before it leaves, call `check`."""
 
     async def look_up(self, order: Order) -> Report | None:
         """Return an order's state, or None only if it is certain that the order is not there."""

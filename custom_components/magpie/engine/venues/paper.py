@@ -11,7 +11,7 @@ from ..core.market import Level, Pair, Quote
 from ..core.money import ZERO, round_down
 from ..core.orders import NO_FILL, Fill, Kind, Order, Report, Side
 from ..core.outcomes import Cause, Origin
-from ..core.ports import Prices
+from ..core.ports import LastCheck, Prices, no_check
 from ..core.time import Clock
 from .paper_stops import PaperStops
 
@@ -50,7 +50,7 @@ class InstantVenue:
         """Return the bars in which a take-profit can still be settled, and where they end."""
         return await self._stops.bars.since(pair, moment)
 
-    async def place(self, order: Order) -> Report:
+    async def place(self, order: Order, check: LastCheck = no_check) -> Report:
         """Fill the order, unless it is a stop. A take-profit gets the price that set it off."""
         if order.kind is Kind.STOP:
             return Report(order.client_id, False)
@@ -60,6 +60,7 @@ class InstantVenue:
         except VenueError as error:
             raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
         lot = (await self._tape.listings())[order.pair].lot
+        check()
         fee_rate = order.style.worst_fee(self._tape.fees)
         fill = take(order, [Level(price, Decimal("Infinity"))], fee_rate, lot)
         return Report(order.client_id, True, fill)
@@ -94,16 +95,20 @@ class PaperVenue:
         self._stops = PaperStops(prices, clock)
         self._resting: dict[str, _Resting] = {}
 
-    async def place(self, order: Order) -> Report:
+    async def place(self, order: Order, check: LastCheck = no_check) -> Report:
         """Walk the book with a market order, or let a limit or a stop rest."""
         if order.kind is Kind.STOP:
             return Report(order.client_id, False)
         try:
             if order.kind is Kind.MARKET:
-                return Report(order.client_id, True, await self._at_market(order))
-            quote = await self._quote(order.pair)
+                fill = await self._at_market(order)
+            else:
+                quote = await self._quote(order.pair)
         except VenueError as error:
             raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
+        check()
+        if order.kind is Kind.MARKET:
+            return Report(order.client_id, True, fill)
         if order.price >= quote.ask if order.side is Side.BUY else order.price <= quote.bid:
             return Report(order.client_id, True, remark="Post-only, and it would have crossed.")
         self._resting[order.client_id] = _Resting(quote.last)

@@ -40,10 +40,14 @@ class Broker:
 
     async def send(self, venue: Venue, order: Order) -> Order:
         """Place an order whose intent is already on disk."""
-        if not self._halt.permits(order):
-            return order.moved(Status.VOID, cause=Cause.HALTED)
+
+        def check_halt() -> None:
+            if not self._halt.permits(order):
+                raise VenueRefusalError("", Cause.HALTED)
+
         try:
-            order = order.reported(await venue.place(order))
+            check_halt()
+            order = order.reported(await venue.place(order, check_halt))
         except VenueRefusalError as refusal:
             return order.moved(Status.VOID, str(refusal), refusal.cause)
         except VenueError as error:

@@ -6,7 +6,7 @@ from typing import Any
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.orders import NO_FILL, Kind, Order, Report, Side
 from ...core.outcomes import Cause
-from ...core.ports import Prices
+from ...core.ports import LastCheck, Prices, no_check
 from ...core.time import DAY, Clock
 from ..paper import take
 from .account import PaperAccount
@@ -31,9 +31,11 @@ class BitfinexVenue:
         self._clock = clock
         self._absent_since: dict[str, float] = {}
 
-    async def place(self, order: Order) -> Report:
+    async def place(self, order: Order, check: LastCheck = no_check) -> Report:
         """Send an order. Success does not say whether it rests, filled or was cancelled."""
-        reply = await self._write("submit", **await self._fields(order))
+        fields = await self._fields(order)
+        check()
+        reply = await self._write("submit", **fields)
         with reading("order"):
             return Report(str(Listed.read(reply[0]).id), closed=False)
 

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.outcomes import Cause
+from ...core.ports import LastCheck, no_check
 from ...core.time import DAY, MINUTE, Clock, within
 from .errors import BAD_NONCE, DENIED, classified, says
 from .limits import Limits
@@ -76,13 +77,21 @@ class PrivateLine:
             if await is_fit():
                 self._denials.clear()
 
-    async def send(self, name: str, params: Mapping[str, str], *, probing: bool = False) -> Any:
+    async def send(
+        self,
+        name: str,
+        params: Mapping[str, str],
+        *,
+        probing: bool = False,
+        check: LastCheck = no_check,
+    ) -> Any:
         """Call once. When `probing`, a permission that is missing is no fault of the key."""
         self._check_key(name, probing=probing)
         await self._limits.wait(name)
         turn = self._client.turn
         async with turn.lock:
             self._check_key(name, probing=probing)
+            check()
             try:
                 result = await self._client.call(name, params, private=True)
             except KrakenError as answer:

@@ -8,6 +8,7 @@ from ...core.errors import VenueError, VenueRefusalError
 from ...core.market import Listing, Pair
 from ...core.orders import Kind, Order, Report, Side
 from ...core.outcomes import Cause
+from ...core.ports import LastCheck, no_check
 from ...core.time import MINUTE
 from .errors import NO_SUCH_ORDER, WOULD_CROSS, says
 from .fees import Tier
@@ -44,10 +45,10 @@ class KrakenVenue:
         self._listings: Mapping[Pair, Listing] = {}
         self._absent_since: dict[str, float] = {}
 
-    async def place(self, order: Order) -> Report:
+    async def place(self, order: Order, check: LastCheck = no_check) -> Report:
         """Send an order. Kraken's reply does not say whether it rests, filled or was cancelled."""
         try:
-            result = await self._line.send("AddOrder", await self.fields(order))
+            result = await self._line.send("AddOrder", await self.fields(order), check=check)
         except VenueRefusalError as refusal:
             if not says(refusal, WOULD_CROSS):
                 raise
