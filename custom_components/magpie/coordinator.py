@@ -16,11 +16,11 @@ from .const import CONF_VENUE, DOMAIN
 from .engine.books.books import Books
 from .engine.core.events import Event
 from .engine.core.json import Json, moment
-from .engine.core.money import exact, plain, round_down
+from .engine.core.money import plain, round_down
 from .engine.core.outcomes import Cause
 from .engine.core.time import HOUR
 from .engine.store.database import Database
-from .engine.store.learning import closes_at
+from .engine.store.learning import archived_equity
 from .engine.store.reads import books_at, valuation_at
 from .engine.trading.portfolio import WATCH_EVERY, Portfolio
 from .engine.trading.views.diary import row_view
@@ -78,8 +78,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
             books = await read(books_at, self.portfolio.brain.id, midnight)
             kept = self._books_at_midnight = midnight, books
         books = kept[1]
-        closes = await read(closes_at, books.volumes, int(midnight), 2 * HOUR)
-        equity = books.equity({pair: exact(close) for pair, close in closes.items()})
+        equity = await read(archived_equity, books, midnight)
         return None if equity is None else round_down(equity) - round_down(books.funded)
 
     async def _async_update_data(self) -> Json:

@@ -38,7 +38,7 @@ async def test_a_period_must_start_before_it_ends(hass, entry, name):
     assert await action(hass, name, start="0001-01-01 00:00+01:00", end="9999-12-31 23:00-05:00")
 
 
-async def test_todays_profit_leaves_out_the_earlier_days_of_an_outage(hass, entry, freezer):
+async def test_a_days_result_leaves_out_the_earlier_days_of_an_outage(hass, entry, freezer):
     await hass.config_entries.async_unload(entry.entry_id)
     freezer.move_to("2027-03-29 09:00:00+00:00")
     await reload(hass, entry)
@@ -52,6 +52,8 @@ async def test_todays_profit_leaves_out_the_earlier_days_of_an_outage(hass, entr
     (close,) = (candle.close for candle in candles if candle.time == midnight - 3_600)
     expected = float(coin["volume"]) * (float(coin["price"]) - close)
     assert float(now["profit_today"]) == pytest.approx(expected, abs=0.01)
+    report = await action(hass, "report", start="2027-03-29 00:00", format="json")
+    assert report["traders"][0]["return_pct"] == pytest.approx(expected / 3, abs=0.03)
 
 
 @pytest.fixture

@@ -1,13 +1,16 @@
 """Queries that read on from where the scoring left off, a page at a time."""
 
 from collections.abc import Collection, Mapping
+from decimal import Decimal
 from sqlite3 import Connection
 from typing import Any
 
 import orjson
 
+from ..books.books import Books
 from ..core.ledger import Entry
 from ..core.market import Pair
+from ..core.money import exact
 from ..core.records import Row, Valuation
 from ..core.time import DAY, HOUR, MINUTE, misdated
 from . import codec
@@ -75,6 +78,12 @@ def closes_at(
                 closes[pair] = found[0]
                 break
     return closes
+
+
+def archived_equity(connection: Connection, books: Books, moment: float) -> Decimal | None:
+    """Value books at the closes within an hour of a moment. None if a holding has none."""
+    closes = closes_at(connection, books.volumes, int(moment), 2 * HOUR)
+    return books.equity({pair: exact(close) for pair, close in closes.items()})
 
 
 def latest_notes(

@@ -17,9 +17,9 @@ from ...learning.grading import Bookmark, Closes, grade_page
 from ...learning.scorecard import rates
 from ...store import periods
 from ...store.costs import cost_between
-from ...store.learning import closes_at
+from ...store.learning import archived_equity, closes_at
 from ...store.periods import Period
-from ...store.reads import valuation_at
+from ...store.reads import books_at, valuation_at
 from ...trading.state.trader import Role
 from ...trading.views.diary import cost_view
 from .register import Growths
@@ -54,8 +54,8 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
         for key, profile in brief.profiles.items()
         if profile["joined"] < end and profile.get("retired", {"time": end})["time"] >= start
     }
-    opening = _valued(connection, start) if brief.opening is None else brief.opening
-    closing = _valued(connection, end) if brief.closing is None else brief.closing
+    opening = _valued(connection, start, brief.now) if brief.opening is None else brief.opening
+    closing = _valued(connection, end, brief.now) if brief.closing is None else brief.closing
     returns = {key: _return(key, each, start, opening, closing) for key, each in present.items()}
     # Traders share their slots, so each would look up the same prices.
     closes, reports = lru_cache(_CACHED_MOMENTS)(closes_at), []
@@ -77,9 +77,18 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
     return reports
 
 
-def _valued(connection: Connection, moment: float) -> Growths:
-    valuation = valuation_at(connection, moment)
-    return {key: held.growth for key, held in valuation.standings.items()} if valuation else {}
+def _valued(connection: Connection, moment: float, now: float) -> Growths:
+    if (valuation := valuation_at(connection, moment)) is None:
+        return {}
+    if moment >= now or moment - valuation.time <= 2 * HOUR:
+        return {key: held.growth for key, held in valuation.standings.items()}
+    # An outage covered the moment, and its earlier part is not the period's.
+    growths = {}
+    for key in valuation.standings:
+        books = books_at(connection, key, moment)
+        if (equity := archived_equity(connection, books, moment)) is not None:
+            growths[key] = float(books.growth(equity))
+    return growths
 
 
 def _return(
