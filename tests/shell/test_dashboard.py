@@ -1,6 +1,7 @@
 """The cards are served, their dashboard can be found, and they have words for everything."""
 
 import json
+from pathlib import Path
 
 from homeassistant.components.frontend import DATA_EXTRA_MODULE_URL
 from homeassistant.setup import async_setup_component
@@ -48,5 +49,25 @@ async def test_the_bundle_is_served_and_its_dashboard_is_found(
         return await async_dashboard_path(hass, entry.entry_id)
 
     assert await add("the-garden", {"views": []}) is None
+    overview = {"type": "custom:magpie-overview-card"}
+    views = [{"cards": [overview | {"config_entry_id": "another"}]}, {"cards": [overview]}]
+    assert await add("my-own", {"views": views}) == "/my-own/1"
     found = await add("my-coins", {"strategy": {"type": "custom:magpie"}})
     assert found == f"/my-coins/{entry.entry_id.lower()}"
+
+
+async def test_a_copy_of_the_cards_is_a_resource_while_there_is_a_portfolio(hass):
+    assert await async_setup_component(hass, "frontend", {})
+    listed, copy = hass.data["lovelace"].resources, Path(hass.config.path("www/magpie/magpie.js"))
+    for url in ("/local/mine.js", "/local/magpie/magpie.js?v=old"):
+        await listed.async_create_item({"res_type": "module", "url": url})
+
+    entry = await add_portfolio(hass)
+    [url] = hass.data[DATA_EXTRA_MODULE_URL].urls
+    assert [item["url"] for item in listed.async_items()] == ["/local/mine.js", url]
+    assert await hass.async_add_executor_job(copy.read_bytes) == BUNDLE.read_bytes()
+
+    await hass.config_entries.async_remove(entry.entry_id)
+    await settle(hass)
+    assert [item["url"] for item in listed.async_items()] == ["/local/mine.js"]
+    assert not copy.parent.exists()

@@ -1,5 +1,9 @@
 // Home Assistant replaces the element registry as it loads. Nothing may be declared before that.
 await customElements.whenDefined("home-assistant");
-await import("./register");
+// The bundle can arrive twice, as an extra module and as a dashboard resource of another version.
+if (!window.magpieLoaded) {
+  window.magpieLoaded = true;
+  await import("./register");
+}
 
 export {};

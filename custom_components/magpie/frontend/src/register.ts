@@ -11,6 +11,7 @@ import { MagpieStrategy } from "./strategy";
 
 declare global {
   interface Window {
+    magpieLoaded?: boolean;
     customCards?: object[];
     customStrategies?: object[];
   }

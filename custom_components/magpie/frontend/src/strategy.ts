@@ -17,11 +17,13 @@ export class MagpieStrategy extends HTMLElement {
   // Generating replaces every card, and with it an open row or a half-filled form. By default that
   // would happen whenever any entity in the house is added or changed.
   static shouldRegenerate(_config: object, before: Hass, now: Hass): boolean {
+    const loaded = ({ config }: Hass) => config.components.includes("magpie");
+    if (before.config !== now.config && loaded(before) !== loaded(now)) return true;
     return before.devices !== now.devices && brains(before) !== brains(now);
   }
 
   static async generate(_config: object, hass: Hass) {
-    // With nothing set up the command does not exist, and the cards say what to do.
+    // Until Magpie has loaded the command does not exist, and the cards say what to do.
     const { portfolios } = await hass
       .callWS<{ portfolios: Listed[] }>({ type: "magpie/portfolios" })
       .catch(() => ({ portfolios: [] }));

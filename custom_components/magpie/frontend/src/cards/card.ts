@@ -175,6 +175,9 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
       this.admin ? html`<a href=${INTEGRATION_PAGE} @click=${navigate}>${text}</a>` : nothing;
     switch (update?.status) {
       case "none":
+        if (this.hass.config.state !== "RUNNING") {
+          return empty(mdiTimerSand, "Home Assistant is starting.");
+        }
         return empty(mdiBird, html`No portfolio is running yet. ${link("Set one up")}`);
       case "removed":
         return empty(mdiBird, "This card's portfolio was removed. Choose another in its editor.");

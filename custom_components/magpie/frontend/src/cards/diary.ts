@@ -5,7 +5,7 @@ import { customElement, state } from "lit/decorators.js";
 import { repeat } from "lit/directives/repeat.js";
 import type { Page, Row } from "../data/diary";
 import type { Portfolio } from "../data/state";
-import { disc, dotted, empty, icon, loaded, select } from "../parts/bits";
+import { disc, dotted, empty, icon, loaded, loading, select } from "../parts/bits";
 import "../parts/opened-row";
 import { headline, rowLook } from "../parts/row-words";
 import { OUTCOMES, outcomeLook, sentence } from "../words";
@@ -39,15 +39,19 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
 
   private readonly page = new Task(this, {
     args: () => [this.revision, this.chosen, this.filters, this.trail, this.config.rows] as const,
-    task: this.whenRunning((portfolio) =>
-      this.read<Page>("diary", {
-        trader: this.chosen === EVERYONE ? undefined : this.trader(portfolio).id,
+    task: this.whenRunning(async (portfolio) => {
+      const { chosen } = this;
+      const trader = this.trader(portfolio);
+      if (!trader && chosen !== EVERYONE) return null;
+      const page = await this.read<Page>("diary", {
+        trader: trader?.id,
         sleeve: this.filters.sleeve || undefined,
         outcome: this.filters.outcome || undefined,
         before: this.trail.at(-1),
         limit: this.config.rows ?? DEFAULT_ROWS,
-      }),
-    ),
+      });
+      return { ...page, chosen };
+    }),
   });
 
   override setConfig(config: DiaryConfig): void {
@@ -68,16 +72,24 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
   }
 
   protected body(portfolio: Portfolio) {
-    const everyone = this.chosen === EVERYONE;
     const trader = this.trader(portfolio);
-    const owners = everyone || trader.retired ? portfolio.traders : [trader];
+    const owners = !trader || trader.retired ? portfolio.traders : [trader];
     const sleeves = new Set(owners.flatMap((owner) => owner.sleeves.map(({ name }) => name)));
     return html`<div class="filters">
-        ${select("Trader", everyone ? EVERYONE : trader.id, [...portfolio.traders.map(traderChoice), [EVERYONE, "All traders"]], (id) => this.choose(id))}
+        ${this.traderSelect(portfolio, [...portfolio.traders.map(traderChoice), [EVERYONE, "All traders"]])}
         ${select("Sleeve", this.filters.sleeve, [["", "All sleeves"], ...[...sleeves].map((name) => [name, sentence(name)] as const)], (sleeve) => this.filter({ sleeve }))}
         ${select("Outcome", this.filters.outcome, [["", "All outcomes"], ...OUTCOMES.map((name) => [name, outcomeLook(name).word] as const)], (outcome) => this.filter({ outcome }))}
       </div>
-      ${loaded(this.page, (page) => html`<div>${this.list(page.rows)}${this.pager(page)}</div>`)}`;
+      ${trader || this.chosen === EVERYONE ? this.rows() : this.unknownTrader()}`;
+  }
+
+  private rows() {
+    // The last page stays while the next is read, and may be another trader's.
+    return loaded(this.page, (page) =>
+      page?.chosen === this.chosen
+        ? html`<div>${this.list(page.rows)}${this.pager(page)}</div>`
+        : loading(),
+    );
   }
 
   private filter(change: Partial<typeof this.filters>): void {

@@ -4,11 +4,11 @@ import { customElement } from "lit/decorators.js";
 import type { Band, Evidence, RoundTrips, Scorecard } from "../data/scorecard";
 import type { Cost, Portfolio, Trader } from "../data/state";
 import { coin, trend } from "../format";
-import { alert, disc, dotted, loaded, stats } from "../parts/bits";
+import { alert, disc, dotted, loaded, loading, stats } from "../parts/bits";
 import { VERDICTS } from "../parts/verdicts";
 import { causeWords } from "../words";
 import { MagpieCard } from "./card";
-import { TraderCard } from "./trader-card";
+import { TraderCard, traderChoice } from "./trader-card";
 
 // With fewer calls than this, a hit rate is mostly noise and is drawn faintly.
 const FEW_CALLS = 10;
@@ -18,9 +18,10 @@ const FEW_CALLS = 10;
 export class ScorecardCard extends TraderCard {
   private readonly scorecard = new Task(this, {
     args: () => [this.revision, this.chosen] as const,
-    task: this.whenRunning((portfolio) =>
-      this.read<Scorecard>("scorecard", { trader: this.trader(portfolio).id }),
-    ),
+    task: this.whenRunning(async (portfolio) => {
+      const trader = this.trader(portfolio);
+      return trader ? this.read<Scorecard>("scorecard", { trader: trader.id }) : null;
+    }),
   });
 
   protected heading(): string {
@@ -30,20 +31,23 @@ export class ScorecardCard extends TraderCard {
   protected override tools(portfolio: Portfolio) {
     return this.traderSelect(
       portfolio,
-      portfolio.traders.filter(({ role }) => role !== "hodler"),
+      portfolio.traders.filter(({ role }) => role !== "hodler").map(traderChoice),
     );
   }
 
   protected body(portfolio: Portfolio) {
+    const trader = this.trader(portfolio);
+    if (!trader) return this.unknownTrader();
     return loaded(this.scorecard, (card) => {
-      const trader = portfolio.traders.find(({ id }) => id === card.trader_id);
+      // The last result stays while the next is read, and may be another trader's.
+      if (card?.trader_id !== trader.id) return loading();
       return [
         this.verdict(card),
         section("Calls", this.calls(card)),
         section("Round trips", this.roundTrips(card.round_trips)),
-        trader ? section("What it cost", this.costs(trader, portfolio)) : nothing,
+        section("What it cost", this.costs(trader, portfolio)),
         this.lessons(card),
-        trader ? this.reflections(trader) : nothing,
+        this.reflections(trader),
       ];
     });
   }

@@ -8,7 +8,7 @@ import { coinColour, NEUTRAL } from "../parts/palette";
 import { universe } from "../parts/universe";
 import { causeWords, outcomeLook, sentence } from "../words";
 import { MagpieCard } from "./card";
-import { TraderCard } from "./trader-card";
+import { TraderCard, traderChoice } from "./trader-card";
 
 /** Where a trader's money is. */
 @customElement("magpie-sleeves-card")
@@ -20,12 +20,13 @@ export class SleevesCard extends TraderCard {
   protected override tools(portfolio: Portfolio) {
     return this.traderSelect(
       portfolio,
-      portfolio.traders.filter(({ retired }) => !retired),
+      portfolio.traders.filter(({ retired }) => !retired).map(traderChoice),
     );
   }
 
   protected body(portfolio: Portfolio) {
     const trader = this.trader(portfolio);
+    if (!trader) return this.unknownTrader();
     if (trader.retired)
       return html`<p class="soft">${trader.name} has retired and holds nothing.</p>`;
     return html`${this.allocation(trader, portfolio)}

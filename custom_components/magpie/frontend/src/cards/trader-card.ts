@@ -1,8 +1,9 @@
 /** A card about one trader at a time: the brain, until another is chosen. */
 
+import { mdiAccountQuestionOutline } from "@mdi/js";
 import { state } from "lit/decorators.js";
 import type { Portfolio, Trader } from "../data/state";
-import { select } from "../parts/bits";
+import { empty, select } from "../parts/bits";
 import { type CardConfig, type Field, MagpieCard } from "./card";
 
 export interface TraderConfig extends CardConfig {
@@ -29,20 +30,27 @@ export abstract class TraderCard<
     this.chosen = String(config.trader ?? "");
   }
 
-  protected trader({ traders }: Portfolio): Trader {
+  protected trader({ traders }: Portfolio): Trader | undefined {
+    if (!this.chosen) return traders[0];
     const wanted = this.chosen.toLowerCase();
     const named = traders.find(({ name }) => name.toLowerCase() === wanted);
-    return traders.find(({ id }) => id === this.chosen) ?? named ?? traders[0];
+    return traders.find(({ id }) => id === this.chosen) ?? named;
   }
 
   protected choose(trader: string): void {
     this.chosen = trader;
   }
 
-  protected traderSelect(portfolio: Portfolio, traders: Trader[]) {
-    return select("Trader", this.trader(portfolio).id, traders.map(traderChoice), (id) =>
-      this.choose(id),
-    );
+  /** The list always holds what is shown, or the browser would put its first name over that. */
+  protected traderSelect(portfolio: Portfolio, choices: [string, string][]) {
+    const trader = this.trader(portfolio);
+    const shown: [string, string] = trader ? traderChoice(trader) : [this.chosen, "Choose"];
+    const all = choices.some(([id]) => id === shown[0]) ? choices : [...choices, shown];
+    return select("Trader", shown[0], all, (id) => this.choose(id));
+  }
+
+  protected unknownTrader() {
+    return empty(mdiAccountQuestionOutline, `There is no trader named ${this.chosen}.`);
   }
 }
 

@@ -25,7 +25,7 @@ export interface Locale {
 export interface Hass {
   connection: Connection;
   connected: boolean;
-  config: { time_zone: string };
+  config: { time_zone: string; state: string; components: string[] };
   devices: Record<string, { name: string | null; identifiers: [string, string][] }>;
   locale: Locale;
   themes: unknown;
