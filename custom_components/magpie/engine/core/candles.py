@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from math import inf
 from typing import Any, NamedTuple, Self
 
 
@@ -14,6 +15,12 @@ class Candle(NamedTuple):
     low: float
     close: float
     volume: float
+
+    @property
+    def possible(self) -> bool:
+        """Whether all its prices are finite and above zero, and its volume is an amount."""
+        prices = self.open, self.high, self.low, self.close
+        return all(0 < price < inf for price in prices) and 0 <= self.volume < inf
 
 
 type Column = Sequence[float | None]

@@ -1,6 +1,6 @@
 """What the market looks like at one instant."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from types import MappingProxyType
@@ -17,6 +17,8 @@ type Mids = Mapping[Pair, Decimal]
 DOLLAR_COIN = "USDC"
 _COIN_ALIASES = {"XBT": "BTC", "XDG": "DOGE"}
 _TWO = Decimal(2)
+# With an ask of more than this times the bid, their middle is no price.
+_WIDEST = Decimal("1.2")
 _NO_CANDLES = Series.of(1, ())
 
 
@@ -83,12 +85,23 @@ class Quote:
         """The price at which holdings are valued."""
         return self.bid if self.bid == self.ask else (self.bid + self.ask) / _TWO
 
+    @property
+    def possible(self) -> bool:
+        """Whether it is finite, and from a book that is neither empty, crossed nor torn apart."""
+        finite = all(x.is_finite() for x in (self.bid, self.ask, self.last, self.day_volume))
+        return finite and ZERO < self.bid <= self.ask <= self.bid * _WIDEST
+
 
 class Level(NamedTuple):
     """What rests at one price in an order book."""
 
     price: Decimal
     volume: Decimal
+
+    @property
+    def possible(self) -> bool:
+        """Whether both figures are finite and above zero."""
+        return all(figure.is_finite() and figure > ZERO for figure in self)
 
 
 class OrderBook(NamedTuple):
@@ -116,6 +129,8 @@ class Snapshot:
     """The market at one instant, shared by every trader in a cycle. Never changed once made.
 
     A pair without fresh prices has no quote, and a feed that gave nothing has no reading.
+    `behind` has the series that are left out for being overdue, and `late` the timeframes that
+    were waited for in vain.
     `books` are there only for a decider that reads them, with None for one that could not be had.
     """
 
@@ -125,6 +140,8 @@ class Snapshot:
     quotes: Mapping[Pair, Quote]
     series: Mapping[tuple[Pair, int], Series]
     readings: Mapping[str, Reading]
+    behind: Collection[tuple[Pair, int]] = ()
+    late: Collection[int] = ()
     books: Mapping[Pair, OrderBook | None] = MappingProxyType({})
 
     def candles(self, pair: Pair, timeframe: int) -> Candles:

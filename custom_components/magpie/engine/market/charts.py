@@ -15,13 +15,13 @@ from .history import CandleHistory
 _LOGGER = logging.getLogger(__name__)
 
 ARCHIVED_TIMEFRAMES = (HOUR, 4 * HOUR, DAY)
-# For this long after its close, a missing candle is late. After that its pair is behind.
+# For this long after its close, a missing candle is late. After that its series is behind.
 GRACE = 2 * MINUTE
 # Of candles that have just closed, a cycle waits for up to this many, or else for a second.
 FEW = 10
 # A venue's clock is not ours: it may call a candle unfinished for a moment longer.
 LOOKS = 3
-# The seconds that failing calls may cost, before the rest are not tried.
+# The seconds that failing calls for one timeframe may cost, before its rest are not tried.
 PATIENCE = 20
 
 type Key = tuple[Pair, int]
@@ -31,7 +31,7 @@ class ChartSource(Protocol):
     """Where a snapshot's series come from: the venue, or a recording."""
 
     series: Mapping[Key, Series]
-    behind: Collection[Pair]
+    behind: Collection[Key]
     late: Collection[int]
 
     def track(self, pairs: Sequence[Pair], timeframes: Collection[int]) -> None:
@@ -53,7 +53,7 @@ class Charts:
     def __init__(self, history: CandleHistory, clock: Clock) -> None:
         # Replaced and never changed, because snapshots in use hold the old one.
         self.series: Mapping[Key, Series] = {}
-        self.behind: Collection[Pair] = ()
+        self.behind: Collection[Key] = ()
         self.late: Collection[int] = ()
         self._history = history
         self._clock = clock
@@ -95,7 +95,7 @@ class Charts:
         now = self._refreshed_at
         missing = self._due(self._wanted, now)
         self.late = {key[1] for key in missing if self._just_closed(key, now)}
-        self.behind = {key[0] for key in missing if not self._just_closed(key, now)}
+        self.behind = {key for key in missing if not self._just_closed(key, now)}
         self._refresh_at = min((self._next_close.get(key, 0) for key in self._wanted), default=inf)
 
     async def archive(self) -> None:
@@ -120,18 +120,20 @@ class Charts:
 
     async def _extend_all(self, keys: Iterable[Key], until: float = inf) -> bool:
         """Extend the series that are due, and say whether the venue answered every time."""
-        lost: list[float] = []
+        lost: dict[int, float] = {}
         for key in keys:
             started = self._clock.now()
-            if started >= until or sum(lost) > PATIENCE:
+            if started >= until:
                 break
+            if lost.get(key[1], 0) > PATIENCE:
+                continue
             try:
                 # Taken for each series in turn, so that a cycle never waits for a whole archive.
                 async with self._lock:
                     await self._extend(key)
             except VenueError as error:
                 _LOGGER.debug("No new candles for %s: %s", key[0], error)
-                lost.append(self._clock.now() - started)
+                lost[key[1]] = lost.get(key[1], 0) + self._clock.now() - started
         return not lost
 
     async def _extend(self, key: Key) -> None:

@@ -45,7 +45,7 @@ class CandleHistory:
         served = max(size for size in self._prices.timeframes if timeframe % size == 0)
         since = series.end or (int(now) // timeframe - DEPTH) * timeframe
         known = [] if series else await self._journal.candles(pair, served, since)
-        known = [candle for candle in known if candle.time + served <= now]
+        known = [candle for candle in known if candle.time + served <= now and candle.possible]
         fetch_from = known[-1].time + served if known else since
         if fetch_from + served <= now and (
             fetched := await self._prices.candles(pair, served, fetch_from)

@@ -12,6 +12,7 @@ from ..core.tasks import side_by_side
 from ..core.time import HOUR, MINUTE, Clock, within
 from .charts import ChartSource
 from .feeds import Feeds
+from .quote_check import QuoteCheck
 
 LISTINGS_LIFE = HOUR
 DOLLAR_LIFE = 6 * HOUR
@@ -21,7 +22,15 @@ MAX_LEAD = 4 * MINUTE
 class Market:
     """The tracked pairs' latest prices, rules and candles."""
 
-    def __init__(self, prices: Prices, charts: ChartSource, feeds: Feeds, clock: Clock) -> None:
+    def __init__(
+        self,
+        prices: Prices,
+        charts: ChartSource,
+        feeds: Feeds,
+        clock: Clock,
+        check: QuoteCheck | None = None,
+    ) -> None:
+        """Recorded prices need no `check`."""
         self.prices = prices
         self.feeds = feeds
         self.charts = charts
@@ -30,12 +39,15 @@ class Market:
         # The last known prices, and the pairs among them that the last look did not refresh.
         self.mids: Mapping[Pair, Decimal] = {}
         self.stale: Collection[Pair] = ()
-        # The pairs that had no price when the venue last answered. None until it has.
+        # The pairs that were not trading when the venue last answered. None until it has.
         self.closed: Collection[Pair] | None = None
+        # Whether the last look got a reply.
+        self.answering = False
         # What a US dollar buys, which providers bill in. None while the venue has not said.
         self.dollar_rate: Decimal | None = None
         self._dollar_at = 0.0
         self._clock = clock
+        self._check = check
         self._timeframes: Collection[int] = ()
         self._trading: tuple[Pair, ...] = ()
         self._listed_at = 0.0
@@ -71,22 +83,24 @@ class Market:
         """Fetch what is out of date, quotes last. Raises VenueError if there are no prices.
 
         With many pairs, the timeframes in `charts.late` lack the candle that has just closed. Those
-        in `complete` never do.
+        in `complete` do only if the venue has not served it, and are the snapshot's `late`.
         """
         charts = self.charts
         if not self.listings:
             await self.refresh_listings()
+        late: Collection[int] = ()
         if charts.current(self._clock.now()):
             readings = await self.feeds.read(feeds, self._trading) if feeds else {}
         else:
             readings = await self._gather(feeds, complete)
-            if any(timeframe in charts.late for timeframe in complete):
-                raise VenueError("The venue has not served the candle that has just closed.")
+            late = [timeframe for timeframe in complete if timeframe in charts.late]
         quotes = await self.look()
-        if charts.behind:
-            quotes = {pair: quote for pair, quote in quotes.items() if pair not in charts.behind}
-        now = int(self._clock.now())
-        return Snapshot(now, self.prices.fees, self.listings, quotes, charts.series, readings)
+        now, series, behind = int(self._clock.now()), charts.series, charts.behind
+        if behind:
+            series = {key: candles for key, candles in series.items() if key not in behind}
+        return Snapshot(
+            now, self.prices.fees, self.listings, quotes, series, readings, behind, late
+        )
 
     async def look(self) -> Mapping[Pair, Quote]:
         """Refresh the quotes of the tracked pairs. Raises VenueError if there are none."""
@@ -96,13 +110,18 @@ class Market:
                 await self.refresh_listings()
             quotes = await self.prices.quotes(pairs)
         except VenueError:
-            self.stale = self.pairs
+            self.stale, self.answering = self.pairs, False
             raise
-        self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
-        self.stale = self.closed = [pair for pair in pairs if pair not in quotes]
-        if self.stale and any(pair in self._trading for pair in self.stale):
+        self.answering = True
+        if len(quotes) < len(pairs) and any(pair not in quotes for pair in self._trading):
             # The venue may have closed it since it was listed.
             self._listed_at = 0
+            await self.refresh_listings()
+        if self._check:
+            quotes = await self._check.believed(quotes, self.mids, self.charts.series)
+        self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
+        self.stale = stale = [pair for pair in pairs if pair not in quotes]
+        self.closed = stale and [pair for pair in stale if pair not in self._trading]
         return quotes
 
     async def quote(self, pair: Pair) -> Quote:
@@ -121,7 +140,10 @@ class Market:
             self.dollar_rate = ONE
         elif not within(DOLLAR_LIFE, self._dollar_at, self._clock.now()):
             with suppress(VenueError):
-                for quote in (await self.prices.quotes([f"{DOLLAR_COIN}/{currency}"])).values():
+                quotes = await self.prices.quotes([pair := f"{DOLLAR_COIN}/{currency}"])
+                if self._check and self.dollar_rate:
+                    quotes = await self._check.believed(quotes, {pair: self.dollar_rate}, {})
+                for quote in quotes.values():
                     self.dollar_rate = quote.mid
                 self._dollar_at = self._clock.now()
 

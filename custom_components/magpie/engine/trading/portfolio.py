@@ -25,6 +25,7 @@ from ..market.charts import Charts, ChartSource
 from ..market.feeds import Feeds
 from ..market.history import CandleHistory
 from ..market.market import Market
+from ..market.quote_check import QuoteCheck
 from ..venues.exchange import Exchange
 from .coins.forced_sales import ForcedSales
 from .coins.universe import Additions, Universe
@@ -82,7 +83,9 @@ class Portfolio:
         self.halt = Halt(keeper)
         prices = setup.exchange.prices
         history = CandleHistory(prices, setup.journal, keeper.write, keeper.write_later)
-        self.market = Market(prices, setup.charts or Charts(history, clock), setup.feeds, clock)
+        charts = setup.charts or Charts(history, clock)
+        check = None if setup.charts else QuoteCheck(prices, clock)
+        self.market = Market(prices, charts, setup.feeds, clock, check)
         self.market.mids = saved.valuation.mids if saved.valuation else {}
         self.broker = Broker(keeper, self.halt, keeper.state[PORTFOLIO].get(TAG) or token_hex(4))
         self.stops = Stops(keeper, self.halt, self.broker, self.market, saved.orders)

@@ -11,6 +11,7 @@ from ..core.money import exact, round_down
 from ..core.orders import Fill, Order, Report
 from ..core.ports import Prices
 from ..core.time import Clock
+from ..market.quote_check import book_agrees, far_apart
 
 # A venue serves 720 candles, of which the last is unfinished.
 _REACH = 718
@@ -81,7 +82,13 @@ class PaperStops:
                 return self._sold(order, min(order.price, exact(bar.open)), bar.time)
         self._unseen[order.client_id] = end
         quote = (await self._prices.quotes([order.pair])).get(order.pair)
-        return self._sold(order, quote.bid, None) if quote and quote.bid <= order.price else None
+        if quote is None or quote.bid > order.price:
+            return None
+        # A ticker far under the stop may be false. If it is not, the next candle shows it too.
+        doubtful = far_apart(quote.bid, order.price)
+        if doubtful and await book_agrees(self._prices, order.pair, quote.bid) is False:
+            return None
+        return self._sold(order, quote.bid, None)
 
     def _sold(self, order: Order, price: Decimal, time: float | None) -> Report:
         cost = round_down(order.volume * price)

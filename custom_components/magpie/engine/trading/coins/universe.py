@@ -1,7 +1,7 @@
 """Which pairs each trader may buy, and why. Whatever is held can always be sold."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +10,7 @@ from ...core.errors import RefusalError, VenueError
 from ...core.events import Activity, Problem
 from ...core.market import Pair
 from ...core.records import PORTFOLIO, State
+from ...core.time import MINUTE
 from ...market.market import Market
 from ..state.keeper import Keeper
 from ..state.trader import Role, Trader
@@ -17,6 +18,8 @@ from .top_coins import Dynamic, TopCoins
 
 _KEY = "universe"
 _EXTRAS = "extra_pairs"
+# Just short of the next watch. One bad reply is not worth telling the user about.
+PATIENCE = 4 * MINUTE
 
 
 class Why(StrEnum):
@@ -58,6 +61,7 @@ class Universe:
         self._fixed = dict.fromkeys(base, Why.BASE)
         self._fixed |= {pair: Why.PINNED for pair in additions.pinned if pair not in base}
         self._announced = False
+        self._lacking_since: dict[Pair, float] = {}
         self._announcing = asyncio.Lock()
         self.shared: Mapping[Pair, Why] = {}
         dynamic = additions.dynamic
@@ -80,11 +84,7 @@ class Universe:
                 if not narrowed or pair in narrowed
             )
         own = (pair for trader in self._traders for pair in trader.pairs)
-        timeframes = (
-            size
-            for trader in self._traders
-            for size in (*trader.decider.timeframes, *trader.strategy.risk.timeframes)
-        )
+        timeframes = (size for trader in self._traders for size in trader.timeframes)
         self._market.track((*self.shared, *own, *self._held()), timeframes)
 
     def extras(self, trader: Trader) -> Mapping[Pair, str]:
@@ -132,10 +132,32 @@ class Universe:
         if len(market.pairs) > len(self.shared):
             # Lets go of the pairs that have been sold out.
             self.apply()
+        if market.charts.behind:
+            await market.charts.refresh()
         if market.closed is not None:
             held = self._traders[0].books.volumes
             closed = [_unavailable(pair) for pair in market.closed if pair in held]
-            self._keeper.problems.report(_KEY, *closed)
+            self._keeper.problems.report(_KEY, *closed, *self._unpriced(market.closed))
+
+    def _unpriced(self, closed: Collection[Pair]) -> list[Problem]:
+        """Return a problem for each open pair whose price or candles the brain keeps lacking."""
+        market, brain, now = self._market, self._traders[0], self._keeper.clock.now()
+        # An outage of the whole venue has a problem of its own.
+        if not (market.answering and (market.stale or market.charts.behind)):
+            self._lacking_since = {}
+            return []
+        behind = (pair for pair, size in market.charts.behind if size in brain.timeframes)
+        lacking = dict.fromkeys(behind, "candles") | dict.fromkeys(market.stale, "price")
+        self._lacking_since = {
+            pair: self._lacking_since.get(pair, now)
+            for pair in lacking
+            if pair not in closed and (pair in brain.pairs or pair in brain.books.volumes)
+        }
+        return [
+            Problem("pair_unpriced", {"pair": pair, "what": lacking[pair]}, pair.replace("/", "_"))
+            for pair, since in self._lacking_since.items()
+            if now - since >= PATIENCE
+        ]
 
     def _held(self) -> Iterator[Pair]:
         for trader in self._traders:

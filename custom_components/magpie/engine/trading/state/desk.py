@@ -17,6 +17,10 @@ from ...store.reads import RECENT_ROWS
 
 RETRY_AFTER = 10 * MINUTE
 MAX_TRIES = 4
+# A purchase that ends with one of these, filled in part or not at all, can be made up later.
+_CUT_SHORT = frozenset(
+    {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
+)
 
 
 class Skipped(NamedTuple):
@@ -137,7 +141,7 @@ class FundedDesk(Desk):
         super().note(row)
         if row.slot is None or row.outcome is None:
             return
-        if row.outcome in (Outcome.FAILED, Outcome.UNFILLED) or row.cause is Cause.HALTED:
+        if row.outcome in (Outcome.FAILED, Outcome.UNFILLED) or row.cause in _CUT_SHORT:
             self._spent = 0
             self._not_before = row.time + RETRY_AFTER
         elif row.time >= self._not_before:

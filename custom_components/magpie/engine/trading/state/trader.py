@@ -71,6 +71,7 @@ class Trader:
         self.strategy = entrant.strategy
         self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
         self.book_reader = self.decider if isinstance(self.decider, BookReader) else None
+        self.timeframes = {*self.decider.timeframes, *self.strategy.risk.timeframes}
         self.venue = venue
         self.books = books
         self.pairs: tuple[Pair, ...] = ()

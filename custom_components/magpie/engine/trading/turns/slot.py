@@ -1,5 +1,6 @@
 """One sleeve's turn: decide, check, execute, skim. Whatever happens, it leaves a row."""
 
+from dataclasses import replace
 import logging
 
 from ...books.trades import skim_entry
@@ -56,9 +57,12 @@ class Slots:
     async def _play(self, trader: Trader, desk: Desk, turn: Turn, snapshot: Snapshot) -> list[Row]:
         rows = []
         situation = self.situation(trader, desk, snapshot, turn.slot)
+        gaps = snapshot.behind or len(snapshot.quotes) < len(self._market.pairs)
         if trader.book_reader:
             situation = await with_books(situation, trader.book_reader, self._market.prices)
         decision = _prevented(trader, situation) or await trader.decider.decide(situation)
+        if gaps:
+            decision = _with_gaps_named(decision, trader, situation)
         if decision.outcome:
             rows.append(await self._diarist.without_trade(trader, desk, turn, decision, situation))
         if decision.proposals:
@@ -74,6 +78,11 @@ class Slots:
         self, trader: Trader, desk: Desk, snapshot: Snapshot, slot: int | None = None
     ) -> Situation:
         """Gather what a decider may know."""
+        if snapshot.behind:
+            # A coin without this trader's candles cannot be judged, but one in hand can be sold.
+            hidden = _behind(trader, snapshot) - trader.books[desk.sleeve.name].holdings.keys()
+            quotes = {pair: quote for pair, quote in snapshot.quotes.items() if pair not in hidden}
+            snapshot = replace(snapshot, quotes=quotes)
         return Situation(
             trader.id,
             snapshot.time if slot is None else slot,
@@ -165,6 +174,8 @@ class Slots:
 
 def _prevented(trader: Trader, situation: Situation) -> Decision | None:
     """Return why the decider is not asked, if it is not."""
+    if (late := situation.snapshot.late) and any(s in late for s in trader.decider.timeframes):
+        return failed(Cause.NO_PRICES, "The venue has not served the candle that has just closed.")
     priced, book = situation.snapshot.quotes.keys(), situation.book
     unpriced = priced.isdisjoint(situation.pairs) and priced.isdisjoint(book.holdings)
     if unpriced and (book.cash or book.holdings):
@@ -174,6 +185,28 @@ def _prevented(trader: Trader, situation: Situation) -> Decision | None:
             return without_prices(awaited)
         return blocked(*obstacle)
     return None
+
+
+def _behind(trader: Trader, snapshot: Snapshot) -> set[Pair]:
+    """Return the pairs that lack candles of a size that the trader reads."""
+    return {pair for pair, size in snapshot.behind if size in trader.timeframes}
+
+
+def _with_gaps_named(decision: Decision, trader: Trader, situation: Situation) -> Decision:
+    """Name the open pairs that the decider could not judge. If it holds one, it has failed."""
+    snapshot, traded = situation.snapshot, {proposal.pair for proposal in decision.proposals}
+    behind, listings = _behind(trader, snapshot), snapshot.listings
+    lacking = [*situation.unpriced(), *filter(situation.position, sorted(behind))]
+    unjudged = [p for p in lacking if p not in traded and p in listings and listings[p].trading]
+    if not unjudged or decision.cause not in (None, Cause.WARMING_UP):
+        return decision
+    message = " ".join(
+        f"There {'are no current candles' if pair in behind else 'is no current price'} for {pair}."
+        for pair in unjudged
+    )
+    if situation.book.holdings.keys().isdisjoint(unjudged):
+        return decision._replace(message=f"{decision.message} {message}".strip())
+    return decision._replace(outcome=Outcome.FAILED, cause=Cause.NO_PRICES, message=message)
 
 
 def _awaited(situation: Situation) -> list[Pair]:

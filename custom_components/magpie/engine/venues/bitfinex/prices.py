@@ -14,6 +14,7 @@ from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote
 from ...core.money import ZERO
 from ...core.time import DAY, HOUR, MINUTE, Clock, format_duration, within
 from ..pacer import Pacer
+from ..replies import possible_candles
 from .symbols import pair_of, symbol_of
 from .wire import reading, request
 
@@ -64,9 +65,9 @@ class BitfinexPrices:
         for pair in [pair for pair in pairs if pair in listings]:
             reply = await self._shared(f"ticker/{symbol_of(pair)}", REPLY_LIFE)
             with reading("ticker"):
-                bid, ask, last, volume = (Decimal(reply[place] or 0) for place in (0, 2, 6, 7))
-                if 0 < bid <= ask:
-                    quotes[pair] = Quote(bid, ask, last, volume)
+                quote = Quote(*(Decimal(reply[place] or 0) for place in (0, 2, 6, 7)))
+                if quote.possible:
+                    quotes[pair] = quote
         return quotes
 
     async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
@@ -79,10 +80,11 @@ class BitfinexPrices:
         path = f"candles/trade:{size}:{symbol_of(pair)}/hist?limit={limit}"
         reply = await self._get(path, CANDLE_PACE)
         with reading("candles"):
-            traded = {
-                ms // 1000: Candle(ms // 1000, *map(float, (open_, high, low, close, volume)))
+            served = [
+                Candle(ms // 1000, *map(float, (open_, high, low, close, volume)))
                 for ms, open_, close, high, low, volume, *_ in reply
-            }
+            ]
+            traded = {candle.time: candle for candle in possible_candles(served)}
             return list(_unbroken(traded, range(start, end, timeframe)))
 
     async def order_book(self, pair: Pair) -> OrderBook:
@@ -90,8 +92,10 @@ class BitfinexPrices:
         reply = await self._shared(f"book/{symbol_of(pair)}/P0?len=100", REPLY_LIFE)
         with reading("book"):
             rows = sorted((Decimal(price), Decimal(amount)) for price, _, amount, *_ in reply)
-            bids = [Level(price, amount) for price, amount in reversed(rows) if amount > 0]
-            return OrderBook(bids, [Level(price, -amount) for price, amount in rows if amount < 0])
+            # An ask has a negative amount.
+            bids = (Level(price, amount) for price, amount in reversed(rows))
+            asks = (Level(price, -amount) for price, amount in rows)
+            return OrderBook(*([at for at in side if at.possible] for side in (bids, asks)))
 
     async def close(self) -> None:
         """Do nothing: the session is the host's."""

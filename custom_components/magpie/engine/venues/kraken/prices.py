@@ -15,6 +15,7 @@ from ...core.money import ZERO
 from ...core.time import DAY, HOUR, MINUTE, Clock, within
 from ..pacer import Pacer
 from .errors import NO_SUCH_PAIR, says
+from ..replies import possible_candles
 from .wire import Client, reading
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
@@ -87,11 +88,12 @@ class KrakenPrices:
         interval, after = str(timeframe // MINUTE), str(max(0, since - 1))
         result = await self._call("OHLC", urgent=False, pair=key, interval=interval, since=after)
         with reading("OHLC"):
-            return [
+            served = [
                 Candle(int(time), float(open_), float(high), float(low), float(close), float(size))
                 for time, open_, high, low, close, _, size, *_ in result[key][:-1]
                 if int(time) >= since
             ]
+            return possible_candles(served)
 
     async def order_book(self, pair: Pair) -> OrderBook:
         """Return the book."""
@@ -184,9 +186,10 @@ def _quote(ticker: Mapping[str, Any] | None) -> Quote | None:
     if not ticker:
         return None
     bid, ask, last = (Decimal(ticker[field][0]) for field in "bac")
-    # An empty or crossed book is a market that is not trading.
-    return Quote(bid, ask, last, Decimal(ticker["v"][1])) if 0 < bid <= ask else None
+    quote = Quote(bid, ask, last, Decimal(ticker["v"][1]))
+    return quote if quote.possible else None
 
 
 def _levels(rows: Sequence[Sequence[str]]) -> list[Level]:
-    return [Level(Decimal(row[0]), Decimal(row[1])) for row in rows]
+    levels = (Level(Decimal(row[0]), Decimal(row[1])) for row in rows)
+    return [level for level in levels if level.possible]
