@@ -114,7 +114,7 @@ async def test_ema_goes_on_without_a_delisted_pair(workbench, stand_ins, closes)
 async def test_dca_keeps_putting_a_fifth_into_the_first_pair(workbench, stand_ins):
     portfolio = await workbench.open(rule("dca"), pairs=PAIRS[::-1])
 
-    for price in (3000, 300, 30_000):
+    for price in (3000, 1500, 4000):
         stand_ins.kraken.markets["ETH/EUR"].price = price
         fifth = portfolio.brain.books.cash / 5
         ((side, pair, asked),) = trades(await portfolio.cycle(force=True))

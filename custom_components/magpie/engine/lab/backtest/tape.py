@@ -105,7 +105,7 @@ class CandleTape:
 class RecordedCharts:
     """Whole series, so that each indicator is computed once. A snapshot cuts off their future."""
 
-    behind: Collection[Pair] = ()
+    behind: Collection[tuple[Pair, int]] = ()
     late: Collection[int] = ()
 
     def __init__(self, recordings: Mapping[Pair, Recording]) -> None:
