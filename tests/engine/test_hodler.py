@@ -14,27 +14,22 @@ async def test_a_purchase_that_failed_is_made_up(
     workbench, stand_ins, clock, monkeypatch, mishap, restart
 ):
     public, eth = stand_ins.kraken.public, stand_ins.kraken.markets["ETH/EUR"]
-    depth, ticker = public._pair_depth, public._pair_ticker
 
-    def refuse(market, query):
+    def refuse(market, query, served):
         if market is eth:
             raise Refused("EService:Unavailable")
-        return depth(market, query)
+        return served
 
-    def rise(market, query):
-        served = ticker(market, query)
+    def rise(market, query, served):
         eth.price += 100 * (market is eth)
         return served
 
     monkeypatch.setattr(prices, "QUOTE_LIFE", 0)
-    if mishap == "refused":
-        public._pair_depth = refuse
-    else:
-        public._pair_ticker = rise
+    public.distort = {"Depth": refuse} if mishap == "refused" else {"Ticker": rise}
     strategy = ONE_SLEEVE + "feeds: []"
     portfolio = await workbench.open(strategy)
     assert endings(await portfolio.cycle(), "hodler")[1][0] != "traded"
-    public._pair_depth, public._pair_ticker = depth, ticker
+    public.distort = {}
     if restart:
         portfolio = await workbench.open(strategy)
     clock.time += 11 * 60

@@ -115,6 +115,7 @@ async def test_dca_keeps_putting_a_fifth_into_the_first_pair(workbench, stand_in
     portfolio = await workbench.open(rule("dca"), pairs=PAIRS[::-1])
 
     for price in (3000, 1500, 4000):
+        workbench.clock.time += 60
         stand_ins.kraken.markets["ETH/EUR"].price = price
         fifth = portfolio.brain.books.cash / 5
         ((side, pair, asked),) = trades(await portfolio.cycle(force=True))

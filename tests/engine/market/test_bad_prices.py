@@ -20,16 +20,15 @@ def btc(stand_ins):
 
 
 @pytest.fixture
-def ticker(stand_ins, btc, monkeypatch):
+def ticker(stand_ins, btc):
     """Fields to serve in BTC's ticker, whatever its book and its candles say."""
-    public, fields = stand_ins.kraken.public, {}
-    usual = public._pair_ticker
+    fields = {}
 
-    def serve(market, query):
+    def serve(market, query, served):
         own = {key: [str(value)] * 2 for key, value in fields.items() if market is btc}
-        return usual(market, query) | own
+        return served | own
 
-    monkeypatch.setattr(public, "_pair_ticker", serve)
+    stand_ins.kraken.public.distort["Ticker"] = serve
     return fields
 
 

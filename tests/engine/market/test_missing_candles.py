@@ -12,17 +12,16 @@ QUICK = AT_MARKET + "decider: {type: ema, timeframe: 15m}\n"
 
 
 @pytest.fixture
-def failing(stand_ins, monkeypatch):
+def failing(stand_ins):
     """The coins and candle sizes, in minutes, that Kraken does not serve."""
-    public, keys = stand_ins.kraken.public, set()
-    usual = public._pair_ohlc
+    keys = set()
 
-    def serve(market, query):
+    def serve(market, query, served):
         if (market.altname[:3], int(query["interval"])) in keys:
             raise Refused("EService:Unavailable")
-        return usual(market, query)
+        return served
 
-    monkeypatch.setattr(public, "_pair_ohlc", serve)
+    stand_ins.kraken.public.distort["OHLC"] = serve
     return keys
 
 

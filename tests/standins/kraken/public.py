@@ -16,13 +16,17 @@ BURST = 5
 
 
 class PublicSide:
-    """With `down` set, every call gets a 502. `calls` lists the time and name of each."""
+    """With `down` set, every call gets a 502. `calls` lists the time and name of each.
+
+    `distort` maps a call's name to a function of a market, the query and the true reply for it.
+    """
 
     def __init__(self, now, quirks):
         self.now, self.quirks = now, quirks
         self.markets = default_markets()
         self.mode = "online"
         self.down = False
+        self.distort = {}
         self.calls = []
         self.queries = []
         self.routes = [web.get("/0/public/{name}", self._handle)]
@@ -47,7 +51,10 @@ class PublicSide:
         for asked in query["pair"].split(","):
             market = find(self.markets, asked)
             echo = self.quirks.echoes_pair_names and asked == market.wsname
-            result[asked if echo else market.key] = describe(market, query)
+            served = describe(market, query)
+            if distort := self.distort.get(name):
+                served = distort(market, query, served)
+            result[asked if echo else market.key] = served
         if name == "OHLC":
             result["last"] = (int(self.now()) // (size := int(query["interval"]) * 60) - 1) * size
         return result

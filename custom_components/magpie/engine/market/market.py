@@ -30,7 +30,7 @@ class Market:
         clock: Clock,
         check: QuoteCheck | None = None,
     ) -> None:
-        """Recorded prices need no `check`."""
+        """Leave out `check` for recorded prices."""
         self.prices = prices
         self.feeds = feeds
         self.charts = charts

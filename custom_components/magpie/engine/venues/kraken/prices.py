@@ -14,8 +14,8 @@ from ...core.market import Fees, Level, Listing, OrderBook, Pair, Quote, pair_na
 from ...core.money import ZERO
 from ...core.time import DAY, HOUR, MINUTE, Clock, within
 from ..pacer import Pacer
-from .errors import NO_SUCH_PAIR, says
 from ..replies import possible_candles
+from .errors import NO_SUCH_PAIR, says
 from .wire import Client, reading
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
