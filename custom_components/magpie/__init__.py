@@ -1,6 +1,7 @@
 """Magpie: a language model manages a small crypto stake, and rivals race it on paper."""
 
 from contextlib import AsyncExitStack
+import logging
 
 from homeassistant.const import EVENT_CORE_CONFIG_UPDATE, Platform
 from homeassistant.core import Event, HassJob, HomeAssistant, callback
@@ -20,15 +21,17 @@ from .const import DOMAIN
 from .coordinator import MagpieCoordinator
 from .engine.core.errors import JournalError, RefusalError
 from .engine.core.events import Problem
+from .engine.store.halt_file import HaltFile
 from .features.dashboard import async_set_up_dashboard
 from .features.experiments import async_set_up_experiments
+from .features.halt import async_get_halt_control, async_remove_halt_control
 from .features.insights import async_set_up_insights
 from .features.learning import async_set_up_learning
 from .features.live import async_set_up_live
 from .features.market import async_set_up_market
 from .features.paper_key import async_set_up_paper_key
 from .features.race import async_set_up_race
-from .features.removal import async_say_farewell
+from .features.removal import async_clear_farewell, async_say_farewell
 from .features.scheduler import Scheduler
 from .features.stops import async_set_up_stops
 from .features.watching import async_set_up_watching
@@ -41,10 +44,14 @@ from .notifications import (
 )
 from .runtime import MagpieConfigEntry, Runtime
 from .services import async_setup_services
+from .switch import async_ensure_switch, async_remove_switch
 from .websocket import async_set_up_websocket
 
+_LOGGER = logging.getLogger(__name__)
+
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
-PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR, Platform.SWITCH]
+# The halt switch is not among them: it outlasts them.
+PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR]
 
 
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
@@ -62,23 +69,41 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     It needs neither the venue nor a model: an outage belongs in the diary, and the halt switch
     must work through it.
     """
-    # First, so that an arm added while the portfolio opens is not overlooked.
-    entry.async_on_unload(entry.add_update_listener(_async_reload))
+    # First, so that an arm added while the portfolio opens is not overlooked. It is never
+    # removed, so that changing the settings also starts a portfolio that had failed to.
+    if _async_reload not in entry.update_listeners:
+        entry.add_update_listener(_async_reload)
     try:
-        entry.runtime_data = runtime = await _async_open(hass, entry)
+        await async_ensure_switch(hass, entry)
+        await _async_start(hass, entry)
     except JournalError as error:
         await _async_cannot_start(hass, entry, Problem(error.kind, {"error": str(error)}))
         kind = ConfigEntryNotReady if error.kind == "database_unwritable" else ConfigEntryError
         raise translated(kind, "database", error=str(error)) from error
-    except RefusalError as error:
-        refusal = translated(ConfigEntryError, error.key, **error.placeholders)
+    except Exception as error:
+        if isinstance(error, RefusalError):
+            refusal = translated(ConfigEntryError, error.key, **error.placeholders)
+        else:
+            _LOGGER.exception("%s could not start", entry.title)
+            refusal = translated(ConfigEntryError, "setup_broke", error=type(error).__name__)
         await _async_cannot_start(hass, entry, Problem("cannot_start", {"error": str(refusal)}))
         raise refusal from error
+    return True
 
-    async_follow_problems(hass, entry, runtime.portfolio)
-    runtime.coordinator.publish()
-    await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
-    await async_set_up_notifications(runtime)
+
+async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    control = await async_get_halt_control(hass, entry)
+    entry.runtime_data = runtime = await _async_open(hass, entry, control.file)
+    async with AsyncExitStack() as undo:
+        undo.push_async_callback(runtime.async_stop)
+        async_follow_problems(hass, entry, runtime.portfolio)
+        runtime.coordinator.publish()
+        await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+        undo.push_async_callback(hass.config_entries.async_unload_platforms, entry, PLATFORMS)
+        await async_set_up_notifications(runtime)
+        await runtime.resources.enter_async_context(control.running(runtime))
+        undo.pop_all()
+    async_clear_farewell(hass, entry)
 
     @callback
     def follow_time_zone(event: Event) -> None:
@@ -89,7 +114,6 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     # Home Assistant does not unload entries when it stops.
     entry.async_on_unload(hass.async_add_shutdown_job(HassJob(runtime.async_stop)))
     Scheduler(runtime).async_start()
-    return True
 
 
 async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bool:
@@ -101,17 +125,23 @@ async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> b
 async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
+    await async_remove_switch(hass, entry)
+    await async_remove_halt_control(hass, entry)
     await async_remove_postbox(hass, entry)
     await shelf_store(hass, entry).async_remove()
     await async_say_farewell(hass, entry)
 
 
-async def _async_open(hass: HomeAssistant, entry: MagpieConfigEntry) -> Runtime:
+async def _async_open(
+    hass: HomeAssistant, entry: MagpieConfigEntry, halt_file: HaltFile
+) -> Runtime:
     async with AsyncExitStack() as resources:
         database = await async_open_database(hass, entry)
         resources.push_async_callback(database.close)
         switchboard = await async_open_switchboard(hass, entry, database)
-        portfolio = await async_open_portfolio(hass, entry, database, switchboard, resources)
+        portfolio = await async_open_portfolio(
+            hass, entry, database, switchboard, resources, halt_file
+        )
         coordinator = MagpieCoordinator(hass, entry, portfolio, database)
         await coordinator.async_start_day()
         runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)

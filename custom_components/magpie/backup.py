@@ -10,7 +10,7 @@ from homeassistant.util.hass_dict import HassKey
 from .common.paths import folder, stamp
 from .const import DOMAIN
 from .engine.core.errors import JournalError
-from .engine.core.events import Activity, Event, Problem
+from .engine.core.events import Activity, Event, Problem, ProblemChange
 from .engine.core.records import PORTFOLIO, State
 from .engine.store import backups
 from .engine.store.copies import IS_COPY, RESTORED_AT
@@ -23,6 +23,7 @@ _BACKING_UP: HassKey[bool] = HassKey(f"{DOMAIN}_backing_up")
 async def async_set_up_backups(runtime: Runtime) -> None:
     """Back up every night, and come up halted if this database is itself a backup."""
     async_daily(runtime, partial(async_back_up, runtime), 4, 20)
+    _rescue_if_deleted(runtime)
     portfolio = runtime.portfolio
     if runtime.hass.data.get(_BACKING_UP):
         await _async_freeze(runtime)
@@ -73,6 +74,25 @@ async def async_post_backup(hass: HomeAssistant) -> None:
         with suppress(JournalError):
             await runtime.database.read(backups.thaw)
             await runtime.portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None))
+
+
+def _rescue_if_deleted(runtime: Runtime) -> None:
+    """Copy a database that is deleted in use to the backups, while it can still be read."""
+    database, target = runtime.database, folder(runtime.hass, "backups")
+
+    async def rescue() -> None:
+        with suppress(JournalError), runtime.jobs.guard("rescue"):
+            if await database.is_detached():
+                await database.read(backups.rescue, target, runtime.entry.entry_id, stamp())
+
+    @callback
+    def on_event(event: Event) -> None:
+        match event:
+            case ProblemChange(Problem("database_missing"), began=True):
+                runtime.spawn(rescue())
+
+    runtime.listen(on_event)
+    runtime.resources.push_async_callback(rescue)
 
 
 async def _async_freeze(runtime: Runtime) -> None:

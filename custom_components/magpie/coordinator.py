@@ -43,6 +43,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     ) -> None:
         super().__init__(hass, _LOGGER, config_entry=entry, name=DOMAIN)
         self.portfolio = portfolio
+        self.jobs = portfolio.keeper.jobs
         # Each adds its own keys to the state, from memory.
         self.contributors: list[Callable[[Json], None]] = []
         self._database = database
@@ -57,7 +58,11 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     @callback
     def publish(self) -> None:
         """Show the present state at once."""
-        self.async_set_updated_data(self._state())
+        # If it cannot be built, the last one stays, with the problem that says so.
+        state = self.data or self._state()
+        with self.jobs.guard("state"):
+            state = self._state()
+        self.async_set_updated_data(state | {"problems": self._problems()})
 
     async def async_start_day(self) -> None:
         """Look up the brain's profit at the last midnight, which today's is counted from."""
@@ -88,6 +93,10 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     def _on_event(self, event: Event) -> None:
         self._soon.async_schedule_call()
 
+    def _problems(self) -> list[Json]:
+        current = self.portfolio.problems.current
+        return [problem_view(self.hass, self.config_entry, problem) for problem in current]
+
     def _state(self) -> Json:
         portfolio, entry = self.portfolio, self.config_entry
         state = portfolio_view(portfolio)
@@ -112,9 +121,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
             "profit_today": profit_today,
             "next_cycle": None if portfolio.keeper.failing else moment(next_turn),
             "last_decision": last and row_view(last, trader_names(portfolio)),
-            "problems": [
-                problem_view(self.hass, entry, problem) for problem in portfolio.problems.current
-            ],
+            "problems": self._problems(),
         }
         for contribute in self.contributors:
             contribute(state)

@@ -1,5 +1,6 @@
 """The base of Magpie's entities."""
 
+from homeassistant.core import callback
 from homeassistant.helpers.device_registry import DeviceEntryType, DeviceInfo
 from homeassistant.helpers.entity import EntityDescription
 from homeassistant.helpers.update_coordinator import CoordinatorEntity
@@ -33,3 +34,8 @@ class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):
             model=trader.decider.label,
             name=name if trader.entrant.role is Role.BRAIN else f"{entry.title} {name}",
         )
+
+    @callback
+    def _handle_coordinator_update(self) -> None:
+        with self.coordinator.jobs.guard(self.entity_id):
+            super()._handle_coordinator_update()

@@ -1,8 +1,9 @@
 """Hands a repair to the flow that fixes its kind of problem."""
 
-from homeassistant.components.repairs import RepairsFlow
+from homeassistant.components.repairs import ConfirmRepairFlow, RepairsFlow
 from homeassistant.core import HomeAssistant
 
+from .features.removal import LEFT_AT_EXCHANGE
 from .flows.fixes import FIXES
 
 
@@ -10,4 +11,6 @@ async def async_create_fix_flow(
     hass: HomeAssistant, issue_id: str, data: dict[str, str]
 ) -> RepairsFlow:
     """Return the fix for an issue that `problems.async_raise_repair` created."""
+    if data["kind"] == LEFT_AT_EXCHANGE:
+        return ConfirmRepairFlow()
     return FIXES[data["kind"]](data["entry_id"], data["subject"])

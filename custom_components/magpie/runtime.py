@@ -4,15 +4,20 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
+from homeassistant.exceptions import HomeAssistantError
 
 from .backtests.runner import Backtests
+from .common.errors import translated
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
+from .engine.core.errors import JournalError, RefusalError, VenueError
 from .engine.core.events import Event
+from .engine.core.jobs import JobMonitor, job_name
 from .engine.lab.experiments.register import Register
 from .engine.learning.judge import Judge
 from .engine.learning.review import Reviews
@@ -23,6 +28,8 @@ from .engine.trading.portfolio import Portfolio
 
 # Home Assistant gives shutdown jobs 20 seconds.
 WIND_DOWN_SECONDS = 15
+# What a job that somebody waits for raises on purpose.
+_REPLIES = (HomeAssistantError, JournalError, RefusalError, VenueError)
 
 type MagpieConfigEntry = ConfigEntry[Runtime]
 
@@ -45,16 +52,35 @@ class Runtime:
     reconciler: Reconciler | None = None
     _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
 
-    def spawn[T](self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Run a job that only `async_stop` may cut short."""
+    @property
+    def jobs(self) -> JobMonitor:
+        """Where a job that breaks becomes a problem."""
+        return self.coordinator.jobs
+
+    def spawn[T](
+        self,
+        job: Coroutine[Any, Any, T],
+        name: str = "",
+        expected: tuple[type[Exception], ...] = (),
+    ) -> asyncio.Task[T]:
+        """Run a job that only `async_stop` may cut short. An unexpected error is a problem."""
+        on_done = partial(self._on_done, name or job_name(job), expected)
         task = self.entry.async_create_background_task(self.hass, job, DOMAIN)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        if task.done():
+            on_done(task)
+        else:
+            self._tasks.add(task)
+            task.add_done_callback(on_done)
         return task
 
     async def async_see_through[T](self, job: Coroutine[Any, Any, T]) -> T:
         """Wait for a job that goes on if its caller is cancelled: an order may be in flight."""
-        return await asyncio.shield(self.spawn(job))
+        task = self.spawn(job, expected=_REPLIES)
+        # Unlike awaiting the task, this tells its cancellation from the caller's own.
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise translated(HomeAssistantError, "cut_short")
+        return task.result()
 
     def listen(self, listener: Callable[[Event], None]) -> None:
         """Hand the portfolio's events to a listener until it stops."""
@@ -69,6 +95,17 @@ class Runtime:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self.resources.aclose()
+
+    def _on_done(
+        self, name: str, expected: tuple[type[Exception], ...], task: asyncio.Task[Any]
+    ) -> None:
+        self._tasks.discard(task)
+        if task.cancelled():
+            return
+        if (error := task.exception()) is None:
+            self.jobs.succeeded(name)
+        elif not isinstance(error, expected):
+            self.jobs.failed(name, error)
 
 
 def loaded_runtimes(hass: HomeAssistant) -> list[Runtime]:

@@ -1,21 +1,60 @@
-"""The halt switch."""
+"""The halt switch. It stays while its entry reloads, and when that has failed to start."""
 
+import asyncio
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+import logging
 from typing import Any
 
+from homeassistant.components import switch
 from homeassistant.components.homeassistant.exposed_entities import KNOWN_ASSISTANTS
 from homeassistant.components.switch import SwitchEntity, SwitchEntityDescription
-from homeassistant.core import HomeAssistant
-from homeassistant.helpers import entity_registry as er
-from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
+from homeassistant.const import (
+    ATTR_DOMAIN,
+    ATTR_ENTITY_ID,
+    ATTR_SERVICE,
+    ATTR_SERVICE_DATA,
+    ENTITY_MATCH_ALL,
+    ENTITY_MATCH_NONE,
+    EVENT_CALL_SERVICE,
+    SERVICE_TOGGLE,
+    SERVICE_TURN_OFF,
+    SERVICE_TURN_ON,
+    Platform,
+)
+from homeassistant.core import DOMAIN as HOMEASSISTANT, Event, HomeAssistant, callback
+from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers import config_validation as cv, entity_registry as er
+from homeassistant.helpers.device_registry import DeviceEntryType, DeviceInfo
+from homeassistant.helpers.dispatcher import async_dispatcher_connect
+from homeassistant.helpers.entity_platform import (
+    AddConfigEntryEntitiesCallback,
+    async_get_platforms,
+)
+from homeassistant.helpers.target import TargetSelection, async_extract_referenced_entity_ids
 
-from .common.errors import user_errors
+from .common.errors import translated, user_errors
 from .common.permissions import async_require_admin
-from .entity import MagpieEntity
-from .runtime import MagpieConfigEntry, Runtime
+from .const import DOMAIN
+from .engine.trading.state.trader import Role
+from .features.halt import SIGNAL_HALT, HaltControl, async_get_halt_control
+from .runtime import MagpieConfigEntry
+
+_LOGGER = logging.getLogger(__name__)
 
 PARALLEL_UPDATES = 0
 
 HALT = SwitchEntityDescription(key="halt", translation_key="halt")
+
+# The actions that can end in a switch being turned off.
+_TURNING_OFF = {
+    (Platform.SWITCH, SERVICE_TURN_OFF),
+    (Platform.SWITCH, SERVICE_TOGGLE),
+    (HOMEASSISTANT, SERVICE_TURN_OFF),
+    (HOMEASSISTANT, SERVICE_TOGGLE),
+    (Platform.SCENE, SERVICE_TURN_ON),
+}
 
 
 async def async_setup_entry(
@@ -24,39 +63,105 @@ async def async_setup_entry(
     async_add_entities: AddConfigEntryEntitiesCallback,
 ) -> None:
     """Add the halt switch."""
-    async_add_entities([HaltSwitch(entry.runtime_data)])
+    async_add_entities([HaltSwitch(entry, await async_get_halt_control(hass, entry))])
 
 
-class HaltSwitch(MagpieEntity, SwitchEntity):
-    """On is halted. Anyone may halt; only an admin or an automation may resume."""
+async def async_ensure_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    """Add the switch, unless it is still there. Disabling it or its entry takes it away."""
+    if not any(
+        platform.domain == Platform.SWITCH and platform.config_entry is entry and platform.entities
+        for platform in async_get_platforms(hass, DOMAIN)
+    ):
+        await async_remove_switch(hass, entry)
+        await hass.config_entries.async_forward_entry_setups(entry, [Platform.SWITCH])
 
-    def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime.coordinator, HALT)
-        self._runtime = runtime
-        self._halt = runtime.portfolio.halt
+
+async def async_remove_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    """Unload the platform. `async_unload_platforms` would skip an entry that is not loaded."""
+    if Platform.SWITCH in hass.config.components:
+        # It raises this for an entry that it never had.
+        with suppress(ValueError):
+            await switch.async_unload_entry(hass, entry)
+
+
+class HaltSwitch(SwitchEntity):
+    """On is halted. Anyone may halt. An admin or an automation may resume, by naming it."""
+
+    entity_description = HALT
+    _attr_has_entity_name = True
+    _attr_should_poll = False
+
+    def __init__(self, entry: MagpieConfigEntry, control: HaltControl) -> None:
+        self._entry_id = entry.entry_id
+        self._control = control
+        # The contexts of the latest calls that reached it without naming it.
+        self._blanket_calls: deque[str] = deque(maxlen=100)
+        device = f"{entry.entry_id}_{Role.BRAIN}"
+        self._attr_unique_id = f"{device}_{HALT.key}"
+        self._attr_device_info = DeviceInfo(
+            identifiers={(DOMAIN, device)}, entry_type=DeviceEntryType.SERVICE, name=entry.title
+        )
 
     @property
     def is_on(self) -> bool:
         """Whether trading is halted."""
-        return self._halt.on
+        return self._control.reason is not None
 
     @property
     def extra_state_attributes(self) -> dict[str, Any]:
         """Why it is halted."""
-        return {"reason": self._halt.reason}
+        return {"reason": self._control.reason}
 
     def get_initial_entity_options(self) -> er.EntityOptionsType:
         """Keep it from voice assistants: "turn everything off" would resume trading."""
         return {assistant: {"should_expose": False} for assistant in KNOWN_ASSISTANTS}
 
+    async def async_added_to_hass(self) -> None:
+        """Follow the halt, and the calls: an entity is not told how it was targeted."""
+        signal = SIGNAL_HALT.format(self._entry_id)
+        self.async_on_remove(async_dispatcher_connect(self.hass, signal, self.async_write_ha_state))
+        self.async_on_remove(self.hass.bus.async_listen(EVENT_CALL_SERVICE, self._on_call))
+
     async def async_turn_on(self, **kwargs: Any) -> None:
         """Halt."""
-        await self._runtime.async_see_through(self._halt.engage())
-        self.coordinator.publish()
+        if not await self._control.async_halt():
+            raise translated(HomeAssistantError, "halt_not_saved")
 
     async def async_turn_off(self, **kwargs: Any) -> None:
-        """Resume."""
-        await async_require_admin(self.hass, self._context)
+        """Resume, unless the call was meant for everything in a room or a group."""
+        context = self._context
+        # The event of a call made from within a listener is delivered after that listener.
+        await asyncio.sleep(0)
+        if context and context.id in self._blanket_calls:
+            if self.is_on:
+                _LOGGER.warning("%s stays on: only a call that names it resumes", self.entity_id)
+            return
+        await async_require_admin(self.hass, context)
         with user_errors():
-            await self._runtime.async_see_through(self._halt.resume())
-        self.coordinator.publish()
+            await self._control.async_resume()
+
+    @callback
+    def _on_call(self, event: Event) -> None:
+        call = event.data
+        if (call[ATTR_DOMAIN], call[ATTR_SERVICE]) in _TURNING_OFF and self._is_blanket(
+            call[ATTR_SERVICE_DATA]
+        ):
+            # Areas, groups and scenes pass it on as a call by name, in the same context.
+            self._blanket_calls.append(event.context.id)
+
+    def _is_blanket(self, target: Mapping[str, Any]) -> bool:
+        """Say whether a target includes the switch without naming it."""
+        named = cv.comp_entity_ids(target.get(ATTR_ENTITY_ID, ENTITY_MATCH_NONE))
+        if named == ENTITY_MATCH_ALL:
+            return True
+        if self.entity_id in named:
+            return False
+        selection = TargetSelection({**target, ATTR_ENTITY_ID: named})
+        selected = async_extract_referenced_entity_ids(self.hass, selection)
+        reached = list(selected.referenced | selected.indirectly_referenced)
+        # The list grows by the members of each group and scene in it.
+        for entity_id in reached:
+            if state := self.hass.states.get(entity_id):
+                members = state.attributes.get(ATTR_ENTITY_ID) or ()
+                reached.extend(member for member in members if member not in reached)
+        return self.entity_id in reached

@@ -1,8 +1,9 @@
 blueprint:
   name: "Magpie: halt on a drawdown"
   description: >-
-    Halts a portfolio when it falls too far below its peak. If you resume, it halts again only
-    after the drawdown has been back within the limit, or after a restart or reload.
+    Halts a portfolio that is too far below its peak. If you resume, it halts again only after
+    the drawdown has been back within the limit, after a restart or reload, or when you change
+    this automation or switch it back on.
   domain: automation
   homeassistant:
     min_version: 2026.10.0
@@ -37,12 +38,22 @@ blueprint:
 
 triggers:
   - trigger: numeric_state
+    id: crossed
     entity_id: !input drawdown
     above: !input limit
-  # The limit may have been crossed while Home Assistant was off.
+  # The limit may have been passed before this automation was started, saved or switched on.
   - trigger: homeassistant
     event: start
+  - trigger: event
+    event_type: automation_reloaded
+  - trigger: time_pattern
+    minutes: "*"
 conditions:
+  - alias: The limit was just crossed, or this has not halted since it was switched on
+    condition: template
+    value_template: >-
+      {% set last = this.attributes.last_triggered %}
+      {{ trigger.id == 'crossed' or not last or as_datetime(last) < as_datetime(this.last_changed) }}
   - condition: numeric_state
     entity_id: !input drawdown
     above: !input limit

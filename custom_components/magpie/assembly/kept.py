@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 from homeassistant.config_entries import ConfigEntry
+from homeassistant.const import Platform
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers import entity_registry as er
 from homeassistant.util import dt as dt_util
 
 from ..common.paths import database_path, folder, stamp
@@ -14,7 +17,7 @@ from ..const import CONF_DATABASE, CONF_SINCE, CONF_TAG, DOMAIN
 from ..engine.core.errors import JournalError
 from ..engine.core.records import PORTFOLIO, State
 from ..engine.reconciliation.tally import OVERLAP, Tally
-from ..engine.store import copies
+from ..engine.store import backups, copies
 from ..engine.store.database import Database
 from ..engine.trading.execution.broker import TAG
 from ..engine.trading.execution.plans import PLANS
@@ -61,16 +64,18 @@ async def async_find_kept(hass: HomeAssistant) -> list[Kept]:
 
 
 async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Database:
-    """Open an entry's database. Real coins must never get new, empty books unasked."""
+    """Open an entry's database. One that has had books never gets new, empty ones unasked."""
     path, tag = database_path(hass, entry.entry_id), entry.data.get(CONF_TAG)
+    had_books = tag or _has_run(hass, entry) or await async_own_backups(hass, entry)
     if not await hass.async_add_executor_job(path.exists):
-        if tag:
+        if had_books:
             raise JournalError("database_missing", f"There is no {path.name}.")
         if file := entry.data.get(CONF_DATABASE):
             await async_attach(hass, entry, file)
     database = await Database.open(path)
     try:
-        if tag and (await database.read(copies.stored, TAG)).get(PORTFOLIO) != tag:
+        found = (await database.read(copies.stored, TAG)).get(PORTFOLIO)
+        if had_books and (not found or tag not in (None, found)):
             raise JournalError("database_missing", f"{path.name} holds other books, or none.")
     except BaseException:
         await database.close()
@@ -105,6 +110,36 @@ async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
         )
     finally:
         await database.close()
+
+
+async def async_own_backups(hass: HomeAssistant, entry: ConfigEntry) -> list[str]:
+    """Return an entry's backups, as files under Magpie's folder, newest first."""
+
+    def find() -> list[str]:
+        paths = folder(hass, "backups").glob(f"{entry.entry_id}-*.db")
+        return sorted((f"backups/{path.name}" for path in paths), reverse=True)
+
+    return await hass.async_add_executor_job(find)
+
+
+async def async_start_new_books(hass: HomeAssistant, entry: ConfigEntry) -> None:
+    """Give a portfolio without real money empty books, and keep the backups of its old ones."""
+    path = database_path(hass, entry.entry_id)
+    await hass.async_add_executor_job(_make_room, path)
+    await hass.async_add_executor_job(
+        backups.keep_for_good, folder(hass, "backups"), entry.entry_id
+    )
+    database = await Database.open(path)
+    try:
+        await database.write([State(PORTFOLIO, TAG, token_hex(4))])
+    finally:
+        await database.close()
+
+
+def _has_run(hass: HomeAssistant, entry: ConfigEntry) -> bool:
+    """Say whether an entry has ever opened books. Only then does it get sensors."""
+    entities = er.async_entries_for_config_entry(er.async_get(hass), entry.entry_id)
+    return any(entity.domain == Platform.SENSOR for entity in entities)
 
 
 def _make_room(path: Path) -> None:

@@ -31,6 +31,7 @@ from ..engine.core.time import Clock, WallClock
 from ..engine.llm.switchboard import Switchboard
 from ..engine.market.feeds import open_feeds
 from ..engine.store.database import Database
+from ..engine.store.halt_file import HaltFile
 from ..engine.store.reads import is_new
 from ..engine.trading.portfolio import Portfolio, Setup
 from ..engine.trading.prehistory import live_through
@@ -67,6 +68,7 @@ async def async_open_portfolio(
     database: Database,
     switchboard: Switchboard,
     resources: AsyncExitStack,
+    halt_file: HaltFile,
 ) -> Portfolio:
     """Open an entry's portfolio, leaving what must be closed with `resources`."""
     exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
@@ -92,6 +94,7 @@ async def async_open_portfolio(
         journal=database,
         clock=clock,
         location=f"{await instance_id.async_get(hass)}:{database.location}",
+        halt_file=halt_file,
     )
     if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
         await live_through(setup, days, exchange_on)

@@ -1,11 +1,10 @@
 """Work that follows the portfolio in the background, so that no watch or cycle waits for it."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from homeassistant.core import callback
 
-from ..engine.core.errors import JournalError
+from ..engine.core.jobs import job_name
 from ..runtime import Runtime
 
 
@@ -17,7 +16,10 @@ class Errand:
         self._runtime = runtime
         self._job = job
         self._wanted = self._running = False
-        runtime.portfolio.chores.append(self._async_on_watch)
+        chores = runtime.portfolio.chores
+        # Numbered, since each of several traders may have the same job.
+        self._name = f"{job_name(job)} {len(chores)}"
+        chores.append(self._async_on_watch)
 
     @callback
     def run_soon(self) -> None:
@@ -25,17 +27,15 @@ class Errand:
         self._wanted = True
         if not self._running and not self._runtime.portfolio.broker.closing:
             self._running = True
-            self._runtime.spawn(self._async_run())
+            self._runtime.spawn(self._async_run(), self._name)
 
     async def _async_on_watch(self) -> None:
         self.run_soon()
 
     async def _async_run(self) -> None:
         try:
-            # A journal that fails has raised its own problem.
-            with suppress(JournalError):
-                while self._wanted:
-                    self._wanted = False
-                    await self._job()
+            while self._wanted:
+                self._wanted = False
+                await self._job()
         finally:
             self._running = False

@@ -5,11 +5,12 @@ from pathlib import Path
 from homeassistant.components import persistent_notification
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers import issue_registry as ir
 
 from ..common.paths import database_path
 from ..common.problems import as_text
 from ..common.venue import is_live
-from ..const import DOMAIN
+from ..const import CONF_TAG, DOMAIN
 from ..engine.books.checkpoint import saved_books
 from ..engine.core.errors import JournalError
 from ..engine.core.market import coin_of
@@ -19,6 +20,8 @@ from ..engine.store import reads
 from ..engine.store.copies import opened
 from ..engine.trading.state.trader import Role
 from ..texts import async_texts
+
+LEFT_AT_EXCHANGE = "left_at_exchange"
 
 
 async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
@@ -31,7 +34,8 @@ async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
     path = database_path(hass, entry.entry_id)
     saved = await hass.async_add_executor_job(_read, path)
     parts = [say("kept" if saved else "unreadable", path=str(path))]
-    if is_live(entry) and saved is None:
+    left_something = is_live(entry) and saved is None
+    if left_something:
         parts.append(say("unknown"))
     elif is_live(entry) and saved:
         books = saved_books(Role.BRAIN, saved)
@@ -42,10 +46,33 @@ async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
             for order in saved.orders
             if order.trader == Role.BRAIN
         ]
+        left_something = bool(coins or orders)
         parts.append(say("coins" if coins else "no_coins", coins=as_text(", ".join(coins))))
         parts.append(say("orders" if orders else "no_orders", orders=as_text("\n".join(orders))))
     title, message = say("title", name=entry.title), "\n\n".join(parts)
     persistent_notification.async_create(hass, message, title, f"{DOMAIN}_{entry.entry_id}_removed")
+    if left_something:
+        # Unlike the notification, it outlasts a restart.
+        ir.async_create_issue(
+            hass,
+            DOMAIN,
+            _issue_id(entry),
+            data={"kind": LEFT_AT_EXCHANGE},
+            is_fixable=True,
+            is_persistent=True,
+            severity=ir.IssueSeverity.WARNING,
+            translation_key=LEFT_AT_EXCHANGE,
+            translation_placeholders={"name": entry.title, "left": message},
+        )
+
+
+def async_clear_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
+    """Drop the repair about what was left, now that this entry runs the same books."""
+    ir.async_delete_issue(hass, DOMAIN, _issue_id(entry))
+
+
+def _issue_id(entry: ConfigEntry) -> str:
+    return f"{LEFT_AT_EXCHANGE}_{entry.data.get(CONF_TAG, entry.entry_id)}"
 
 
 def _read(path: Path) -> Saved | None:

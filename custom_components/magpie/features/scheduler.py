@@ -69,7 +69,7 @@ class Scheduler:
         async with self._watching:
             await self._portfolio.watch()
             self._runtime.spawn(self._cycle())
-            with suppress(JournalError):
+            with suppress(JournalError), self._runtime.jobs.guard("archive"):
                 await self._runtime.coordinator.async_start_day()
                 await self._portfolio.market.archive()
             self._runtime.coordinator.publish()
@@ -111,12 +111,10 @@ def async_daily(
     """Run a job each day at a local time. Avoid 01:00 to 03:59, which daylight saving bends."""
 
     async def run() -> None:
-        # A journal that fails has raised its own problem.
-        with suppress(JournalError):
-            await job()
+        await job()
 
     @callback
     def start(now: datetime) -> None:
-        runtime.spawn(run())
+        runtime.spawn(run(), f"the daily job at {hour:02}:{minute:02}")
 
     runtime.resources.callback(async_track_time_change(runtime.hass, start, hour, minute, 0))

@@ -5,15 +5,14 @@ from homeassistant.core import Event, HomeAssistant, callback
 
 from ..const import DOMAIN
 from ..engine.core.json import Json
+from ..features.halt import async_get_halt_control
 from ..runtime import MagpieConfigEntry
 from .buttons import PREFIX, redeem_button
 from .message import Kind, Message, switched_on
 from .postbox import Postbox, async_get_postbox
 from .targets import phones_of
 
-_NOT_RUNNING = Message(
-    "Not halted", "The portfolio is not running, so it could not be halted. It trades once it runs."
-)
+_NOT_SAVED = Message("Halted", "Trading is halted, but that could not be saved: do not restart.")
 _EXPIRED = Message("Not halted", "That button is used or has expired. Trading is NOT halted.")
 _HALTED = Message("Halted", "Trading is halted. An admin can resume it.")
 
@@ -41,17 +40,14 @@ def async_listen_to_phones(hass: HomeAssistant) -> None:
 async def _async_press(
     postbox: Postbox, entry: MagpieConfigEntry, token: str, user_id: str
 ) -> Message | None:
-    # A press during a reload is meant for the portfolio that comes back.
-    async with entry.setup_lock:
-        if entry.state is not ConfigEntryState.LOADED:
-            return _NOT_RUNNING
-        runtime = entry.runtime_data
-        valid = redeem_button(postbox.memory, token, user_id)
-        postbox.save()
-        if runtime.portfolio.halt.on:
-            return _HALTED
-        if not valid:
-            return _EXPIRED
-        await runtime.spawn(runtime.portfolio.halt.engage())
-    runtime.coordinator.publish()
-    return None if Kind.HALTS in switched_on(entry) else _HALTED
+    control = await async_get_halt_control(postbox.hass, entry)
+    valid = redeem_button(postbox.memory, token, user_id)
+    postbox.save()
+    if control.reason:
+        return _HALTED
+    if not valid:
+        return _EXPIRED
+    if not await control.async_halt():
+        return _NOT_SAVED
+    announced = entry.state is ConfigEntryState.LOADED and Kind.HALTS in switched_on(entry)
+    return None if announced else _HALTED

@@ -158,3 +158,18 @@ async def test_what_a_paper_portfolio_and_a_bad_path_are_told(hass, tmp_path):
         with pytest.raises(HomeAssistantError, match=words):
             await action(hass, name, **fields)
     assert sorted(path.name for path in exports.iterdir()) == ["link", "taken.csv"]
+
+
+async def test_what_a_removed_portfolio_left_is_a_repair_until_it_is_read(hass, stand_ins, kraken):
+    entry = await go_live(hass, stand_ins, stops=True)
+    await buy(hass, stand_ins)
+
+    told = await remove(hass, entry)
+
+    issue = repairs(hass)["left_at_exchange"]
+    assert issue.is_persistent
+    assert kraken.open_orders[0].txid in issue.translation_placeholders["left"]
+    # A liquidation may have sold all but this.
+    assert "Nothing was sold" not in told
+    await fix(hass, "left_at_exchange", {})
+    assert repairs(hass) == {}

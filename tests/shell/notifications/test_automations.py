@@ -100,3 +100,27 @@ async def test_assist_reads_what_is_exposed_and_changes_nothing(hass, stand_ins,
         assert (await call("magpie__get_diary", **bad)).error
     assert [tool.annotations.read_only for tool in tools.values()] == [True, True]
     assert await action(hass, "get_diary") == diary
+
+
+async def test_halt_on_a_drawdown_that_has_already_happened(hass, stand_ins, automate, freezer):
+    await buy(hass, stand_ins)
+    await automate("halt_on_drawdown", limit=0.1)
+
+    await pass_time(hass, freezer, minutes=1, seconds=1)
+    assert state(hass, "switch.magpie_halt") == "on"
+
+    await hass.services.async_call("switch", "turn_off", {"entity_id": "switch.magpie_halt"}, True)
+    hass.bus.async_fire("automation_reloaded")
+    await pass_time(hass, freezer, minutes=2)
+    assert state(hass, "switch.magpie_halt") == "off"
+
+
+async def test_halt_on_a_drawdown_first_seen_at_a_reload(hass, stand_ins, entry, automate):
+    await buy(hass, stand_ins)
+    await hass.config_entries.async_unload(entry.entry_id)
+    await automate("halt_on_drawdown", limit=0.1)
+
+    await hass.config_entries.async_setup(entry.entry_id)
+    await settle(hass)
+
+    assert state(hass, "switch.magpie_halt") == "on"

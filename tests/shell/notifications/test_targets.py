@@ -102,6 +102,12 @@ async def test_an_expired_button_says_so_and_brings_a_new_one(
     assert await press(hass, phone.pop(), hass_admin_user) == "on"
     assert "Trading is halted" in phone.take()[0]
 
+
+async def test_a_button_halts_a_portfolio_that_is_not_running(hass, entry, phone, hass_admin_user):
     await hass.config_entries.async_unload(entry.entry_id)
-    await press(hass, push, hass_admin_user)
-    assert "could not be halted" in phone.take()[0]
+
+    assert await press(hass, phone.pop(), hass_admin_user) == "on"
+
+    assert "Trading is halted" in phone.take()[0]
+    await restart(hass, entry)
+    assert state(hass, "sensor.magpie_status") == "halted"

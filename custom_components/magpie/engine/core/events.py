@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-import logging
 from typing import Any, NamedTuple
 
 from .records import Row
-
-_LOGGER = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +47,10 @@ type Event = Row | Activity | ProblemChange
 
 
 class Events:
-    """Hands each event to every listener."""
+    """Hands each event to every listener. `on_failure` gets each listener that breaks."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_failure: Callable[[object, Exception], None]) -> None:
+        self._on_failure = on_failure
         self._listeners: tuple[Callable[[Event], None], ...] = ()
 
     def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
@@ -69,8 +67,8 @@ class Events:
         for listener in self._listeners:
             try:
                 listener(event)
-            except Exception:
-                _LOGGER.exception("A listener failed")
+            except Exception as error:  # noqa: BLE001 - it becomes a problem
+                self._on_failure(listener, error)
 
 
 class Problems:

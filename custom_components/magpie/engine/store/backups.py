@@ -33,6 +33,19 @@ def _back_up(connection: Connection, folder: Path, name: str, stamp: str) -> Pat
     return target
 
 
+def rescue(connection: Connection, folder: Path, name: str, stamp: str) -> None:
+    """Write a backup from the only connection to a file that has lost its name."""
+    # A log that stayed behind would be played into whatever has that name next.
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    write_copy(connection, folder / f"{name}-{stamp}.db", f"{name}.rescue")
+
+
+def keep_for_good(folder: Path, name: str) -> None:
+    """Rename the backups, so that those of new books do not push them out."""
+    for path in list(folder.glob(f"{name}-*.db")):
+        path.rename(path.with_name(f"earlier-{path.name}"))
+
+
 def freeze(connection: Connection) -> None:
     """Make the files safe to copy without holding up trading.
 

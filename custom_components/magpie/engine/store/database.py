@@ -14,7 +14,7 @@ from ..core.market import Pair
 from ..core.ports import Saved
 from ..core.records import Note, Record
 from . import reads
-from .commits import Commits
+from .commits import Commits, Write
 from .copies import journal_errors
 from .schema import migrate
 
@@ -31,6 +31,7 @@ class Database:
         self._worker = ThreadPoolExecutor(1, "magpie_database")
         self._commits = Commits()
         self._closed = False
+        self._files: dict[Path, int | None] = {}
 
     @classmethod
     async def open(cls, path: Path) -> Self:
@@ -55,11 +56,18 @@ class Database:
     async def write(self, records: Sequence[Record]) -> None:
         """Store all of the records or none, safe from a power cut once this returns."""
         with self._commits.queued(records) as write:
-            await self.read(self._commits.commit, write)
+            await self.read(self._commit, write)
 
     async def load(self) -> Saved:
         """Return what is needed to carry on."""
-        return await self.read(reads.saved)
+        try:
+            return await self.read(reads.saved)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise JournalError("database_corrupt", f"A record is unreadable: {error!r}") from error
+
+    async def is_detached(self) -> bool:
+        """Say whether the open file or its log has been deleted, moved or replaced."""
+        return await self._run(self._is_detached)
 
     async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
         """Return archived candles."""
@@ -83,7 +91,21 @@ class Database:
         migrate(self._connection)
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = FULL")
-        self.location = f"{self.path.resolve()}:{self.path.stat().st_ino}"
+        self.location = f"{self.path.resolve()}:{_inode(self.path)}"
+        # The first read makes the log.
+        self._connection.execute("SELECT 1 FROM state LIMIT 1").fetchall()
+        log = Path(f"{self.path.resolve()}-wal")
+        self._files = {path: _inode(path) for path in (self.path, log)}
+
+    def _is_detached(self) -> bool:
+        return any(_inode(path) != inode for path, inode in self._files.items())
+
+    def _commit(self, connection: sqlite3.Connection, write: Write) -> None:
+        # SQLite would go on writing to a file that is gone once it is closed.
+        if not write.dealt_with and self._is_detached():
+            message = f"{self.path.name} was deleted or replaced while it was in use."
+            raise JournalError("database_missing", message)
+        self._commits.commit(connection, write)
 
     def _disconnect(self) -> None:
         if hasattr(self, "_connection"):
@@ -94,3 +116,10 @@ class Database:
             raise JournalError("database_unwritable", "The database has been closed.")
         with journal_errors():
             return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None

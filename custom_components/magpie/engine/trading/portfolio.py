@@ -26,6 +26,7 @@ from ..market.feeds import Feeds
 from ..market.history import CandleHistory
 from ..market.market import Market
 from ..market.quote_check import QuoteCheck
+from ..store.halt_file import HaltFile
 from ..venues.exchange import Exchange
 from .coins.forced_sales import ForcedSales
 from .coins.universe import Additions, Universe
@@ -69,6 +70,8 @@ class Setup:
     charts: ChartSource | None = None
     # Identifies the installation and the place of the books. If it changes, they start halted.
     location: str | None = None
+    # Keeps the halt when the journal cannot.
+    halt_file: HaltFile | None = None
 
 
 class Portfolio:
@@ -80,7 +83,7 @@ class Portfolio:
         self.clock = clock = setup.clock
         self.keeper = keeper = Keeper(setup.journal, clock, saved)
         self.events, self.problems = keeper.events, keeper.problems
-        self.halt = Halt(keeper)
+        self.halt = Halt(keeper, setup.halt_file)
         prices = setup.exchange.prices
         history = CandleHistory(prices, setup.journal, keeper.write, keeper.write_later)
         charts = setup.charts or Charts(history, clock)
@@ -151,7 +154,7 @@ class Portfolio:
         soon = [(t, desk.next_turn) for t, desk in self._desks if 0 < desk.next_turn - now <= lead]
         if soon and not self.halt.on:
             feeds = {name for trader, _ in soon for name in trader.feeds}
-            with suppress(JournalError):
+            with suppress(JournalError), self.keeper.jobs.guard("prefetch"):
                 await self.market.prepare(feeds, max(due for _, due in soon) - now)
 
     async def cycle(self, *, force: bool = False, sleeve: str | None = None) -> list[Row]:
@@ -179,6 +182,7 @@ class Portfolio:
         """Do what needs no decider. Call it at the start and every WATCH_EVERY seconds."""
         await self.keeper.try_again()
         await self.halt.save()
+        self.keeper.jobs.expire()
         self.problems.report("clock", *self._clock_watch.check(self.traders, self.clock.now()))
         prices = self._price_watch
         steps = (
@@ -189,9 +193,11 @@ class Portfolio:
         for step in steps:
             try:
                 await step()
-            except JournalError:
-                # The keeper has reported it, and the next watch tries again.
-                break
+            except JournalError as error:
+                if self.keeper.failing:
+                    # The keeper has reported it, and the next watch tries again.
+                    break
+                faults.append(Problem("internal_error", {"error": str(error)}))
             except Exception as error:
                 _LOGGER.exception("A part of the watch broke")
                 faults.append(Problem("internal_error", {"error": type(error).__name__}))

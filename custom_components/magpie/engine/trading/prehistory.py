@@ -29,6 +29,7 @@ async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], E
             exchange=exchange,
             feeds=open_feeds(exchange.prices, None, clock),
             journal=batch,
+            halt_file=None,
             clock=clock,
         )
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 import logging
 
@@ -62,6 +62,11 @@ class Executor:
             self._running -= 1
             if not self._running:
                 self.idle.set()
+
+    def guard_exits(self, trader: Trader, job: str) -> AbstractContextManager[None]:
+        """Report an error in a trader's stops or exits, without stopping anybody else's."""
+        problem = Problem("exits_failed", {"trader": trader.entrant.name}, arm=trader.is_arm)
+        return self._keeper.jobs.guard(f"{trader.id}/{job}", problem)
 
     async def run(self, trader: Trader, ticket: Ticket) -> None:
         """Trade a ticket, or finish one that was interrupted. Hold the sleeve's trading lock.
@@ -131,19 +136,20 @@ class Executor:
         except JournalError:
             raise
         except Exception as error:
-            _LOGGER.exception("An order for %s broke", ticket.pair)
+            if ticket.row.origin is Origin.DECISION:
+                # Its row fails the slot, which is a problem already.
+                _LOGGER.exception("An order for %s broke", ticket.pair)
+            else:
+                problem = Problem("internal_error", arm=trader.is_arm)
+                self._keeper.jobs.failed(f"{trader.id}/{ticket.row.origin}", error, problem)
             return Cause.INTERNAL_ERROR, type(error).__name__
         return Cause.INTERRUPTED, ""
 
     async def _protect(self, trader: Trader, ticket: Ticket) -> None:
         # One whose order is unknown stays, and from here on its position lacks a stop.
         ticket.running = False
-        try:
+        with self.guard_exits(trader, "Stops.protect"):
             await self._stops.protect(trader, ticket.pair)
-        except JournalError:
-            raise
-        except Exception:
-            _LOGGER.exception("The stop for %s broke", ticket.pair)
 
     async def _make_way(self, trader: Trader, ticket: Ticket) -> Obstacle | None:
         """Get the account's clearance, and for a sale cancel the stop that holds the coins."""

@@ -74,8 +74,8 @@ class Routines:
 
     async def _run(self) -> None:
         try:
-            # The keeper has reported it, and the next watch tries again.
-            with suppress(JournalError):
+            # The next watch tries again.
+            with suppress(JournalError), self._keeper.jobs.guard("routines"):
                 await side_by_side([routine.run() for routine in self._all])
         finally:
             self._running = False

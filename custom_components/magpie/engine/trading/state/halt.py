@@ -1,5 +1,6 @@
 """The halt."""
 
+import asyncio
 from contextlib import suppress
 
 from ...core.errors import JournalError, RefusalError
@@ -8,6 +9,7 @@ from ...core.orders import Kind, Order
 from ...core.outcomes import Origin
 from ...core.records import PORTFOLIO, State
 from ...store.copies import IS_COPY, RESTORED_AT
+from ...store.halt_file import HaltFile
 from .keeper import Keeper
 
 LOCATION = "location"
@@ -16,11 +18,16 @@ LOCATION = "location"
 class Halt:
     """Pauses every trader. A locked halt also stops stops, cancels and resuming."""
 
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, file: HaltFile | None = None) -> None:
         self._keeper = keeper
+        self._file = file
+        self._storing = asyncio.Lock()
         stored = keeper.state[PORTFOLIO].get("halt") or {}
-        self.on = bool(stored)
         self.reason: str | None = stored.get("reason")
+        if file and file.reason and not stored:
+            # That the books are old matters more than why the newer ones were halted.
+            self.reason = "restored" if keeper.state[PORTFOLIO].get(IS_COPY) else file.reason
+        self.on = self.reason is not None
         self.locked: bool = stored.get("locked", False)
         self._engagements = 0
 
@@ -35,7 +42,7 @@ class Halt:
         if not self.on or locked > self.locked:
             self.on, self.reason, self.locked = True, reason, locked
             self._keeper.events.emit(Activity("halted", {"reason": reason}))
-        await self._store()
+        await self.save()
 
     async def check_location(self, location: str) -> None:
         """Halt if the books last ran somewhere else: the original may have traded since."""
@@ -62,21 +69,33 @@ class Halt:
         if not self.on:
             return
         engagements = self._engagements
-        await self._keeper.write(State(PORTFOLIO, "halt", None))
-        # A halt that came in during the write has the last word.
-        if engagements == self._engagements:
-            self.on, self.reason = False, None
-            self._keeper.events.emit(Activity("resumed", {}))
+        async with self._storing:
+            await self._keeper.write(State(PORTFOLIO, "halt", None))
+            # A halt that came in meanwhile has the last word.
+            if self._file and engagements == self._engagements:
+                await self._file.clear()
+            if self.on and engagements == self._engagements:
+                self.on, self.reason = False, None
+                self._keeper.events.emit(Activity("resumed", {}))
 
     async def save(self) -> None:
-        """Write down a halt that is not on disk yet."""
-        if self.on and self._keeper.state[PORTFOLIO].get("halt") != self._stored_form:
-            await self._store()
+        """Write down a halt wherever it is not yet. The file comes first: it needs no room."""
+        async with self._storing:
+            if self._file and self.reason:
+                await self._file.set(self.reason)
+            if self.on and not self._in_journal:
+                with suppress(JournalError):
+                    await self._keeper.write(State(PORTFOLIO, "halt", self._stored_form))
+
+    @property
+    def saved(self) -> bool:
+        """Whether the halt would survive a restart."""
+        return self._in_journal or bool(self._file and self._file.saved)
+
+    @property
+    def _in_journal(self) -> bool:
+        return self._keeper.state[PORTFOLIO].get("halt") == self._stored_form
 
     @property
     def _stored_form(self) -> dict[str, object]:
         return {"reason": self.reason, "locked": self.locked}
-
-    async def _store(self) -> None:
-        with suppress(JournalError):
-            await self._keeper.write(State(PORTFOLIO, "halt", self._stored_form))

@@ -11,6 +11,7 @@ from ...books.books import Books
 from ...books.checkpoint import CHECKPOINT_EVERY, checkpoint
 from ...core.errors import JournalError
 from ...core.events import Events, Problem, Problems
+from ...core.jobs import JobMonitor, job_name
 from ...core.ledger import Entry
 from ...core.ports import Journal, Saved
 from ...core.records import PORTFOLIO, Record, Row, State, Transcript
@@ -29,8 +30,9 @@ class Keeper:
     def __init__(self, journal: Journal, clock: Clock, saved: Saved) -> None:
         self.journal = journal
         self.clock = clock
-        self.events = Events()
+        self.events = Events(self._listener_failed)
         self.problems = Problems(self.events)
+        self.jobs = JobMonitor(self.problems, clock)
         self.state: defaultdict[str, dict[str, Any]] = defaultdict(dict, saved.state)
         self.failing = False
         self.recovered_at = 0.0
@@ -96,3 +98,6 @@ class Keeper:
                 await self.write(State(PORTFOLIO, "ballast", None))
                 self.failing, self.recovered_at = False, self.clock.now()
                 self.problems.report("journal")
+
+    def _listener_failed(self, listener: object, error: Exception) -> None:
+        self.jobs.failed(job_name(listener), error)

@@ -10,9 +10,11 @@ from ..state.trader import Trader
 # The reason to show for each kind of problem, the gravest first.
 _STOPS_EVERYONE = {
     "database_corrupt": Cause.STORAGE,
+    "database_missing": Cause.STORAGE,
     "database_unwritable": Cause.STORAGE,
     "clock_behind": "clock_behind",
     "no_prices": Cause.NO_PRICES,
+    "exits_failed": Cause.INTERNAL_ERROR,
 }
 _STOPS_THE_BRAIN = _STOPS_EVERYONE | {
     "exchange_bad_key": Cause.VENUE_BAD_KEY,
@@ -27,7 +29,11 @@ _STOPS_THE_BRAIN = _STOPS_EVERYONE | {
 
 def standstill(portfolio: Portfolio, trader: Trader) -> str | None:
     """Return why a trader could not trade at this moment, whatever it decided."""
-    kinds = {problem.kind for problem in portfolio.problems.current}
+    kinds = {
+        problem.kind
+        for problem in portfolio.problems.current
+        if problem.kind != "exits_failed" or problem.subject.startswith(f"{trader.id}/")
+    }
     reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
     return next((reason for kind, reason in reasons.items() if kind in kinds), None)
 

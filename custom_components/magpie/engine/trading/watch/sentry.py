@@ -4,9 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-import logging
 
-from ...core.errors import JournalError, VenueError
+from ...core.errors import VenueError
+from ...core.jobs import job_name
 from ...core.tasks import side_by_side
 from ...market.market import Market
 from ..execution.executor import Executor
@@ -17,8 +17,6 @@ from ..state.standings import Standings
 from ..state.trader import Trader
 from .breakers import Breakers
 from .exits import Exits
-
-_LOGGER = logging.getLogger(__name__)
 
 
 class Sentry:
@@ -96,13 +94,8 @@ class Sentry:
         self, traders: Sequence[Trader], job: Callable[[Trader], Awaitable[None]]
     ) -> None:
         async def guarded(trader: Trader) -> None:
-            try:
-                with self._executor.busy():
-                    await job(trader)
-            except JournalError:
-                raise
-            except Exception:
-                _LOGGER.exception("The exits of %s broke", trader.entrant.name)
+            with self._executor.guard_exits(trader, job_name(job)), self._executor.busy():
+                await job(trader)
 
         if traders and not self._executor.closing:
             await side_by_side([guarded(trader) for trader in traders])

@@ -1,0 +1,172 @@
+"""The halt is never lost, and never lifted by accident."""
+
+import asyncio
+from pathlib import Path
+import shutil
+
+from homeassistant.config_entries import ConfigEntryDisabler, ConfigEntryState
+from homeassistant.exceptions import HomeAssistantError
+from homeassistant.setup import async_setup_component
+import pytest
+
+from custom_components.magpie.common.paths import database_path
+
+from .support import add_portfolio, reload, repairs, settle, state
+
+HALT = "switch.magpie_halt"
+
+
+async def call(hass, name, **data):
+    await hass.services.async_call(*name.split("."), data, blocking=True)
+    await settle(hass)
+
+
+def reason(hass):
+    return hass.states.get(HALT).attributes["reason"]
+
+
+@pytest.mark.parametrize("to", ["another folder", "another machine", "another installation"])
+async def test_books_that_wake_elsewhere_start_halted(hass, tmp_path_factory, to):
+    entry = await add_portfolio(hass)
+    await reload(hass, entry)
+    assert state(hass, HALT) == "off"
+    await hass.config_entries.async_unload(entry.entry_id)
+    home, other = Path(hass.config.config_dir), tmp_path_factory.mktemp("other")
+    if to == "another folder":
+        shutil.copytree(home / "magpie", other / "magpie")
+        hass.config.config_dir = str(other)
+    elif to == "another machine":
+        shutil.copytree((home / "magpie").rename(other / "magpie"), home / "magpie")
+    else:
+        hass.data["core.uuid"] = "another"
+
+    await reload(hass, entry)
+
+    assert (state(hass, HALT), reason(hass), list(repairs(hass))) == ("on", "copied", ["copied"])
+    await call(hass, "switch.turn_off", entity_id=HALT)
+    await reload(hass, entry)
+    assert (state(hass, HALT), repairs(hass)) == ("off", {})
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("switch.turn_off", {"entity_id": "all"}),
+        ("switch.toggle", {"entity_id": "ALL"}),
+        ("switch.turn_off", {"area_id": "study"}),
+        ("homeassistant.turn_off", {"area_id": "study"}),
+        ("homeassistant.toggle", {"area_id": ["study"]}),
+        ("switch.turn_off", {"entity_id": "group.all_of_it"}),
+        ("switch.turn_off", {"entity_id": "switch.plugs"}),
+        ("scene.turn_on", {"entity_id": "scene.night"}),
+    ],
+)
+async def test_only_a_call_that_names_the_switch_resumes(
+    hass, area_registry, device_registry, entity_registry, name, target
+):
+    for component, config in {
+        "homeassistant": {},
+        "switch": [{"platform": "group", "name": "plugs", "entities": [HALT]}],
+        "group": {"all_of_it": [HALT]},
+        "scene": [{"name": "night", "entities": {HALT: "off"}}],
+    }.items():
+        assert await async_setup_component(hass, component, {component: config})
+    await add_portfolio(hass)
+    device = entity_registry.async_get(HALT).device_id
+    device_registry.async_update_device(device, area_id=area_registry.async_create("Study").id)
+    await call(hass, "switch.turn_on", device_id=device)
+
+    await call(hass, name, **target)
+
+    assert state(hass, HALT) == "on"
+    await call(hass, "homeassistant.turn_off", entity_id=HALT)
+    assert state(hass, HALT) == "off"
+
+
+async def fill_the_disk(entry):
+    await entry.runtime_data.database.read(lambda db: db.execute("PRAGMA query_only = 1").close())
+
+
+async def restart(hass, entry):
+    """Start again with nothing but the files."""
+    await hass.config_entries.async_set_disabled_by(entry.entry_id, ConfigEntryDisabler.USER)
+    await settle(hass)
+    hass.data.pop("magpie_halts", None)
+    await hass.config_entries.async_set_disabled_by(entry.entry_id, None)
+    await settle(hass)
+
+
+async def test_a_halt_on_a_full_disk_outlasts_a_restart(hass):
+    entry = await add_portfolio(hass)
+    await fill_the_disk(entry)
+
+    await call(hass, "switch.turn_on", entity_id=HALT)
+    await restart(hass, entry)
+
+    assert (state(hass, HALT), reason(hass)) == ("on", "user")
+    await call(hass, "switch.turn_off", entity_id=HALT)
+    await restart(hass, entry)
+    assert state(hass, HALT) == "off"
+
+
+async def test_a_halt_that_nothing_can_store_says_so_and_holds(hass, monkeypatch):
+    def read_only(*args, **kwargs):
+        raise OSError("Read-only file system")
+
+    entry = await add_portfolio(hass)
+    await fill_the_disk(entry)
+    monkeypatch.setattr(Path, "touch", read_only)
+
+    with pytest.raises(HomeAssistantError, match="restart"):
+        await call(hass, "switch.turn_on", entity_id=HALT)
+
+    await reload(hass, entry)
+    assert state(hass, HALT) == "on"
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        ConfigEntryState.UNLOAD_IN_PROGRESS,
+        ConfigEntryState.NOT_LOADED,
+        ConfigEntryState.SETUP_IN_PROGRESS,
+    ],
+)
+async def test_a_halt_during_a_reload_holds(hass, moment):
+    entry = await add_portfolio(hass)
+    halting = []
+
+    def halt():
+        if entry.state is moment and not halting:
+            halt = hass.services.async_call("switch", "turn_on", {"entity_id": HALT}, True)
+            halting.append(hass.async_create_task(halt))
+
+    entry.async_on_state_change(halt)
+    await reload(hass, entry)
+    await asyncio.gather(*halting)
+
+    assert (state(hass, HALT), state(hass, "sensor.magpie_status")) == ("on", "halted")
+    await restart(hass, entry)
+    assert state(hass, HALT) == "on"
+
+
+async def test_a_portfolio_that_cannot_start_can_be_halted_but_not_resumed(hass):
+    entry = await add_portfolio(hass)
+    await hass.config_entries.async_unload(entry.entry_id)
+    path = database_path(hass, entry.entry_id)
+    books = path.read_bytes()
+    path.write_bytes(b"rubbish" * 999)
+    await restart(hass, entry)
+    assert entry.state is ConfigEntryState.SETUP_ERROR
+
+    await call(hass, "switch.turn_on", entity_id=HALT)
+
+    assert state(hass, HALT) == "on"
+    with pytest.raises(HomeAssistantError, match="not running"):
+        await call(hass, "switch.turn_off", entity_id=HALT)
+    path.write_bytes(books)
+    await restart(hass, entry)
+    assert state(hass, "sensor.magpie_status") == "halted"
+    await hass.config_entries.async_remove(entry.entry_id)
+    await settle(hass)
+    assert hass.states.get(HALT) is None
