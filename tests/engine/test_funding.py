@@ -93,3 +93,16 @@ async def test_a_coin_that_left_the_list_can_be_sold_but_not_bought(workbench, s
     stand_ins.models.reply = answer("sell", "ETH/EUR", 0.99)
     assert endings(await portfolio.cycle(force=True)) == [("traded", None)]
     assert portfolio.brain.books.volumes == {}
+
+
+async def test_a_top_up_leaves_the_gap_to_the_hodler_as_it_is(workbench):
+    portfolio = await workbench.open(AT_MARKET)
+    await portfolio.cycle()
+    gaps = figures(portfolio, "vs_hodl_pct")
+
+    await portfolio.funding.top_up(Decimal(2700))
+    assert endings(await portfolio.cycle(), "hodler") == [("traded", None)] * 2
+
+    assert figures(portfolio, "vs_hodl_pct") == gaps
+    assert gaps["brain"] > 0.7
+    assert set(figures(portfolio, "funded").values()) == {"3000"}

@@ -33,6 +33,7 @@ async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
                 "asset": each.asset,
                 "books": plain(each.books),
                 "unassigned": plain(each.unassigned),
+                "taken": plain(each.taken),
                 "exchange": plain(each.venue),
                 "unexplained": plain(each.unexplained),
             }

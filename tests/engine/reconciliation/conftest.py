@@ -5,11 +5,15 @@ import shutil
 
 import pytest
 
+from custom_components.magpie.engine.core.records import State
 from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
-from custom_components.magpie.engine.store.copies import write_copy
+from custom_components.magpie.engine.reconciliation.tally import OVERLAP, Tally
+from custom_components.magpie.engine.store.copies import RESTORED_AT, write_copy
+from custom_components.magpie.engine.store.database import Database
 from custom_components.magpie.engine.store.reads import entries
+from custom_components.magpie.engine.trading.execution.broker import TAG
 from tests.engine.kraken.support import open_live
-from tests.engine.workbench import ONE_SLEEVE, of
+from tests.engine.workbench import ONE_SLEEVE, START, of
 from tests.standins.models import answer
 
 AT_MARKET = "orders: market\nfeeds: []\n"
@@ -51,9 +55,24 @@ class Live:
         await self.workbench.resources.aclose()
         shutil.copy(self.workbench.folder / "copy.db", self.workbench.database.path)
 
-    async def replay(self, transfer=True):
+    async def mark_restored(self):
+        """Do what the host does on finding that its database is a copy."""
+        await self.portfolio.keeper.write(State("", RESTORED_AT, self.clock.now()))
+
+    async def lose_database(self):
+        """Leave what a rebuild starts from."""
+        state = self.portfolio.keeper.state
+        records = State("", TAG, state[""][TAG]), Tally(START - OVERLAP).record
+        await self.workbench.resources.aclose()
+        self.workbench.database.path.unlink()
+        database = await Database.open(self.workbench.database.path)
+        await database.write(records)
+        await database.close()
+
+    async def replay(self, transfer=True, **confirmed):
         plan = await self.reconciler.plan_replay(transfer=transfer)
-        await self.reconciler.replay(plan, transfer=transfer)
+        amounts = [{asset: Decimal(n) for asset, n in confirmed.items()}] if confirmed else []
+        await self.reconciler.replay(plan, *amounts, transfer=transfer)
         return plan
 
     async def kinds(self):

@@ -360,3 +360,92 @@ async def test_a_revoked_key_is_reported_and_seldom_tried_again(live):
     assert ending(await live.decide("buy")) == ("failed", "venue_bad_key")
     assert "exchange_bad_key" in live.problems
     assert len(live.kraken.private.calls) == calls + 1
+
+
+async def sell_magpies_and_buy_more(live):
+    held = live.held("BTC")
+    live.kraken.owner_trades("BTC/EUR", "sell", held)
+    await live.clock.sleep(3600)
+    live.kraken.owner_trades("BTC/EUR", "buy", "0.006")
+    return held
+
+
+@pytest.mark.parametrize("restored", [False, True])
+async def test_coins_that_the_owner_bought_later_never_stand_in_for_magpies(live, restored):
+    live.kraken.quirks.stops_hold_coins = False
+    await live.start(PLAIN + STOPS)
+    await live.decide("buy", "BTC")
+    await live.back_up()
+    held = await sell_magpies_and_buy_more(live)
+    if restored:
+        await live.restore()
+
+    await live.start(PLAIN + STOPS)
+
+    assert f"took {held.normalize()}" in live.problems["books_differ"]["sides"]
+    assert "0.006 is yours" in live.problems["books_differ"]["sides"]
+    assert ending(await live.decide("sell", "BTC", 1)) == BLOCKED
+    assert live.kraken.open_orders == []
+    await live.reconciler.accept(live.findings.differences)
+    assert (live.held("BTC"), live.account.balance("BTC")) == (0, Decimal("0.006"))
+    assert live.problems == {}
+
+
+async def test_the_owner_may_replace_what_was_taken_from_their_own_coins(live):
+    await live.start()
+    await live.decide("buy", "BTC")
+    held = await sell_magpies_and_buy_more(live)
+    await live.watch()
+
+    await live.reconciler.accept(live.findings.differences, make_good=True)
+
+    assert (live.held("BTC"), live.problems) == (held, {})
+    assert live.findings.audit.tally.of("BTC") == Decimal("0.006") - held
+
+
+@pytest.mark.parametrize("arrives", ["deposit", "reward"])
+async def test_other_coins_that_arrive_later_stay_the_owners_too(live, arrives):
+    await live.start()
+    await live.decide("buy")
+    live.account.withdraw("ETH", live.held("ETH"))
+    getattr(live.account, arrives)("ETH", 1)
+
+    assert ending(await live.decide("sell")) == BLOCKED
+
+
+async def test_a_later_deposit_does_not_undo_a_withdrawal_that_nobody_saw(live):
+    await live.start()
+    live.account.withdraw("EUR", 900)
+    await live.clock.sleep(3600)
+    live.account.deposit("EUR", 500)
+
+    await live.start()
+
+    assert live.books.cash == 100
+    live.assert_true_books(EUR=500)
+
+
+async def test_an_arms_order_does_not_hold_up_a_withdrawal(live):
+    await live.start(arms={"rival": PLAIN})
+    arm, filled = live.portfolio.traders[1], asyncio.Event()
+    place = arm.venue.place
+
+    async def slow_place(order):
+        if order.trader == "rival":
+            await filled.wait()
+        return await place(order)
+
+    arm.venue.place = slow_place
+    buying = asyncio.create_task(live.decide("buy"))
+    while not live.books.buys or live.portfolio.brain.tickets:  # noqa: ASYNC110 - it has no event
+        await asyncio.sleep(0)
+    try:
+        await live.portfolio.funding.release(Decimal(100))
+    finally:
+        filled.set()
+        await buying
+    await live.watch()
+
+    live.assert_true_books(EUR=800)
+    assert arm.books.buys == 1
+    assert float(arm.books.funded) == pytest.approx(200, abs=1)

@@ -1,12 +1,16 @@
 """A database that is older than the account is noticed, and brought up to date."""
 
 from decimal import Decimal
+from math import inf
 
 import pytest
 
 from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.store.exports import EXPORTS, Selection
 from custom_components.magpie.engine.trading.liquidation import liquidate
+from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
 from tests.engine.kraken.support import open_live, order
+from tests.engine.workbench import START
 
 from .conftest import AT_MARKET, PLAIN, STOPS
 
@@ -80,7 +84,7 @@ async def test_a_lost_top_up_is_booked_once(live, deposit):
     await live.start(sole=deposit)
     plan = await live.replay()
 
-    assert plan.topped_up == spent - 300
+    assert plan.topped_up == (200 if deposit else spent - 300)
     live.assert_true_books(EUR=700 if deposit else 1000 - spent)
     assert len({trader.books.funded for trader in live.portfolio.traders}) == 1
 
@@ -166,6 +170,9 @@ async def test_coins_that_both_copies_sold_show_as_a_difference(live):
 
     await live.replay()
 
+    wanted = Selection("brain", {}, 0, inf)
+    _, *fills = await live.workbench.database.read(lambda db: list(EXPORTS["fills"](db, wanted)))
+    assert [fill[-1] for fill in fills] == [order.txid for order in live.kraken.orders]
     assert [each.unexplained for each in live.findings.differences] == [Decimal("99.2")]
     await live.reconciler.accept(live.findings.differences)
     assert live.books.cash == cash
@@ -229,3 +236,123 @@ async def test_a_partial_profit_taken_after_the_backup_is_not_taken_again(live):
     await live.start(strategy)
 
     assert [order.side for order in live.kraken.orders] == ["buy", "sell"]
+
+
+def figures(live, field):
+    return [view[field] for view in portfolio_view(live.portfolio)["traders"]]
+
+
+def keep_past_prices_flat(live):
+    """The stand-in's usual candles know nothing of its ticker."""
+    for market in live.kraken.markets.values():
+        for minutes in (1, 5, 15):
+            times = range(int(START) - 3600, int(START) + 6 * 3600, minutes * 60)
+            market.candles[minutes] = [(time, *[float(market.price)] * 4, 1) for time in times]
+
+
+async def test_a_deposit_is_replayed_at_its_time(live):
+    keep_past_prices_flat(live)
+    await live.start(sole=True)
+    await live.back_up()
+    await live.decide("buy", fraction=1)
+    live.account.deposit("EUR", 600)
+    await live.watch()
+    await live.decide("buy", "BTC", 0.3)
+    await live.clock.sleep(86_400)
+    live.kraken.markets["ETH/EUR"].price = 2250
+    await live.watch()
+    true = figures(live, "return_pct")
+
+    await live.restore()
+    await live.start(sole=True)
+    await live.replay()
+
+    assert figures(live, "return_pct") == pytest.approx(true, abs=0.1)
+    live.assert_true_books()
+
+
+async def test_a_rebuild_keeps_the_hodlers_past(live):
+    keep_past_prices_flat(live)
+    await live.start(arms={"rival": PLAIN}, watch=False)
+    await live.portfolio.watch()
+    await live.decide("buy")
+    await live.decide("buy", "BTC", 0.1)
+    await live.clock.sleep(86_400)
+    live.kraken.markets["ETH/EUR"].price = 2750
+    await live.watch()
+    true = figures(live, "vs_hodl_pct")[0]
+
+    await live.lose_database()
+    await live.start(arms={"rival": PLAIN})
+    await live.replay()
+    await live.portfolio.halt.resume()
+    await live.decide("hold")
+
+    assert figures(live, "vs_hodl_pct") == pytest.approx([true, 0, 0], abs=0.1)
+
+
+async def test_a_rebuild_follows_deposits_and_leaves_the_owners_coins(live):
+    live.account.deposit("EUR", 40).time -= 60
+    await live.start(sole=True)
+    await live.decide("buy", "BTC")
+    await live.watch()
+    live.account.withdraw("BTC", live.held("BTC"))
+    await live.watch()
+    await live.reconciler.accept(live.findings.differences)
+    live.account.buy_by_card("BTC", Decimal("0.006"), 400)
+    await live.watch()
+    live.account.deposit("EUR", 200)
+    await live.watch()
+    cash = live.books.cash
+
+    await live.lose_database()
+    await live.start(sole=True)
+    await live.replay()
+
+    assert (live.held("BTC"), live.books.cash) == (0, cash)
+    live.assert_true_books(EUR=740, BTC="0.006")
+
+
+@pytest.mark.parametrize("traded", [False, True])
+async def test_rebuilt_books_hold_no_more_than_the_owner_confirms(live, traded):
+    await live.start()
+    if traded:
+        await live.decide("buy")
+    await live.portfolio.funding.release(Decimal(100))
+    cash = live.books.cash
+
+    await live.lose_database()
+    await live.start()
+    with pytest.raises(RefusalError, match="halt_locked"):
+        await live.portfolio.halt.resume()
+    for too_much in ({"EUR": 1001}, {"ETH": 1}):
+        with pytest.raises(RefusalError, match="more_than_possible"):
+            await live.replay(**too_much)
+    await live.replay(EUR=cash)
+
+    live.assert_true_books(EUR=800)
+    await live.portfolio.halt.resume()
+
+
+@pytest.mark.parametrize("backed_up", ["before the buy", "after the buy"])
+async def test_a_stop_that_was_cancelled_after_the_backup_stays_cancelled(live, backed_up):
+    await live.start(PLAIN + STOPS)
+    await live.back_up()
+    await live.decide("buy")
+    if backed_up == "after the buy":
+        await live.back_up()
+    await live.watch()
+    await live.portfolio.stops.cancel(live.portfolio.brain)
+
+    await live.restore()
+    await live.start(PLAIN + STOPS, watch=False)
+    await live.mark_restored()
+    await live.watch()
+    if backed_up == "before the buy":
+        await live.replay()
+    await live.watch()
+
+    assert (live.kraken.open_orders, list(live.problems)) == ([], ["stop_cancelled"])
+    await live.portfolio.stops.restore(live.portfolio.brain)
+    await live.reconciler.reconcile()
+    assert [stop.price for stop in live.kraken.open_orders] == [live.kraken.orders[1].price]

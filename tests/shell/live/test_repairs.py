@@ -164,3 +164,23 @@ async def test_it_reconciles_every_night(hass, stand_ins, kraken):
     await settle(hass)
 
     assert len(kraken.calls("GetApiKeyInfo")) == checks + 1
+
+
+@pytest.mark.parametrize("source", ["backup", "rebuild"])
+async def test_the_owner_confirms_the_cash_of_books_that_came_back(hass, stand_ins, kraken, source):
+    entry = await go_live(hass, stand_ins)
+    copy = Path((await action(hass, "backup"))["path"])
+    await action(hass, "release", amount=100)
+    await hass.config_entries.async_unload(entry.entry_id)
+    database_path(hass, entry.entry_id).unlink()
+    await reload(hass, entry)
+    chosen = f"backups/{copy.name}" if source == "backup" else source
+    await fix(hass, "database_missing", {"database": chosen})
+
+    step = await fix(hass, "confirm_books")
+    assert step["data_schema"]({}) == {"EUR": 300}
+    await go_on(hass, step, {"EUR": 200})
+    await switch_halt(hass, "off")
+
+    assert (await action(hass, "reconcile"))["unassigned"] == {"EUR": "800"}
+    assert repairs(hass) == {}

@@ -95,7 +95,9 @@ class Books:
         elif entry.kind is EntryKind.TOP_UP:
             self.funded_at = max(entry.time, self.funded_at + 1)
         if entry.flow:
-            self.funded += entry.flow.amount
+            # A buy's flow is only the cost of investing a top-up, which stays paid in.
+            if entry.kind is not EntryKind.BUY:
+                self.funded += entry.flow.amount
             self.growth_at_last_flow = entry.flow.growth
             emptied = not any(book.cash or book.holdings for book in self.sleeves.values())
             self.units = ZERO if emptied else self.units + entry.flow.amount / entry.flow.growth

@@ -1,6 +1,6 @@
 """Reads the account, holds the books against it, and books what needs nobody's consent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,10 +8,13 @@ from ..core.account import Account, VenueOrder
 from ..core.errors import VenueError
 from ..core.events import Activity
 from ..core.ledger import Entry, EntryKind
-from ..core.records import PORTFOLIO
+from ..core.orders import Kind, Order
+from ..core.records import PORTFOLIO, State
+from ..risk.plan import NO_PLAN
 from ..store.copies import RESTORED_AT
 from ..store.database import Database
 from ..store.orders import orders_named
+from ..trading.execution.plans import home_of
 from ..trading.portfolio import Portfolio
 from ..trading.state.roster import PROFILE
 from .comparison import Comparison, Difference, changes_of, compare, holdings_of
@@ -20,16 +23,20 @@ from .tally import OVERLAP, TALLY, Amounts, Tally, added, written
 
 # Seconds before each reading. A venue's ledger can be a moment behind its balances.
 PAUSES = (0, 1, 3)
+# The time of the restore after which cancelled stops were last looked for.
+_STOPS_CHECKED = "stops_checked"
 
 
 class Audit(NamedTuple):
-    """What one reading found; see Comparison. With `strangers` nothing was compared."""
+    """What one reading found; see Comparison. Books that need a replay are not `compared`."""
 
     tally: Tally
+    statement: Statement
     strangers: Sequence[VenueOrder] = ()
     differences: Sequence[Difference] = ()
     pending: bool = False
     unsure: bool = False
+    compared: bool = True
 
 
 class Auditor:
@@ -65,9 +72,10 @@ class Auditor:
             statement = await Statement.read(self._account, balances, tally, tag)
             async with self._keeper.lock:
                 known = await self._database.read(orders_named, {*statement.orders, *statement.own})
-                if strangers := statement.strangers(known):
-                    return Audit(tally, strangers)
+                if (strangers := statement.strangers(known)) or self._rebuilding:
+                    return Audit(tally, statement, strangers, compared=False)
                 self._follow_raised_stops(statement)
+                await self._follow_cancelled_stops(statement, known)
                 # Something was booked meanwhile, which the statement may or may not have.
                 if self._brain.books.sleeves is not sleeves:
                     continue
@@ -76,9 +84,14 @@ class Auditor:
                 seen_before = last and found.differences and found.differences == last.differences
                 # A fill between two calls tears a statement, but not two in the same way.
                 if not found.unsure or seen_before or (pause == PAUSES[-1] and found == before):
-                    return await self._conclude(found, tally)
+                    return await self._conclude(found, tally, statement)
                 before = found
         raise VenueError("The balances kept changing while they were being read.")
+
+    @property
+    def _rebuilding(self) -> bool:
+        """Whether the books know nothing yet but from when to read the venue's records."""
+        return TALLY in self._keeper.state[PORTFOLIO] and self.tally.unassigned is None
 
     def _followed(self, tally: Tally, statement: Statement) -> Tally:
         restored_at = self._keeper.state[PORTFOLIO].get(RESTORED_AT, 0)
@@ -92,12 +105,35 @@ class Auditor:
             if (found := statement.orders.get(stop.client_id)) and found.price > stop.price:
                 stops.adopt(self._brain, stop._replace(price=found.price))
 
+    async def _follow_cancelled_stops(
+        self, statement: Statement, known: Mapping[str, Order]
+    ) -> None:
+        """After a restore, keep a stop cancelled if that is the last that its position saw."""
+        state, brain = self._keeper.state[PORTFOLIO], self._brain
+        if state.get(_STOPS_CHECKED) == (restored_at := state.get(RESTORED_AT)):
+            return
+        latest = {
+            home_of(brain, known[key].sleeve, known[key].pair): order
+            for key, order in sorted(statement.orders.items(), key=lambda item: _ending(item[1]))
+            if order.kind is Kind.STOP or order.report.fill.volume
+        }
+        plans = self._portfolio.stops.plans
+        changed = {
+            at: plans.of(brain).get(at, NO_PLAN)._replace(level=order.price, cancelled=True)
+            for at, order in latest.items()
+            if order.report.closed and not order.report.fill.volume
+            if brain.books[at.sleeve].volume(at.pair)
+        }
+        checked = State(PORTFOLIO, _STOPS_CHECKED, restored_at)
+        await self._keeper.write(checked, *plans.record(brain, changed))
+        plans.of(brain).update(changed)
+
     def _expected(self, tally: Tally) -> Amounts:
         return added(holdings_of(self._brain, self._currency), (tally.unassigned or {}).items())
 
-    async def _conclude(self, found: Comparison, before: Tally) -> Audit:
+    async def _conclude(self, found: Comparison, before: Tally, statement: Statement) -> Audit:
         """Move the tally on, unless its lines will be needed again to explain something."""
-        audit = Audit(found.tally, (), found.differences, found.pending, found.unsure)
+        audit = Audit(found.tally, statement, (), found.differences, found.pending, found.unsure)
         if found.pending or found.differences or found.tally == before:
             return audit._replace(tally=replace(found.tally, drift=before.drift))
         books, now = self._brain.books, int(self._portfolio.clock.now())
@@ -109,3 +145,8 @@ class Auditor:
         else:
             await self._keeper.write(found.tally.record)
         return audit
+
+
+def _ending(order: VenueOrder) -> tuple[bool, float, bool]:
+    """Sort by when it ended, those that rest last. A stop follows the buy that it protects."""
+    return not order.report.closed, order.report.closed_at or 0, order.kind is Kind.STOP

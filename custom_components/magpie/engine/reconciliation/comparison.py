@@ -19,12 +19,18 @@ ROUNDING = Decimal("0.01")
 
 
 class Difference(NamedTuple):
-    """One asset, as the books, the tally and the venue have it."""
+    """One asset, as the books, the tally and the venue have it. See Tally for the amounts."""
 
     asset: Asset
     books: Decimal
     unassigned: Decimal
     venue: Decimal
+    taken: Decimal
+
+    @property
+    def owners(self) -> Decimal:
+        """What is the owner's own."""
+        return self.unassigned + self.taken
 
     @property
     def unexplained(self) -> Decimal:
@@ -34,7 +40,11 @@ class Difference(NamedTuple):
     @property
     def missing(self) -> Decimal:
         """How much of what the books hold is not there, without taking the owner's."""
-        return min(self.books, max(ZERO, self.books + max(ZERO, self.unassigned) - self.venue))
+        return min(self.books, max(ZERO, self.books + self.owners - self.venue))
+
+    def made_good(self) -> Difference:
+        """Return it after the owner has replaced what was taken, as far as they have any."""
+        return self._replace(taken=max(ZERO, -self.unassigned))
 
 
 class Comparison(NamedTuple):
@@ -76,21 +86,21 @@ def compare(
     differences, unsure = [], False
     for asset in sorted({currency, *books, *statement.balances, *(tally.unassigned or ())}):
         held, there = books.get(asset, ZERO), statement.balances.get(asset, ZERO)
-        found = Difference(asset, held, tally.of(asset), there)
+        found = Difference(asset, held, tally.of(asset), there, tally.owed(asset))
         price = Decimal(1) if asset == currency else mids.get(f"{asset}/{currency}")
         slack = (1 + len(statement.own)) * (ROUNDING / price if price else CASH_STEP)
         excused = tally.withdrawn if asset == currency else ZERO
         # Even a crumb that the owner took would have the venue refuse a sale of everything.
-        taken = min(ZERO, found.unassigned + excused)
+        taken = min(ZERO, excused - found.taken)
         unsure |= abs(found.unexplained) > slack
         if asset != currency and not held:
-            tally = tally.moved([(asset, there - found.unassigned)])
+            tally = tally.moved([(asset, there - found.unassigned)]).forgiven(asset)
         elif abs(found.unexplained) > slack or taken < -slack:
             differences.append(found)
         elif found.unexplained or taken:
             rounding = _rounding(brain, asset, currency, found.unexplained + taken)
             absorbed = sum((posting.cash + posting.volume for posting in rounding), ZERO)
-            tally = tally.moved([(asset, found.unexplained - absorbed)])
+            tally = tally.moved([(asset, found.unexplained - absorbed)]).forgiven(asset, -taken)
             drift += rounding
     tally = replace(tally, drift=added(tally.drift, changes_of(drift, currency)))
     return Comparison(tally, tuple(drift), tuple(differences), bool(unbooked), unsure)

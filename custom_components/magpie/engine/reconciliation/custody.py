@@ -24,17 +24,20 @@ def assigned(stored: Tally, audit: Audit, currency: str, amount: Decimal, held: 
         raise RefusalError("not_enough_unassigned", cash=plain(round_down(spare, ROUNDING)))
     # A deposit that is topped up by hand must not be topped up again by itself.
     claimed = max(ZERO, min(amount, audit.tally.deposited))
-    return replace(stored.moved([(currency, -amount)]), deposited=stored.deposited - claimed)
+    tally = stored.moved([(currency, -amount)]).forgiven(currency, max(ZERO, -amount))
+    return replace(tally, deposited=stored.deposited - claimed)
 
 
 async def follow_cash(portfolio: Portfolio, tally: Tally, *, sole: bool) -> None:
     """Book the withdrawals that reached into the books, and with `sole` the deposits."""
     currency = portfolio.setup.currency
     spare, followed = tally.of(currency), replace(tally, deposited=ZERO, withdrawn=ZERO)
-    taken = min(tally.withdrawn, -spare, portfolio.brain.books.cash)
+    taken = min(tally.withdrawn, tally.owed(currency), portfolio.brain.books.cash)
     given = min(tally.deposited, spare) if sole else ZERO
     if taken > 0:
-        await portfolio.funding.pay_out(taken, {}, [followed.moved([(currency, taken)]).record])
+        # A deposit that came after it is booked at the next watch.
+        followed = replace(followed.released(currency, taken), deposited=tally.deposited)
+        await portfolio.funding.pay_out(taken, {}, [followed.record])
     elif given > 0:
         await portfolio.funding.pay_in(given, [followed.moved([(currency, -given)]).record])
     elif followed != tally:
@@ -48,6 +51,8 @@ async def accept(portfolio: Portfolio, tally: Tally, differences: Sequence[Diffe
         (each.asset, each.venue - (each.books - each.missing) - each.unassigned)
         for each in differences
     )
+    for each in differences:
+        tally = tally.forgiven(each.asset)
     missing = {each.asset: each.missing for each in differences if each.missing}
     if not missing:
         await portfolio.keeper.write(tally.record)

@@ -5,15 +5,20 @@ from decimal import Decimal
 
 from ..core.account import Asset, VenueOrder
 from ..core.errors import RefusalError, VenueError
-from ..core.events import Problem
+from ..core.events import Activity, Event, Problem
 from ..core.market import Pair, coin_of
 from ..core.money import plain
 from ..core.orders import Side
 from ..core.outcomes import Cause, Obstacle, Origin
+from ..core.records import PORTFOLIO
+from ..store.copies import RESTORED_AT
 from ..trading.portfolio import Portfolio
 from ..trading.state.ticket import Ticket
 from .auditor import Audit
 from .comparison import ROUNDING, Difference
+
+# The time of the restore after which the owner last confirmed the books.
+CONFIRMED = "confirmed_restore"
 
 
 class Findings:
@@ -26,6 +31,7 @@ class Findings:
         self.checked_at: float | None = None
         self._portfolio = portfolio
         self._bad_key: str | None = None
+        portfolio.events.listen(self._follow_halt)
 
     @property
     def strangers(self) -> Sequence[VenueOrder]:
@@ -40,7 +46,7 @@ class Findings:
     @property
     def agreed(self) -> bool:
         """Whether the account has been read, and nothing in it needed the user."""
-        return bool(self.audit) and not (self.strangers or self.differences)
+        return bool(self.audit and self.audit.compared and not self.differences)
 
     def sound_audit(self) -> Audit:
         """Return the audit, or refuse while there are unknown orders to replay first."""
@@ -58,7 +64,7 @@ class Findings:
         if self._bad_key is not None:
             return Cause.VENUE_BAD_KEY, self._bad_key
         if self._portfolio.halt.locked:
-            return Cause.HALTED, "The exchange has orders that the books do not know."
+            return Cause.HALTED, "The books must first be brought up to date, in a repair."
         if self.key_faults and ticket and ticket.row.origin is Origin.DECISION:
             return Cause.UNRECONCILED, "The exchange key is not fit to be used."
         buying = ticket is not None and ticket.side is Side.BUY
@@ -68,7 +74,7 @@ class Findings:
         for each in self.differences:
             if buying or (each.asset == coin_of(pair) and each.missing):
                 return Cause.UNRECONCILED, f"The books and the exchange disagree on {each.asset}."
-        if buying and self.audit.tally.of(self._portfolio.setup.currency) < -ROUNDING:
+        if buying and self.audit.tally.owed(self._portfolio.setup.currency) > ROUNDING:
             return Cause.UNRECONCILED, "A withdrawal has not been booked yet."
         return None
 
@@ -80,6 +86,20 @@ class Findings:
         if error is None:
             self.checked_at = self._portfolio.clock.now()
         self._portfolio.problems.report("account", *self._problems(lasting))
+        self._report_unconfirmed()
+
+    def _follow_halt(self, event: Event) -> None:
+        if isinstance(event, Activity) and event.kind == "resumed":
+            self._report_unconfirmed()
+
+    def _report_unconfirmed(self) -> None:
+        """Ask about the cash of books that came back, where no replay of orders will ask."""
+        halt, state = self._portfolio.halt, self._portfolio.keeper.state[PORTFOLIO]
+        unconfirmed = halt.locked or state.get(CONFIRMED) != state.get(RESTORED_AT)
+        came_back = halt.reason in ("restored", "copied")
+        asked = came_back and unconfirmed and self.audit and not self.strangers
+        problems = [Problem("confirm_books", repair=True)] if asked else []
+        self._portfolio.problems.report("confirmation", *problems)
 
     def _problems(self, error: VenueError | None) -> Iterator[Problem]:
         if self._bad_key is not None:
@@ -88,8 +108,9 @@ class Findings:
             yield Problem("account_unreadable", {"error": str(error)})
         for fault, detail in self.key_faults.items():
             yield Problem(f"key_{fault}", {"detail": detail}, repair=True)
-        if self._portfolio.halt.locked:
-            yield Problem("unknown_orders", repair=True)
+        if (halt := self._portfolio.halt).locked:
+            if self.strangers or halt.reason != "restored":
+                yield Problem("unknown_orders", repair=True)
         elif self.differences and not self._may_pass:
             yield Problem("books_differ", {"sides": both_sides(self.differences)}, repair=True)
 
@@ -109,11 +130,11 @@ def both_sides(differences: Sequence[Difference]) -> str:
     lines = []
     for each in differences:
         line = f"- {each.asset}: the books hold {plain(each.books)}"
-        if each.unassigned > 0:
-            line += f" and {plain(each.unassigned)} is yours"
+        if each.owners > 0:
+            line += f" and {plain(each.owners)} is yours"
         line += f", but the exchange holds {plain(each.venue)}."
-        if each.unassigned < 0:
-            line += f" Your own trades or withdrawals took {plain(-each.unassigned)}."
+        if each.taken:
+            line += f" Your own trades or withdrawals took {plain(each.taken)}."
         if each.unexplained:
             line += f" Its ledger does not explain {plain(abs(each.unexplained))}."
         lines.append(line)

@@ -8,20 +8,23 @@ from decimal import Decimal
 from ..core.account import Account, Balance, Key
 from ..core.errors import RefusalError, VenueError
 from ..core.events import Activity
-from ..core.market import Pair
+from ..core.market import Pair, coin_of
 from ..core.money import ZERO
 from ..core.outcomes import Obstacle
-from ..core.records import Record
+from ..core.records import PORTFOLIO, Record, State
 from ..core.time import DAY, MINUTE, within
+from ..store.copies import RESTORED_AT
 from ..store.database import Database
+from ..trading.execution.plans import home_of
 from ..trading.portfolio import Portfolio
 from ..trading.state.ticket import Ticket
 from . import custody
 from .auditor import Auditor
 from .comparison import Difference
-from .findings import Findings
+from .findings import CONFIRMED, Findings
 from .key import expiry_problems, key_faults
 from .replay import Plan, book_replay, plan_replay
+from .tally import Amounts
 
 # How long balances that are as expected are enough. A second copy's orders may not move them.
 TRUST_BEFORE_ORDERS = MINUTE
@@ -56,10 +59,14 @@ class Reconciler:
             self._key = None
             await self._read(0)
             await self._follow_cash()
+        await self._lift_stops_on_owners_coins()
         await self._portfolio.sentry.protect()
 
-    async def accept(self, shown: Sequence[Difference]) -> None:
-        """Make the books agree with the venue, if the differences are still those `shown`."""
+    async def accept(self, shown: Sequence[Difference], *, make_good: bool = False) -> None:
+        """Make the books agree with the venue, if the differences are still those `shown`.
+
+        With `make_good`, what is unassigned replaces what the owner took, as far as it goes.
+        """
         await self._book_fills()
         async with self._lock:
             await self._read(0)
@@ -70,7 +77,8 @@ class Reconciler:
                 return
             if tuple(audit.differences) != tuple(shown):
                 raise RefusalError("account_changed")
-            await custody.accept(self._portfolio, audit.tally, audit.differences)
+            differences = [each.made_good() if make_good else each for each in shown]
+            await custody.accept(self._portfolio, audit.tally, differences)
             await self._read_again()
         await self._portfolio.sentry.protect()
 
@@ -79,30 +87,57 @@ class Reconciler:
         await self._book_fills()
         async with self._lock:
             await self._read(0)
-            return plan_replay(self._portfolio.brain, self.findings.strangers, transfer=transfer)
+            return self._plan(transfer=transfer)
 
-    async def replay(self, shown: Plan, *, transfer: bool) -> None:
-        """Take the unknown orders into the books as `shown`, and let the user resume."""
+    async def replay(
+        self, shown: Plan, confirmed: Amounts | None = None, *, transfer: bool
+    ) -> None:
+        """Bring the books up to date as `shown`, and let the user resume.
+
+        `confirmed` has the owner's word on each asset of which Magpie has another amount.
+        """
         await self._book_fills()
         portfolio = self._portfolio
         async with self._lock:
             await self._read(0)
             if portfolio.brain.tickets:
                 raise RefusalError("orders_working")
-            plan = plan_replay(portfolio.brain, self.findings.strangers, transfer=transfer)
+            plan = self._plan(transfer=transfer)
             if plan != shown:
                 raise RefusalError("account_changed")
-            await book_replay(portfolio, plan, self._auditor.tally)
+            await book_replay(portfolio, plan, confirmed or {})
+            restored_at = portfolio.keeper.state[PORTFOLIO].get(RESTORED_AT)
+            await portfolio.keeper.write(State(PORTFOLIO, CONFIRMED, restored_at))
             await portfolio.halt.unlock()
-            portfolio.events.emit(Activity("replayed", {"orders": len(plan.steps)}))
+            if plan.steps:
+                portfolio.events.emit(Activity("replayed", {"orders": len(plan.steps)}))
             await self._read_again()
         await portfolio.sentry.protect()
+
+    def _plan(self, *, transfer: bool) -> Plan:
+        if (audit := self.findings.audit) is None:
+            raise RefusalError("unreconciled")
+        tally = self._auditor.tally
+        return plan_replay(self._portfolio, audit, tally, sole=self._sole, transfer=transfer)
 
     async def _watch(self) -> None:
         with suppress(VenueError):
             async with self._lock:
                 await self._read(TRUST_AT_WATCH)
                 await self._follow_cash()
+        await self._lift_stops_on_owners_coins()
+
+    async def _lift_stops_on_owners_coins(self) -> None:
+        """Cancel the stops on a coin that is short, if they could sell the owner's in its place."""
+        brain, stops = self._portfolio.brain, self._portfolio.stops
+        at_risk = {
+            each.asset
+            for each in self.findings.differences
+            if each.taken and each.missing and each.owners
+        }
+        for stop in stops.of(brain):
+            if coin_of(stop.pair) in at_risk:
+                await stops.lift(brain, home_of(brain, stop.sleeve, stop.pair))
 
     async def _clearance(self, ticket: Ticket | None, pair: Pair) -> Obstacle | None:
         """Say what stands in the way of a ticket, or with None of a stop."""
@@ -136,8 +171,9 @@ class Reconciler:
             if audit := await self._auditor.audit(findings.audit, trusting=trusting):
                 self._audited_at = now
                 findings.audit = audit
-                if audit.strangers and not portfolio.halt.locked:
-                    await portfolio.halt.engage("unknown_orders", locked=True)
+                if not (audit.compared or portfolio.halt.locked):
+                    reason = "unknown_orders" if audit.strangers else "restored"
+                    await portfolio.halt.engage(reason, locked=True)
         except VenueError as error:
             findings.report(error, self._account.bad_key)
             raise
@@ -168,7 +204,7 @@ class Reconciler:
 
     async def _follow_cash(self) -> None:
         audit = self.findings.audit
-        if audit is None or audit.strangers or audit.differences or audit.pending:
+        if audit is None or not audit.compared or audit.differences or audit.pending:
             return
         # Orders in flight or missing prices only put it off until the next watch.
         with suppress(RefusalError):

@@ -1,26 +1,33 @@
-"""Takes orders of ours that the database does not know into the books."""
+"""Brings books that are older than the account up to date, in the order of events."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..books.books import Books
+from ..books.flows import Shares, top_up_entry
 from ..books.trades import cost_of, fill_entry
-from ..core.account import VenueOrder
+from ..core.account import Asset, Movement, VenueOrder
 from ..core.errors import RefusalError
 from ..core.ledger import Entry, EntryKind, Posting
-from ..core.money import ZERO, round_down
-from ..core.orders import NO_FILL, Kind, Order, Side
+from ..core.market import Pair, coin_of
+from ..core.money import CENT, ONE, ZERO, plain, round_down
+from ..core.orders import NO_FILL, Fill, Kind, Order, Side
 from ..core.outcomes import Origin, Outcome
 from ..core.records import Row
 from ..risk.plan import Plan as ExitPlan
-from ..trading.execution.booking import own_part
+from ..trading.execution.booking import as_funding, own_part
 from ..trading.execution.broker import tag
 from ..trading.execution.plans import Position, home_of
+from ..trading.funding import Moment, withdrawal_of
 from ..trading.portfolio import Portfolio
-from ..trading.state.trader import Trader
-from .tally import Tally
+from ..trading.state.trader import Role, Trader
+from .auditor import Audit
+from .comparison import holdings_of
+from .past_prices import PastPrices
+from .tally import ONE_ACT, OVERLAP, Amounts, Tally, added
 
 REPLAYED = "Replayed from the venue's records."
 
@@ -32,57 +39,250 @@ class Step(NamedTuple):
     entries: Sequence[Entry]
 
 
+class CashFlow(NamedTuple):
+    """Cash that came into the books or, if negative, left them, and the coins that left.
+
+    It is booked after `steps_before` steps, together with the `tally` as it then stood.
+    """
+
+    time: int
+    steps_before: int
+    cash: Decimal
+    coins: Mapping[Pair, Decimal]
+    shares: Shares | None
+    tally: Tally
+
+
 class Plan(NamedTuple):
-    """`top_ups` is by sleeve, and is booked before the steps."""
+    """`holdings` and `tally` are how it ends. Only a rebuild has a `start`, the portfolio's."""
 
     steps: Sequence[Step]
-    top_ups: dict[str, Decimal]
+    flows: Sequence[CashFlow]
     transferred: Decimal
+    holdings: Amounts
+    tally: Tally
+    start: int | None
 
     @property
     def topped_up(self) -> Decimal:
         """The cash that comes from what is unassigned."""
-        return sum(self.top_ups.values(), ZERO)
+        return sum((flow.cash for flow in self.flows if flow.cash > 0), ZERO)
+
+    def withdrawn(self, currency: str) -> Amounts:
+        """Return what leaves the books because the owner took it."""
+        coins = [(coin_of(pair), size) for flow in self.flows for pair, size in flow.coins.items()]
+        return added({}, [*((currency, -min(ZERO, flow.cash)) for flow in self.flows), *coins])
+
+    def most(self, asset: Asset, currency: str) -> Decimal:
+        """Return the most that the owner can confirm. Coins are Magpie's only by its own buys."""
+        spare = max(ZERO, self.tally.of(asset)) if asset == currency else ZERO
+        return self.holdings.get(asset, ZERO) + spare
 
 
-def plan_replay(brain: Trader, strangers: Sequence[VenueOrder], *, transfer: bool) -> Plan:
-    """Book the orders on a copy of the books, in the order in which they ended.
+def plan_replay(
+    portfolio: Portfolio, audit: Audit, stored: Tally, *, sole: bool, transfer: bool
+) -> Plan:
+    """Book the unknown orders, and what the owner did between them, on a copy of the books.
 
     The venue knows nothing of skims or top-ups, so a sleeve may lack the cash for its own buy.
     With `transfer` the other sleeves give it, as far as they can. The rest is a top-up.
     """
-    books = Books(brain.id)
-    books.sleeves = brain.books.sleeves
-    steps, top_ups, transferred = [], dict[str, Decimal](), ZERO
-    orders = [_as_order(brain, stranger) for stranger in strangers]
-    for order in sorted(orders, key=lambda order: (not order.final, _time(order))):
-        entries, fill = [], order.fill if order.final else NO_FILL
+    brain, currency = portfolio.brain, portfolio.setup.currency
+    lines = [
+        line
+        for line in audit.statement.foreign
+        if line.id not in stored.seen and line.time >= stored.since - OVERLAP
+    ]
+    start = None
+    if stored.unassigned is None:
+        start = int(stored.since + OVERLAP)
+        earlier = [line for line in lines if line.time < start]
+        lines = [line for line in lines if line.time >= start]
+        opening = _unassigned_before(lines, audit, holdings_of(brain, currency))
+        stored = replace(stored.past(earlier, 0), unassigned=opening)
+    orders = [_as_order(brain, stranger) for stranger in audit.strangers]
+    orders.sort(key=lambda order: (not order.final, _time(order)))
+    draft = _Draft(brain, currency, stored, orders, sole=sole, transfer=transfer)
+    for order in orders:
+        ended = (order.closed_at or order.placed_at) if order.final else float("inf")
+        due = sum(line.time < ended for line in lines)
+        draft.follow_owner(lines[:due])
+        draft.book(order)
+        lines = lines[due:]
+    draft.follow_owner(lines)
+    coins = ((coin_of(pair), volume) for pair, volume in draft.books.volumes.items())
+    holdings = {currency: draft.books.cash, **dict(coins)}
+    return Plan(draft.steps, draft.flows, draft.transferred, holdings, draft.tally, start)
+
+
+def _unassigned_before(lines: Sequence[Movement], audit: Audit, books: Amounts) -> Amounts:
+    """Work back from the balances to what was the owner's before these lines of theirs."""
+    own = audit.statement.own
+    unbooked = [line for order in audit.strangers for line in own.get(order.client_id or "", ())]
+    since = [(line.asset, -line.change) for line in (*lines, *unbooked)]
+    return added(audit.statement.balances, [*since, *((a, -held) for a, held in books.items())])
+
+
+class _Draft:
+    """A copy of the books and the tally, and what has been booked on them so far."""
+
+    def __init__(
+        self,
+        brain: Trader,
+        currency: str,
+        tally: Tally,
+        orders: Sequence[Order],
+        *,
+        sole: bool,
+        transfer: bool,
+    ) -> None:
+        self.books = Books(brain.id)
+        self.books.sleeves = brain.books.sleeves
+        self.tally = tally
+        self.steps: list[Step] = []
+        self.flows: list[CashFlow] = []
+        self.transferred = ZERO
+        self._brain = brain
+        self._currency = currency
+        self._orders = orders
+        self._sole = sole
+        self._transfer = transfer
+
+    def book(self, order: Order) -> None:
+        """Book the next order."""
+        books, entries, fill = self.books, [], order.fill if order.final else NO_FILL
         if fill.volume and order.side is Side.SELL:
             entries = _gather_coins(books, order)
             # Two copies may have sold the same coins. The next comparison shows the rest.
             fill, _ = own_part(order, books[order.sleeve].volume(order.pair))
         elif fill.volume:
-            entries = _gather_cash(books, brain, order) if transfer else []
-            transferred += sum(entry.postings[1].cash for entry in entries)
+            entries = _gather_cash(books, self._brain, order) if self._transfer else []
+            self.transferred += sum(entry.postings[1].cash for entry in entries)
             if short := _shortfall(books, order):
-                top_ups[order.sleeve] = top_ups.get(order.sleeve, ZERO) + short
-                _post(books, order, EntryKind.TOP_UP, Posting(order.sleeve, short, short))
+                self._pay_in(_time(order), short, {order.sleeve: ONE})
         if fill.volume:
             entries.append(fill_entry(books, order._replace(fill=fill), _time(order), REPLAYED))
             books.sleeves = books.after(entries[-1])
-        steps.append(Step(order, entries))
-    return Plan(steps, top_ups, transferred)
+        self.steps.append(Step(order, entries))
+
+    def follow_owner(self, lines: Sequence[Movement]) -> None:
+        """Book what the owner's ledger lines meant for the books, one act at a time."""
+        act: list[Movement] = []
+        for line in lines:
+            if act and line.time > act[0].time + ONE_ACT:
+                self._follow_act(act)
+                act = []
+            act.append(line)
+        if act:
+            self._follow_act(act)
+
+    def _follow_act(self, lines: Sequence[Movement]) -> None:
+        currency, books, time = self._currency, self.books, int(lines[-1].time)
+        tally = self.tally.following(lines, currency, 0).past(lines, 0)
+        cash = min(tally.owed(currency), books.cash)
+        coins = {
+            pair: volume
+            for pair in books.volumes
+            if (volume := min(tally.owed(coin_of(pair)), self._never_sold(pair))) > 0
+        }
+        released = [(currency, cash), *((coin_of(pair), size) for pair, size in coins.items())]
+        self.tally = replace(tally.moved(released), taken={}, withdrawn=ZERO)
+        if cash or coins:
+            entry, _ = withdrawal_of(books, self._shares, cash, coins, self._any_prices(time))
+            books.sleeves = books.after(entry)
+            self.flows.append(CashFlow(time, len(self.steps), -cash, coins, None, self.tally))
+        self.tally = replace(self.tally, deposited=ZERO)
+        if self._sole and (given := min(tally.deposited, self.tally.of(currency))) > 0:
+            self._pay_in(time, given, self._shares)
+
+    def _never_sold(self, pair: Pair) -> Decimal:
+        """Return how much of a holding no later sale needs. What one does need was put back."""
+        changes = (
+            order.fill.volume if order.side is Side.BUY else -order.fill.volume
+            for order in self._orders[len(self.steps) :]
+            if order.final and order.pair == pair
+        )
+        return min(accumulate(changes, initial=self.books.volumes[pair]))
+
+    def _pay_in(self, time: int, cash: Decimal, shares: Shares) -> None:
+        books, mids = self.books, self._any_prices(time).mids
+        books.sleeves = books.after(top_up_entry(books, cash, shares, mids, time))
+        self.tally = self.tally.moved([(self._currency, -cash)])
+        self.flows.append(CashFlow(time, len(self.steps), cash, {}, shares, self.tally))
+
+    @property
+    def _shares(self) -> Shares:
+        return self._brain.strategy.shares
+
+    def _any_prices(self, time: int) -> Moment:
+        """Prices only value a flow, and the draft needs no more than its postings."""
+        return Moment(time, dict.fromkeys(self.books.volumes, ONE))
 
 
-async def book_replay(portfolio: Portfolio, plan: Plan, tally: Tally) -> None:
+async def book_replay(portfolio: Portfolio, plan: Plan, confirmed: Amounts) -> None:
     """Carry out a plan. Cut short anywhere, it leaves books from which a new plan finishes it."""
-    if cash := plan.topped_up:
-        # It may have been a deposit, which must then not be topped up a second time.
-        tally = replace(tally, deposited=tally.deposited - cash)
-        tally = tally.moved([(portfolio.setup.currency, -cash)])
-        await portfolio.funding.pay_in(cash, [tally.record], plan.top_ups)
+    currency, keeper, funding = portfolio.setup.currency, portfolio.keeper, portfolio.funding
+    for asset, amount in confirmed.items():
+        if not 0 <= amount <= (most := plan.most(asset, currency)):
+            raise RefusalError("more_than_possible", asset=asset, most=plain(most))
+    past = PastPrices()
+    if times := [*filter(None, [plan.start]), *(flow.time for flow in plan.flows)]:
+        past = await PastPrices.read(portfolio, (step.order for step in plan.steps), min(times))
+    if plan.start:
+        await _invest_hodler(portfolio, Moment(plan.start, past.at(plan.start)))
+    booked = 0
+    for flow in plan.flows:
+        await _book_steps(portfolio, plan.steps[booked : flow.steps_before])
+        booked, then = flow.steps_before, Moment(flow.time, past.at(flow.time))
+        if flow.cash > 0:
+            await funding.pay_in(flow.cash, [flow.tally.record], flow.shares, then)
+            await _invest_hodler(portfolio, then)
+        else:
+            await funding.pay_out(-flow.cash, flow.coins, [flow.tally.record], then)
+    await _book_steps(portfolio, plan.steps[booked:])
+    if plan.start:
+        await portfolio.standings.restart_arms(portfolio.market.mids)
+    await keeper.write(plan.tally.record)
+    await _book_corrections(portfolio, plan, confirmed)
+
+
+async def _book_corrections(portfolio: Portfolio, plan: Plan, confirmed: Amounts) -> None:
+    """Book the releases and top-ups of which only the owner knows."""
+    currency, tally = portfolio.setup.currency, plan.tally
+    changes = {asset: amount - plan.holdings.get(asset, 0) for asset, amount in confirmed.items()}
+    if less := {asset: -change for asset, change in changes.items() if change < 0}:
+        tally, cash = tally.moved(less.items()), less.pop(currency, ZERO)
+        coins = {f"{coin}/{currency}": volume for coin, volume in less.items()}
+        await portfolio.funding.pay_out(cash, coins, [tally.record])
+    if (more := changes.get(currency, ZERO)) > 0:
+        await portfolio.funding.pay_in(more, [tally.moved([(currency, -more)]).record])
+
+
+async def _invest_hodler(portfolio: Portfolio, then: Moment) -> None:
+    """Have the hodler spend its cash when it got it, or it would miss what the brain did not."""
+    keeper, fee = portfolio.keeper, portfolio.market.prices.fees.taker
+    hodler = next(t for t in portfolio.traders if t.entrant.role is Role.HODLER)
+    books, (sleeve,) = hodler.books, hodler.desks
+    pairs = [pair for pair in hodler.pairs if pair in then.mids]
+    async with keeper.lock:
+        if hodler.tickets or books.cash < CENT or not pairs:
+            return
+        cost, first = round_down(books.cash / len(pairs) / (1 + fee)), not books.volumes
+        for pair in pairs:
+            price = then.mids[pair]
+            fill = Fill(round_down(cost / price), cost, round_down(cost * fee))
+            terms = hodler.id, sleeve, pair, Side.BUY, Kind.MARKET, fill.volume, price, then.time
+            order = Order("", *terms, fill=fill)
+            entry = fill_entry(books, order, then.time, REPLAYED)._replace(ref=None)
+            row = _told(keeper.new_row(hodler.id, sleeve, then.time, books.funded_at), order)
+            entry = entry if first else as_funding(books, entry, then.mids)
+            await keeper.post((books, entry), also=(row,))
+            hodler.note(row)
+
+
+async def _book_steps(portfolio: Portfolio, steps: Sequence[Step]) -> None:
     async with portfolio.keeper.lock:
-        for order, entries in plan.steps:
+        for order, entries in steps:
             await _book_step(portfolio, order, entries)
 
 

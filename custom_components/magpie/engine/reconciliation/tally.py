@@ -8,11 +8,15 @@ from typing import Any, Self
 from ..core.account import Asset, Movement, MovementKind
 from ..core.money import ZERO, plain
 from ..core.records import PORTFOLIO, State
-from ..core.time import HOUR
+from ..core.time import HOUR, MINUTE
 
 TALLY = "tally"
 # The ledger is read again from this far back, since a line can show up late.
 OVERLAP = HOUR
+# The lines of one act, such as paying by card and buying, are no further apart, in either order.
+ONE_ACT = MINUTE
+
+_EARNED = (MovementKind.TRADE, MovementKind.REWARD)
 
 type Amounts = Mapping[Asset, Decimal]
 
@@ -25,13 +29,19 @@ def added(amounts: Amounts, changes: Iterable[tuple[Asset, Decimal]]) -> Amounts
     return {asset: amount for asset, amount in total.items() if amount}
 
 
+def _place(line: Movement, currency: str) -> float:
+    """Return a line's place in time. Cash comes in before what it pays for in the same act."""
+    return line.time - ONE_ACT if line.asset == currency and line.change > 0 else line.time
+
+
 @dataclass(frozen=True, slots=True)
 class Tally:
     """The owner's side of the account, up to the ledger lines in `seen`.
 
     `unassigned` is None until the account has first been read. A negative amount in it means
-    that the owner has used some of Magpie's. `deposited` and `withdrawn` are cash that the books
-    have yet to follow, and `drift` is all the rounding that they have absorbed.
+    that the owner has used some of Magpie's. `taken` remembers that, also once more has come in,
+    because what comes in is the owner's. `deposited` and `withdrawn` are cash that the books have
+    yet to follow, and `drift` is all the rounding that they have absorbed.
     """
 
     since: float
@@ -40,6 +50,7 @@ class Tally:
     deposited: Decimal = ZERO
     withdrawn: Decimal = ZERO
     drift: Amounts = field(default_factory=dict)
+    taken: Amounts = field(default_factory=dict)
 
     @classmethod
     def read(cls, stored: Mapping[str, Any]) -> Self:
@@ -52,6 +63,7 @@ class Tally:
             Decimal(stored["deposited"]),
             Decimal(stored["withdrawn"]),
             _amounts(stored["drift"]),
+            _amounts(stored.get("taken", {})),
         )
 
     @property
@@ -64,12 +76,27 @@ class Tally:
             "deposited": plain(self.deposited),
             "withdrawn": plain(self.withdrawn),
             "drift": written(self.drift),
+            "taken": written(self.taken),
         }
         return State(PORTFOLIO, TALLY, stored)
 
     def of(self, asset: Asset) -> Decimal:
         """Return how much of an asset is unassigned."""
         return (self.unassigned or {}).get(asset, ZERO)
+
+    def owed(self, asset: Asset) -> Decimal:
+        """Return how much of Magpie's the owner has used, and the books still hold."""
+        return max(self.taken.get(asset, ZERO), -self.of(asset))
+
+    def forgiven(self, asset: Asset, amount: Decimal | None = None) -> Self:
+        """Return the tally with `amount`, or all, of an asset no longer counted as taken."""
+        taken = self.taken.get(asset, ZERO)
+        less = taken if amount is None else min(taken, amount)
+        return replace(self, taken=added(self.taken, [(asset, -less)]))
+
+    def released(self, asset: Asset, amount: Decimal) -> Self:
+        """Return the tally after an amount has left the books for the owner."""
+        return self.moved([(asset, amount)]).forgiven(asset, amount)
 
     def moved(self, changes: Iterable[tuple[Asset, Decimal]]) -> Self:
         """Return the tally after changes to what is unassigned."""
@@ -80,14 +107,22 @@ class Tally:
     def following(self, lines: Iterable[Movement], currency: str, restored_at: float) -> Self:
         """Return the tally after ledger lines that are not Magpie's.
 
-        Coins that came in before a restore do not make up for those that the owner had taken.
-        The lost books may have written those off, so they must show as missing.
+        Only a transfer of just the amount that went out puts back what the owner took. Not even
+        that does before a restore, since the lost books may have written it off.
         """
-        tally = self
-        for line in lines if self.unassigned is not None else ():
-            if line.asset != currency and line.change > 0 and line.time < restored_at:
-                tally = tally.moved([(line.asset, max(ZERO, -tally.of(line.asset)))])
-            tally = tally.moved([(line.asset, line.change)])
+        tally, takings = self, set[tuple[Asset, Decimal]]()
+        for line in sorted(lines, key=lambda line: _place(line, currency)):
+            if tally.unassigned is None:
+                break
+            asset, change = line.asset, line.change
+            taken = tally.taken.get(asset, ZERO)
+            transfer = line.kind not in _EARNED and line.time >= restored_at
+            if (excess := -change - max(ZERO, tally.of(asset) + taken)) > 0:
+                tally = replace(tally, taken=added(tally.taken, [(asset, excess)]))
+                takings |= {(asset, -change), (asset, -line.amount)}
+            elif transfer and (change == taken or (asset, change) in takings):
+                tally = tally.forgiven(asset, change)
+            tally = tally.moved([(asset, change)])
             if line.asset == currency and line.kind is MovementKind.DEPOSIT:
                 tally = replace(tally, deposited=tally.deposited + line.change)
             elif line.asset == currency and line.kind is MovementKind.WITHDRAWAL:

@@ -81,13 +81,17 @@ def _fills(connection: Connection, wanted: Selection) -> Iterator[Line]:
         *("Date", "Sent Amount", "Sent Currency", "Received Amount", "Received Currency"),
         *("Fee Amount", "Fee Currency", "Description", "TxHash"),
     )
+    # From the orders, since a sale of coins that the books did not hold has no entry.
     found = connection.execute(
-        "SELECT ledger.time, orders.* FROM ledger JOIN orders ON ref = client_id"
-        " WHERE ledger.trader = ? AND time >= ? AND time < ? ORDER BY time, id",
+        "SELECT coalesce(time, closed_at, placed_at) AS filled, orders.* FROM orders"
+        " LEFT JOIN ledger ON ref = client_id WHERE orders.trader = ? AND status = 'closed'"
+        " AND filled >= ? AND filled < ? ORDER BY filled, id",
         (wanted.brain, wanted.start, wanted.end),
     )
     for time, *columns in found:
         order = codec.order_from(columns)
+        if not order.fill.volume:
+            continue
         currency = currency_of(order.pair)
         cash, coins = (order.fill.cost, currency), (order.fill.volume, coin_of(order.pair))
         swap = (*cash, *coins) if order.side is Side.BUY else (*coins, *cash)

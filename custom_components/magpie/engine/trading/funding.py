@@ -3,7 +3,9 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from decimal import Decimal
+from typing import NamedTuple
 
+from ..books.books import Books
 from ..books.flows import Shares, flow, shrink_entry, top_up_entry, withdrawal_entry
 from ..books.trades import cost_of
 from ..core.errors import RefusalError, VenueError
@@ -11,28 +13,42 @@ from ..core.events import Activity
 from ..core.ledger import Entry, Posting
 from ..core.market import Mids, Pair
 from ..core.money import ONE, ZERO, plain, round_down, split
-from ..core.records import Record
+from ..core.records import Record, State
 from ..market.market import Market
 from .execution.legs import EXPIRY_MARGIN, MAKER_WAIT
 from .state.keeper import Keeper
 from .state.trader import Trader
+from .wallets import Wallets
 
 # Entered with the signed amount. It may refuse, and gives records to store with the entries.
 type Custody = Callable[[Decimal], AbstractAsyncContextManager[Sequence[Record]]]
+
+# The value that an arm has yet to give up, because it had an order working at a withdrawal.
+_OWED = "withdrawal_owed"
+
+
+class Moment(NamedTuple):
+    """When a flow happened, and the prices that value it."""
+
+    time: int
+    mids: Mids
 
 
 class Funding:
     """Moves cash into and out of the books. It moves nothing at the exchange."""
 
-    def __init__(self, keeper: Keeper, market: Market, traders: Sequence[Trader]) -> None:
-        """Take the traders, the brain first."""
+    def __init__(
+        self, keeper: Keeper, market: Market, traders: Sequence[Trader], wallets: Wallets | None
+    ) -> None:
+        """Take the traders, the brain first, and the wallets of a paper account if it has one."""
         # Pretend money comes from nowhere. Real money has to come from the account.
-        self.custody: Custody = lambda _: nullcontext(())
+        self.custody: Custody = wallets.custody if wallets else lambda _: nullcontext(())
         # Awaited after holdings have shrunk.
         self.on_release: Callable[[], Awaitable[None]] | None = None
         self._keeper = keeper
         self._market = market
         self._traders = traders
+        self._wallets = wallets
 
     async def top_up(self, amount: Decimal) -> None:
         """Give every trader the same new cash."""
@@ -42,7 +58,7 @@ class Funding:
     async def release(self, amount: Decimal) -> None:
         """Take cash from the brain, and the same share of equity from everyone else."""
         for _ in range(MAKER_WAIT + EXPIRY_MARGIN):
-            if not any(ticket.running for trader in self._traders for ticket in trader.tickets):
+            if not any(ticket.running for ticket in self._traders[0].tickets):
                 break
             await self._keeper.clock.sleep(1)
         async with self.custody(-amount) as records:
@@ -50,37 +66,77 @@ class Funding:
         if self.on_release:
             await self.on_release()
 
+    async def catch_up(self) -> None:
+        """Book what has left a paper account's wallets, and what the arms still owe."""
+        # Orders in flight, missing prices or a silent venue only put it off until the next watch.
+        with suppress(RefusalError, VenueError):
+            if self._wallets:
+                async with self._wallets.missing() as (cash, coins):
+                    if cash or coins:
+                        await self.pay_out(cash, coins, ())
+        for arm in self._traders[1:]:
+            if self._owed(arm):
+                await self._collect(arm)
+
     async def pay_in(
-        self, amount: Decimal, also: Sequence[Record], brain_shares: Shares | None = None
+        self,
+        amount: Decimal,
+        also: Sequence[Record],
+        brain_shares: Shares | None = None,
+        then: Moment | None = None,
     ) -> None:
-        """Book a top-up for whoever has custody, who may say how the brain's is split."""
-        mids = await self._fresh_mids()
+        """Book a top-up for whoever has custody, who may say how the brain's is split, and when."""
+        time, mids = then or await self._now()
         async with self._keeper.lock:
-            now = int(self._keeper.clock.now())
             shares: list[Shares] = [trader.strategy.shares for trader in self._traders]
             shares[0] = brain_shares or shares[0]
             entries = (
-                (trader.books, top_up_entry(trader.books, amount, own, mids, now))
+                (trader.books, top_up_entry(trader.books, amount, own, mids, time))
                 for trader, own in zip(self._traders, shares, strict=True)
             )
             await self._keeper.post(*entries, also=tuple(also))
         self._keeper.events.emit(Activity("top_up", {"amount": plain(amount)}))
 
     async def pay_out(
-        self, cash: Decimal, coins: Mapping[Pair, Decimal], also: Sequence[Record]
+        self,
+        cash: Decimal,
+        coins: Mapping[Pair, Decimal],
+        also: Sequence[Record],
+        then: Moment | None = None,
     ) -> None:
         """Book a withdrawal for whoever has custody, who then calls `on_release`."""
-        mids = await self._fresh_mids()
+        time, mids = then = then or await self._now()
         async with self._keeper.lock:
-            if any(trader.tickets for trader in self._traders):
+            brain, *arms = self._traders
+            if brain.tickets:
                 raise RefusalError("orders_working")
-            now = int(self._keeper.clock.now())
-            brain, *others = self._traders
-            taken, value = _withdrawal(brain, cash, coins, mids, now)
+            taken, value = withdrawal_of(brain.books, brain.strategy.shares, cash, coins, then)
             share = min(ONE, value / (brain.books.equity(mids) or value))
-            shrunk = ((arm.books, shrink_entry(arm.books, share, mids, now)) for arm in others)
-            await self._keeper.post((brain.books, taken), *shrunk, also=tuple(also))
+            entries, debts = [(brain.books, taken)], []
+            for arm in arms:
+                if (equity := arm.books.equity(mids)) is None:
+                    raise RefusalError("no_prices")
+                if (owed := self._owed(arm)) or arm.tickets:
+                    owed += round_down(share * max(ZERO, equity - owed))
+                    debts.append(State(arm.id, _OWED, plain(owed)))
+                else:
+                    entries.append((arm.books, shrink_entry(arm.books, share, mids, time)))
+            await self._keeper.post(*entries, also=(*also, *debts))
         self._keeper.events.emit(Activity("release", {"amount": plain(round_down(value))}))
+
+    def _owed(self, arm: Trader) -> Decimal:
+        return Decimal(self._keeper.state[arm.id].get(_OWED, 0))
+
+    async def _collect(self, arm: Trader) -> None:
+        time, mids = await self._now()
+        async with self._keeper.lock:
+            if not arm.tickets and (equity := arm.books.equity(mids)):
+                entry = shrink_entry(arm.books, min(ONE, self._owed(arm) / equity), mids, time)
+                await self._keeper.post((arm.books, entry), also=(State(arm.id, _OWED, None),))
+
+    async def _now(self) -> Moment:
+        mids = await self._fresh_mids()
+        return Moment(int(self._keeper.clock.now()), mids)
 
     async def _fresh_mids(self) -> Mids:
         """Return prices to value a flow at. A single suspended pair keeps its last price."""
@@ -89,12 +145,12 @@ class Funding:
         return {} if len(self._market.stale) == len(self._market.pairs) else self._market.mids
 
 
-def _withdrawal(
-    brain: Trader, cash: Decimal, coins: Mapping[Pair, Decimal], mids: Mids, time: int
+def withdrawal_of(
+    books: Books, shares: Shares, cash: Decimal, coins: Mapping[Pair, Decimal], then: Moment
 ) -> tuple[Entry, Decimal]:
     """Return the entry and its value. Coins leave pro rata, and take their cost off the marks."""
-    books = brain.books
-    entry = withdrawal_entry(books, cash, brain.strategy.shares, mids, time)
+    time, mids = then
+    entry = withdrawal_entry(books, cash, shares, mids, time)
     postings = list(entry.postings)
     for pair, volume in coins.items():
         held = {name: book.volume(pair) for name, book in books.sleeves.items()}

@@ -42,6 +42,7 @@ from .state.keeper import Keeper
 from .state.standings import Standings
 from .state.trader import HODLER, Entrant, Role, Trader
 from .turns.slot import Slots
+from .wallets import Wallets
 from .watch.health import ClockWatch, failure_problems
 from .watch.price_watch import PriceWatch
 from .watch.sentry import Sentry
@@ -96,14 +97,16 @@ class Portfolio:
         self.slots = Slots(keeper, self.executor, self.market, setup.currency)
         self.traders = [self._trader(entrant, saved) for entrant in (*setup.entrants, HODLER)]
         self.brain = self.traders[0]
-        self.funding = Funding(keeper, self.market, self.traders)
+        read = setup.exchange.wallets
+        wallets = Wallets(read, self.brain, self.stops, setup.currency, clock) if read else None
+        self.funding = Funding(keeper, self.market, self.traders, wallets)
         self.standings = Standings(keeper, self.traders, saved.valuation)
         self.sentry = Sentry(
             keeper, self.halt, self.market, self.stops, self.executor, self.standings, self.traders
         )
         self.funding.on_release = self.sentry.protect
         # Run at every watch, after prices have been refreshed.
-        self.chores: list[Callable[[], Awaitable[None]]] = []
+        self.chores: list[Callable[[], Awaitable[None]]] = [self.funding.catch_up]
         # Called as turns begin and as each ends, so that the host's timer waits for none of them.
         self.on_turn: Callable[[], None] = lambda: None
         self.universe = Universe(

@@ -1,17 +1,19 @@
 """How a venue is described to the host, and what opening one gives."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from ..core.account import Account
+from ..core.account import Account, Asset, Balance
 from ..core.market import KRAKEN_ENTRY_FEES, Fees
 from ..core.ports import Prices, Venue
 from ..core.time import Clock
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
+
+type ReadWallets = Callable[[], Awaitable[Mapping[Asset, Balance]]]
 
 
 class Money(StrEnum):
@@ -40,7 +42,7 @@ class Exchange:
     """Prices for everyone, a paper venue for the arms, and the brain's venue.
 
     Only a venue with real money has an `account`. One with a key to pretend money has
-    `check_key`, which raises VenueError unless the key is fit.
+    `check_key`, which raises VenueError unless the key is fit, and `wallets`.
     """
 
     prices: Prices
@@ -48,6 +50,7 @@ class Exchange:
     brain: Venue
     account: Account | None = None
     check_key: Callable[[], Awaitable[None]] | None = None
+    wallets: ReadWallets | None = None
 
     async def close(self) -> None:
         """Let go of every connection."""

@@ -5,10 +5,11 @@ from .database_missing import DatabaseMissingFix
 from .fix import Fix
 from .retired_model import RetiredModelFix
 from .rules import ResetBreaker, RestoreStops
-from .unknown_orders import UnknownOrdersFix
+from .unknown_orders import ConfirmBooksFix, UnknownOrdersFix
 
 FIXES: dict[str, type[Fix]] = {
     "books_differ": BooksDifferFix,
+    "confirm_books": ConfirmBooksFix,
     "database_missing": DatabaseMissingFix,
     "drawdown_breaker": ResetBreaker,
     "model_retired": RetiredModelFix,

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from homeassistant.components.repairs import RepairsFlowResult
+import probatio
 
 from ...common.problems import as_text
 from ...engine.reconciliation.comparison import Difference
 from ...engine.reconciliation.findings import both_sides
 from ..steps import async_form
 from .fix import Fix
+
+CONF_MAKE_GOOD = "make_good"
 
 
 class BooksDifferFix(Fix):
@@ -21,17 +24,19 @@ class BooksDifferFix(Fix):
         self, user_input: dict[str, Any] | None = None
     ) -> RepairsFlowResult:
         """Show both sides."""
-        runtime = self.runtime
-        if runtime is None or (reconciler := runtime.reconciler) is None:
-            return self.async_abort(reason="not_loaded")
+        runtime, reconciler = self.account
         findings = reconciler.findings
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
-            await self.async_run(runtime, reconciler.accept(self._shown))
+            make_good = answers.get(CONF_MAKE_GOOD, False)
+            await self.async_run(runtime, reconciler.accept(self._shown, make_good=make_good))
             # Ending the flow would delete the repair, also if something new has turned up.
             return await self.async_step_confirm() if findings.differences else self.done()
 
-        step = await async_form(self, "confirm", {}, user_input, submit)
+        fields = {}
+        if any(each.made_good().missing < each.missing for each in findings.differences):
+            fields[probatio.Optional(CONF_MAKE_GOOD, default=False)] = bool
+        step = await async_form(self, "confirm", fields, user_input, submit)
         if (texts := step.get("description_placeholders")) is not None:
             self._shown = findings.differences
             sides = as_text(both_sides(self._shown))

@@ -6,11 +6,13 @@ from typing import Any
 
 from homeassistant.components.repairs import RepairsFlow, RepairsFlowResult
 from homeassistant.config_entries import ConfigEntryState
+from homeassistant.data_entry_flow import AbortFlow
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 
 from ...common.errors import user_errors
 from ...const import DOMAIN
+from ...engine.reconciliation.reconciler import Reconciler
 from ...runtime import MagpieConfigEntry, Runtime
 from ..fields import FormError
 
@@ -41,6 +43,13 @@ class Fix(RepairsFlow, ABC):
         """The problem's own placeholders, for the text of a step."""
         issue = ir.async_get(self.hass).async_get_issue(DOMAIN, self.issue_id)
         return dict(issue.translation_placeholders or {}) if issue else {}
+
+    @property
+    def account(self) -> tuple[Runtime, Reconciler]:
+        """The running live portfolio and its reconciler. Without them the flow is aborted."""
+        if (runtime := self.runtime) is None or runtime.reconciler is None:
+            raise AbortFlow("not_loaded")
+        return runtime, runtime.reconciler
 
     async def async_step_init(self, user_input: dict[str, Any] | None = None) -> RepairsFlowResult:
         """Go to the first step. Its `user_input` is the issue's data, not an answer."""

@@ -3,14 +3,15 @@
 from typing import Any
 
 from homeassistant.components.repairs import RepairsFlowResult
+from homeassistant.helpers.selector import NumberSelector, NumberSelectorConfig, NumberSelectorMode
 import probatio
 
 from ...common.problems import as_text
-from ...engine.core.money import plain
+from ...engine.core.money import CENT, exact, plain, round_down
 from ...engine.core.orders import Order
 from ...engine.core.time import iso
 from ...engine.reconciliation.replay import Plan
-from ..fields import dropdown
+from ..fields import FormError, dropdown
 from ..steps import async_form
 from .fix import Fix
 
@@ -29,9 +30,7 @@ class UnknownOrdersFix(Fix):
         self, user_input: dict[str, Any] | None = None
     ) -> RepairsFlowResult:
         """Explain what has happened."""
-        runtime = self.runtime
-        if runtime is None or (reconciler := runtime.reconciler) is None:
-            return self.async_abort(reason="not_loaded")
+        runtime, reconciler = self.account
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
             self._transfer = answers[CONF_SHORTFALL] == TRANSFER
@@ -48,26 +47,52 @@ class UnknownOrdersFix(Fix):
     async def async_step_replay(
         self, user_input: dict[str, Any] | None = None
     ) -> RepairsFlowResult:
-        """Show the plan."""
-        runtime, plan = self.runtime, self._plan
-        if runtime is None or (reconciler := runtime.reconciler) is None:
-            return self.async_abort(reason="not_loaded")
+        """Show the plan, and have the owner confirm the cash and coins that it ends with."""
+        (runtime, reconciler), plan = self.account, self._plan
+        currency = runtime.portfolio.setup.currency
+        shown = {
+            asset: float(round_down(amount, CENT) if asset == currency else amount)
+            for asset, amount in plan.holdings.items()
+        }
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
-            await self.async_run(runtime, reconciler.replay(plan, transfer=self._transfer))
+            changed = {asset: exact(n) for asset, n in answers.items() if n != shown[asset]}
+            await self.async_run(runtime, reconciler.replay(plan, changed, transfer=self._transfer))
             # A second copy may have sent more meanwhile, and this repair is the only way out.
             return await self.async_step_confirm() if runtime.portfolio.halt.locked else self.done()
 
-        orders = [order for order, entries in plan.steps if entries or not order.final]
+        orders = [order for order, _ in plan.steps if order.fill.volume or not order.final]
+        withdrawn = [f"{plain(n)} {asset}" for asset, n in plan.withdrawn(currency).items()]
         texts = {
             "count": str(len(orders)),
             "limit": str(MAX_LISTED),
             "orders": as_text("\n".join(map(_line, orders[-MAX_LISTED:]))),
             "transferred": plain(plan.transferred),
             "topped_up": plain(plan.topped_up),
-            "currency": runtime.portfolio.setup.currency,
+            "withdrawn": as_text(", ".join(withdrawn) or f"0 {currency}"),
+            "currency": currency,
         }
-        return await async_form(self, "replay", {}, user_input, submit, placeholders=texts)
+        box = NumberSelector(NumberSelectorConfig(min=0, step="any", mode=NumberSelectorMode.BOX))
+        fields = {probatio.Required(asset, default=amount): box for asset, amount in shown.items()}
+        return await async_form(self, "replay", fields, user_input, submit, placeholders=texts)
+
+
+class ConfirmBooksFix(UnknownOrdersFix):
+    """Has the owner confirm books that came back, when there are no orders to replay."""
+
+    async def async_step_confirm(
+        self, user_input: dict[str, Any] | None = None
+    ) -> RepairsFlowResult:
+        """Read the account, and go on to the amounts."""
+        runtime, reconciler = self.account
+        self._transfer = True
+        try:
+            self._plan = await self.async_run(runtime, reconciler.plan_replay(transfer=True))
+        except FormError as error:
+            return self.async_abort(reason="failed", description_placeholders=error.placeholders)
+        if self._plan.steps:
+            return self.async_abort(reason="unknown_orders")
+        return await self.async_step_replay()
 
 
 def _line(order: Order) -> str:

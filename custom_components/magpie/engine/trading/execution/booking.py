@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from ...books.books import Books
 from ...books.flows import flow
 from ...books.trades import fill_entry
 from ...core.ledger import Entry, EntryKind, Posting
@@ -11,7 +12,7 @@ from ...core.orders import Fill, Order, Side
 from ...core.outcomes import Cause
 from ...core.records import Record, Row
 from ..state.keeper import Keeper
-from ..state.trader import Trader
+from ..state.trader import Role, Trader
 
 
 async def book_fill(
@@ -25,6 +26,8 @@ async def book_fill(
         return
     own = order if fill is order.fill else order._replace(fill=fill)
     entry = fill_entry(books, own, time, row.reason)
+    if trader.entrant.role is Role.HODLER and _topped_up(books):
+        entry = as_funding(books, entry, mids)
     if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
         cover = _cover(trader, order.sleeve, short, mids, time)
         remark = cover.note
@@ -38,6 +41,22 @@ async def book_fill(
     filled.message = with_overrun(filled)
     await keeper.post((books, entry), also=(order, filled, *also))
     row.fill, row.detail, row.message = filled.fill, filled.detail, filled.message
+
+
+def as_funding(books: Books, buy: Entry, mids: Mids) -> Entry:
+    """Charge what it costs to invest a top-up to that top-up, so that the return stays as it is.
+
+    The money before it has paid for its own purchase, and would otherwise pay a second time.
+    """
+    (posting,) = buy.postings
+    if posting.pair not in mids or books.equity(mids) is None:
+        return buy
+    return buy._replace(flow=flow(books, posting.cash + posting.volume * mids[posting.pair], mids))
+
+
+def _topped_up(books: Books) -> bool:
+    held = (holding for book in books.sleeves.values() for holding in book.holdings.values())
+    return any(holding.since < books.funded_at for holding in held)
 
 
 def with_overrun(row: Row) -> str:

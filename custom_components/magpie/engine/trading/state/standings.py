@@ -56,6 +56,12 @@ class Standings:
         if new and (hodler := self.of(self._hodler, mids)):
             await self._keeper.write(*(State(key, _HODLER_AT_JOIN, hodler.growth) for key in new))
 
+    async def restart_arms(self, mids: Mids) -> None:
+        """Measure the arms against the hodler from here, after its past has been rebuilt."""
+        arms = [t.id for t in self._traders if t.entrant.role is Role.ARM]
+        await self._keeper.write(*(State(key, _HODLER_AT_JOIN, None) for key in arms))
+        await self.mark_starts(mids)
+
     async def record(self, mids: Mids) -> None:
         """Store every standing, beside the prices."""
         standings = self.of_all(mids)

@@ -21,7 +21,8 @@ def _open(settings: VenueSettings) -> Exchange:
     prices = BitfinexPrices(session, settings.currency, settings.fees, clock)
     account = PaperAccount(session, settings.key, settings.secret)
     venue = BitfinexVenue(account, prices, clock)
-    return Exchange(prices, PaperVenue(prices, clock), venue, check_key=account.confirm)
+    paper = PaperVenue(prices, clock)
+    return Exchange(prices, paper, venue, check_key=account.confirm, wallets=account.wallets)
 
 
 KIND = VenueKind(Money.PAPER, ("USD",), _open, ASSUMED_FEES)

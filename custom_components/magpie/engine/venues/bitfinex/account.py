@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import ClientSession
 import orjson
 
+from ...core.account import Asset, Balance
 from ...core.endpoints import endpoint
 from ...core.errors import VenueError, VenueRefusalError
 from ...core.money import ZERO
@@ -60,12 +61,18 @@ class PaperAccount:
 
     async def free(self, asset: str) -> Decimal:
         """Return how much of a coin or a currency the exchange wallet can spend."""
-        wallets = await self.call("r/wallets")
+        return (await self.wallets()).get(asset, Balance()).free
+
+    async def wallets(self) -> dict[Asset, Balance]:
+        """Return the exchange wallets, by the everyday name of their coin or currency."""
+        wallets, found, prefix = await self.call("r/wallets"), {}, wallet_of("")
         with reading("wallets"):
             for kind, name, balance, _, available, *_ in wallets:
-                if (kind, name) == ("exchange", wallet_of(asset)):
-                    return Decimal(balance if available is None else available)
-        return ZERO
+                if kind == "exchange" and name.startswith(prefix):
+                    total = Decimal(balance)
+                    held = ZERO if available is None else total - Decimal(available)
+                    found[name.removeprefix(prefix)] = Balance(total, held)
+        return found
 
     async def _post(self, path: str, body: dict[str, Any]) -> list[Any]:
         if not (self._key.isascii() and self._key.isprintable()):
