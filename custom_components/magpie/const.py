@@ -36,6 +36,7 @@ CONF_SPAN: Final = "span"
 CONF_API: Final = "api"
 CONF_BASE_URL: Final = "base_url"
 CONF_MAX_PARALLEL: Final = "max_parallel"
+CONF_MAX_UNKNOWN_CALLS: Final = "max_unknown_calls"
 
 SUBENTRY_ARM: Final = "arm"
 SUBENTRY_PROVIDER: Final = "provider"

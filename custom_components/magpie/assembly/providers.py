@@ -17,13 +17,14 @@ from ..const import (
     CONF_BASE_URL,
     CONF_BUDGET,
     CONF_MAX_PARALLEL,
+    CONF_MAX_UNKNOWN_CALLS,
     CONF_PRICES,
     CONF_PROVIDER,
     SUBENTRY_PROVIDER,
 )
 from ..engine.core.money import exact
 from ..engine.core.time import WallClock
-from ..engine.llm.budget import DEFAULT_BUDGET_USD, Budget, month_around
+from ..engine.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS, Budget, month_around
 from ..engine.llm.dialects import Transports
 from ..engine.llm.prices import PriceTable
 from ..engine.llm.providers import Access, Api
@@ -90,6 +91,7 @@ async def async_open_switchboard(
         zone,
         await database.read(costs_since, start, end),
         await database.read(costs_since),
+        max_unknown_calls=int(entry.options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)),
         earlier=earlier,
     )
     return connect(hass, providers_of(entry), entry.options.get(CONF_PRICES, ""), budget)

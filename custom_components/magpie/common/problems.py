@@ -12,6 +12,7 @@ from ..const import DOMAIN
 from ..engine.core.events import Event, Problem, ProblemChange
 from ..engine.core.json import Json
 from ..engine.trading.portfolio import Portfolio
+from .key_prompts import async_ask_for_key
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Po
         if problem.repair:
             async_raise_repair(hass, entry, problem)
         if problem.kind in REAUTH_KINDS:
-            entry.async_start_reauth(hass, data={"problem": problem.kind, **problem.placeholders})
+            async_ask_for_key(hass, entry, {"problem": problem.kind, **problem.placeholders})
 
     async_clear_repairs(hass, entry)
     for problem in portfolio.problems.current:

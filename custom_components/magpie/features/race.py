@@ -1,11 +1,14 @@
 """Looks after the traders' models: what they cost, a refused key, and an arm's retired model."""
 
+from contextlib import suppress
 from functools import partial
 
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import callback
 
+from ..common.key_prompts import async_ask_for_key, async_stop_asking_for_key
 from ..const import CONF_PROVIDER
+from ..engine.core.errors import JournalError
 from ..engine.core.events import Event, Problem
 from ..engine.core.json import Json
 from ..engine.core.money import plain
@@ -13,6 +16,7 @@ from ..engine.core.records import PORTFOLIO, Row
 from ..engine.llm.budget import Budget
 from ..engine.llm.prices import PRICES_DATED
 from ..engine.llm.providers import Api
+from ..engine.store.database import Database
 from ..engine.strategies.expense import expected_cost
 from ..engine.trading.portfolio import Portfolio
 from ..engine.trading.views.diary import cost_view
@@ -30,6 +34,7 @@ def async_set_up_race(runtime: Runtime) -> None:
         if models := portfolio.brain.entrant.models:
             budget.brain_needs = expected_cost(portfolio.brain.strategy, models).known
         portfolio.keeper.on_transcript = budget.count
+        runtime.resources.push_async_callback(_async_store_unfinished, budget, runtime.database)
         runtime.coordinator.contributors.append(partial(_add_costs, budget))
     for name, connection in board.connections.items():
         # An AI task has no key here: its own integration asks for a new one.
@@ -52,20 +57,19 @@ def _add_costs(budget: Budget, state: Json) -> None:
 
 @callback
 def _ask_for_key(runtime: Runtime, provider: str, model: str) -> None:
-    runtime.entry.async_start_reauth(
-        runtime.hass, data={CONF_PROVIDER: provider, CONF_MODEL: model}
-    )
+    async_ask_for_key(runtime.hass, runtime.entry, {CONF_PROVIDER: provider, CONF_MODEL: model})
 
 
 @callback
 def _stop_asking_for_key(runtime: Runtime, provider: str, model: str) -> None:
-    def was_refused(data: Json) -> bool:
-        return (data.get(CONF_PROVIDER), data.get(CONF_MODEL)) == (provider, model)
+    async_stop_asking_for_key(runtime.hass, runtime.entry, provider)
 
-    flows = runtime.hass.config_entries.flow
-    for flow in flows.async_progress_by_init_data_type(dict, was_refused):
-        if flow["context"].get("entry_id") == runtime.entry.entry_id:
-            flows.async_abort(flow["flow_id"])
+
+async def _async_store_unfinished(budget: Budget, database: Database) -> None:
+    """Keep the calls whose jobs were cut short, since the provider may bill them."""
+    if budget.unstored:
+        with suppress(JournalError):
+            await database.write(budget.unstored)
 
 
 def _follow_arms(portfolio: Portfolio, event: Event | None = None) -> None:

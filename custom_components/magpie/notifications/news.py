@@ -57,7 +57,7 @@ _CAUSES = {
     Cause.REFUSED: "the model refused to answer",
     Cause.TRUNCATED: "the answer was cut off",
     Cause.MALFORMED: "the answer made no sense",
-    Cause.BUDGET: "the AI budget is spent",
+    Cause.BUDGET: "the AI budget allows no more calls",
     Cause.EMPTY_SLEEVE: "a sleeve had nothing to trade with",
     Cause.NOT_REACHED: "the price did not reach the order",
     Cause.INTERRUPTED: "cut short by a restart or a change of settings",

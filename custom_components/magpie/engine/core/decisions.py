@@ -8,12 +8,15 @@ from typing import Any, NamedTuple, Protocol
 from .cadence import Cadence
 from .ledger import SleeveBook
 from .market import Mids, Pair, Snapshot
-from .model import Answer, Attempt, Model, Models
+from .model import Answer, Attempt, Fallback, Model, Models
 from .money import ONE, ZERO
 from .orders import Side, Style
 from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
 from .records import Note, Row, State
+
+# The key in a row's detail that says which fallback decided, and why.
+FALLBACK = "fallback"
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +121,7 @@ class Decision(NamedTuple):
 
     With both, the outcome gets a row ahead of the trades: a part of the decider failed or held.
     `detail` is JSON for the diary, and `records` are stored together with the first row.
+    `model` is given where the model to name is not that of the last attempt.
     """
 
     outcome: Outcome | None
@@ -130,6 +134,23 @@ class Decision(NamedTuple):
     retry_after: float | None = None
     detail: Mapping[str, Any] | None = None
     records: Sequence[State | Note] = ()
+    model: str | None = None
+
+    @property
+    def decided_by(self) -> str | None:
+        """The model that answered or failed, if one was asked."""
+        return (self.model or self.attempts[-1].model) if self.attempts else None
+
+    def by_fallback(self, fallback: Fallback | None) -> Decision:
+        """Return it with the fallback that answered, if one did, in the detail of every row."""
+        if fallback is None:
+            return self
+        noted = {FALLBACK: fallback._asdict()}
+        proposals = [
+            each._replace(detail={**each.detail, **noted}) if each.detail else each
+            for each in self.proposals
+        ]
+        return self._replace(proposals=proposals, detail={**(self.detail or {}), **noted})
 
 
 def hold(reason: str, confidence: float | None = None) -> Decision:
@@ -157,10 +178,16 @@ def without_prices(pairs: Iterable[Pair]) -> Decision:
     return failed(Cause.NO_PRICES, f"There is no current price for {', '.join(pairs)}.")
 
 
+def answered(decision: Decision, answer: Answer) -> Decision:
+    """Credit a decision to the answer that it was made from."""
+    credited = decision._replace(attempts=answer.attempts, model=answer.model)
+    return credited.by_fallback(answer.fallback)
+
+
 def unanswered(answer: Answer) -> Decision:
     """Be unable to decide because the model gave no usable answer."""
     return failed(answer.cause or Cause.MALFORMED, answer.message)._replace(
-        attempts=answer.attempts, retry_after=answer.retry_after
+        attempts=answer.attempts, retry_after=answer.retry_after, model=answer.model
     )
 
 

@@ -47,6 +47,12 @@ def retries(connection: Connection, trader: str, period: Period) -> tuple[int, i
     return tried, recovered
 
 
+def deciding_models(connection: Connection, trader: str, period: Period) -> dict[str, int]:
+    """Count the decisions of each model that answered."""
+    rest = "AND model IS NOT NULL AND (outcome != 'failed' OR side IS NOT NULL) GROUP BY 1"
+    return dict(_select(connection, "model, count(DISTINCT decision)", trader, period, rest))
+
+
 def fills(connection: Connection, trader: str, period: Period) -> Iterator[Fill]:
     """Return what each trade settled."""
     rows = _select(connection, "*", trader, period, "AND fill IS NOT NULL")

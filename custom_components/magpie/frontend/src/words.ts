@@ -40,6 +40,7 @@ const OUTCOME_LOOKS: Record<Outcome, [string, Tone]> = {
 };
 const STATUS_LOOKS: Record<Status, [string, Tone]> = {
   active: [mdiPlayCircleOutline, "good"],
+  on_fallback: [mdiSwapHorizontal, "warning"],
   halted: [mdiStopCircle, "warning"],
   not_answering: [mdiAlertCircle, "bad"],
   failing: [mdiAlertCircle, "bad"],

@@ -71,7 +71,7 @@ def _plan(experiment: Json) -> Iterable[str]:
 def _results(traders: Sequence[Json]) -> str:
     rows = (
         (
-            *(trader["name"], trader["role"], trader["model"]),
+            *(trader["name"], trader["role"], _models(trader)),
             _percent(trader["return_pct"], "+"),
             _percent(trader["vs_hodl_pct"], "+") if trader["whole_period"] else "ran for a part",
             *(trader["trades"], f"{Decimal(trader['fees']):.2f}"),
@@ -81,6 +81,14 @@ def _results(traders: Sequence[Json]) -> str:
     head = "Trader", "Role", "Model", "Return", "Against the hodler", "Trades", "Fees"
     note = "Returns are time-weighted and after fees. Over a short period they are mostly luck."
     return _table("Results against the controls", head, rows, note)
+
+
+def _models(trader: Json) -> str:
+    """Name the models that really decided, and how often, unless it was only its own."""
+    counts = trader["decided_by"]
+    if counts.keys() <= {trader["model"]}:
+        return str(trader["model"])
+    return ", ".join(f"{model} ({count})" for model, count in counts.items())
 
 
 def _grades(traders: Sequence[Json]) -> str:

@@ -114,6 +114,7 @@ def _conduct(connection: Connection, trader: str, period: Period) -> Json:
         "fees": plain(sum(fees, ZERO)),
         "outcomes": {str(outcome): outcomes[outcome] for outcome in Outcome},
         "causes": causes,
+        "decided_by": periods.deciding_models(connection, trader, period),
         "retries": tried,
         "recovered": recovered,
         "failed_calls": periods.failed_calls(connection, trader, period),

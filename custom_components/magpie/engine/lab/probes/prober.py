@@ -93,7 +93,7 @@ class Prober:
             "time": iso(self._portfolio.clock.now()),
             "strategy": self._strategy.name,
             "sleeve": self._sleeve.name,
-            "model": decision.attempts[-1].model if decision.attempts else self.decider.label,
+            "model": decision.decided_by or self.decider.label,
             "expected": scenario.expected,
             "answer": answer,
             "verdict": verdict,

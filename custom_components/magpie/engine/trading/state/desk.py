@@ -115,6 +115,12 @@ class TimedDesk(Desk):
         moment = now + max(RETRY_AFTER, wait or 0)
         return int(moment) if moment < self._timetable.after(turn.slot) else None
 
+    def ask_again(self, failure: Row, now: float) -> None:
+        """Make a failed turn due at once, unless it has a retry coming."""
+        # Going back to an older slot would make those after it due again.
+        slot = failure.slot if failure.slot == self.last_slot else None
+        self.retry = self.retry or (now, Turn(slot, failure.tries + 1))
+
     def start_over(self, now: float) -> None:
         """Make the latest slot the next to run, whatever came before."""
         self.last_slot = self.retry = None

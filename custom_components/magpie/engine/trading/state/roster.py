@@ -10,7 +10,7 @@ from ...core.orders import Kind, Side, Style
 from ...core.outcomes import SETUP_CAUSES, Cause, Outcome
 from ...core.ports import Saved
 from ...core.records import Row, State, Valuation
-from .desk import TimedDesk, Turn
+from .desk import TimedDesk
 from .keeper import Keeper
 from .ticket import Ticket
 from .trader import Role, Trader
@@ -41,10 +41,8 @@ def restore(trader: Trader, saved: Saved, now: float) -> None:
             desk.start_over(now)
         # A start may follow a new key or model, and the user should see at once if it works.
         failure = trader.failures.get(name)
-        if failure and failure.cause in SETUP_CAUSES and not desk.retry:
-            # Going back to an older slot would make those after it due again.
-            slot = failure.slot if failure.slot == desk.last_slot else None
-            desk.retry = now, Turn(slot, failure.tries + 1)
+        if failure and failure.cause in SETUP_CAUSES:
+            desk.ask_again(failure, now)
 
 
 async def enrol(keeper: Keeper, traders: Sequence[Trader], stake: Decimal) -> None:

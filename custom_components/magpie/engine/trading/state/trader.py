@@ -9,15 +9,16 @@ from decimal import Decimal
 from enum import StrEnum
 
 from ...books.books import Books
-from ...core.decisions import Decider, Sleeve
+from ...core.decisions import FALLBACK, Decider, Sleeve
 from ...core.market import Pair
-from ...core.model import Models
+from ...core.model import Fallback, Model, Models
 from ...core.money import ONE, ZERO
-from ...core.outcomes import SETUP_CAUSES, Cause, Obstacle, Origin, Outcome
+from ...core.outcomes import MODEL_CAUSES, PASSING_CAUSES, Cause, Obstacle, Origin, Outcome
 from ...core.ports import Venue
 from ...core.records import Row
 from ...core.time import DAY
 from ...deciders.fault import Fault
+from ...llm.fallback import connection_of
 from ...market.feeds.catalog import feed_named
 from ...strategies.strategy import Strategy
 from .desk import Desk, FundedDesk, TimedDesk
@@ -25,6 +26,8 @@ from .order_books import BookReader
 from .ticket import Ticket
 
 _UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
+# Failures that are usually of a whole provider or key, so that any of its models shows their end.
+_PROVIDER_CAUSES = MODEL_CAUSES & (PASSING_CAUSES | {Cause.BAD_KEY, Cause.NO_CREDIT, Cause.BUDGET})
 
 
 class Role(StrEnum):
@@ -72,6 +75,7 @@ class Trader:
         self.decider: Decider = entrant.fault or entrant.strategy.build_decider(entrant.models)
         self.book_reader = self.decider if isinstance(self.decider, BookReader) else None
         self.timeframes = {*self.decider.timeframes, *self.strategy.risk.timeframes}
+        self.zone = zone
         self.venue = venue
         self.books = books
         self.pairs: tuple[Pair, ...] = ()
@@ -94,11 +98,20 @@ class Trader:
         self.trading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # By sleeve, the failures that nothing since has shown to be over.
         self.failures: dict[str, Row] = {}
+        # By sleeve, the decisions of fallbacks for a model that has not answered since.
+        self.fallbacks: dict[str, Row] = {}
+        # Sleeves that were asked again because their provider works. A failure then is their own.
+        self._asked_again: set[str] = set()
 
     @property
     def is_arm(self) -> bool:
         """Whether it only races, as all but the brain do."""
         return self.entrant.role is not Role.BRAIN
+
+    def model_of(self, sleeve: str) -> Model | None:
+        """Return the model that a sleeve asks."""
+        models = self.entrant.models
+        return self.desks[sleeve].sleeve.model_in(models) if models else None
 
     def free_cash(self, sleeve: str) -> Decimal:
         """Return a sleeve's cash, less what its buys in flight have reserved."""
@@ -127,17 +140,58 @@ class Trader:
             return
         if row.outcome is Outcome.FAILED and row.cause is not Cause.ORDER_UNKNOWN:
             self.failures[row.sleeve] = row
-        elif self.failures and (row.outcome not in _UNASKED or row.side):
-            self.failures = {
-                sleeve: failure
-                for sleeve, failure in self.failures.items()
-                if not self._disproves(row, failure)
+            self.fallbacks.pop(row.sleeve, None)
+        elif (self.failures or row.model) and (row.outcome not in _UNASKED or row.side):
+            self._follow_fallbacks(row)
+            if row.model:
+                self._asked_again.discard(row.sleeve)
+            for failure in list(self.failures.values()):
+                if self._disproves(row, failure):
+                    self._clear(failure, row)
+
+    def _follow_fallbacks(self, answered: Row) -> None:
+        if not (answered.model and (model := self.model_of(answered.sleeve))):
+            return
+        fallback, models = fallback_in(answered), self.entrant.models
+        # After a change of model, the rows from before say nothing about the new one.
+        if fallback and models and fallback.instead_of in (models.fast.label, models.deep.label):
+            self.fallbacks[answered.sleeve] = answered
+        elif self.fallbacks:
+            self.fallbacks = {
+                sleeve: row
+                for sleeve, row in self.fallbacks.items()
+                if sleeve != answered.sleeve
+                and not (self.model_of(sleeve) == model and answered.time > row.time)
             }
 
     def _disproves(self, answered: Row, failure: Row) -> bool:
         if answered.sleeve == failure.sleeve:
             return answered.decision is None or answered.decision != failure.decision
-        # The fast model answering says nothing about whether the deep one was retired.
-        depths = {self.desks[row.sleeve].sleeve.deep for row in (answered, failure)}
-        comparable = len(depths) == 1 or failure.cause not in SETUP_CAUSES
-        return comparable and answered.time > failure.time
+        if answered.time <= failure.time:
+            return False
+        if failure.cause not in MODEL_CAUSES and failure.cause is not Cause.NO_QUORUM:
+            return True
+        working, failing = self.model_of(answered.sleeve), self.model_of(failure.sleeve)
+        if not (answered.model and working and failing) or fallback_in(answered):
+            return False
+        if failure.sleeve in self._asked_again or self.desks[failure.sleeve].retry:
+            return working == failing
+        return working == failing or (
+            failure.cause in _PROVIDER_CAUSES and connection_of(working) is connection_of(failing)
+        )
+
+    def _clear(self, failure: Row, answered: Row) -> None:
+        """Drop a failure. If another sleeve showed its end, its own has yet to decide."""
+        del self.failures[failure.sleeve]
+        desk = self.desks[failure.sleeve]
+        # A forced turn that met an outage is never tried again.
+        owed = failure.slot is not None or failure.cause not in PASSING_CAUSES
+        elsewhere = answered.sleeve != failure.sleeve
+        if owed and elsewhere and failure.cause in _PROVIDER_CAUSES and isinstance(desk, TimedDesk):
+            self._asked_again.add(failure.sleeve)
+            desk.ask_again(failure, answered.time)
+
+
+def fallback_in(row: Row) -> Fallback | None:
+    """Return the fallback that made a row's decision, if one did."""
+    return Fallback(**row.detail[FALLBACK]) if row.detail and FALLBACK in row.detail else None

@@ -28,7 +28,7 @@ class Diarist:
         row = self._keeper.new_row(trader.id, desk.sleeve.name, time, turn.slot)
         row.tries, row.origin, row.detail = turn.tries, turn.origin, decision.detail
         if decision.attempts:
-            row.decision, row.model = row.id, decision.attempts[-1].model
+            row.decision, row.model = row.id, decision.decided_by
             if seen:
                 row.missing = [name for name in seen.feeds if name not in seen.snapshot.readings]
                 if None in seen.snapshot.books.values():

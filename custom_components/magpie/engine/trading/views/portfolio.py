@@ -6,6 +6,7 @@ from typing import Any
 from ...core.json import Json, amount, moment, percent
 from ...core.ledger import Holding
 from ...core.market import Mids, Pair
+from ...core.model import Fallback
 from ...core.money import ZERO, plain, round_down
 from ...core.outcomes import MODEL_CAUSES, Origin, Outcome
 from ...core.records import Row
@@ -13,7 +14,7 @@ from ...core.time import iso
 from ..portfolio import Portfolio
 from ..state.desk import Desk
 from ..state.roster import PROFILE, profiles
-from ..state.trader import Trader
+from ..state.trader import Trader, fallback_in
 from .standstill import latest_rows, standstill
 
 # Of rows from one moment, the one that the user most needs to see comes last.
@@ -45,15 +46,16 @@ def trader_view(portfolio: Portfolio, trader: Trader) -> Json:
     mids = portfolio.market.mids
     standing = portfolio.standings.of(trader, mids)
     status, cause = _status(portfolio, trader)
+    fallback = _fallback(trader) if status == "on_fallback" else None
     return {
         "id": trader.id,
         "name": trader.entrant.name,
         "role": trader.entrant.role,
-        "model": trader.decider.label,
+        "model": fallback.model if fallback else trader.decider.label,
         "strategy": trader.strategy.name,
         "status": status,
         "status_reason": cause,
-        "status_message": _status_message(trader, cause),
+        "status_message": fallback.message if fallback else _status_message(trader, cause),
         "own_rules": trader.entrant.own_rules,
         "joined": iso(portfolio.keeper.state[trader.id][PROFILE]["joined"]),
         "equity": plain(standing.equity) if standing else None,
@@ -91,7 +93,14 @@ def _status(portfolio: Portfolio, trader: Trader) -> tuple[str, str | None]:
         return "failing", trader.entrant.fault.cause
     if failure := newest(trader.failures.values()):
         return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
+    if fallback := _fallback(trader):
+        return "on_fallback", fallback.cause
     return "active", None
+
+
+def _fallback(trader: Trader) -> Fallback | None:
+    row = newest(trader.fallbacks.values())
+    return fallback_in(row) if row else None
 
 
 def _status_message(trader: Trader, cause: str | None) -> str | None:

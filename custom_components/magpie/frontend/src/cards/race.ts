@@ -145,7 +145,7 @@ function chartData({ times, traders, trades }: Curves, portfolio: Portfolio): Ch
     unable: traders[id]?.unable.map((cause, index) =>
       cause && traders[id]?.return_pct[index] !== null ? causeWords(cause) : null,
     ),
-    dead: id in traders && status !== "active" && status !== "halted",
+    dead: id in traders && !["active", "on_fallback", "halted"].includes(status),
   }));
   const marks = trades.map(({ index, action, pairs }) => {
     const coins = Object.entries(pairs).map(
