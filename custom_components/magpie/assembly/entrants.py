@@ -23,7 +23,9 @@ from ..const import (
     RULES,
     SUBENTRY_ARM,
 )
+from ..engine.core.cadence import Cadence
 from ..engine.core.errors import RefusalError
+from ..engine.core.market import Pair
 from ..engine.core.outcomes import Cause
 from ..engine.deciders.fault import Fault
 from ..engine.llm.client import ModelSet
@@ -32,6 +34,7 @@ from ..engine.llm.switchboard import Switchboard
 from ..engine.strategies.loader import find_strategy
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.state.trader import Entrant, Role
+from .market_options import CONF_PINNED
 
 type Finder = Callable[[str], Awaitable[Strategy]]
 
@@ -62,9 +65,14 @@ def models_of(board: Switchboard, trader: Mapping[str, Any], *, brain: bool = Fa
     return board.models(trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain)
 
 
+def chosen_pairs(options: Mapping[str, Any]) -> list[Pair]:
+    """Return the pairs that a portfolio always has: its own, and the pinned ones."""
+    return list(dict.fromkeys((*options[CONF_PAIRS], *options.get(CONF_PINNED, ()))))
+
+
 def check_pairs(entry: ConfigEntry, strategy: Strategy) -> None:
     """Raise RefusalError if a strategy leaves none of the portfolio's coins to trade."""
-    strategy.check_pairs(entry.options[CONF_PAIRS], entry.data[CONF_CURRENCY])
+    strategy.check_pairs(chosen_pairs(entry.options), entry.data[CONF_CURRENCY])
 
 
 def refusal_text(error: RefusalError) -> str:
@@ -76,10 +84,12 @@ async def async_entrants(entry: ConfigEntry, board: Switchboard, find: Finder) -
     """Return the brain and then the arms. Only finding no strategy for the brain stops the lot."""
     shared = await find(entry.options[CONF_STRATEGY])
     brain = Entrant(Role.BRAIN, entry.title, Role.BRAIN, with_decider(shared, entry.options))
-    entrants = [brain := _equipped(brain, entry.options, board)]
+    entrants = [brain := _equipped(entry, brain, entry.options, board)]
     for subentry in entry.get_subentries_of_type(SUBENTRY_ARM):
         arm = await _async_arm(entry, subentry, shared, find)
-        entrants.append(_beside(brain, arm if arm.fault else _equipped(arm, subentry.data, board)))
+        if not arm.fault:
+            arm = _beside(brain, _equipped(entry, arm, subentry.data, board))
+        entrants.append(arm)
     return entrants
 
 
@@ -90,7 +100,7 @@ async def _async_arm(
     arm, strategy = Entrant(subentry.subentry_id, subentry.title, Role.ARM, shared), shared
     try:
         if name := subentry.data.get(CONF_STRATEGY):
-            check_pairs(entry, strategy := await find(name))
+            strategy = await find(name)
     except RefusalError as error:
         # Its sleeves keep its books in shape.
         idle = Strategy(str(name), LLM, strategy.sleeves)
@@ -100,10 +110,14 @@ async def _async_arm(
     )
 
 
-def _equipped(entrant: Entrant, settings: Mapping[str, Any], board: Switchboard) -> Entrant:
-    if not entrant.strategy.needs_model:
-        return entrant
+def _equipped(
+    entry: ConfigEntry, entrant: Entrant, settings: Mapping[str, Any], board: Switchboard
+) -> Entrant:
+    """Give a trader its models. One that cannot run gets a fault, and keeps sleeves and stops."""
     try:
+        check_pairs(entry, entrant.strategy)
+        if not entrant.strategy.needs_model:
+            return entrant
         models = models_of(board, settings, brain=entrant.role is Role.BRAIN)
         chain = [
             choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
@@ -122,7 +136,13 @@ def _faulty(entrant: Entrant, settings: Mapping[str, Any], error: RefusalError) 
 
 
 def _beside(brain: Entrant, arm: Entrant) -> Entrant:
-    """Bench an arm that would only pay to repeat the brain. Rules of its own make it a rival."""
+    """Bench an arm that would only repeat the brain, or never trade. Its own rules make a rival."""
+    strategy = arm.strategy
+    if strategy.only_watches and not (strategy.needs_model or arm.own_rules):
+        # One row a day is enough to say so.
+        sleeves = tuple(replace(sleeve, cadence=Cadence("day")) for sleeve in strategy.sleeves)
+        why = "The brain's strategy only observes. To trade, this arm needs one of its own."
+        return replace(arm, strategy=replace(strategy, sleeves=sleeves), stands_aside=why)
     if not (brain.models and arm.models) or arm.strategy != brain.strategy:
         return arm
     if identity(arm.models.fast.label) != identity(brain.models.fast.label):

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 from homeassistant.const import PERCENTAGE, UnitOfTime
 
 from ..engine.core.money import ZERO, exact
-from ..engine.core.policy import MODEL_STOP, NO_POLICY, Distance, Measure, TrailingStop
+from ..engine.core.policy import MODEL_STOP, Distance, Measure, TrailingStop
 from ..engine.core.time import HOUR
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.state.trader import Entrant
@@ -44,7 +44,7 @@ COMMON_RULES: Final = {
     ),
 }
 
-# What going live offers to a strategy that has no rules of its own.
+# What guards real money, unless its owner declines, where a strategy has no cap on its buys.
 GUARDED: Final = {
     CONF_STOPS: True,
     "max_trade_pct": 20,
@@ -91,5 +91,15 @@ def on_chosen_coins(entrants: Iterable[Entrant]) -> list[Entrant]:
 
 
 def has_limits(strategy: Strategy, options: Mapping[str, Any]) -> bool:
-    """Say whether any rule at all would guard a trader."""
-    return with_rules(strategy, options).risk != NO_POLICY
+    """Say whether anything would keep a trader from putting all it has into one buy."""
+    return (with_rules(strategy, options).risk.largest_buy_pct or 100) < 100
+
+
+def guarded_limits(strategy: Strategy, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the limits of the guarded set that neither the strategy nor the options have."""
+    policy = with_rules(strategy, options).risk
+    return {
+        name: GUARDED[name]
+        for name, rule in COMMON_RULES.items()
+        if name in GUARDED and not getattr(policy, rule.key)
+    }

@@ -8,7 +8,7 @@ from homeassistant.const import CONF_MODEL, CONF_NAME
 from homeassistant.helpers.selector import TextSelector, TextSelectorConfig
 import probatio
 
-from ..assembly.entrants import check_pairs, refusal_text, with_decider
+from ..assembly.entrants import with_decider
 from ..const import (
     CONF_DECIDER,
     CONF_PROVIDER,
@@ -18,12 +18,17 @@ from ..const import (
     RULES,
     SUBENTRY_ARM,
 )
-from ..engine.core.errors import RefusalError
 from ..engine.core.tasks import side_by_side
 from ..engine.llm.cost import Cost
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.state.trader import Role
-from .fields import FormError, async_check_strategy, async_strategy_selector, dropdown
+from .fields import (
+    FormError,
+    async_check_fit,
+    async_check_strategy,
+    async_strategy_selector,
+    dropdown,
+)
 from .models import Catalogue
 from .pasted_arms import CONF_ARMS, MAX_ARMS, read_arms
 from .saving import add_subentry
@@ -153,10 +158,7 @@ class ArmFlow(ConfigSubentryFlow):
     async def _async_strategy(self, data: Mapping[str, Any]) -> Strategy:
         entry = self._get_entry()
         strategy = await async_check_strategy(self.hass, {**entry.options, **data}[CONF_STRATEGY])
-        try:
-            check_pairs(entry, strategy)
-        except RefusalError as error:
-            raise FormError("bad_strategy", refusal_text(error)) from error
+        await async_check_fit(self.hass, strategy, {**entry.data, **entry.options})
         return with_decider(strategy, data)
 
     def _finish(self, cost: Mapping[str, str]) -> SubentryFlowResult:

@@ -30,6 +30,7 @@ from .access import access_fields, access_from, without_key
 from .fields import (
     SECRET,
     FormError,
+    async_check_fit,
     async_check_strategy,
     async_provider_label,
     async_strategy_selector,
@@ -61,6 +62,13 @@ class BrainSteps(ConfigFlow):
         ]
         self._cost: dict[str, str] = {}
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The data and options that the entry would have if the flow ended now, merged."""
+        if self.source == SOURCE_USER:
+            return self.data | self.options
+        return {**self._get_reconfigure_entry().data, **self._changed_options()}
+
     async def async_brain_fields(self) -> dict[Any, Any]:
         """Return the fields that `async_choose_brain` reads."""
         strategies = await async_strategy_selector(self.hass)
@@ -75,10 +83,10 @@ class BrainSteps(ConfigFlow):
     async def async_choose_brain(self, answers: Mapping[str, Any]) -> ConfigFlowResult:
         """Go on to the model, to a rule in its place, or straight to the end."""
         self._strategy = await async_check_strategy(self.hass, answers[CONF_STRATEGY])
+        await async_check_fit(self.hass, self._strategy, self.settings)
         self.options[CONF_STRATEGY] = answers[CONF_STRATEGY]
-        cadences = (sleeve.cadence for sleeve in self._strategy.sleeves)
-        if self._strategy.observe_only and any(each and each.brisk for each in cadences):
-            # A rule that follows the brain's strategy would fill the diary and never trade.
+        if self._strategy.only_watches:
+            # A rule that follows the brain's strategy would only stand aside.
             self.subentries = [s for s in self.subentries if s["subentry_type"] != SUBENTRY_ARM]
         if not self._strategy.needs_model:
             return await self.async_finish()
@@ -145,8 +153,7 @@ class BrainSteps(ConfigFlow):
         for subentry in self.subentries:
             if subentry["subentry_type"] == SUBENTRY_PROVIDER:
                 save_provider(self.hass, entry, subentry["title"], subentry["data"])
-        kept = {key: value for key, value in entry.options.items() if key not in _BRAIN_KEYS}
-        self.hass.config_entries.async_update_entry(entry, options=kept | self.options)
+        self.hass.config_entries.async_update_entry(entry, options=self._changed_options())
         start_again(self.hass, entry)
         reason = "model_changed" if self._cost else "reconfigure_successful"
         return self.async_abort(reason=reason, description_placeholders=self._cost)
@@ -184,6 +191,10 @@ class BrainSteps(ConfigFlow):
         return await async_form(
             self, "reauth_confirm", fields, user_input, submit, placeholders=texts
         )
+
+    def _changed_options(self) -> dict[str, Any]:
+        before = self._get_reconfigure_entry().options
+        return {key: before[key] for key in before if key not in _BRAIN_KEYS} | self.options
 
     def _catalogue(self) -> Catalogue:
         if self.source != SOURCE_USER:

@@ -18,13 +18,14 @@ from homeassistant.helpers.selector import (
     TextSelectorType,
 )
 
-from ..assembly.entrants import async_find_strategy
+from ..assembly.entrants import async_find_strategy, chosen_pairs
+from ..assembly.market_options import CONF_DYNAMIC
 from ..assembly.portfolio import open_exchange
 from ..common.paths import folder
 from ..common.problems import as_text
 from ..const import CONF_PAIRS
-from ..engine.core.errors import VenueError
-from ..engine.core.market import Pair, pair_named
+from ..engine.core.errors import RefusalError, VenueError
+from ..engine.core.market import Listing, Pair, currency_of, pair_named
 from ..engine.core.time import WallClock
 from ..engine.strategies.loader import StrategyError, strategy_names
 from ..engine.strategies.strategy import Strategy
@@ -93,6 +94,22 @@ async def async_check_strategy(hass: HomeAssistant, name: str) -> Strategy:
         raise FormError("bad_strategy", str(error)) from error
 
 
+async def async_check_fit(
+    hass: HomeAssistant, strategy: Strategy, settings: Mapping[str, Any]
+) -> None:
+    """Raise FormError if a strategy names a coin that a portfolio so set up would not have."""
+    pairs, currency = chosen_pairs(settings), settings[CONF_CURRENCY]
+    try:
+        strategy.check_pairs(pairs, currency)
+        if settings.get(CONF_DYNAMIC) and strategy.pairs_outside(pairs, currency):
+            # Any listed coin may come in by its rank.
+            pairs += await _async_listings(hass, settings)
+        strategy.check_every_pair(pairs, currency)
+    except RefusalError as error:
+        text = (await async_texts(hass, "exceptions"))[f"{error.key}.message"]
+        raise FormError("bad_strategy", text.format_map(error.placeholders)) from error
+
+
 async def async_check_pairs(
     hass: HomeAssistant, settings: Mapping[str, Any], names: Iterable[str], field: str = CONF_PAIRS
 ) -> list[Pair]:
@@ -100,13 +117,21 @@ async def async_check_pairs(
     pairs = list(dict.fromkeys(pair_named(name, settings[CONF_CURRENCY]) for name in names))
     if not 1 <= len(pairs) <= MAX_PAIRS:
         raise FormError("pair_count", str(MAX_PAIRS), field)
+    if any(currency_of(pair) != settings[CONF_CURRENCY] for pair in pairs):
+        raise FormError("other_currency", settings[CONF_CURRENCY], field)
+    listings = await _async_listings(hass, settings)
+    if unknown := [pair for pair in pairs if pair not in listings]:
+        raise FormError("unknown_pair", ", ".join(unknown), field)
+    return pairs
+
+
+async def _async_listings(
+    hass: HomeAssistant, settings: Mapping[str, Any]
+) -> Mapping[Pair, Listing]:
     exchange = open_exchange(hass, settings, WallClock())
     try:
-        listings = await exchange.prices.listings()
+        return await exchange.prices.listings()
     except VenueError as error:
         raise FormError("cannot_connect", str(error)) from error
     finally:
         await exchange.close()
-    if unknown := [pair for pair in pairs if pair not in listings]:
-        raise FormError("unknown_pair", ", ".join(unknown), field)
-    return pairs

@@ -27,9 +27,11 @@ async def up_to_the_stake(hass, stand_ins, *source, strategy=STRATEGY):
 
 
 async def go_live(hass, stand_ins, **stake):
-    """Add a live portfolio, and let it trade."""
+    """Add a live portfolio, with no guards but those asked for, and let it trade."""
     step = await up_to_the_stake(hass, stand_ins)
-    step = await answers(hass, step, {"stake": 300, **stake}, CONFIRM)
+    step = await answers(
+        hass, step, {"stake": 300, "stops": False, "guarded": False, **stake}, CONFIRM
+    )
     await switch_halt(hass, "off")
     return step["result"]
 

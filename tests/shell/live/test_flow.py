@@ -24,14 +24,13 @@ async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins,
     step = await up_to_the_stake(hass, stand_ins)
     assert step["step_id"] == "live_stake_unguarded"
 
-    step = await answers(hass, step, {"stake": 250, "guarded": True})
+    step = await answers(hass, step, {"stake": 250})
     texts = step["description_placeholders"]
     assert (texts["stake"], texts["maker_fee"], texts["taker_fee"]) == (
         "250.00 EUR",
         "0.22",
         "0.38",
     )
-    assert texts["guards"] == "**No stop-loss will be placed.** A risk policy applies."
     step = await answers(hass, step, {"confirmation": "yes"})
     assert step["errors"] == {"confirmation": "not_confirmed"}
     entry = (await answers(hass, step, {"confirmation": " real money"}))["result"]
@@ -39,18 +38,9 @@ async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins,
     shown = await action(hass, "get_state")
     assert (shown["halted"], shown["traders"][0]["cash"], shown["holdings"]) == (True, "250", [])
     assert shown["reconciliation"]["agreed"]
-    assert (entry.options["stops"], entry.options["max_trade_pct"]) == (False, 20)
+    assert (entry.options["stops"], entry.options["max_trade_pct"]) == (True, 20)
     assert [call["validate"] for call in kraken.calls("AddOrder")] == ["true", "true"]
     assert (await action(hass, "reconcile"))["unassigned"] == {"BTC": "1", "EUR": "750"}
-
-
-async def test_the_last_page_says_that_stops_are_on_and_limits_are_not(hass, stand_ins):
-    step = await answers(
-        hass, await up_to_the_stake(hass, stand_ins), {"stake": 250, "stops": True}
-    )
-
-    guards = step["description_placeholders"]["guards"]
-    assert guards == "Stop-losses will rest at Kraken. **No limit applies to its buys.**"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +77,7 @@ async def test_it_stops_at_what_it_cannot_learn_and_at_a_wrong_clock(hass, krake
 
 async def test_the_stake_must_fit_the_account_and_the_minimums(hass, stand_ins, kraken):
     kraken.owner_trades("ETH/EUR", "buy", "0.1", limit=2000)
-    step = await up_to_the_stake(hass, stand_ins, strategy="risk: {max_trade_pct: 10}")
+    step = await up_to_the_stake(hass, stand_ins, strategy="risk: {max_trade_pct: 50}")
     assert step["step_id"] == "live_stake"
 
     step = await answers(hass, step, {"stake": 900})
@@ -111,7 +101,7 @@ async def test_it_copies_a_paper_portfolio_but_not_its_books(hass, stand_ins, kr
     await settle(hass)
 
     step = await run_config_flow(hass, "kraken_live", key_of(kraken), {}, {})
-    entry = (await answers(hass, step, {"stake": 100, "stops": True}, CONFIRM))["result"]
+    entry = (await answers(hass, step, {"stake": 100, "guarded": False}, CONFIRM))["result"]
 
     assert entry.title == "Magpie live"
     assert {**entry.options, **fees} == {**paper.options, "stops": True}

@@ -12,7 +12,7 @@ from ..core.outcomes import Cause
 from ..core.time import DAY, format_duration
 from ..market.history import DEPTH
 from ..market.indicators import ema
-from .kind import DeciderKind
+from .kind import DeciderKind, even_part
 
 _NO_CHANGE = hold("Everything above its average is held, and nothing else is.")
 
@@ -73,4 +73,5 @@ KIND = DeciderKind(
         probatio.Optional("timeframe"): validators.timeframe,
         probatio.Optional("span"): validators.whole_number(2, DEPTH),
     },
+    least_buy=even_part,
 )

@@ -7,7 +7,7 @@ from ..core.decisions import Decision, Proposal, Situation, propose, without_pri
 from ..core.market import Pair
 from ..core.money import ZERO
 from ..core.orders import Side
-from .kind import DeciderKind
+from .kind import DeciderKind, even_part
 
 
 class Hodl:
@@ -41,4 +41,4 @@ def _shortfalls(situation: Situation, pairs: Sequence[Pair]) -> dict[Pair, Decim
     return {pair: part - cost for pair, cost in spent.items() if cost < part}
 
 
-KIND = DeciderKind(lambda *_: Hodl())
+KIND = DeciderKind(lambda *_: Hodl(), least_buy=even_part)

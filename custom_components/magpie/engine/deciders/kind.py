@@ -2,15 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from ..core.decisions import Decider, Sleeve
 from ..core.errors import RefusalError
 from ..core.model import Model, Models
+from ..core.policy import Policy
 
 
 def _one_call(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
     return [sleeve.model_in(models)]
+
+
+def _whole_sleeve(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    return sleeve
+
+
+def even_part(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    """Return the `least_buy` of a decider that spreads a sleeve over its pairs."""
+    return sleeve / pairs
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +30,8 @@ class DeciderKind:
 
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
     `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
+    `least_buy` returns the share of equity that must be worth an order if it is to work, given a
+    sleeve's share and the number of pairs. With `picks_stops` it can name a stop's distance.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
@@ -26,6 +39,8 @@ class DeciderKind:
     needs_model: bool = False
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
     asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
+    least_buy: Callable[[Mapping[str, Any], Policy, Decimal, int], Decimal] = _whole_sleeve
+    picks_stops: bool = False
 
 
 def required(models: Models | None) -> Models:

@@ -85,4 +85,4 @@ class Llm:
         return decision._replace(attempts=answer.attempts) if decision else unanswered(answer)
 
 
-KIND = DeciderKind(lambda _, models: Llm(required(models)), needs_model=True)
+KIND = DeciderKind(lambda _, models: Llm(required(models)), needs_model=True, picks_stops=True)

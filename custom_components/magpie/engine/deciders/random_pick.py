@@ -7,6 +7,8 @@ from ..core.decisions import Decision, Proposal, Situation, hold, propose
 from ..core.orders import Side
 from .kind import DeciderKind
 
+LEAST_PCT, MOST_PCT = 20, 50
+
 
 class RandomPick:
     """Buys, sells or holds with equal odds. The same trader and slot always draw the same."""
@@ -22,8 +24,10 @@ class RandomPick:
             return hold("The draw said hold.")
         held = [pair for pair in situation.book.holdings if situation.position(pair)]
         pair = dice.choice(held if side is Side.SELL and held else situation.pairs)
-        fraction = Decimal(dice.randint(20, 50)) / 100
+        fraction = Decimal(dice.randint(LEAST_PCT, MOST_PCT)) / 100
         return propose(Proposal(side, pair, fraction, f"The draw said {side}."))
 
 
-KIND = DeciderKind(lambda *_: RandomPick())
+KIND = DeciderKind(
+    lambda *_: RandomPick(), least_buy=lambda _, risk, sleeve, pairs: sleeve * LEAST_PCT / 100
+)

@@ -187,5 +187,6 @@ KIND = DeciderKind(
         probatio.Optional("reflection_model"): probatio.All(str, probatio.Length(1, 200)),
     },
     needs_model=True,
+    picks_stops=True,
     asks_daily=_reflections,
 )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.account import Account, Balance, Key
 from ..core.errors import VenueError, VenueRefusalError
 from ..core.market import Fees, Listing, Pair, Quote
-from ..core.money import CENT, round_down, split
+from ..core.money import CENT, round_down
 from ..core.orders import Kind, Order, Side
 from ..core.ports import Prices
 from ..core.time import Clock
@@ -65,11 +65,11 @@ async def survey(account: Account, prices: Prices, currency: str, pairs: Sequenc
     return Survey(cash, fees, listings, quotes)
 
 
-def smallest_stake(strategy: Strategy, found: Survey) -> Decimal:
-    """Return the stake with which each sleeve can afford the minimum order in every pair."""
-    dearest = max(_smallest_order(found, pair) for pair in found.quotes)
-    parts = split(Decimal(1), strategy.shares).values()
-    return round_down(dearest / min(part for part in parts if part), CENT) + CENT
+def smallest_stake(strategy: Strategy, found: Survey, currency: str) -> Decimal:
+    """Return the stake with which a strategy's buys reach the minimum order in all its pairs."""
+    pairs = strategy.pairs_in(currency) or found.quotes
+    dearest = max(_smallest_order(found, pair) for pair in pairs)
+    return round_down(dearest / strategy.least_buy(len(pairs)), CENT) + CENT
 
 
 async def try_orders(account: Account, found: Survey, clock: Clock) -> None:

@@ -11,7 +11,10 @@ from homeassistant.config_entries import (
 from homeassistant.const import CONF_CURRENCY, CONF_NAME
 import probatio
 
+from ...assembly.entrants import chosen_pairs
 from ...assembly.kept import Kept, async_find_kept
+from ...assembly.market_options import CONF_DYNAMIC, CONF_PINNED
+from ...common.paths import folder
 from ...common.venue import is_live
 from ...const import (
     CONF_DATABASE,
@@ -22,12 +25,23 @@ from ...const import (
     CONF_TAKER_FEE,
     CONF_VENUE,
 )
+from ...engine.books.books import Books
+from ...engine.books.checkpoint import saved_books
+from ...engine.core.errors import JournalError
 from ...engine.core.market import coin_of
 from ...engine.reconciliation.preflight import Survey, survey
+from ...engine.store import copies, reads
 from ...engine.trading.state.trader import Role
 from ...engine.venues.catalog import VENUES
 from ..exchange_key import KEY_FIELDS
-from ..fields import COINS, async_check_pairs, async_check_strategy, dropdown
+from ..fields import (
+    COINS,
+    FormError,
+    async_check_fit,
+    async_check_pairs,
+    async_check_strategy,
+    dropdown,
+)
 from ..paper import DEFAULT_COINS, DEFAULT_NAME
 from ..steps import async_form
 from .fields import kept_selector, labelled, preflight
@@ -43,6 +57,7 @@ class PortfolioSteps(KeySteps):
 
     found: Survey
     kept: Kept | None = None
+    kept_books: Books | None = None
     _source: ConfigEntry | None = None
 
     async def async_step_kraken_live(
@@ -85,6 +100,7 @@ class PortfolioSteps(KeySteps):
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
             self._source = papers.get(answers.get(CONF_COPY_FROM, NOTHING))
             self.kept = kept.get(answers.get(CONF_DATABASE, NOTHING))
+            self.kept_books = await self._async_read_books(self.kept) if self.kept else None
             return await self.async_step_live_portfolio()
 
         fields: dict[Any, Any] = {}
@@ -120,8 +136,14 @@ class PortfolioSteps(KeySteps):
                 await self._async_copy(source)
             pairs = await async_check_pairs(self.hass, self.data, answers[CONF_PAIRS])
             self.options[CONF_PAIRS] = pairs
+            if names := answers.get(CONF_PINNED):
+                pinned = await async_check_pairs(self.hass, self.data, names, CONF_PINNED)
+                self.options[CONF_PINNED] = pinned
             await self.async_survey()
-            return await (self.async_finish() if source else self.async_choose_brain(answers))
+            if not source:
+                return await self.async_choose_brain(answers)
+            await async_check_fit(self.hass, self._strategy, self.settings)
+            return await self.async_finish()
 
         coins = list(map(coin_of, source.options[CONF_PAIRS])) if source else DEFAULT_COINS
         fields: dict[Any, Any] = {probatio.Required(CONF_NAME, default=self._free_name()): str}
@@ -131,13 +153,19 @@ class PortfolioSteps(KeySteps):
                 usual = source.data[CONF_CURRENCY]
             fields[probatio.Required(CONF_CURRENCY, default=usual)] = dropdown(currencies)
         fields[probatio.Required(CONF_PAIRS, default=coins)] = COINS
+        shown = {}
         if not source:
             fields |= await self.async_brain_fields()
-        return await async_form(self, "live_portfolio", fields, user_input, submit, last_step=False)
+        elif pins := source.options.get(CONF_PINNED):
+            fields[probatio.Optional(CONF_PINNED)] = COINS
+            shown[CONF_PINNED] = list(map(coin_of, pins))
+        return await async_form(
+            self, "live_portfolio", fields, user_input, submit, suggested=shown, last_step=False
+        )
 
     async def async_survey(self) -> None:
         """Read the account and the market as they are now. Raises FormError."""
-        currency, pairs = self.data[CONF_CURRENCY], self.options[CONF_PAIRS]
+        currency, pairs = self.data[CONF_CURRENCY], chosen_pairs(self.options)
         async with preflight(self.hass, self.data) as (account, prices):
             self.found = await survey(account, prices, currency, pairs)
 
@@ -155,10 +183,20 @@ class PortfolioSteps(KeySteps):
             for subentry in self.subentries
         ]
 
+    async def _async_read_books(self, kept: Kept) -> Books:
+        def read() -> Books:
+            with copies.opened(folder(self.hass, kept.file)) as connection:
+                return saved_books(Role.BRAIN, reads.saved(connection))
+
+        try:
+            return await self.hass.async_add_executor_job(read)
+        except (JournalError, ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise FormError("books_unreadable", str(error), CONF_DATABASE) from error
+
     async def _async_copy(self, source: ConfigEntry) -> None:
-        await async_check_strategy(self.hass, source.options[CONF_STRATEGY])
-        # A live key reads its own fees.
-        paper_only = CONF_MAKER_FEE, CONF_TAKER_FEE
+        self._strategy = await async_check_strategy(self.hass, source.options[CONF_STRATEGY])
+        # A live key reads its own fees, and real money buys only coins that the form has shown.
+        paper_only = CONF_MAKER_FEE, CONF_TAKER_FEE, CONF_PINNED, CONF_DYNAMIC
         self.options = {key: held for key, held in source.options.items() if key not in paper_only}
         self.subentries = [
             ConfigSubentryData(

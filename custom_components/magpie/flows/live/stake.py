@@ -1,23 +1,27 @@
 """The last steps of going live: the stake and its guards, the checklist, and the user's word."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from homeassistant.config_entries import ConfigFlowResult
+from homeassistant.config_entries import SOURCE_USER, ConfigFlowResult
 from homeassistant.const import CONF_CURRENCY
 import probatio
 
-from ...assembly.rules import CONF_STOPS, GUARDED, has_limits, with_rules
+from ...assembly.entrants import with_decider
+from ...assembly.rules import CONF_STOPS, guarded_limits, has_limits, with_rules
 from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
 from ...engine.core.money import CENT, plain, round_down
 from ...engine.core.time import WallClock
 from ...engine.reconciliation.preflight import smallest_stake, try_orders
+from ...engine.strategies.strategy import Strategy
 from ...services.trading import MAX_AMOUNT
 from ...texts import async_texts
-from ..fields import FormError, async_check_strategy, cents, number_box
+from ..fields import FormError, cents, number_box
 from ..steps import async_form
 from .fields import preflight
 from .portfolio import VENUE, PortfolioSteps
+from .terms import balances_of, limits_of, terms_of
 
 CONF_GUARDED = "guarded"
 CONF_CONFIRMATION = "confirmation"
@@ -28,10 +32,13 @@ class LiveSteps(PortfolioSteps):
     """Nothing is created until the preflight has passed and the user has confirmed."""
 
     async def async_finish(self) -> ConfigFlowResult:
-        """Go on to the stake, now that there is a brain."""
-        if self.data.get(CONF_VENUE) != VENUE:
+        """Go on to the stake, now that there is a brain, or to a new strategy's guards."""
+        if self.settings[CONF_VENUE] != VENUE:
             return await super().async_finish()
-        self._strategy = await async_check_strategy(self.hass, self.options[CONF_STRATEGY])
+        if self.source != SOURCE_USER:
+            if self.options[CONF_STRATEGY] == self._get_reconfigure_entry().options[CONF_STRATEGY]:
+                return await super().async_finish()
+            return await self.async_step_live_guards()
         if self._has_limits():
             return await self.async_step_live_stake()
         return await self.async_step_live_stake_unguarded()
@@ -40,14 +47,13 @@ class LiveSteps(PortfolioSteps):
         self, user_input: dict[str, Any] | None = None
     ) -> ConfigFlowResult:
         """Choose the stake and the stops."""
-        return await self._async_stake_form("live_stake", user_input, {})
+        return await self._async_stake_form("live_stake", user_input)
 
     async def async_step_live_stake_unguarded(
         self, user_input: dict[str, Any] | None = None
     ) -> ConfigFlowResult:
-        """Do the same for a strategy with no risk policy, and offer one."""
-        offer = {probatio.Required(CONF_GUARDED, default=False): bool}
-        return await self._async_stake_form("live_stake_unguarded", user_input, offer)
+        """Do the same for a strategy with no cap on its buys, which gets the guarded set."""
+        return await self._async_stake_form("live_stake_unguarded", user_input)
 
     async def async_step_live_confirm(
         self, user_input: dict[str, Any] | None = None
@@ -61,43 +67,64 @@ class LiveSteps(PortfolioSteps):
         """Do the same for kept books, which have their stake already."""
         return await self._async_confirm_form("live_reattach", user_input)
 
+    async def async_step_live_guards(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Choose the guards for a live portfolio's new strategy."""
+
+        async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            self.options |= self._guards(answers)
+            return await self.async_step_live_terms()
+
+        fields, texts = self._guard_fields(), await self._async_offer()
+        return await async_form(
+            self, "live_guards", fields, user_input, submit, placeholders=texts, last_step=False
+        )
+
+    async def async_step_live_terms(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Show what the new strategy may do, and change to it once that is confirmed."""
+        finish, texts = super().async_finish, {"guards": await self._async_terms()}
+        return await async_form(
+            self, "live_terms", {}, user_input, lambda _: finish(), placeholders=texts
+        )
+
     async def _async_stake_form(
-        self, step_id: str, user_input: dict[str, Any] | None, extra: dict[Any, Any]
+        self, step_id: str, user_input: dict[str, Any] | None
     ) -> ConfigFlowResult:
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
+            guards = self._guards(answers)
+            await self.async_survey()
             if not self.kept:
                 self.data[CONF_STAKE] = cents(answers[CONF_STAKE])
-                await self._async_check_stake(Decimal(self.data[CONF_STAKE]))
+                self._check_stake(Decimal(self.data[CONF_STAKE]), guards)
+            async with preflight(self.hass, self.data) as (account, _):
+                await try_orders(account, self.found, WallClock())
             self.data[CONF_SOLE_ACCOUNT] = answers[CONF_SOLE_ACCOUNT]
-            if answers.get(CONF_GUARDED):
-                self.options |= GUARDED
-            self.options[CONF_STOPS] = answers[CONF_STOPS]
+            self.options |= guards
             confirm = self.async_step_live_reattach if self.kept else self.async_step_live_confirm
             return await confirm()
 
         # No default, so that nobody stakes a sum by clicking through.
         stake = number_box(1, MAX_AMOUNT, 0.01, self.data[CONF_CURRENCY])
-        # Nor should clicking through cancel the stops that kept books have at the exchange.
-        stops = self.options.get(CONF_STOPS, False) or bool(self.kept and self.kept.has_stops)
         fields = {
             **({} if self.kept else {probatio.Required(CONF_STAKE): stake}),
-            probatio.Required(CONF_STOPS, default=stops): bool,
-            **extra,
+            **self._guard_fields(),
             probatio.Required(CONF_SOLE_ACCOUNT, default=False): bool,
         }
+        usual = self._guards({CONF_STOPS: True, CONF_GUARDED: not self._has_limits()})
+        texts = self._figures(usual) | await self._async_offer()
         return await async_form(
-            self, step_id, fields, user_input, submit, placeholders=self._figures(), last_step=False
+            self, step_id, fields, user_input, submit, placeholders=texts, last_step=False
         )
 
-    async def _async_check_stake(self, stake: Decimal) -> None:
-        await self.async_survey()
-        figures = self._figures()
+    def _check_stake(self, stake: Decimal, guards: Mapping[str, Any]) -> None:
+        figures = self._figures(guards)
         if stake > self.found.cash:
             raise FormError("stake_too_large", figures["cash"], CONF_STAKE)
-        if stake < smallest_stake(self._strategy, self.found):
+        if stake < self._smallest_stake(guards):
             raise FormError("stake_too_small", figures["smallest"], CONF_STAKE)
-        async with preflight(self.hass, self.data) as (account, _):
-            await try_orders(account, self.found, WallClock())
 
     async def _async_confirm_form(
         self, step_id: str, user_input: dict[str, Any] | None
@@ -114,33 +141,48 @@ class LiveSteps(PortfolioSteps):
                 description="live",
             )
 
-        texts = self._figures() | {
-            "guards": await self._async_guards(),
-            "stake": f"{self.data[CONF_STAKE]} {self.data[CONF_CURRENCY]}",
+        currency = self.data[CONF_CURRENCY]
+        stake = f"{self.data[CONF_STAKE]} {currency}"
+        texts = self._figures({}) | {
+            "guards": await self._async_terms(),
+            "stake": balances_of(self.kept_books, currency) if self.kept_books else stake,
             "words": CONFIRMATION,
         }
         fields = {probatio.Required(CONF_CONFIRMATION): str}
         return await async_form(self, step_id, fields, user_input, submit, placeholders=texts)
 
     def _has_limits(self) -> bool:
-        return has_limits(self._strategy, self.options | {CONF_STOPS: False})
+        return has_limits(self._strategy, self.settings)
 
-    async def _async_guards(self) -> str:
-        """Say what will guard the money, as a box on the page before is easily missed."""
-        texts = await async_texts(self.hass, "common")
-        stops = with_rules(self._strategy, self.options).risk.has_stops
-        return " ".join(
-            (
-                texts["guard_stops" if stops else "guard_no_stops"],
-                texts["guard_limits" if self._has_limits() else "guard_no_limits"],
-            )
-        )
+    def _guard_fields(self) -> dict[Any, Any]:
+        names = [CONF_STOPS] if self._has_limits() else [CONF_STOPS, CONF_GUARDED]
+        return {probatio.Required(name, default=True): bool for name in names}
 
-    def _figures(self) -> dict[str, str]:
+    def _guards(self, answers: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the options that the boxes stand for."""
+        limits = guarded_limits(self._strategy, self.settings) if answers.get(CONF_GUARDED) else {}
+        return limits | {CONF_STOPS: answers[CONF_STOPS]}
+
+    def _running(self, guards: Mapping[str, Any]) -> Strategy:
+        """Return the strategy as the brain will run it, once these options are added."""
+        settings = {**self.settings, **guards}
+        return with_rules(with_decider(self._strategy, settings), settings)
+
+    async def _async_offer(self) -> dict[str, str]:
+        policy = self._running(guarded_limits(self._strategy, self.settings)).risk
+        return {"limits": limits_of(policy, await async_texts(self.hass, "common"))}
+
+    async def _async_terms(self) -> str:
+        return terms_of(self._running({}), self.settings, await async_texts(self.hass, "common"))
+
+    def _smallest_stake(self, guards: Mapping[str, Any]) -> Decimal:
+        return smallest_stake(self._running(guards), self.found, self.data[CONF_CURRENCY])
+
+    def _figures(self, guards: Mapping[str, Any]) -> dict[str, str]:
         found, currency = self.found, self.data[CONF_CURRENCY]
         return {
             "cash": f"{round_down(found.cash, CENT):.2f} {currency}",
-            "smallest": f"{smallest_stake(self._strategy, found):.2f} {currency}",
+            "smallest": f"{self._smallest_stake(guards):.2f} {currency}",
             "maker_fee": plain(found.fees.maker * 100),
             "taker_fee": plain(found.fees.taker * 100),
         }

@@ -44,7 +44,7 @@ class CoinOptions(Section):
                 raise FormError("floor_above_top", field=CONF_SELL_FLOOR)
             names = answers.get(CONF_PINNED)
             pinned = names and await async_check_pairs(self.hass, entry.data, names, CONF_PINNED)
-            return self.save(answers | ranks | {CONF_PINNED: pinned or []})
+            return await self.async_save_coins(answers | ranks | {CONF_PINNED: pinned or []})
 
         fields: dict[Any, Any] = {probatio.Optional(CONF_PINNED): COINS}
         if not is_simulated(entry):

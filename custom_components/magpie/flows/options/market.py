@@ -23,7 +23,7 @@ class MarketOptions(Section):
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
             pairs = await async_check_pairs(self.hass, entry.data, answers[CONF_PAIRS])
-            return self.save(answers | {CONF_PAIRS: pairs})
+            return await self.async_save_coins(answers | {CONF_PAIRS: pairs})
 
         coins = list(map(coin_of, entry.options[CONF_PAIRS]))
         fields: dict[Any, Any] = {probatio.Required(CONF_PAIRS, default=coins): COINS}

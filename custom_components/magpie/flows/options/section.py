@@ -1,9 +1,15 @@
 """The base of each page of options."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from homeassistant.config_entries import ConfigFlowResult, OptionsFlow
+
+from ...assembly.entrants import async_find_strategy
+from ...const import CONF_STRATEGY
+from ...engine.strategies.loader import StrategyError
+from ..fields import async_check_fit
 
 
 class Section(OptionsFlow):
@@ -14,3 +20,16 @@ class Section(OptionsFlow):
         gone = set(dropped)
         kept = {key: value for key, value in self.config_entry.options.items() if key not in gone}
         return self.async_create_entry(data=kept | dict(changed))
+
+    async def async_save_coins(self, changed: Mapping[str, Any]) -> ConfigFlowResult:
+        """End the flow, or raise FormError if a trader's strategy would no longer fit."""
+        entry = self.config_entry
+        traders = entry.options, *(subentry.data for subentry in entry.subentries.values())
+        for name in dict.fromkeys(filter(None, (each.get(CONF_STRATEGY) for each in traders))):
+            # A broken file has a repair of its own.
+            with suppress(StrategyError):
+                strategy = await async_find_strategy(self.hass, name)
+                await async_check_fit(
+                    self.hass, strategy, {**entry.data, **entry.options, **changed}
+                )
+        return self.save(changed)

@@ -17,7 +17,7 @@ from .forecast import BLEND, MODEL, MOMENTUM, Forecast, Outlook, blend
 from .grades import grade, score_of
 from .momentum import momentum_forecast
 from .questions import ask_forecasts
-from .terms import OPTIONS, Terms
+from .terms import OPTIONS, Terms, least_buy
 from .tuning import tuned
 
 # Keys of a trader's state. FORECASTS is also the kind of the notes that journal them all.
@@ -140,5 +140,6 @@ KIND = DeciderKind(
         probatio.Optional("volume_floor_usd"): validators.real(100_000, 10**12),
     },
     needs_model=True,
+    least_buy=least_buy,
     asks_daily=_asks_daily,
 )

@@ -9,7 +9,7 @@ from ...core.time import format_duration
 from ..briefing import tradable_pairs
 from ..kind import DeciderKind
 from .forecast import MOMENTUM, Forecast, Outlook
-from .terms import OPTIONS, Terms
+from .terms import OPTIONS, Terms, least_buy
 
 STEPS = 6
 STEPS_AHEAD = 3
@@ -62,4 +62,4 @@ class Momentum:
         return self.terms.decide(situation, outlooks, self.terms.min_confidence)
 
 
-KIND = DeciderKind(lambda options, _: Momentum(Terms(**options)), OPTIONS)
+KIND = DeciderKind(lambda options, _: Momentum(Terms(**options)), OPTIONS, least_buy=least_buy)

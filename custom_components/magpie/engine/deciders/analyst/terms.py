@@ -1,6 +1,6 @@
 """When a forecast is worth a trade, and how large that trade is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -11,6 +11,7 @@ from ...core import validators
 from ...core.decisions import Decision, Proposal, Situation, hold, propose
 from ...core.money import ONE, exact
 from ...core.orders import Side
+from ...core.policy import Policy
 from ...core.time import MINUTE
 from .forecast import MODEL, Outlook
 
@@ -86,6 +87,12 @@ class Terms:
             reason = f"Momentum alone expects {_figures(outlook)}."
         confidence, detail = outlook.blended.confidence, self.detail([outlook], bar)
         return Proposal(side, outlook.pair, fraction, reason, confidence, detail=detail)
+
+
+def least_buy(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    """Return the share of equity that a buy takes at the confidence bar, or at full with no bar."""
+    terms = Terms(**{key: options[key] for key in ("size_pct", "min_confidence") if key in options})
+    return terms.size_pct / 100 * exact(terms.min_confidence or 1.0)
 
 
 def _figures(outlook: Outlook) -> str:

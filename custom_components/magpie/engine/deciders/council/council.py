@@ -10,6 +10,7 @@ from ...core.model import Model, Models
 from ...core.money import ONE
 from ...core.orders import Side
 from ...core.outcomes import Cause, Outcome
+from ...core.policy import Policy
 from ...core.tasks import side_by_side
 from ..briefing import TIMEFRAMES, tradable_pairs
 from ..kind import DeciderKind, required
@@ -122,8 +123,14 @@ def _asks(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequenc
     return [seat.model_in(models, deep=sleeve.deep) for seat in charter.seats] * charter.pairs
 
 
+def _least_buy(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    charter: Charter = options["charter"]
+    return charter.threshold * (risk.max_position_pct or 100) / 100
+
+
 KIND = DeciderKind(
     lambda options, models: Council(options["charter"], required(models)),
     needs_model=True,
+    least_buy=_least_buy,
     asks=_asks,
 )

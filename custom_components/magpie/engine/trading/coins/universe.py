@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ...core.errors import RefusalError, VenueError
+from ...core.errors import VenueError
 from ...core.events import Activity, Problem
 from ...core.market import Pair
+from ...core.money import plain
 from ...core.records import PORTFOLIO, State
 from ...core.time import MINUTE
 from ...market.market import Market
@@ -68,8 +69,8 @@ class Universe:
         self.top = TopCoins(dynamic, keeper, market.prices, currency) if dynamic else None
         self.apply()
         for trader in traders:
-            if self._fixed.keys().isdisjoint(trader.pairs):
-                raise RefusalError("no_pairs_in_common", strategy=trader.strategy.name)
+            if not trader.entrant.fault:
+                trader.strategy.check_pairs(self._fixed, currency)
 
     def apply(self) -> None:
         """Give each trader its pairs, and track those and all that are held or on order."""
@@ -82,7 +83,8 @@ class Universe:
                 pair
                 for pair in (self._base if trader.entrant.role is Role.HODLER else allowed)
                 if not narrowed or pair in narrowed
-            )
+                # One that was narrowed to nothing buys nothing, but must get as far as saying so.
+            ) or tuple(self._base)
         own = (pair for trader in self._traders for pair in trader.pairs)
         timeframes = (size for trader in self._traders for size in trader.timeframes)
         self._market.track((*self.shared, *own, *self._held()), timeframes)
@@ -138,6 +140,36 @@ class Universe:
             held = self._traders[0].books.volumes
             closed = [_unavailable(pair) for pair in market.closed if pair in held]
             self._keeper.problems.report(_KEY, *closed, *self._unpriced(market.closed))
+        working = [t for t in self._traders if not (t.entrant.fault or t.entrant.stands_aside)]
+        found = (*map(self._missing_pairs, working), *map(self._limits_too_tight, working))
+        self._keeper.problems.report("fit", *filter(None, found))
+
+    def _missing_pairs(self, trader: Trader) -> Problem | None:
+        """Name the pairs of a strategy that it will never get. Any listed one may come by rank."""
+        listings = self._market.listings
+        if (trader.is_arm and not trader.entrant.own_rules) or (self.top and not listings):
+            return None
+        possible = {*self._fixed, *(listings if self.top else ())}
+        if not (missing := trader.strategy.pairs_outside(possible, self._currency)):
+            return None
+        texts = {"strategy": trader.strategy.name, "pairs": ", ".join(missing)}
+        return Problem("pairs_missing", texts, trader.id, repair=True, arm=trader.is_arm)
+
+    def _limits_too_tight(self, trader: Trader) -> Problem | None:
+        """Say so if a trader could afford an order, but its caps are under the smallest one."""
+        market, cap = self._market, trader.strategy.risk.largest_buy_pct
+        if not cap or (equity := trader.books.equity(market.mids)) is None:
+            return None
+        fee = trader.strategy.orders.worst_fee(market.prices.fees)
+        costs = (
+            market.listings[pair].smallest_cost(market.mids[pair]) * (1 + fee)
+            for pair in trader.pairs
+            if pair in market.listings and pair in market.mids
+        )
+        if not equity * cap / 100 < min(costs, default=0) <= equity:
+            return None
+        texts, arm = {"trader": trader.entrant.name, "cap": plain(cap)}, trader.is_arm
+        return Problem("limits_too_tight", texts, trader.id, repair=not arm, arm=arm)
 
     def _unpriced(self, closed: Collection[Pair]) -> list[Problem]:
         """Return a problem for each open pair whose price or candles the brain keeps lacking."""

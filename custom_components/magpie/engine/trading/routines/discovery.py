@@ -124,8 +124,7 @@ async def forget_discoveries(trader: Trader, keeper: Keeper, universe: Universe)
 
 def discovers(trader: Trader) -> bool:
     """Say whether a trader looks for pairs. One that is narrowed to some coins does not."""
-    strategy = trader.strategy
-    return bool(strategy.options.get("discovery")) and not strategy.pairs
+    return trader.strategy.discovers
 
 
 def _millions(volume: float) -> str:

@@ -16,6 +16,8 @@ _STOPS_EVERYONE = {
     "no_prices": Cause.NO_PRICES,
     "exits_failed": Cause.INTERNAL_ERROR,
 }
+# Its subject is the one trader that it stops.
+_STOPS_ONE = "limits_too_tight"
 _STOPS_THE_BRAIN = _STOPS_EVERYONE | {
     "exchange_bad_key": Cause.VENUE_BAD_KEY,
     "account_unreadable": "account_unreadable",
@@ -29,13 +31,15 @@ _STOPS_THE_BRAIN = _STOPS_EVERYONE | {
 
 def standstill(portfolio: Portfolio, trader: Trader) -> str | None:
     """Return why a trader could not trade at this moment, whatever it decided."""
+    problems = portfolio.problems.current
     kinds = {
         problem.kind
-        for problem in portfolio.problems.current
+        for problem in problems
         if problem.kind != "exits_failed" or problem.subject.startswith(f"{trader.id}/")
     }
     reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
-    return next((reason for kind, reason in reasons.items() if kind in kinds), None)
+    own = (p.kind for p in problems if (p.kind, p.subject) == (_STOPS_ONE, trader.id))
+    return next((reason for kind, reason in reasons.items() if kind in kinds), next(own, None))
 
 
 def latest_rows(portfolio: Portfolio, trader: Trader, sleeve: str) -> Iterator[Row]:

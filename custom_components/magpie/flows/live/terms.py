@@ -1,0 +1,97 @@
+"""Words what a live brain may buy and what guards its money, from the strategy that will run."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from homeassistant.const import CONF_CURRENCY
+
+from ...assembly.entrants import chosen_pairs
+from ...assembly.market_options import CONF_DYNAMIC, CONF_TOP
+from ...assembly.rules import CONF_DISCOVERY
+from ...const import CONF_SOLE_ACCOUNT
+from ...engine.books.books import Books
+from ...engine.core.market import coin_of
+from ...engine.core.money import plain
+from ...engine.core.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+from ...engine.core.time import format_duration
+from ...engine.strategies.strategy import Strategy
+from ...engine.trading.routines.discovery import MAX_DISCOVERED
+
+# The name of a text under `common`, and the values for its numbered placeholders.
+type Line = tuple[str, *tuple[object, ...]]
+
+_CAPS = ("max_trade_pct", "max_position_pct", "max_exposure_pct", "max_daily_spend_pct")
+
+
+def terms_of(strategy: Strategy, settings: Mapping[str, Any], texts: Mapping[str, str]) -> str:
+    """Return a list in Markdown. `settings` are an entry's data and options, merged."""
+    lines = [*_money(strategy, settings), *_exits(strategy), *_limits(strategy.risk)]
+    return "\n".join(f"- {_worded(line, texts)}" for line in lines)
+
+
+def limits_of(policy: Policy, texts: Mapping[str, str]) -> str:
+    """Return a policy's limits as one paragraph."""
+    return " ".join(_worded(line, texts) for line in _limits(policy))
+
+
+def balances_of(books: Books, currency: str) -> str:
+    """Return the cash and each coin in some books."""
+    coins = (f"{plain(volume)} {coin_of(pair)}" for pair, volume in books.volumes.items())
+    return ", ".join((f"{books.cash:.2f} {currency}", *coins))
+
+
+def _worded(line: Line, texts: Mapping[str, str]) -> str:
+    name, *values = line
+    written = (plain(value) if isinstance(value, Decimal) else value for value in values)
+    return texts[f"terms_{name}"].format_map({f"value{n}": v for n, v in enumerate(written, 1)})
+
+
+def _money(strategy: Strategy, settings: Mapping[str, Any]) -> Iterator[Line]:
+    named = strategy.pairs_in(settings[CONF_CURRENCY])
+    yield "coins", ", ".join(map(coin_of, named or chosen_pairs(settings)))
+    if settings.get(CONF_DYNAMIC) and not named:
+        yield "top_coins", settings[CONF_TOP]
+    if settings.get(CONF_DISCOVERY) and strategy.discovers:
+        yield "found_coins", MAX_DISCOVERED
+    if strategy.observe_only:
+        yield ("observe_only",)
+    if settings.get(CONF_SOLE_ACCOUNT):
+        yield ("deposits",)
+
+
+def _exits(strategy: Strategy) -> Iterator[Line]:
+    policy = strategy.risk
+    candles = format_duration(policy.atr_timeframe)
+    if (stop := policy.stop_loss) is None:
+        yield ("no_stop",)
+    elif stop.measure is Measure.ATR_MULTIPLE:
+        yield "stop_atr", stop.value, candles
+    elif strategy.picks_stops:
+        yield "stop_model", 100 * NEAREST_STOP, 100 * FARTHEST_STOP, 100 * stop.value
+    else:
+        yield "stop", 100 * stop.value
+    if trailing := policy.trailing_stop:
+        name = "trailing_after" if trailing.after else "trailing"
+        yield name, 100 * trailing.distance, 100 * trailing.after
+    if partial := policy.partial_take_profit:
+        yield "partial_profit", 100 * partial.fraction, 100 * partial.at
+    if profit := policy.take_profit:
+        if profit.measure is Measure.ATR_MULTIPLE:
+            yield "profit_atr", profit.value, candles
+        else:
+            yield "profit", 100 * profit.value
+
+
+def _limits(policy: Policy) -> Iterator[Line]:
+    if policy.largest_buy_pct is None:
+        yield ("no_cap",)
+    for name in (*_CAPS, "max_open_positions", "max_drawdown_pct", "min_news_count"):
+        if value := getattr(policy, name):
+            yield name, value
+    if policy.one_position_per_coin:
+        yield ("one_position_per_coin",)
+    if policy.cooldown:
+        yield "cooldown", format_duration(policy.cooldown)
+    if multiple := policy.atr_spike_multiplier:
+        yield "atr_spike", multiple, format_duration(policy.atr_timeframe)
