@@ -38,8 +38,7 @@ class Market:
     """One pair. `candles` holds rows by interval in minutes; other intervals are made up.
 
     Setting `price` is a trade at that price, which fills resting limits and fires stops.
-    `level_cost` is what each level of the book is worth. `false_ticker` has factors by which
-    the ticker alone misstates its fields `a`, `b` and `c`.
+    `level_cost` is what each level of the book is worth.
     """
 
     key: str
@@ -54,7 +53,6 @@ class Market:
     candles: dict = field(default_factory=dict)
     level_cost: Decimal = Decimal(20_000)
     day_volume: Decimal = Decimal(900)
-    false_ticker: dict = field(default_factory=dict)
     on_move: Callable | None = field(default=None, repr=False)
 
     def __post_init__(self):

@@ -1,7 +1,6 @@
 """Kraken's public endpoints."""
 
 from datetime import UTC, datetime
-from decimal import Decimal
 from email.utils import formatdate
 
 from aiohttp import web
@@ -95,14 +94,10 @@ class PublicSide:
 
     def _pair_ticker(self, market, query):
         price = f"{market.price:f}"
-        true = {"a": market.ask, "b": market.bid, "c": market.price}
-        ask, bid, last = (
-            f"{n * Decimal(market.false_ticker.get(k, 1)):f}" for k, n in true.items()
-        )
         return {
-            "a": [ask, "1", "1.000"],
-            "b": [bid, "1", "1.000"],
-            "c": [last, "0.01"],
+            "a": [f"{market.ask:f}", "1", "1.000"],
+            "b": [f"{market.bid:f}", "1", "1.000"],
+            "c": [price, "0.01"],
             "v": [f"{market.day_volume / 3:.1f}", f"{market.day_volume:.1f}"],
             **{name: [price, price] for name in "plh"},
             "t": [3000, 9000],
