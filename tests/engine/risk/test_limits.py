@@ -100,6 +100,18 @@ async def test_a_limit_in_time_runs_out(risk, cause, hours):
     assert (await replay.ask(buy()))[0].outcome == "traded"
 
 
+@pytest.mark.parametrize("risk", ["cooldown: 3h", "max_daily_spend_pct: 10"])
+async def test_a_trade_dated_a_year_ahead_does_not_hold_a_limit_for_that_year(risk):
+    replay = await Replay().open(risk)
+    true_time = replay.clock.time
+    replay.clock.time += 365 * 86_400
+    assert endings(await replay.ask(buy()))[-1][0] == "traded"
+    assert endings(await replay.ask(sell())) == [("traded", None)]
+    replay.clock.time = true_time + 2 * 86_400
+
+    assert (await replay.ask(buy()))[0].outcome == "traded"
+
+
 async def test_too_few_headlines_block_buys_and_save_the_call_only_with_nothing_held():
     replay = await Replay().open("min_news_count: 2", feeds=["gdelt"])
 
