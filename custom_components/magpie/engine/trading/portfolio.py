@@ -283,10 +283,10 @@ class Portfolio:
             self.on_turn()
 
     def _follow_brain(self, event: Event) -> None:
-        troubled = self.brain.failures or self._brain_failed
+        troubled = self.brain.failures or self.brain.fallbacks or self._brain_failed
         if troubled and type(event) is Row and event.trader == self.brain.id:
             self._report_brain()
 
     def _report_brain(self) -> None:
-        self._brain_failed = bool(self.brain.failures)
+        self._brain_failed = bool(self.brain.failures or self.brain.fallbacks)
         self.problems.report("brain", *failure_problems(self.brain))
