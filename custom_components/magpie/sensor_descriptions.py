@@ -18,7 +18,7 @@ from .engine.core.outcomes import Outcome
 from .engine.learning.evidence import Verdict
 from .engine.trading.state.trader import Role
 
-STATUSES = ["active", "halted", "not_answering", "failing", "standing_aside"]
+STATUSES = ["active", "on_fallback", "halted", "not_answering", "failing", "standing_aside"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -61,7 +61,7 @@ async def add_portfolio(hass, stand_ins=None, venue="simulator", **fields):
         provider = "openai_compatible"
         brain = {"base_url": f"{stand_ins.url}/v1", "api_key": KEY, "model": "fast"}
         brain |= {"deep_model": "deep", "max_parallel": 16}
-        stand_ins.models.script.appendleft('{"action": "hold"}')
+        stand_ins.models.script.extendleft(['{"action": "hold"}'] * 2)
     step = await run_config_flow(hass, venue, {"provider": provider, **fields})
     if step["type"] == "form" and not step["errors"]:
         step = await answer_flow(hass.config_entries.flow, step, brain)

@@ -39,7 +39,9 @@ def reauth_flows(hass):
 
 @pytest.mark.parametrize("provider", ["gemini", "anthropic", "perplexity"])
 async def test_a_key_is_all_that_a_newcomer_needs(hass, stand_ins, provider):
-    step = await run_config_flow(hass, "simulator", {"provider": provider}, {"api_key": f" {KEY} "})
+    step = await run_config_flow(hass, "simulator", {"provider": provider})
+    entered = suggested(step) | {"api_key": f" {KEY} "}
+    step = await answer_flow(hass.config_entries.flow, step, entered)
     await settle(hass)
 
     usual = PROVIDERS[provider]

@@ -27,6 +27,7 @@ from ..engine.core.cadence import Cadence
 from ..engine.core.errors import RefusalError
 from ..engine.core.market import Pair
 from ..engine.core.outcomes import Cause
+from ..engine.core.records import PORTFOLIO
 from ..engine.deciders.fault import Fault
 from ..engine.llm.client import ModelSet
 from ..engine.llm.names import choice_named, identity
@@ -57,12 +58,14 @@ def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
     return strategy
 
 
-def models_of(board: Switchboard, trader: Mapping[str, Any], *, brain: bool = False) -> ModelSet:
+def models_of(
+    board: Switchboard, trader: Mapping[str, Any], *, brain: bool = False, payer: str = PORTFOLIO
+) -> ModelSet:
     """Return the models that a trader's settings name. Raises RefusalError."""
     if CONF_MODEL not in trader:
         raise RefusalError("model_needed")
     deep = trader.get(CONF_DEEP_MODEL, "")
-    return board.models(trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain)
+    return board.models(trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain, trader=payer)
 
 
 def chosen_pairs(options: Mapping[str, Any]) -> list[Pair]:
@@ -118,7 +121,7 @@ def _equipped(
         check_pairs(entry, entrant.strategy)
         if not entrant.strategy.needs_model:
             return entrant
-        models = models_of(board, settings, brain=entrant.role is Role.BRAIN)
+        models = models_of(board, settings, brain=entrant.role is Role.BRAIN, payer=entrant.id)
         chain = [
             choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
         ]

@@ -89,13 +89,13 @@ class ArmFlow(ConfigSubentryFlow):
     async def async_step_model(
         self, user_input: dict[str, Any] | None = None
     ) -> SubentryFlowResult:
-        """Name the arm's models, and test the fast one."""
+        """Name the arm's models, and test them."""
         catalogue, provider, before = self._catalogue(), self._data[CONF_PROVIDER], self._before()
 
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
             self._data |= await catalogue.async_read(provider, answers)
             cost = catalogue.expected(self._strategy, self._data)
-            await catalogue.async_test(provider, self._data[CONF_MODEL])
+            await catalogue.async_test_models(self._data)
             return self._finish(catalogue.cost_texts(cost))
 
         shown = self._data | {CONF_MODEL: catalogue.usual_model(provider)}

@@ -106,7 +106,7 @@ class BrainSteps(ConfigFlow):
         return await async_form(self, "rule", fields, user_input, submit)
 
     async def async_step_model(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
-        """Reach the provider, name the models, and test the fast one."""
+        """Reach the provider, name the models, and test them."""
         name, catalogue = self.options[CONF_PROVIDER], self._catalogue()
         known = catalogue.providers.setdefault(name, {CONF_PROVIDER: name})
         deep = PROVIDERS[known[CONF_PROVIDER]].deep
@@ -120,18 +120,19 @@ class BrainSteps(ConfigFlow):
                 access = catalogue.providers[name] = access_from(known, answers)
                 brain = await catalogue.async_read(name, answers)
                 self._cost = catalogue.cost_texts(catalogue.expected(self._strategy, brain))
-                await catalogue.async_test(name, brain[CONF_MODEL])
+                await catalogue.async_test_models(brain)
             except FormError:
                 # With the key or the address, the provider's own list can now be offered.
-                fields.update(await catalogue.async_fields(name, deep))
+                fields.update(await catalogue.async_fields(name))
                 raise
             self.options |= brain
             self._keep_provider(name, {CONF_MODEL: brain[CONF_MODEL], **access})
             return await self.async_finish()
 
         if user_input is None:
-            fields |= await catalogue.async_fields(name, deep)
-        cost = catalogue.preview(self._strategy, self.options | models | (user_input or {}))
+            fields |= await catalogue.async_fields(name)
+        entered = {} if user_input is None else {CONF_DEEP_MODEL: "", **user_input}
+        cost = catalogue.preview(self._strategy, self.options | models | entered)
         texts = cost | {"provider": await async_provider_label(self.hass, name)}
         suggested = without_key(known) | models
         return await async_form(

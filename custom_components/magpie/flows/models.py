@@ -14,13 +14,13 @@ import probatio
 from ..assembly.ai_task_dialect import AI_TASK
 from ..assembly.entrants import models_of, refusal_text
 from ..assembly.providers import access_of, connect, providers_of
-from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_PRICES, CONF_PROVIDER
+from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_MAX_UNKNOWN_CALLS, CONF_PRICES, CONF_PROVIDER
 from ..engine.core.errors import RefusalError
 from ..engine.core.model import Question
 from ..engine.core.money import CENT
 from ..engine.core.outcomes import Cause
 from ..engine.llm.answers import ask_for, object_schema
-from ..engine.llm.budget import DEFAULT_BUDGET_USD
+from ..engine.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ..engine.llm.client import MAX_MODEL_NAME
 from ..engine.llm.cost import Cost
 from ..engine.llm.dialects import list_models
@@ -73,7 +73,7 @@ class Catalogue:
         found = zip(self.providers, lists, strict=True)
         return [Choice(name, model) for name, models in found for model in models]
 
-    async def async_fields(self, name: str, deep: str = "") -> dict[Any, Any]:
+    async def async_fields(self, name: str) -> dict[Any, Any]:
         """Return the fields for the fast model and the deep one, which may live elsewhere."""
         choices = await self.async_choices()
         own = [choice.model for choice in choices if choice.provider == name]
@@ -81,9 +81,8 @@ class Catalogue:
         fast = self.usual_model(name) or probatio.UNDEFINED
         return {
             probatio.Optional(CONF_MODEL, default=fast): dropdown(own, custom=True),
-            probatio.Optional(CONF_DEEP_MODEL, default=deep or probatio.UNDEFINED): dropdown(
-                own + others, custom=True
-            ),
+            # No default: a form leaves out a field that has been cleared.
+            probatio.Optional(CONF_DEEP_MODEL): dropdown(own + others, custom=True),
         }
 
     async def async_read(self, name: str, answers: Mapping[str, Any]) -> dict[str, str]:
@@ -113,6 +112,14 @@ class Catalogue:
         if answer.cause and answer.cause not in excused:
             raise FormError(answer.cause, f"{model}: {answer.message}")
 
+    async def async_test_models(self, trader: Mapping[str, Any]) -> None:
+        """Test a trader's fast model and its deep one, or raise FormError."""
+        name, fast, deep = (trader[key] for key in (CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL))
+        await self.async_test(name, fast)
+        if deep not in ("", fast):
+            # A limit shows that the name is right, and a deep model's free allowance is small.
+            await self.async_test(name, deep, (Cause.RATE_LIMITED,))
+
     def expected(self, strategy: Strategy, trader: Mapping[str, Any]) -> Cost:
         """Return a trader's cost for a month, or raise FormError if it lacks a provider."""
         if not strategy.needs_model:
@@ -138,6 +145,9 @@ class Catalogue:
             usd = f"over {cost.usd:,.2f} USD"
         else:
             usd = f"{max(cost.usd, CENT) if cost.usd else 0:,.2f} USD"
+        cap = self.options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)
+        if cost.unknown_calls > cap:
+            usd += f" (it stops after {cap:,.0f} calls, unless you give the model a price)"
         return {
             "cost": usd,
             "calls": f"{cost.calls:,}",

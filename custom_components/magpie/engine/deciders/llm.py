@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from ..core.decisions import Decision, Proposal, Situation, hold, propose, unanswered
+from ..core.decisions import Decision, Proposal, Situation, answered, hold, propose, unanswered
 from ..core.market import Pair, pair_named
 from ..core.model import Models, Question
 from ..core.orders import Side
@@ -82,7 +82,7 @@ class Llm:
         question = decision_question(briefing(situation), tradable_pairs(situation), stop=stop)
         read = partial(read_decision, currency=situation.currency)
         decision, answer = await ask_for(model, question, read, optional=["stop_pct"])
-        return decision._replace(attempts=answer.attempts) if decision else unanswered(answer)
+        return answered(decision, answer) if decision else unanswered(answer)
 
 
 KIND = DeciderKind(lambda _, models: Llm(required(models)), needs_model=True, picks_stops=True)

@@ -9,7 +9,7 @@ from typing import Any
 import probatio
 
 from ..core import validators
-from ..core.decisions import Decision, Situation, unanswered
+from ..core.decisions import Decision, Situation, answered, unanswered
 from ..core.market import OrderBook, Pair
 from ..core.model import Model, Models, Question
 from ..core.money import plain
@@ -90,7 +90,7 @@ class Watcher:
         kept = {pair: _top_of(book) for pair, book in books.items()}
         subject = books_subject(situation.trader, situation.sleeve.name)
         records = [Note(ORDER_BOOKS, subject, snapshot.time, kept)] if kept else []
-        return decision._replace(attempts=answer.attempts, detail={WATCH: seen}, records=records)
+        return answered(decision._replace(detail={WATCH: seen}, records=records), answer)
 
 
 def books_subject(trader: str, sleeve: str) -> str:

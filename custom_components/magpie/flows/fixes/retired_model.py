@@ -3,9 +3,8 @@
 from typing import Any
 
 from homeassistant.components.repairs import RepairsFlowResult
-from homeassistant.const import CONF_MODEL
 
-from ...const import CONF_DEEP_MODEL, CONF_PROVIDER
+from ...const import CONF_PROVIDER
 from ..models import Catalogue
 from ..saving import start_again
 from ..steps import async_form
@@ -28,8 +27,7 @@ class RetiredModelFix(Fix):
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
             models = await catalogue.async_read(provider, answers)
-            for model in sorted({models[CONF_MODEL], models[CONF_DEEP_MODEL]} - {""}):
-                await catalogue.async_test(provider, model)
+            await catalogue.async_test_models(models)
             if arm:
                 entries.async_update_subentry(entry, arm, data={**trader, **models})
             else:

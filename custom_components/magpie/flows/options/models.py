@@ -13,9 +13,16 @@ from homeassistant.helpers.selector import (
 import probatio
 
 from ...assembly.entrants import with_decider
-from ...const import CONF_BUDGET, CONF_FALLBACKS, CONF_PRICES, CONF_STRATEGY, SUBENTRY_ARM
+from ...const import (
+    CONF_BUDGET,
+    CONF_FALLBACKS,
+    CONF_MAX_UNKNOWN_CALLS,
+    CONF_PRICES,
+    CONF_STRATEGY,
+    SUBENTRY_ARM,
+)
 from ...engine.core.tasks import side_by_side
-from ...engine.llm.budget import DEFAULT_BUDGET_USD
+from ...engine.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ...engine.llm.cost import Cost
 from ...engine.llm.prices import LIST_PRICES, PRICES_DATED, PriceTable, read_prices, write_prices
 from ..fields import FormError, async_check_strategy, number_box
@@ -24,6 +31,7 @@ from ..steps import async_form
 from .section import Section
 
 MAX_BUDGET_USD = 100_000
+MAX_CALL_CAP = 10_000_000
 MAX_FALLBACKS = 5
 
 
@@ -45,10 +53,12 @@ class ModelOptions(Section):
 
         offered = [str(choice) for choice in await catalogue.async_choices()]
         budget = options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)
+        cap = options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)
         fields = {
             probatio.Required(CONF_BUDGET, default=budget): number_box(
                 0, MAX_BUDGET_USD, 0.01, "USD"
             ),
+            probatio.Required(CONF_MAX_UNKNOWN_CALLS, default=cap): number_box(0, MAX_CALL_CAP, 1),
             probatio.Optional(CONF_FALLBACKS): SelectSelector(
                 SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
             ),

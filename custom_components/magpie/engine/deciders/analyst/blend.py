@@ -7,7 +7,7 @@ from typing import Any
 import probatio
 
 from ...core import validators
-from ...core.decisions import Decision, Situation, unanswered
+from ...core.decisions import Decision, Situation, answered, unanswered
 from ...core.market import Pair
 from ...core.model import Answer, Model, Models
 from ...core.records import Note, State
@@ -75,7 +75,7 @@ class Blend:
             decision = decision._replace(message=f"The model left out {', '.join(left_out)}.")
         graded = grade(situation, outlooks, self.terms.timeframe, dials[BLEND])
         records = (*_journalled(situation, outlooks), *graded)
-        return decision._replace(attempts=answer.attempts, records=records)
+        return answered(decision._replace(records=records), answer)
 
     def _outlook(
         self, situation: Situation, pair: Pair, asked: Forecast | None, dials: Mapping[str, float]
