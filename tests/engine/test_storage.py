@@ -64,6 +64,19 @@ async def test_a_migration_keeps_the_data_and_is_all_or_nothing(workbench, monke
     assert portfolio.brain.books.cash == 300
 
 
+async def test_an_upgrade_leaves_a_copy_that_the_earlier_release_opens(workbench, monkeypatch):
+    await workbench.open(venue="simulator")
+    with monkeypatch.context() as later:
+        later.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "CREATE TABLE later (x)"))
+        await workbench.open(venue="simulator")
+    await workbench.resources.aclose()
+
+    (copy,) = (workbench.folder / "backups").iterdir()
+    copy.replace(workbench.database.path)
+
+    assert (await workbench.open(venue="simulator", stake=1)).brain.books.cash == 300
+
+
 async def test_a_full_disk_stops_trading_until_there_is_room(workbench, stand_ins, clock):
     portfolio = await workbench.open(AT_MARKET, venue="simulator")
     await portfolio.cycle()

@@ -66,8 +66,8 @@ async def test_only_a_call_that_names_the_switch_resumes(
 ):
     for component, config in {
         "homeassistant": {},
-        "switch": [{"platform": "group", "name": "plugs", "entities": [HALT]}],
         "group": {"all_of_it": [HALT]},
+        "switch": [{"platform": "group", "name": "plugs", "entities": [HALT]}],
         "scene": [{"name": "night", "entities": {HALT: "off"}}],
     }.items():
         assert await async_setup_component(hass, component, {component: config})

@@ -83,7 +83,7 @@ async def test_a_portfolio_that_cannot_start_says_why(hass, admin):
     await admin.read("subscribe")
 
     [event] = await admin.events()
-    assert event["status"] == "failed"
+    assert (event["status"], event["halt_entity_id"]) == ("failed", "switch.magpie_halt")
     assert "not a database" in event["reason"]
     assert not (await admin.send("diary", config_entry_id=entry.entry_id))["success"]
 

@@ -78,11 +78,12 @@ class Notifier:
     @callback
     def _on_time(self, _: datetime) -> None:
         now = self._portfolio.clock.now()
-        self._postbox.try_again()
-        if now >= self._started_at + REDISCOVERY:
-            note = "It has not come back since Magpie restarted."
-            for key in list(self._memory.told):
-                tell_cleared(self._postbox, key, self._standing(), note)
+        with self._runtime.jobs.guard("notifications"):
+            self._postbox.try_again()
+            if now >= self._started_at + REDISCOVERY:
+                note = "It has not come back since Magpie restarted."
+                for key in list(self._memory.told):
+                    tell_cleared(self._postbox, key, self._standing(), note)
         self._runtime.spawn(self._send_digest(now))
 
     async def _send_digest(self, now: float) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+import logging
 import time
 
-from homeassistant.config_entries import ConfigEntry, ConfigEntryState
+from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers.dispatcher import async_dispatcher_send
 from homeassistant.helpers.start import async_at_started
@@ -16,12 +17,15 @@ from ..engine.core.events import Problem
 from ..engine.core.json import Json
 from ..engine.core.time import MINUTE
 from ..features.dashboard import async_dashboard_path
+from ..features.halt import async_get_halt_control
 from .buttons import issue_button
 from .memory import Backlog, Memory, MemoryStore, Queued
 from .message import Kind, Message, switched_on
 from .news import SIGNAL_NEWS, News
 from .targets import MISSING, DeliveryError, Target, targets_in
 from .text import clipped, counted, local
+
+_LOGGER = logging.getLogger(__name__)
 
 TARGET_FAILED = "notify_failed"
 BACKLOG_LINES = 5
@@ -149,6 +153,9 @@ class Postbox:
                 await self._catch_up(target)
         except DeliveryError as error:
             self._hold(target, queue, str(error))
+        except Exception as error:
+            _LOGGER.exception("Sending to %s broke", target.name)
+            self._hold(target, queue, type(error).__name__)
         finally:
             self._working.remove(target.key)
         del self.memory.queues[target.key]
@@ -212,7 +219,7 @@ class Postbox:
         path = await async_dashboard_path(self.hass, entry.entry_id) or INTEGRATION_PAGE
         # iOS reads `url`, and Android `clickAction`.
         extras: Json = {"url": path, "clickAction": path, "group": f"{DOMAIN}_{entry.entry_id}"}
-        if entry.state is ConfigEntryState.LOADED and not entry.runtime_data.portfolio.halt.on:
+        if not (await async_get_halt_control(self.hass, entry)).reason:
             extras["actions"] = [issue_button(self.memory, entry.entry_id, user_id)]
             self.save()
         return extras

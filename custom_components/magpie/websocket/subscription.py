@@ -93,9 +93,12 @@ class Subscription:
                 "halt_entity_id": self._halt_entity_id(entry),
                 "portfolio": entry.runtime_data.coordinator.data,
             }
+        if entry.disabled_by:
+            return {"status": "disabled", "name": entry.title}
+        waiting = {"name": entry.title, "halt_entity_id": self._halt_entity_id(entry)}
         if entry.state in _BROKEN:
-            return {"status": "failed", "name": entry.title, "reason": entry.reason}
-        return {"status": "disabled" if entry.disabled_by else "starting", "name": entry.title}
+            return {"status": "failed", "reason": entry.reason, **waiting}
+        return {"status": "starting", **waiting}
 
     def _halt_entity_id(self, entry: ConfigEntry) -> str | None:
         for entity in er.async_entries_for_config_entry(er.async_get(self._hass), entry.entry_id):

@@ -15,8 +15,8 @@ from ..core.ports import Saved
 from ..core.records import Note, Record
 from . import reads
 from .commits import Commits, Write
-from .copies import journal_errors
-from .schema import migrate
+from .copies import journal_errors, write_copy
+from .schema import migrate, older_format
 
 
 class Database:
@@ -88,6 +88,10 @@ class Database:
     def _connect(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self._connection = sqlite3.connect(self.path, isolation_level=None)
+        if version := older_format(self._connection):
+            # The release that wrote it refuses the upgraded file, so this is the way back.
+            name = f"format-{version}-{self.path.name}"
+            write_copy(self._connection, self.path.parent / "backups" / name, name)
         migrate(self._connection)
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = FULL")

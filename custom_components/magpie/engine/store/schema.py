@@ -93,6 +93,13 @@ MIGRATIONS = (
 )
 
 
+def older_format(connection: sqlite3.Connection) -> int | None:
+    """Return the version of a Magpie database that `migrate` would upgrade."""
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    (owner,) = connection.execute("PRAGMA application_id").fetchone()
+    return version if owner == APPLICATION_ID and version < len(MIGRATIONS) else None
+
+
 def migrate(connection: sqlite3.Connection) -> None:
     """Bring a file up to date, one whole step at a time. Touch nothing that is not ours."""
     (version,) = connection.execute("PRAGMA user_version").fetchone()

@@ -104,6 +104,11 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     return this.latest?.status === "running" ? this.latest : undefined;
   }
 
+  protected get haltEntity(): string | undefined {
+    const update = this.latest;
+    return (update && "halt_entity_id" in update && update.halt_entity_id) || undefined;
+  }
+
   protected get admin(): boolean {
     return this.hass.user?.is_admin ?? false;
   }
@@ -169,7 +174,8 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     </ha-card>`;
   }
 
-  private absence() {
+  /** What stands in place of the body while no portfolio is running. */
+  protected absence(): unknown {
     const update = this.latest;
     const link = (text: string) =>
       this.admin ? html`<a href=${INTEGRATION_PAGE} @click=${navigate}>${text}</a>` : nothing;

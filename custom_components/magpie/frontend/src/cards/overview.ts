@@ -84,8 +84,17 @@ export class OverviewCard extends MagpieCard {
     ]);
   }
 
+  // A portfolio that is starting, or has failed to, would trade as soon as it runs.
+  protected override absence() {
+    const halt = this.haltEntity && this.hass.states[this.haltEntity]?.state;
+    return html`${super.absence()}
+      ${halt === "off" ? html`<div class="halt">${this.haltButton()}</div>` : nothing}
+      ${halt === "on" ? alert("warning", "Trading is halted, and stays so once it runs") : nothing}
+      ${this.refusal ? alert("bad", this.refusal) : nothing}`;
+  }
+
   private haltButton() {
-    if (!this.running?.halt_entity_id) {
+    if (!this.haltEntity) {
       return html`<p class="small">Enable the Halt switch to halt from here.</p>`;
     }
     return html`<button class="button filled bad" @click=${() => this.turn("on")}>
@@ -95,7 +104,7 @@ export class OverviewCard extends MagpieCard {
 
   // It asks first, or a double tap on Halt would undo itself.
   private resumeButton({ money }: Portfolio) {
-    if (!this.admin || !this.running?.halt_entity_id) {
+    if (!this.admin || !this.haltEntity) {
       return html`<p class="small">Only an administrator can resume, with the Halt switch.</p>`;
     }
     const ask = (confirming: boolean) => () => {
@@ -151,7 +160,7 @@ export class OverviewCard extends MagpieCard {
     this.busy = true;
     this.refusal = undefined;
     try {
-      const target = { entity_id: this.running?.halt_entity_id };
+      const target = { entity_id: this.haltEntity };
       await this.hass.callWS({
         type: "call_service",
         domain: "switch",

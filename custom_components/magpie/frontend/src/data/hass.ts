@@ -28,6 +28,7 @@ export interface Hass {
   config: { time_zone: string; state: string; components: string[] };
   devices: Record<string, { name: string | null; identifiers: [string, string][] }>;
   locale: Locale;
+  states: Record<string, { state: string } | undefined>;
   themes: unknown;
   user?: { is_admin: boolean };
   callWS<T>(message: Message): Promise<T>;

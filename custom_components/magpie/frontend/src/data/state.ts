@@ -10,8 +10,9 @@ export type Amount = string | null;
 export type Update =
   | Running
   | { status: "none" | "removed" }
-  | { status: "starting" | "disabled"; name: string }
-  | { status: "failed"; name?: string; reason: string | null };
+  | { status: "disabled"; name: string }
+  | { status: "starting"; name: string; halt_entity_id: string | null }
+  | { status: "failed"; name?: string; reason: string | null; halt_entity_id?: string | null };
 
 export interface Running {
   status: "running";
