@@ -20,7 +20,6 @@ from ..engine.reconciliation.tally import OVERLAP, Tally
 from ..engine.store import backups, copies
 from ..engine.store.database import Database
 from ..engine.trading.execution.broker import TAG
-from ..engine.trading.execution.plans import PLANS
 from ..engine.trading.state.roster import PROFILE
 from ..engine.trading.state.trader import Role
 
@@ -36,7 +35,6 @@ class Kept(NamedTuple):
     identity: Mapping[str, Any]
     profiles: Mapping[str, Mapping[str, Any]]
     last_active: int
-    has_stops: bool
 
     @property
     def name(self) -> str:
@@ -150,13 +148,11 @@ def _describe(root: Path, path: Path) -> Kept | None:
     # A file that is damaged, or not ours, is simply not on offer.
     with suppress(JournalError), copies.opened(path) as connection:
         if identity := copies.stored(connection, IDENTITY).get(PORTFOLIO):
-            plans = copies.stored(connection, PLANS).get(Role.BRAIN, ())
             return Kept(
                 path.relative_to(root).as_posix(),
                 copies.stored(connection, TAG)[PORTFOLIO],
                 identity,
                 copies.stored(connection, PROFILE),
                 copies.last_active(connection),
-                any(plan["level"] for plan in plans),
             )
     return None
