@@ -80,6 +80,13 @@ async def test_slots_of_a_wrong_year_were_not_missed(hass, entry, freezer, hass_
 
 
 @pytest.mark.usefixtures("set_right")
+async def test_nor_were_they_missed_when_that_year_comes(hass, entry, freezer):
+    freezer.move_to("2028-03-23 07:30:00+00:00")
+
+    assert "Missed" not in (await action(hass, "digest", send=False))["text"]
+
+
+@pytest.mark.usefixtures("set_right")
 async def test_a_start_takes_the_valuation_that_was_made_last(hass, entry):
     last = entry.runtime_data.portfolio.standings.last
 

@@ -6,12 +6,25 @@ from typing import NamedTuple
 
 from ..engine.core.outcomes import Cause, Outcome
 from ..engine.core.records import Note, Row
+from ..engine.core.time import DAY
 from ..engine.deciders.analyst.tuning import ADJUSTMENT
 from ..engine.deciders.lessons import LESSONS
 from ..engine.store.diary import DiaryFilter, diary_rows
 from ..engine.store.reads import notes
 
 MAX_TRADES = 20
+
+# Slots that were noted as missed before a decision of an earlier day come from a wrong clock.
+_TALLIES = """
+SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary
+WHERE trader = :brain AND time >= :start AND time < :end AND outcome IS NOT NULL
+    AND (outcome != 'missed' OR id > coalesce((
+        SELECT id FROM diary INDEXED BY diary_by_time
+        WHERE trader = :brain AND time < :earlier AND origin = 'decision' AND outcome != 'missed'
+        ORDER BY time DESC LIMIT 1
+    ), 0))
+GROUP BY outcome, cause
+"""
 
 
 class Tally(NamedTuple):
@@ -39,10 +52,7 @@ class Period:
 def period_since(connection: Connection, brain: str, start: int, end: int) -> Period:
     """Return the period from `start` until before `end`."""
     found = connection.execute(
-        "SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary"
-        " WHERE trader = ? AND time >= ? AND time < ? AND outcome IS NOT NULL"
-        " GROUP BY outcome, cause",
-        (brain, start, end),
+        _TALLIES, {"brain": brain, "start": start, "end": end, "earlier": start - DAY}
     )
     tallies = [
         Tally(Outcome(outcome), cause and Cause(cause), number, first)
