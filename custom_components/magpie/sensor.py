@@ -4,15 +4,17 @@ from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 
-from homeassistant.components.sensor import SensorEntity
+from homeassistant.components.sensor import SensorDeviceClass, SensorEntity
 from homeassistant.const import Platform
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
+from homeassistant.util import dt as dt_util
 
 from .coordinator import MagpieCoordinator
 from .engine.core.json import Json
 from .engine.core.market import coin_of
+from .engine.trading.portfolio import WATCH_EVERY
 from .engine.trading.state.trader import Role, Trader
 from .entity import MagpieEntity
 from .runtime import MagpieConfigEntry
@@ -29,6 +31,9 @@ from .sensor_descriptions import (
 )
 
 PARALLEL_UPDATES = 0
+
+# The attributes whose change is news, even from a sleeve that decides twice a minute.
+_NEWS = ("cause", "action", "pair", "stale", "status_reason", "stops")
 
 # Picks a sensor's part out of the whole state.
 type Part = Callable[[Json], Json | None]
@@ -114,10 +119,33 @@ class MagpieSensor(MagpieEntity, SensorEntity):
     ) -> None:
         super().__init__(coordinator, description, trader, subject)
         self._part = part
+        self._shown: object = None
         if subject:
             self._attr_translation_placeholders = {"subject": subject[0].upper() + subject[1:]}
         if description.in_currency:
             self._attr_native_unit_of_measurement = coordinator.portfolio.setup.currency
+
+    @callback
+    def _handle_coordinator_update(self) -> None:
+        """With a brisk sleeve, write only news at once. Each write is a row in the recorder."""
+        traders = self.coordinator.data["traders"]
+        if any(sleeve["brisk"] for trader in traders for sleeve in trader["sleeves"]):
+            shown, self._shown = self._shown, self._news()
+            if shown == self._shown:
+                return
+        super()._handle_coordinator_update()
+
+    def _news(self) -> object:
+        """Return what changes when there is news, and once in each watch's time."""
+        state, value = self.coordinator.data, self.native_value
+        drifts = self.state_class or self.device_class is SensorDeviceClass.TIMESTAMP
+        attributes = self.extra_state_attributes or {}
+        return (
+            dt_util.utcnow().timestamp() // WATCH_EVERY,
+            [trader["cash"] for trader in state["traders"]],
+            value is None if drifts else value,
+            [attributes.get(name) for name in _NEWS],
+        )
 
     @property
     def native_value(self) -> Decimal | datetime | float | str | None:

@@ -1,5 +1,6 @@
 """A Bitfinex paper portfolio and the watcher, inside Home Assistant."""
 
+from collections import Counter
 from decimal import Decimal
 
 import pytest
@@ -86,6 +87,8 @@ async def test_a_watcher_is_reviewed_is_quiet_and_lets_its_bulk_expire(hass, sta
 
     for reply in (answer(), answer(), *[answer("buy", "ETH/USD", 0.5)] * 3):
         stand_ins.models.reply = reply
+        for market in stand_ins.bitfinex.markets.values():
+            market.price -= market.tick
         await pass_time(hass, freezer, seconds=30)
 
     async def first_row():
@@ -104,3 +107,26 @@ async def test_a_watcher_is_reviewed_is_quiet_and_lets_its_bulk_expire(hass, sta
 
     row = await first_row()
     assert (row["order_books"], row["attempts"][0]["user"], row["outcome"]) == (None, "", "held")
+
+
+async def test_a_watchers_sensors_spare_the_recorder_but_show_news_at_once(
+    hass, stand_ins, freezer
+):
+    freezer.move_to("2027-01-05 07:00:01+00:00")
+    await add_portfolio(hass, stand_ins, VENUE, strategy="watcher", **keys())
+    changes = async_capture_events(hass, "state_changed")
+
+    for _ in range(21):
+        stand_ins.bitfinex.markets["ETH/USD"].price += 1
+        await pass_time(hass, freezer, seconds=30)
+
+    written = Counter(change.data["entity_id"] for change in changes)
+    assert written["sensor.magpie_hodler_equity"] >= 2
+    assert max(written.values()) <= 3, written
+    stand_ins.models.reply = answer("buy", "ETH/USD", 0.5)
+    await pass_time(hass, freezer, seconds=30)
+    assert state(hass, "sensor.magpie_last_decision") == "observed"
+    before = Decimal(state(hass, "sensor.magpie_cash"))
+    await hass.services.async_call("magpie", "top_up", {"amount": 50}, blocking=True)
+    await pass_time(hass, freezer, seconds=1)
+    assert Decimal(state(hass, "sensor.magpie_cash")) == before + 50

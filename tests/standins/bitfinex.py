@@ -98,6 +98,7 @@ class BitfinexStandIn:
         self.wallets = {"TESTUSD": Decimal(1_000), "TESTBTC": Decimal(0), "TESTETH": Decimal(0)}
         self.keys = {PAPER_KEY: 1, OTHER_PAPER_KEY: 1, REAL_KEY: 0}
         self.maker, self.taker = Decimal("0.001"), Decimal("0.002")
+        self.readable = {"account", "history", "orders", "wallets"}
         self.orders, self.calls, self.faults = [], [], {}
         self.lose_reply = self.fee_in_coins = self.hide_trades = self.down = False
         self._nonces, self._ids = {}, count(1_000_001)
@@ -202,6 +203,14 @@ class BitfinexStandIn:
             case ["r", "info", "user"]:
                 # Element 23, which one library takes for the flag, is set for every account.
                 return [1, EMAIL, *[None] * 19, paper, None, 1]
+            case ["r", "permissions"]:
+                scopes = "account", "history", "orders", "wallets", "withdraw"
+                return [[s, int(s in self.readable), int(s == "orders")] for s in scopes]
+            case ["r", "summary"]:
+                if "account" not in self.readable:
+                    raise RefusedError(10100, "apikey: invalid")
+                rates = [[rate] * 3 + [None, None, 0] for rate in (self.maker, self.taker)]
+                return [*[None] * 4, rates]
             case ["r", "wallets"]:
                 rows = [["exchange", a, held, 0, self._free(a)] for a, held in self.wallets.items()]
                 return [["margin", "TESTUSD", 1_000_000, 0, None], *rows]

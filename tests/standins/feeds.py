@@ -36,7 +36,7 @@ class FeedStandIns:
     `faults` maps a source, or "all", to empty, stale, malformed, rate_limited, oversized or
     hanging. `headlines` holds titles and their times. `ranking` holds CoinGecko's id, symbol and
     price, largest coin first, and `categories` its ids by category. With `quotes_keys`, a
-    headline repeats the token in its request.
+    headline repeats the token in its request. `documents` maps a source to its whole reply.
     """
 
     def __init__(self, clock):
@@ -45,6 +45,7 @@ class FeedStandIns:
         self.faults = {}
         self.requests = []
         self.headlines = None
+        self.documents = {}
         self.quotes_keys = False
         self.coins = ["BTC", "ETH"]
         self.ranking = []
@@ -68,7 +69,7 @@ class FeedStandIns:
             now = int(self.clock.now()) - (20 * DAY if fault == "stale" else 0)
             # Each source slices its rows with this.
             rows = slice(0 if fault == "empty" else None)
-            reply = getattr(self, f"_{name}")(request.query, now, rows)
+            reply = self.documents.get(name) or getattr(self, f"_{name}")(request.query, now, rows)
             return web.Response(text=reply) if isinstance(reply, str) else web.json_response(reply)
 
         return handle

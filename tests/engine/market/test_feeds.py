@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from pathlib import Path
 
+from aiohttp.http import SERVER_SOFTWARE
 import probatio
 import pytest
 
@@ -174,6 +176,26 @@ async def test_headlines_are_matched_to_coins(feeds, stand_ins):
     pairs = [f"{coin}/EUR" for coin in ("BTC", "ETH", "BCH", "LINK", "NEAR", "OP")]
 
     assert await titles(feeds, pairs=pairs) == expected
+
+
+@pytest.mark.parametrize(("hour", "time"), [("06", START - HOUR), ("16", START)])
+async def test_a_date_without_a_zone_is_utc_and_never_ahead(feeds, stand_ins, hour, time):
+    case = Path(__file__).parents[2] / "cases" / "rss_no_zone.xml"
+    stand_ins.feeds.documents["rss"] = case.read_text().replace("06:00", f"{hour}:00")
+
+    readings = await feeds.read(["coindesk"], BASE)
+
+    assert feeds.results["coindesk"] == readings.get("coindesk")
+    assert readings["coindesk"].data["headlines"] == [
+        {"title": "Bitcoin rises", "time": time, "coins": ["BTC"]}
+    ]
+
+
+async def test_fred_is_asked_under_the_http_librarys_name(feeds, stand_ins):
+    await feeds.read(["macro"], BASE)
+
+    agents = {request.headers["User-Agent"] for _, request in stand_ins.feeds.requests}
+    assert agents == {SERVER_SOFTWARE}
 
 
 async def test_headlines_are_capped_and_recent(feeds, stand_ins):

@@ -11,6 +11,7 @@ from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.deciders.analyst.grades import Score
 from custom_components.magpie.engine.deciders.analyst.tuning import adjust, tuned
 from custom_components.magpie.engine.strategies.expense import expected_cost
+from custom_components.magpie.engine.trading.routines import discovery
 from custom_components.magpie.engine.trading.views.insights import markets_view
 from custom_components.magpie.engine.venues.kraken import prices
 from tests.engine.workbench import START, of
@@ -151,6 +152,24 @@ async def test_pairs_enter_on_probation_and_graduate_or_retire(workbench, stand_
     ]
     (row,) = await days(portfolio, 1, SOL=-9)
     assert (row.outcome, row.side, row.pair) == ("traded", "sell", "SOL/EUR")
+
+
+async def test_probation_lasts_seven_whole_days(workbench, stand_ins, clock, days, monkeypatch):
+    monkeypatch.setattr(discovery, "GRADUATE_SAMPLES", 2)
+    stand_ins.kraken.markets["SOL/EUR"].day_volume = Decimal(10**5)
+    clock.time += 10 * HOUR
+    portfolio = await workbench.open(DAILY.replace('day, at: "07:00"', "6h"))
+    await days(portfolio, 1)
+    clock.time -= DAY
+    for _ in range(32):
+        clock.time += 6 * HOUR
+        await days(portfolio, 1)
+        clock.time -= DAY
+
+    notes = await workbench.database.notes("adjustment", "brain")
+    entered, graduated = (note for note in notes if "SOL/EUR" in note.data["text"])
+    assert "graduates" in graduated.data["text"]
+    assert 7 <= (graduated.time - entered.time) / DAY < 8
 
 
 @pytest.mark.parametrize(

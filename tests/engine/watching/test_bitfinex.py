@@ -205,3 +205,20 @@ async def test_candles_are_in_order_finished_and_unbroken(exchange, bitfinex, cl
         (start - 2 * MINUTE, 2, 9, 1, 5, 8),
         (start - MINUTE, 5, 5, 5, 5, 0),
     ]
+
+
+async def test_the_arms_pay_the_fees_that_the_account_pays(exchange, bitfinex):
+    bitfinex.maker = bitfinex.taker = Decimal(0)
+
+    await exchange.check_key()
+
+    assert exchange.prices.fees == (0, 0)
+
+
+async def test_a_key_that_may_not_read_the_fees_is_not_refused(exchange, bitfinex):
+    bitfinex.readable.remove("account")
+
+    await exchange.check_key()
+
+    assert exchange.prices.fees == (Decimal("0.001"), Decimal("0.002"))
+    await exchange.check_key()

@@ -1,7 +1,9 @@
 """The watcher, its reviews and what expires of them; and the uptick rule."""
 
+from datetime import UTC
 from decimal import Decimal
 import json
+from random import Random
 
 from aiohttp import web
 import pytest
@@ -10,11 +12,16 @@ from custom_components.magpie.engine.core.candles import Candle, Series
 from custom_components.magpie.engine.core.market import Level, OrderBook
 from custom_components.magpie.engine.core.time import HOUR, MINUTE
 from custom_components.magpie.engine.learning.second_look import SecondLook
+from custom_components.magpie.engine.llm.budget import Budget
+from custom_components.magpie.engine.llm.dialects import Transports
+from custom_components.magpie.engine.llm.providers import Access
+from custom_components.magpie.engine.llm.switchboard import Switchboard
 from custom_components.magpie.engine.market.liquidity import liquidity
 from custom_components.magpie.engine.store.diary import attempts_of
 from custom_components.magpie.engine.store.watching import expire_page
 from custom_components.magpie.engine.strategies.expense import expected_cost
 from custom_components.magpie.engine.strategies.loader import PRESETS, StrategyError
+from custom_components.magpie.engine.trading.state.trader import Entrant, Role
 from tests.engine.workbench import START, endings, of
 from tests.standins.models import answer
 
@@ -112,10 +119,63 @@ async def test_each_decision_is_reviewed_two_minutes_later(start, workbench, sta
     reviews = [seen.get("review") for seen in await review(workbench, portfolio)]
     assert [(r["move_pct"], r["right"]) for r in reviews[:3]] == [
         ({"ETH/USD": 1.0}, True),
-        ({"ETH/USD": 0.04}, True),
+        ({"ETH/USD": 0.04}, False),
         ({"ETH/USD": -3.9999}, True),
     ]
     assert reviews[3:] == [None] * 4
+
+
+async def test_on_a_random_walk_half_the_holds_are_right(start, workbench, market):
+    portfolio, dice = await start(), Random(1)
+    for _ in range(100):
+        market.price += Decimal(dice.randint(-20, 20)) / 10
+        await slots(portfolio, 1)
+
+    reviews = [seen["review"] for seen in await review(workbench, portfolio) if "review" in seen]
+
+    assert 0.3 < sum(bool(each["right"]) for each in reviews) / len(reviews) < 0.7
+
+
+async def test_a_price_that_has_not_moved_proves_nothing(start, workbench):
+    portfolio = await start()
+    await slots(portfolio, 6)
+
+    assert (await review(workbench, portfolio))[0]["review"]["right"] is None
+
+
+async def test_without_budget_it_shares_one_row_and_leaves_the_venue_alone(
+    workbench, stand_ins, session, clock
+):
+    budget = Budget(Decimal(0), clock, UTC, {}, {})
+    access = Access("openai", "test-key-0123")
+    board = Switchboard([access], Transports(session), clock, budget=budget)
+    models = board.models("openai", "gpt-6-luna", brain=True)
+    brain = Entrant("brain", "brain", Role.BRAIN, workbench.strategy(QUIET), models)
+    portfolio = await workbench.open(entrants=[brain])
+    await portfolio.cycle()
+    stand_ins.kraken.public.calls.clear()
+
+    for _ in range(119):
+        clock.time = max(clock.time, portfolio.next_due() - 10)
+        await portfolio.prepare()
+        await slots(portfolio, 1)
+
+    (row,) = await workbench.diary()
+    assert (row.outcome, row.cause, row.count, row.since) == ("failed", "budget", 120, NOW)
+    assert len(stand_ins.kraken.public.calls) < 25
+    assert [problem.kind for problem in portfolio.problems.current] == ["model_budget"]
+    budget.limit = Decimal(10)
+    assert endings(await slots(portfolio, 1)) == [("held", None)]
+
+
+async def test_a_refused_key_is_tried_every_quarter_hour_and_at_a_start(start, stand_ins):
+    stand_ins.models.reply = lambda _: web.json_response({"error": {"message": "No."}}, status=401)
+
+    assert set(endings(await slots(await start(), 40))) == {("failed", "bad_key")}
+
+    assert len(stand_ins.models.asked) == 2
+    stand_ins.models.reply = answer()
+    assert endings(await slots(await start(), 1)) == [("held", None)]
 
 
 async def test_holding_a_coin_through_a_fall_is_wrong(start, workbench, stand_ins, market):

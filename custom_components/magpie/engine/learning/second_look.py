@@ -117,19 +117,18 @@ class SecondLook:
     def _review(self, row: Row, later: Later) -> dict[str, Any]:
         before = _seen(row)["prices"]
         moves = {pair: price / float(before[pair]) - 1 for pair, price in later.prices.items()}
-        right = None
+        # All are judged by direction. Fees dwarf two minutes' move, so they would excuse any hold.
+        gain = 0.0
         if row.pair in moves:
-            right = moves[row.pair] > 0 if row.side is Side.BUY else moves[row.pair] < 0
+            gain = moves[row.pair] if row.side is Side.BUY else -moves[row.pair]
         elif not row.side and moves.keys() == before.keys():
-            fee = self.trader.strategy.orders.worst_fee(self._portfolio.market.prices.fees)
             # Waiting misses a rise of what it could have bought, and a fall of what it held.
             held = _seen(row)["held"]
-            missed = (-move if pair in held else move for pair, move in moves.items())
-            right = max(missed, default=0) <= 2 * float(fee)
+            gain = sum(move if pair in held else -move for pair, move in moves.items())
         return {
             "time": iso(later.time),
             "move_pct": {pair: percent(move) for pair, move in moves.items()},
-            "right": right,
+            "right": gain > 0 if gain else None,
         }
 
     def _may_reflect(self) -> bool:

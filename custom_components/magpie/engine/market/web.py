@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 MAX_REPLY_BYTES = 2_000_000
-_HEADERS = {"User-Agent": "Magpie (Home Assistant integration)"}
+_AGENT = "Magpie (Home Assistant integration)"
 
 
 class SourceError(Exception):
@@ -42,6 +42,8 @@ class Web:
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         body: Any = None,
+        *,
+        agent: str = _AGENT,
     ) -> bytes:
         """GET an address, or with a body POST to it. Raises SourceError."""
         if self.session is None:
@@ -54,7 +56,7 @@ class Web:
                 "GET" if body is None else "POST",
                 url,
                 params=params,
-                headers={**_HEADERS, **(headers or {})},
+                headers={"User-Agent": agent, **(headers or {})},
                 json=body,
                 # A redirect would carry a key in a header to another host.
                 allow_redirects=not headers,

@@ -154,7 +154,11 @@ class Portfolio:
     async def prepare(self) -> None:
         """Fetch ahead for the turns that come within `market.lead`, so that they start on time."""
         now, lead = self.clock.now(), self.market.lead
-        soon = [(t, desk.next_turn) for t, desk in self._desks if 0 < desk.next_turn - now <= lead]
+        soon = [
+            (trader, desk.next_turn)
+            for trader, desk in self._desks
+            if 0 < desk.next_turn - now <= lead and not desk.standing_failure(desk.next_turn)
+        ]
         if soon and not self.halt.on:
             feeds = {name for trader, _ in soon for name in trader.feeds}
             with suppress(JournalError), self.keeper.jobs.guard("prefetch"):
@@ -170,16 +174,23 @@ class Portfolio:
         if self.broker.closing:
             return []
         now, halted = self.clock.now(), self.halt.on
-        turns = []
+        turns, repeats = [], []
         for trader, desk in self._desks:
             forced = force and sleeve in (None, desk.sleeve.name)
             if desk.turn is None and (turn := desk.due(now, force=forced, halted=halted)):
                 desk.turn = turn
-                turns.append((trader, desk, turn))
-        if not turns:
+                may_repeat = trader.failures and not (halted or forced)
+                if may_repeat and (last := desk.standing_failure(turn.slot)) and last.cause:
+                    repeats.append((trader, desk, turn, failed(last.cause, last.message)))
+                else:
+                    turns.append((trader, desk, turn))
+        if not (turns or repeats):
             return []
         self.on_turn()
-        return await self._run(turns)
+        if not repeats:
+            return await self._run(turns)
+        jobs = [self._take(*repeat) for repeat in repeats] + ([self._run(turns)] if turns else [])
+        return [row for rows in await side_by_side(jobs) for row in rows]
 
     async def watch(self) -> None:
         """Do what needs no decider. Call it at the start and every WATCH_EVERY seconds."""

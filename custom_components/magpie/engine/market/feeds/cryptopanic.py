@@ -1,11 +1,9 @@
 """Headlines gathered by CryptoPanic."""
 
-from datetime import datetime
-
 from ...core.endpoints import endpoint
 from ...core.secrecy import without_keys
 from ...core.time import MINUTE
-from .feed import Ask
+from .feed import Ask, timestamp
 from .headlines import MAX_READ, Found, headline_feed
 
 PLANS = ("growth", "growth_weekly", "enterprise")
@@ -23,10 +21,7 @@ async def _source(ask: Ask) -> Found:
         {"auth_token": token, "public": "true", "currencies": ",".join(ask.coins)},
     )
     posts = reply["results"][:MAX_READ]
-    return [
-        (without_keys(p["title"], token), datetime.fromisoformat(p["published_at"]).timestamp())
-        for p in posts
-    ]
+    return [(without_keys(p["title"], token), timestamp(p["published_at"])) for p in posts]
 
 
 FEED = headline_feed(_source, 30 * MINUTE, needs_key=True)

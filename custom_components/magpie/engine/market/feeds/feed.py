@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from math import isfinite
 from typing import Any
 
@@ -57,6 +58,12 @@ def number(value: Any) -> float:
     if not isfinite(found := float(value)):
         raise ValueError("not a number")
     return float(f"{found:.4g}")
+
+
+def timestamp(text: str) -> float:
+    """Read an ISO date. One without a zone is in UTC, wherever Magpie runs."""
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def brief(value: float) -> str:

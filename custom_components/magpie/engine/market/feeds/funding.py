@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from ...core.endpoints import endpoint
 from ...core.market import Reading, coin_of, pair_named
 from ...core.time import HOUR, MINUTE
-from .feed import Ask, Feed, Values, brief, number
+from .feed import Ask, Feed, Values, brief, number, timestamp
 
 KRAKEN_ENDS = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 HOURS_A_YEAR = 8760
@@ -30,7 +30,7 @@ async def _fetch(ask: Ask) -> Values:
 async def _kraken(ask: Ask) -> Figures:
     url = endpoint("kraken_futures", "https://futures.kraken.com/derivatives/api/v3/tickers")
     reply, coins, figures = await ask.web.json(url), ask.coins, {}
-    ask.check_age(datetime.fromisoformat(reply["serverTime"]).timestamp(), HOUR)
+    ask.check_age(timestamp(reply["serverTime"]), HOUR)
     for ticker in reply["tickers"]:
         symbol = ticker["symbol"].upper()
         coin = coin_of(pair_named(symbol.removeprefix("PF_").removesuffix("USD"), "USD"))

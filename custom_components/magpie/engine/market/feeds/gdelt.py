@@ -1,11 +1,10 @@
 """Headlines from the world's press, by the GDELT Project."""
 
-from datetime import datetime
 import json
 
 from ...core.endpoints import endpoint
 from ...core.time import HOUR
-from .feed import Ask
+from .feed import Ask, timestamp
 from .headlines import COIN_NAMES, MAX_READ, Found, headline_feed
 
 # GDELT refuses a long query.
@@ -29,7 +28,7 @@ async def _source(ask: Ask) -> Found:
     )
     # Its titles can hold control characters, which strict JSON forbids.
     articles = json.loads(reply, strict=False).get("articles", [])[:MAX_READ]
-    return [(a["title"], datetime.fromisoformat(a["seendate"]).timestamp()) for a in articles]
+    return [(a["title"], timestamp(a["seendate"])) for a in articles]
 
 
 FEED = headline_feed(_source, HOUR)

@@ -26,9 +26,13 @@ async def _fetch(ask: Ask) -> Values:
 
 async def _series(ask: Ask, name: str) -> list[str | float]:
     """Return the latest day, its value, and the percentage change over five trading days."""
+    from aiohttp.http import SERVER_SOFTWARE  # noqa: PLC0415 - loaded with the session
+
     reply = await ask.web.read(
         endpoint("macro", "https://fred.stlouisfed.org/graph/fredgraph.csv"),
         {"id": name, "cosd": iso(ask.now - 30 * DAY)[:10]},
+        # FRED is reported to leave unknown user agents waiting, and to answer HTTP libraries.
+        agent=SERVER_SOFTWARE,
     )
     header, *lines = reply.decode().splitlines()
     if not header.endswith(name):

@@ -1,11 +1,9 @@
 """Daily on-chain figures from Coin Metrics' community data."""
 
-from datetime import datetime
-
 from ...core.endpoints import endpoint
 from ...core.market import Reading
 from ...core.time import DAY, HOUR, iso
-from .feed import Ask, Feed, Values, brief, number
+from .feed import Ask, Feed, Values, brief, number, timestamp
 
 MAX_AGE = 4 * DAY
 METRICS = {
@@ -34,7 +32,7 @@ async def _fetch(ask: Ask) -> Values:
     values: dict[str, dict[str, float]] = {}
     # Oldest first, so that each metric ends on its latest day.
     for row in sorted(reply["data"], key=lambda row: row["time"]):
-        coin, time = row["asset"].upper(), datetime.fromisoformat(row["time"]).timestamp()
+        coin, time = row["asset"].upper(), timestamp(row["time"])
         for metric in METRICS:
             if coin in coins and ask.now - time <= MAX_AGE and row.get(metric) is not None:
                 values.setdefault(coin, {})[metric] = number(row[metric])

@@ -65,7 +65,7 @@ class Discovery:
             if pair not in self._universe.shared:
                 found |= self._judged(pair, entry, volumes.get(pair, 0), records)
         for pair in await self._newcomers(volumes, MAX_DISCOVERED - len(found), records):
-            found[pair] = {"status": PROBATION, "since": today}
+            found[pair] = {"status": PROBATION, "since": int(self._keeper.clock.now())}
             text = f"enters on probation, with {_millions(volumes[pair])}"
             records.append(self._note(pair, text, volume_usd=round(volumes[pair])))
         trader = self._trader.id

@@ -10,13 +10,15 @@ from typing import NamedTuple
 from ...books.books import Books
 from ...core.cadence import Cadence, Timetable
 from ...core.decisions import Sleeve
-from ...core.outcomes import Cause, Origin, Outcome
+from ...core.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
 from ...core.records import Row
 from ...core.time import MINUTE
 from ...store.reads import RECENT_ROWS
 
 RETRY_AFTER = 10 * MINUTE
 MAX_TRIES = 4
+# How often a brisk sleeve asks again after a failure that only the user can end.
+RECHECK_EVERY = 15 * MINUTE
 # A purchase that ends with one of these, filled in part or not at all, can be made up later.
 _CUT_SHORT = frozenset(
     {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
@@ -60,6 +62,21 @@ class Desk(ABC):
     @abstractmethod
     def due(self, now: float, *, force: bool, halted: bool) -> Turn | None:
         """Return the turn to take now, if any."""
+
+    def is_standing_failure(self, row: Row) -> bool:
+        """Say whether a brisk sleeve's row holds only a failure that each slot would repeat."""
+        if row.cause not in SETUP_CAUSES or row.reason or row.detail:
+            return False
+        return bool(self.sleeve.cadence and self.sleeve.cadence.brisk)
+
+    def standing_failure(self, slot: float | None) -> Row | None:
+        """Return the failure that a slot repeats without asking the venue or the model, if any."""
+        if not (slot and self.recent) or self.retry:
+            return None
+        last = self.recent[-1]
+        if not (self.is_standing_failure(last) and last.slot):
+            return None
+        return last if last.slot // RECHECK_EVERY == slot // RECHECK_EVERY else None
 
     def note(self, row: Row) -> None:
         """Take in a row that has been stored, for the first time or again."""

@@ -14,7 +14,7 @@ _SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
 
 
 class Diarist:
-    """Slots in a row that were missed, halted or sat out share one line."""
+    """Slots in a row that were missed, halted, sat out or failed without a call share one line."""
 
     def __init__(self, keeper: Keeper) -> None:
         self._keeper = keeper
@@ -47,6 +47,8 @@ class Diarist:
         elif row.outcome is Outcome.FAILED:
             if row.cause in PASSING_CAUSES and isinstance(desk, TimedDesk):
                 row.retry_at = desk.retry_time(turn, self._keeper.clock.now(), decision.retry_after)
+            elif desk.is_standing_failure(row) and row.slot != desk.last_slot:
+                _continue_run(desk, row)
         elif row.cause in _SHARED_ROWS:
             _continue_run(desk, row)
         await self._keeper.write(row, *evidence_of(trader, decision, row.id))
@@ -89,5 +91,5 @@ def _continue_run(desk: Desk, row: Row) -> None:
         return
     last = desk.recent[-1]
     same = (last.outcome, last.cause, last.experiment) == (row.outcome, row.cause, row.experiment)
-    if same and last.slot and not last.side:
+    if same and last.slot and not (last.side or last.reason or last.decision or row.decision):
         row.id, row.since, row.count = last.id, last.since or last.slot, last.count + row.count

@@ -121,6 +121,7 @@ def _sleeve_view(portfolio: Portfolio, trader: Trader, desk: Desk) -> Json:
         "mark": plain(book.mark),
         "skimmed": plain(trader.books.skimmed.get(name, ZERO)),
         "next_slot": moment(desk.next_slot),
+        "brisk": bool(desk.sleeve.cadence and desk.sleeve.cadence.brisk),
         "outcome": last.outcome if last else None,
         "cause": last.cause if last else None,
         "working": trader.working(name),

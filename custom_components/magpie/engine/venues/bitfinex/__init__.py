@@ -12,7 +12,7 @@ from .account import PaperAccount
 from .prices import BitfinexPrices
 from .venue import BitfinexVenue
 
-# What is set aside for a buy's fee, and what the arms pay. The brain's books hold the real fee.
+# What a buy sets aside and the arms pay, until the account has stated its own rates.
 ASSUMED_FEES = Fees(Decimal("0.001"), Decimal("0.002"))
 
 
@@ -22,7 +22,17 @@ def _open(settings: VenueSettings) -> Exchange:
     account = PaperAccount(session, settings.key, settings.secret)
     venue = BitfinexVenue(account, prices, clock)
     paper = PaperVenue(prices, clock)
-    return Exchange(prices, paper, venue, check_key=account.confirm, wallets=account.wallets)
+    fees_known = settings.fees != ASSUMED_FEES
+
+    async def check_key() -> None:
+        """Confirm the key, and learn the account's fees unless the owner has set others."""
+        nonlocal fees_known
+        await account.confirm()
+        if not fees_known:
+            prices.fees = await account.fees() or prices.fees
+            fees_known = True
+
+    return Exchange(prices, paper, venue, check_key=check_key, wallets=account.wallets)
 
 
 KIND = VenueKind(Money.PAPER, ("USD",), _open, ASSUMED_FEES)

@@ -12,6 +12,7 @@ import orjson
 from ...core.account import Asset, Balance
 from ...core.endpoints import endpoint
 from ...core.errors import VenueError, VenueRefusalError
+from ...core.market import Fees
 from ...core.money import ZERO
 from ...core.outcomes import Cause
 from ...core.secrecy import without_keys
@@ -20,6 +21,7 @@ from .wire import reading, request
 
 # The place in the user's details that is 1 for a paper account.
 _IS_PAPER = 21
+_HIGHEST_FEE = Decimal("0.05")
 
 
 class NotPaperError(VenueRefusalError):
@@ -73,6 +75,21 @@ class PaperAccount:
                     held = ZERO if available is None else total - Decimal(available)
                     found[name.removeprefix(prefix)] = Balance(total, held)
         return found
+
+    async def fees(self) -> Fees | None:
+        """Return the account's rates for trades against fiat, if the key may read them."""
+        # Asked first, because a call without its permission would count as a refused key.
+        scopes = await self.call("r/permissions")
+        with reading("permissions"):
+            if not any(scope == "account" and read for scope, read, *_ in scopes):
+                return None
+        summary = await self.call("r/summary")
+        with reading("summary"):
+            maker, taker, *_ = summary[4]
+            fees = Fees(Decimal(maker[2]), Decimal(taker[2]))
+            if not all(ZERO <= rate <= _HIGHEST_FEE for rate in fees):
+                raise ValueError
+            return fees
 
     async def _post(self, path: str, body: dict[str, Any]) -> list[Any]:
         if not (self._key.isascii() and self._key.isprintable()):
