@@ -48,6 +48,9 @@ def strategy_for(decider, risk):
     options = {str(key): OPTIONS[key] for key in DECIDERS[decider].options if key in OPTIONS}
     with TemporaryDirectory() as folder:
         text = rule({"type": decider, **options}, "6h", RISK if risk else "")
+        text += "agents: [{name: one, prompt: Say what you would do, feeds: []}]" * (
+            decider == "council"
+        )
         strategy = Lab(Path(folder)).strategy(text)
     step = min([2 * HOUR, *strategy.build_decider(model.alone).timeframes])
     sleeves = (
@@ -73,12 +76,7 @@ def past_of(strategy, step, candles, moment, mask):
         )
         model.clock = run.clock
         assert asyncio.run(run.complete())["status"] == "done"
-        signals = [
-            row
-            for row in read_csv(lab.out / "signals.csv")
-            # A stop is dated at the open of the candle in which it fired.
-            if row["time"] <= iso(moment - (row["origin"] == "stop"))
-        ]
+        signals = [row for row in read_csv(lab.out / "signals.csv") if row["time"] <= iso(moment)]
         return signals, [question for time, question in model.seen if time <= moment]
 
 

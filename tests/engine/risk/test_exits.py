@@ -1,4 +1,4 @@
-"""Exits in a replay, which knows each bar's high and low."""
+"""Exits in a replay: stops fire on a bar's low, and everything else goes by its close."""
 
 from decimal import Decimal
 from itertools import pairwise
@@ -31,14 +31,14 @@ take_profit: {type: atr_multiple, value: 3}
         (BRACKET, (100, 124.9, 93.1, 100), []),
         (BRACKET, (100, 100, 93, 100), [("stop", 93)]),
         (BRACKET, (80, 100, 70, 100), [("stop", 80)]),
-        (BRACKET, (100, 125, 100, 100), [("take_profit", 125)]),
-        (BRACKET, (130, 140, 100, 100), [("take_profit", 130)]),
+        (BRACKET, (100, 125, 100, 125), [("take_profit", 125)]),
+        (BRACKET, (130, 140, 100, 100), []),
         (BRACKET, (100, 140, 90, 130), [("stop", 93)]),
-        (LADDER, (100, 130, 100, 130), [("take_profit", 105), ("take_profit", 125)]),
+        (LADDER, (100, 106, 99, 100), []),
         (LADDER, (130, 130, 130, 130), [("take_profit", 130)]),
         (ATRS, (100, 105.9, 96.1, 100), []),
         (ATRS, (100, 100, 95, 100), [("stop", 96)]),
-        (ATRS, (100, 107, 100, 100), [("take_profit", 106)]),
+        (ATRS, (100, 107, 100, 106), [("take_profit", 106)]),
     ],
 )
 async def test_one_bar(risk, bar, sales):
@@ -57,13 +57,13 @@ async def test_half_is_sold_once_and_the_rest_trails_through_restarts(tmp_path):
     assert await replay.bar(100, 106, 100, 105) == [("take_profit", 105)]
     assert replay.rows[-1].fill.volume == round(bought.fill.volume / 2, 8)
     await replay.open(LADDER, journal=database)
-    assert (await replay.bar(105, 110, 103, 108), replay.levels) == ([], [Decimal("105.6")])
+    assert (await replay.bar(105, 115, 103, 110), replay.levels) == ([], [Decimal("105.6")])
     await replay.open(LADDER, journal=database)
     assert await replay.bar(108, 109, 90, 95) == [("stop", Decimal("105.6"))]
 
     await replay.ask(buy())
     assert replay.levels == [Decimal("88.35")]
-    assert await replay.bar(95, 100, 95, 99) == [("take_profit", Decimal("99.75"))]
+    assert await replay.bar(95, 100, 95, 100) == [("take_profit", 100)]
     await database.close()
 
 
@@ -110,7 +110,7 @@ async def test_atr_exits_reach_coins_that_were_held_before(tmp_path):
     await (await replay.open(ATRS, journal=database)).portfolio.watch()
 
     assert replay.levels == [96]
-    assert await replay.bar(100, 107, 100, 100) == [("take_profit", 106)]
+    assert await replay.bar(100, 107, 100, 106) == [("take_profit", 106)]
     await database.close()
 
 

@@ -177,7 +177,7 @@ async def test_on_paper_a_low_since_the_last_look_fires_it(paper, minutes, away,
     await (await paper.open(STOPS)).watch()
 
     _, row = await paper.workbench.diary()
-    assert (row.origin, round(row.fill.price, 2), row.time) == ("stop", price, start)
+    assert (row.origin, round(row.fill.price, 2), row.time) == ("stop", price, start + size)
 
 
 async def test_a_sale_is_refused_while_its_stop_cannot_be_cancelled(live):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from .candles import Candle
 from .ledger import Entry
@@ -60,14 +60,6 @@ class Venue(Protocol):
 
     async def close(self) -> None:
         """Let go of connections."""
-
-
-@runtime_checkable
-class Hindsight(Protocol):
-    """A venue that replays prices, so that a take-profit can be settled inside a past bar."""
-
-    async def bars_since(self, pair: Pair, moment: float) -> tuple[Sequence[Candle], float]:
-        """Return the finished bars that opened at or after `moment`, and where they end."""
 
 
 @dataclass(frozen=True, slots=True)

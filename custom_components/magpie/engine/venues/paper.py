@@ -1,16 +1,15 @@
 """Paper venues: orders settle against prices, and nothing is sent anywhere."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol
 
-from ..core.candles import Candle
 from ..core.errors import VenueError, VenueRefusalError
 from ..core.market import Level, Pair, Quote
 from ..core.money import ZERO, round_down
 from ..core.orders import NO_FILL, Fill, Kind, Order, Report, Side
-from ..core.outcomes import Cause, Origin
+from ..core.outcomes import Cause
 from ..core.ports import LastCheck, Prices, no_check
 from ..core.time import Clock
 from .paper_stops import PaperStops
@@ -46,17 +45,12 @@ class InstantVenue:
         self._tape = tape
         self._stops = PaperStops(tape, clock)
 
-    async def bars_since(self, pair: Pair, moment: float) -> tuple[Sequence[Candle], float]:
-        """Return the bars in which a take-profit can still be settled, and where they end."""
-        return await self._stops.bars.since(pair, moment)
-
     async def place(self, order: Order, check: LastCheck = no_check) -> Report:
-        """Fill the order, unless it is a stop. A take-profit gets the price that set it off."""
+        """Fill the order, unless it is a stop."""
         if order.kind is Kind.STOP:
             return Report(order.client_id, False)
         try:
-            taking_profit = order.origin is Origin.TAKE_PROFIT
-            price = order.price if taking_profit else self._tape.next_price(order.pair)
+            price = self._tape.next_price(order.pair)
         except VenueError as error:
             raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
         lot = (await self._tape.listings())[order.pair].lot

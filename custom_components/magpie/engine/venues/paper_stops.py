@@ -26,16 +26,16 @@ class Bars:
         # By pair and size: for which candle it was fetched, from when on, and what came.
         self._fetched: dict[tuple[Pair, int], tuple[float, float, Sequence[Candle]]] = {}
 
-    async def since(self, pair: Pair, moment: float) -> tuple[list[Candle], float]:
-        """Return the finished candles that opened at or after `moment`, and where they end."""
+    async def since(self, pair: Pair, moment: float) -> tuple[list[tuple[Candle, int]], float]:
+        """Return the finished candles from `moment` on, each with its end, and the last end."""
         now, sizes = self._clock.now(), sorted(self._prices.timeframes)
         if now < moment + sizes[0]:
             return [], moment
         first = next((size for size in sizes if now - moment <= _REACH * size), sizes[-1])
-        bars: list[Candle] = []
+        bars: list[tuple[Candle, int]] = []
         for size in sorted({first, *sizes[: sizes.index(first)][-1:], sizes[0]}, reverse=True):
             if moment + size <= now and (found := await self._candles(pair, size, moment, now)):
-                bars += found
+                bars += [(candle, candle.time + size) for candle in found]
                 moment = found[-1].time + size
         return bars, moment
 
@@ -52,7 +52,7 @@ class PaperStops:
     """A stop fires on the lows since the last look, at the worse of its level and the gap."""
 
     def __init__(self, prices: Prices, clock: Clock) -> None:
-        self.bars = Bars(prices, clock)
+        self._bars = Bars(prices, clock)
         self._prices = prices
         self._unseen: dict[str, float] = {}
         self._cancelled: set[str] = set()
@@ -76,10 +76,11 @@ class PaperStops:
 
     async def _fired(self, order: Order) -> Report | None:
         since = max(order.moved_at or order.placed_at, self._unseen.get(order.client_id, 0))
-        bars, end = await self.bars.since(order.pair, since)
-        for bar in bars:
+        bars, end = await self._bars.since(order.pair, since)
+        for bar, closed in bars:
             if exact(bar.low) <= order.price:
-                return self._sold(order, min(order.price, exact(bar.open)), bar.time)
+                # It may have fired as late as that, so no cooldown ends too soon.
+                return self._sold(order, min(order.price, exact(bar.open)), closed)
         self._unseen[order.client_id] = end
         quote = (await self._prices.quotes([order.pair])).get(order.pair)
         if quote is None or quote.bid > order.price:

@@ -11,7 +11,7 @@ from ...market.history import DEPTH
 from ..table import Table
 from .fit import timeframes_of, too_coarse
 from .job import Job
-from .tape import ANY_LISTING, Recording
+from .tape import Recording, listing_of
 
 # For each pair and size. That is eleven years of hours.
 MAX_FETCHED = 100_000
@@ -45,8 +45,7 @@ class History:
                 if size
             ]
             table = await self._finest(job, pair, start, min(read, default=HOUR))
-            listing = listings.get(pair, ANY_LISTING)._replace(status=ANY_LISTING.status)
-            recordings[pair] = Recording(table, listing, older)
+            recordings[pair] = Recording(table, listing_of(pair, listings), older)
         return recordings
 
     async def _finest(self, job: Job, pair: Pair, start: int, finest_read: int) -> Table:
@@ -64,7 +63,7 @@ class History:
         return min(found, key=lambda table: table.start)
 
     async def _table(self, pair: Pair, size: int, since: int) -> Table:
-        since = max(since, self._now - MAX_FETCHED * size)
+        since = max(0, since, self._now - MAX_FETCHED * size)
         table = Table.of(size, [])
         for fetch in self._sources:
             reaches_back = table and table.start <= since + size

@@ -8,14 +8,26 @@ from typing import NamedTuple
 
 from ...core.candles import Candle, Series
 from ...core.errors import VenueError
-from ...core.market import Fees, Listing, OrderBook, Pair, Quote
+from ...core.market import Fees, Listing, OrderBook, Pair, Quote, coin_of
 from ...core.money import exact
 from ...core.time import Clock
+from ...venues.simulator.coins import COINS
 from ..table import Table
 
-# For a pair whose venue is not known: any price and size, down to half a unit of money.
+# Any price and size, down to half a unit of money.
 ANY_LISTING = Listing(Decimal("1e-12"), Decimal("1e-8"), Decimal(0), Decimal("0.5"))
+# Kraken sets each coin's smallest order so that it costs about this much.
+USUAL_MINIMUM = Decimal(5)
 _MANY_COINS = 1_000
+
+
+def listing_of(pair: Pair, listings: Mapping[Pair, Listing]) -> Listing:
+    """Return the venue's rules for orders in a pair, or else minimums like Kraken's."""
+    if pair in listings:
+        return listings[pair]._replace(status=ANY_LISTING.status)
+    if coin := COINS.get(coin_of(pair)):
+        return ANY_LISTING._replace(min_volume=Decimal(coin.min_volume))
+    return ANY_LISTING._replace(min_cost=USUAL_MINIMUM)
 
 
 class Recording(NamedTuple):
@@ -54,6 +66,7 @@ class CandleTape:
             pair: recording.table.day_volumes().data for pair, recording in recordings.items()
         }
         (self._interval,) = self.timeframes = {s.timeframe for s in self._series.values()}
+        self._end = max(series.end for series in self._series.values())
         # Every order and every stop asks again within the same moment.
         self._quoted_at: float | None = None
         self._quotes: Mapping[Pair, Quote] = {}
@@ -71,8 +84,10 @@ class CandleTape:
         return {pair: self._quotes[pair] for pair in pairs if pair in self._quotes}
 
     def next_price(self, pair: Pair) -> Decimal:
-        """Return the open of this moment."""
+        """Return the open of this moment, or at the end of the tape its last close."""
         series = self._series[pair]
+        if self._clock.now() == series.end == self._end:
+            return exact(series.closes[-1])
         if (position := _position(series, self._clock.now())) is None:
             raise VenueError(f"The data has no {pair} candle to fill in.")
         return exact(series.opens[position])

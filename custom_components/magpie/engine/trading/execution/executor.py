@@ -95,12 +95,10 @@ class Executor:
         reason: str,
         *,
         fraction: Decimal = ONE,
-        at: Decimal | None = None,
     ) -> Row:
         """Sell a fraction of a sleeve's holding at market, and return the row that tells of it.
 
         It takes the sleeve's trading lock. Of these sales the halt lets only a liquidation pass.
-        `at` is the price that set off a take-profit, at which a replay settles it.
         """
         async with trader.trading[sleeve]:
             try:
@@ -112,7 +110,7 @@ class Executor:
                 ruling = rule_on_sale(trader, sleeve, pair, fraction, quote.bid, listing)
             row = self._keeper.new_row(trader.id, sleeve, self._keeper.clock.now())
             row.origin, row.side, row.pair, row.reason = origin, Side.SELL, pair, reason
-            row.price = at or (quote.mid if quote else None)
+            row.price = quote.mid if quote else None
             row.asked, row.allowed = ruling.asked, ruling.allowed
             row.outcome, row.cause, row.message = ruling.outcome, ruling.cause, ruling.message
             await self._keeper.write(row)

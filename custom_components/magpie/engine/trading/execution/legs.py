@@ -7,7 +7,7 @@ from ...core.errors import VenueError
 from ...core.market import Quote
 from ...core.money import ZERO, round_down
 from ...core.orders import Kind, Order, Side, Status, Style
-from ...core.outcomes import Cause, Obstacle, Origin
+from ...core.outcomes import Cause, Obstacle
 from ...market.market import Market
 from ...risk.sizing import buyable_volume
 from ..state.halt import Halt
@@ -89,8 +89,6 @@ class Legs:
         price = quote.bid if buying == resting else quote.ask
         if resting:
             price = round_down(price, listing.tick)
-        elif row.origin is Origin.TAKE_PROFIT:
-            price = row.price or price
         fee = ticket.style.worst_fee(self._market.prices.fees)
         now = self._keeper.clock.now()
         return Order(

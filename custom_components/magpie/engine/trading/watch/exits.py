@@ -1,18 +1,15 @@
 """Follows each position between decisions: trails its stop, and takes its profit."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 
-from ...core.candles import Candle
 from ...core.errors import VenueError
 from ...core.ledger import Holding
-from ...core.money import ONE, exact, round_down
+from ...core.money import ONE, round_down
 from ...core.outcomes import Origin, Outcome
-from ...core.ports import Hindsight
 from ...core.time import HOUR, MINUTE, Clock, within
 from ...market.market import Market
-from ...risk.plan import NO_PLAN, Target, Terms
+from ...risk.plan import NO_PLAN, Terms
 from ...risk.sizing import size_sale
 from ..execution.executor import Executor
 from ..execution.plans import Position
@@ -27,7 +24,7 @@ _WATCH_JITTER = MINUTE
 
 
 class Exits:
-    """Needs no model. Stops are looked at first, so a stop wins over a target in the same bar."""
+    """Needs no model. On every venue it knows only the prices of the moments at which it looks."""
 
     def __init__(
         self, clock: Clock, halt: Halt, market: Market, stops: Stops, executor: Executor
@@ -37,9 +34,6 @@ class Exits:
         self._market = market
         self._stops = stops
         self._executor = executor
-        self._started_at = clock.now()
-        # By trader and position, when the first bar that has not been seen yet opens.
-        self._unseen: dict[tuple[str, Position], float] = {}
         # When a sale last failed, and how long to leave it.
         self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
 
@@ -86,37 +80,15 @@ class Exits:
         rules = policy.trailing_stop or policy.take_profit or policy.partial_take_profit
         if not (rules and (holding := _holding(trader, position))):
             return
-        past = await self._bars(trader, position, holding.since)
-        if position not in plans:
-            return
         mid = self._market.mids[position.pair]
-        bars = [*((exact(bar.open), exact(bar.high)) for bar in past), (mid, mid)]
         entry = _entry(holding, mid)
-        plan = plans[position] = plans[position].trailed(policy, entry, max(h for _, h in bars))
-        # By the price it sells at. Where a jump passed both targets, the whole position goes.
-        reached = {
-            price: target
-            for target in plan.targets(policy, entry)
-            if (price := _first_price_at(target, bars))
-        }
-        for price, target in sorted(reached.items()):
-            if self._may_sell(trader, position, target.fraction):
-                reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
-                await self._sell(
-                    trader, position, Origin.TAKE_PROFIT, reason, target.fraction, at=price
-                )
-
-    async def _bars(self, trader: Trader, position: Position, held_since: int) -> Sequence[Candle]:
-        """Return the bars since the last look, on a venue that can still trade in them."""
-        if not isinstance(trader.venue, Hindsight):
-            return ()
-        key = trader.id, position
-        since = max(self._unseen.get(key, self._started_at), held_since)
-        try:
-            bars, self._unseen[key] = await trader.venue.bars_since(position.pair, since)
-        except VenueError:
-            return ()
-        return bars
+        plan = plans[position] = plans.get(position, NO_PLAN).trailed(policy, entry, mid)
+        # Where a jump passed both targets, the whole position goes.
+        reached = (target for target in plan.targets(policy, entry) if mid >= target.price)
+        target = max(reached, key=lambda target: target.fraction, default=None)
+        if target and self._may_sell(trader, position, target.fraction):
+            reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
+            await self._sell(trader, position, Origin.TAKE_PROFIT, reason, target.fraction)
 
     async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:
         """Sell at market when the price is at a stop that the venue would not take."""
@@ -135,15 +107,13 @@ class Exits:
         origin: Origin,
         reason: str,
         fraction: Decimal,
-        *,
-        at: Decimal | None = None,
     ) -> None:
         """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
         key, now = (trader.id, position, origin), self._clock.now()
         failed_at, pause = self._failures.get(key, (now, 0))
         if within(pause - _WATCH_JITTER, failed_at, now):
             return
-        row = await self._executor.sell(trader, *position, origin, reason, fraction=fraction, at=at)
+        row = await self._executor.sell(trader, *position, origin, reason, fraction=fraction)
         if row.outcome is Outcome.TRADED:
             self._failures.pop(key, None)
         elif pause and now - failed_at < 2 * LONGEST_PAUSE:
@@ -167,7 +137,3 @@ def _holding(trader: Trader, position: Position) -> Holding | None:
 def _entry(holding: Holding, mid: Decimal) -> Decimal:
     """Return the average price paid. Coins that cost nothing count as bought now."""
     return holding.cost / holding.volume or mid
-
-
-def _first_price_at(target: Target, bars: Sequence[tuple[Decimal, Decimal]]) -> Decimal | None:
-    return next((max(target.price, open_) for open_, high in bars if high >= target.price), None)
