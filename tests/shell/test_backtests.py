@@ -2,6 +2,7 @@
 
 import asyncio
 from pathlib import Path
+from unittest.mock import patch
 
 from homeassistant.exceptions import ServiceValidationError
 import pytest
@@ -122,6 +123,10 @@ async def test_a_long_period_at_kraken_gets_larger_candles(hass, stand_ins):
         ({"candles": {"BTC": "../strategies/mine.yaml"}}, "magpie/candles"),
         ({"candles": {"BTC": "missing.csv"}}, "missing.csv cannot be read as candles"),
         ({"candles": {"BTC/EUR": "btc.csv", "ETH/USD": "btc.csv"}}, "all in one currency"),
+        ({"candles": {}}, "No candle file"),
+        ({"strategy": "magpie", "provider": "mistral"}, "mistral"),
+        ({"provider": "openai", "model": "any"}, "asks no model"),
+        ({"end": "0001-01-01"}, "too short"),
         ({"strategy": "../../secrets.yaml"}, "no such preset or file"),
         ({"strategy": "magpie", "model": "any", "provider": "openai"}, "openai"),
     ],
@@ -162,7 +167,7 @@ async def test_a_cancel_breaks_off_the_call_and_frees_the_place(hass, stand_ins)
     gate.open.set()
 
     assert (result["id"], result["status"]) == (started["id"], "cancelled")
-    assert result["traders"][0]["causes"] == {"interrupted": 1}
+    assert result["traders"][0]["causes"] == {"cancelled": 1}
     with pytest.raises(ServiceValidationError, match="no such backtest"):
         await action(hass, "cancel_backtest")
     resumed = await action(hass, "backtest", max_calls=7, wait=True, **FILES)
@@ -242,3 +247,64 @@ async def test_only_an_admin_may_start_cancel_or_look_at_files(
         allowed[name] = (await socket.receive_json()).get("error", {}).get("code")
 
     assert allowed == dict.fromkeys(allowed, "unauthorized") | {"runs": None}
+
+
+@pytest.mark.parametrize("start", ["0001-01-01", "1970-01-01"])
+async def test_a_start_before_all_candles_takes_what_there_is(hass, stand_ins, start):
+    strategy = write_strategy(hass, rule("{type: dca}", "day"))
+    await add_portfolio(hass, venue="kraken_paper", strategy=strategy)
+
+    estimate = await action(hass, "backtest", estimate=True, start=start, end="9999-12-31")
+
+    assert estimate["interval"] == "1d"
+    assert estimate["bars"] > 365
+
+
+async def test_the_simulator_has_a_first_day(hass):
+    await add_portfolio(hass, strategy=write_strategy(hass, rule("{type: dca}", "day")))
+
+    estimate = await action(hass, "backtest", estimate=True, start="0001-01-01")
+
+    assert estimate["start"].startswith("2015-01")
+
+
+async def test_a_provider_without_a_model_is_not_ignored(hass, stand_ins):
+    await add_model(hass, stand_ins)
+
+    with pytest.raises(ServiceValidationError, match="mistral"):
+        await action(hass, "backtest", estimate=True, provider="mistral", **FILES)
+
+
+async def test_a_backtest_leaves_the_traders_their_part_of_the_budget(hass, stand_ins):
+    entry = await add_model(hass, stand_ins)
+    options = {**entry.options, "budget": 1, "prices": "openai_compatible@dear 100 100"}
+    hass.config_entries.async_update_entry(entry, options=options)
+    await settle(hass)
+    request = {"model": "dear", "max_calls": 99, **FILES}
+
+    estimate = await action(hass, "backtest", estimate=True, **request)
+    with pytest.raises(ServiceValidationError, match=r"0\.80 USD"):
+        await action(hass, "backtest", max_cost=5, wait=True, **request)
+    within = await action(hass, "backtest", max_cost=0.8, wait=True, **request)
+
+    assert any("0.80 USD" in warning for warning in estimate["warnings"])
+    assert within["spending"]["calls"]
+
+
+@pytest.mark.parametrize("name", ["get_diary", "export"])
+async def test_the_first_and_last_days_of_the_calendar_are_no_error(hass, name):
+    await hass.config.async_set_time_zone("Europe/Berlin")
+    await add_rule(hass)
+
+    whole = await action(hass, name, start="0001-01-01", end="9999-12-31 23:59:59-12:00")
+
+    assert whole["rows"]
+
+
+async def test_a_file_too_large_for_the_free_memory_is_refused(hass):
+    await add_rule(hass)
+
+    with patch("psutil_home_assistant.PsutilWrapper") as wrapper:
+        wrapper().psutil.virtual_memory().available = 2_000
+        with pytest.raises(ServiceValidationError, match="free memory for only 9 more candles"):
+            await action(hass, "backtest", estimate=True, **FILES)

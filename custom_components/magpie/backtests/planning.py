@@ -6,25 +6,33 @@ from pathlib import Path
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
+import psutil_home_assistant
 
 from ..assembly.entrants import async_find_strategy, models_of, with_decider
 from ..common.paths import folder, path_inside
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
 from ..engine.core.candles import Candle
-from ..engine.core.market import Fees, Pair
+from ..engine.core.errors import RefusalError
+from ..engine.core.market import Fees, Listing, Pair
 from ..engine.core.time import DAY
 from ..engine.lab.backtest.history import Fetch, History
 from ..engine.lab.backtest.job import Cap, Job, period
 from ..engine.lab.backtest.plan import Plan
 from ..engine.lab.backtest.tape import Recording
-from ..engine.lab.candle_files.faults import Hints
+from ..engine.lab.candle_files.faults import Hints, Window
+from ..engine.llm.cost import Cost
+from ..engine.llm.providers import PROVIDERS
+from ..engine.llm.switchboard import Switchboard
 from ..engine.market.feeds.stored import NOTE_KIND
+from ..engine.strategies.expense import expected_cost
 from ..engine.strategies.strategy import Strategy
 from ..engine.trading.state.trader import Entrant, Role
 from ..runtime import Runtime
 from .turns import async_between_turns
 
 DEFAULT_DAYS = 90
+# Twice what reading a candle takes at its peak, so that half of the free memory stays free.
+BYTES_A_CANDLE = 220
 
 type Request = Mapping[str, Any]
 
@@ -32,11 +40,15 @@ type Request = Mapping[str, Any]
 async def async_plan(runtime: Runtime, request: Request) -> Plan:
     """Load the candles. Raises RefusalError, and VenueError if the venue is needed and silent."""
     hass, job = runtime.hass, await _async_job(runtime, request)
-    if request.get("candles"):
-        root, currency = folder(hass, "candles"), runtime.portfolio.setup.currency
-        recordings = await hass.async_add_executor_job(_from_files, root, currency, request)
+    portfolio = runtime.portfolio
+    if "candles" in request:
+        root, currency, market = folder(hass, "candles"), portfolio.setup.currency, portfolio.market
+        listings, window = market.listings, Window(job.start, job.end)
+        recordings = await hass.async_add_executor_job(
+            _from_files, root, currency, listings, window, request
+        )
     else:
-        now = int(runtime.portfolio.clock.now())
+        now = int(portfolio.clock.now())
         end = min(job.end or now, now)
         job = replace(job, start=job.start or end - end % DAY - DEFAULT_DAYS * DAY)
         recordings = await _async_history(runtime, job, now, request.get("source", "venue"))
@@ -55,6 +67,7 @@ async def _async_job(runtime: Runtime, request: Request) -> Job:
         *period(request.get("start"), request.get("end")),
         mask=request.get("mask", True),
         cap=Cap(request.get("max_cost"), request.get("max_calls")),
+        spare=_spare(runtime.switchboard, portfolio.setup.entrants),
     )
     if not job.wants_feeds:
         return job
@@ -68,12 +81,41 @@ async def _async_brain(runtime: Runtime, request: Request) -> Entrant:
     if CONF_STRATEGY in request:
         strategy = await async_find_strategy(runtime.hass, request[CONF_STRATEGY])
         name = strategy.name
-    if CONF_MODEL in request:
-        provider = request.get(CONF_PROVIDER, settings.get(CONF_PROVIDER, ""))
-        settings |= {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
+    if request.keys() & {CONF_PROVIDER, CONF_MODEL}:
+        if not strategy.needs_model:
+            raise RefusalError("backtest_asks_no_model", name=name)
+        settings |= _model_settings(runtime.switchboard, settings.get(CONF_PROVIDER, ""), request)
     # Not as the brain's, whose calls go first and may spend the whole budget.
     models = models_of(runtime.switchboard, settings) if strategy.needs_model else None
     return Entrant(Role.BRAIN, name, Role.BRAIN, strategy, models)
+
+
+def _model_settings(board: Switchboard, own: str, request: Request) -> dict[str, str]:
+    """Return the models asked for. Another provider, named alone, gets its usual ones."""
+    provider = request.get(CONF_PROVIDER, own)
+    if CONF_MODEL in request:
+        return {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
+    if provider == own:
+        return {}
+    if provider not in board.connections:
+        raise RefusalError("provider_missing", provider=provider)
+    usual = PROVIDERS[board.connections[provider].access.provider]
+    if not usual.fast:
+        raise RefusalError("backtest_which_model", provider=provider)
+    return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
+
+
+def _spare(board: Switchboard, entrants: Sequence[Entrant]) -> Cap:
+    """Return what the month's budget has beyond the needs of the brain and the arms."""
+    if not board.budget:
+        return Cap()
+    brain, *arms = (
+        expected_cost(each.strategy, each.models)
+        if each.models and not each.stands_aside
+        else Cost()
+        for each in entrants
+    )
+    return Cap(*board.budget.spare(brain, sum(arms, Cost())))
 
 
 def _arms(runtime: Runtime, shared: Strategy) -> Iterator[Entrant]:
@@ -85,11 +127,16 @@ def _arms(runtime: Runtime, shared: Strategy) -> Iterator[Entrant]:
             yield arm if arm.own_rules else replace(arm, strategy=following)
 
 
-def _from_files(root: Path, currency: str, request: Request) -> Mapping[Pair, Recording]:
+def _from_files(
+    root: Path, currency: str, listings: Mapping[Pair, Listing], window: Window, request: Request
+) -> Mapping[Pair, Recording]:
     from ..engine.lab.backtest.sources import from_files  # noqa: PLC0415 - pandas
 
     files = [(pair, path_inside(root, name)) for pair, name in request["candles"].items()]
-    return from_files(files, currency, Hints(request.get("dates"), request.get("decimal")))
+    hints = Hints(request.get("dates"), request.get("decimal"))
+    # Running out of memory would take live trading down too.
+    room = psutil_home_assistant.PsutilWrapper().psutil.virtual_memory().available // BYTES_A_CANDLE
+    return from_files(files, currency, hints, window, listings=listings, room=room)
 
 
 async def _async_history(

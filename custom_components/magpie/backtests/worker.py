@@ -21,7 +21,7 @@ from .turns import LOOK_EVERY, async_between_turns, is_deciding
 
 # Python runs one thread at a time. This rest lets the event loop in without having to ask.
 REST = 0.001
-_CANCELLED = Answer((), cause=Cause.INTERRUPTED, message="The backtest was cancelled.")
+_CANCELLED = Answer((), cause=Cause.CANCELLED, message="The backtest was cancelled.")
 
 
 class Worker:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 import re
+from types import SimpleNamespace
 
 from aiohttp import web
 import pytest
@@ -10,13 +11,14 @@ from custom_components.magpie.engine.core.errors import RefusalError
 from custom_components.magpie.engine.core.records import Note
 from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.lab.backtest.job import Cap
+from custom_components.magpie.engine.lab.backtest.shelf import new_run_id, past_runs
 from custom_components.magpie.engine.llm.dialects import Transports
 from custom_components.magpie.engine.llm.prices import PriceTable
 from custom_components.magpie.engine.llm.providers import Access
 from custom_components.magpie.engine.llm.switchboard import Switchboard
 from tests.standins.models import answer
 
-from .support import FIRST, rule, walk
+from .support import FIRST, fitting_answer, rule, walk
 
 START = FIRST + 30 * DAY
 CANDLES = {"BTC/EUR": walk(32 * 24), "ETH/EUR": walk(32 * 24, 2, 2_000)}
@@ -74,14 +76,15 @@ async def test_a_cap_that_can_bind_is_required(run, stand_ins, model, cap, key):
 async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_ins):
     stand_ins.models.reply = buy_first
 
-    stopped = await run(cap=Cap(Decimal("0.45")))
+    stopped = await run(cap=Cap(Decimal("0.85")))
     paid, last = len(stand_ins.models.asked), lab.signals()[-1]
     resumed = await run()
     again = await run(cap=Cap(Decimal(0)))
 
-    assert (stopped["status"], last["outcome"], last["cause"]) == ("stopped", "failed", "budget")
+    assert (stopped["status"], last["outcome"]) == ("stopped", "failed")
+    assert last["cause"] == "cap_reached"
     assert 0 < paid < 8
-    assert 0 < Decimal(stopped["spending"]["usd"]) <= Decimal("0.45")
+    assert 0 < Decimal(stopped["spending"]["usd"]) <= Decimal("0.85")
     assert (resumed["spending"]["cached"], resumed["spending"]["calls"]) == (paid, 8 - paid)
     assert (again["status"], again["spending"]) == ("done", {"calls": 0, "cached": 8, "usd": "0"})
     assert again["traders"] == resumed["traders"]
@@ -170,3 +173,94 @@ def test_a_model_makes_do_with_daily_candles_and_says_so(lab, models):
         "Test goes without its 4h candles: the data is in 1d.",
         "Test has only 1.0 days of history for its long averages.",
     ]
+
+
+async def test_a_run_without_one_usable_answer_has_no_return(lab, run, stand_ins):
+    stand_ins.models.reply = "No idea."
+
+    result = await run()
+
+    lab.out.rename(lab.folder / new_run_id())
+    (listed,) = past_runs(lab.folder)
+    assert (listed["return_pct"], result["traders"][0]["return_pct"]) == (None, None)
+    assert (listed["status"], listed["failed"]) == ("failed", 8)
+    assert listed["hodler_return_pct"]
+
+
+@pytest.mark.parametrize("reply", ["No idea.", answer("buy", "COIN1/EUR", 7)])
+async def test_an_unusable_answer_is_asked_again_by_the_next_run(run, stand_ins, reply):
+    stand_ins.models.script.append(reply)
+
+    first, again = await run(), await run()
+
+    assert first["traders"][0]["causes"] == {"malformed": 1}
+    assert again["traders"][0]["outcomes"]["held"] == 8
+
+
+async def test_no_answer_is_long_enough_to_pass_the_cap(run, stand_ins):
+    choice = {"message": {"content": answer()}, "finish_reason": "stop"}
+    body = {"choices": [choice], "usage": {"prompt_tokens": 500, "completion_tokens": 4_000}}
+    stand_ins.models.reply = lambda _: web.json_response(body)
+
+    result = await run(cap=Cap(Decimal("0.4")))
+
+    assert Decimal(result["spending"]["usd"]) <= Decimal("0.4")
+
+
+COUNCIL = rule("{type: council}", "12h")
+
+
+def readings(*times):
+    feeds = ("funding", "macro")
+    return [Note("feed", feed, time, {}) for feed in feeds for time in times]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [{}, {"mask": False}, {"mask": False, "feed_notes": readings(START - 400 * DAY)}],
+    ids=["masked", "none stored", "stored at another time"],
+)
+def test_a_council_whose_agents_would_have_no_feeds_is_refused(lab, models, job):
+    with pytest.raises(RefusalError, match="backtest_no_feeds") as refusal:
+        lab.plan(COUNCIL, CANDLES, models=models(), start=START, **job)
+
+    assert refusal.value.placeholders["readers"] == "technical, sentiment, fundamental"
+
+
+def test_a_council_runs_on_feeds_that_were_stored_all_through_the_period(lab, models):
+    notes = readings(*range(START, START + 2 * DAY, HOUR))
+
+    plan = lab.plan(COUNCIL, CANDLES, models=models(), start=START, mask=False, feed_notes=notes)
+
+    (lacking,) = (warning for warning in plan.warnings() if "without the feeds" in warning)
+    assert "onchain" in lacking
+    assert "macro" not in lacking
+
+
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        rule(
+            "{type: council}",
+            "day",
+            "agents: [{name: one, prompt: Say what you would do, feeds: []}]\n",
+        )
+        + "risk: {stop_loss: {type: fixed_pct, value: 0.001}}",
+        rule("{type: blend, discovery: true}", "day"),
+    ],
+    ids=["council", "analyst"],
+)
+async def test_the_estimate_counts_the_calls_between_slots(lab, models, stand_ins, strategy):
+    def reply(asked):
+        schema = asked.body["response_format"]["json_schema"]["schema"]
+        if "confidence" in schema["properties"]:
+            return '{"action": "buy", "confidence": 0.9, "reason": "Up."}'
+        return fitting_answer(SimpleNamespace(user=asked.user, schema=schema))
+
+    stand_ins.models.reply = reply
+    candles, job = walk(20 * 96, interval=900), {"start": FIRST + 11 * DAY, "cap": PLENTY}
+    run = lab.prepare(strategy, candles, interval=900, models=models("own"), **job)
+
+    result = await run.complete()
+
+    assert 9 <= result["spending"]["calls"] <= run.plan.estimate()["calls"]

@@ -77,24 +77,58 @@ async def test_sharpe_is_of_daily_returns(lab):
     [
         ((100, 105, 85, 100), ("stop", "sell", 90)),
         ((80, 100, 80, 100), ("stop", "sell", 80)),
-        ((100, 130, 95, 100), ("take_profit", "sell", 120)),
         ((100, 130, 85, 125), ("stop", "sell", 90)),
     ],
-    ids=["low", "gap", "high", "both"],
+    ids=["low", "gap", "both"],
 )
 @pytest.mark.parametrize("after", [(), (100, 100)], ids=["last", "inside"])
-async def test_exits_use_highs_and_lows_and_the_stop_wins(lab, bar, exit_, after):
+async def test_a_stop_fires_on_the_low(lab, bar, exit_, after):
     await lab.run(rule("{type: dca}", "day", EXITS), bars(100, 100, bar, *after))
 
     assert trades(lab) == [("decision", "buy", 100), exit_]
 
 
-async def test_a_target_hit_before_the_stop_between_two_slots_is_taken(lab):
-    candles = bars(100, 100, (100, 130, 100, 100), (100, 100, 50, 60), 60)
+@pytest.mark.parametrize(
+    ("after", "sales"),
+    [
+        ([(100, 130, 99, 100), 100], []),
+        ([(100, 130, 99, 125), (122, 122, 50, 60), 60], [("take_profit", "sell", 122)]),
+        ([(100, 130, 99, 125)], [("take_profit", "sell", 125)]),
+    ],
+    ids=["high", "close", "last close"],
+)
+async def test_a_profit_is_taken_only_at_a_price_that_a_watch_saw(lab, after, sales):
+    await lab.run(rule("{type: dca}", "day", EXITS), bars(100, 100, *after))
 
-    await lab.run(rule("{type: dca}", "day", EXITS), candles)
+    assert trades(lab)[1:] == sales
+    assert not lab.signals(outcome="failed")
 
-    assert trades(lab)[1:] == [("take_profit", "sell", 120)]
+
+async def test_a_stop_does_not_trail_a_high_that_no_watch_saw(lab):
+    risk = "risk: {trailing_stop: {distance: 0.04, after: 0.05}}"
+
+    await lab.run(rule("{type: dca}", "day", risk), bars(100, 100, (100, 130, 100, 100), 100, 100))
+
+    assert trades(lab)[1:] == []
+
+
+async def test_a_cooldown_runs_from_the_end_of_the_candle_in_which_a_stop_fired(lab):
+    risk = "risk: {stop_loss: {type: fixed_pct, value: 0.1}, cooldown: 1h}"
+
+    await lab.run(rule("{type: dca}", more=risk), bars(100, (100, 100, 80, 100), 100, 100))
+
+    assert [(row["time"][11:16], row["origin"], row["cause"]) for row in lab.signals()] == [
+        ("01:00", "decision", ""),
+        ("02:00", "stop", ""),
+        ("02:00", "decision", "cooldown"),
+        ("03:00", "decision", ""),
+    ]
+
+
+def test_a_pair_without_candles_is_named(lab):
+    plan = lab.plan(TREND + "pairs: [BTC, ETH]", walk(9))
+
+    assert plan.warnings() == ["Test goes without ETH/EUR: there are no candles for it."]
 
 
 async def test_nothing_bridges_a_gap(lab):

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from custom_components.magpie.engine.lab.backtest.command import main
 
-from .support import read_csv, rule, walk, write_candles
+from .support import CASES, read_csv, rule, walk, write_candles
 
 SCRIPT = Path(__file__).parents[3] / "scripts" / "backtest"
 USUAL = ("--strategy", "trend.yaml", "--candles", "BTC/EUR=btc.csv")
@@ -48,7 +48,7 @@ def test_the_ema_rule_agrees_with_other_engines(
         rule({"type": "ema", "timeframe": timeframe, "span": span}, timeframe)
     )
     files = (f"{c}/USDT={shared_data}/market/binance_{c}-USDT_1h.csv.gz" for c in ("BTC", "ETH"))
-    period = ("--start", "2022-01-01", "--end", "2025-12-31")
+    period = ("--start", "2022-01-01", "--end", "2025-12-31", "--no-warm-up")
 
     _, out, _ = backtest(
         "--strategy", "ema.yaml", *period, "--fee", "0.25", "--json", "--candles", *files
@@ -124,6 +124,8 @@ def test_an_interrupt_still_gives_a_report(backtest):
         ((*USUAL, "--fee", "nan"), "expected a number from 0 to 10"),
         ((*USUAL, "--start", "04/03/2024"), "expected a day such as"),
         ((*USUAL, "--start", "2024-03-05", "--end", "2024-03-04"), "too short"),
+        ((*USUAL, "--start", "2024-03-09", "--end", "2024-03-04"), "ends before it starts"),
+        ((*USUAL, "--provider", "openai", "--model", "any"), "asks no model"),
         ((*USUAL, "--time-zone", "Mars"), "expected a zone"),
         ((*USUAL, "--out", "btc.csv"), "cannot be written"),
         ((*USUAL, "--strategy", "magpie"), "Name its --provider"),
@@ -156,3 +158,54 @@ async def test_a_model_and_a_rival(backtest, stand_ins, monkeypatch):
     }  # fmt: skip
     files = [path for path in Path("backtests").rglob("*") if path.is_file()]
     assert not any(b"planted-key" in path.read_bytes() for path in files)
+
+
+def test_a_rule_is_warmed_by_the_candles_before_the_start(backtest):
+    def causes(*flags):
+        _, out, _ = backtest(*USUAL, "--start", "2024-03-05", "--json", *flags)
+        return json.loads(out)["traders"][0]["causes"]
+
+    assert (causes(), causes("--no-warm-up")) == ({}, {"warming_up": 1})
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2024-01-02,25,103,100,102,5",
+        "2024-01-02,0,103,100,102,5",
+        "2024-01-02,1.2.3,103,100,102,5",
+        "2024-01-02,101,103,100,102,-5",
+        "2024-01-01,101,103,100,102,5",
+        "2024-01-02 05:00,101,103,100,102,5",
+        "soon,101,103,100,102,5",
+    ],
+)
+def test_a_bad_row_matters_only_inside_the_period(backtest, row):
+    lines = (CASES / "one_old_bad_row.csv").read_text().splitlines()
+    Path("btc.csv").write_text("\n".join([*lines[:2], row, *lines[3:]]))
+    Path("trend.yaml").write_text(rule("{type: dca}", "day"))
+
+    status, out, _ = backtest(*USUAL, "--start", "2024-03-01", "--end", "2024-03-09")
+
+    assert status == 0
+    assert "Faulty rows outside the period left out" in out
+    assert backtest(*USUAL, "--start", "2024-01-01")[0] == 2
+
+
+@pytest.mark.parametrize(("pair", "stake"), [("BTC/EUR", "1.5"), ("NEW/EUR", "4")])
+def test_an_order_too_small_for_kraken_is_not_filled(backtest, pair, stake):
+    Path("trend.yaml").write_text(rule("{type: ema, timeframe: 1h, span: 3}"))
+
+    def buys(stake):
+        flags = ("--strategy", "trend.yaml", "--candles", f"{pair}=btc.csv", "--stake", stake)
+        return json.loads(backtest(*flags, "--json")[1])["traders"][0]["buys"]
+
+    assert buys(stake) == 0 < buys("10")
+
+
+def test_git_ignores_what_it_writes(backtest):
+    report = backtest(*USUAL)[2].split()[-1]
+
+    asked = subprocess.run(["git", "check-ignore", report], cwd=SCRIPT.parents[1], check=False)
+
+    assert asked.returncode == 0

@@ -42,6 +42,9 @@ class Cause(StrEnum):
     MALFORMED = "malformed"
     REQUEST_REJECTED = "request_rejected"
     BUDGET = "budget"
+    # Failed: only in a backtest
+    CAP_REACHED = "cap_reached"
+    CANCELLED = "cancelled"
     # Failed: everything else
     NO_PROVIDER = "no_provider"
     BAD_STRATEGY = "bad_strategy"

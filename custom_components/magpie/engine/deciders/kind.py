@@ -30,6 +30,8 @@ class DeciderKind:
 
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
     `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
+    `asks_after` returns the most calls that one slot's trades can lead to later.
+    `feed_readers` names the parts that only hold without their feeds, each with those feeds.
     `least_buy` returns the share of equity that must be worth an order if it is to work, given a
     sleeve's share and the number of pairs. With `picks_stops` it can name a stop's distance.
     """
@@ -39,6 +41,8 @@ class DeciderKind:
     needs_model: bool = False
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
     asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
+    asks_after: Callable[[Mapping[str, Any], Models], Sequence[Model]] = lambda *_: ()
+    feed_readers: Callable[[Mapping[str, Any]], Mapping[str, Sequence[str]]] = lambda _: {}
     least_buy: Callable[[Mapping[str, Any], Policy, Decimal, int], Decimal] = _whole_sleeve
     picks_stops: bool = False
 

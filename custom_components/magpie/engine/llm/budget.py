@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from ..core.cadence import Cadence, Timetable
 from ..core.model import Attempt
-from ..core.money import ZERO, exact
+from ..core.money import ZERO, exact, round_down
 from ..core.records import PORTFOLIO, Transcript
 from ..core.time import Clock
 from .cost import LAB_PURPOSES, Cost
@@ -84,6 +84,20 @@ class Budget:
         """Return why no call may be made, if so. Others stop while the brain still has enough."""
         return self._over_budget(brain) or (None if cost_known else self._over_cap(brain))
 
+    def spare(self, brain: Cost, arms: Cost) -> tuple[Decimal, int]:
+        """Return the USD and the calls of unknown cost that no trader needs this month.
+
+        It takes what the brain and the arms are expected to cost in a whole month.
+        """
+        spent, left, cap = self.month[PORTFOLIO], self._month_left(), self.max_unknown_calls
+        usd = self.limit - spent.known - max(BRAIN_SHARE * self.limit, left * brain.known)
+        calls = cap - spent.unknown_calls - max(BRAIN_SHARE * cap, left * brain.unknown_calls)
+        usd, calls = usd - left * arms.known, calls - left * arms.unknown_calls
+        return round_down(max(usd, ZERO), Decimal("0.01")), max(int(calls), 0)
+
+    def _month_left(self) -> Decimal:
+        return exact((self._end - self._clock.now()) / (self._end - self._start))
+
     def _over_cap(self, brain: bool) -> str | None:
         calls, cap = self.month[PORTFOLIO].unknown_calls, self.max_unknown_calls
         if calls < (cap if brain else cap * (1 - BRAIN_SHARE)):
@@ -99,8 +113,7 @@ class Budget:
         words = f"{spent:.2f} of this month's {self.limit:.2f} USD has been spent."
         if spent >= self.limit:
             return words
-        left = exact((self._end - self._clock.now()) / (self._end - self._start))
-        kept = max(BRAIN_SHARE * self.limit, left * self.brain_needs)
+        kept = max(BRAIN_SHARE * self.limit, self._month_left() * self.brain_needs)
         if not brain and spent + kept >= self.limit:
             return f"{words} The rest is kept for the brain."
         return None

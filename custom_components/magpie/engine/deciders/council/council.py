@@ -128,9 +128,19 @@ def _least_buy(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs:
     return charter.threshold * (risk.max_position_pct or 100) / 100
 
 
+def _feed_readers(options: Mapping[str, Any]) -> dict[str, Sequence[str]]:
+    charter: Charter = options["charter"]
+    voters = (agent for agent in charter.agents if agent.weight and not agent.is_veto)
+    return {agent.name: agent.feeds for agent in voters if agent.feeds}
+
+
 KIND = DeciderKind(
     lambda options, models: Council(options["charter"], required(models)),
     needs_model=True,
     least_buy=_least_buy,
     asks=_asks,
+    # The weekly summary, and a reflection on each trade that closes.
+    asks_daily=lambda options, models: [(models.deep, 1 / 7)],
+    asks_after=lambda options, models: [models.deep] * options["charter"].pairs,
+    feed_readers=_feed_readers,
 )

@@ -8,8 +8,9 @@ import sqlite3
 from ...core.json import Json, amount
 from ...core.model import Answer, Model, Models, Question
 from ...core.outcomes import PASSING_CAUSES, Cause
-from ...llm.client import ModelSet
+from ...llm.client import ModelSet, ProviderModel
 from ...llm.cost import USUAL_OUTPUT_TOKENS, Cost, estimate_cost
+from ...llm.providers import PROVIDERS
 from .answers import AnswerCache
 from .job import Cap
 
@@ -17,11 +18,13 @@ from .job import Cap
 PAUSES = (5, 20, 60)
 # Prompts are mostly figures, which take many tokens.
 _CHARACTERS_A_TOKEN = 2
-# The model did answer, and would again. Any other failure says nothing about the strategy.
+# The model did answer. Any other failure says nothing about the strategy.
 _ANSWERED = (None, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
 
 # Asks a model after waiting some seconds.
 type Send = Callable[[Model, Question, float], Awaitable[Answer]]
+# Gives an unusable answer a cause.
+type Check = Callable[[Answer], Answer]
 
 
 async def send_directly(model: Model, question: Question, wait: float) -> Answer:
@@ -34,16 +37,21 @@ class Allowance:
     """Once `stopped` has a reason, no model is asked again."""
 
     def __init__(
-        self, cap: Cap, cache: AnswerCache, send: Send, masked: Callable[[Question], Question]
+        self,
+        cap: Cap,
+        spare: Cap,
+        cache: AnswerCache,
+        send: Send,
+        masked: Callable[[Question], Question],
     ) -> None:
         self.spent = Cost()
         self.cached = 0
         self.stopped: Answer | None = None
         self._cap = cap
+        self._spare = spare
         self._cache = cache
         self._send = send
         self._masked = masked
-        self._longest_answer = USUAL_OUTPUT_TOKENS
         self._turn = asyncio.Lock()
 
     def view(self) -> Json:
@@ -58,20 +66,20 @@ class Allowance:
             lambda name, provider: _Allowed(models.named(name, provider), self),
         )
 
-    async def ask(self, model: Model, question: Question) -> Answer:
+    async def ask(self, model: Model, question: Question, check: Check) -> Answer:
         """Answer one question at a time, so that a rerun trades in the same order as the first."""
         question = self._masked(question)
         async with self._turn:
             # A cached answer must also let the slot's other sleeves see the books as they were.
             await asyncio.sleep(0)
             try:
-                return self.stopped or await self._answer(model, question)
+                return self.stopped or await self._answer(model, question, check)
             except sqlite3.Error as error:
                 message = f"The cache of answers cannot be used: {error}."
                 return self._stop(Answer((), cause=Cause.STORAGE, message=message))
 
-    async def _answer(self, model: Model, question: Question) -> Answer:
-        if answer := self._cache.find(model, question):
+    async def _answer(self, model: Model, question: Question, check: Check) -> Answer:
+        if (answer := self._cache.find(model, question)) and not check(answer).cause:
             self.cached += 1
             return answer
         answer = await self._pay(model, question, 0)
@@ -81,16 +89,16 @@ class Allowance:
                 answer = await self._pay(model, question, wait)
         if answer.cause not in _ANSWERED:
             return self._stop(answer)
-        self._cache.keep(model, question, answer)
+        if not (answer := check(answer)).cause:
+            self._cache.keep(model, question, answer)
         return answer
 
     async def _pay(self, model: Model, question: Question, wait: float) -> Answer:
         if objection := self._objection(model, question):
-            return Answer((), cause=Cause.BUDGET, message=objection)
+            return Answer((), cause=Cause.CAP_REACHED, message=objection)
         answer = await self._send(model, question, wait)
         for attempt in answer.attempts:
             self.spent += Cost.of(attempt)
-            self._longest_answer = max(self._longest_answer, attempt.output_tokens or 0)
         return answer
 
     def _objection(self, model: Model, question: Question) -> str | None:
@@ -98,16 +106,29 @@ class Allowance:
         if max_calls is not None and self.spent.calls >= max_calls:
             return f"The cap of {max_calls} calls has been reached."
         tokens = len(question.system + question.user) // _CHARACTERS_A_TOKEN
-        dearest = estimate_cost(model, 1, tokens, self._longest_answer).known
+        dearest = estimate_cost(model, 1, tokens, _longest_answer(model))
         # Calls whose reply gave no count of tokens are taken to have cost as much.
-        at_most = self.spent.known + dearest * (1 + self.spent.unknown_calls)
+        at_most = self.spent.known + dearest.known * (1 + self.spent.unknown_calls)
         if max_cost is not None and at_most > max_cost:
             return f"One more call could pass the cap of {max_cost} USD."
+        usd, calls = self._spare
+        too_dear = usd is not None and dearest.known and at_most > usd
+        if too_dear or (
+            calls is not None and self.spent.unknown_calls + dearest.unknown_calls > calls
+        ):
+            return "The rest of this month's AI budget is kept for the brain and the arms."
         return None
 
     def _stop(self, failure: Answer) -> Answer:
         self.stopped = Answer((), cause=failure.cause, message=failure.message)
         return failure
+
+
+def _longest_answer(model: Model) -> int:
+    """Return the tokens at which a model's provider is told to cut an answer off."""
+    if isinstance(model, ProviderModel):
+        return PROVIDERS[model.connection.access.provider].cap
+    return USUAL_OUTPUT_TOKENS
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,4 +141,7 @@ class _Allowed:
         return self.model.label
 
     async def ask(self, question: Question) -> Answer:
-        return await self.allowance.ask(self.model, question)
+        return await self.ask_checked(question, lambda answer: answer)
+
+    async def ask_checked(self, question: Question, check: Check) -> Answer:
+        return await self.allowance.ask(self.model, question, check)

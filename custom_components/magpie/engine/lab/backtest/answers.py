@@ -1,4 +1,4 @@
-"""Keeps what models have answered, so that no question is paid for twice."""
+"""Keeps the usable answers of models, so that none is paid for twice."""
 
 from dataclasses import asdict
 from hashlib import sha256
@@ -7,7 +7,6 @@ import sqlite3
 
 from ...core.model import Answer, Attempt, Model, Question, answering
 from ...core.money import ZERO
-from ...core.outcomes import Cause
 from ...llm.client import ProviderModel
 from ...store.codec import to_json
 
@@ -33,15 +32,15 @@ class AnswerCache:
         if not self._ready:
             self._connection.executescript(_SET_UP)
             self._ready = True
-        sql = "SELECT model, text, cause, message FROM answers WHERE key = ?"
+        sql = "SELECT model, text FROM answers WHERE key = ? AND cause IS NULL"
         if (found := self._connection.execute(sql, (_key(model, question),)).fetchone()) is None:
             return None
-        answered, text, cause, message = found
+        answered, text = found
         attempt = Attempt(0, 0, "", answered, question.system, question.user, text, cost_usd=ZERO)
-        return Answer((attempt,), text, cause and Cause(cause), message)
+        return Answer((attempt,), text)
 
     def keep(self, model: Model, question: Question, answer: Answer) -> None:
-        """Store the answer to a question that was not found."""
+        """Store a usable answer."""
         answered = answering(model, answer)
         columns = _key(model, question), answered, answer.text, answer.cause, answer.message
         self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)

@@ -39,7 +39,8 @@ def parser() -> ArgumentParser:
     add(
         "--warm-up",
         action=BooleanOptionalAction,
-        help="start indicators from the candles before --start; default: only with a model",
+        default=True,
+        help="start indicators from the candles before --start; default: yes",
     )
     add(
         "--stake",

@@ -24,7 +24,7 @@ from ...llm.switchboard import Switchboard
 from ...strategies.loader import PRESETS, load_strategy
 from ...strategies.strategy import Strategy
 from ...trading.state.trader import Entrant, Role
-from ..candle_files.faults import Hints
+from ..candle_files.faults import Hints, Window
 from ..candle_files.reader import read_candles
 from .arguments import KEY_VARIABLE, parser
 from .job import Cap, Job, period
@@ -48,10 +48,11 @@ def main(words: Sequence[str], bar: Bar) -> int:
         reader.error("give --strategy and --candles, or --inspect")
     hints = Hints(flags.dates, flags.decimal)
     try:
+        window = Window(*period(flags.start, flags.end))
         if flags.inspect:
-            _show(read_candles(flags.inspect, hints).described())
+            _show(read_candles(flags.inspect, hints, window).described())
             return 0
-        return asyncio.run(_backtest(flags, hints, bar))
+        return asyncio.run(_backtest(flags, hints, window, bar))
     except RefusalError as error:
         text = json.loads(_WORDS.read_bytes())["exceptions"][error.key]["message"]
         _tell(text.format_map(error.placeholders))
@@ -60,20 +61,21 @@ def main(words: Sequence[str], bar: Bar) -> int:
     return REFUSED
 
 
-async def _backtest(flags: Namespace, hints: Hints, bar: Bar) -> int:
+async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
     async with AsyncExitStack() as sessions:
         job = Job(
             list(_entrants(flags, sessions)),
             flags.stake,
             KRAKEN_ENTRY_FEES if flags.fee is None else Fees(flags.fee / 100, flags.fee / 100),
             flags.time_zone,
-            *period(flags.start, flags.end),
+            *window,
+            warm_up=flags.warm_up,
             mask=not flags.no_mask,
             cap=Cap(flags.max_cost, flags.max_calls),
         )
-        # A rule starts cold, as in other engines. A model is not paid to read empty indicators.
-        job = replace(job, warm_up=job.asks_a_model if flags.warm_up is None else flags.warm_up)
-        plan = Plan.of(job, from_files(flags.candles, "USD", hints))
+        if (flags.provider or flags.model) and not job.asks_a_model:
+            raise RefusalError("backtest_asks_no_model", name=job.entrants[0].name)
+        plan = Plan.of(job, from_files(flags.candles, "USD", hints, window))
         if flags.estimate:
             _show(plan.estimate())
             return 0

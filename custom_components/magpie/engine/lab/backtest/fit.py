@@ -1,16 +1,21 @@
 """Whether candles of some size, over some period, can test a strategy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 
 from ...core.cadence import Cadence, Timetable
+from ...core.records import Note
 from ...core.time import DAY, format_duration
 from ...deciders.briefing import TIMEFRAMES
+from ...market.feeds.catalog import feed_named
+from ...trading.portfolio import WATCH_EVERY
 from ...trading.state.order_books import BookReader
 from ...trading.state.trader import Entrant
 
 # The longest average in a prompt, in candles.
 PROMPT_DEPTH = 200
+# A feed counts as there if it has a current reading for this share of the period.
+FEED_COVERAGE = 0.9
 
 
 def timeframes_of(entrant: Entrant) -> set[int]:
@@ -45,6 +50,22 @@ def shortcomings(entrant: Entrant, interval: int, history: int) -> Iterator[str]
         yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
     if isinstance(entrant.strategy.build_decider(entrant.models), BookReader):
         yield f"{name} goes without the order book: candles hold none."
+    risk = entrant.strategy.risk
+    if interval > WATCH_EVERY and (
+        risk.take_profit or risk.partial_take_profit or risk.trailing_stop
+    ):
+        live = format_duration(WATCH_EVERY)
+        yield f"{name} takes profits and trails only at {size} closes. Live, it looks every {live}."
+
+
+def is_recorded(feed: str, notes: Sequence[Note], start: int, end: int) -> bool:
+    """Say whether a feed's stored readings cover a period."""
+    life, covered, reached = feed_named(feed).life, 0, start
+    for time in sorted(note.time for note in notes if note.subject == feed):
+        until = min(time + life, end)
+        covered += max(0, until - max(time, reached))
+        reached = max(reached, until)
+    return covered >= FEED_COVERAGE * (end - start)
 
 
 def is_between_candles(cadence: Cadence, zone: tzinfo, interval: int, start: int) -> bool:

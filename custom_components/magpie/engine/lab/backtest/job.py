@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import NamedTuple
 
+from ...core.errors import RefusalError
 from ...core.market import Fees, Pair, currency_of
 from ...core.records import Note
 from ...core.time import DAY
@@ -16,6 +17,8 @@ MAX_STAKE = 1_000_000_000
 MAX_FEE = 10
 MAX_COST = 10_000
 MAX_CALLS = 1_000_000
+# No coin has a candle from before.
+FIRST_DAY = date(2009, 1, 1)
 
 
 class Cap(NamedTuple):
@@ -31,6 +34,7 @@ class Job:
 
     With `warm_up`, indicators start from the candles before it.
     `feed_notes` are the readings that a live portfolio stored.
+    `spare` is what the month's budget can give, in USD and in calls of unknown cost.
     """
 
     entrants: Sequence[Entrant]
@@ -43,6 +47,7 @@ class Job:
     mask: bool = True
     cap: Cap = Cap()  # noqa: RUF009 - it is a tuple
     feed_notes: Sequence[Note] = ()
+    spare: Cap = Cap()  # noqa: RUF009 - it is a tuple
 
     @property
     def asks_a_model(self) -> bool:
@@ -63,9 +68,11 @@ class Job:
 
 def period(first: date | None, last: date | None) -> tuple[int | None, int | None]:
     """Return the start of the first day and the end of the last. Like candles, they are in UTC."""
+    if first and last and last < first:
+        raise RefusalError("backtest_backwards")
 
     def midnight(day: date) -> int:
-        return int(datetime.combine(day, time(), UTC).timestamp())
+        return int(datetime.combine(max(day, FIRST_DAY), time(), UTC).timestamp())
 
     return midnight(first) if first else None, midnight(last) + DAY if last else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from math import ceil, lcm
 
 from ...core.cadence import Timetable
@@ -13,7 +14,7 @@ from ...core.time import DAY, format_duration, iso
 from ...deciders import DECIDERS
 from ...llm.cost import Cost, estimate_cost
 from ...trading.state.trader import Entrant
-from .fit import is_between_candles, shortcomings, timeframes_of, too_coarse
+from .fit import is_between_candles, is_recorded, shortcomings, timeframes_of, too_coarse
 from .job import Job, common_currency
 from .tape import Recording
 
@@ -30,7 +31,7 @@ class Plan:
 
     @classmethod
     def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> Plan:
-        """Raise RefusalError if the data is too coarse or too short."""
+        """Raise RefusalError if the data is too coarse or too short, or lacks needed feeds."""
         for pair, (table, *_) in recordings.items():
             if DAY % table.interval or table.start % table.interval:
                 size, opens = format_duration(table.interval), iso(table.start)
@@ -53,7 +54,9 @@ class Plan:
             start = max(start, *(table.start + interval for table in tables))
         if end <= start or not all(table.between(start, end) for table in tables):
             raise RefusalError("backtest_no_period", first=iso(first), last=iso(last))
-        return cls(job, cut, interval, start, end)
+        plan = cls(job, cut, interval, start, end)
+        plan._check_feeds()
+        return plan
 
     @property
     def bars(self) -> int:
@@ -81,16 +84,44 @@ class Plan:
         }
 
     def check_cap(self) -> None:
-        """Raise RefusalError if a model could be asked without limit."""
+        """Raise RefusalError if a model could be asked without limit, or past the budget."""
         cost, cap = self.cost(), self.job.cap
         if cost.calls > cost.unknown_calls and cap.max_cost is None:
             raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=f"{cost.known:.2f}")
         if cost.unknown_calls and cap.max_calls is None:
             raise RefusalError("backtest_max_calls", calls=str(cost.calls))
+        for name, spare, words in self._over_budget():
+            if getattr(cap, name) > spare:
+                raise RefusalError("backtest_over_budget", spare=words, cap=name)
 
     def warnings(self) -> list[str]:
         """Return what to bear in mind when reading the results."""
-        return [*self._about_data(), *self._about_traders(), *self._about_masking()]
+        budget = (
+            f"This month's AI budget can spare only {words}, which may not reach to the end."
+            for *_, words in self._over_budget()
+        )
+        return [*budget, *self._about_data(), *self._about_traders(), *self._about_masking()]
+
+    def _over_budget(self) -> Iterator[tuple[str, Decimal | int, str]]:
+        """Yield each cap of which the run needs more than is spare, and that amount in words."""
+        cost, (usd, calls) = self.cost(), self.job.spare
+        if usd is not None and cost.known > usd:
+            yield "max_cost", usd, f"{usd:.2f} USD"
+        if calls is not None and cost.unknown_calls > calls:
+            yield "max_calls", calls, f"{calls:,} calls of unknown cost"
+
+    def _lacking_feeds(self, entrant: Entrant) -> list[str]:
+        notes, feeds = () if self.job.masked else self.job.feed_notes, entrant.strategy.feeds
+        return [feed for feed in feeds if not is_recorded(feed, notes, self.start, self.end)]
+
+    def _check_feeds(self) -> None:
+        for entrant in self.job.entrants:
+            strategy, lacking = entrant.strategy, set(self._lacking_feeds(entrant))
+            readers = DECIDERS[strategy.decider].feed_readers(strategy.options)
+            if without := [name for name, feeds in readers.items() if lacking.issuperset(feeds)]:
+                raise RefusalError(
+                    "backtest_no_feeds", name=entrant.name, readers=", ".join(without)
+                )
 
     def _calls(self, entrant: Entrant) -> Iterator[tuple[Model, int]]:
         strategy, models = entrant.strategy, entrant.models
@@ -101,9 +132,13 @@ class Plan:
             if sleeve.cadence:
                 timetable = Timetable(sleeve.cadence, self.job.zone)
                 slots = timetable.count(timetable.latest(self.start), self.end - self.interval)
-                yield from ((model, slots) for model in kind.asks(strategy.options, models, sleeve))
+                asked = kind.asks(strategy.options, models, sleeve)
+                yield from (
+                    (model, slots) for model in (*asked, *kind.asks_after(strategy.options, models))
+                )
         for model, a_day in kind.asks_daily(strategy.options, models):
-            yield model, ceil(a_day * (self.end - self.start) / DAY)
+            # Such work may be done once at the start, before its usual hour.
+            yield model, ceil(a_day * (self.end - self.start) / DAY) + bool(a_day)
 
     def _about_data(self) -> Iterator[str]:
         if self.job.start and self.start > self.job.start + self.interval:
@@ -121,6 +156,9 @@ class Plan:
             longest = max(timeframes_of(entrant), default=self.interval)
             history = self.start - max(each.reach(longest) for each in self.recordings.values())
             yield from shortcomings(entrant, self.interval, history)
+            for pair in entrant.strategy.pairs_in(common_currency(self.recordings)):
+                if pair not in self.recordings:
+                    yield f"{entrant.name} goes without {pair}: there are no candles for it."
         late = {
             sleeve.name: None
             for entrant in self.job.entrants
@@ -136,10 +174,10 @@ class Plan:
         job = self.job
         if job.asks_a_model and not job.mask:
             yield "Contaminated: the model sees real names, dates and prices, and may recall them."
-        stored = set() if job.masked else {note.subject for note in job.feed_notes}
+        stored = job.feed_notes and not job.masked
         for entrant in job.entrants:
             strategy = entrant.strategy
-            if strategy.needs_model and (absent := [f for f in strategy.feeds if f not in stored]):
+            if strategy.needs_model and (absent := self._lacking_feeds(entrant)):
                 yield f"{entrant.name} goes without the feeds {', '.join(absent)}."
             if strategy.risk.min_news_count and not stored:
                 yield f"With no headlines, {entrant.name}'s min_news_count is switched off."

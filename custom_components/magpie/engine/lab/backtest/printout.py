@@ -36,7 +36,9 @@ def result_text(result: Json) -> str:
     ]
     if spent := result["spending"]:
         lines.append(f"{spent['calls']} calls, {_price(spent['usd'])}; {spent['cached']} cached.")
-    if result["status"] != "done":
+    if result["status"] == "failed":
+        lines.append(f"The run failed. {result['message']}")
+    elif result["status"] != "done":
         lines.append(f"The run was {result['status']} before its end. {result['message']}")
     return "\n".join(lines) + "\n"
 

@@ -14,6 +14,7 @@ from ...core.outcomes import Cause, Outcome
 from ...trading.state.trader import Trader
 from ..table import Table, Times
 from .metrics import Course, trade_figures
+from .shelf import could_decide
 from .signals import Signals
 
 CURVE_POINTS = 240
@@ -58,6 +59,8 @@ def result_of(
         "outcomes": {str(outcome): count for outcome, count in outcomes.items()},
         "causes": {str(cause): count for cause, count in causes.most_common()},
     }
+    if not could_decide(figures):
+        figures |= dict.fromkeys(("return_pct", "sharpe", "max_drawdown_pct"))
     return Result(figures, course, entries)
 
 

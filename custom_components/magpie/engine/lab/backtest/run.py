@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.json import Json, amount
 from ...core.ledger import Entry
+from ...core.outcomes import Outcome
 from ...core.time import DAY, HOUR, ManualClock, iso
 from ...market.feeds.stored import RecordedFeeds
 from ...store.batch import Batch
@@ -27,7 +28,7 @@ from .mask import Mask, NoMask
 from .plan import Plan
 from .report import write_report
 from .results import Result, curves, hindrances, result_of
-from .shelf import Status, save_result
+from .shelf import Status, could_decide, save_result
 from .signals import Signals, ledger_lines
 from .tape import CandleTape, RecordedCharts
 
@@ -84,8 +85,8 @@ class Run:
         with ExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
-                cap = self.plan.job.cap
-                self._allowance = Allowance(cap, cache, self._send, self._mask.question)
+                caps = self.plan.job.cap, self.plan.job.spare
+                self._allowance = Allowance(*caps, cache, self._send, self._mask.question)
             portfolio = await Portfolio.open(self._setup(journal))
             names = {trader.id: trader.entrant.name for trader in portfolio.traders}
             file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
@@ -147,10 +148,14 @@ class Run:
 
     def _conclude(self, results: list[Result]) -> Json:
         stopped = self._allowance and self._allowance.stopped
+        brain = results[0].figures
         if self.cancelled:
             summary = self._summary(Status.CANCELLED)
         elif stopped:
             summary = self._summary(Status.STOPPED, stopped.message or str(stopped.cause))
+        elif brain["outcomes"][Outcome.FAILED] and not could_decide(brain):
+            message = f"{brain['name']} could not decide even once, so it has no result."
+            summary = self._summary(Status.FAILED, message)
         else:
             summary = self._summary(Status.DONE)
         summary["warnings"] += hindrances(results)

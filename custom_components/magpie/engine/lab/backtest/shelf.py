@@ -11,6 +11,7 @@ from shutil import rmtree
 import orjson
 
 from ...core.json import Json
+from ...core.outcomes import Cause, Outcome
 from ...store.files import replacing
 
 KEPT_RUNS = 50
@@ -55,8 +56,17 @@ def past_runs(shelf: Path) -> list[Json]:
     return [
         {key: result[key] for key in _LISTED}
         | {"return_pct": _return_of(result, 0), "hodler_return_pct": _return_of(result, -1)}
+        | {"failed": sum(brain["outcomes"][Outcome.FAILED] for brain in result["traders"][:1])}
         for result in results
     ]
+
+
+def could_decide(figures: Json) -> bool:
+    """Say whether a trader ever got to choose. If not, its flat equity is no result."""
+    outcomes, causes = figures["outcomes"], figures["causes"]
+    unable = outcomes[Outcome.FAILED] + outcomes[Outcome.MISSED]
+    unable += causes.get(Cause.WARMING_UP, 0) + causes.get(Cause.EMPTY_SLEEVE, 0)
+    return bool(sum(outcomes.values()) > unable)
 
 
 def make_room(shelf: Path) -> None:
@@ -70,4 +80,5 @@ def _folders(shelf: Path) -> list[Path]:
 
 
 def _return_of(result: Json, place: int) -> float | None:
-    return result["traders"][place]["return_pct"] if result["traders"] else None
+    traders = result["traders"]
+    return traders[place]["return_pct"] if traders and could_decide(traders[place]) else None

@@ -1,33 +1,46 @@
 """Gathers the candles for a backtest from files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 import re
+from types import MappingProxyType
 
 from ...core.errors import RefusalError
-from ...core.market import Pair, currency_of, pair_named
-from ..candle_files.faults import Hints
+from ...core.market import Listing, Pair, currency_of, pair_named
+from ..candle_files.faults import ALL_TIME, Hints, Window
 from ..candle_files.reader import MAX_ROWS, read_candles
 from .job import MAX_PAIRS
-from .tape import Recording
+from .tape import Recording, listing_of
 
 MAX_CANDLES = 2 * MAX_ROWS
 _PAIR = re.compile(r"[A-Z0-9.]{1,15}/[A-Z0-9]{2,10}")
 
 
 def from_files(
-    files: Iterable[tuple[str, Path]], currency: str, hints: Hints
+    files: Iterable[tuple[str, Path]],
+    currency: str,
+    hints: Hints,
+    window: Window = ALL_TIME,
+    *,
+    listings: Mapping[Pair, Listing] = MappingProxyType({}),
+    room: int = MAX_CANDLES + MAX_ROWS,
 ) -> dict[Pair, Recording]:
-    """Read a file for each pair. A coin that is named alone trades in `currency`."""
+    """Read a file for each pair. A coin that is named alone trades in `currency`.
+
+    `listings` are the venue's, and memory has `room` for so many candles.
+    """
     named = [(pair_named(name, currency), path) for name, path in files]
+    if not named:
+        raise RefusalError("backtest_no_files")
     pairs = {pair for pair, _ in named if _PAIR.fullmatch(pair)}
     currencies = {currency_of(pair) for pair in pairs}
     if len(pairs) != len(named) or len(pairs) > MAX_PAIRS or len(currencies) != 1:
         raise RefusalError("backtest_pairs", limit=str(MAX_PAIRS))
     recordings: dict[Pair, Recording] = {}
     for pair, path in named:
-        table, notes = read_candles(path, hints)
-        recordings[pair] = Recording(table, notes=notes)
+        table, notes = read_candles(path, hints, window, room)
+        room -= len(table)
+        recordings[pair] = Recording(table, listing_of(pair, listings), notes=notes)
         if sum(len(recording.table) for recording in recordings.values()) > MAX_CANDLES:
             raise RefusalError("backtest_too_large", limit=f"{MAX_CANDLES:,}")
     return recordings

@@ -109,7 +109,12 @@ export class BacktestCard extends MagpieCard {
 
   private pastRun(run: Runs["runs"][number], open: boolean) {
     const { format } = this;
-    const flags = [FLAGS[run.status], run.masking && FLAGS[run.masking]];
+    const failures: Look = { word: format.count(run.failed, "failed slot"), tone: "bad" };
+    const flags = [
+      FLAGS[run.status],
+      run.status === "done" && run.failed > 0 && failures,
+      run.masking && FLAGS[run.masking],
+    ];
     const toggle = () => {
       this.opened = open ? null : run.id;
     };

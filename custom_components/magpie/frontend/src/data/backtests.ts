@@ -30,7 +30,11 @@ export interface Spending {
 
 export interface Runs {
   running: Progress | null;
-  runs: (Summary & { return_pct: number | null; hodler_return_pct: number | null })[];
+  runs: (Summary & {
+    return_pct: number | null;
+    hodler_return_pct: number | null;
+    failed: number;
+  })[];
 }
 
 export interface Progress {

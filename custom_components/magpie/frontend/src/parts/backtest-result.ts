@@ -43,7 +43,8 @@ export class BacktestResult extends LitElement {
   }
 
   private notices({ status, message, reached, masking, warnings }: Run) {
-    const early = reached ? `It ended early, at ${this.format.date(reached)}` : "It did not finish";
+    const ended = reached ? `It ended early, at ${this.format.date(reached)}` : "It did not finish";
+    const early = status === "failed" ? "It failed" : ended;
     const remembered = html`<p>The model saw real names and dates, and may remember what came next.</p>`;
     return [
       status === "done"
@@ -108,11 +109,13 @@ export function spent({ calls, cached, usd }: Spending, format: Format): string 
 
 function chartData({ traders, curves }: Run): ChartData {
   const field = traders.map(({ role }, position) => ({ id: `${position}`, role }));
-  const lines = traders.map(({ name }, position) => ({
+  const lines = traders.map(({ name, return_pct }, position) => ({
     id: `${position}`,
     name,
     colour: traderColour(field, `${position}`),
-    values: curves?.return_pct[position] ?? [],
+    values: (curves?.return_pct[position] ?? []).map((value) =>
+      return_pct === null ? null : value,
+    ),
   }));
   return { times: curves?.times ?? [], lines, marks: [] };
 }
