@@ -356,3 +356,23 @@ async def test_a_stop_that_was_cancelled_after_the_backup_stays_cancelled(live, 
     await live.portfolio.stops.restore(live.portfolio.brain)
     await live.reconciler.reconcile()
     assert [stop.price for stop in live.kraken.open_orders] == [live.kraken.orders[1].price]
+
+
+async def test_a_deposit_is_replayed_before_the_backups_own_stop_that_fired_later(live):
+    keep_past_prices_flat(live)
+    await live.start(PLAIN + STOPS, sole=True)
+    await live.decide("buy", fraction=1)
+    await live.back_up()
+    live.account.deposit("EUR", 600)
+    await live.watch()
+    await live.decide("buy", "BTC", 0.3)
+    await live.clock.sleep(86_400)
+    live.kraken.markets["ETH/EUR"].price = 2250
+    await live.watch()
+    true = figures(live, "return_pct")
+
+    await live.restore()
+    await live.start(PLAIN + STOPS, sole=True)
+    await live.replay()
+
+    assert figures(live, "return_pct") == pytest.approx(true, abs=0.1)

@@ -85,7 +85,7 @@ async def test_a_removed_portfolio_says_what_it_left_and_can_come_back(hass, sta
         (t["id"], t["cash"]) for t in before["traders"]
     ]
     assert (after["holdings"], kraken.open_orders) == (before["holdings"], [stop])
-    assert list(repairs(hass)) == ["restored"]
+    assert set(repairs(hass)) == {"restored", "confirm_books"}
 
 
 async def test_old_books_do_not_claim_coins_that_the_owner_bought_since(hass, stand_ins, kraken):

@@ -184,3 +184,22 @@ async def test_the_owner_confirms_the_cash_of_books_that_came_back(hass, stand_i
 
     assert (await action(hass, "reconcile"))["unassigned"] == {"EUR": "800"}
     assert repairs(hass) == {}
+
+
+async def test_the_repair_offers_to_replace_taken_coins_and_does_not_by_default(
+    hass, stand_ins, kraken
+):
+    await go_live(hass, stand_ins)
+    await buy(hass, stand_ins)
+    held = kraken.account.balance("ETH")
+    kraken.account.withdraw("ETH", Decimal("0.01"))
+    kraken.account.deposit("ETH", 1)
+    (difference,) = (await action(hass, "reconcile"))["differences"]
+    assert difference["taken"] == "0.01"
+
+    step = await fix(hass, "books_differ")
+    assert step["data_schema"]({}) == {"make_good": False}
+    await go_on(hass, step, {"make_good": True})
+
+    assert Decimal((await action(hass, "get_state"))["holdings"][0]["volume"]) == held
+    assert repairs(hass) == {}

@@ -12,7 +12,7 @@ from ..books.trades import cost_of, fill_entry
 from ..core.account import Asset, Movement, VenueOrder
 from ..core.errors import RefusalError
 from ..core.ledger import Entry, EntryKind, Posting
-from ..core.market import Pair, coin_of
+from ..core.market import Mids, Pair, coin_of
 from ..core.money import CENT, ONE, ZERO, plain, round_down
 from ..core.orders import NO_FILL, Fill, Kind, Order, Side
 from ..core.outcomes import Origin, Outcome
@@ -54,7 +54,10 @@ class CashFlow(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """`holdings` and `tally` are how it ends. Only a rebuild has a `start`, the portfolio's."""
+    """`holdings` and `tally` are how it ends. Only a rebuild has a `start`, the portfolio's.
+
+    `booked` are the orders that the books knew, such as a stop, and so took in out of turn.
+    """
 
     steps: Sequence[Step]
     flows: Sequence[CashFlow]
@@ -62,6 +65,7 @@ class Plan(NamedTuple):
     holdings: Amounts
     tally: Tally
     start: int | None
+    booked: Sequence[VenueOrder]
 
     @property
     def topped_up(self) -> Decimal:
@@ -112,7 +116,9 @@ def plan_replay(
     draft.follow_owner(lines)
     coins = ((coin_of(pair), volume) for pair, volume in draft.books.volumes.items())
     holdings = {currency: draft.books.cash, **dict(coins)}
-    return Plan(draft.steps, draft.flows, draft.transferred, holdings, draft.tally, start)
+    known = (order for order in audit.statement.orders.values() if order not in audit.strangers)
+    booked = [order for order in known if order.report.closed and order.report.fill.volume]
+    return Plan(draft.steps, draft.flows, draft.transferred, holdings, draft.tally, start, booked)
 
 
 def _unassigned_before(lines: Sequence[Movement], audit: Audit, books: Amounts) -> Amounts:
@@ -233,7 +239,8 @@ async def book_replay(portfolio: Portfolio, plan: Plan, confirmed: Amounts) -> N
     booked = 0
     for flow in plan.flows:
         await _book_steps(portfolio, plan.steps[booked : flow.steps_before])
-        booked, then = flow.steps_before, Moment(flow.time, past.at(flow.time))
+        booked, mids = flow.steps_before, past.at(flow.time)
+        then = Moment(flow.time, mids, _gained_since(flow.time, plan.booked, mids))
         if flow.cash > 0:
             await funding.pay_in(flow.cash, [flow.tally.record], flow.shares, then)
             await _invest_hodler(portfolio, then)
@@ -244,6 +251,17 @@ async def book_replay(portfolio: Portfolio, plan: Plan, confirmed: Amounts) -> N
         await portfolio.standings.restart_arms(portfolio.market.mids)
     await keeper.write(plan.tally.record)
     await _book_corrections(portfolio, plan, confirmed)
+
+
+def _gained_since(time: int, orders: Sequence[VenueOrder], mids: Mids) -> Decimal:
+    """Return what the fills after a time add to the equity, at the prices of that time."""
+    gained = ZERO
+    for order in orders:
+        volume, cost, fee = order.report.fill
+        if int(order.report.closed_at or 0) > time and (mid := mids.get(order.pair or "")):
+            over = cost - volume * mid
+            gained += (over if order.side is Side.SELL else -over) - fee
+    return gained
 
 
 async def _book_corrections(portfolio: Portfolio, plan: Plan, confirmed: Amounts) -> None:

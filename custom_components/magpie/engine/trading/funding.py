@@ -6,11 +6,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ..books.books import Books
-from ..books.flows import Shares, flow, shrink_entry, top_up_entry, withdrawal_entry
+from ..books.flows import Shares, shrink_entry, top_up_entry, withdrawal_entry
 from ..books.trades import cost_of
 from ..core.errors import RefusalError, VenueError
 from ..core.events import Activity
-from ..core.ledger import Entry, Posting
+from ..core.ledger import Entry, Flow, Posting
 from ..core.market import Mids, Pair
 from ..core.money import ONE, ZERO, plain, round_down, split
 from ..core.records import Record, State
@@ -28,10 +28,24 @@ _OWED = "withdrawal_owed"
 
 
 class Moment(NamedTuple):
-    """When a flow happened, and the prices that value it."""
+    """When a flow happened, and the prices that value it.
+
+    `gained_since` is what later fills, already in the brain's books, add to its equity at them.
+    """
 
     time: int
     mids: Mids
+    gained_since: Decimal = ZERO
+
+    def equity(self, books: Books) -> Decimal:
+        """Return what the brain's books were worth."""
+        if (equity := books.equity(self.mids)) is None:
+            raise RefusalError("no_prices")
+        return equity - self.gained_since
+
+    def flow(self, books: Books, amount: Decimal) -> Flow:
+        """Price a flow of the brain's."""
+        return Flow(amount, books.growth(self.equity(books)))
 
 
 class Funding:
@@ -86,13 +100,16 @@ class Funding:
         then: Moment | None = None,
     ) -> None:
         """Book a top-up for whoever has custody, who may say how the brain's is split, and when."""
-        time, mids = then or await self._now()
+        time, mids, _ = then = then or await self._now()
         async with self._keeper.lock:
-            shares: list[Shares] = [trader.strategy.shares for trader in self._traders]
-            shares[0] = brain_shares or shares[0]
-            entries = (
-                (trader.books, top_up_entry(trader.books, amount, own, mids, time))
-                for trader, own in zip(self._traders, shares, strict=True)
+            brain, *arms = self._traders
+            own = top_up_entry(
+                brain.books, amount, brain_shares or brain.strategy.shares, mids, time
+            )
+            entries = [(brain.books, own._replace(flow=then.flow(brain.books, amount)))]
+            entries += (
+                (arm.books, top_up_entry(arm.books, amount, arm.strategy.shares, mids, time))
+                for arm in arms
             )
             await self._keeper.post(*entries, also=tuple(also))
         self._keeper.events.emit(Activity("top_up", {"amount": plain(amount)}))
@@ -105,13 +122,13 @@ class Funding:
         then: Moment | None = None,
     ) -> None:
         """Book a withdrawal for whoever has custody, who then calls `on_release`."""
-        time, mids = then = then or await self._now()
+        time, mids, _ = then = then or await self._now()
         async with self._keeper.lock:
             brain, *arms = self._traders
             if brain.tickets:
                 raise RefusalError("orders_working")
             taken, value = withdrawal_of(brain.books, brain.strategy.shares, cash, coins, then)
-            share = min(ONE, value / (brain.books.equity(mids) or value))
+            share = min(ONE, value / (then.equity(brain.books) or value))
             entries, debts = [(brain.books, taken)], []
             for arm in arms:
                 if (equity := arm.books.equity(mids)) is None:
@@ -128,7 +145,7 @@ class Funding:
         return Decimal(self._keeper.state[arm.id].get(_OWED, 0))
 
     async def _collect(self, arm: Trader) -> None:
-        time, mids = await self._now()
+        time, mids, _ = await self._now()
         async with self._keeper.lock:
             if not arm.tickets and (equity := arm.books.equity(mids)):
                 entry = shrink_entry(arm.books, min(ONE, self._owed(arm) / equity), mids, time)
@@ -149,7 +166,7 @@ def withdrawal_of(
     books: Books, shares: Shares, cash: Decimal, coins: Mapping[Pair, Decimal], then: Moment
 ) -> tuple[Entry, Decimal]:
     """Return the entry and its value. Coins leave pro rata, and take their cost off the marks."""
-    time, mids = then
+    time, mids, _ = then
     entry = withdrawal_entry(books, cash, shares, mids, time)
     postings = list(entry.postings)
     for pair, volume in coins.items():
@@ -159,4 +176,4 @@ def withdrawal_of(
                 cost = cost_of(books[name].holdings[pair], part)
                 postings.append(Posting(name, ZERO, -cost, pair, -part, -cost))
     value = sum((volume * mids[pair] for pair, volume in coins.items()), cash)
-    return entry._replace(postings=tuple(postings), flow=flow(books, -value, mids)), value
+    return entry._replace(postings=tuple(postings), flow=then.flow(books, -value)), value

@@ -49,9 +49,9 @@ def as_funding(books: Books, buy: Entry, mids: Mids) -> Entry:
     The money before it has paid for its own purchase, and would otherwise pay a second time.
     """
     (posting,) = buy.postings
-    if posting.pair not in mids or books.equity(mids) is None:
+    if (mid := mids.get(posting.pair or "")) is None or books.equity(mids) is None:
         return buy
-    return buy._replace(flow=flow(books, posting.cash + posting.volume * mids[posting.pair], mids))
+    return buy._replace(flow=flow(books, posting.cash + posting.volume * mid, mids))
 
 
 def _topped_up(books: Books) -> bool:
