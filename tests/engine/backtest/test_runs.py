@@ -218,12 +218,6 @@ async def test_short_data_is_said_to_be_short(lab):
     ]
 
 
-async def test_a_coin_that_a_strategy_names_and_the_data_lacks_is_told(lab):
-    result = await lab.run(rule("{type: dca}", more="pairs: [BTC, EHT]"), walk(3))
-
-    assert result["warnings"] == ["Test goes without EHT/EUR: there are no candles of it."]
-
-
 async def test_a_gate_on_headlines_is_switched_off_and_says_so(lab):
     result = await lab.run(rule("{type: dca}", more="risk: {min_news_count: 2}"), walk(3))
 

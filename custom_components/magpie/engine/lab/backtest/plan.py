@@ -156,9 +156,6 @@ class Plan:
             longest = max(timeframes_of(entrant), default=self.interval)
             history = self.start - max(each.reach(longest) for each in self.recordings.values())
             yield from shortcomings(entrant, self.interval, history)
-            currency = common_currency(self.recordings)
-            for pair in entrant.strategy.pairs_outside(self.recordings, currency):
-                yield f"{entrant.name} goes without {pair}: there are no candles of it."
             for pair in entrant.strategy.pairs_in(common_currency(self.recordings)):
                 if pair not in self.recordings:
                     yield f"{entrant.name} goes without {pair}: there are no candles for it."
