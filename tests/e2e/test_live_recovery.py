@@ -51,7 +51,7 @@ async def go_live(hass, stand_ins):
         {"exchange_key": kraken.key, "exchange_secret": kraken.secret},
         {"provider": "gemini", "strategy": write_strategy(hass, STRATEGY)},
         {"api_key": KEY},
-        {"stake": 300, "stops": True},
+        {"stake": 300, "guarded": False},
         {"confirmation": "REAL MONEY"},
     )
     await hass.api.until_state("sensor.magpie_swing_decision", "blocked")
