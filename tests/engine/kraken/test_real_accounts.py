@@ -10,6 +10,7 @@ import pytest
 from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
 from custom_components.magpie.engine.core.outcomes import Cause, Outcome
 from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
+from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
 from tests.standins.kraken import ORDER_TYPES, TRADING
 
 from .support import order
@@ -216,3 +217,17 @@ async def test_a_halt_stops_an_order_that_is_waiting_for_another_call(bench, kra
     await halting[0]
     assert (row.cause, kraken.calls("AddOrder")) == (Cause.HALTED, [])
     assert portfolio.brain.free_cash("all") == 300
+
+
+async def test_coins_with_ten_decimals_can_be_written_off(bench, kraken):
+    kraken.quirks.fees_in_coin = True
+    two = "sleeves: [{name: a, every: 6h, horizon: 3d}, {name: b, every: 6h, horizon: 3d}]\n"
+    portfolio = await bench.open("market", sleeves=two)
+    reconciler = Reconciler(portfolio, portfolio.setup.exchange.account, bench.workbench.database)
+    await bench.trade("buy", 0.37, "BTC/EUR")
+    kraken.account.withdraw("BTC", kraken.account.balance("BTC"))
+    await reconciler.reconcile()
+
+    await reconciler.accept(reconciler.findings.differences)
+
+    assert not portfolio.brain.books.volumes

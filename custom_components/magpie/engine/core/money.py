@@ -37,5 +37,8 @@ def split[Key](amount: Decimal, weights: Mapping[Key, Decimal]) -> dict[Key, Dec
         for key, weight in weights.items():
             total, weight_left = weight_left, weight_left - weight
             parts[key] = amount - round_down(amount * weight_left / total) if weight else ZERO
+            # A balance can be finer than the rounding, as Kraken's coins are.
+            if abs(amount) <= total and abs(parts[key]) > weight:
+                parts[key] = weight.copy_sign(amount)
             amount -= parts[key]
     return parts
