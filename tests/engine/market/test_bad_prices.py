@@ -140,3 +140,15 @@ async def test_an_impossible_candle_is_neither_shown_nor_archived(workbench, sta
     archived = [candle.time for candle in await workbench.database.candles("BTC/EUR", DAY, 0)]
     assert (time in archived, time + DAY in archived) == (False, True)
     assert not {"nan", "inf"} & set(stand_ins.models.asked[-1].user.replace(",", " ").split())
+
+
+async def test_the_very_first_price_needs_the_book_to_agree(workbench, stand_ins):
+    false = {field: ["600", "1", "1"] for field in "abc"}
+    stand_ins.kraken.public.distort["Ticker"] = lambda market, _, true: (
+        true | false if market.base == "XXBT" else true
+    )
+    portfolio = await workbench.open(GUARDED)
+
+    await portfolio.watch()
+
+    assert list(portfolio.market.mids) == ["ETH/EUR"]

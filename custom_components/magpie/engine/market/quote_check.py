@@ -35,7 +35,7 @@ async def book_agrees(prices: Prices, pair: Pair, price: Decimal) -> bool | None
 
 
 class QuoteCheck:
-    """A quote far from the last price or from the latest close needs a second reading."""
+    """A first quote, or one far from the last price or the latest close, needs a second reading."""
 
     def __init__(self, prices: Prices, clock: Clock) -> None:
         self._prices = prices
@@ -76,6 +76,8 @@ class QuoteCheck:
     async def _holds_up(
         self, pair: Pair, mid: Decimal, last: Decimal | None, close: Decimal | None
     ) -> bool:
+        if not (last or close):
+            return await book_agrees(self._prices, pair, mid) is not False
         if not any(known and far_apart(mid, known) for known in (last, close)):
             return True
         if close and not far_apart(mid, close):
