@@ -12,7 +12,7 @@ from ..const import DOMAIN
 from ..engine.core.events import Event, Problem, ProblemChange
 from ..engine.core.json import Json
 from ..engine.trading.portfolio import Portfolio
-from .key_prompts import async_ask_for_key
+from .key_prompts import async_ask_for_key, async_stop_asking_for_key
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -54,6 +54,8 @@ def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Po
         if began is False:
             _LOGGER.info("Cleared: %s", view["title"])
             ir.async_delete_issue(hass, DOMAIN, _issue_id(entry, problem))
+            if problem.kind in REAUTH_KINDS:
+                async_stop_asking_for_key(hass, entry)
             return
         if began:
             _LOGGER.warning("%s. %s", view["title"], view["description"])

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from custom_components.magpie.engine.venues.kraken import private
 from tests.shell.support import (
     action,
     add_portfolio,
@@ -165,3 +166,18 @@ async def test_the_key_the_deposits_and_the_brain_can_be_changed(hass, stand_ins
 
     assert entry.options["decider"] == "ema"
     assert (await action(hass, "get_state"))["traders"][0]["funded"] == "325"
+
+
+async def test_the_prompt_for_a_key_goes_when_kraken_takes_the_old_one_again(
+    hass, stand_ins, kraken, monkeypatch
+):
+    monkeypatch.setattr(private, "KEY_RESTS", (0, 0))
+    entry = await go_live(hass, stand_ins)
+    kraken.api_key.revoked = True
+    await reload(hass, entry)
+    assert hass.config_entries.flow.async_progress()
+
+    kraken.api_key.revoked = False
+    await action(hass, "reconcile")
+
+    assert (hass.config_entries.flow.async_progress(), repairs(hass)) == ([], {})
