@@ -46,7 +46,7 @@ class _Loader(yaml.BaseLoader):
     def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
         mark = self.get_mark()
         try:
-            token: yaml.ScalarToken = super().scan_flow_scalar(style)  # type: ignore[no-untyped-call]
+            token: yaml.ScalarToken = super().scan_flow_scalar(style)
             # JSON writes an emoji as two escapes, which YAML leaves as halves.
             token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except ValueError, OverflowError:
