@@ -1,17 +1,20 @@
 """What the owner is told when a model fails, for how long, and which model is named."""
 
 import asyncio
+import json
+from pathlib import Path
 
 from homeassistant.helpers.translation import async_get_translations
 import pytest
 
 from custom_components.magpie.engine.core.events import Problem
 from tests.engine.llm.support import error, replying
-from tests.standins.models import answer
+from tests.standins.models import answer, chat_reply
 
 from .forms import add_arm, add_provider, change_brain, paste_arms, traders
 from .support import action, add_portfolio, change_options, pass_time, reload, settle, state
 
+CARD_WORDS = Path(__file__).parents[2] / "custom_components/magpie/frontend/src/words.json"
 LIMITED = replying(429, error("Slow down."))
 EMPTY = replying(402, error("Empty."))
 REFUSED = replying(401, error("Incorrect API key."))
@@ -197,3 +200,21 @@ async def test_a_refused_key_comes_with_a_remedy_in_every_form(hass, entry):
     refusals = [text for key, text in texts.items() if key.endswith(".error.bad_key")]
     assert refusals
     assert all("make a new one" in text for text in refusals)
+
+
+async def test_an_arm_that_leaves_the_brain_its_share_is_not_told_that_all_is_spent(
+    hass, entry, cycle
+):
+    await paste_arms(hass, entry, "rival:llm:openai_compatible@other")
+    await cycle("swing", fast=replying(200, chat_reply(answer(), cost=9)))
+    await cycle("swing")
+
+    arm = (await traders(hass))["rival"]
+    assert "kept for the brain" in arm["status_message"]
+    assert "spent" not in json.loads(CARD_WORDS.read_text())["causes"][arm["status_reason"]]
+
+
+async def test_a_form_says_when_the_cap_will_stop_a_model(hass, entry):
+    step = await change_brain(hass, entry, {"provider": "ollama", "strategy": "watcher"})
+
+    assert "stops after 1,000 calls" in step["description_placeholders"]["cost"]

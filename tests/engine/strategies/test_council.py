@@ -184,3 +184,12 @@ async def test_the_week_is_summed_up_on_sunday_and_on_demand(workbench, say, clo
     assert summary["text"].endswith("The model wrote no summary (rate_limited).")
     with pytest.raises(RefusalError, match="no_council"):
         await portfolio.routines.summarise("hodler")
+
+
+@pytest.mark.parametrize(("b", "named"), [(BUY, "a, b, c"), (down, "b, c")])
+async def test_a_row_names_the_voters_and_never_the_veto(workbench, say, b, named):
+    say(b=b, c=b)
+
+    rows = of(await (await workbench.open(COUNCIL)).cycle())
+
+    assert {row.model for row in rows} == {named}

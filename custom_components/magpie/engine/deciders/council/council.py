@@ -55,14 +55,18 @@ class Council:
             facts = "\n".join(("THE AGENTS", *said, "", "THE RESULT", _result(decision)))
             model = narrator.model_in(self.models, deep=deep)
             narrative, answer = await ask_for_prose(model, narrator.prompt, facts)
-            # A row is credited to the model of its last attempt, which should be a voter's.
             answers.insert(0, answer)
         detail = {"council": ballot.as_json(narrative)}
+        voters = [vote for vote in votes if not vote.agent.is_veto]
+        if decision.outcome is Outcome.FAILED:
+            voters = [vote for vote in voters if not vote.action]
+        fallback = next((vote.answer.fallback for vote in votes if vote.answer.fallback), None)
         return decision._replace(
+            model=", ".join(dict.fromkeys(vote.model for vote in voters)),
             proposals=[proposal._replace(detail=detail) for proposal in decision.proposals],
             attempts=[attempt for answer in answers for attempt in answer.attempts],
             detail=detail,
-        )
+        ).by_fallback(fallback)
 
     def _ruling(self, situation: Situation, ballot: Ballot) -> Decision:
         pair, score, threshold = ballot.pair, ballot.score, self.charter.threshold
@@ -109,7 +113,7 @@ def _joined(decisions: Sequence[Decision]) -> Decision:
         (each for each in decisions if each.outcome), key=lambda each: each.outcome is Outcome.HELD
     )
     if not rest:
-        return propose(*trades)._replace(attempts=attempts)
+        return propose(*trades)._replace(attempts=attempts, model=decisions[0].model)
     first, *others = rest
     detail = dict(first.detail or {})
     if others:
