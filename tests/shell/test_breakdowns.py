@@ -200,4 +200,4 @@ async def test_a_database_deleted_while_running_stops_orders_and_is_rescued(
     await fix(hass, "database_missing", {})
     after = await action(hass, "get_state")
     assert (after["holdings"], after["halted"]) == (before["holdings"], True)
-    assert list(repairs(hass)) == ["restored"]
+    assert set(repairs(hass)) == {"restored", "confirm_books"}

@@ -5,7 +5,7 @@ from math import inf
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.core.errors import JournalError, RefusalError
 from custom_components.magpie.engine.store.exports import EXPORTS, Selection
 from custom_components.magpie.engine.trading.liquidation import liquidate
 from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
@@ -376,3 +376,30 @@ async def test_a_deposit_is_replayed_before_the_backups_own_stop_that_fired_late
     await live.replay()
 
     assert figures(live, "return_pct") == pytest.approx(true, abs=0.1)
+
+
+@pytest.mark.parametrize("writes", [1, 3, 4, 7])
+async def test_a_rebuild_that_is_cut_short_is_finished_by_the_next(live, writes):
+    await live.start(sole=True)
+    await live.decide("buy")
+    await live.watch()
+    live.account.deposit("EUR", 200)
+    await live.watch()
+    await live.decide("buy", "BTC", 1)
+    await live.lose_database()
+    await live.start(sole=True)
+    write, left = live.workbench.database.write, iter(range(writes))
+
+    async def failing_write(records):
+        if next(left, None) is None:
+            raise JournalError("database_unwritable", "The disk is full.")
+        await write(records)
+
+    live.workbench.database.write = failing_write
+    with pytest.raises(JournalError):
+        await live.replay()
+    await live.start(sole=True)
+    await live.replay()
+
+    assert [trader.books.funded for trader in live.portfolio.traders] == [500, 500]
+    live.assert_true_books()
