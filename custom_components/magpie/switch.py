@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
 import logging
 from typing import Any
 
@@ -30,6 +29,7 @@ from homeassistant.helpers.device_registry import DeviceEntryType, DeviceInfo
 from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import (
     AddConfigEntryEntitiesCallback,
+    EntityPlatform,
     async_get_platforms,
 )
 from homeassistant.helpers.target import TargetSelection, async_extract_referenced_entity_ids
@@ -68,20 +68,23 @@ async def async_setup_entry(
 
 async def async_ensure_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Add the switch, unless it is still there. Disabling it or its entry takes it away."""
-    if not any(
-        platform.domain == Platform.SWITCH and platform.config_entry is entry and platform.entities
-        for platform in async_get_platforms(hass, DOMAIN)
-    ):
+    if not any(platform.entities for platform in _platforms(hass, entry)):
         await async_remove_switch(hass, entry)
         await hass.config_entries.async_forward_entry_setups(entry, [Platform.SWITCH])
 
 
 async def async_remove_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Unload the platform. `async_unload_platforms` would skip an entry that is not loaded."""
-    if Platform.SWITCH in hass.config.components:
-        # It raises this for an entry that it never had.
-        with suppress(ValueError):
-            await switch.async_unload_entry(hass, entry)
+    if _platforms(hass, entry):
+        await switch.async_unload_entry(hass, entry)
+
+
+def _platforms(hass: HomeAssistant, entry: MagpieConfigEntry) -> list[EntityPlatform]:
+    return [
+        platform
+        for platform in async_get_platforms(hass, DOMAIN)
+        if platform.domain == Platform.SWITCH and platform.config_entry is entry
+    ]
 
 
 class HaltSwitch(SwitchEntity):
