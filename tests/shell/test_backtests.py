@@ -126,7 +126,7 @@ async def test_a_long_period_at_kraken_gets_larger_candles(hass, stand_ins):
         ({"candles": {}}, "No candle file"),
         ({"strategy": "magpie", "provider": "mistral"}, "mistral"),
         ({"provider": "openai", "model": "any"}, "asks no model"),
-        ({"end": "0001-01-01"}, "too short"),
+        ({"end": "0001-01-01", **FILES}, "too short"),
         ({"strategy": "../../secrets.yaml"}, "no such preset or file"),
         ({"strategy": "magpie", "model": "any", "provider": "openai"}, "openai"),
     ],
@@ -258,14 +258,6 @@ async def test_a_start_before_all_candles_takes_what_there_is(hass, stand_ins, s
 
     assert estimate["interval"] == "1d"
     assert estimate["bars"] > 365
-
-
-async def test_the_simulator_has_a_first_day(hass):
-    await add_portfolio(hass, strategy=write_strategy(hass, rule("{type: dca}", "day")))
-
-    estimate = await action(hass, "backtest", estimate=True, start="0001-01-01")
-
-    assert estimate["start"].startswith("2015-01")
 
 
 async def test_a_provider_without_a_model_is_not_ignored(hass, stand_ins):

@@ -68,7 +68,8 @@ def _out_of_range(times: Times, values: Floats, window: Window, notes: list[str]
     excess = reduce(np.maximum, prices) / highs
     np.maximum(excess, lows / reduce(np.minimum, prices), out=excess)
     excess -= 1
-    strays, far, inside = excess > 1e-9, excess > STRAY_DISTANCE, window.meets(times, times)
+    far: Mask = excess > STRAY_DISTANCE
+    strays, inside = excess > 1e-9, window.meets(times, times)
     count = int((strays & inside).sum())
     # One stray is a large share of a short period, so the whole file must have many too.
     many = count > STRAY_SHARE * inside.sum() and (strays & ~far).mean() > STRAY_SHARE
