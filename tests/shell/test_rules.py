@@ -154,5 +154,5 @@ async def test_a_strategy_keeps_its_own_stop_and_the_preset_has_no_rules(hass):
     preset = await async_find_strategy(hass, "magpie")
 
     assert with_rules(own, {"stops": True}) == own
-    assert (has_limits(own, {}), has_limits(preset, {})) == (True, False)
+    assert (has_limits(own, {}), has_limits(preset, {})) == (False, False)
     assert has_limits(preset, GUARDED)

@@ -1,8 +1,10 @@
 """What guards real money unless its owner says otherwise, and what the last form says of it."""
 
+from contextlib import closing
 from decimal import Decimal
 import json
 from pathlib import Path
+import sqlite3
 
 import pytest
 
@@ -177,3 +179,31 @@ async def test_another_strategy_does_not_drop_the_guards_unseen(hass, stand_ins,
 
     assert (entry.options["strategy"], entry.options["max_trade_pct"]) == ("free.yaml", 20)
     assert entry.options["pairs"] == ["BTC/EUR", "ETH/EUR"]
+
+
+async def test_a_new_strategy_s_terms_include_the_coins_that_the_options_leave_open(
+    hass, stand_ins, kraken
+):
+    entry = await go_live(hass, stand_ins)
+    await change_options(hass, entry, "coins", {"dynamic": True, "top": 3, "discovery": True})
+    strategy = write_strategy(hass, "extends: analyst\nobserve_only: true", "new.yaml")
+    brain = {"provider": "openai_compatible", "strategy": strategy}
+    model = {"base_url": f"{stand_ins.url}/v1", "model": "fast"}
+
+    step = await change_brain(hass, entry, {"next_step_id": "live_brain"}, brain, model, {})
+
+    for words in ("the 3 largest altcoins", "up to 9", "only observes", "7% under"):
+        assert words in page(step)
+
+
+async def test_kept_books_that_cannot_be_read_are_refused(hass, stand_ins, kraken):
+    entry = await go_live(hass, stand_ins)
+    await hass.config_entries.async_remove(entry.entry_id)
+    await settle(hass)
+    path = database_path(hass, entry.entry_id)
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute("INSERT INTO state VALUES ('brain', 'books_1', '{\"entries\": 1}')")
+
+    step = await run_config_flow(hass, "kraken_live", key_of(kraken), {"database": path.name})
+
+    assert step["errors"] == {"database": "books_unreadable"}
