@@ -20,7 +20,7 @@ def verdicts(response):
 async def test_probes_use_the_real_prompt_and_stay_out_of_the_diary(hass, stand_ins):
     await add_portfolio(hass, stand_ins)
     models, diary = stand_ins.models, await action(hass, "get_diary")
-    real, before = models.asked[1], (await action(hass, "get_state"))["ai_cost"]["total"]
+    real, before = models.asked[2], (await action(hass, "get_state"))["ai_cost"]["total"]
     models.asked.clear()
     models.reply = BUY
 

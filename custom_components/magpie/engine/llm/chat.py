@@ -66,7 +66,7 @@ def _text_of(content: str | list[Json] | None) -> str:
 
 def _ending(choice: Json, text: str) -> tuple[Cause | None, str]:
     """Return why a choice is no answer, if it is not. Some servers give no finish reason."""
-    stop, message = choice.get("finish_reason"), choice["message"]
+    stop, message = choice.get("finish_reason") or "", choice["message"]
     if refusal := message.get("refusal"):
         return Cause.REFUSED, str(refusal)
     thinking = next((field for field in _THINKING_FIELDS if message.get(field)), None)
@@ -76,4 +76,4 @@ def _ending(choice: Json, text: str) -> tuple[Cause | None, str]:
             f"The reply has text only in {thinking}, which is thinking and not an answer."
             " Turn the model's thinking off at the server, or choose another model."
         )
-    return cause, f"The reply ended with {stop}."
+    return cause, f"The reply ended with {stop or 'no answer'}."
