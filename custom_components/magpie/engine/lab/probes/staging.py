@@ -68,7 +68,7 @@ def staged(
         {pair: quote},
         series,
         readings,
-        {pair: order_book},
+        books={pair: order_book},
     )
     return Situation(
         trader=trader,
