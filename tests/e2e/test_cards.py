@@ -50,6 +50,22 @@ async def test_the_dashboard(boot, stand_ins):
         assert complaints(hass, "made no sense") == []
 
 
+async def test_a_portfolio_that_cannot_start_can_be_halted_from_its_card(boot):
+    async with boot() as hass:
+        await hass.api.add_portfolio("simulator", {"provider": "none"}, {})
+        await hass.api.until_state("switch.magpie_halt", "off")
+        await add_dashboard(hass.api)
+    for path in (hass.config / "magpie").glob("*.db*"):
+        path.unlink()
+
+    async with boot() as hass, chromium() as browser, dashboard(browser, hass.api) as page:
+        overview = card(page, "overview")
+        await expect(overview).to_contain_text("is not running")
+        await overview.get_by_role("button", name="Halt trading").click()
+        await hass.api.until_state("switch.magpie_halt", "on")
+        await expect(overview).to_contain_text("stays so once it runs")
+
+
 async def it_shows_where_the_money_is(page):
     for name in CARDS:
         await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
