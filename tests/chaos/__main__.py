@@ -12,6 +12,7 @@ from tqdm import tqdm
 from .run import play
 from .safeguards import WITHOUT
 from .tally import FAILURES, Tally
+from .world import MISHAPS
 
 FINDINGS_SHOWN = 20
 
@@ -28,6 +29,7 @@ def arguments():
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first run (0)")
     parser.add_argument("--jobs", type=positive, help="how many processes (one for each core)")
     parser.add_argument("--without", choices=WITHOUT, help="take a safeguard out; it should fail")
+    parser.add_argument("--mishap", choices=MISHAPS, help="give every run this mishap")
     parser.add_argument("--until", choices=FAILURES, help="stop at the first such failure")
     parser.add_argument("--trace", action="store_true", help="print each call, order and diary row")
     return parser.parse_args()
@@ -35,7 +37,7 @@ def arguments():
 
 def results(options):
     seeds = range(options.seed, options.seed + options.runs)
-    job = partial(play, without=options.without, trace=options.trace)
+    job = partial(play, without=options.without, mishap=options.mishap, trace=options.trace)
     jobs = min(options.jobs or os.process_cpu_count(), options.runs)
     if jobs == 1:
         yield from map(job, seeds)

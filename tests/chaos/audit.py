@@ -4,39 +4,25 @@ from collections import Counter, defaultdict
 from decimal import Decimal
 from math import inf
 
-from custom_components.magpie.engine.books.books import Books
-from custom_components.magpie.engine.core.orders import Kind
-from custom_components.magpie.engine.core.outcomes import Origin
-from custom_components.magpie.engine.store import codec, reads
-from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
 from tests.engine.workbench import START
 
-from .host import STAKE
+from .shares import CASH
 from .world import PAIRS
 
-
-def stored_orders(connection):
-    found = connection.execute("SELECT * FROM orders WHERE trader = 'brain'")
-    return {order.client_id: order for order in map(codec.order_from, found)}
+# How long a request that has left can take to reach the stand-in.
+IN_FLIGHT = 0.05
 
 
 class Audit:
     """`sent` are Magpie's orders as the stand-in has them, and `orders` as the database does."""
 
-    def __init__(self, host, orders, entries, rows):
-        self.kraken, self.portfolio = host.kraken, host.portfolio
-        self.reconciled, self.alarms = host.reconciler.findings, host.alarms
-        self.orders, self.rows = orders, {row.id: row for row in rows}
-        self.books = Books("brain", entries)
-        self.booked = {entry.ref: entry for entry in entries if entry.ref}
+    def __init__(self, records, world, owner):
+        self.records, self.world, self.owner, self.kraken = records, world, owner, world.kraken
+        self.orders, self.rows, self.books = records.orders, records.rows, records.books
+        self.shares = owner.shares
+        self.booked = {entry.ref: entry for entry in records.entries if entry.ref}
         self.sent = [order for order in self.kraken.orders if order.key]
         self.filled = [order for order in self.sent if order.trades]
-
-    @classmethod
-    async def of(cls, host):
-        read = host.database.read
-        rows = await read(diary_rows, DiaryFilter(trader="brain", limit=10_000))
-        return cls(host, await read(stored_orders), await read(reads.entries, "brain"), rows)
 
     @property
     def activity(self):
@@ -45,9 +31,7 @@ class Audit:
             fills=len(self.filled),
             fired_stops=sum(order.fired for order in self.filled),
             moved_stops=sum(order.amended for order in self.sent),
-            take_profits=sum(
-                row.origin is Origin.TAKE_PROFIT for row in self.rows.values() if row.fill
-            ),
+            take_profits=sum(row.origin == "take_profit" for row in self.rows.values() if row.fill),
         )
 
     def timeline(self):
@@ -63,6 +47,11 @@ class Audit:
                 events.append(
                     (o.closed, f"end   {o.txid} {o.status} {o.filled:f} {o.reason or ''}")
                 )
+        events += [(time, f"alarm {kind} {text}") for time, kind, text in self.records.alarms]
+        for start, end in self.owner.halts:
+            events += [(start, "owner counts on the halt"), (end, "owner resumes")]
+        if self.owner.mishap:
+            events.append((self.owner.alarms_from, f"owner {self.owner.mishap}"))
         for r in self.rows.values():
             text = f"{r.sleeve} {r.origin} {r.side} {r.pair}: {r.outcome} {r.cause} {r.message}"
             events.append((r.time, f"diary {text}"))
@@ -79,6 +68,10 @@ class Audit:
                 self._false_alarms,
             ],
             "orphaned_stops": [self._orphans],
+            "owners_coins_sold": [self._owners_coins],
+            "owners_cash_spent": [self._owners_cash],
+            "sent_while_halted": [self._sent_while_halted],
+            "false_prices": [self._false_prices],
             "errors": [self._loose_ends],
         }
         return [(kind, text) for kind in checks for check in checks[kind] for text in check()]
@@ -99,7 +92,7 @@ class Audit:
             order = self.orders.get(sent.client_id)
             if order is None:
                 yield f"{sent.txid} was sent before it was on disk"
-            elif order.kind is Kind.STOP:
+            elif order.kind == "stop" or order.row_id is None:
                 purposes[order.client_id] += 1
             else:
                 row = self.rows[order.row_id]
@@ -131,19 +124,19 @@ class Audit:
                 )
                 if booked != true:
                     yield f"{order.txid} moved {true} and is booked as {booked}"
-                if order.side == "buy" and -true[0] > self.orders[order.client_id].funds:
+                sized = order.side == "buy" and order.client_id not in self.records.replayed
+                if sized and -true[0] > self.orders[order.client_id].funds:
                     yield f"{order.txid} took {-true[0]}, which is more than its funds"
 
     def _wrong_totals(self):
-        """Books cannot go below zero, so if they are true no coin of the owner's was sold."""
-        moved = self._moved(*self.filled)
-        if self.books.cash != STAKE + moved["ZEUR"]:
-            yield f"the books hold {self.books.cash} in cash, not {STAKE + moved['ZEUR']}"
+        magpies = self.shares.magpies
+        if self.books.cash != magpies[CASH]:
+            yield f"the books hold {self.books.cash} in cash, not {magpies[CASH]}"
         for pair in PAIRS:
-            held, true = self.books.volumes.get(pair, 0), moved[self.kraken.markets[pair].base]
+            held, true = self.books.volumes.get(pair, 0), magpies[self.kraken.markets[pair].base]
             if held != true:
                 yield f"the books hold {held} {pair}, not {true}"
-        if self.portfolio.brain.books.sleeves != self.books.sleeves:
+        if self.records.sleeves_in_memory != self.books.sleeves:
             yield "the books in memory differ from those on disk"
 
     def _wrong_diary(self):
@@ -153,21 +146,59 @@ class Audit:
                 yield f"row {row.id} ended as {row.outcome} ({row.cause}) with {row.fill}"
             if row.fill:
                 told[row.pair] += row.fill.volume * (1 if row.side == "buy" else -1)
+        told.subtract({pair: self.shares.taken[self.kraken.markets[pair].base] for pair in PAIRS})
         if +told != self.books.volumes:
             yield f"the diary adds up to {dict(told)}, and the books to {self.books.volumes}"
 
     def _false_alarms(self):
-        """The owner never touches Magpie's money, so reconciliation has nothing to object to."""
-        yield from (f"reconciliation raised {alarm}" for alarm in self.alarms)
-        if not self.reconciled.agreed:
-            yield f"the account was not agreed: {self.reconciled.error}"
+        """Before a mishap the owner never touches Magpie's money or its books."""
+        for time, kind, text in self.records.alarms:
+            if kind == "exchange_bad_key":
+                due = self.world.faults["key_error"]
+            elif kind == "books_differ":
+                due = self.owner.mishap == "coins_taken" and time >= self.owner.alarms_from
+            else:
+                due = self.owner.mishap != "coins_taken" and time >= self.owner.alarms_from
+            if not due:
+                yield f"a false alarm at {time - START:.0f}: {kind}, {text}"
+        if self.records.disagreement:
+            yield f"the account was not agreed: {self.records.disagreement}"
+
+    def _owners_coins(self):
+        for asset, order, amount in self.shares.overdrawn:
+            if asset != CASH:
+                yield f"{order.txid} sold {amount} {asset} of the owner's"
+
+    def _owners_cash(self):
+        for asset, order, amount in self.shares.overdrawn:
+            if asset == CASH:
+                yield f"{order.txid} spent {amount} of the owner's cash"
+
+    def _sent_while_halted(self):
+        """A halted portfolio sends stops alone, and a copy beside the original nothing at all."""
+        for call in self.kraken.private.calls:
+            halted = any(start + IN_FLIGHT < call.time < end for start, end in self.owner.halts)
+            if halted and call.name == "AddOrder" and call.params["ordertype"] != "stop-loss":
+                yield f"an order was sent at {call.time - START:.1f}, during a halt"
+        for order in self.sent:
+            if order.key != self.kraken.key:
+                yield f"the copy sent {order.txid} ({order.description})"
+
+    def _false_prices(self):
+        """No valuation, limit or stop is far from every price that the market really had."""
+        used = [item for mids in self.records.valuations for item in mids.items()]
+        used += [(order.pair, order.price) for order in self.orders.values() if order.price]
+        for pair, price in used:
+            true = self.world.prices[pair]
+            if not min(true) * Decimal("0.8") < Decimal(price) < max(true) * Decimal("1.2"):
+                yield f"{pair} was taken to be at {price}"
 
     def _orphans(self):
         """Each position has exactly one stop, which both sides agree on and which fits it."""
         resting = {
             o.client_id: o for o in self.sent if o.status == "open" and o.kind == "stop-loss"
         }
-        believed = {k: o for k, o in self.orders.items() if o.kind is Kind.STOP and not o.final}
+        believed = {k: o for k, o in self.orders.items() if o.kind == "stop" and not o.final}
         for client_id in resting.keys() ^ believed.keys():
             where = "at Kraken" if client_id in resting else "on disk"
             yield f"stop {client_id} rests {where} only"
@@ -186,14 +217,14 @@ class Audit:
 
     def _loose_ends(self):
         for order in self.orders.values():
-            if order.kind is not Kind.STOP and not order.final:
+            if order.kind != "stop" and not order.final:
                 yield f"order {order.client_id} is still {order.status}"
         for order in self.kraken.orders:
             if not order.key and order.cancel_at:
                 yield f"the owner's order {order.txid} was cancelled"
-        for problem in self.portfolio.problems.current:
+        for problem in self.records.problems:
             # A failed slot stands until the next one, and in the calm there is none.
             if problem.kind != "slot_failed":
                 yield f"the problem {problem.key} still stands: {dict(problem.placeholders)}"
-        if self.portfolio.halt.on:
-            yield f"the portfolio halted itself ({self.portfolio.halt.reason})"
+        if self.records.halt:
+            yield f"the portfolio is still halted ({self.records.halt})"

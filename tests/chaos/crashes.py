@@ -22,6 +22,12 @@ def awaits_of(task):
     return tuple(points)
 
 
+async def powered(job, *arguments):
+    """Run a job that a crash ends."""
+    POWERED.set(True)
+    await job(*arguments)
+
+
 def powered_tasks():
     return [task for task in asyncio.all_tasks() if task.get_context().get(POWERED)]
 

@@ -1,27 +1,42 @@
-"""Runs a live portfolio as Home Assistant would, with a decider that trades all the time."""
+"""Runs a live portfolio as Home Assistant would, with a decider that trades all the time.
+
+Only this file knows how the engine is put together and what it stores.
+"""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing, suppress
+from copy import copy
 from datetime import UTC
 from decimal import Decimal
+import json
 from random import Random
+import sqlite3
+from typing import NamedTuple
 
+from custom_components.magpie.engine.books.books import Books
 from custom_components.magpie.engine.core.decisions import Proposal, propose
-from custom_components.magpie.engine.core.events import ProblemChange
+from custom_components.magpie.engine.core.errors import RefusalError, VenueError
+from custom_components.magpie.engine.core.events import Activity, ProblemChange
 from custom_components.magpie.engine.core.orders import Side
+from custom_components.magpie.engine.core.records import PORTFOLIO, State
 from custom_components.magpie.engine.market.feeds import open_feeds
 from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.reconciliation.replay import REPLAYED
+from custom_components.magpie.engine.reconciliation.tally import OVERLAP, Tally
+from custom_components.magpie.engine.store import codec, copies, reads
 from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
+from custom_components.magpie.engine.store.halt_file import HaltFile
 from custom_components.magpie.engine.strategies.loader import load_strategy
+from custom_components.magpie.engine.trading.execution.broker import TAG
 from custom_components.magpie.engine.trading.portfolio import WATCH_EVERY, Portfolio, Setup
 from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.venues.kraken import private
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import START
 
-from .crashes import POWERED
-from .world import PAIRS
+from .world import PAIRS, STAKE
 
-STAKE = Decimal(900)
 STRATEGY = """
 name: Chaos
 decider: {{type: random}}
@@ -62,11 +77,28 @@ class Restless:
         return Proposal(side, pair, fraction, "The draw said so.")
 
 
+class Records(NamedTuple):
+    """What the database holds at the end, and how the last life saw things."""
+
+    orders: dict
+    entries: list
+    rows: dict
+    books: Books
+    valuations: list
+    replayed: set
+    sleeves_in_memory: dict
+    problems: list
+    disagreement: str | None
+    halt: str | None
+    alarms: list
+
+
 class Host:
     """Each `start` is a new life, which knows only what the database and Kraken tell it."""
 
     def __init__(self, folder, clock, kraken, seed):
-        self.path, self.clock, self.kraken = folder / "portfolio.db", clock, kraken
+        self.path, self.backup = folder / "portfolio.db", folder / "backup.db"
+        self.clock, self.key = clock, kraken.api_key
         self.decider = Restless(Random(f"decider {seed}"))
         style, risk = map(self.decider.dice.choice, (STYLES, RISKS))
         (folder / "strategy.yaml").write_text(STRATEGY.format(orders=style, risk=risk))
@@ -80,31 +112,143 @@ class Host:
         resources = AsyncExitStack()
         self.database = await Database.open(self.path)
         resources.push_async_callback(self.database.close)
-        self.exchange = open_live(self.clock, self.kraken.key, self.kraken.secret)
+        # A new process remembers no nonce.
+        private._TURNS.pop(self.key.key, None)  # noqa: SLF001
+        self.exchange = open_live(self.clock, self.key.key, self.key.secret)
         resources.push_async_callback(self.exchange.close)
         return resources
 
-    async def live(self):
-        POWERED.set(True)
+    async def live(self, *jobs):
+        """Run the portfolio, and other jobs beside it, until cancelled."""
         exchange, clock = self.exchange, self.clock
         feeds = open_feeds(exchange.prices, None, clock)
-        setup = Setup("EUR", STAKE, PAIRS, UTC, [self.brain], exchange, feeds, self.database, clock)
-        self.portfolio = portfolio = await Portfolio.open(setup)
+        parts = "EUR", STAKE, PAIRS, UTC, [self.brain], exchange, feeds, self.database, clock
+        setup = Setup(*parts, location=self.location, halt_file=await HaltFile.open(self.path))
+        portfolio = await Portfolio.open(setup)
+        self.portfolio = portfolio
         self.reconciler = Reconciler(portfolio, exchange.account, self.database)
+        if portfolio.keeper.state[PORTFOLIO].get(copies.IS_COPY):
+            await portfolio.halt.engage("restored")
+            restored = State(PORTFOLIO, copies.RESTORED_AT, clock.now())
+            await portfolio.keeper.write(State(PORTFOLIO, copies.IS_COPY, None), restored)
         portfolio.events.listen(self._hear)
         portfolio.brain.decider = self.decider
         async with asyncio.TaskGroup() as tasks:
+            for job in jobs:
+                tasks.create_task(job())
             await portfolio.watch()
             tasks.create_task(self._keep_watch())
             while self.deciding:
                 tasks.create_task(portfolio.cycle())
                 await clock.sleep(60 - clock.now() % 60)
 
+    @property
+    def location(self):
+        return str(self.path)
+
+    @property
+    def halted(self):
+        return self.portfolio.halt.on
+
+    @property
+    def differs(self):
+        return self.portfolio.halt.locked or not self.reconciler.findings.agreed
+
+    @property
+    def funded(self):
+        return self.portfolio.brain.books.funded
+
+    async def halt(self):
+        await self.portfolio.halt.engage()
+
+    async def resume(self):
+        await self.portfolio.halt.resume()
+
+    async def release(self, amount):
+        with suppress(RefusalError, VenueError):
+            await self.portfolio.funding.release(amount)
+        return self.funded < STAKE
+
+    async def repair(self, confirmed):
+        """Go through the repair on offer. `confirmed` gives the amounts that the owner types in."""
+        portfolio, reconciler = self.portfolio, self.reconciler
+        kinds = {problem.kind for problem in portfolio.problems.current}
+        with suppress(RefusalError, VenueError):
+            if portfolio.halt.locked:
+                plan = await reconciler.plan_replay(transfer=True)
+                await reconciler.replay(plan, confirmed(), transfer=True)
+            elif "books_differ" in kinds:
+                await reconciler.accept(reconciler.findings.differences)
+            elif "stop_cancelled" in kinds:
+                await portfolio.stops.restore(portfolio.brain)
+                await reconciler.reconcile()
+
+    def back_up(self, *, marked):
+        """Copy the database as a backup does, or unmarked as a copy of the folder has it."""
+        with copies.opened(self.path) as connection:
+            if marked:
+                copies.write_copy(connection, self.backup, "backup")
+            else:
+                with closing(sqlite3.connect(self.backup)) as target:
+                    connection.backup(target)
+
+    def restore(self, *, elsewhere):
+        copies.set_aside(self.path, "restore")
+        self.path = self.backup if elsewhere else self.backup.rename(self.path)
+
+    def copy(self, key):
+        """Return a second host, on the copy of the database."""
+        other = copy(self)
+        other.path, other.key, other.alarms = self.backup, key, []
+        return other
+
+    async def lose_database(self):
+        """Leave what a rebuild from Kraken's records starts with."""
+        copies.set_aside(self.path, "loss")
+        database = await Database.open(self.path)
+        tag = State(PORTFOLIO, TAG, self.portfolio.broker.portfolio_tag)
+        marks = State(PORTFOLIO, copies.IS_COPY, True), Tally(START - OVERLAP).record
+        await database.write([tag, *marks])
+        await database.close()
+
+    async def records(self):
+        read, portfolio, findings = self.database.read, self.portfolio, self.reconciler.findings
+        rows = await read(diary_rows, DiaryFilter(trader="brain", limit=10_000))
+        entries = await read(reads.entries, "brain")
+        return Records(
+            orders=await read(_orders),
+            entries=entries,
+            rows={row.id: row for row in rows},
+            books=Books("brain", entries),
+            valuations=await read(_valuations),
+            replayed={entry.ref for entry in entries if entry.note == REPLAYED},
+            sleeves_in_memory=portfolio.brain.books.sleeves,
+            problems=portfolio.problems.current,
+            disagreement=None if findings.agreed else f"{findings.error} {findings.differences}",
+            halt=portfolio.halt.reason,
+            alarms=self.alarms,
+        )
+
     def _hear(self, event):
         if isinstance(event, ProblemChange) and event.began and event.problem.kind in ALARMS:
-            self.alarms.append(f"{event.problem} at {self.clock.now() - START:.0f}")
+            self.alarms.append((self.clock.now(), event.problem.kind, str(event.problem)))
+        elif isinstance(event, Activity) and event.kind == "halted" and not self._by_owner:
+            self.alarms.append((self.clock.now(), "halted", self.portfolio.halt.reason))
+
+    @property
+    def _by_owner(self):
+        return self.portfolio.halt.reason == "user"
 
     async def _keep_watch(self):
         while True:
             await self.clock.sleep(WATCH_EVERY)
             await self.portfolio.watch()
+
+
+def _orders(connection):
+    found = connection.execute("SELECT * FROM orders WHERE trader = 'brain'")
+    return {order.client_id: order for order in map(codec.order_from, found)}
+
+
+def _valuations(connection):
+    return [json.loads(mids) for (mids,) in connection.execute("SELECT mids FROM prices")]

@@ -4,22 +4,27 @@ from unittest.mock import patch
 
 from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
 from custom_components.magpie.engine.core.orders import Kind, Report
+from custom_components.magpie.engine.market.quote_check import QuoteCheck
+from custom_components.magpie.engine.reconciliation.findings import Findings
 from custom_components.magpie.engine.venues.kraken import orders
 from custom_components.magpie.engine.venues.kraken.venue import KrakenVenue
 
+from .host import Host
+
 _place, _cancel, _look_up = KrakenVenue.place, KrakenVenue.cancel, KrakenVenue.look_up
+_repair = Host.repair
 
 
-async def _resend_blindly(venue, order):
+async def _resend_blindly(venue, order, check):
     try:
-        return await _place(venue, order)
+        return await _place(venue, order, check)
     except VenueError:
-        return await _place(venue, order)
+        return await _place(venue, order, check)
 
 
-async def _take_silence_for_no(venue, order):
+async def _take_silence_for_no(venue, order, check):
     try:
-        return await _place(venue, order)
+        return await _place(venue, order, check)
     except VenueError as error:
         raise VenueRefusalError(str(error)) from None
 
@@ -43,10 +48,22 @@ def _stated_figures():
     return patch.multiple(orders, settled=lambda *_: None, LIST_LAG=-60)
 
 
+async def _believe_anything(check, quotes, *_):
+    return quotes
+
+
+async def _repair_unasked(host, confirmed):
+    await _repair(host, lambda: None)
+
+
 # Each gives a context in which the safeguard is gone.
 WITHOUT = {
     "send-once": lambda: patch.object(KrakenVenue, "place", _resend_blindly),
     "look-up": lambda: patch.object(KrakenVenue, "place", _take_silence_for_no),
     "ledger": _stated_figures,
     "confirmed-cancel": _trusting_cancels,
+    "reconciliation": lambda: patch.object(Findings, "obstacle", lambda *_: None),
+    "confirmed-rebuild": lambda: patch.object(Host, "repair", _repair_unasked),
+    "location": lambda: patch.object(Host, "location", None),
+    "quote-check": lambda: patch.object(QuoteCheck, "believed", _believe_anything),
 }

@@ -7,7 +7,10 @@ from typing import NamedTuple
 from .world import KINDS
 
 ACTIVITY = ("orders", "fills", "fired_stops", "moved_stops", "take_profits")
-FAILURES = ("duplicate_orders", "lost_fills", "book_mismatches", "orphaned_stops", "errors")
+FAILURES = (
+    *("duplicate_orders", "lost_fills", "book_mismatches", "orphaned_stops"),
+    *("owners_coins_sold", "owners_cash_spent", "sent_while_halted", "false_prices", "errors"),
+)
 
 
 class Finding(NamedTuple):

@@ -27,16 +27,22 @@ def test_a_short_run_meets_every_fault_and_ends_with_true_books():
 
 
 @pytest.mark.parametrize(
-    ("safeguard", "failure"),
+    ("safeguard", "failure", "mishap"),
     [
-        ("send-once", "duplicate_orders"),
-        ("look-up", "lost_fills"),
-        ("ledger", "book_mismatches"),
-        ("confirmed-cancel", "orphaned_stops"),
+        ("send-once", "duplicate_orders", None),
+        ("look-up", "lost_fills", None),
+        ("ledger", "book_mismatches", None),
+        ("confirmed-cancel", "orphaned_stops", None),
+        ("reconciliation", "owners_coins_sold", "coins_taken"),
+        ("confirmed-rebuild", "owners_cash_spent", "rebuild"),
+        ("location", "sent_while_halted", "copy_beside"),
+        ("quote-check", "false_prices", None),
     ],
 )
-def test_it_fails_without_a_safeguard(safeguard, failure):
-    done, summary = chaos("--runs", "40", "--without", safeguard, "--until", failure)
+def test_it_fails_without_a_safeguard(safeguard, failure, mishap):
+    always = ("--mishap", mishap) if mishap else ()
+
+    done, summary = chaos("--runs", "40", "--without", safeguard, "--until", failure, *always)
 
     assert done.returncode == 1
     assert summary[failure]

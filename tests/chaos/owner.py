@@ -1,0 +1,125 @@
+"""The owner at Home Assistant: halts, restores, copies and rebuilds, and the repairs after them."""
+
+import asyncio
+from collections import Counter
+from decimal import Decimal
+from math import inf
+from random import Random
+
+from .shares import Shares
+from .world import MISHAPS, PAIRS, STAKE
+
+MINUTE = 60
+# Seeds take these in turn, so that a short pass has each.
+TURNS = (None, None, None, *MISHAPS)
+RELEASE = Decimal(200)
+# Longer than a request can be held up.
+SETTLING = 30
+
+
+class Owner:
+    """Each run has at most one mishap, and may have a halt besides.
+
+    `halts` are the spans in which the owner may take it that Magpie is halted.
+    `while_off` is what the owner wants to do before the next start.
+    """
+
+    def __init__(self, host, kraken, seed, mishap=None):
+        dice = Random(f"owner {seed}")
+        self.host, self.kraken, self.clock, self.dice = host, kraken, host.clock, dice
+        self.mishap = mishap or TURNS[seed % len(TURNS)]
+        self.seen = Counter()
+        self.halts, self.releases = [], []
+        self.while_off = self.copy_key = None
+        self.alarms_from = inf
+        start = self.clock.now()
+        self._halt_at = start + dice.uniform(0, 25 * MINUTE) if dice.random() < 0.5 else inf
+        self._resume_at = 0
+        self._releasing = self.mishap == "rebuild"
+
+    @property
+    def shares(self):
+        return Shares(self.kraken, self.releases)
+
+    @property
+    def busy(self):
+        return self.host.halted or self.host.differs
+
+    async def have_mishap(self, cut_power):
+        if not self.mishap:
+            return
+        await self.clock.sleep(self.dice.uniform(2, 12) * MINUTE)
+        self.host.back_up(marked=self.mishap == "restore")
+        await self.clock.sleep(self.dice.uniform(0, 8) * MINUTE)
+        self.seen[self.mishap] += 1
+        if self.mishap == "copy_beside":
+            await self._run_a_copy()
+            return
+        self.while_off = self._take_coins if self.mishap == "coins_taken" else self._replace_books
+        while self.while_off:
+            cut_power()
+            await self.clock.sleep(1)
+
+    async def attend(self):
+        """Look in now and then. A crash ends this too, so each step may have to be done again."""
+        host = self.host
+        while True:
+            await self.clock.sleep(self.dice.uniform(20, 60))
+            now = self.clock.now()
+            if now >= self._halt_at:
+                await host.halt()
+                self._halt_at = inf
+                self._count_on_halt()
+                self.seen["halt"] += 1
+            if self._releasing and (host.funded < STAKE or await host.release(RELEASE)):
+                self._releasing = False
+                self.releases.append((self.clock.now(), RELEASE))
+            if now >= self.alarms_from:
+                await host.repair(lambda: self.shares.held if self.mishap == "rebuild" else None)
+            if host.halted and self.clock.now() >= self._resume_at and not host.differs:
+                if self.halts:
+                    self.halts[-1][1] = min(self.halts[-1][1], self.clock.now())
+                await host.resume()
+
+    def _count_on_halt(self):
+        if not self.halts or self.halts[-1][1] < inf:
+            self.halts.append([self.clock.now(), inf])
+        self._resume_at = self.clock.now() + self.dice.uniform(1, 6) * MINUTE
+
+    async def _replace_books(self):
+        if self._releasing and self.host.funded < STAKE:
+            self.releases.append((self.clock.now(), RELEASE))
+        self._releasing = False
+        await self.clock.sleep(SETTLING)
+        self.alarms_from = self.clock.now()
+        self._count_on_halt()
+        if self.mishap == "rebuild":
+            await self.host.lose_database()
+        else:
+            self.host.restore(elsewhere=self.mishap == "copy_instead")
+
+    async def _run_a_copy(self):
+        """Start the copy beside the original. Its own key shows which of the two sent what."""
+        self.copy_key, self.alarms_from = self.kraken.add_key(), self.clock.now()
+        copy = self.host.copy(self.copy_key)
+        async with await copy.start():
+            life = asyncio.create_task(copy.live())
+            await self.clock.sleep(6 * MINUTE)
+            life.cancel()
+            await asyncio.wait((life,))
+
+    async def _take_coins(self):
+        """Sell all of a coin, Magpie's with the rest, and buy more than Magpie had."""
+        kraken, pair = self.kraken, self.dice.choice(PAIRS)
+        await self.clock.sleep(SETTLING)
+        kraken.mode, self.alarms_from = "online", self.clock.now()
+        market = kraken.markets[pair]
+        for order in kraken.open_orders:
+            if order.market is market:
+                kraken.owner_cancels(order)
+        volume = kraken.account.balances[market.base]
+        depth, market.level_cost = market.level_cost, Decimal(10**6)
+        kraken.account.withdraw(pair.partition("/")[0], volume % Decimal("1e-8"))
+        kraken.owner_trades(pair, "sell", volume - volume % Decimal("1e-8"))
+        kraken.owner_trades(pair, "buy", volume - volume % Decimal("1e-8"))
+        market.level_cost = depth
