@@ -430,10 +430,10 @@ async def test_an_arms_order_does_not_hold_up_a_withdrawal(live):
     arm, filled = live.portfolio.traders[1], asyncio.Event()
     place = arm.venue.place
 
-    async def slow_place(order):
+    async def slow_place(order, *rest):
         if order.trader == "rival":
             await filled.wait()
-        return await place(order)
+        return await place(order, *rest)
 
     arm.venue.place = slow_place
     buying = asyncio.create_task(live.decide("buy"))
