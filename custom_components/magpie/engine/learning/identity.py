@@ -6,6 +6,7 @@ from decimal import Decimal
 from hashlib import sha256
 
 from ..core.money import plain
+from ..core.time import HOUR
 from ..trading.state.trader import Entrant
 
 
@@ -15,6 +16,16 @@ def fingerprint(entrant: Entrant) -> str:
     labels = [models.fast.label, models.deep.label] if models and strategy.needs_model else []
     terms = _terms((labels, replace(strategy, name="")))
     return sha256(terms.encode()).hexdigest()[:16]
+
+
+def earlier_fingerprint(entrant: Entrant) -> str | None:
+    """Return a trader's digest from before the presets had a cooldown: no change by the user."""
+    strategy = entrant.strategy
+    section = strategy.document.get("risk") or {}
+    if section.get("cooldown") != "6h" or strategy.risk.cooldown != 6 * HOUR:
+        return None
+    risk = replace(strategy.risk, cooldown=None)
+    return fingerprint(replace(entrant, strategy=replace(strategy, risk=risk)))
 
 
 def _terms(value: object) -> str:

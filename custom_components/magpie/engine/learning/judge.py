@@ -19,7 +19,7 @@ from ..store.learning import PAGE, decisions_after, entries_after, valuations_af
 from ..trading.portfolio import Portfolio
 from ..trading.state.roster import profiles
 from .grading import Bookmark, grade_page
-from .identity import fingerprint
+from .identity import earlier_fingerprint, fingerprint
 from .record import TrackRecord
 from .tally import Tally
 
@@ -66,6 +66,10 @@ class Judge:
         for key in newcomers:
             tallies = {joined[key]: Tally(base=1)}
             self.records[key] = TrackRecord(prints.get(key, ""), joined[key], tallies=tallies)
+        for trader in portfolio.traders:
+            record = self.records[trader.id]
+            if trader.id in prints and record.fingerprint == earlier_fingerprint(trader.entrant):
+                record.fingerprint = prints[trader.id]
         changed = [key for key, digest in prints.items() if self.records[key].fingerprint != digest]
         if changed:
             # What happened before the change belongs to the old records.
