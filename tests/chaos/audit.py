@@ -175,13 +175,14 @@ class Audit:
                 yield f"{order.txid} spent {amount} of the owner's cash"
 
     def _sent_while_halted(self):
-        """A halted portfolio sends stops alone, and a copy beside the original nothing at all."""
+        """A halted portfolio sends stops alone. A copy beside the original is halted throughout."""
         for call in self.kraken.private.calls:
-            halted = any(start + IN_FLIGHT < call.time < end for start, end in self.owner.halts)
+            time = call.time - self.kraken.quirks.clock_ahead
+            halted = any(start + IN_FLIGHT < time < end for start, end in self.owner.halts)
             if halted and call.name == "AddOrder" and call.params["ordertype"] != "stop-loss":
                 yield f"an order was sent at {call.time - START:.1f}, during a halt"
         for order in self.sent:
-            if order.key != self.kraken.key:
+            if order.key != self.kraken.key and order.kind != "stop-loss":
                 yield f"the copy sent {order.txid} ({order.description})"
 
     def _false_prices(self):

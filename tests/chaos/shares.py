@@ -21,7 +21,7 @@ class Shares:
         orders = {trade.id: order for order in kraken.orders if order.key for trade in order.trades}
         waiting = list(releases)
         for line in kraken.account.ledger:
-            while waiting and waiting[0][0] < line.time:
+            while waiting and waiting[0][0] + kraken.quirks.clock_ahead < line.time:
                 self.magpies[CASH] -= waiting.pop(0)[1]
             asset, change = line.asset, line.amount - line.fee
             if order := orders.get(line.refid):
