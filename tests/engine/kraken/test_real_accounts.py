@@ -231,3 +231,26 @@ async def test_coins_with_ten_decimals_can_be_written_off(bench, kraken):
     await reconciler.accept(reconciler.findings.differences)
 
     assert not portfolio.brain.books.volumes
+
+
+async def test_a_trade_just_before_the_first_reading_is_counted_once(bench, kraken, clock):
+    portfolio = await bench.open("market", reconciled=True)
+    kraken.quirks.ledger_lag = 30
+    kraken.owner_trades("BTC/EUR", "buy", "0.001")
+    await clock.sleep(2)
+    await portfolio.watch()
+    await clock.sleep(2 * DAY)
+
+    await assert_it_trades(bench)
+
+
+async def test_a_small_fee_between_two_calls_is_not_taken_for_rounding(bench, kraken, clock):
+    portfolio = await bench.open("market", reconciled=True)
+    await bench.trade("buy")
+    cash = portfolio.brain.books.cash
+    await clock.sleep(2 * DAY)
+    bench.when("Ledgers", lambda: kraken.account.post("rollover", "ZEUR", 0, "0.02") and None)
+
+    await portfolio.watch()
+
+    assert portfolio.brain.books.cash == cash

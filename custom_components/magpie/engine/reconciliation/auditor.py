@@ -83,7 +83,9 @@ class Auditor:
                 found = compare(self._brain, self._currency, mids, followed, statement, known)
                 seen_before = last and found.differences and found.differences == last.differences
                 # A fill between two calls tears a statement, but not two in the same way.
-                if not found.unsure or seen_before or (pause == PAUSES[-1] and found == before):
+                # A tear by a small line of the owner's would pass for rounding.
+                doubtful = found.unsure or (found.drift and statement.foreign)
+                if not doubtful or seen_before or (pause == PAUSES[-1] and found == before):
                     return await self._conclude(found, tally, statement)
                 before = found
         raise VenueError("The balances kept changing while they were being read.")
@@ -96,6 +98,8 @@ class Auditor:
     def _followed(self, tally: Tally, statement: Statement) -> Tally:
         restored_at = self._keeper.state[PORTFOLIO].get(RESTORED_AT, 0)
         tally = tally.following(statement.foreign, self._currency, restored_at)
+        # The first balances already hold every earlier line, also one that shows up late.
+        tally = replace(tally, since=max(tally.since, statement.opened_at))
         return tally.past(statement.lines, statement.latest)
 
     def _follow_raised_stops(self, statement: Statement) -> None:

@@ -28,12 +28,15 @@ class Statement:
     foreign: Sequence[Movement]
     orders: Mapping[str, VenueOrder]
     latest: float
+    # For the first reading, a moment on the venue's clock at which the balances held.
+    opened_at: float = 0
 
     @classmethod
     async def read(cls, account: Account, balances: Amounts, tally: Tally, tag: str) -> Self:
         """Read the rest of a statement. Each call comes after those that it has to explain."""
         movements = await account.movements(tally.since)
         listed = [*await account.open_orders(tag), *await account.closed_orders(tally.since, tag)]
+        opened_at = await account.time() if tally.unassigned is None else 0
         # Later balances are held against the ledger. The first ones must be taken on trust.
         if tally.unassigned is None and await read_balances(account) != balances:
             raise VenueError("The balances changed while they were being read.")
@@ -47,7 +50,7 @@ class Statement:
             client_id = line.client_id or client_ids.get(line.venue_id or "", "")
             (own.setdefault(client_id, []) if client_id.startswith(tag) else foreign).append(line)
         times = [*(line.time for line in movements), *(o.report.closed_at or 0 for o in listed)]
-        return cls(balances, own, foreign, orders, max(times, default=0))
+        return cls(balances, own, foreign, orders, max(times, default=0), opened_at)
 
     @property
     def lines(self) -> list[Movement]:
