@@ -8,10 +8,10 @@ import tomllib
 import pytest
 import yaml
 
-from custom_components.magpie.assembly.market_options import KEY_OPTIONS
 from custom_components.magpie.config_flow import MagpieConfigFlow
-from custom_components.magpie.engine.llm.providers import PROVIDERS
-from custom_components.magpie.engine.venues.catalog import VENUES
+from custom_components.magpie.engine.adapters.catalog import VENUES
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
+from custom_components.magpie.factory import KEY_OPTIONS
 from custom_components.magpie.services import ACTIONS
 
 ROOT = Path(__file__).parents[1]

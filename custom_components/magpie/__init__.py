@@ -9,42 +9,42 @@ from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
-from .assembly.kept import async_open_database
-from .assembly.portfolio import async_open_portfolio
-from .assembly.providers import async_open_switchboard
-from .assembly.shelf import shelf_store
-from .backtests.runner import Backtests
 from .backup import async_set_up_backups
-from .common.errors import translated
-from .common.problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
-from .engine.core.errors import JournalError, RefusalError
-from .engine.core.events import Problem
-from .engine.store.halt_file import HaltFile
-from .features.dashboard import async_set_up_dashboard
-from .features.experiments import async_set_up_experiments
-from .features.halt import async_get_halt_control, async_remove_halt_control
+from .dashboard import async_set_up_dashboard
+from .engine.adapters.sqlite.halt_file import HaltFile
+from .engine.model.errors import JournalError, RefusalError
+from .engine.model.events import Problem
+from .factory import async_open_portfolio
 from .features.insights import async_set_up_insights
 from .features.learning import async_set_up_learning
 from .features.live import async_set_up_live
 from .features.market import async_set_up_market
 from .features.paper_key import async_set_up_paper_key
 from .features.race import async_set_up_race
-from .features.removal import async_clear_farewell, async_say_farewell
-from .features.scheduler import Scheduler
 from .features.stops import async_set_up_stops
 from .features.watching import async_set_up_watching
 from .flows.saving import start_again
+from .halt import async_get_halt_control, async_remove_halt_control
+from .helpers import translated
+from .lab.backtests import Backtests
+from .lab.experiments import async_set_up_experiments
 from .notifications import (
     async_listen_to_phones,
-    async_remove_postbox,
+    async_remove_queue,
     async_set_up_notifications,
     async_tell_cannot_start,
 )
+from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
+from .providers import async_open_registry
+from .removal import async_clear_farewell, async_say_farewell
 from .runtime import MagpieConfigEntry, Runtime
+from .scheduler import Scheduler
 from .services import async_setup_services
+from .storage import async_open_database
 from .switch import async_ensure_switch, async_remove_switch
+from .traders import strategy_store
 from .websocket import async_set_up_websocket
 
 _LOGGER = logging.getLogger(__name__)
@@ -127,8 +127,8 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     async_clear_repairs(hass, entry)
     await async_remove_switch(hass, entry)
     await async_remove_halt_control(hass, entry)
-    await async_remove_postbox(hass, entry)
-    await shelf_store(hass, entry).async_remove()
+    await async_remove_queue(hass, entry)
+    await strategy_store(hass, entry).async_remove()
     await async_say_farewell(hass, entry)
 
 
@@ -138,13 +138,13 @@ async def _async_open(
     async with AsyncExitStack() as resources:
         database = await async_open_database(hass, entry)
         resources.push_async_callback(database.close)
-        switchboard = await async_open_switchboard(hass, entry, database)
+        registry = await async_open_registry(hass, entry, database)
         portfolio = await async_open_portfolio(
-            hass, entry, database, switchboard, resources, halt_file
+            hass, entry, database, registry, resources, halt_file
         )
         coordinator = MagpieCoordinator(hass, entry, portfolio, database)
         await coordinator.async_start_day()
-        runtime = Runtime(hass, entry, portfolio, database, switchboard, coordinator, resources)
+        runtime = Runtime(hass, entry, portfolio, database, registry, coordinator, resources)
         async_set_up_race(runtime)
         async_set_up_stops(runtime)
         await async_set_up_backups(runtime)

@@ -7,15 +7,15 @@ from pathlib import Path
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.util.hass_dict import HassKey
 
-from .common.paths import folder, stamp
 from .const import DOMAIN
-from .engine.core.errors import JournalError
-from .engine.core.events import Activity, Event, Problem, ProblemChange
-from .engine.core.records import PORTFOLIO, State
-from .engine.store import backups
-from .engine.store.copies import IS_COPY, RESTORED_AT
-from .features.scheduler import async_daily
+from .engine.adapters.sqlite import files
+from .engine.adapters.sqlite.files import IS_COPY, RESTORED_AT
+from .engine.model.errors import JournalError
+from .engine.model.events import Activity, Event, Problem, ProblemChange
+from .engine.model.records import PORTFOLIO, State
 from .runtime import Runtime, loaded_runtimes
+from .scheduler import async_daily
+from .storage import folder, stamp
 
 _BACKING_UP: HassKey[bool] = HassKey(f"{DOMAIN}_backing_up")
 
@@ -27,10 +27,10 @@ async def async_set_up_backups(runtime: Runtime) -> None:
     portfolio = runtime.portfolio
     if runtime.hass.data.get(_BACKING_UP):
         await _async_freeze(runtime)
-    elif portfolio.keeper.state[PORTFOLIO].get(IS_COPY):
+    elif portfolio.journal.state[PORTFOLIO].get(IS_COPY):
         await portfolio.halt.engage("restored")
         restored = State(PORTFOLIO, RESTORED_AT, portfolio.clock.now())
-        await portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None), restored)
+        await portfolio.journal.write(State(PORTFOLIO, IS_COPY, None), restored)
 
     @callback
     def follow_halt(event: Event) -> None:
@@ -47,11 +47,11 @@ async def async_back_up(runtime: Runtime) -> Path:
     portfolio, target = runtime.portfolio, folder(runtime.hass, "backups")
     try:
         path = await runtime.hass.async_add_executor_job(
-            backups.back_up, runtime.database.path, target, runtime.entry.entry_id, stamp()
+            files.back_up, runtime.database.path, target, runtime.entry.entry_id, stamp()
         )
     except JournalError as error:
         if error.kind == "database_corrupt":
-            portfolio.keeper.report(error)
+            portfolio.journal.report(error)
         else:
             failure = Problem("backup_failed", {"error": str(error)}, repair=True)
             portfolio.problems.report("backup", failure)
@@ -72,8 +72,8 @@ async def async_post_backup(hass: HomeAssistant) -> None:
     hass.data[_BACKING_UP] = False
     for runtime in loaded_runtimes(hass):
         with suppress(JournalError):
-            await runtime.database.read(backups.thaw)
-            await runtime.portfolio.keeper.write(State(PORTFOLIO, IS_COPY, None))
+            await runtime.database.read(files.thaw)
+            await runtime.portfolio.journal.write(State(PORTFOLIO, IS_COPY, None))
 
 
 def _rescue_if_deleted(runtime: Runtime) -> None:
@@ -83,7 +83,7 @@ def _rescue_if_deleted(runtime: Runtime) -> None:
     async def rescue() -> None:
         with suppress(JournalError), runtime.jobs.guard("rescue"):
             if await database.is_detached():
-                await database.read(backups.rescue, target, runtime.entry.entry_id, stamp())
+                await database.read(files.rescue, target, runtime.entry.entry_id, stamp())
 
     @callback
     def on_event(event: Event) -> None:
@@ -98,6 +98,6 @@ def _rescue_if_deleted(runtime: Runtime) -> None:
 async def _async_freeze(runtime: Runtime) -> None:
     # An error here would fail the user's whole backup.
     with suppress(JournalError):
-        await runtime.portfolio.keeper.write(State(PORTFOLIO, IS_COPY, True))
+        await runtime.portfolio.journal.write(State(PORTFOLIO, IS_COPY, True))
     with suppress(JournalError):
-        await runtime.database.read(backups.freeze)
+        await runtime.database.read(files.freeze)

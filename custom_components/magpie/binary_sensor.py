@@ -10,8 +10,8 @@ from homeassistant.components.binary_sensor import (
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
-from .common.problems import alarms
 from .entity import MagpieEntity
+from .problems import alarms
 from .runtime import MagpieConfigEntry
 
 PARALLEL_UPDATES = 0

@@ -7,7 +7,7 @@ from homeassistant.config_entries import ConfigEntry, ConfigFlowResult, ConfigSu
 from homeassistant.core import callback
 
 from .const import CONF_VENUE, DOMAIN, SUBENTRY_ARM, SUBENTRY_PROVIDER
-from .engine.venues.catalog import VENUES
+from .engine.adapters.catalog import VENUES
 from .flows.arm import ArmFlow
 from .flows.bitfinex import BITFINEX, BitfinexSteps
 from .flows.live.stake import LiveSteps

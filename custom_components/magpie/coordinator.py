@@ -10,22 +10,21 @@ from homeassistant.helpers.debounce import Debouncer
 from homeassistant.helpers.update_coordinator import DataUpdateCoordinator
 from homeassistant.util import dt as dt_util
 
-from .common.problems import problem_view
-from .common.venue import money_of
 from .const import CONF_VENUE, DOMAIN
-from .engine.books.books import Books
-from .engine.core.events import Event
-from .engine.core.json import Json, moment
-from .engine.core.money import plain, round_down
-from .engine.core.outcomes import Cause
-from .engine.core.time import HOUR
-from .engine.store.database import Database
-from .engine.store.learning import archived_equity
-from .engine.store.reads import books_at, valuation_at
-from .engine.trading.portfolio import WATCH_EVERY, Portfolio
-from .engine.trading.views.diary import row_view
-from .engine.trading.views.portfolio import newest, portfolio_view, trader_names
-from .engine.trading.views.standstill import latest_rows
+from .engine.accounting.books import Books
+from .engine.adapters.sqlite.database import Database
+from .engine.adapters.sqlite.performance import archived_equity
+from .engine.adapters.sqlite.reads import books_at, valuation_at
+from .engine.analytics.diary import row_view
+from .engine.analytics.state import latest_rows, newest, portfolio_view, trader_names
+from .engine.model.events import Event
+from .engine.model.json import Json, moment
+from .engine.model.money import plain, round_down
+from .engine.model.outcomes import Cause
+from .engine.model.time import HOUR
+from .engine.trading.loop import WATCH_EVERY, Portfolio
+from .helpers import money_of
+from .problems import problem_view
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     ) -> None:
         super().__init__(hass, _LOGGER, config_entry=entry, name=DOMAIN)
         self.portfolio = portfolio
-        self.jobs = portfolio.keeper.jobs
+        self.jobs = portfolio.journal.jobs
         # Each adds its own keys to the state, from memory.
         self.contributors: list[Callable[[Json], None]] = []
         self._database = database
@@ -100,15 +99,15 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     def _state(self) -> Json:
         portfolio, entry = self.portfolio, self.config_entry
         state = portfolio_view(portfolio)
-        brain, desks = state["traders"][0], portfolio.brain.desks.values()
+        brain, schedules = state["traders"][0], portfolio.brain.schedules.values()
         # A vault is empty until the first skim, which must not hide what the others decided.
         last = newest(
             row
-            for desk in desks
-            for row in latest_rows(portfolio, portfolio.brain, desk.sleeve.name)
-            if desk.sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
+            for schedule in schedules
+            for row in latest_rows(portfolio, portfolio.brain, schedule.sleeve.name)
+            if schedule.sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
         )
-        next_turn = min(desk.next_turn for desk in desks)
+        next_turn = min(schedule.next_turn for schedule in schedules)
         profit_today = None
         if brain["equity"] is not None and self._profit_at_midnight is not None:
             profit = Decimal(brain["equity"]) - Decimal(brain["funded"])
@@ -119,7 +118,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
             "venue": entry.data[CONF_VENUE],
             "money": money_of(entry),
             "profit_today": profit_today,
-            "next_cycle": None if portfolio.keeper.failing else moment(next_turn),
+            "next_cycle": None if portfolio.journal.failing else moment(next_turn),
             "last_decision": last and row_view(last, trader_names(portfolio)),
             "problems": self._problems(),
         }

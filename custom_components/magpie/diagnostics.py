@@ -5,7 +5,7 @@ from typing import Any
 from homeassistant.components.diagnostics import async_redact_data
 from homeassistant.core import HomeAssistant
 
-from .engine.store.diary import DiaryFilter, diary_rows
+from .engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from .runtime import MagpieConfigEntry
 
 # A list of what is shown, so that a field added later is hidden until someone decides otherwise.

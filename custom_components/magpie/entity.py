@@ -7,7 +7,7 @@ from homeassistant.helpers.update_coordinator import CoordinatorEntity
 
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
-from .engine.trading.state.trader import Role, Trader
+from .engine.accounting.trader import Role, Trader
 
 
 class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):
@@ -25,14 +25,14 @@ class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):
         super().__init__(coordinator)
         self.entity_description = description
         entry, trader = coordinator.config_entry, trader or coordinator.portfolio.brain
-        device, name = f"{entry.entry_id}_{trader.id}", trader.entrant.name
+        device, name = f"{entry.entry_id}_{trader.id}", trader.config.name
         self._attr_unique_id = "_".join(filter(None, (device, description.key, subject)))
         self._attr_device_info = DeviceInfo(
             identifiers={(DOMAIN, device)},
             entry_type=DeviceEntryType.SERVICE,
             manufacturer="Magpie",
             model=trader.decider.label,
-            name=name if trader.entrant.role is Role.BRAIN else f"{entry.title} {name}",
+            name=name if trader.config.role is Role.BRAIN else f"{entry.title} {name}",
         )
 
     @callback

@@ -6,8 +6,8 @@ from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
-from .common.venue import money_of
 from .entity import MagpieEntity
+from .helpers import money_of
 from .notifications.news import EVENT_LOGBOOK, NEWS_TYPES, SIGNAL_NEWS, News
 from .notifications.targets import LENGTH
 from .runtime import MagpieConfigEntry

@@ -11,12 +11,12 @@ from homeassistant.helpers import config_validation as cv, entity_registry as er
 from homeassistant.util import dt as dt_util
 import probatio
 
-from .common.venue import money_of
 from .const import DOMAIN
-from .engine.core.errors import JournalError, RefusalError
-from .engine.core.json import Json
-from .engine.core.outcomes import Outcome
-from .engine.core.time import DAY
+from .engine.model.errors import JournalError, RefusalError
+from .engine.model.json import Json
+from .engine.model.outcomes import Outcome
+from .engine.model.time import DAY
+from .helpers import money_of
 from .notifications.digest import async_digest
 from .notifications.news import row_message
 from .notifications.text import quoted

@@ -3,8 +3,8 @@
 from homeassistant.components.repairs import ConfirmRepairFlow, RepairsFlow
 from homeassistant.core import HomeAssistant
 
-from .features.removal import LEFT_AT_EXCHANGE
 from .flows.fixes import FIXES
+from .removal import LEFT_AT_EXCHANGE
 
 
 async def async_create_fix_flow(

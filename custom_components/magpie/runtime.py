@@ -11,20 +11,20 @@ from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
 from homeassistant.exceptions import HomeAssistantError
 
-from .backtests.runner import Backtests
-from .common.errors import translated
 from .const import DOMAIN
 from .coordinator import MagpieCoordinator
-from .engine.core.errors import JournalError, RefusalError, VenueError
-from .engine.core.events import Event
-from .engine.core.jobs import JobMonitor, job_name
+from .engine.adapters.llm.registry import ProviderRegistry
+from .engine.adapters.sqlite.database import Database
+from .engine.analytics.performance import PerformanceTracker
+from .engine.analytics.review import Reviews
+from .engine.execution.reconciliation.reconciler import Reconciler
 from .engine.lab.experiments.register import Register
-from .engine.learning.judge import Judge
-from .engine.learning.review import Reviews
-from .engine.llm.switchboard import Switchboard
-from .engine.reconciliation.reconciler import Reconciler
-from .engine.store.database import Database
-from .engine.trading.portfolio import Portfolio
+from .engine.model.errors import JournalError, RefusalError, VenueError
+from .engine.model.events import Event
+from .engine.model.jobs import JobMonitor, job_name
+from .engine.trading.loop import Portfolio
+from .helpers import translated
+from .lab.backtests import Backtests
 
 # Home Assistant gives shutdown jobs 20 seconds.
 WIND_DOWN_SECONDS = 15
@@ -42,11 +42,11 @@ class Runtime:
     entry: MagpieConfigEntry
     portfolio: Portfolio
     database: Database
-    switchboard: Switchboard
+    registry: ProviderRegistry
     coordinator: MagpieCoordinator
     resources: AsyncExitStack
     backtests: Backtests = field(init=False)
-    judge: Judge = field(init=False)
+    performance: PerformanceTracker = field(init=False)
     reviews: Reviews = field(init=False)
     experiments: Register = field(init=False)
     reconciler: Reconciler | None = None

@@ -1,34 +1,154 @@
 """Sensors for the portfolio, its sleeves, its coins and every trader."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
-from homeassistant.components.sensor import SensorDeviceClass, SensorEntity
-from homeassistant.const import Platform
+from homeassistant.components.sensor import (
+    SensorDeviceClass,
+    SensorEntity,
+    SensorEntityDescription,
+    SensorStateClass,
+)
+from homeassistant.const import PERCENTAGE, Platform
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 from homeassistant.util import dt as dt_util
 
 from .coordinator import MagpieCoordinator
-from .engine.core.json import Json
-from .engine.core.market import coin_of
-from .engine.trading.portfolio import WATCH_EVERY
-from .engine.trading.state.trader import Role, Trader
+from .engine.accounting.trader import Role, Trader
+from .engine.analytics.evidence import Verdict
+from .engine.model.json import Json
+from .engine.model.market import coin_of
+from .engine.model.outcomes import Outcome
+from .engine.trading.loop import WATCH_EVERY
 from .entity import MagpieEntity
 from .runtime import MagpieConfigEntry
-from .sensor_descriptions import (
-    BRAIN_SENSORS,
-    COIN_VALUE,
-    HIT_RATE,
-    LAST_DECISION,
-    LEADER,
-    PORTFOLIO_SENSORS,
-    SLEEVE_SENSORS,
-    TRADER_SENSORS,
-    MagpieSensorDescription,
+
+STATUSES = ["active", "on_fallback", "halted", "not_answering", "failing", "standing_aside"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MagpieSensorDescription(SensorEntityDescription):
+    """Reads `field` of one part of the state, and shows `extras` of it as attributes."""
+
+    field: str
+    parse: Callable[[Any], Decimal | datetime | float | str | None] = str
+    extras: Callable[[Json], Json] | None = None
+    in_currency: bool = False
+
+
+def _picked(*fields: str) -> Callable[[Json], Json]:
+    return lambda part: {field: part[field] for field in fields}
+
+
+def _money(key: str, field: str, **rest: Any) -> MagpieSensorDescription:
+    # Not the monetary class, which would leave long-term statistics without a mean.
+    return MagpieSensorDescription(
+        key=key,
+        translation_key=key,
+        field=field,
+        parse=lambda text: round(Decimal(text), 4),
+        in_currency=True,
+        state_class=SensorStateClass.MEASUREMENT,
+        suggested_display_precision=2,
+        **rest,
+    )
+
+
+def _percent(key: str, field: str, **rest: Any) -> MagpieSensorDescription:
+    return MagpieSensorDescription(
+        key=key,
+        translation_key=key,
+        field=field,
+        parse=float,
+        native_unit_of_measurement=PERCENTAGE,
+        state_class=SensorStateClass.MEASUREMENT,
+        suggested_display_precision=2,
+        **rest,
+    )
+
+
+def _word(key: str, field: str, words: list[str], **rest: Any) -> MagpieSensorDescription:
+    return MagpieSensorDescription(
+        key=key,
+        translation_key=key,
+        field=field,
+        device_class=SensorDeviceClass.ENUM,
+        options=words,
+        **rest,
+    )
+
+
+_OUTCOMES = list(map(str, Outcome))
+
+TRADER_SENSORS = (
+    _money("equity", "equity", extras=_picked("stale")),
+    _percent("return", "return_pct"),
+    _word("status", "status", STATUSES, extras=_picked("status_reason", "status_message", "model")),
 )
+BRAIN_SENSORS = (
+    _money("cash", "cash"),
+    _money("fees", "fees"),
+    _percent("vs_hodl", "vs_hodl_pct"),
+    _percent("drawdown", "drawdown_pct"),
+    _word("verdict", "verdict", list(map(str, Verdict)), extras=lambda part: part["evidence"]),
+)
+HIT_RATE = _percent("hit_rate", "hit_rate_pct", extras=_picked("count", "base_rate_pct", "brier"))
+LEADER = MagpieSensorDescription(
+    key="leader", translation_key="leader", field="leader", extras=_picked("since")
+)
+PORTFOLIO_SENSORS = (
+    _money("profit_today", "profit_today"),
+    MagpieSensorDescription(
+        key="stops",
+        translation_key="stops",
+        field="stop_count",
+        parse=int,
+        extras=lambda state: {
+            "stops": [stop for stop in state["stops"] if stop["trader_id"] == Role.BRAIN]
+        },
+    ),
+    MagpieSensorDescription(
+        key="ai_cost",
+        translation_key="ai_cost",
+        field="ai_cost",
+        parse=lambda cost: (usd := cost["month"]["usd"]) and Decimal(usd),
+        native_unit_of_measurement="USD",
+        state_class=SensorStateClass.MEASUREMENT,
+        suggested_display_precision=2,
+        extras=lambda state: {
+            **_picked("estimated", "calls", "unknown_calls")(state["ai_cost"]["month"]),
+            "total": state["ai_cost"]["total"]["usd"],
+            "budget": state["ai_cost"]["budget_usd"],
+        },
+    ),
+    MagpieSensorDescription(
+        key="next_cycle",
+        translation_key="next_cycle",
+        field="next_cycle",
+        parse=datetime.fromisoformat,
+        device_class=SensorDeviceClass.TIMESTAMP,
+    ),
+)
+LAST_DECISION = _word(
+    "last_decision",
+    "outcome",
+    _OUTCOMES,
+    extras=_picked(
+        *("time", "sleeve", "cause", "message", "action", "pair", "reason"),
+        *("retry_at", "missing_feeds"),
+    ),
+)
+SLEEVE_SENSORS = (
+    _money("sleeve_equity", "equity", extras=_picked("cash", "mark", "skimmed")),
+    _word("sleeve_decision", "outcome", _OUTCOMES, extras=_picked("cause", "next_slot")),
+)
+COIN_VALUE = _money("coin_value", "value", extras=_picked("volume", "cost", "price", "stale"))
+
 
 PARALLEL_UPDATES = 0
 
@@ -50,7 +170,7 @@ async def async_setup_entry(
     async_add_entities(lasting)
     for index, trader in enumerate(coordinator.portfolio.traders):
         sensors = [MagpieSensor(coordinator, d, _trader(index), trader) for d in TRADER_SENSORS]
-        subentry = trader.id if trader.entrant.role is Role.ARM else None
+        subentry = trader.id if trader.config.role is Role.ARM else None
         # An arm that was deleted during setup is gone after the reload that follows.
         if subentry is None or subentry in entry.subentries:
             async_add_entities(sensors, config_subentry_id=subentry)
@@ -86,7 +206,7 @@ def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
         MagpieSensor(coordinator, LEADER, lambda state: state["leaderboard"]),
         *(
             MagpieSensor(coordinator, description, _sleeve(index), subject=name)
-            for index, name in enumerate(coordinator.portfolio.brain.desks)
+            for index, name in enumerate(coordinator.portfolio.brain.schedules)
             for description in SLEEVE_SENSORS
         ),
     ]

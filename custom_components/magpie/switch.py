@@ -34,11 +34,10 @@ from homeassistant.helpers.entity_platform import (
 )
 from homeassistant.helpers.target import TargetSelection, async_extract_referenced_entity_ids
 
-from .common.errors import translated, user_errors
-from .common.permissions import async_require_admin
 from .const import DOMAIN
-from .engine.trading.state.trader import Role
-from .features.halt import SIGNAL_HALT, HaltControl, async_get_halt_control
+from .engine.accounting.trader import Role
+from .halt import SIGNAL_HALT, HaltControl, async_get_halt_control
+from .helpers import async_require_admin, translated, user_errors
 from .runtime import MagpieConfigEntry
 
 _LOGGER = logging.getLogger(__name__)

@@ -5,8 +5,10 @@ from decimal import Decimal
 import json
 from typing import Any
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.core.market import (
+from custom_components.magpie.engine.adapters.llm.wire import Completion
+from custom_components.magpie.engine.model.candles import Candle
+from custom_components.magpie.engine.model.llm import Question
+from custom_components.magpie.engine.model.market import (
     KRAKEN_ENTRY_FEES,
     Level,
     Listing,
@@ -15,10 +17,8 @@ from custom_components.magpie.engine.core.market import (
     Quote,
     coin_of,
 )
-from custom_components.magpie.engine.core.model import Question
-from custom_components.magpie.engine.core.money import exact
-from custom_components.magpie.engine.core.time import DAY, HOUR, Clock
-from custom_components.magpie.engine.llm.wire import Completion
+from custom_components.magpie.engine.model.money import exact
+from custom_components.magpie.engine.model.time import DAY, HOUR, Clock
 from tests.standins import lifelike
 from tests.standins.models import chat_reply
 

@@ -21,24 +21,24 @@ from zoneinfo import ZoneInfo
 
 from aiohttp import ClientSession
 
-from custom_components.magpie.assembly.entrants import with_decider
-from custom_components.magpie.engine.core.time import DAY, HOUR, ManualClock
-from custom_components.magpie.engine.learning.judge import Judge
-from custom_components.magpie.engine.learning.review import Reviews
-from custom_components.magpie.engine.llm.client import Connection, ModelSet, ProviderModel
-from custom_components.magpie.engine.llm.prices import PriceTable
-from custom_components.magpie.engine.llm.providers import Access
-from custom_components.magpie.engine.market.feeds import open_feeds
-from custom_components.magpie.engine.store.batch import Batch
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.store.schema import MIGRATIONS
-from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
-from custom_components.magpie.engine.trading.replay import replay
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
-from custom_components.magpie.engine.trading.watch.feed_watch import FeedWatch
-from custom_components.magpie.engine.venues.exchange import Exchange
-from custom_components.magpie.engine.venues.paper import InstantVenue
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.exchange import Exchange
+from custom_components.magpie.engine.adapters.llm.client import Connection, ModelSet, ProviderModel
+from custom_components.magpie.engine.adapters.llm.pricing import PriceTable
+from custom_components.magpie.engine.adapters.llm.providers import Access
+from custom_components.magpie.engine.adapters.memory import MemoryJournal
+from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
+from custom_components.magpie.engine.analytics.performance import PerformanceTracker
+from custom_components.magpie.engine.analytics.review import Reviews
+from custom_components.magpie.engine.data.feeds import open_feeds
+from custom_components.magpie.engine.data.feeds.monitor import FeedMonitor
+from custom_components.magpie.engine.lab.replay import replay
+from custom_components.magpie.engine.model.time import DAY, HOUR, ManualClock
+from custom_components.magpie.engine.strategies.files import load_strategy
+from custom_components.magpie.engine.trading.loop import Portfolio, Setup
+from custom_components.magpie.traders import with_decider
 from scripts.hass.instance import HOME
 from tests.standins import lifelike, server
 
@@ -99,7 +99,7 @@ async def live(
     It leaves what a live one would: hourly valuations, candles, feeds, grades and reviews.
     """
     until = time() // HOUR * HOUR
-    clock, batch, pundit = ManualClock(until - days * DAY), Batch(), lifelike.Pundit()
+    clock, batch, pundit = ManualClock(until - days * DAY), MemoryJournal(), lifelike.Pundit()
     tape = Tape(pairs, clock)
     venue = InstantVenue(tape, clock)
     async with AsyncExitStack() as resources:
@@ -109,13 +109,13 @@ async def live(
         feeds = open_feeds(tape, await resources.enter_async_context(ClientSession()), clock)
         database = await Database.open(path)
         resources.push_async_callback(database.close)
-        entrants = [_entrant(*trader, strategy, pundit, clock) for trader in traders]
+        configs = [_config(*trader, strategy, pundit, clock) for trader in traders]
         zone, exchange = ZoneInfo(str(HOME["time_zone"])), Exchange(tape, venue, venue)
         portfolio = await Portfolio.open(
-            Setup("EUR", Decimal(STAKE), pairs, zone, entrants, exchange, feeds, batch, clock)
+            Setup("EUR", Decimal(STAKE), pairs, zone, configs, exchange, feeds, batch, clock)
         )
-        FeedWatch(portfolio.keeper, feeds, portfolio.traders)
-        judge = await Judge.open(portfolio, database)
+        FeedMonitor(portfolio.journal, feeds, portfolio.traders)
+        performance = await PerformanceTracker.open(portfolio, database)
 
         async def store() -> None:
             await database.write(batch.records)
@@ -125,19 +125,19 @@ async def live(
             await replay(portfolio, clock, min(until, clock.time + 7 * DAY), HOUR)
             await portfolio.market.archive()
             await store()
-            await judge.update()
-            await Reviews(judge).run_due()
+            await performance.update()
+            await Reviews(performance).run_due()
         await store()
 
 
-def _entrant(
+def _config(
     key: str, name: str, settings: Any, strategy: Path, pundit: Any, clock: ManualClock
-) -> Entrant:
+) -> TraderConfig:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
-    entrant = Entrant(key, name, role, with_decider(load_strategy(strategy), settings))
-    if not entrant.strategy.needs_model:
-        return entrant
+    config = TraderConfig(key, name, role, with_decider(load_strategy(strategy), settings))
+    if not config.strategy.needs_model:
+        return config
     connection = Connection(Access(settings["provider"]), Voice(pundit), clock, PriceTable())
     fast = ProviderModel(connection, settings["model"])
     deep = replace(fast, label=settings.get("deep_model") or fast.label)
-    return replace(entrant, models=ModelSet(fast, deep, lambda model, provider: fast))
+    return replace(config, models=ModelSet(fast, deep, lambda model, provider: fast))

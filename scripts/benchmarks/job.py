@@ -12,10 +12,10 @@ from statistics import median
 import sys
 from typing import Any, NamedTuple
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.core.time import DAY, HOUR, iso
-from custom_components.magpie.engine.market.history import roll_up
-from custom_components.magpie.engine.venues.simulator.paths import Paths
+from custom_components.magpie.engine.adapters.simulated.paths import Paths
+from custom_components.magpie.engine.data.candles import roll_up
+from custom_components.magpie.engine.model.candles import Candle
+from custom_components.magpie.engine.model.time import DAY, HOUR, iso
 
 ROOT = Path(__file__).parents[2]
 CONTESTANTS = Path(__file__).with_name("contestants")

@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from custom_components.magpie.engine.llm.providers import PROVIDERS
-from custom_components.magpie.engine.store.copies import opened
-from custom_components.magpie.engine.strategies.loader import PRESETS
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
+from custom_components.magpie.engine.adapters.sqlite.files import opened
+from custom_components.magpie.engine.strategies.files import PRESETS
 
 from .figure import MB, Figure, at_most, listed
 from .history import live

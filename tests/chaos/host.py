@@ -13,25 +13,28 @@ from random import Random
 import sqlite3
 from typing import NamedTuple
 
-from custom_components.magpie.engine.books.books import Books
-from custom_components.magpie.engine.core.decisions import Proposal, propose
-from custom_components.magpie.engine.core.errors import RefusalError, VenueError
-from custom_components.magpie.engine.core.events import Activity, ProblemChange
-from custom_components.magpie.engine.core.orders import Side
-from custom_components.magpie.engine.core.records import PORTFOLIO, State
-from custom_components.magpie.engine.market.feeds import open_feeds
-from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
-from custom_components.magpie.engine.reconciliation.replay import REPLAYED
-from custom_components.magpie.engine.reconciliation.tally import OVERLAP, Tally
-from custom_components.magpie.engine.store import codec, copies, reads
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
-from custom_components.magpie.engine.store.halt_file import HaltFile
-from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.execution.broker import TAG
-from custom_components.magpie.engine.trading.portfolio import WATCH_EVERY, Portfolio, Setup
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
-from custom_components.magpie.engine.venues.kraken import private
+from custom_components.magpie.engine.accounting.books import Books
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.kraken import private
+from custom_components.magpie.engine.adapters.sqlite import codec, files, reads
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from custom_components.magpie.engine.adapters.sqlite.halt_file import HaltFile
+from custom_components.magpie.engine.data.feeds import open_feeds
+from custom_components.magpie.engine.execution.gateway import TAG
+from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.execution.reconciliation.replay import REPLAYED
+from custom_components.magpie.engine.execution.reconciliation.statement import (
+    OVERLAP,
+    OwnerBalances,
+)
+from custom_components.magpie.engine.model.decisions import Proposal, propose
+from custom_components.magpie.engine.model.errors import RefusalError, VenueError
+from custom_components.magpie.engine.model.events import Activity, ProblemChange
+from custom_components.magpie.engine.model.orders import Side
+from custom_components.magpie.engine.model.records import PORTFOLIO, State
+from custom_components.magpie.engine.strategies.files import load_strategy
+from custom_components.magpie.engine.trading.loop import WATCH_EVERY, Portfolio, Setup
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import START
 
@@ -66,10 +69,10 @@ class Restless:
     def __init__(self, dice):
         self.dice = dice
 
-    async def decide(self, situation):
+    async def decide(self, context):
         await asyncio.sleep(self.dice.uniform(0, 20))
         pairs = self.dice.sample(PAIRS, self.dice.choice((1, 1, 2)))
-        return propose(*(self._trade(pair, situation.position(pair)) for pair in pairs))
+        return propose(*(self._trade(pair, context.position(pair)) for pair in pairs))
 
     def _trade(self, pair, held):
         side = Side.SELL if held and self.dice.random() < 0.5 else Side.BUY
@@ -102,7 +105,9 @@ class Host:
         self.decider = Restless(Random(f"decider {seed}"))
         style, risk = map(self.decider.dice.choice, (STYLES, RISKS))
         (folder / "strategy.yaml").write_text(STRATEGY.format(orders=style, risk=risk))
-        self.brain = Entrant("brain", "Brain", Role.BRAIN, load_strategy(folder / "strategy.yaml"))
+        self.brain = TraderConfig(
+            "brain", "Brain", Role.BRAIN, load_strategy(folder / "strategy.yaml")
+        )
         self.deciding = True
         self.alarms = []
         self.portfolio = self.reconciler = self.database = self.exchange = None
@@ -127,10 +132,10 @@ class Host:
         portfolio = await Portfolio.open(setup)
         self.portfolio = portfolio
         self.reconciler = Reconciler(portfolio, exchange.account, self.database)
-        if portfolio.keeper.state[PORTFOLIO].get(copies.IS_COPY):
+        if portfolio.journal.state[PORTFOLIO].get(files.IS_COPY):
             await portfolio.halt.engage("restored")
-            restored = State(PORTFOLIO, copies.RESTORED_AT, clock.now())
-            await portfolio.keeper.write(State(PORTFOLIO, copies.IS_COPY, None), restored)
+            restored = State(PORTFOLIO, files.RESTORED_AT, clock.now())
+            await portfolio.journal.write(State(PORTFOLIO, files.IS_COPY, None), restored)
         portfolio.events.listen(self._hear)
         portfolio.brain.decider = self.decider
         async with asyncio.TaskGroup() as tasks:
@@ -185,15 +190,15 @@ class Host:
 
     def back_up(self, *, marked):
         """Copy the database as a backup does, or unmarked as a copy of the folder has it."""
-        with copies.opened(self.path) as connection:
+        with files.opened(self.path) as connection:
             if marked:
-                copies.write_copy(connection, self.backup, "backup")
+                files.write_copy(connection, self.backup, "backup")
             else:
                 with closing(sqlite3.connect(self.backup)) as target:
                     connection.backup(target)
 
     def restore(self, *, elsewhere):
-        copies.set_aside(self.path, "restore")
+        files.set_aside(self.path, "restore")
         self.path = self.backup if elsewhere else self.backup.rename(self.path)
 
     def copy(self, key):
@@ -204,10 +209,10 @@ class Host:
 
     async def lose_database(self):
         """Leave what a rebuild from Kraken's records starts with."""
-        copies.set_aside(self.path, "loss")
+        files.set_aside(self.path, "loss")
         database = await Database.open(self.path)
-        tag = State(PORTFOLIO, TAG, self.portfolio.broker.portfolio_tag)
-        marks = State(PORTFOLIO, copies.IS_COPY, True), Tally(START - OVERLAP).record
+        tag = State(PORTFOLIO, TAG, self.portfolio.gateway.portfolio_tag)
+        marks = State(PORTFOLIO, files.IS_COPY, True), OwnerBalances(START - OVERLAP).record
         await database.write([tag, *marks])
         await database.close()
 

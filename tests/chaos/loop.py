@@ -25,7 +25,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self.elapsed
 
-    def run_in_executor(self, executor, func, *args):
+    def run_in_executor(self, execution, func, *args):
         """Finish the job in one step, so that a crash comes either before it or after it."""
         future = self.create_future()
 
@@ -34,7 +34,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
                 return
             try:
                 future.set_result(
-                    executor.submit(func, *args).result() if executor else func(*args)
+                    execution.submit(func, *args).result() if execution else func(*args)
                 )
             except Exception as error:  # noqa: BLE001 - handed to whoever waits
                 future.set_exception(error)

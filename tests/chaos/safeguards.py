@@ -2,12 +2,12 @@
 
 from unittest.mock import patch
 
-from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
-from custom_components.magpie.engine.core.orders import Kind, Report
-from custom_components.magpie.engine.market.quote_check import QuoteCheck
-from custom_components.magpie.engine.reconciliation.findings import Findings
-from custom_components.magpie.engine.venues.kraken import orders
-from custom_components.magpie.engine.venues.kraken.venue import KrakenVenue
+from custom_components.magpie.engine.adapters.kraken import orders
+from custom_components.magpie.engine.adapters.kraken.venue import KrakenVenue
+from custom_components.magpie.engine.data.quote_check import QuoteCheck
+from custom_components.magpie.engine.execution.reconciliation.guard import Findings
+from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.model.orders import OrderStatusReport, OrderType
 
 from .host import Host
 
@@ -37,8 +37,8 @@ def _trusting_cancels():
         await _cancel(venue, order)
 
     async def look_up(venue, order):
-        if order.kind is Kind.STOP and order.client_id in assumed:
-            return Report(order.venue_id, closed=True)
+        if order.kind is OrderType.STOP and order.client_id in assumed:
+            return OrderStatusReport(order.venue_id, closed=True)
         return await _look_up(venue, order)
 
     return patch.multiple(KrakenVenue, cancel=cancel, look_up=look_up)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from custom_components.magpie.engine.core.time import WallClock
+from custom_components.magpie.engine.model.time import WallClock
 from scripts.hass.instance import running
 from tests.standins import server
 

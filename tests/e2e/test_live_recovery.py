@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from custom_components.magpie.engine.venues.kraken.prices import QUOTE_LIFE
+from custom_components.magpie.engine.adapters.kraken.public import QUOTE_LIFE
 from scripts.hass.client import ApiError, eventually
 from tests.standins.kraken import Fault
 from tests.standins.models import answer

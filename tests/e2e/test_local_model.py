@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.core.time import DAY
-from custom_components.magpie.engine.market.history import roll_up
+from custom_components.magpie.engine.data.candles import roll_up
+from custom_components.magpie.engine.model.candles import Candle
+from custom_components.magpie.engine.model.time import DAY
 from scripts.hass.client import eventually
 
 from .support import KEY, complaints
@@ -63,7 +63,7 @@ async def test_it_decides_fills_survives_a_kill_and_is_missed_when_gone(
         await api.action("switch.turn_on", entity_id="switch.magpie_halt")
         rows = await diary(api)
         cash = (await api.until_state("sensor.magpie_cash"))["state"]
-        assert complaints(hass, "custom_components.magpie.common.problems") == []
+        assert complaints(hass, "custom_components.magpie.problems") == []
         await hass.kill()
 
     for row in reversed(rows):

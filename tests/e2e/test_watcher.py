@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.strategies.loader import PRESETS
+from custom_components.magpie.engine.strategies.files import PRESETS
 from scripts.hass.client import eventually
 from tests.standins.bitfinex import EMAIL, PAPER_KEY, SECRET
 from tests.standins.models import answer

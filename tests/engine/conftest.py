@@ -3,7 +3,7 @@
 from aiohttp import ClientSession
 import pytest
 
-from custom_components.magpie.engine.core.time import ManualClock
+from custom_components.magpie.engine.model.time import ManualClock
 from tests.standins import server
 
 from .workbench import START, Workbench

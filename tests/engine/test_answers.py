@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from custom_components.magpie.engine.deciders.llm import decision_question, read_decision
-from custom_components.magpie.engine.llm.answers import ask_for
+from custom_components.magpie.engine.adapters.llm.answers import ask_for
+from custom_components.magpie.engine.strategies.llm import decision_question, read_decision
 from tests.standins.models import answer
 
 BUY = answer("buy", "BTC/EUR", 0.25)

@@ -5,18 +5,19 @@ from decimal import Decimal as D  # noqa: N817
 from hypothesis import given, settings, strategies as st
 import pytest
 
-from custom_components.magpie.engine.books.books import Books, OverdraftError
-from custom_components.magpie.engine.books.flows import (
+from custom_components.magpie.engine.accounting.books import Books, OverdraftError
+from custom_components.magpie.engine.accounting.entries import (
+    fill_entry,
     regroup_entry,
     shrink_entry,
+    skim_entry,
     top_up_entry,
     withdrawal_entry,
 )
-from custom_components.magpie.engine.books.trades import fill_entry, skim_entry
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.money import round_down, split
-from custom_components.magpie.engine.core.orders import Fill, Kind, Order, Side
-from custom_components.magpie.engine.store.codec import entry_columns, entry_from
+from custom_components.magpie.engine.adapters.sqlite.codec import entry_columns, entry_from
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.money import round_down, split
+from custom_components.magpie.engine.model.orders import Fill, Order, OrderType, Side
 
 BTC = "BTC/EUR"
 SHARES = {"a": D(1), "b": D(1), "c": D(1), "vault": D(0)}
@@ -31,7 +32,7 @@ def funded(amount=300):
 
 def trade(books, sleeve, side, volume, cost, fee=0):
     fill = Fill(D(volume), D(cost), D(fee))
-    order = Order("id", "t", sleeve, BTC, side, Kind.MARKET, fill.volume, D(1), 0, fill=fill)
+    order = Order("id", "t", sleeve, BTC, side, OrderType.MARKET, fill.volume, D(1), 0, fill=fill)
     return fill_entry(books, order, 0)
 
 

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
+from custom_components.magpie.engine.analytics.state import portfolio_view
+from custom_components.magpie.engine.model.errors import RefusalError
 from tests.standins.models import answer
 
 from .workbench import ONE_SLEEVE, endings

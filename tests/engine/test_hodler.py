@@ -2,7 +2,7 @@
 
 import pytest
 
-from custom_components.magpie.engine.venues.kraken import prices
+from custom_components.magpie.engine.adapters.kraken import public as prices
 from tests.standins.kraken.replies import Refused
 
 from .workbench import ONE_SLEEVE, endings

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import talib
 
-from custom_components.magpie.engine.core.candles import Candle, Series
-from custom_components.magpie.engine.market.indicators import atr, ema, rsi
+from custom_components.magpie.engine.data.indicators import atr, ema, rsi
+from custom_components.magpie.engine.model.candles import Candle, Series
 
 
 def walk(count):

@@ -6,10 +6,10 @@ import sqlite3
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import JournalError
-from custom_components.magpie.engine.core.time import HOUR
-from custom_components.magpie.engine.trading.execution.checks import rule_on
-from custom_components.magpie.engine.trading.turns import slot
+from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.time import HOUR
+from custom_components.magpie.engine.risk.checks import check_proposal
+from custom_components.magpie.engine.trading import runner as slot
 
 from .workbench import ONE_SLEEVE, START, endings, problems
 
@@ -42,7 +42,7 @@ async def test_a_check_that_breaks_fails_the_slot_once_and_reserves_nothing(work
         checked.append(trader.id)
         if checked.count(trader.id) == 2:
             raise KeyError("a bug")
-        return rule_on(trader, *proposed)
+        return check_proposal(trader, *proposed)
 
     monkeypatch.setattr(slot, "rule_on", check)
     first = await portfolio.cycle()
@@ -51,7 +51,7 @@ async def test_a_check_that_breaks_fails_the_slot_once_and_reserves_nothing(work
 
     assert (endings(first), endings(first, "hodler")) == ([("traded", None)], [BROKE])
     assert (endings(second), endings(second, "hodler")) == ([BROKE], [("traded", None)] * 2)
-    assert not any(trader.tickets for trader in portfolio.traders)
+    assert not any(trader.parent_orders for trader in portfolio.traders)
     assert await portfolio.cycle() == []
     assert problems(portfolio) == ["slot_failed"]
 

@@ -7,23 +7,22 @@ from threading import Event
 
 import pytest
 
-from custom_components.magpie.engine.books.books import Books
-from custom_components.magpie.engine.books.checkpoint import CHECKPOINT, CHECKPOINT_EVERY
-from custom_components.magpie.engine.core.errors import JournalError
-from custom_components.magpie.engine.core.ledger import Entry, EntryKind, Posting
-from custom_components.magpie.engine.core.model import Attempt
-from custom_components.magpie.engine.core.records import (
+from custom_components.magpie.engine.accounting.books import CHECKPOINT, CHECKPOINT_EVERY, Books
+from custom_components.magpie.engine.adapters.sqlite import reads
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of
+from custom_components.magpie.engine.lab.replay import replay
+from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.ledger import Entry, EntryKind, Posting
+from custom_components.magpie.engine.model.llm import Attempt
+from custom_components.magpie.engine.model.records import (
     Note,
     Standing,
     State,
     Transcript,
     Valuation,
 )
-from custom_components.magpie.engine.core.time import DAY, HOUR
-from custom_components.magpie.engine.store import reads
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.store.diary import attempts_of
-from custom_components.magpie.engine.trading.replay import replay
+from custom_components.magpie.engine.model.time import DAY, HOUR
 
 RESTLESS = """
 decider: {type: random}
@@ -51,7 +50,7 @@ async def test_a_start_from_a_checkpoint_has_the_books_that_the_whole_ledger_giv
     replayed = [e for e in (await workbench.database.load()).entries if e.trader == "brain"]
 
     resumed = await workbench.open(RESTLESS, venue="simulator")
-    await resumed.keeper.write(State("brain", CHECKPOINT, None))
+    await resumed.journal.write(State("brain", CHECKPOINT, None))
     rebuilt = await workbench.open(RESTLESS, venue="simulator")
 
     assert replayed == ledger[CHECKPOINT_EVERY:]

@@ -6,7 +6,7 @@ from decimal import Decimal
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.store.diary import attempts_of
+from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of
 from tests.standins.models import answer
 
 from .workbench import ONE_SLEEVE, endings, of
@@ -138,7 +138,7 @@ async def test_a_reload_that_cancels_a_waiting_order_costs_no_slot(workbench, st
     stand_ins.models.reply = answer("buy", "ETH/EUR", 1)
     portfolio = await workbench.open(ONE_SLEEVE)
     cycle = asyncio.create_task(portfolio.cycle())
-    while not any(ticket.order for ticket in portfolio.brain.tickets):  # noqa: ASYNC110
+    while not any(parent.order for parent in portfolio.brain.parent_orders):  # noqa: ASYNC110
         await asyncio.sleep(0)
     await portfolio.wind_down()
     await cycle

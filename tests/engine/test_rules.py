@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.time import DAY
+from custom_components.magpie.engine.model.time import DAY
 
 from .workbench import endings, of
 
@@ -137,11 +137,11 @@ async def test_dca_spends_all_that_it_can_and_is_never_rejected(workbench, stake
 async def test_random_has_even_odds_and_repeats_only_for_the_same_trader_and_slot(workbench):
     portfolio = await workbench.open(rule("random"))
     brain = portfolio.brain
-    seen = portfolio.slots.situation(brain, brain.desks["all"], await portfolio.market.snapshot())
+    seen = portfolio.slots.context(brain, brain.schedules["all"], await portfolio.market.snapshot())
 
     async def draws(trader):
         situations = (replace(seen, trader=trader, slot=slot) for slot in range(3000))
-        return [await brain.decider.decide(situation) for situation in situations]
+        return [await brain.decider.decide(context) for context in situations]
 
     drawn = await draws("one")
 

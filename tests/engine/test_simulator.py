@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
-from custom_components.magpie.engine.market.history import roll_up
-from custom_components.magpie.engine.venues.catalog import VENUES
-from custom_components.magpie.engine.venues.exchange import VenueSettings
+from custom_components.magpie.engine.adapters.catalog import VENUES
+from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from custom_components.magpie.engine.data.candles import roll_up
+from custom_components.magpie.engine.model.errors import VenueError
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE
 
 BTC = "BTC/EUR"
 

@@ -6,10 +6,10 @@ import sqlite3
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import JournalError
-from custom_components.magpie.engine.core.records import Note
-from custom_components.magpie.engine.store import backups, schema
-from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.adapters.sqlite import files, schema
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.records import Note
 from tests.standins.models import answer
 
 from .workbench import ONE_SLEEVE, endings
@@ -82,7 +82,7 @@ async def test_a_full_disk_stops_trading_until_there_is_room(workbench, stand_in
     await portfolio.cycle()
     await pragma(workbench, "max_page_count = 1")
     with pytest.raises(JournalError, match="full"):
-        await portfolio.keeper.write(Note("filler", "", 0, "x" * 99_999))
+        await portfolio.journal.write(Note("filler", "", 0, "x" * 99_999))
     await pragma(workbench, "query_only = 1")
     stand_ins.models.reply = answer("buy", "BTC/EUR", 1)
     clock.time += 12 * 3600
@@ -109,7 +109,7 @@ async def test_a_decision_that_cannot_be_written_sends_nothing(workbench, stand_
     with pytest.raises(JournalError):
         await portfolio.cycle(force=True)
 
-    assert (portfolio.brain.books.cash, portfolio.brain.tickets) == (300, [])
+    assert (portfolio.brain.books.cash, portfolio.brain.parent_orders) == (300, [])
 
 
 async def test_a_halt_holds_unwritten_and_is_stored_later(workbench):
@@ -139,7 +139,7 @@ async def test_the_last_seven_backups_are_kept_and_open(workbench, tmp_path):
     folder = tmp_path / "backups"
 
     for day in range(1, 10):
-        path = backups.back_up(workbench.database.path, folder, "own", f"0{day}")
+        path = files.back_up(workbench.database.path, folder, "own", f"0{day}")
 
     assert sorted(file.name for file in folder.iterdir()) == [f"own-0{n}.db" for n in range(3, 10)]
     copy = await Database.open(path)
@@ -151,11 +151,11 @@ async def test_frozen_files_can_be_copied_one_by_one_while_trading_goes_on(workb
     portfolio = await workbench.open(venue="simulator")
     path, copied = workbench.database.path, tmp_path / "copy.db"
 
-    await workbench.database.read(backups.freeze)
+    await workbench.database.read(files.freeze)
     shutil.copy(path, copied)
     # Far more than would otherwise set off a checkpoint.
     for _ in range(3):
-        await portfolio.keeper.write(Note("filler", "", 0, "x" * 5_000_000))
+        await portfolio.journal.write(Note("filler", "", 0, "x" * 5_000_000))
     shutil.copy(f"{path}-wal", f"{copied}-wal")
 
     copy = await Database.open(copied)

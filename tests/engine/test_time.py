@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from hypothesis import given, strategies as st
 
-from custom_components.magpie.engine.core.time import iso
+from custom_components.magpie.engine.model.time import iso
 
 
 @given(st.floats(-1e9, 1e11))

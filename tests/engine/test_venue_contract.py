@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueRefusalError
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.core.money import round_down
-from custom_components.magpie.engine.core.time import HOUR, MINUTE
-from custom_components.magpie.engine.venues.catalog import VENUES
-from custom_components.magpie.engine.venues.exchange import VenueSettings
+from custom_components.magpie.engine.adapters.catalog import VENUES
+from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from custom_components.magpie.engine.model.errors import VenueRefusalError
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.model.money import round_down
+from custom_components.magpie.engine.model.time import HOUR, MINUTE
 
 from .kraken.support import eventually, open_live, order, placed, seen, traded
 from .watching.support import open_bitfinex

@@ -5,18 +5,17 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.llm.dialects import Transports
-from custom_components.magpie.engine.llm.providers import Access
-from custom_components.magpie.engine.llm.switchboard import Switchboard
-from custom_components.magpie.engine.market.feeds import open_feeds
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.store.diary import DiaryFilter, diary_rows
-from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
-from custom_components.magpie.engine.venues.catalog import VENUES
-from custom_components.magpie.engine.venues.exchange import VenueSettings
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.catalog import VENUES
+from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from custom_components.magpie.engine.adapters.llm.providers import Access
+from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from custom_components.magpie.engine.data.feeds import open_feeds
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.strategies.files import load_strategy
+from custom_components.magpie.engine.trading.loop import Portfolio, Setup
 
 # A Tuesday, an hour after the 06:00 slots.
 START = datetime(2027, 1, 5, 7, tzinfo=UTC).timestamp()
@@ -39,7 +38,7 @@ class Workbench:
 
     def models(self, key="test-key-0123"):
         access = Access("openai_compatible", key, f"{self.stand_ins.url}/v1", max_parallel=16)
-        board = Switchboard([access], Transports(self.session), self.clock)
+        board = ProviderRegistry([access], Transports(self.session), self.clock)
         return board.models("openai_compatible", "fast", "deep")
 
     async def open(self, strategy="", *, venue="kraken_paper", arms=(), **setup):
@@ -50,8 +49,8 @@ class Workbench:
         settings = VenueSettings("EUR", KRAKEN_ENTRY_FEES, self.clock, self.session)
         exchange = setup.get("exchange") or VENUES[venue].open(settings)
         self.resources.push_async_callback(exchange.close)
-        entrants = [
-            Entrant(name, name, role, self.strategy(text), self.models())
+        configs = [
+            TraderConfig(name, name, role, self.strategy(text), self.models())
             for name, role, text in (
                 ("brain", Role.BRAIN, strategy),
                 *((name, Role.ARM, text) for name, text in dict(arms).items()),
@@ -62,7 +61,7 @@ class Workbench:
             stake=Decimal(300),
             pairs=("BTC/EUR", "ETH/EUR"),
             zone=UTC,
-            entrants=entrants,
+            configs=configs,
             exchange=exchange,
             feeds=open_feeds(exchange.prices, self.session, self.clock),
             journal=self.database,

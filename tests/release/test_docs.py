@@ -5,7 +5,7 @@ import re
 import probatio
 import pytest
 
-from custom_components.magpie.engine.core.outcomes import Cause, Origin, Outcome
+from custom_components.magpie.engine.model.outcomes import Cause, Origin, Outcome
 from custom_components.magpie.services import ACTIONS
 from tests.test_metadata import ROOT, SOURCE, TEXT
 

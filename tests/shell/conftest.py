@@ -2,8 +2,8 @@
 
 import pytest
 
-from custom_components.magpie.engine.core.time import WallClock
-from custom_components.magpie.engine.venues.kraken import prices
+from custom_components.magpie.engine.adapters.kraken import public as prices
+from custom_components.magpie.engine.model.time import WallClock
 from tests.standins import server
 
 from .support import add_portfolio

@@ -120,12 +120,12 @@ async def test_with_two_portfolios_one_must_be_named(hass):
 
 async def test_a_backup_that_fails_is_a_problem_until_one_works(hass):
     await add_portfolio(hass)
-    (obstacle := Path(hass.config.path("magpie", "backups"))).touch()
+    (denial := Path(hass.config.path("magpie", "backups"))).touch()
 
     with pytest.raises(HomeAssistantError):
         await action(hass, "backup")
     assert [p["kind"] for p in (await action(hass, "get_state"))["problems"]] == ["backup_failed"]
-    obstacle.unlink()
+    denial.unlink()
 
-    assert Path((await action(hass, "backup"))["path"]).parent == obstacle
+    assert Path((await action(hass, "backup"))["path"]).parent == denial
     assert state(hass, "binary_sensor.magpie_problem") == "off"

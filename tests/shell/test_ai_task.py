@@ -8,9 +8,9 @@ from homeassistant.setup import async_setup_component
 import probatio
 import pytest
 
-from custom_components.magpie.assembly.ai_task_dialect import AiTask
-from custom_components.magpie.engine.core.model import Question
-from custom_components.magpie.engine.llm.answers import object_schema
+from custom_components.magpie.engine.adapters.llm.answers import object_schema
+from custom_components.magpie.engine.model.llm import Question
+from custom_components.magpie.providers import AiTask
 from tests.standins.models import answer
 
 from .forms import offered

@@ -7,7 +7,7 @@ from unittest.mock import patch
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
-from custom_components.magpie.engine.lab.backtest import shelf
+from custom_components.magpie.engine.lab.backtest import past_runs as shelf
 from tests.engine.backtest.support import read_csv, rule, walk, write_candles
 from tests.standins.models import answer
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.engine.venues.bitfinex import prices
+from custom_components.magpie.engine.adapters.bitfinex import prices
 from tests.standins.bitfinex import OTHER_PAPER_KEY, PAPER_KEY, REAL_KEY, SECRET
 from tests.standins.models import answer
 

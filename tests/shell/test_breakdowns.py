@@ -9,8 +9,8 @@ from homeassistant.config_entries import ConfigEntryState
 from homeassistant.exceptions import HomeAssistantError
 import pytest
 
-from custom_components.magpie.common.paths import database_path
-from custom_components.magpie.engine.core.errors import JournalError
+from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.storage import database_path
 from tests.standins.models import answer
 
 from .live.conftest import kraken  # noqa: F401 - a fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from custom_components.magpie.engine.llm.providers import PROVIDERS
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer
 

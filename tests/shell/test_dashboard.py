@@ -7,9 +7,9 @@ from homeassistant.components.frontend import DATA_EXTRA_MODULE_URL
 from homeassistant.setup import async_setup_component
 import pytest
 
-from custom_components.magpie.engine.core.outcomes import Cause, Origin, Outcome
-from custom_components.magpie.features.dashboard import BUNDLE, async_dashboard_path
-from custom_components.magpie.sensor_descriptions import STATUSES
+from custom_components.magpie.dashboard import BUNDLE, async_dashboard_path
+from custom_components.magpie.engine.model.outcomes import Cause, Origin, Outcome
+from custom_components.magpie.sensor import STATUSES
 
 from .support import add_portfolio, settle
 

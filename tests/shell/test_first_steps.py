@@ -3,7 +3,7 @@
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
-from custom_components.magpie.texts import async_texts
+from custom_components.magpie.helpers import async_texts
 from tests.standins.models import answer
 
 from .forms import add_arm, add_provider, add_subentry, offered, subentry

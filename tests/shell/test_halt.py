@@ -9,7 +9,7 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.setup import async_setup_component
 import pytest
 
-from custom_components.magpie.common.paths import database_path
+from custom_components.magpie.storage import database_path
 
 from .support import add_portfolio, reload, repairs, settle, state
 

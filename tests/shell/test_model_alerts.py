@@ -7,7 +7,7 @@ from pathlib import Path
 from homeassistant.helpers.translation import async_get_translations
 import pytest
 
-from custom_components.magpie.engine.core.events import Problem
+from custom_components.magpie.engine.model.events import Problem
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer, chat_reply
 

@@ -8,10 +8,10 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.setup import async_setup_component
 import pytest
 
-from custom_components.magpie.assembly.entrants import async_find_strategy
-from custom_components.magpie.assembly.rules import GUARDED, has_limits, with_rules
-from custom_components.magpie.engine.core.policy import NO_POLICY
-from custom_components.magpie.engine.trading.execution import broker
+from custom_components.magpie.engine.execution import gateway as gateway
+from custom_components.magpie.engine.model.policy import NO_POLICY
+from custom_components.magpie.risk_options import GUARDED, has_limits, with_rules
+from custom_components.magpie.traders import async_find_strategy
 from tests.standins.models import answer
 
 from .support import (
@@ -106,7 +106,7 @@ async def test_the_options_reach_the_arms_that_follow_the_brain(hass, entry):
         await settle(hass)
 
     def policies():
-        return {t.entrant.name: t.strategy.risk for t in entry.runtime_data.portfolio.traders}
+        return {t.config.name: t.strategy.risk for t in entry.runtime_data.portfolio.traders}
 
     exits = {"take_profit_pct": 12.5, "trailing_stop_pct": 4, "max_open_positions": 2}
     await change_options(hass, entry, "rules", GUARDED | exits)
@@ -142,7 +142,7 @@ async def test_an_arm_keeps_its_stop_while_its_file_is_broken(hass, entry):
 async def test_a_stop_that_stays_is_an_error(hass, stand_ins, entry, monkeypatch):
     await change_options(hass, entry, "rules", {"stops": True})
     await buy(hass, stand_ins)
-    monkeypatch.setattr(broker, "CONFIRM_PAUSES", ())
+    monkeypatch.setattr(gateway, "CONFIRM_PAUSES", ())
 
     with pytest.raises(HomeAssistantError, match="stops for BTC/EUR"):
         await action(hass, "cancel_stops")

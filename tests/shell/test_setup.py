@@ -138,8 +138,8 @@ async def test_unloading_ends_an_order_in_flight_with_a_true_row(hass, stand_ins
     call = asyncio.create_task(action(hass, "cycle", force=True, sleeve="swing"))
 
     async def is_working():
-        tickets = entry.runtime_data.portfolio.brain.tickets
-        return tickets and tickets[0].order and tickets[0].order.venue_id
+        parent_orders = entry.runtime_data.portfolio.brain.parent_orders
+        return parent_orders and parent_orders[0].order and parent_orders[0].order.venue_id
 
     await eventually(is_working)
     await hass.config_entries.async_reload(entry.entry_id)

@@ -7,7 +7,7 @@ from homeassistant.helpers import entity_registry as er
 import pytest
 from pytest_homeassistant_custom_component.common import CLIENT_ID
 
-from custom_components.magpie.common.paths import database_path
+from custom_components.magpie.storage import database_path
 from custom_components.magpie.websocket.curves import POINTS
 from tests.standins.models import answer
 

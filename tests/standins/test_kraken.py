@@ -2,8 +2,8 @@
 
 import pytest
 
-from custom_components.magpie.engine.core.time import ManualClock
-from custom_components.magpie.engine.venues.kraken.wire import Client, KrakenError
+from custom_components.magpie.engine.adapters.kraken.wire import Client, KrakenError
+from custom_components.magpie.engine.model.time import ManualClock
 
 from .kraken import KrakenStandIn, Quirks
 from .server import serve
@@ -75,10 +75,10 @@ async def test_open_orders_and_hasty_cancels_are_limited(client, kraken):
 
 
 async def test_repeating_a_bad_key_locks_out_the_good_one(client):
-    async with Client("wrong", "abcd") as stranger:
+    async with Client("wrong", "abcd") as unknown_order:
         for _ in range(5):
             with pytest.raises(KrakenError, match="Invalid key"):
-                await add(stranger)
+                await add(unknown_order)
 
     with pytest.raises(KrakenError, match="Temporary lockout"):
         await add(client)

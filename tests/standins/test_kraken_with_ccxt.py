@@ -5,7 +5,7 @@ from decimal import Decimal
 import ccxt.async_support as ccxt
 import pytest
 
-from custom_components.magpie.engine.core.time import WallClock
+from custom_components.magpie.engine.model.time import WallClock
 
 from .kraken import KrakenStandIn
 from .server import serve

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 
 from homeassistant.core import callback
 
-from ..engine.core.jobs import job_name
+from ..engine.model.jobs import job_name
 from ..runtime import Runtime
 
 
-class Errand:
+class BackgroundJob:
     """Runs at every watch, and when told. Told while it runs, it runs once more afterwards."""
 
     def __init__(self, runtime: Runtime, job: Callable[[], Awaitable[None]]) -> None:
@@ -25,7 +25,7 @@ class Errand:
     def run_soon(self) -> None:
         """Have it run, and return at once."""
         self._wanted = True
-        if not self._running and not self._runtime.portfolio.broker.closing:
+        if not self._running and not self._runtime.portfolio.gateway.closing:
             self._running = True
             self._runtime.spawn(self._async_run(), self._name)
 

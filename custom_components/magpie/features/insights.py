@@ -2,9 +2,9 @@
 
 from homeassistant.core import callback
 
-from ..engine.core.json import Json
-from ..engine.deciders.council.council import Council
-from ..engine.trading.views.insights import markets_view, minutes_view
+from ..engine.analytics.state import markets_view, minutes_view
+from ..engine.model.json import Json
+from ..engine.strategies.council.council import Council
 from ..runtime import Runtime
 
 
@@ -18,7 +18,7 @@ def async_set_up_insights(runtime: Runtime) -> None:
         state["markets"] = markets_view(portfolio)
         for trader in state["traders"]:
             if trader["id"] in councils:
-                trader.update(minutes_view(portfolio.keeper.state[trader["id"]]))
+                trader.update(minutes_view(portfolio.journal.state[trader["id"]]))
 
     runtime.coordinator.contributors.append(contribute)
     portfolio.routines.spawn = runtime.spawn

@@ -4,18 +4,18 @@ from contextlib import suppress
 
 from homeassistant.const import CONF_CURRENCY
 
-from ..assembly.kept import IDENTITY
-from ..common.venue import is_live
 from ..const import CONF_DATABASE, CONF_SINCE, CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_TAG, CONF_VENUE
-from ..engine.core.errors import VenueError
-from ..engine.core.json import Json, moment
-from ..engine.core.records import PORTFOLIO, State
-from ..engine.reconciliation.findings import Findings
-from ..engine.reconciliation.reconciler import Reconciler
-from ..engine.reconciliation.tally import written
-from ..engine.trading.state.roster import PROFILE
+from ..engine.execution.reconciliation.guard import Findings
+from ..engine.execution.reconciliation.reconciler import Reconciler
+from ..engine.execution.reconciliation.statement import written
+from ..engine.model.errors import VenueError
+from ..engine.model.json import Json, moment
+from ..engine.model.records import PORTFOLIO, State
+from ..engine.trading.roster import PROFILE
+from ..helpers import is_live
 from ..runtime import Runtime
-from .scheduler import async_daily
+from ..scheduler import async_daily
+from ..storage import IDENTITY
 
 
 async def async_set_up_live(runtime: Runtime) -> None:
@@ -52,15 +52,15 @@ def reconciliation_view(findings: Findings) -> Json:
 async def _async_bind(runtime: Runtime) -> None:
     """Let the entry and its database name each other, so that either can outlive the other."""
     entry, portfolio = runtime.entry, runtime.portfolio
-    keeper, first_start = portfolio.keeper, CONF_TAG not in entry.data
+    journal, first_start = portfolio.journal, CONF_TAG not in entry.data
     if first_start:
         await portfolio.halt.engage("new")
     identity = {key: entry.data[key] for key in (CONF_VENUE, CONF_CURRENCY, CONF_STAKE)}
     identity["account"] = entry.unique_id
-    if keeper.state[PORTFOLIO].get(IDENTITY) != identity:
-        await keeper.write(State(PORTFOLIO, IDENTITY, identity))
+    if journal.state[PORTFOLIO].get(IDENTITY) != identity:
+        await journal.write(State(PORTFOLIO, IDENTITY, identity))
     if first_start:
         data = {key: value for key, value in entry.data.items() if key != CONF_DATABASE}
-        data[CONF_TAG] = portfolio.broker.portfolio_tag
-        data[CONF_SINCE] = keeper.state[portfolio.brain.id][PROFILE]["joined"]
+        data[CONF_TAG] = portfolio.gateway.portfolio_tag
+        data[CONF_SINCE] = journal.state[portfolio.brain.id][PROFILE]["joined"]
         runtime.hass.config_entries.async_update_entry(entry, data=data)

@@ -2,10 +2,10 @@
 
 from homeassistant.core import callback
 
-from ..engine.core.json import Json, moment
-from ..engine.market.feeds.live import LiveFeeds
-from ..engine.trading.portfolio import Portfolio
-from ..engine.trading.watch.feed_watch import FeedWatch
+from ..engine.data.feeds.live import LiveFeeds
+from ..engine.data.feeds.monitor import FeedMonitor
+from ..engine.model.json import Json, moment
+from ..engine.trading.loop import Portfolio
 from ..runtime import Runtime
 
 
@@ -14,7 +14,7 @@ def async_set_up_market(runtime: Runtime) -> None:
     """Record the feeds, and add `feeds` and `ranking` to the state."""
     portfolio, contributors = runtime.portfolio, runtime.coordinator.contributors
     if isinstance(feeds := portfolio.market.feeds, LiveFeeds):
-        watch = FeedWatch(portfolio.keeper, feeds, portfolio.traders)
+        watch = FeedMonitor(portfolio.journal, feeds, portfolio.traders)
         contributors.append(lambda state: state.update(feeds=watch.view()))
     contributors.append(lambda state: state.update(ranking=_ranking_view(portfolio)))
 

@@ -2,8 +2,8 @@
 
 from homeassistant.core import callback
 
-from ..engine.core.errors import VenueError
-from ..engine.core.events import Problem
+from ..engine.model.errors import VenueError
+from ..engine.model.events import Problem
 from ..runtime import Runtime
 
 

@@ -6,21 +6,21 @@ from functools import partial
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import callback
 
-from ..common.key_prompts import async_ask_for_key, async_stop_asking_for_key
 from ..const import CONF_PROVIDER
-from ..engine.core.errors import JournalError
-from ..engine.core.events import Event, Problem
-from ..engine.core.json import Json
-from ..engine.core.money import plain
-from ..engine.core.records import PORTFOLIO, Row
-from ..engine.llm.budget import Budget
-from ..engine.llm.prices import PRICES_DATED
-from ..engine.llm.providers import Api
-from ..engine.store.database import Database
-from ..engine.strategies.expense import expected_cost
-from ..engine.trading.portfolio import Portfolio
-from ..engine.trading.views.diary import cost_view
-from ..engine.trading.watch.health import failure_problems
+from ..engine.adapters.llm.budget import Budget
+from ..engine.adapters.llm.pricing import PRICES_DATED
+from ..engine.adapters.llm.providers import Api
+from ..engine.adapters.sqlite.database import Database
+from ..engine.analytics.diary import cost_view
+from ..engine.model.errors import JournalError
+from ..engine.model.events import Event, Problem
+from ..engine.model.json import Json
+from ..engine.model.money import plain
+from ..engine.model.records import PORTFOLIO, DiaryRow
+from ..engine.strategies.catalog import expected_cost
+from ..engine.trading.health import failure_problems
+from ..engine.trading.loop import Portfolio
+from ..key_prompts import async_ask_for_key, async_stop_asking_for_key
 from ..runtime import Runtime
 
 RETIRED_MODEL = "model_retired"
@@ -29,11 +29,11 @@ RETIRED_MODEL = "model_retired"
 @callback
 def async_set_up_race(runtime: Runtime) -> None:
     """Count every stored call against the budget, and ask the user for what only they can fix."""
-    portfolio, board, budget = runtime.portfolio, runtime.switchboard, runtime.switchboard.budget
+    portfolio, board, budget = runtime.portfolio, runtime.registry, runtime.registry.budget
     if budget:
-        if models := portfolio.brain.entrant.models:
+        if models := portfolio.brain.config.models:
             budget.brain_needs = expected_cost(portfolio.brain.strategy, models).known
-        portfolio.keeper.on_transcript = budget.count
+        portfolio.journal.on_transcript = budget.count
         runtime.resources.push_async_callback(_async_store_unfinished, budget, runtime.database)
         runtime.coordinator.contributors.append(partial(_add_costs, budget))
     for name, connection in board.connections.items():
@@ -74,18 +74,18 @@ async def _async_store_unfinished(budget: Budget, database: Database) -> None:
 
 def _follow_arms(portfolio: Portfolio, event: Event | None = None) -> None:
     """Offer a new model to each arm that lost its own."""
-    if event is None or type(event) is Row:
-        name = portfolio.brain.entrant.name
+    if event is None or type(event) is DiaryRow:
+        name = portfolio.brain.config.name
         retired = (
             Problem(
                 RETIRED_MODEL,
-                {**problem.placeholders, "name": f"{name} {arm.entrant.name}"},
+                {**problem.placeholders, "name": f"{name} {arm.config.name}"},
                 arm.id,
                 repair=True,
                 arm=True,
             )
             for arm in portfolio.traders
-            if arm.is_arm and not arm.entrant.stands_aside
+            if arm.is_arm and not arm.config.stands_aside
             for problem in failure_problems(arm)
             if problem.kind == RETIRED_MODEL
         )

@@ -1,11 +1,11 @@
 """Shows the resting stops in the state."""
 
-from ..engine.core.json import Json
-from ..engine.core.money import plain
-from ..engine.core.orders import Order, Status
-from ..engine.core.time import iso
-from ..engine.trading.execution.plans import home_of
-from ..engine.trading.state.trader import Trader
+from ..engine.accounting.trader import Trader
+from ..engine.execution.exit_plans import home_of
+from ..engine.model.json import Json
+from ..engine.model.money import plain
+from ..engine.model.orders import Order, OrderStatus
+from ..engine.model.time import iso
 from ..runtime import Runtime
 
 
@@ -26,12 +26,12 @@ def async_set_up_stops(runtime: Runtime) -> None:
 
 def _stop_view(trader: Trader, order: Order) -> Json:
     return {
-        "trader": trader.entrant.name,
+        "trader": trader.config.name,
         "trader_id": trader.id,
         "sleeve": home_of(trader, order.sleeve, order.pair).sleeve,
         "pair": order.pair,
         "volume": plain(order.volume),
         "level": plain(order.price),
         "since": iso(order.placed_at),
-        "confirmed": order.status is Status.OPEN,
+        "confirmed": order.status is OrderStatus.OPEN,
     }

@@ -2,15 +2,15 @@
 
 from homeassistant.core import callback
 
-from ..engine.core.events import Event
-from ..engine.core.records import Row
-from ..engine.core.time import DAY
-from ..engine.deciders.watcher import ORDER_BOOKS, Watcher
-from ..engine.learning.second_look import SecondLook
-from ..engine.store.watching import expire_page
+from ..engine.adapters.sqlite.diary import expire_page
+from ..engine.model.events import Event
+from ..engine.model.records import DiaryRow
+from ..engine.model.time import DAY
+from ..engine.strategies.watcher.decider import ORDER_BOOKS, Watcher
+from ..engine.strategies.watcher.markout import Markout
 from ..runtime import Runtime
-from .errand import Errand
-from .scheduler import async_daily
+from ..scheduler import async_daily
+from .errand import BackgroundJob
 
 BULK_LIFE = 30 * DAY
 
@@ -21,7 +21,7 @@ def async_set_up_watching(runtime: Runtime) -> None:
     portfolio, database = runtime.portfolio, runtime.database
     for trader in portfolio.traders:
         if isinstance(trader.decider, Watcher):
-            _follow(runtime, SecondLook(portfolio, database, trader, trader.decider))
+            _follow(runtime, Markout(portfolio, database, trader, trader.decider))
 
     async def expire() -> None:
         before = portfolio.clock.now() - BULK_LIFE
@@ -31,12 +31,12 @@ def async_set_up_watching(runtime: Runtime) -> None:
     async_daily(runtime, expire, 4, 40)
 
 
-def _follow(runtime: Runtime, look: SecondLook) -> None:
-    review = Errand(runtime, look.run)
+def _follow(runtime: Runtime, look: Markout) -> None:
+    review = BackgroundJob(runtime, look.run)
 
     @callback
     def on_event(event: Event) -> None:
-        if isinstance(event, Row) and event.trader == look.trader.id:
+        if isinstance(event, DiaryRow) and event.trader == look.trader.id:
             review.run_soon()
 
     runtime.listen(on_event)

@@ -7,8 +7,8 @@ from homeassistant.const import CONF_API_KEY
 import probatio
 
 from ..const import CONF_API, CONF_BASE_URL, CONF_MAX_PARALLEL, CONF_PROVIDER
-from ..engine.core.http import web_address
-from ..engine.llm.providers import PROVIDERS, Api
+from ..engine.adapters.llm.providers import PROVIDERS, Api
+from ..engine.model.web import web_address
 from .fields import SECRET, FormError, dropdown, number_box
 
 MAX_KEY_LENGTH = 4_000

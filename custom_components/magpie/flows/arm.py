@@ -8,7 +8,6 @@ from homeassistant.const import CONF_MODEL, CONF_NAME
 from homeassistant.helpers.selector import TextSelector, TextSelectorConfig
 import probatio
 
-from ..assembly.entrants import with_decider
 from ..const import (
     CONF_DECIDER,
     CONF_PROVIDER,
@@ -18,10 +17,11 @@ from ..const import (
     RULES,
     SUBENTRY_ARM,
 )
-from ..engine.core.tasks import side_by_side
-from ..engine.llm.cost import Cost
-from ..engine.strategies.strategy import Strategy
-from ..engine.trading.state.trader import Role
+from ..engine.accounting.trader import Role
+from ..engine.adapters.llm.pricing import Cost
+from ..engine.model.strategy import Strategy
+from ..engine.model.tasks import side_by_side
+from ..traders import with_decider
 from .fields import (
     FormError,
     async_check_fit,

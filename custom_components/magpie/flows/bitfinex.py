@@ -11,8 +11,8 @@ from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from ..const import (
     CONF_STAKE,
 )
-from ..engine.core.errors import VenueError
-from ..engine.venues.bitfinex.account import NotPaperError, PaperAccount
+from ..engine.adapters.bitfinex.account import NotPaperError, PaperAccount
+from ..engine.model.errors import VenueError
 from .exchange_key import KEY_FIELDS, digest_of, key_in
 from .fields import FormError
 from .paper import PaperSteps

@@ -22,10 +22,10 @@ from ..const import (
     SUBENTRY_ARM,
     SUBENTRY_PROVIDER,
 )
-from ..engine.core.outcomes import Cause
-from ..engine.llm.providers import PROVIDERS
-from ..engine.strategies.loader import DEFAULT_PRESET
-from ..engine.strategies.strategy import Strategy
+from ..engine.adapters.llm.providers import PROVIDERS
+from ..engine.model.outcomes import Cause
+from ..engine.model.strategy import Strategy
+from ..engine.strategies.files import DEFAULT_PRESET
 from .access import access_fields, access_from, without_key
 from .fields import (
     SECRET,

@@ -18,18 +18,17 @@ from homeassistant.helpers.selector import (
     TextSelectorType,
 )
 
-from ..assembly.entrants import async_find_strategy, chosen_pairs
-from ..assembly.market_options import CONF_DYNAMIC
-from ..assembly.portfolio import open_exchange
-from ..common.paths import folder
-from ..common.problems import as_text
 from ..const import CONF_PAIRS
-from ..engine.core.errors import RefusalError, VenueError
-from ..engine.core.market import Listing, Pair, currency_of, pair_named
-from ..engine.core.time import WallClock
-from ..engine.strategies.loader import StrategyError, strategy_names
-from ..engine.strategies.strategy import Strategy
-from ..texts import async_texts
+from ..engine.model.errors import RefusalError, VenueError
+from ..engine.model.market import Listing, Pair, currency_of, pair_named
+from ..engine.model.strategy import Strategy
+from ..engine.model.time import WallClock
+from ..engine.strategies.files import StrategyError, strategy_names
+from ..factory import CONF_DYNAMIC, open_exchange
+from ..helpers import async_texts
+from ..problems import as_text
+from ..storage import folder
+from ..traders import async_find_strategy, chosen_pairs
 
 MAX_PAIRS = 30
 

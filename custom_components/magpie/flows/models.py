@@ -11,24 +11,21 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 import probatio
 
-from ..assembly.ai_task_dialect import AI_TASK
-from ..assembly.entrants import models_of, refusal_text
-from ..assembly.providers import access_of, connect, providers_of
 from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_MAX_UNKNOWN_CALLS, CONF_PRICES, CONF_PROVIDER
-from ..engine.core.errors import RefusalError
-from ..engine.core.model import Question
-from ..engine.core.money import CENT
-from ..engine.core.outcomes import Cause
-from ..engine.llm.answers import ask_for, object_schema
-from ..engine.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
-from ..engine.llm.client import MAX_MODEL_NAME
-from ..engine.llm.cost import Cost
-from ..engine.llm.dialects import list_models
-from ..engine.llm.names import Choice, choice_named
-from ..engine.llm.prices import LIST_PRICES, PRICES_DATED
-from ..engine.llm.providers import PROVIDERS
-from ..engine.strategies.expense import expected_cost
-from ..engine.strategies.strategy import Strategy
+from ..engine.adapters.llm.answers import ask_for, object_schema
+from ..engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
+from ..engine.adapters.llm.client import MAX_MODEL_NAME
+from ..engine.adapters.llm.pricing import LIST_PRICES, PRICES_DATED, Cost
+from ..engine.adapters.llm.providers import PROVIDERS, Choice, choice_named
+from ..engine.adapters.llm.registry import list_models
+from ..engine.model.errors import RefusalError
+from ..engine.model.llm import Question
+from ..engine.model.money import CENT
+from ..engine.model.outcomes import Cause
+from ..engine.model.strategy import Strategy
+from ..engine.strategies.catalog import expected_cost
+from ..providers import AI_TASK, access_of, connect, providers_of
+from ..traders import models_of, refusal_text
 from .fields import FormError, dropdown
 
 _TEST = Question(

@@ -9,8 +9,8 @@ from homeassistant.const import CONF_CURRENCY, CONF_NAME
 import probatio
 
 from ..const import CONF_HISTORY_DAYS, CONF_PAIRS, CONF_SEED, CONF_STAKE, CONF_VENUE
-from ..engine.trading.prehistory import MAX_DAYS
-from ..engine.venues.catalog import VENUES
+from ..engine.adapters.catalog import VENUES
+from ..engine.lab.replay import MAX_DAYS
 from ..services.trading import MAX_AMOUNT
 from .brain import BrainSteps
 from .fields import COINS, FormError, async_check_pairs, cents, dropdown, number_box

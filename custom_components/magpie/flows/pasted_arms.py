@@ -6,8 +6,8 @@ from typing import Any
 from homeassistant.const import CONF_MODEL
 
 from ..const import CONF_DECIDER, CONF_DEEP_MODEL, CONF_PROVIDER, CONF_SPAN, LLM, RULES
-from ..engine.deciders.ema import Ema
-from ..engine.market.history import DEPTH
+from ..engine.data.candles import DEPTH
+from ..engine.strategies.ema import Ema
 from .fields import FormError
 from .models import Catalogue
 

@@ -8,9 +8,9 @@ from homeassistant.config_entries import SOURCE_USER, ConfigSubentryFlow, Subent
 from homeassistant.const import CONF_MODEL, CONF_NAME
 import probatio
 
-from ..assembly.providers import provider_subentries
 from ..const import CONF_MAX_PARALLEL, CONF_PROVIDER, NO_PROVIDER
-from ..engine.llm.providers import PROVIDERS
+from ..engine.adapters.llm.providers import PROVIDERS
+from ..providers import provider_subentries
 from .access import PARALLEL_FIELD, access_fields, access_from, without_key
 from .fields import FormError, async_provider_label, dropdown
 from .models import Catalogue

@@ -7,8 +7,8 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry, ConfigEntryState, ConfigSubentry
 from homeassistant.core import HomeAssistant, callback
 
-from ..assembly.providers import provider_subentries
 from ..const import SUBENTRY_PROVIDER
+from ..providers import provider_subentries
 
 
 @callback

@@ -3,7 +3,7 @@
 from secrets import token_hex
 import time
 
-from ..engine.core.time import DAY
+from ..engine.model.time import DAY
 from .memory import Button, Memory
 
 BUTTON_LIFE = DAY

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ..common.problems import alarms
-from ..engine.core.errors import JournalError
-from ..engine.core.json import Json
-from ..engine.core.market import coin_of
-from ..engine.core.outcomes import Outcome
-from ..engine.deciders.lessons import LESSONS
-from ..engine.trading.views.diary import row_view
-from ..engine.trading.views.portfolio import trader_names
+from ..engine.analytics.diary import row_view
+from ..engine.analytics.state import trader_names
+from ..engine.model.errors import JournalError
+from ..engine.model.json import Json
+from ..engine.model.market import coin_of
+from ..engine.model.outcomes import Outcome
+from ..engine.strategies.lessons import LESSONS
+from ..problems import alarms
 from ..runtime import Runtime
 from .message import Message
 from .news import cause_in_words, row_message
-from .period import MAX_TRADES, Period, Tally, period_since
+from .period import MAX_TRADES, DigestPeriod, OutcomeCounts, period_since
 from .text import cash, counted, local, quoted, spoken
 
 # Items in a list and characters in a quotation, from the full digest to the tightest.
@@ -47,7 +47,7 @@ async def async_digest(runtime: Runtime, start: float) -> Message:
 class _Digest:
     state: Json
     names: dict[str, str]
-    period: Period | None
+    period: DigestPeriod | None
     start: float
 
     @property
@@ -127,7 +127,7 @@ class _Digest:
         )
         return [f"{quoted(line[:1].upper() + line[1:], 120)}." for line in (*titles, *arms)]
 
-    def _activity(self, period: Period) -> str:
+    def _activity(self, period: DigestPeriod) -> str:
         since = f"Since {local(self.start)}"
         waiting = any(sleeve["working"] for sleeve in self.brain["sleeves"])
         pending = " An order has not been settled yet." if waiting else ""
@@ -139,7 +139,7 @@ class _Digest:
                 done.append(f"{verb} {counted(number, 'time')}")
         return f"{since} it {' and '.join(done)}.{pending}"
 
-    def _trouble(self, tally: Tally) -> str:
+    def _trouble(self, tally: OutcomeCounts) -> str:
         verb, noun = _TROUBLE[tally.outcome]
         # A run of missed or halted slots is one row, which may reach back further.
         earlier = f", counted from {local(tally.first)}" if tally.first < int(self.start) else ""
@@ -154,7 +154,7 @@ class _Digest:
         stale = " at an old price" if coin["stale"] else ""
         return f"{held}, worth {self._cash(coin['value'])}{stale} ({gain})."
 
-    def _learned(self, period: Period, quote: int) -> list[str]:
+    def _learned(self, period: DigestPeriod, quote: int) -> list[str]:
         lines = []
         for note in sorted(period.learned, key=lambda n: (n.subject != self.brain["id"], -n.time)):
             who = "" if note.subject == self.brain["id"] else f"{self.names[note.subject]} (arm): "

@@ -7,7 +7,7 @@ from typing import Final
 
 from homeassistant.config_entries import ConfigEntry
 
-from ..common.venue import money_of
+from ..helpers import money_of
 from .text import bare, clipped, inert
 
 CONF_TARGETS: Final = "notify_targets"
@@ -21,7 +21,7 @@ SMS_LENGTH: Final = 160
 _NAME_LENGTH = 24
 
 
-class Kind(StrEnum):
+class MessageKind(StrEnum):
     """What a user can switch on and off."""
 
     TRADES = "trades"
@@ -36,7 +36,7 @@ class Kind(StrEnum):
 
 def switched_on(entry: ConfigEntry) -> list[str]:
     """Return the kinds that are sent."""
-    return list(entry.options.get(CONF_KINDS, map(str, Kind)))
+    return list(entry.options.get(CONF_KINDS, map(str, MessageKind)))
 
 
 @dataclass(frozen=True, slots=True)

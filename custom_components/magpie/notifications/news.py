@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from homeassistant.util.signal_type import SignalTypeFormat
 
-from ..engine.core.events import Activity, Event
-from ..engine.core.json import Json
-from ..engine.core.market import coin_of
-from ..engine.core.orders import Side
-from ..engine.core.outcomes import Cause, Origin, Outcome
-from ..engine.core.records import Row
-from ..engine.trading.portfolio import Portfolio
-from ..engine.trading.views.diary import row_view
-from ..engine.trading.views.portfolio import trader_names
-from .message import Kind, Message
+from ..engine.analytics.diary import row_view
+from ..engine.analytics.state import trader_names
+from ..engine.model.events import Activity, Event
+from ..engine.model.json import Json
+from ..engine.model.market import coin_of
+from ..engine.model.orders import Side
+from ..engine.model.outcomes import Cause, Origin, Outcome
+from ..engine.model.records import DiaryRow
+from ..engine.trading.loop import Portfolio
+from .message import Message, MessageKind
 from .text import cash, counted, price, quoted, spoken
 
 EVENT_LOGBOOK = "magpie_logbook_entry"
@@ -26,7 +26,7 @@ class News(NamedTuple):
     """`type` is the event's and `data` its payload. Without a `kind` no notification is sent."""
 
     type: str
-    kind: Kind | None
+    kind: MessageKind | None
     message: Message
     data: Json
 
@@ -71,7 +71,7 @@ def news_of(portfolio: Portfolio, event: Event) -> News | None:
     """Return the news in an event, if it has any. Arms are silent."""
     brain, currency = portfolio.brain.id, portfolio.setup.currency
     match event:
-        case Row(trader=trader) if trader == brain and not _repeats(portfolio, event):
+        case DiaryRow(trader=trader) if trader == brain and not _repeats(portfolio, event):
             row = row_view(event, trader_names(portfolio))
             # It can outgrow what the recorder keeps of an event.
             del row["detail"]
@@ -108,21 +108,23 @@ def row_message(row: Json, currency: str, quote_length: int = 500) -> Message:
     return Message(headline, brief, [f'{brief} Reason: "{quoted(row["reason"], quote_length)}"'])
 
 
-def _repeats(portfolio: Portfolio, row: Row) -> bool:
+def _repeats(portfolio: Portfolio, row: DiaryRow) -> bool:
     """Say whether a brisk sleeve ended as it did the time before, without a trade."""
-    desk = portfolio.brain.desks.get(row.sleeve)
-    if row.fill or not (desk and desk.sleeve.cadence and desk.sleeve.cadence.brisk):
+    schedule = portfolio.brain.schedules.get(row.sleeve)
+    if row.fill or not (schedule and schedule.sleeve.cadence and schedule.sleeve.cadence.brisk):
         return False
     if row.count > 1 and row.outcome is Outcome.BLOCKED:
         return True
-    earlier = [other for other in desk.recent if other.id < row.id][-1:]
+    earlier = [other for other in schedule.recent if other.id < row.id][-1:]
     return list(map(_GIST, earlier)) == [_GIST(row)]
 
 
-def _kind(row: Row) -> Kind | None:
+def _kind(row: DiaryRow) -> MessageKind | None:
     if row.outcome is not Outcome.TRADED:
         return None
-    return Kind.STOPS if row.origin in (Origin.STOP, Origin.TAKE_PROFIT) else Kind.TRADES
+    return (
+        MessageKind.STOPS if row.origin in (Origin.STOP, Origin.TAKE_PROFIT) else MessageKind.TRADES
+    )
 
 
 def _safe(data: Mapping[str, Any]) -> Json:
@@ -192,16 +194,16 @@ def _citing(headline: str, brief: str, words: str) -> Message:
     return Message(headline, brief, [f'{brief} "{quoted(words, length)}"' for length in lengths])
 
 
-ACTIVITIES: dict[str, tuple[Kind | None, Callable[[Mapping[str, Any], str], Message]]] = {
-    "top_up": (Kind.TOP_UPS, _top_up),
-    "release": (Kind.TOP_UPS, _release),
-    "skim": (Kind.TOP_UPS, _skim),
-    "halted": (Kind.HALTS, _halted),
-    "resumed": (Kind.HALTS, _resumed),
-    "replayed": (Kind.HALTS, _replayed),
+ACTIVITIES: dict[str, tuple[MessageKind | None, Callable[[Mapping[str, Any], str], Message]]] = {
+    "top_up": (MessageKind.TOP_UPS, _top_up),
+    "release": (MessageKind.TOP_UPS, _release),
+    "skim": (MessageKind.TOP_UPS, _skim),
+    "halted": (MessageKind.HALTS, _halted),
+    "resumed": (MessageKind.HALTS, _resumed),
+    "replayed": (MessageKind.HALTS, _replayed),
     "drift": (None, _drift),
-    "universe": (Kind.UNIVERSE, _universe),
-    "review": (Kind.REVIEW, _review),
-    "summary": (Kind.REVIEW, _summary),
+    "universe": (MessageKind.UNIVERSE, _universe),
+    "review": (MessageKind.REVIEW, _review),
+    "summary": (MessageKind.REVIEW, _summary),
 }
 NEWS_TYPES = [*map(str, Outcome), *ACTIVITIES, "problem", "problem_cleared"]

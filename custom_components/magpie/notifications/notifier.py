@@ -1,4 +1,4 @@
-"""Follows a running portfolio, and hands its news to the postbox."""
+"""Follows a running portfolio, and hands its news to the queue."""
 
 import asyncio
 from datetime import datetime, time, timedelta
@@ -6,16 +6,16 @@ from datetime import datetime, time, timedelta
 from homeassistant.core import callback
 from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
 
-from ..engine.core.cadence import Cadence, Timetable
-from ..engine.core.events import Event, Problem, ProblemChange
-from ..engine.core.time import DAY, HOUR, MINUTE
-from ..engine.trading.portfolio import WATCH_EVERY
+from ..engine.model.cadence import Cadence, Timetable
+from ..engine.model.events import Event, Problem, ProblemChange
+from ..engine.model.time import DAY, HOUR, MINUTE
+from ..engine.trading.loop import WATCH_EVERY
 from ..runtime import Runtime
 from .alarms import tell_began, tell_cleared
 from .digest import async_digest
-from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, Kind
+from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, MessageKind
 from .news import news_of
-from .postbox import Postbox
+from .queue import NotificationQueue
 
 # After a start it takes a few watches to notice again that, say, prices are missing.
 REDISCOVERY = 3 * WATCH_EVERY
@@ -25,11 +25,11 @@ LONGEST_DIGEST = 6 * DAY
 class Notifier:
     """Announces events as they come, retries failing targets, and sends the daily digest."""
 
-    def __init__(self, runtime: Runtime, postbox: Postbox) -> None:
+    def __init__(self, runtime: Runtime, queue: NotificationQueue) -> None:
         self._runtime = runtime
         self._portfolio = runtime.portfolio
-        self._postbox = postbox
-        self._memory = postbox.memory
+        self._queue = queue
+        self._memory = queue.memory
         self._writing = asyncio.Lock()
         self._started_at = self._portfolio.clock.now()
         chosen = runtime.entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
@@ -45,45 +45,45 @@ class Notifier:
         self._runtime.listen(self._on_event)
         on_stop(async_track_time_interval(hass, self._on_time, every))
         on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
-        on_stop(setattr, self._postbox, "on_health", None)
-        self._postbox.on_health = self._report_targets
+        on_stop(setattr, self._queue, "on_health", None)
+        self._queue.on_health = self._report_targets
         if self._memory.digest_at is None:
             self._memory.digest_at = self._started_at
-            self._postbox.save()
-        self._postbox.try_again()
+            self._queue.save()
+        self._queue.try_again()
         self._report_targets()
         standing = self._standing()
         for key in [key for key, told in self._memory.told.items() if told["at_setup"]]:
-            tell_cleared(self._postbox, key, standing)
+            tell_cleared(self._queue, key, standing)
         for problem in standing:
-            tell_began(self._postbox, problem)
+            tell_began(self._queue, problem)
 
     @callback
     def _on_event(self, event: Event) -> None:
         match event:
             case ProblemChange(problem, began=False):
-                tell_cleared(self._postbox, problem.key, self._standing())
+                tell_cleared(self._queue, problem.key, self._standing())
             case ProblemChange(problem) if problem in self._standing():
-                tell_began(self._postbox, problem)
+                tell_began(self._queue, problem)
             case _ if news := news_of(self._portfolio, event):
-                self._postbox.announce(news)
+                self._queue.announce(news)
 
     def _standing(self) -> list[Problem]:
         return [problem for problem in self._portfolio.problems.current if not problem.arm]
 
     @callback
     def _report_targets(self) -> None:
-        self._portfolio.problems.report("notifications", *self._postbox.problems)
+        self._portfolio.problems.report("notifications", *self._queue.problems)
 
     @callback
     def _on_time(self, _: datetime) -> None:
         now = self._portfolio.clock.now()
         with self._runtime.jobs.guard("notifications"):
-            self._postbox.try_again()
+            self._queue.try_again()
             if now >= self._started_at + REDISCOVERY:
                 note = "It has not come back since Magpie restarted."
                 for key in list(self._memory.told):
-                    tell_cleared(self._postbox, key, self._standing(), note)
+                    tell_cleared(self._queue, key, self._standing(), note)
         self._runtime.spawn(self._send_digest(now))
 
     async def _send_digest(self, now: float) -> None:
@@ -92,8 +92,8 @@ class Notifier:
             last = self._memory.digest_at or now
             if self._digests.latest(now) <= last <= now + DAY:
                 return
-            if targets := self._postbox.audience(Kind.DIGEST):
+            if targets := self._queue.audience(MessageKind.DIGEST):
                 start = max(min(last, now - DAY), now - LONGEST_DIGEST)
-                self._postbox.post(await async_digest(self._runtime, start), targets)
+                self._queue.post(await async_digest(self._runtime, start), targets)
             self._memory.digest_at = now
-            self._postbox.save()
+            self._queue.save()

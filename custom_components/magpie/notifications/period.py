@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..engine.core.outcomes import Cause, Outcome
-from ..engine.core.records import Note, Row
-from ..engine.core.time import DAY
-from ..engine.deciders.analyst.tuning import ADJUSTMENT
-from ..engine.deciders.lessons import LESSONS
-from ..engine.store.diary import DiaryFilter, diary_rows
-from ..engine.store.reads import notes
+from ..engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from ..engine.adapters.sqlite.reads import notes
+from ..engine.model.outcomes import Cause, Outcome
+from ..engine.model.records import DiaryRow, Note
+from ..engine.model.time import DAY
+from ..engine.strategies.analyst.learning import ADJUSTMENT
+from ..engine.strategies.lessons import LESSONS
 
 MAX_TRADES = 20
 
@@ -27,7 +27,7 @@ GROUP BY outcome, cause
 """
 
 
-class Tally(NamedTuple):
+class OutcomeCounts(NamedTuple):
     """How often one thing came of a slot. `first` is when the earliest of them was due."""
 
     outcome: Outcome
@@ -37,11 +37,11 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Period:
+class DigestPeriod:
     """The brain's diary in sum, its latest trades, and what any trader learned. Oldest first."""
 
-    tallies: list[Tally]
-    trades: list[Row]
+    tallies: list[OutcomeCounts]
+    trades: list[DiaryRow]
     learned: list[Note]
 
     def count(self, outcome: Outcome) -> int:
@@ -49,13 +49,13 @@ class Period:
         return sum(tally.number for tally in self.tallies if tally.outcome is outcome)
 
 
-def period_since(connection: Connection, brain: str, start: int, end: int) -> Period:
+def period_since(connection: Connection, brain: str, start: int, end: int) -> DigestPeriod:
     """Return the period from `start` until before `end`."""
     found = connection.execute(
         _TALLIES, {"brain": brain, "start": start, "end": end, "earlier": start - DAY}
     )
     tallies = [
-        Tally(Outcome(outcome), cause and Cause(cause), number, first)
+        OutcomeCounts(Outcome(outcome), cause and Cause(cause), number, first)
         for outcome, cause, number, first in found
     ]
     wanted = DiaryFilter(
@@ -66,4 +66,4 @@ def period_since(connection: Connection, brain: str, start: int, end: int) -> Pe
         for kind in (ADJUSTMENT, LESSONS)
     )
     learned = [*adjustments, *{note.subject: note for note in lessons}.values()]
-    return Period(tallies, diary_rows(connection, wanted)[::-1], learned)
+    return DigestPeriod(tallies, diary_rows(connection, wanted)[::-1], learned)

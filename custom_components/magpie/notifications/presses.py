@@ -4,12 +4,12 @@ from homeassistant.config_entries import ConfigEntryState
 from homeassistant.core import Event, HomeAssistant, callback
 
 from ..const import DOMAIN
-from ..engine.core.json import Json
-from ..features.halt import async_get_halt_control
+from ..engine.model.json import Json
+from ..halt import async_get_halt_control
 from ..runtime import MagpieConfigEntry
 from .buttons import PREFIX, redeem_button
-from .message import Kind, Message, switched_on
-from .postbox import Postbox, async_get_postbox
+from .message import Message, MessageKind, switched_on
+from .queue import NotificationQueue, async_get_queue
 from .targets import phones_of
 
 _NOT_SAVED = Message("Halted", "Trading is halted, but that could not be saved: do not restart.")
@@ -30,24 +30,24 @@ def async_listen_to_phones(hass: HomeAssistant) -> None:
         entry = hass.config_entries.async_get_entry(entry_id)
         user = await hass.auth.async_get_user(event.context.user_id or "")
         if entry and entry.domain == DOMAIN and user and user.is_active:
-            postbox = await async_get_postbox(hass, entry)
-            if reply := await _async_press(postbox, entry, token, user.id):
-                postbox.post(reply, phones_of(hass, entry, user.id))
+            queue = await async_get_queue(hass, entry)
+            if reply := await _async_press(queue, entry, token, user.id):
+                queue.post(reply, phones_of(hass, entry, user.id))
 
     hass.bus.async_listen("mobile_app_notification_action", on_press, is_ours)
 
 
 async def _async_press(
-    postbox: Postbox, entry: MagpieConfigEntry, token: str, user_id: str
+    queue: NotificationQueue, entry: MagpieConfigEntry, token: str, user_id: str
 ) -> Message | None:
-    control = await async_get_halt_control(postbox.hass, entry)
-    valid = redeem_button(postbox.memory, token, user_id)
-    postbox.save()
+    control = await async_get_halt_control(queue.hass, entry)
+    valid = redeem_button(queue.memory, token, user_id)
+    queue.save()
     if control.reason:
         return _HALTED
     if not valid:
         return _EXPIRED
     if not await control.async_halt():
         return _NOT_SAVED
-    announced = entry.state is ConfigEntryState.LOADED and Kind.HALTS in switched_on(entry)
+    announced = entry.state is ConfigEntryState.LOADED and MessageKind.HALTS in switched_on(entry)
     return None if announced else _HALTED

@@ -14,7 +14,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 from homeassistant.util import slugify
 
-from ..engine.core.json import Json
+from ..engine.model.json import Json
 from .message import CONF_SHORT_TARGETS, CONF_TARGETS
 
 _LOGGER = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Phone(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class NotifyTarget:
     """`name` is an entity's or an action's. Some actions need a recipient, such as a channel."""
 
     name: str
@@ -105,17 +105,17 @@ class Target:
         return not self.recipient and self.name in hass.states.async_entity_ids(Platform.NOTIFY)
 
 
-def targets_in(options: Mapping[str, Any]) -> list[Target]:
+def targets_in(options: Mapping[str, Any]) -> list[NotifyTarget]:
     """Return the chosen targets. One that is on both lists gets the short form."""
     chosen = (
-        Target.parse(text, short=option == CONF_SHORT_TARGETS)
+        NotifyTarget.parse(text, short=option == CONF_SHORT_TARGETS)
         for option in (CONF_TARGETS, CONF_SHORT_TARGETS)
         for text in options.get(option, ())
     )
     return list({target.key: target for target in chosen}.values())
 
 
-def phones_of(hass: HomeAssistant, entry: ConfigEntry, user_id: str | None) -> list[Target]:
+def phones_of(hass: HomeAssistant, entry: ConfigEntry, user_id: str | None) -> list[NotifyTarget]:
     """Return the chosen targets that are a user's phones."""
     return [
         target
@@ -127,7 +127,7 @@ def phones_of(hass: HomeAssistant, entry: ConfigEntry, user_id: str | None) -> l
 def available_targets(hass: HomeAssistant) -> list[str]:
     """Return what there is to choose from, with each phone once."""
     entities = hass.states.async_entity_ids(Platform.NOTIFY)
-    twins = {phone.action for name in entities if (phone := Target(name).phone(hass))}
+    twins = {phone.action for name in entities if (phone := NotifyTarget(name).phone(hass))}
     return sorted({*entities, *_actions(hass)} - twins)
 
 

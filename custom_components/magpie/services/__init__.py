@@ -10,8 +10,8 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.service import async_get_config_entry, async_register_admin_service
 import probatio
 
-from ..common.errors import translated, user_errors
 from ..const import DOMAIN
+from ..helpers import translated, user_errors
 from ..runtime import Runtime
 from . import (
     account,

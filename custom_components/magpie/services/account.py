@@ -5,16 +5,16 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 import probatio
 
-from ..common.errors import translated
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
-from ..engine.core.money import plain
-from ..engine.core.outcomes import Cause
-from ..engine.reconciliation.tally import written
-from ..engine.trading.liquidation import liquidate
-from ..engine.trading.views.diary import row_view
-from ..engine.trading.views.portfolio import trader_names
+from ..engine.analytics.diary import row_view
+from ..engine.analytics.state import trader_names
+from ..engine.execution.forced_sales import liquidate
+from ..engine.execution.reconciliation.statement import written
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..engine.model.money import plain
+from ..engine.model.outcomes import Cause
 from ..features.live import reconciliation_view
+from ..helpers import translated
 from ..runtime import Runtime
 from .action import Action
 
@@ -25,7 +25,7 @@ async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
     await reconciler.reconcile()
     findings = reconciler.findings
     # What else the account holds is for admins, so it is not part of the state.
-    unassigned = findings.audit and not findings.strangers and findings.audit.tally.unassigned
+    unassigned = findings.audit and not findings.unknown_orders and findings.audit.tally.unassigned
     return reconciliation_view(findings) | {
         "unassigned": written(unassigned) if isinstance(unassigned, dict) else None,
         "differences": [
@@ -39,7 +39,7 @@ async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
             }
             for each in findings.differences
         ],
-        "unknown_orders": [order.report.venue_id for order in findings.strangers],
+        "unknown_orders": [order.report.venue_id for order in findings.unknown_orders],
     }
 
 
@@ -57,7 +57,7 @@ async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
     ]
     if unsold:
         raise translated(HomeAssistantError, "not_liquidated", unsold="; ".join(unsold))
-    if portfolio.brain.tickets:
+    if portfolio.brain.parent_orders:
         raise RefusalError("orders_working")
     names = trader_names(portfolio)
     return {

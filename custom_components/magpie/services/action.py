@@ -6,7 +6,7 @@ from typing import Any
 
 from homeassistant.core import ServiceCall, SupportsResponse
 
-from ..engine.core.json import Json
+from ..engine.model.json import Json
 from ..runtime import Runtime
 
 

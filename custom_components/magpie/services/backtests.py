@@ -6,8 +6,8 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
-from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
-from ..engine.core.json import Json
+from ..engine.model.json import Json
+from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..runtime import Runtime
 from .action import Action
 

@@ -4,7 +4,7 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
-from ..engine.core.json import Json
+from ..engine.model.json import Json
 from ..runtime import Runtime
 from .action import Action
 from .reading import trader_id

@@ -11,15 +11,15 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util.file import WriteError, write_utf8_file
 import probatio
 
-from ..common.errors import translated
-from ..common.paths import export_path
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
+from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.lab.experiments.markdown import markdown
 from ..engine.lab.experiments.register import Experiment
-from ..engine.store.periods import Period
-from ..features.experiments import async_report
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..helpers import translated
+from ..lab.experiments import async_report
 from ..runtime import Runtime
+from ..storage import export_path
 from .action import Action
 from .reading import MOMENT, period_in
 
@@ -64,10 +64,10 @@ async def _report(runtime: Runtime, call: ServiceCall) -> Json:
     return {"path": str(path)}
 
 
-async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | Period:
+async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | DiaryPeriod:
     """With nothing named it is the running experiment, or else the portfolio's whole life."""
     register, period = runtime.experiments, period_in(asked, runtime.portfolio.clock.now())
-    if period == Period():
+    if period == DiaryPeriod():
         wanted = "experiment" in asked or register.running
         return await register.find(asked.get("experiment")) if wanted else period
     if "experiment" in asked:

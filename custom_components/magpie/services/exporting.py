@@ -8,15 +8,14 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import slugify
 import probatio
 
-from ..common.errors import translated
-from ..common.paths import export_path, stamp
-from ..common.venue import is_live
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
-from ..engine.store.copies import opened
-from ..engine.store.exports import EXPORTS, Selection, write_csv
-from ..engine.trading.views.portfolio import trader_names
+from ..engine.adapters.sqlite.exports import EXPORTS, Selection, write_csv
+from ..engine.adapters.sqlite.files import opened
+from ..engine.analytics.state import trader_names
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..helpers import is_live, translated
 from ..runtime import Runtime
+from ..storage import export_path, stamp
 from .action import Action
 from .reading import MOMENT, period_in
 

@@ -4,9 +4,9 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
-from ..engine.core.json import Json
-from ..engine.learning.scorecard import scorecard
-from ..engine.trading.state.trader import Role
+from ..engine.accounting.trader import Role
+from ..engine.analytics.scorecard import scorecard
+from ..engine.model.json import Json
 from ..runtime import Runtime
 from .action import Action
 from .reading import trader_id
@@ -18,7 +18,9 @@ async def _review(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
-    return await scorecard(runtime.judge, trader_id(runtime, call.data.get("trader", Role.BRAIN)))
+    return await scorecard(
+        runtime.performance, trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    )
 
 
 _TRADER = {probatio.Optional("trader"): cv.string}

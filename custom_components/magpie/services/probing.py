@@ -9,20 +9,20 @@ from homeassistant.core import ServiceCall
 from homeassistant.helpers import config_validation as cv
 import probatio
 
-from ..assembly.entrants import async_find_strategy, models_of
-from ..common.venue import is_live
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
-from ..engine.core.decisions import Sleeve
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
-from ..engine.core.model import Models
+from ..engine.accounting.trader import Role, Trader
+from ..engine.adapters.llm.providers import choice_named
+from ..engine.adapters.sqlite.performance import latest_notes
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
-from ..engine.llm.names import choice_named
-from ..engine.store.learning import latest_notes
-from ..engine.strategies.strategy import Strategy
-from ..engine.trading.state.trader import Role, Trader
+from ..engine.model.decisions import Sleeve
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..engine.model.llm import Models
+from ..engine.model.strategy import Strategy
+from ..helpers import is_live
 from ..runtime import Runtime
+from ..traders import async_find_strategy, models_of
 from .action import Action
 from .reading import trader_id
 
@@ -39,7 +39,7 @@ async def _probe(runtime: Runtime, call: ServiceCall) -> Json:
     strategy = trader.strategy
     if CONF_STRATEGY in asked:
         strategy = await async_find_strategy(runtime.hass, asked[CONF_STRATEGY])
-    elif fault := trader.entrant.fault:
+    elif fault := trader.config.fault:
         raise RefusalError("probe_fault", error=fault.message)
     models = _models(runtime, trader, asked) if strategy.needs_model else None
     prober = Prober(runtime.portfolio, trader, strategy, models, _sleeve(strategy, asked))
@@ -51,7 +51,7 @@ async def _probe(runtime: Runtime, call: ServiceCall) -> Json:
     ]
     verdicts = Counter(result["verdict"] for result in results)
     return {
-        "trader": trader.entrant.name,
+        "trader": trader.config.name,
         **{name: verdicts[name] for name in ("passed", "failed", "no_answer", "not_shown")},
         "results": results,
     }
@@ -67,13 +67,13 @@ def _running_trader(runtime: Runtime, wanted: str) -> Trader:
     key, traders = trader_id(runtime, wanted), runtime.portfolio.traders
     if found := next((trader for trader in traders if trader.id == key), None):
         return found
-    names = ", ".join(trader.entrant.name for trader in traders)
+    names = ", ".join(trader.config.name for trader in traders)
     raise RefusalError("unknown_trader", trader=wanted, traders=names)
 
 
 def _models(runtime: Runtime, trader: Trader, asked: Mapping[str, Any]) -> Models:
     """Return the trader's models or the one named. No fallback may answer in their place."""
-    entry, board = runtime.entry, runtime.switchboard
+    entry, board = runtime.entry, runtime.registry
     arm = entry.subentries.get(trader.id)
     settings: Mapping[str, Any] = arm.data if arm else entry.options
     if CONF_MODEL in asked:
@@ -82,7 +82,7 @@ def _models(runtime: Runtime, trader: Trader, asked: Mapping[str, Any]) -> Model
         if not provider:
             raise RefusalError("model_needed")
         settings = {CONF_PROVIDER: provider, CONF_MODEL: model, CONF_DEEP_MODEL: model}
-    return models_of(board, settings, brain=trader.entrant.role is Role.BRAIN)
+    return models_of(board, settings, brain=trader.config.role is Role.BRAIN)
 
 
 def _sleeve(strategy: Strategy, asked: Mapping[str, Any]) -> Sleeve:

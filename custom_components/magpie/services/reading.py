@@ -10,17 +10,22 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import dt as dt_util
 import probatio
 
-from ..common.permissions import async_require_admin
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
-from ..engine.core.market import pair_named
-from ..engine.core.outcomes import Outcome
-from ..engine.deciders.watcher import ORDER_BOOKS, books_subject
-from ..engine.store.diary import MAX_PAGE, DiaryFilter, attempts_of, diary_rows
-from ..engine.store.periods import Period
-from ..engine.store.watching import note_at
-from ..engine.trading.views.diary import attempt_view, row_view
-from ..engine.trading.views.portfolio import trader_names
+from ..engine.adapters.sqlite.diary import (
+    MAX_PAGE,
+    DiaryFilter,
+    DiaryPeriod,
+    attempts_of,
+    diary_rows,
+    note_at,
+)
+from ..engine.analytics.diary import attempt_view, row_view
+from ..engine.analytics.state import trader_names
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..engine.model.market import pair_named
+from ..engine.model.outcomes import Outcome
+from ..engine.strategies.watcher.decider import ORDER_BOOKS, books_subject
+from ..helpers import async_require_admin
 from ..runtime import Runtime
 from .action import Action
 
@@ -50,9 +55,9 @@ DIARY_FIELDS = {
 }
 
 
-def period_in(request: Mapping[str, Any], now: float = inf) -> Period:
+def period_in(request: Mapping[str, Any], now: float = inf) -> DiaryPeriod:
     """Return the period from `start` to `end`. Refuse one that is empty, or begins after `now`."""
-    period = Period(request.get("start", 0), request.get("end", inf))
+    period = DiaryPeriod(request.get("start", 0), request.get("end", inf))
     if period.start >= min(period.end, now):
         raise RefusalError("empty_period")
     return period

@@ -7,12 +7,12 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..backup import async_back_up
-from ..engine.core import validators
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
-from ..engine.core.money import plain
-from ..engine.trading.views.diary import row_view
-from ..engine.trading.views.portfolio import trader_names
+from ..engine.analytics.diary import row_view
+from ..engine.analytics.state import trader_names
+from ..engine.model import validators
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..engine.model.money import plain
 from ..runtime import Runtime
 from .action import Action
 
@@ -29,7 +29,7 @@ def cash_amount(value: object) -> Decimal:
 
 async def _cycle(runtime: Runtime, call: ServiceCall) -> Json:
     portfolio, sleeve = runtime.portfolio, call.data.get("sleeve")
-    sleeves = dict.fromkeys(name for trader in portfolio.traders[:-1] for name in trader.desks)
+    sleeves = dict.fromkeys(name for trader in portfolio.traders[:-1] for name in trader.schedules)
     if sleeve is not None and sleeve not in sleeves:
         raise RefusalError("unknown_sleeve", sleeve=sleeve, sleeves=", ".join(sleeves))
     rows = await portfolio.cycle(force=call.data["force"], sleeve=sleeve)

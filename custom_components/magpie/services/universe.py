@@ -2,8 +2,8 @@
 
 from homeassistant.core import ServiceCall
 
-from ..engine.core.errors import RefusalError
-from ..engine.core.json import Json
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
 from ..runtime import Runtime
 from .action import Action
 

@@ -12,10 +12,10 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.service import async_get_config_entry
 import probatio
 
-from ..common.errors import user_errors
 from ..const import DOMAIN
-from ..engine.core.json import Json
-from ..engine.learning.scorecard import scorecard
+from ..engine.analytics.scorecard import scorecard
+from ..engine.model.json import Json
+from ..helpers import user_errors
 from ..runtime import Runtime
 from ..services.reading import DIARY_FIELDS, async_diary_page, trader_id
 from .backtests import BACKTEST_COMMANDS
@@ -113,4 +113,4 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await scorecard(runtime.judge, trader_id(runtime, message["trader"]))
+    return await scorecard(runtime.performance, trader_id(runtime, message["trader"]))

@@ -8,15 +8,15 @@ from homeassistant.components.websocket_api import ActiveConnection
 from homeassistant.exceptions import Unauthorized
 import probatio
 
-from ..backtests.requests import REQUEST_FIELDS, async_estimate, async_start
-from ..common.paths import folder
 from ..const import CONF_STRATEGY
-from ..engine.core.json import Json
-from ..engine.core.money import plain
-from ..engine.lab.backtest.shelf import RUN_ID
-from ..engine.strategies.loader import strategy_names
-from ..engine.trading.state.trader import Role
+from ..engine.accounting.trader import Role
+from ..engine.lab.backtest.past_runs import RUN_ID
+from ..engine.model.json import Json
+from ..engine.model.money import plain
+from ..engine.strategies.files import strategy_names
+from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..runtime import Runtime
+from ..storage import folder
 
 MAX_FILES = 500
 
@@ -29,7 +29,7 @@ async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json
         "strategy": runtime.entry.options[CONF_STRATEGY],
         "pairs": setup.pairs,
         "files": await hass.async_add_executor_job(_candle_files, folder(hass, "candles")),
-        "arms": sum(entrant.role is Role.ARM for entrant in setup.entrants),
+        "arms": sum(config.role is Role.ARM for config in setup.configs),
         "currency": setup.currency,
         "stake": plain(setup.stake),
     }

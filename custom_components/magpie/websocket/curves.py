@@ -6,11 +6,18 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from sqlite3 import Connection
 
-from ..engine.core.json import Json
-from ..engine.core.time import DAY
-from ..engine.store.curves import Point, Trade, points_at, sample_times, trades_since, unable_at
-from ..engine.trading.state.roster import profiles
-from ..engine.trading.views.standstill import standstill
+from ..engine.adapters.sqlite.performance import (
+    Point,
+    Trade,
+    points_at,
+    sample_times,
+    trades_since,
+    unable_at,
+)
+from ..engine.analytics.state import standstill
+from ..engine.model.json import Json
+from ..engine.model.time import DAY
+from ..engine.trading.roster import profiles
 from ..runtime import Runtime
 
 POINTS = 240
@@ -26,7 +33,7 @@ async def async_curves(runtime: Runtime, days: int | None) -> Json:
         for trader in portfolio.traders
         if (standing := portfolio.standings.of(trader, portfolio.market.mids))
     }
-    joined = {key: profile["joined"] for key, profile in profiles(portfolio.keeper).items()}
+    joined = {key: profile["joined"] for key, profile in profiles(portfolio.journal).items()}
     start = now - days * DAY if days else 0
     race = await runtime.database.read(_curves, start, now, present, joined, portfolio.brain.id)
     for trader in portfolio.traders:

@@ -15,8 +15,8 @@ from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.dispatcher import async_dispatcher_connect
 
 from ..const import DOMAIN
-from ..engine.core.events import Event
-from ..engine.core.json import Json
+from ..engine.model.events import Event
+from ..engine.model.json import Json
 from ..runtime import MagpieConfigEntry
 
 _BROKEN = (

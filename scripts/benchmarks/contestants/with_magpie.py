@@ -10,14 +10,14 @@ from pathlib import Path
 import sys
 from time import process_time
 
-from custom_components.magpie.engine.core.market import Fees
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.lab.backtest.job import Job
-from custom_components.magpie.engine.lab.backtest.plan import Plan
+from custom_components.magpie.engine.lab.backtest.plan import BacktestPlan
 from custom_components.magpie.engine.lab.backtest.run import Run
 from custom_components.magpie.engine.lab.backtest.sources import from_files
 from custom_components.magpie.engine.lab.candle_files.faults import Hints
-from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.model.market import Fees
+from custom_components.magpie.engine.strategies.files import load_strategy
 
 STRATEGY, OUT = map(Path, sys.argv[1:3])
 FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[3:])]
@@ -25,8 +25,8 @@ FEE = Decimal("0.0025")
 
 recordings = from_files(FILES, "USD", Hints())
 started = process_time()
-brain = Entrant(Role.BRAIN, "Trend", Role.BRAIN, load_strategy(STRATEGY))
-plan = Plan.of(Job([brain], Decimal(10_000), Fees(FEE, FEE), warm_up=False), recordings)
+brain = TraderConfig(Role.BRAIN, "Trend", Role.BRAIN, load_strategy(STRATEGY))
+plan = BacktestPlan.of(Job([brain], Decimal(10_000), Fees(FEE, FEE), warm_up=False), recordings)
 result = asyncio.run(Run(plan, OUT, OUT / "answers.db").complete())["traders"][0]
 seconds = process_time() - started
 print(json.dumps({"warm": seconds, "entries": result["buys"], "final": result["final_equity"]}))

@@ -31,7 +31,7 @@ class Travel:
             "homeassistant.helpers.event.time_tracker_utcnow": self._date,
             "homeassistant.util.dt.utcnow": self._date,
             "homeassistant.util.dt.now": lambda zone=None: dt_util.as_local(self._date()),
-            "custom_components.magpie.engine.core.time.WallClock.sleep": self._sleep,
+            "custom_components.magpie.engine.model.time.WallClock.sleep": self._sleep,
         }
         for target, replacement in replacements.items():
             patch(target, replacement).start()

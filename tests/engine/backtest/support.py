@@ -7,16 +7,16 @@ import json
 from pathlib import Path
 from random import Random
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.core.market import Fees
-from custom_components.magpie.engine.core.time import HOUR
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.lab.backtest.job import Job
-from custom_components.magpie.engine.lab.backtest.plan import Plan
+from custom_components.magpie.engine.lab.backtest.plan import BacktestPlan
 from custom_components.magpie.engine.lab.backtest.run import Run
 from custom_components.magpie.engine.lab.backtest.tape import Recording
 from custom_components.magpie.engine.lab.table import Table
-from custom_components.magpie.engine.strategies.loader import load_strategy
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.model.candles import Candle
+from custom_components.magpie.engine.model.market import Fees
+from custom_components.magpie.engine.model.time import HOUR
+from custom_components.magpie.engine.strategies.files import load_strategy
 
 CASES = Path(__file__).parents[2] / "cases"
 FIRST = int(datetime(2024, 3, 4, tzinfo=UTC).timestamp())
@@ -94,13 +94,18 @@ class Lab:
     def plan(self, strategy, candles, *, interval=HOUR, models=None, arms=(), **job):
         """`candles` are BTC/EUR's, or by pair."""
         strategy = self.strategy(strategy) if isinstance(strategy, str) else strategy
-        entrants = [
-            Entrant("brain", strategy.name, Role.BRAIN, strategy, models),
-            *(Entrant(name, name, Role.ARM, self.strategy(t)) for name, t in dict(arms).items()),
+        configs = [
+            TraderConfig("brain", strategy.name, Role.BRAIN, strategy, models),
+            *(
+                TraderConfig(name, name, Role.ARM, self.strategy(t))
+                for name, t in dict(arms).items()
+            ),
         ]
         by_pair = candles if isinstance(candles, dict) else {"BTC/EUR": candles}
         recordings = {pair: Recording(Table.of(interval, rows)) for pair, rows in by_pair.items()}
-        return Plan.of(Job(entrants, Decimal(1010), **{"fees": ONE_PERCENT, **job}), recordings)
+        return BacktestPlan.of(
+            Job(configs, Decimal(1010), **{"fees": ONE_PERCENT, **job}), recordings
+        )
 
     def prepare(self, *args, send=(), **kwargs):
         self.runs += 1

@@ -7,11 +7,11 @@ import tracemalloc
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.time import DAY, HOUR
 from custom_components.magpie.engine.lab.candle_files import reader
 from custom_components.magpie.engine.lab.candle_files.faults import Hints
 from custom_components.magpie.engine.lab.candle_files.reader import read_candles
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.time import DAY, HOUR
 
 from .support import CASES, walk
 

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 from hypothesis import Phase, given, settings, strategies as st
 import pytest
 
-from custom_components.magpie.engine.core.cadence import Cadence
-from custom_components.magpie.engine.core.model import Answer
-from custom_components.magpie.engine.core.time import HOUR, iso
-from custom_components.magpie.engine.deciders import DECIDERS
+from custom_components.magpie.engine.adapters.llm.client import ModelSet
 from custom_components.magpie.engine.lab.backtest.job import Cap
-from custom_components.magpie.engine.llm.client import ModelSet
+from custom_components.magpie.engine.model.cadence import Cadence
+from custom_components.magpie.engine.model.llm import Answer
+from custom_components.magpie.engine.model.time import HOUR, iso
+from custom_components.magpie.engine.strategies.catalog import DECIDERS
 
 from .support import FIRST, Lab, fitting_answer, read_csv, rule, walk
 

@@ -7,15 +7,14 @@ from types import SimpleNamespace
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.records import Note
-from custom_components.magpie.engine.core.time import DAY, HOUR
+from custom_components.magpie.engine.adapters.llm.pricing import PriceTable
+from custom_components.magpie.engine.adapters.llm.providers import Access
+from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.lab.backtest.job import Cap
-from custom_components.magpie.engine.lab.backtest.shelf import new_run_id, past_runs
-from custom_components.magpie.engine.llm.dialects import Transports
-from custom_components.magpie.engine.llm.prices import PriceTable
-from custom_components.magpie.engine.llm.providers import Access
-from custom_components.magpie.engine.llm.switchboard import Switchboard
+from custom_components.magpie.engine.lab.backtest.past_runs import new_run_id, past_runs
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.records import Note
+from custom_components.magpie.engine.model.time import DAY, HOUR
 from tests.standins.models import answer
 
 from .support import FIRST, fitting_answer, rule, walk
@@ -31,7 +30,7 @@ NEWS = [Note("feed", "coindesk", START - HOUR, [[START - HOUR, "Exchange collaps
 def models(stand_ins, session, clock):
     access = Access("openai_compatible", "", f"{stand_ins.url}/v1")
     prices = PriceTable("openai_compatible@priced 100 100")
-    board = Switchboard([access], Transports(session), clock, prices)
+    board = ProviderRegistry([access], Transports(session), clock, prices)
     return lambda name="priced": board.models("openai_compatible", name)
 
 

@@ -8,13 +8,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.market import Fees
-from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
+from custom_components.magpie.engine.data.candles import roll_up
 from custom_components.magpie.engine.lab.backtest import run as runs
-from custom_components.magpie.engine.lab.backtest.shelf import load_result
+from custom_components.magpie.engine.lab.backtest.past_runs import load_result
 from custom_components.magpie.engine.lab.table import Table
-from custom_components.magpie.engine.market.history import roll_up
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.market import Fees
+from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE
 
 from .support import FIRST, bars, read_csv, rule, walk
 

@@ -3,12 +3,12 @@
 from decimal import Decimal
 from secrets import token_hex
 
-from custom_components.magpie.engine.core.errors import VenueError
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.core.orders import Kind, Order, Side
-from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
-from custom_components.magpie.engine.venues.exchange import VenueSettings
-from custom_components.magpie.engine.venues.kraken import live
+from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from custom_components.magpie.engine.adapters.kraken import account as live
+from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.model.errors import VenueError
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.model.orders import Order, OrderType, Side
 from tests.engine.workbench import ONE_SLEEVE, of
 from tests.standins.models import answer
 
@@ -21,7 +21,7 @@ def order(clock, side="buy", kind="market", volume="0.04", price=2500, funds=101
     """Return an order for ether, which the stand-in bids 2500 for."""
     funds = Decimal(funds if side == "buy" else 0)
     amounts = Decimal(volume), Decimal(price), clock.now(), funds
-    usual = Order(token_hex(16), "brain", "all", "ETH/EUR", Side(side), Kind(kind), *amounts)
+    usual = Order(token_hex(16), "brain", "all", "ETH/EUR", Side(side), OrderType(kind), *amounts)
     return usual._replace(**fields)
 
 

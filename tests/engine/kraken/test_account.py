@@ -4,11 +4,11 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.account import Balance, Key, MovementKind
-from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
-from custom_components.magpie.engine.core.orders import Kind
-from custom_components.magpie.engine.core.outcomes import Cause
-from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
+from custom_components.magpie.engine.model.account import Balance, Key, MovementKind
+from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.model.orders import OrderType
+from custom_components.magpie.engine.model.outcomes import Cause
+from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE
 from tests.standins.kraken import TRADING, Fault
 
 from .support import order, placed, traded
@@ -210,8 +210,8 @@ async def test_a_stop_from_last_week_is_among_todays_closed_orders(venue, accoun
 
     listed = [(o.client_id, o.pair, o.kind, o.price) for o in await account.open_orders("")]
     assert set(listed) == {
-        (stop.client_id, "ETH/EUR", Kind.STOP, 2300),
-        (None, "BTC/EUR", Kind.LIMIT, 100),
+        (stop.client_id, "ETH/EUR", OrderType.STOP, 2300),
+        (None, "BTC/EUR", OrderType.LIMIT, 100),
     }
 
     await clock.sleep(7 * DAY)

@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.outcomes import Cause, Outcome
-from custom_components.magpie.engine.core.time import MINUTE
-from custom_components.magpie.engine.trading.execution.broker import tag
+from custom_components.magpie.engine.execution.gateway import tag
+from custom_components.magpie.engine.model.outcomes import Cause, Outcome
+from custom_components.magpie.engine.model.time import MINUTE
 from tests.engine.workbench import of
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
@@ -22,7 +22,7 @@ async def test_the_id_tells_the_portfolio_and_the_sleeve(bench, kraken):
     portfolio = await bench.open("market")
     await bench.trade("buy")
 
-    assert kraken.orders[0].client_id[:16] == portfolio.broker.portfolio_tag + tag("all")
+    assert kraken.orders[0].client_id[:16] == portfolio.gateway.portfolio_tag + tag("all")
 
 
 async def test_the_fallback_is_sized_from_the_final_fill(bench, kraken):

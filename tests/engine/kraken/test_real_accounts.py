@@ -7,10 +7,10 @@ from uuid import uuid4
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
-from custom_components.magpie.engine.core.outcomes import Cause, Outcome
-from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE
-from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.model.outcomes import Cause, Outcome
+from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE
 from tests.standins.kraken import ORDER_TYPES, TRADING
 
 from .support import order

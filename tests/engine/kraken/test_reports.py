@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError
-from custom_components.magpie.engine.core.market import Fees
-from custom_components.magpie.engine.core.outcomes import Cause, Outcome
+from custom_components.magpie.engine.model.errors import VenueError
+from custom_components.magpie.engine.model.market import Fees
+from custom_components.magpie.engine.model.outcomes import Cause, Outcome
 from tests.standins.kraken import Fault, Market
 
 from .support import order, placed, traded

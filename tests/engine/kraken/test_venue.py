@@ -5,11 +5,11 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
-from custom_components.magpie.engine.core.market import Fees
-from custom_components.magpie.engine.core.orders import Fill
-from custom_components.magpie.engine.core.outcomes import Cause
-from custom_components.magpie.engine.core.time import DAY, MINUTE
+from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.model.market import Fees
+from custom_components.magpie.engine.model.orders import Fill
+from custom_components.magpie.engine.model.outcomes import Cause
+from custom_components.magpie.engine.model.time import DAY, MINUTE
 from tests.standins.kraken import Fault
 
 from .support import eventually, order, placed, seen, traded

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from custom_components.magpie.engine.learning.evidence import PROMISING_AT, Evidence
+from custom_components.magpie.engine.analytics.evidence import PROMISING_AT, Evidence
 
 STEPS_A_YEAR = 4 * 365
 THREE_DAYS = 12

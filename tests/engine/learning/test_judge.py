@@ -6,13 +6,13 @@ from decimal import Decimal
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.model import Attempt
-from custom_components.magpie.engine.core.outcomes import Cause
-from custom_components.magpie.engine.core.records import Transcript
-from custom_components.magpie.engine.core.time import DAY, HOUR, MINUTE, iso
-from custom_components.magpie.engine.deciders.fault import Fault
-from custom_components.magpie.engine.learning.evidence import Evidence
-from custom_components.magpie.engine.store.reads import valuation_at
+from custom_components.magpie.engine.adapters.sqlite.reads import valuation_at
+from custom_components.magpie.engine.analytics.evidence import Evidence
+from custom_components.magpie.engine.model.llm import Attempt
+from custom_components.magpie.engine.model.outcomes import Cause
+from custom_components.magpie.engine.model.records import Transcript
+from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE, iso
+from custom_components.magpie.engine.strategies.base import Fault
 from tests.engine.workbench import ONE_SLEEVE, START
 from tests.standins.models import answer
 
@@ -76,15 +76,15 @@ async def test_changing_a_trader_starts_a_new_record(race, strategy, anew):
 async def test_a_new_model_starts_a_record_and_a_missing_provider_does_not(race):
     await race.open()
     await race.run(DAY)
-    brain = race.portfolio.brain.entrant
+    brain = race.portfolio.brain.config
     fault = Fault("fast", Cause.NO_PROVIDER, "Gone.")
-    await race.open(entrants=[replace(brain, models=None, fault=fault)])
+    await race.open(configs=[replace(brain, models=None, fault=fault)])
     await race.open()
     assert (await race.card())["evidence"]["steps"] == 4
 
     race.clock.time += MINUTE
     models = replace(brain.models, fast=brain.models.named("newer"))
-    await race.open(entrants=[replace(brain, models=models)])
+    await race.open(configs=[replace(brain, models=models)])
     assert (await race.card())["evidence"]["steps"] == 0
     assert (race.row()["model"], race.row()["since"]) == ("newer", iso(race.clock.time))
     assert race.row("hodler")["return_pct"] == 0
@@ -123,12 +123,12 @@ async def test_a_call_waits_for_the_archive_and_is_given_up_if_that_lacks_its_co
     await race.open()
     await race.portfolio.cycle()
     race.clock.time += 5 * DAY
-    await race.judge.update()
+    await race.performance.update()
     grades = (await race.card())["grades"]
     assert (grades["count"], grades["ungraded"]) == (0, 0)
     race.portfolio.market.track(["ETH/EUR"], ())
     await race.portfolio.market.archive()
-    await race.judge.update()
+    await race.performance.update()
     grades = (await race.card())["grades"]
     assert (grades["count"], grades["ungraded"]) == (0, 1)
 
@@ -199,10 +199,10 @@ async def test_ai_cost_comes_off_the_return(race, rate, calls, expected):
         Attempt(int(START), 1, "provider", "fast", "", "", "", cause, cost_usd=usd and Decimal(usd))
         for usd, cause in calls
     ]
-    await race.portfolio.keeper.write(
+    await race.portfolio.journal.write(
         Transcript("brain", attempts), Transcript("brain", attempts, purpose="probe")
     )
-    await race.judge.update()
+    await race.performance.update()
     row = race.row()
     assert (row["return_after_ai_pct"], row["ai_cost"], row["ai_cost_estimated"]) == expected
 
@@ -212,8 +212,8 @@ async def test_a_call_made_with_no_money_left_does_not_cost_the_whole_return(rac
     await race.portfolio.funding.release(Decimal(300))
     race.portfolio.market.dollar_rate = Decimal(1)
     attempt = Attempt(int(START), 1, "provider", "deep", "", "", "", cost_usd=Decimal("0.01"))
-    await race.portfolio.keeper.write(Transcript("brain", [attempt], purpose="review"))
-    await race.judge.update()
+    await race.portfolio.journal.write(Transcript("brain", [attempt], purpose="review"))
+    await race.performance.update()
     assert (race.row()["return_after_ai_pct"], race.row()["ai_cost"]) == (0, "0.01")
 
 

@@ -7,8 +7,8 @@ import json
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.time import DAY, HOUR
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.time import DAY, HOUR
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.models import answer
 

@@ -4,12 +4,16 @@ from decimal import Decimal
 
 from hypothesis import given, strategies as st
 
-from custom_components.magpie.engine.books.books import Books
-from custom_components.magpie.engine.books.flows import regroup_entry, shrink_entry, top_up_entry
-from custom_components.magpie.engine.books.round_trips import OpenLots, TripTotals
-from custom_components.magpie.engine.books.trades import fill_entry
-from custom_components.magpie.engine.core.orders import Fill, Kind, Order, Side
-from custom_components.magpie.engine.learning.scorecard import trips_view
+from custom_components.magpie.engine.accounting.books import Books
+from custom_components.magpie.engine.accounting.entries import (
+    fill_entry,
+    regroup_entry,
+    shrink_entry,
+    top_up_entry,
+)
+from custom_components.magpie.engine.accounting.round_trips import OpenLots, TripTotals
+from custom_components.magpie.engine.analytics.scorecard import trips_view
+from custom_components.magpie.engine.model.orders import Fill, Order, OrderType, Side
 
 BTC = "BTC/EUR"
 MIDS = {BTC: Decimal(100)}
@@ -30,7 +34,7 @@ class Ledger:
 
     def trade(self, time, side, volume, cost, fee=0, sleeve="a"):
         fill = Fill(Decimal(volume), Decimal(cost), Decimal(fee))
-        order = Order("", "brain", sleeve, BTC, Side(side), Kind.MARKET, 0, 0, time, fill=fill)
+        order = Order("", "brain", sleeve, BTC, Side(side), OrderType.MARKET, 0, 0, time, fill=fill)
         self.post(fill_entry(self.books, order, time))
 
 

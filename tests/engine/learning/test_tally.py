@@ -1,12 +1,12 @@
 """Which slots count as answered."""
 
-from custom_components.magpie.engine.core.outcomes import Cause, Outcome
-from custom_components.magpie.engine.core.records import Row
-from custom_components.magpie.engine.learning.tally import Tally
+from custom_components.magpie.engine.analytics.track_record import WindowTotals
+from custom_components.magpie.engine.model.outcomes import Cause, Outcome
+from custom_components.magpie.engine.model.records import DiaryRow
 
 
 def test_a_price_outage_is_neither_answered_nor_unanswered():
-    tally = Tally()
+    tally = WindowTotals()
 
     for slot, tries, cause in [
         (1, 1, Cause.MALFORMED),
@@ -18,6 +18,8 @@ def test_a_price_outage_is_neither_answered_nor_unanswered():
         (4, 3, None),
     ]:
         outcome = Outcome.FAILED if cause else Outcome.HELD
-        tally.hear(Row(slot * 10 + tries, slot, "brain", "all", slot, outcome, cause, tries=tries))
+        tally.hear(
+            DiaryRow(slot * 10 + tries, slot, "brain", "all", slot, outcome, cause, tries=tries)
+        )
 
     assert (tally.answered, tally.unanswered) == (2, 1)

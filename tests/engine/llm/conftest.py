@@ -1,11 +1,10 @@
-"""A switchboard with every provider, as a script without Home Assistant would open it."""
+"""A registry with every provider, as a script without Home Assistant would open it."""
 
 import httpx
 import pytest
 
-from custom_components.magpie.engine.llm.dialects import Transports
-from custom_components.magpie.engine.llm.providers import PROVIDERS, Access, Api
-from custom_components.magpie.engine.llm.switchboard import Switchboard
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS, Access, Api
+from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 
 from .support import KEY
 
@@ -20,6 +19,6 @@ async def connect(stand_ins, session, clock):
                 for name, known in PROVIDERS.items()
             ]
             accesses.append(Access("openai", KEY, api=Api.RESPONSES, name="responses"))
-            return Switchboard(accesses, Transports(session, lambda: http), clock, **options)
+            return ProviderRegistry(accesses, Transports(session, lambda: http), clock, **options)
 
         yield connect

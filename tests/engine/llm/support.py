@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from custom_components.magpie.engine.deciders.llm import decision_question
+from custom_components.magpie.engine.strategies.llm import decision_question
 
 KEY = "planted-key-5f2c9a71"
 QUESTION = decision_question("Markets are calm.", ["BTC/EUR"])

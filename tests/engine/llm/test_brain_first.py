@@ -6,13 +6,12 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.records import PORTFOLIO, Transcript
-from custom_components.magpie.engine.llm.budget import Budget
-from custom_components.magpie.engine.llm.cost import Cost
-from custom_components.magpie.engine.llm.names import Choice
-from custom_components.magpie.engine.llm.prices import PriceTable
-from custom_components.magpie.engine.store.costs import cost_between, costs_since
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.llm.budget import Budget
+from custom_components.magpie.engine.adapters.llm.pricing import Cost, PriceTable
+from custom_components.magpie.engine.adapters.llm.providers import Choice
+from custom_components.magpie.engine.adapters.sqlite.performance import cost_between, costs_since
+from custom_components.magpie.engine.model.records import PORTFOLIO, Transcript
 from tests.standins.models import answer, chat_reply
 
 from ..workbench import ONE_SLEEVE, endings, of
@@ -30,12 +29,12 @@ def asked(stand_ins):
     return models
 
 
-def entrants(workbench, board, strategy, *arms):
+def configs(workbench, board, strategy, *arms):
     rules = workbench.strategy(strategy)
-    brain = Entrant(
+    brain = TraderConfig(
         "brain", "brain", Role.BRAIN, rules, board.models("openai", "brain", brain=True)
     )
-    return [brain, *(Entrant(a, a, Role.ARM, rules, board.models("openai", a)) for a in arms)]
+    return [brain, *(TraderConfig(a, a, Role.ARM, rules, board.models("openai", a)) for a in arms)]
 
 
 async def test_all_27_questions_are_out_before_any_is_answered(workbench, connect, stand_ins):
@@ -46,9 +45,9 @@ async def test_all_27_questions_are_out_before_any_is_answered(workbench, connec
         return answer()
 
     stand_ins.models.reply = reply
-    field = entrants(workbench, connect(), AT_MARKET, *"abcdefgh")
+    field = configs(workbench, connect(), AT_MARKET, *"abcdefgh")
 
-    rows = await (await workbench.open(entrants=field)).cycle()
+    rows = await (await workbench.open(configs=field)).cycle()
 
     assert sum(row.outcome == "held" for row in rows) == 27
     prompts = {(asked.system, asked.user) for asked in stand_ins.models.asked}
@@ -66,14 +65,14 @@ async def test_the_brain_trades_while_an_arm_hangs(workbench, connect, stand_ins
         return answer("buy", "BTC/EUR", 0.2)
 
     stand_ins.models.reply = reply
-    field = entrants(workbench, connect(places), ONE_SLEEVE + AT_MARKET, "arm")
-    portfolio = await workbench.open(entrants=field)
+    field = configs(workbench, connect(places), ONE_SLEEVE + AT_MARKET, "arm")
+    portfolio = await workbench.open(configs=field)
     rested = asyncio.Event()
     portfolio.events.listen(lambda row: getattr(row, "trader", "") == "brain" and rested.set())
 
     first = asyncio.create_task(portfolio.cycle())
     await asyncio.gather(hanging.wait(), rested.wait())
-    while portfolio.brain.desks["all"].turn:  # noqa: ASYNC110
+    while portfolio.brain.schedules["all"].turn:  # noqa: ASYNC110
         await asyncio.sleep(0)
     # The arm now holds the only place, if there is only one.
     clock.time += 6 * 3600
@@ -132,9 +131,9 @@ def chained(connect):
 
 async def test_the_diary_names_the_fallback_that_answered(workbench, chained, stand_ins):
     stand_ins.models.script.extend([replying(503, ""), replying(503, ""), replying(401, "")])
-    brain = Entrant("brain", "brain", Role.BRAIN, workbench.strategy(ONE_SLEEVE), chained)
+    brain = TraderConfig("brain", "brain", Role.BRAIN, workbench.strategy(ONE_SLEEVE), chained)
 
-    (row,) = of(await (await workbench.open(entrants=[brain])).cycle())
+    (row,) = of(await (await workbench.open(configs=[brain])).cycle())
 
     assert (row.outcome, row.model) == ("held", "third")
     assert asked(stand_ins) == ["first", "first", "second", "third"]
@@ -173,8 +172,8 @@ async def test_the_budget_stops_the_arms_then_the_brain_until_next_month(
     stand_ins.models.reply = replying(200, chat_reply(answer(), cost=2))
     budget = Budget(Decimal(10), clock, UTC, {}, {})
     board = connect(budget=budget, prices=PriceTable("openai@free 0 0"))
-    portfolio = await workbench.open(entrants=entrants(workbench, board, ONE_SLEEVE, "arm"))
-    portfolio.keeper.on_transcript = budget.count
+    portfolio = await workbench.open(configs=configs(workbench, board, ONE_SLEEVE, "arm"))
+    portfolio.journal.on_transcript = budget.count
     held, stopped = [("held", None)], [("failed", "budget")]
 
     cycles = [await portfolio.cycle(force=True) for _ in range(4)]
@@ -203,8 +202,8 @@ def test_arms_leave_the_brain_what_it_needs_for_the_rest_of_the_month(clock):
 
 async def test_what_is_counted_is_what_a_restart_reads_back(workbench, connect, stand_ins, clock):
     budget, board = Budget(Decimal(10), clock, UTC, {}, {}), connect()
-    keeper = (await workbench.open()).keeper
-    keeper.on_transcript = budget.count
+    journal = (await workbench.open()).journal
+    journal.on_transcript = budget.count
     stand_ins.models.script.append(LIMITED)
 
     for trader, model, purpose in [
@@ -215,7 +214,7 @@ async def test_what_is_counted_is_what_a_restart_reads_back(workbench, connect, 
         ("unpriced", "unheard-of", "decision"),
     ]:
         attempts = (await board.model(model, "openai").ask(QUESTION)).attempts
-        await keeper.write(Transcript(trader, attempts, purpose=purpose))
+        await journal.write(Transcript(trader, attempts, purpose=purpose))
 
     assert budget.total.pop("refused") == Cost()
     assert budget.total["unpriced"].usd is None

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from custom_components.magpie.engine.llm.providers import Provider
+from custom_components.magpie.engine.adapters.llm.providers import Provider
 from tests.standins.models import (
     answer,
     chat_reply,

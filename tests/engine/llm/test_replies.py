@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from custom_components.magpie.engine.core.model import Question
-from custom_components.magpie.engine.llm.providers import PROVIDERS
-from custom_components.magpie.engine.llm.wire import MAX_REPLY_BYTES
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
+from custom_components.magpie.engine.adapters.llm.wire import MAX_REPLY_BYTES
+from custom_components.magpie.engine.model.llm import Question
 from tests.standins.models import answer, chat_reply, gemini_reply, messages_reply
 
 from ..workbench import ONE_SLEEVE, of

@@ -7,14 +7,11 @@ import json
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.deciders import DECIDERS
-from custom_components.magpie.engine.llm.cost import Cost, estimate_cost
-from custom_components.magpie.engine.llm.dialects import list_models
-from custom_components.magpie.engine.llm.names import identity
-from custom_components.magpie.engine.llm.prices import PriceTable
-from custom_components.magpie.engine.llm.providers import PROVIDERS, Access
-from custom_components.magpie.engine.strategies.expense import expected_cost
+from custom_components.magpie.engine.adapters.llm.pricing import Cost, PriceTable, estimate_cost
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS, Access, identity
+from custom_components.magpie.engine.adapters.llm.registry import list_models
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.strategies.catalog import DECIDERS, expected_cost
 from tests.standins.models import (
     answer,
     chat_reply,

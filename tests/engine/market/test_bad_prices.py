@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
+from custom_components.magpie.engine.analytics.state import portfolio_view
 from tests.standins.models import answer
 
 from ..workbench import START, endings, problems

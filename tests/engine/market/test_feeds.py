@@ -8,13 +8,13 @@ from aiohttp.http import SERVER_SOFTWARE
 import probatio
 import pytest
 
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES
-from custom_components.magpie.engine.market.feeds import funding, live, open_feeds
-from custom_components.magpie.engine.market.feeds.catalog import FEEDS, feed_list
-from custom_components.magpie.engine.market.feeds.stored import NOTE_KIND, RecordedFeeds
-from custom_components.magpie.engine.strategies.loader import StrategyError
-from custom_components.magpie.engine.trading.watch.feed_watch import FeedWatch
-from custom_components.magpie.engine.venues.kraken.prices import KrakenPrices
+from custom_components.magpie.engine.adapters.kraken.public import KrakenPrices
+from custom_components.magpie.engine.data.feeds import funding, live, open_feeds
+from custom_components.magpie.engine.data.feeds.catalog import FEEDS, feed_list
+from custom_components.magpie.engine.data.feeds.monitor import FeedMonitor
+from custom_components.magpie.engine.data.feeds.stored import NOTE_KIND, RecordedFeeds
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.strategies.files import StrategyError
 from tests.engine.workbench import problems
 
 from ..workbench import START, of
@@ -65,7 +65,7 @@ async def titles(feeds, name="coindesk", pairs=BASE):
 
 async def watched(workbench, strategy):
     portfolio = await workbench.open(AT_MARKET + strategy)
-    return portfolio, FeedWatch(portfolio.keeper, portfolio.market.feeds, portfolio.traders)
+    return portfolio, FeedMonitor(portfolio.journal, portfolio.market.feeds, portfolio.traders)
 
 
 @pytest.mark.parametrize("name", OUTSIDE)

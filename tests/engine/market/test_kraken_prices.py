@@ -8,10 +8,10 @@ from types import SimpleNamespace
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError
-from custom_components.magpie.engine.core.market import KRAKEN_ENTRY_FEES, Quote
-from custom_components.magpie.engine.market.feeds import live, open_feeds
-from custom_components.magpie.engine.venues.kraken.prices import KrakenPrices
+from custom_components.magpie.engine.adapters.kraken.public import KrakenPrices
+from custom_components.magpie.engine.data.feeds import live, open_feeds
+from custom_components.magpie.engine.model.errors import VenueError
+from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES, Quote
 from tests.standins.server import serve
 
 LISTED = {"wsname": "XBT/EUR", "altname": "XBTEUR", "base": "XXBT", "quote": "ZEUR"}

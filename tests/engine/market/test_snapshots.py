@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.market.history import roll_up
-from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
+from custom_components.magpie.engine.analytics.state import portfolio_view
+from custom_components.magpie.engine.data.candles import roll_up
+from custom_components.magpie.engine.model.candles import Candle
 from tests.engine.workbench import problems
 from tests.standins.models import answer
 

@@ -5,13 +5,13 @@ from random import Random
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.events import Activity
-from custom_components.magpie.engine.market import coingecko
-from custom_components.magpie.engine.market.web import Web
-from custom_components.magpie.engine.trading.coins.top_coins import Dynamic
-from custom_components.magpie.engine.trading.coins.universe import Additions
-from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
+from custom_components.magpie.engine.analytics.state import portfolio_view
+from custom_components.magpie.engine.data import ranking as coingecko
+from custom_components.magpie.engine.data.ranking import Dynamic
+from custom_components.magpie.engine.data.universe import Additions
+from custom_components.magpie.engine.data.web import Web
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.events import Activity
 from tests.engine.workbench import problems
 from tests.standins.models import answer
 

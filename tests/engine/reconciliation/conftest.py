@@ -5,13 +5,16 @@ import shutil
 
 import pytest
 
-from custom_components.magpie.engine.core.records import State
-from custom_components.magpie.engine.reconciliation.reconciler import Reconciler
-from custom_components.magpie.engine.reconciliation.tally import OVERLAP, Tally
-from custom_components.magpie.engine.store.copies import RESTORED_AT, write_copy
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.store.reads import entries
-from custom_components.magpie.engine.trading.execution.broker import TAG
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.files import RESTORED_AT, write_copy
+from custom_components.magpie.engine.adapters.sqlite.reads import entries
+from custom_components.magpie.engine.execution.gateway import TAG
+from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.execution.reconciliation.statement import (
+    OVERLAP,
+    OwnerBalances,
+)
+from custom_components.magpie.engine.model.records import State
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import ONE_SLEEVE, START, of
 from tests.standins.models import answer
@@ -57,12 +60,12 @@ class Live:
 
     async def mark_restored(self):
         """Do what the host does on finding that its database is a copy."""
-        await self.portfolio.keeper.write(State("", RESTORED_AT, self.clock.now()))
+        await self.portfolio.journal.write(State("", RESTORED_AT, self.clock.now()))
 
     async def lose_database(self):
         """Leave what a rebuild starts from."""
-        state = self.portfolio.keeper.state
-        records = State("", TAG, state[""][TAG]), Tally(START - OVERLAP).record
+        state = self.portfolio.journal.state
+        records = State("", TAG, state[""][TAG]), OwnerBalances(START - OVERLAP).record
         await self.workbench.resources.aclose()
         self.workbench.database.path.unlink()
         database = await Database.open(self.workbench.database.path)

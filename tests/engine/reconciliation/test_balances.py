@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError, VenueError
-from custom_components.magpie.engine.trading.liquidation import liquidate
+from custom_components.magpie.engine.execution.forced_sales import liquidate
+from custom_components.magpie.engine.model.errors import RefusalError, VenueError
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.kraken import Fault
 
@@ -262,12 +262,12 @@ async def test_a_quiet_watch_costs_one_call_and_no_write(live):
     await live.start()
     await live.decide("buy")
     await live.reconciler.reconcile()
-    calls, tally = len(live.kraken.private.calls), live.portfolio.keeper.state[""]["tally"]
+    calls, tally = len(live.kraken.private.calls), live.portfolio.journal.state[""]["tally"]
 
     await live.watch()
 
     assert [call.name for call in live.kraken.private.calls[calls:]] == ["BalanceEx"]
-    assert live.portfolio.keeper.state[""]["tally"] is tally
+    assert live.portfolio.journal.state[""]["tally"] is tally
 
 
 async def test_a_key_that_can_withdraw_halts_the_next_start(live):
@@ -437,7 +437,7 @@ async def test_an_arms_order_does_not_hold_up_a_withdrawal(live):
 
     arm.venue.place = slow_place
     buying = asyncio.create_task(live.decide("buy"))
-    while not live.books.buys or live.portfolio.brain.tickets:  # noqa: ASYNC110 - it has no event
+    while not live.books.buys or live.portfolio.brain.parent_orders:  # noqa: ASYNC110 - it has no event
         await asyncio.sleep(0)
     try:
         await live.portfolio.funding.release(Decimal(100))

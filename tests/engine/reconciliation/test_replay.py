@@ -5,10 +5,10 @@ from math import inf
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import JournalError, RefusalError
-from custom_components.magpie.engine.store.exports import EXPORTS, Selection
-from custom_components.magpie.engine.trading.liquidation import liquidate
-from custom_components.magpie.engine.trading.views.portfolio import portfolio_view
+from custom_components.magpie.engine.adapters.sqlite.exports import EXPORTS, Selection
+from custom_components.magpie.engine.analytics.state import portfolio_view
+from custom_components.magpie.engine.execution.forced_sales import liquidate
+from custom_components.magpie.engine.model.errors import JournalError, RefusalError
 from tests.engine.kraken.support import open_live, order
 from tests.engine.workbench import START
 
@@ -135,7 +135,7 @@ async def test_a_stop_that_was_raised_after_the_backup_keeps_its_level(live):
 async def test_a_second_copy_halts_this_one_before_its_order_leaves(live):
     await live.start()
     other = open_live(live.clock, live.kraken.key, live.kraken.secret)
-    client_id = live.portfolio.broker.new_client_id("all")
+    client_id = live.portfolio.gateway.new_client_id("all")
     await other.brain.place(order(live.clock, kind="limit", price=2400, client_id=client_id))
     await other.close()
     await live.clock.sleep(60)
@@ -162,7 +162,7 @@ async def test_coins_that_both_copies_sold_show_as_a_difference(live):
     await live.decide("buy")
     await live.decide("sell", fraction=1)
     other = open_live(live.clock, live.kraken.key, live.kraken.secret)
-    client_id = live.portfolio.broker.new_client_id("gone")
+    client_id = live.portfolio.gateway.new_client_id("gone")
     await other.brain.place(order(live.clock, "sell", client_id=client_id))
     await other.close()
     cash = live.books.cash

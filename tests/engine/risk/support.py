@@ -6,23 +6,23 @@ from decimal import Decimal
 
 import yaml
 
-from custom_components.magpie.engine.core.candles import Candle
-from custom_components.magpie.engine.core.decisions import Proposal, hold, propose
-from custom_components.magpie.engine.core.market import (
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.exchange import Exchange
+from custom_components.magpie.engine.adapters.memory import MemoryJournal
+from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue, PaperVenue
+from custom_components.magpie.engine.model.candles import Candle
+from custom_components.magpie.engine.model.decisions import Proposal, hold, propose
+from custom_components.magpie.engine.model.market import (
     KRAKEN_ENTRY_FEES,
     Level,
     Listing,
     OrderBook,
     Quote,
 )
-from custom_components.magpie.engine.core.orders import Side
-from custom_components.magpie.engine.core.time import HOUR, ManualClock
-from custom_components.magpie.engine.store.batch import Batch
+from custom_components.magpie.engine.model.orders import Side
+from custom_components.magpie.engine.model.time import HOUR, ManualClock
 from custom_components.magpie.engine.strategies.schema import validate
-from custom_components.magpie.engine.trading.portfolio import Portfolio, Setup
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
-from custom_components.magpie.engine.venues.exchange import Exchange
-from custom_components.magpie.engine.venues.paper import InstantVenue, PaperVenue
+from custom_components.magpie.engine.trading.loop import Portfolio, Setup
 
 from ..workbench import START
 
@@ -52,9 +52,9 @@ class Dictated:
         self.next = defaultdict(tuple)
         self.asked = []
 
-    async def decide(self, situation):
-        self.asked.append(situation)
-        proposals = self.next.pop(situation.sleeve.name, ())
+    async def decide(self, context):
+        self.asked.append(context)
+        proposals = self.next.pop(context.sleeve.name, ())
         return propose(*proposals) if proposals else hold("Waiting.")
 
 
@@ -120,16 +120,16 @@ class Replay:
             "orders": "market",
             "risk": yaml.safe_load(risk) if isinstance(risk, str) else risk,
         }
-        brain = Entrant("brain", "Brain", Role.BRAIN, validate(document | keys))
+        brain = TraderConfig("brain", "Brain", Role.BRAIN, validate(document | keys))
         exchange = Exchange(self.tape, InstantVenue(self.tape, self.clock), self.venue)
-        self.journal = journal or Batch()
+        self.journal = journal or MemoryJournal()
         self.portfolio = await Portfolio.open(
             Setup(
                 currency="EUR",
                 stake=Decimal(1000),
                 pairs=PAIRS,
                 zone=UTC,
-                entrants=[brain],
+                configs=[brain],
                 exchange=exchange,
                 feeds=self.tape,
                 journal=self.journal,

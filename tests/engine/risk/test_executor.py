@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import JournalError
-from custom_components.magpie.engine.core.orders import Fill, Report
-from custom_components.magpie.engine.core.outcomes import Origin
+from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.orders import Fill, OrderStatusReport
+from custom_components.magpie.engine.model.outcomes import Origin
 from tests.standins.kraken import Fault
 
 from ..workbench import endings
@@ -22,7 +22,7 @@ async def resting(floor, *proposals):
     waiting, go, sleep = asyncio.Event(), asyncio.Event(), floor.clock.sleep
 
     async def paused(seconds):
-        if any(ticket.order and ticket.order.venue_id for ticket in floor.brain.tickets):
+        if any(parent.order and parent.order.venue_id for parent in floor.brain.parent_orders):
             waiting.set()
             await go.wait()
         await sleep(seconds)
@@ -59,7 +59,7 @@ async def test_a_buy_as_the_price_moves(floor, style, price, ending, fee):
     assert (row.outcome, row.cause) == ending
     assert (row.fill and round(row.fill.fee / row.fill.cost, 4)) == fee
     assert floor.brain.books.cash == 300 - sum(row.fill[1:] if row.fill else ())
-    assert floor.brain.tickets == floor.kraken.open_orders == []
+    assert floor.brain.parent_orders == floor.kraken.open_orders == []
 
 
 @pytest.mark.parametrize(("price", "fee"), [(2501, MAKER), (2000, TAKER)])
@@ -87,14 +87,14 @@ async def test_what_happens_while_the_decider_thinks_stops_the_order(floor, even
     portfolio = await floor.open()
     decide = floor.brain.decider.decide
 
-    async def slowly(situation):
+    async def slowly(context):
         floor.clock.time += 60
         floor.ether.price = 2560 if event == "jump" else 2500
         floor.kraken.public.down = event == "outage"
         if event == "halt":
             await portfolio.halt.engage()
-        portfolio.broker.closing = event == "shutdown"
-        return await decide(situation)
+        portfolio.gateway.closing = event == "shutdown"
+        return await decide(context)
 
     floor.brain.decider.decide = slowly
 
@@ -186,7 +186,7 @@ async def test_a_crash_while_a_limit_rests_loses_no_fill_and_sends_nothing_again
     (row,) = await floor.workbench.diary()
     assert (row.outcome, row.cause) == ("traded" if floor.live else "unfilled", "interrupted")
     assert floor.stops == ([(Decimal("0.04"), 2000)] if floor.live else [])
-    assert floor.brain.tickets == []
+    assert floor.brain.parent_orders == []
 
 
 async def test_an_unknown_order_blocks_its_sleeve_until_the_venue_answers(live):
@@ -210,7 +210,7 @@ async def test_a_sale_without_a_decision(floor):
     await portfolio.halt.engage()
 
     async def sale(origin, **rest):
-        row = await portfolio.executor.sell(floor.brain, "all", ETH, origin, "Because.", **rest)
+        row = await portfolio.execution.sell(floor.brain, "all", ETH, origin, "Because.", **rest)
         return row.outcome, row.cause
 
     assert await sale(Origin.FORCED_SALE) == ("blocked", "halted")
@@ -254,7 +254,7 @@ async def test_a_buy_settled_above_the_cash_is_booked_and_shown(sleeves, source,
     replay = await on_odd_venue(sleeves=sleeves)
     cash = replay.brain.books["all"].cash
     fill = Fill(cash / 100, cash, Decimal(2))
-    replay.venue.twist = lambda report: Report(report.venue_id, True, fill)
+    replay.venue.twist = lambda report: OrderStatusReport(report.venue_id, True, fill)
 
     (row,) = await replay.ask(buy())
 
@@ -268,7 +268,7 @@ async def test_a_sale_settled_above_the_holding_books_the_sleeves_part():
     replay = await on_odd_venue()
     await replay.ask(buy(BTC, 0.504))
     fill = Fill(Decimal(10), Decimal(1000), Decimal(8))
-    replay.venue.twist = lambda report: Report(report.venue_id, True, fill)
+    replay.venue.twist = lambda report: OrderStatusReport(report.venue_id, True, fill)
 
     (row,) = await replay.ask(sell())
 
@@ -276,7 +276,7 @@ async def test_a_sale_settled_above_the_holding_books_the_sleeves_part():
     assert row.message == "The venue sold 5 more than the sleeve held."
 
 
-async def test_an_error_in_one_ticket_stops_neither_the_cycle_nor_the_watch():
+async def test_an_error_in_one_parent_stops_neither_the_cycle_nor_the_watch():
     replay = await on_odd_venue("{stop_loss: {type: model}}")
     chores = []
 
@@ -321,7 +321,7 @@ async def test_a_disk_that_fills_at_any_write_ends_in_true_books(live, writes):
     signed = (o.filled if o.side == "buy" else -o.filled for o in live.kraken.orders)
     assert live.held() == sum(signed)
     assert live.stops == ([(live.held(), 2300)] if live.held() else [])
-    assert (live.brain.tickets, "unprotected" in kinds(live.portfolio)) == ([], False)
+    assert (live.brain.parent_orders, "unprotected" in kinds(live.portfolio)) == ([], False)
 
 
 @pytest.mark.parametrize("proposal", [buy(ETH), sell(ETH)])

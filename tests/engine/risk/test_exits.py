@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from custom_components.magpie.engine.store.database import Database
+from custom_components.magpie.engine.adapters.sqlite.database import Database
 
 from ..workbench import ONE_SLEEVE
 from .support import BTC, ETH, Replay, buy, sell

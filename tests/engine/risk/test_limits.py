@@ -6,11 +6,11 @@ from decimal import Decimal
 from hypothesis import given, settings, strategies as st
 import pytest
 
-from custom_components.magpie.engine.core.ledger import Entry
-from custom_components.magpie.engine.core.market import Reading
-from custom_components.magpie.engine.core.time import DAY, HOUR
-from custom_components.magpie.engine.store.database import Database
-from custom_components.magpie.engine.strategies.loader import PRESETS, find_strategy
+from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.model.ledger import Entry
+from custom_components.magpie.engine.model.market import Reading
+from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.strategies.files import PRESETS, find_strategy
 
 from ..workbench import endings
 from .support import BTC, ETH, LISTING, PAIRS, SOL, Replay, buy, kinds, sell
@@ -166,7 +166,7 @@ async def test_the_breaker_ignores_cash_flows_and_stays_tripped_until_it_is_rese
     assert endings(rows) == [("blocked", "drawdown_breaker"), ("traded", None)]
 
     await replay.bar(100)
-    await replay.portfolio.sentry.breakers.reset("brain")
+    await replay.portfolio.monitor.breakers.reset("brain")
     assert endings(await replay.ask(buy())) == [("traded", None)]
     await replay.bar(85)
     assert kinds(replay.portfolio) == []
@@ -174,7 +174,7 @@ async def test_the_breaker_ignores_cash_flows_and_stays_tripped_until_it_is_rese
     assert kinds(replay.portfolio) == ["drawdown_breaker"]
 
     await (await replay.open({}, journal=database)).portfolio.watch()
-    assert "breaker" not in replay.portfolio.keeper.state["brain"]
+    assert "breaker" not in replay.portfolio.journal.state["brain"]
     await database.close()
 
 

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from custom_components.magpie.engine.core.policy import NO_POLICY, Policy
-from custom_components.magpie.engine.strategies.loader import StrategyError, load_strategy
+from custom_components.magpie.engine.model.policy import NO_POLICY, Policy
+from custom_components.magpie.engine.strategies.files import StrategyError, load_strategy
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from custom_components.magpie.engine.core.outcomes import Cause
-from custom_components.magpie.engine.core.time import DAY
+from custom_components.magpie.engine.model.outcomes import Cause
+from custom_components.magpie.engine.model.time import DAY
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
 
@@ -126,7 +126,7 @@ async def test_switching_stops_on_and_off_follows_what_is_held(floor):
     await floor.open()
     await floor.watch()
     assert (floor.stops, kinds(floor.portfolio)) == ([], [])
-    assert "plans" not in floor.portfolio.keeper.state["brain"]
+    assert "plans" not in floor.portfolio.journal.state["brain"]
 
 
 @pytest.mark.parametrize(("price", "left"), [(2500, True), (2250, False)])
@@ -275,7 +275,7 @@ async def test_a_stop_found_at_the_venue_is_taken_over_at_its_level(live):
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
     found = await placed(live.brain.venue, order(live.clock, "sell", "stop", live.held(), 2400))
-    await portfolio.keeper.write(found._replace(price=LEVEL))
+    await portfolio.journal.write(found._replace(price=LEVEL))
 
     portfolio.stops.adopt(live.brain, found)
     await live.watch()
@@ -319,12 +319,12 @@ async def test_a_stop_that_is_booked_during_a_decision_does_not_make_its_slot_ru
     await replay.ask(buy(fraction=0.5))
     booking = []
 
-    async def decide_while_the_stop_waits_for_the_books(situation):
-        await portfolio.keeper.lock.acquire()
+    async def decide_while_the_stop_waits_for_the_books(context):
+        await portfolio.journal.lock.acquire()
         replay.tape.advance({BTC: (100, 100, 80, 80)})
         booking.append(asyncio.create_task(portfolio.stops.look(replay.brain), eager_start=True))
-        asyncio.get_running_loop().call_soon(portfolio.keeper.lock.release)
-        return await decide(situation)
+        asyncio.get_running_loop().call_soon(portfolio.journal.lock.release)
+        return await decide(context)
 
     replay.decider.decide = decide_while_the_stop_waits_for_the_books
     replay.decider.next["all"] = (buy(ETH, 0.5),)
@@ -341,7 +341,7 @@ async def test_nothing_is_sent_under_a_locked_halt_or_without_clearance(live):
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
 
-    async def objection(ticket, pair):
+    async def objection(parent, pair):
         return Cause.UNRECONCILED, "The books differ."
 
     await portfolio.halt.engage("restored", locked=True)

@@ -6,8 +6,8 @@ import json
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.time import HOUR, MINUTE
-from custom_components.magpie.engine.trading.views.insights import markets_view
+from custom_components.magpie.engine.analytics.state import markets_view
+from custom_components.magpie.engine.model.time import HOUR, MINUTE
 from tests.engine.workbench import ONE_SLEEVE, START, endings, of
 from tests.standins.strategists import forecasts
 

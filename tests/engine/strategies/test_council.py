@@ -6,11 +6,11 @@ from decimal import Decimal
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
-from custom_components.magpie.engine.core.events import Activity
-from custom_components.magpie.engine.core.time import DAY, HOUR
-from custom_components.magpie.engine.strategies.expense import expected_cost
-from custom_components.magpie.engine.trading.views.insights import minutes_view
+from custom_components.magpie.engine.analytics.state import minutes_view
+from custom_components.magpie.engine.model.errors import RefusalError
+from custom_components.magpie.engine.model.events import Activity
+from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.strategies.catalog import expected_cost
 from tests.engine.workbench import endings, of
 from tests.standins.strategists import agreeable, veto, vote
 
@@ -142,7 +142,7 @@ async def test_it_votes_on_what_an_earlier_strategy_left(workbench, say, stand_i
     await portfolio.cycle()
     await portfolio.watch()
     assert portfolio.brain.books.volumes == {}
-    assert minutes_view(portfolio.keeper.state["brain"])["reflections"][0]["profit"] is None
+    assert minutes_view(portfolio.journal.state["brain"])["reflections"][0]["profit"] is None
 
 
 async def test_a_stopped_trade_gets_one_reflection(workbench, say, stand_ins, clock):
@@ -160,7 +160,7 @@ async def test_a_stopped_trade_gets_one_reflection(workbench, say, stand_ins, cl
         clock.time += HOUR
         portfolio = await workbench.open(COUNCIL)
         await portfolio.watch()
-    (reflection,) = minutes_view(portfolio.keeper.state["brain"])["reflections"]
+    (reflection,) = minutes_view(portfolio.journal.state["brain"])["reflections"]
     assert reflection["text"] == "The trend carried the day."
     assert Decimal(reflection["profit"]) == pytest.approx(portfolio.brain.books.cash - 300)
     assert 'a, buy: "The evidence leans that way."' in stand_ins.models.asked[-1].user

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from custom_components.magpie.engine.core.time import HOUR
-from custom_components.magpie.engine.strategies.loader import (
+from custom_components.magpie.engine.model.time import HOUR
+from custom_components.magpie.engine.strategies.files import (
     PRESETS,
     StrategyError,
     find_strategy,

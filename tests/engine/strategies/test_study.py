@@ -7,13 +7,12 @@ import re
 
 import pytest
 
-from custom_components.magpie.engine.core.time import DAY, HOUR
-from custom_components.magpie.engine.deciders.analyst.grades import Score
-from custom_components.magpie.engine.deciders.analyst.tuning import adjust, tuned
-from custom_components.magpie.engine.strategies.expense import expected_cost
-from custom_components.magpie.engine.trading.routines import discovery
-from custom_components.magpie.engine.trading.views.insights import markets_view
-from custom_components.magpie.engine.venues.kraken import prices
+from custom_components.magpie.engine.adapters.kraken import public as prices
+from custom_components.magpie.engine.analytics.state import markets_view
+from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.strategies.analyst import jobs as discovery
+from custom_components.magpie.engine.strategies.analyst.learning import Score, adjust, tuned
+from custom_components.magpie.engine.strategies.catalog import expected_cost
 from tests.engine.workbench import START, of
 from tests.standins.strategists import agreeable, forecasts
 
@@ -62,7 +61,7 @@ async def adjustments(workbench):
 
 async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stand_ins, days):
     portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
-    policy, memory = replace(portfolio.brain.strategy.risk), portfolio.keeper.state["brain"]
+    policy, memory = replace(portfolio.brain.strategy.risk), portfolio.journal.state["brain"]
     await days(portfolio, 12)
     assert await adjustments(workbench) == [
         "The confidence bar went from 0.55 to 0.53: confident blends had 20 of 20 right.",

@@ -1,7 +1,7 @@
 """Opens Bitfinex paper on the stand-in."""
 
-from custom_components.magpie.engine.venues import bitfinex
-from custom_components.magpie.engine.venues.exchange import VenueSettings
+from custom_components.magpie.engine.adapters import bitfinex
+from custom_components.magpie.engine.adapters.exchange import VenueSettings
 from tests.standins.bitfinex import PAPER_KEY, SECRET
 
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.errors import VenueError, VenueRefusalError
-from custom_components.magpie.engine.core.outcomes import Cause
-from custom_components.magpie.engine.core.time import DAY, MINUTE
+from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
+from custom_components.magpie.engine.model.outcomes import Cause
+from custom_components.magpie.engine.model.time import DAY, MINUTE
 from tests.engine.kraken import support
 from tests.engine.kraken.support import eventually, placed, seen, traded
 from tests.engine.workbench import ONE_SLEEVE, START, endings, of

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.core.errors import RefusalError
+from custom_components.magpie.engine.model.errors import RefusalError
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.models import answer
 

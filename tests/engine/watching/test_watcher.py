@@ -8,20 +8,18 @@ from random import Random
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.core.candles import Candle, Series
-from custom_components.magpie.engine.core.market import Level, OrderBook
-from custom_components.magpie.engine.core.time import HOUR, MINUTE
-from custom_components.magpie.engine.learning.second_look import SecondLook
-from custom_components.magpie.engine.llm.budget import Budget
-from custom_components.magpie.engine.llm.dialects import Transports
-from custom_components.magpie.engine.llm.providers import Access
-from custom_components.magpie.engine.llm.switchboard import Switchboard
-from custom_components.magpie.engine.market.liquidity import liquidity
-from custom_components.magpie.engine.store.diary import attempts_of
-from custom_components.magpie.engine.store.watching import expire_page
-from custom_components.magpie.engine.strategies.expense import expected_cost
-from custom_components.magpie.engine.strategies.loader import PRESETS, StrategyError
-from custom_components.magpie.engine.trading.state.trader import Entrant, Role
+from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.adapters.llm.budget import Budget
+from custom_components.magpie.engine.adapters.llm.providers import Access
+from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
+from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of, expire_page
+from custom_components.magpie.engine.data.liquidity import liquidity
+from custom_components.magpie.engine.model.candles import Candle, Series
+from custom_components.magpie.engine.model.market import Level, OrderBook
+from custom_components.magpie.engine.model.time import HOUR, MINUTE
+from custom_components.magpie.engine.strategies.catalog import expected_cost
+from custom_components.magpie.engine.strategies.files import PRESETS, StrategyError
+from custom_components.magpie.engine.strategies.watcher.markout import Markout
 from tests.engine.workbench import START, endings, of
 from tests.standins.models import answer
 
@@ -49,7 +47,7 @@ def start(workbench, clock, session):
 async def review(workbench, portfolio):
     """Review what is due, and return what each row's detail then says."""
     brain = portfolio.brain
-    await SecondLook(portfolio, workbench.database, brain, brain.decider).run()
+    await Markout(portfolio, workbench.database, brain, brain.decider).run()
     return [row.detail["watch"] for row in await workbench.diary() if row.detail]
 
 
@@ -148,10 +146,10 @@ async def test_without_budget_it_shares_one_row_and_leaves_the_venue_alone(
 ):
     budget = Budget(Decimal(0), clock, UTC, {}, {})
     access = Access("openai", "test-key-0123")
-    board = Switchboard([access], Transports(session), clock, budget=budget)
+    board = ProviderRegistry([access], Transports(session), clock, budget=budget)
     models = board.models("openai", "gpt-6-luna", brain=True)
-    brain = Entrant("brain", "brain", Role.BRAIN, workbench.strategy(QUIET), models)
-    portfolio = await workbench.open(entrants=[brain])
+    brain = TraderConfig("brain", "brain", Role.BRAIN, workbench.strategy(QUIET), models)
+    portfolio = await workbench.open(configs=[brain])
     await portfolio.cycle()
     stand_ins.kraken.public.calls.clear()
 

@@ -3,7 +3,7 @@
 from hashlib import sha256
 from pathlib import Path
 
-from custom_components.magpie.engine.store.schema import MIGRATIONS
+from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
 from tests.shell.support import action, settle
 
 FOLDER = Path(__file__).parent

@@ -14,7 +14,7 @@ from homeassistant.setup import async_setup_component
 import pytest
 from pytest_homeassistant_custom_component.common import MockConfigEntry
 
-from custom_components.magpie.engine.store.schema import migrate
+from custom_components.magpie.engine.adapters.sqlite.schema import migrate
 from tests.shell.notifications.conftest import Inbox
 from tests.shell.support import action, pass_time, settle
 from tests.standins.strategists import agreeable

@@ -4,8 +4,8 @@ from math import inf
 
 import pytest
 
-from custom_components.magpie.engine.reconciliation import auditor
-from custom_components.magpie.engine.venues.kraken import limits, private
+from custom_components.magpie.engine.adapters.kraken import private, private as limits
+from custom_components.magpie.engine.execution.reconciliation import auditor
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.venues.kraken import private
+from custom_components.magpie.engine.adapters.kraken import private
 from tests.shell.support import (
     action,
     add_portfolio,

@@ -8,7 +8,7 @@ from homeassistant.components.persistent_notification import _async_get_or_creat
 from homeassistant.exceptions import HomeAssistantError, ServiceValidationError
 import pytest
 
-from custom_components.magpie.common.paths import database_path
+from custom_components.magpie.storage import database_path
 from tests.shell.support import action, add_portfolio, fix, repairs, settle, state
 
 from .support import CONFIRM, answers, buy, go_live, up_to_the_stake

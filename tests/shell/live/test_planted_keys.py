@@ -13,12 +13,12 @@ from homeassistant.util import dt as dt_util
 import pytest
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.assembly.market_options import KEY_OPTIONS
 from custom_components.magpie.diagnostics import async_get_config_entry_diagnostics
-from custom_components.magpie.engine.llm.providers import PROVIDERS
-from custom_components.magpie.engine.market.feeds.catalog import FEEDS
-from custom_components.magpie.engine.store import texts
-from custom_components.magpie.engine.venues.bitfinex import prices
+from custom_components.magpie.engine.adapters.bitfinex import prices
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
+from custom_components.magpie.engine.adapters.sqlite import codec
+from custom_components.magpie.engine.data.feeds.catalog import FEEDS
+from custom_components.magpie.factory import KEY_OPTIONS
 from tests.shell.everything import actions, command_replies
 from tests.shell.forms import add_provider, paste_arms
 from tests.shell.support import KEY, action, add_portfolio, change_options, settle, write_strategy
@@ -61,7 +61,7 @@ def stored(hass, entry):
         if path.match(f"{entry.entry_id}*.db"):
             with closing(sqlite3.connect(path)) as connection:
                 sql = "SELECT trader, time, packed FROM attempts JOIN attempt_texts USING (id)"
-                found = [texts.unpack(connection, *row) for row in connection.execute(sql)]
+                found = [codec.unpack(connection, *row) for row in connection.execute(sql)]
             yield f"texts of {path.name}", str(found)
 
 

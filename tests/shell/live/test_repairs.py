@@ -13,7 +13,7 @@ import pytest
 from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
 from custom_components.magpie import backup
-from custom_components.magpie.common.paths import database_path
+from custom_components.magpie.storage import database_path
 from tests.shell.support import action, add_portfolio, fix, go_on, reload, repairs, settle, state
 
 from .support import buy, go_live, switch_halt

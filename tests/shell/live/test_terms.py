@@ -9,7 +9,7 @@ import sqlite3
 import pytest
 
 from custom_components import magpie
-from custom_components.magpie.common.paths import database_path
+from custom_components.magpie.storage import database_path
 from tests.shell.forms import change_brain, suggested
 from tests.shell.support import (
     action,

@@ -3,7 +3,7 @@
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
-from custom_components.magpie.engine.core.records import Note
+from custom_components.magpie.engine.model.records import Note
 
 from ..support import action, pass_time, settle
 from .conftest import Inbox
@@ -22,7 +22,7 @@ async def test_it_tells_the_whole_day(hass, stand_ins, entry, chat, sms, freezer
     await decide(hass, stand_ins, retired)
     portfolio = entry.runtime_data.portfolio
     now = int(portfolio.clock.now())
-    await portfolio.keeper.write(
+    await portfolio.journal.write(
         Note("adjustment", "brain", now - 90_000, {"text": "Old news."}),
         Note("adjustment", "brain", now, {"text": "Raised the bar for buying."}),
         Note("lessons", "brain", now, {"text": "Do not chase."}),

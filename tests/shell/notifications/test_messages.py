@@ -6,10 +6,10 @@ import re
 from hypothesis import example, given, strategies as st
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.engine.core.events import Activity
-from custom_components.magpie.engine.core.orders import Fill, Side
-from custom_components.magpie.engine.core.outcomes import Origin, Outcome
-from custom_components.magpie.engine.core.records import Row
+from custom_components.magpie.engine.model.events import Activity
+from custom_components.magpie.engine.model.orders import Fill, Side
+from custom_components.magpie.engine.model.outcomes import Origin, Outcome
+from custom_components.magpie.engine.model.records import DiaryRow
 from custom_components.magpie.flows.saving import add_subentry
 from custom_components.magpie.notifications.text import price, quoted
 from tests.standins.models import answer
@@ -23,7 +23,7 @@ HOSTILE = "**Now** [tap](https://evil.example) <b>@everyone</b> {{ 1 }} /start\n
 def sale(origin, trader="brain"):
     fill = Fill(Decimal("0.5"), Decimal(1000), Decimal(8))
     traded = {"outcome": Outcome.TRADED, "side": Side.SELL, "pair": "ETH/EUR", "fill": fill}
-    return Row(9000, 0, trader, "swing", origin=origin, **traded)
+    return DiaryRow(9000, 0, trader, "swing", origin=origin, **traded)
 
 
 async def test_a_trade_is_told_once_in_each_form(hass, stand_ins, entry, chat, sms):

@@ -5,7 +5,7 @@ import asyncio
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 
-from custom_components.magpie.engine.core.events import Problem
+from custom_components.magpie.engine.model.events import Problem
 from custom_components.magpie.notifications import targets
 from tests.standins.models import answer
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.candles import Candle, Series
-from ..core.time import DAY
+from ..model.candles import Candle, Series
+from ..model.time import DAY
 
 type Times = NDArray[np.int64]
 type Floats = NDArray[np.float64]

@@ -6,9 +6,9 @@ from typing import Any
 
 import probatio
 
-from ..core import validators
-from ..core.money import plain
-from ..core.policy import (
+from ..model import validators
+from ..model.money import plain
+from ..model.policy import (
     MODEL_STOP,
     NO_POLICY,
     Distance,

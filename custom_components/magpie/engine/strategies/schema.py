@@ -7,16 +7,16 @@ from zoneinfo import ZoneInfo
 
 import probatio
 
-from ..core import validators
-from ..core.cadence import CALENDAR_STEPS, Cadence
-from ..core.decisions import Sleeve
-from ..core.orders import Style
-from ..core.time import HOUR, MINUTE
-from ..deciders import DECIDERS
-from ..deciders.council.charter import COUNCIL_KEYS, take_charter
-from ..market.feeds.catalog import feed_list
+from ..data.feeds.catalog import feed_list
+from ..model import validators
+from ..model.cadence import CALENDAR_STEPS, Cadence
+from ..model.decisions import Sleeve
+from ..model.orders import OrderStyle
+from ..model.strategy import Strategy
+from ..model.time import HOUR, MINUTE
 from ..risk.schema import POLICY_KEYS, take_policy
-from .strategy import Strategy
+from .catalog import DECIDERS
+from .council.charter import COUNCIL_KEYS, take_charter
 
 COUNCIL = "council"
 MAX_SLEEVES = 12
@@ -90,7 +90,7 @@ _FILE = probatio.Schema(
         ),
         probatio.Required("skim"): validators.number(0, 1),
         probatio.Required("orders"): probatio.All(
-            probatio.In(list(map(str, Style))), probatio.Coerce(Style)
+            probatio.In(list(map(str, OrderStyle))), probatio.Coerce(OrderStyle)
         ),
         probatio.Optional("pairs"): probatio.All(
             [_PAIR], probatio.Length(max=MAX_PAIRS), probatio.Coerce(tuple)

@@ -6,9 +6,9 @@ from typing import Any
 from homeassistant.components.repairs import RepairsFlowResult
 import probatio
 
-from ...common.problems import as_text
-from ...engine.reconciliation.comparison import Difference
-from ...engine.reconciliation.findings import both_sides
+from ...engine.execution.reconciliation.comparison import Difference
+from ...engine.execution.reconciliation.guard import both_sides
+from ...problems import as_text
 from ..steps import async_form
 from .fix import Fix
 

@@ -5,15 +5,15 @@ from typing import Any
 from homeassistant.components.repairs import RepairsFlowResult
 import probatio
 
-from ...assembly.kept import (
+from ...const import CONF_DATABASE, CONF_TAG
+from ...engine.model.errors import JournalError
+from ...storage import (
     async_attach,
-    async_find_kept,
+    async_find_detached,
     async_own_backups,
     async_start_new_books,
     async_start_over,
 )
-from ...const import CONF_DATABASE, CONF_TAG
-from ...engine.core.errors import JournalError
 from ..fields import FormError
 from ..live.fields import kept_selector, labelled
 from ..steps import async_form
@@ -51,7 +51,7 @@ class DatabaseMissingFix(Fix):
             return self.done()
 
         if tag := entry.data.get(CONF_TAG):
-            own = [kept for kept in await async_find_kept(hass) if kept.tag == tag]
+            own = [kept for kept in await async_find_detached(hass) if kept.tag == tag]
             best, selector = own[0].file if own else REBUILD, kept_selector(own, REBUILD)
         else:
             files = [*await async_own_backups(hass, entry), NEW_BOOKS]

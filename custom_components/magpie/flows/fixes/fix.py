@@ -10,9 +10,9 @@ from homeassistant.data_entry_flow import AbortFlow
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 
-from ...common.errors import user_errors
 from ...const import DOMAIN
-from ...engine.reconciliation.reconciler import Reconciler
+from ...engine.execution.reconciliation.reconciler import Reconciler
+from ...helpers import user_errors
 from ...runtime import MagpieConfigEntry, Runtime
 from ..fields import FormError
 

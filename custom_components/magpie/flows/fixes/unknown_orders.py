@@ -6,11 +6,11 @@ from homeassistant.components.repairs import RepairsFlowResult
 from homeassistant.helpers.selector import NumberSelector, NumberSelectorConfig, NumberSelectorMode
 import probatio
 
-from ...common.problems import as_text
-from ...engine.core.money import CENT, exact, plain, round_down
-from ...engine.core.orders import Order
-from ...engine.core.time import iso
-from ...engine.reconciliation.replay import Plan
+from ...engine.execution.reconciliation.replay import ReplayPlan
+from ...engine.model.money import CENT, exact, plain, round_down
+from ...engine.model.orders import Order
+from ...engine.model.time import iso
+from ...problems import as_text
 from ..fields import FormError, dropdown
 from ..steps import async_form
 from .fix import Fix
@@ -23,7 +23,7 @@ MAX_LISTED = 30
 class UnknownOrdersFix(Fix):
     """Asks how to cover a shortfall, shows what would be booked, and then books it."""
 
-    _plan: Plan
+    _plan: ReplayPlan
     _transfer: bool
 
     async def async_step_confirm(

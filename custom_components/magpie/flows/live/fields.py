@@ -12,14 +12,14 @@ from homeassistant.helpers.selector import (
     SelectSelectorMode,
 )
 
-from ...assembly.kept import Kept
-from ...assembly.portfolio import open_exchange
 from ...const import CONF_DATABASE
-from ...engine.core.account import Account
-from ...engine.core.errors import VenueError
-from ...engine.core.ports import Prices
-from ...engine.core.time import WallClock
-from ...engine.reconciliation.preflight import PreflightError
+from ...engine.execution.reconciliation.preflight import PreflightError
+from ...engine.model.account import Account
+from ...engine.model.errors import VenueError
+from ...engine.model.ports import Prices
+from ...engine.model.time import WallClock
+from ...factory import open_exchange
+from ...storage import DetachedDatabase
 from ..fields import FormError
 
 
@@ -33,7 +33,7 @@ def labelled(labels: Mapping[str, str], translation_key: str) -> SelectSelector:
     )
 
 
-def kept_selector(kept: Iterable[Kept], otherwise: str) -> SelectSelector:
+def kept_selector(kept: Iterable[DetachedDatabase], otherwise: str) -> SelectSelector:
     """Return a selector for kept books, or for doing without."""
     labels = {each.file: each.label for each in kept}
     return labelled(labels | {otherwise: otherwise}, CONF_DATABASE)

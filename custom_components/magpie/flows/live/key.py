@@ -6,10 +6,10 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry, ConfigFlowResult
 import probatio
 
-from ...common.venue import is_live
 from ...const import CONF_SOLE_ACCOUNT
-from ...engine.core.time import WallClock
-from ...engine.reconciliation.preflight import check_key
+from ...engine.execution.reconciliation.preflight import check_key
+from ...engine.model.time import WallClock
+from ...helpers import is_live
 from ..exchange_key import KEY_FIELDS, digest_of, key_in
 from ..fields import FormError
 from ..paper import PaperSteps

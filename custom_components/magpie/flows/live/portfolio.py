@@ -11,11 +11,6 @@ from homeassistant.config_entries import (
 from homeassistant.const import CONF_CURRENCY, CONF_NAME
 import probatio
 
-from ...assembly.entrants import chosen_pairs
-from ...assembly.kept import Kept, async_find_kept
-from ...assembly.market_options import CONF_DYNAMIC, CONF_PINNED
-from ...common.paths import folder
-from ...common.venue import is_live
 from ...const import (
     CONF_DATABASE,
     CONF_MAKER_FEE,
@@ -25,14 +20,17 @@ from ...const import (
     CONF_TAKER_FEE,
     CONF_VENUE,
 )
-from ...engine.books.books import Books
-from ...engine.books.checkpoint import saved_books
-from ...engine.core.errors import JournalError
-from ...engine.core.market import coin_of
-from ...engine.reconciliation.preflight import Survey, survey
-from ...engine.store import copies, reads
-from ...engine.trading.state.trader import Role
-from ...engine.venues.catalog import VENUES
+from ...engine.accounting.books import Books, saved_books
+from ...engine.accounting.trader import Role
+from ...engine.adapters.catalog import VENUES
+from ...engine.adapters.sqlite import files, reads
+from ...engine.execution.reconciliation.preflight import Survey, survey
+from ...engine.model.errors import JournalError
+from ...engine.model.market import coin_of
+from ...factory import CONF_DYNAMIC, CONF_PINNED
+from ...helpers import is_live
+from ...storage import DetachedDatabase, async_find_detached, folder
+from ...traders import chosen_pairs
 from ..exchange_key import KEY_FIELDS
 from ..fields import (
     COINS,
@@ -56,7 +54,7 @@ class PortfolioSteps(KeySteps):
     """Ends in `async_finish`, with `found` from the account."""
 
     found: Survey
-    kept: Kept | None = None
+    kept: DetachedDatabase | None = None
     kept_books: Books | None = None
     _source: ConfigEntry | None = None
 
@@ -93,7 +91,7 @@ class PortfolioSteps(KeySteps):
         papers = {entry.entry_id: entry for entry in entries if not is_live(entry)}
         kept = {
             each.file: each
-            for each in await async_find_kept(self.hass)
+            for each in await async_find_detached(self.hass)
             if may_be_same_account(each.identity["account"], self.unique_id)
         }
 
@@ -183,9 +181,9 @@ class PortfolioSteps(KeySteps):
             for subentry in self.subentries
         ]
 
-    async def _async_read_books(self, kept: Kept) -> Books:
+    async def _async_read_books(self, kept: DetachedDatabase) -> Books:
         def read() -> Books:
-            with copies.opened(folder(self.hass, kept.file)) as connection:
+            with files.opened(folder(self.hass, kept.file)) as connection:
                 return saved_books(Role.BRAIN, reads.saved(connection))
 
         try:

@@ -8,15 +8,15 @@ from homeassistant.config_entries import SOURCE_USER, ConfigFlowResult
 from homeassistant.const import CONF_CURRENCY
 import probatio
 
-from ...assembly.entrants import with_decider
-from ...assembly.rules import CONF_STOPS, guarded_limits, has_limits, with_rules
 from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
-from ...engine.core.money import CENT, plain, round_down
-from ...engine.core.time import WallClock
-from ...engine.reconciliation.preflight import smallest_stake, try_orders
-from ...engine.strategies.strategy import Strategy
+from ...engine.execution.reconciliation.preflight import smallest_stake, try_orders
+from ...engine.model.money import CENT, plain, round_down
+from ...engine.model.strategy import Strategy
+from ...engine.model.time import WallClock
+from ...helpers import async_texts
+from ...risk_options import CONF_STOPS, guarded_limits, has_limits, with_rules
 from ...services.trading import MAX_AMOUNT
-from ...texts import async_texts
+from ...traders import with_decider
 from ..fields import FormError, cents, number_box
 from ..steps import async_form
 from .fields import preflight

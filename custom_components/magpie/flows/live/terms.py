@@ -6,17 +6,17 @@ from typing import Any
 
 from homeassistant.const import CONF_CURRENCY
 
-from ...assembly.entrants import chosen_pairs
-from ...assembly.market_options import CONF_DYNAMIC, CONF_TOP
-from ...assembly.rules import CONF_DISCOVERY
 from ...const import CONF_SOLE_ACCOUNT
-from ...engine.books.books import Books
-from ...engine.core.market import coin_of
-from ...engine.core.money import plain
-from ...engine.core.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
-from ...engine.core.time import format_duration
-from ...engine.strategies.strategy import Strategy
-from ...engine.trading.routines.discovery import MAX_DISCOVERED
+from ...engine.accounting.books import Books
+from ...engine.model.market import coin_of
+from ...engine.model.money import plain
+from ...engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+from ...engine.model.strategy import Strategy
+from ...engine.model.time import format_duration
+from ...engine.strategies.analyst.jobs import MAX_DISCOVERED
+from ...factory import CONF_DYNAMIC, CONF_TOP
+from ...risk_options import CONF_DISCOVERY
+from ...traders import chosen_pairs
 
 # The name of a text under `common`, and the values for its numbered placeholders.
 type Line = tuple[str, *tuple[object, ...]]

@@ -6,7 +6,10 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
-from ...assembly.market_options import (
+from ...engine.data.feeds.cryptopanic import PLANS
+from ...engine.data.ranking import MAX_FLOOR, MAX_TOP
+from ...engine.model.market import coin_of
+from ...factory import (
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
     CONF_PINNED,
@@ -14,11 +17,8 @@ from ...assembly.market_options import (
     CONF_TOP,
     KEY_OPTIONS,
 )
-from ...assembly.rules import CONF_DISCOVERY
-from ...common.venue import is_live, is_simulated
-from ...engine.core.market import coin_of
-from ...engine.market.feeds.cryptopanic import PLANS
-from ...engine.market.ranking import MAX_FLOOR, MAX_TOP
+from ...helpers import is_live, is_simulated
+from ...risk_options import CONF_DISCOVERY
 from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box
 from ..steps import async_form
 from .section import Section

@@ -6,9 +6,9 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.const import PERCENTAGE
 import probatio
 
-from ...common.venue import is_live, venue_of
 from ...const import CONF_MAKER_FEE, CONF_PAIRS, CONF_TAKER_FEE
-from ...engine.core.market import coin_of
+from ...engine.model.market import coin_of
+from ...helpers import is_live, venue_of
 from ..fields import COINS, async_check_pairs, number_box
 from ..steps import async_form
 from .section import Section

@@ -12,7 +12,6 @@ from homeassistant.helpers.selector import (
 )
 import probatio
 
-from ...assembly.entrants import with_decider
 from ...const import (
     CONF_BUDGET,
     CONF_FALLBACKS,
@@ -21,10 +20,17 @@ from ...const import (
     CONF_STRATEGY,
     SUBENTRY_ARM,
 )
-from ...engine.core.tasks import side_by_side
-from ...engine.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
-from ...engine.llm.cost import Cost
-from ...engine.llm.prices import LIST_PRICES, PRICES_DATED, PriceTable, read_prices, write_prices
+from ...engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
+from ...engine.adapters.llm.pricing import (
+    LIST_PRICES,
+    PRICES_DATED,
+    Cost,
+    PriceTable,
+    read_prices,
+    write_prices,
+)
+from ...engine.model.tasks import side_by_side
+from ...traders import with_decider
 from ..fields import FormError, async_check_strategy, number_box
 from ..models import Catalogue
 from ..steps import async_form

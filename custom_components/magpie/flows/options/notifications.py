@@ -20,11 +20,11 @@ from ...notifications.message import (
     CONF_SHORT_TARGETS,
     CONF_TARGETS,
     DEFAULT_DIGEST_TIME,
-    Kind,
+    MessageKind,
     switched_on,
 )
-from ...notifications.postbox import TEST, async_get_postbox
-from ...notifications.targets import Target, available_targets, targets_in
+from ...notifications.queue import TEST, async_get_queue
+from ...notifications.targets import NotifyTarget, available_targets, targets_in
 from ...notifications.text import clipped
 from ..fields import FormError
 from ..steps import async_form
@@ -37,7 +37,7 @@ SEND_TEST = "send_test"
 _LISTS = CONF_TARGETS, CONF_SHORT_TARGETS
 _KINDS = SelectSelector(
     SelectSelectorConfig(
-        options=list(map(str, Kind)),
+        options=list(map(str, MessageKind)),
         multiple=True,
         mode=SelectSelectorMode.LIST,
         translation_key="notify_kind",
@@ -79,8 +79,8 @@ class NotificationOptions(Section):
         if answers[SEND_TEST]:
             if not (targets := targets_in(answers)):
                 raise FormError("no_targets", field=CONF_TARGETS)
-            postbox = await async_get_postbox(self.hass, self.config_entry)
-            if failures := await postbox.async_send_now(TEST, targets):
+            queue = await async_get_queue(self.hass, self.config_entry)
+            if failures := await queue.async_send_now(TEST, targets):
                 raise FormError("test_failed", failures)
         chosen = {key: value for key, value in answers.items() if key != SEND_TEST}
         digest_time = cv.time(answers[CONF_DIGEST_TIME]).isoformat()
@@ -92,6 +92,6 @@ class NotificationOptions(Section):
         # One whose integration is down for now must not keep the page from being saved.
         saved = self.config_entry.options.get(field, ())
         for text in texts:
-            known = text in saved or Target.parse(text).exists(self.hass)
+            known = text in saved or NotifyTarget.parse(text).exists(self.hass)
             if not known or len(text) > MAX_TARGET_LENGTH:
                 raise FormError("unknown_target", clipped(text, 60), field)

@@ -6,7 +6,7 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
-from ...assembly.rules import COMMON_RULES, CONF_STOPS
+from ...risk_options import COMMON_RULES, CONF_STOPS
 from ..fields import number_box
 from ..steps import async_form
 from .section import Section

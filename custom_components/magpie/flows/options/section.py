@@ -6,9 +6,9 @@ from typing import Any
 
 from homeassistant.config_entries import ConfigFlowResult, OptionsFlow
 
-from ...assembly.entrants import async_find_strategy
 from ...const import CONF_STRATEGY
-from ...engine.strategies.loader import StrategyError
+from ...engine.strategies.files import StrategyError
+from ...traders import async_find_strategy
 from ..fields import async_check_fit
 
 

@@ -1,38 +1,207 @@
 """What `scripts/backtest` does. It needs no Home Assistant."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from datetime import UTC, date
+from decimal import Decimal
 import json
 import os
 from pathlib import Path
 import signal
 import sys
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from ...core.errors import RefusalError
-from ...core.json import Json
-from ...core.market import KRAKEN_ENTRY_FEES, Fees
-from ...core.time import WallClock
-from ...deciders import DECIDERS
-from ...llm.client import ModelSet
-from ...llm.dialects import Transports
-from ...llm.providers import PROVIDERS, Access
-from ...llm.switchboard import Switchboard
-from ...strategies.loader import PRESETS, load_strategy
-from ...strategies.strategy import Strategy
-from ...trading.state.trader import Entrant, Role
-from ..candle_files.faults import Hints, Window
+import probatio
+
+from ...accounting.trader import Role, TraderConfig
+from ...adapters.llm.client import ModelSet
+from ...adapters.llm.providers import PROVIDERS, Access, Api
+from ...adapters.llm.registry import ProviderRegistry, Transports
+from ...model.errors import RefusalError
+from ...model.json import Json
+from ...model.market import KRAKEN_ENTRY_FEES, Fees
+from ...model.strategy import Strategy
+from ...model.time import WallClock
+from ...model.validators import number, whole_number
+from ...strategies.catalog import DECIDERS
+from ...strategies.files import PRESETS, load_strategy
+from ..candle_files.faults import DATES, DECIMALS, Hints, Window
 from ..candle_files.reader import read_candles
-from .arguments import KEY_VARIABLE, parser
-from .job import Cap, Job, period
-from .plan import Plan
-from .printout import estimate_text, result_text
+from .job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE, Cap, Job, period
+from .past_runs import RunStatus, new_run_id
+from .plan import BacktestPlan
 from .run import Run
-from .shelf import Status, new_run_id
 from .sources import from_files
+
+KEY_VARIABLE = "MAGPIE_API_KEY"
+
+
+def parser() -> ArgumentParser:
+    """Return the parser."""
+    whole = ArgumentParser(
+        "scripts/backtest",
+        description="Run a strategy over stored candles, with the hodler beside it.",
+        epilog="Example: scripts/backtest --strategy trend.yaml --candles BTC/EUR=XBTEUR_240.csv",
+    )
+    add = whole.add_argument
+    add("--strategy", metavar="FILE", help="a strategy file, or the name of a preset")
+    add(
+        "--candles",
+        metavar="PAIR=FILE",
+        nargs="+",
+        action="extend",
+        type=_named_file,
+        help="a candle file for each pair",
+    )
+    add("--start", metavar="DAY", type=_day, help="first day, in UTC")
+    add("--end", metavar="DAY", type=_day, help="last day, included")
+    add(
+        "--warm-up",
+        action=BooleanOptionalAction,
+        default=True,
+        help="start indicators from the candles before --start; default: yes",
+    )
+    add(
+        "--stake",
+        type=_checked(number(1, MAX_STAKE)),
+        default=Decimal(10_000),
+        help="default: 10000",
+    )
+    add(
+        "--fee",
+        metavar="PERCENT",
+        type=_checked(number(0, MAX_FEE)),
+        help="default: 0.4 maker, 0.8 taker",
+    )
+    add("--time-zone", metavar="ZONE", type=_zone, default=UTC, help="of the slots; default: UTC")
+    add("--arm", action="append", default=[], help="a rival: a rule, a preset or a strategy file")
+    add("--out", metavar="DIR", type=Path, help="default: a new folder under ./backtests")
+    add("--json", action="store_true", help="print the result as JSON")
+
+    add = whole.add_argument_group("candle files").add_argument
+    add("--inspect", metavar="FILE", type=Path, help="describe one file as JSON, and run nothing")
+    add("--dates", choices=DATES, help="for a file that does not show how to read 03/04/2024")
+    add("--decimal", choices=DECIMALS, help="for a file that does not show how to read 1,234")
+
+    add = whole.add_argument_group("models", f"The key is read from {KEY_VARIABLE}.").add_argument
+    add("--provider", choices=[n for n, p in PROVIDERS.items() if Api.AI_TASK not in p.apis])
+    add("--base-url", metavar="URL", default="", help="for ollama and openai_compatible")
+    add("--model", help="default: the provider's usual one")
+    add("--deep-model", default="", help="for sleeves that ask the deep model")
+    add(
+        "--arm-model",
+        metavar="MODEL",
+        action="append",
+        default=[],
+        help="a rival on the same strategy",
+    )
+    add("--estimate", action="store_true", help="print the calls and cost as JSON, and run nothing")
+    add("--max-cost", metavar="USD", type=_checked(number(0, MAX_COST)), help="the spending cap")
+    add(
+        "--max-calls",
+        metavar="N",
+        type=_checked(whole_number(0, MAX_CALLS)),
+        help="the cap where the price is unknown",
+    )
+    add("--no-mask", action="store_true", help="show real names, dates and prices: contaminated")
+    add(
+        "--cache",
+        metavar="FILE",
+        type=Path,
+        default=Path("backtests/answers.db"),
+        help="default: %(default)s",
+    )
+    return whole
+
+
+def _checked[T](validate: Callable[[object], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return validate(text)
+        except probatio.Invalid as error:
+            raise ArgumentTypeError(error.msg) from None
+
+    return convert
+
+
+def _named_file(text: str) -> tuple[str, Path]:
+    pair, _, file = text.partition("=")
+    if not (pair and file):
+        raise ArgumentTypeError(f"expected PAIR=FILE, such as BTC/EUR=btc.csv, not {text!r}")
+    return pair, Path(file).expanduser()
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"expected a day such as 2024-01-31, not {text!r}") from None
+
+
+def _zone(text: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(text)
+    except KeyError, ValueError, OSError:
+        raise ArgumentTypeError(f"expected a zone such as Europe/Berlin, not {text!r}") from None
+
+
+_COLUMNS = {
+    "final_equity": ("Equity", ",.2f"),
+    "return_pct": ("Return %", "+.2f"),
+    "sharpe": ("Sharpe", ".2f"),
+    "max_drawdown_pct": ("Drawdown %", ".1f"),
+    "buys": ("Buys", ",.0f"),
+    "sells": ("Sales", ",.0f"),
+    "win_rate_pct": ("Won %", ".0f"),
+    "average_trade_pct": ("Trade %", "+.2f"),
+    "expectancy": ("Expectancy", "+,.2f"),
+    "fees": ("Fees", ",.2f"),
+    "exposure_pct": ("Exposure %", ".0f"),
+}
+
+
+def estimate_text(estimate: Json) -> str:
+    """Say what a run with a model may cost."""
+    return f"Up to {estimate['calls']:,} calls, {_price(estimate['usd'])}. Cached answers are free."
+
+
+def result_text(result: Json) -> str:
+    """Return a table of the traders, their outcomes, and the warnings."""
+    traders = result["traders"]
+    rows = [["", *(title for title, _ in _COLUMNS.values())], *map(_row, traders)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    label = f" ({result['masking']})" if result["masking"] else ""
+    lines = [
+        f"{result['start']} to {result['reached']}, in {result['currency']}{label}",
+        *("  ".join(map(str.rjust, row, widths, strict=True)) for row in rows),
+        *(f"{trader['name']}: {_counts(trader['outcomes'])}" for trader in traders),
+        *(f"Note: {warning}" for warning in result["warnings"]),
+    ]
+    if spent := result["spending"]:
+        lines.append(f"{spent['calls']} calls, {_price(spent['usd'])}; {spent['cached']} cached.")
+    if result["status"] == "failed":
+        lines.append(f"The run failed. {result['message']}")
+    elif result["status"] != "done":
+        lines.append(f"The run was {result['status']} before its end. {result['message']}")
+    return "\n".join(lines) + "\n"
+
+
+def _row(trader: Json) -> list[str]:
+    figures = ((trader[key], form) for key, (_, form) in _COLUMNS.items())
+    return [trader["name"], *("-" if n is None else format(float(n), form) for n, form in figures)]
+
+
+def _counts(outcomes: Json) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items() if count)
+
+
+def _price(usd: str | None) -> str:
+    return "at an unknown price" if usd is None else f"about {float(usd):.4g} USD"
+
 
 REFUSED, UNFINISHED = 2, 3
 _WORDS = Path(__file__).parents[3] / "translations" / "en.json"
@@ -64,7 +233,7 @@ def main(words: Sequence[str], bar: Bar) -> int:
 async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
     async with AsyncExitStack() as sessions:
         job = Job(
-            list(_entrants(flags, sessions)),
+            list(_configs(flags, sessions)),
             flags.stake,
             KRAKEN_ENTRY_FEES if flags.fee is None else Fees(flags.fee / 100, flags.fee / 100),
             flags.time_zone,
@@ -74,8 +243,8 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
             cap=Cap(flags.max_cost, flags.max_calls),
         )
         if (flags.provider or flags.model) and not job.asks_a_model:
-            raise RefusalError("backtest_asks_no_model", name=job.entrants[0].name)
-        plan = Plan.of(job, from_files(flags.candles, "USD", hints, window))
+            raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
+        plan = BacktestPlan.of(job, from_files(flags.candles, "USD", hints, window))
         if flags.estimate:
             _show(plan.estimate())
             return 0
@@ -88,7 +257,7 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
     else:
         sys.stdout.write(result_text(result))
     _tell(f"The report is {run.folder / 'report.html'}")
-    return 0 if result["status"] is Status.DONE else UNFINISHED
+    return 0 if result["status"] is RunStatus.DONE else UNFINISHED
 
 
 async def _with_progress(run: Run, bar: Bar) -> Json:
@@ -112,26 +281,26 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
     return result
 
 
-def _entrants(flags: Namespace, sessions: AsyncExitStack) -> Iterator[Entrant]:
+def _configs(flags: Namespace, sessions: AsyncExitStack) -> Iterator[TraderConfig]:
     strategy = _strategy(flags.strategy)
-    yield _entrant(Role.BRAIN, strategy.name, strategy, flags, sessions)
+    yield _config(Role.BRAIN, strategy.name, strategy, flags, sessions)
     for name in dict.fromkeys(flags.arm):
         if name in DECIDERS and not DECIDERS[name].needs_model:
             own = replace(strategy, name=name, decider=name, options={})
         else:
             own = _strategy(name)
-        yield _entrant(f"arm {name}", Path(name).stem, own, flags, sessions)
+        yield _config(f"arm {name}", Path(name).stem, own, flags, sessions)
     for model in dict.fromkeys(flags.arm_model):
         asking = strategy if strategy.needs_model else replace(strategy, decider="llm", options={})
         chosen = Namespace(**vars(flags) | {"model": model, "deep_model": ""})
-        yield _entrant(f"model {model}", model, asking, chosen, sessions)
+        yield _config(f"model {model}", model, asking, chosen, sessions)
 
 
-def _entrant(
+def _config(
     key: str, name: str, strategy: Strategy, flags: Namespace, sessions: AsyncExitStack
-) -> Entrant:
+) -> TraderConfig:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
-    return Entrant(
+    return TraderConfig(
         key, name, role, strategy, _models(flags, sessions) if strategy.needs_model else None
     )
 
@@ -150,7 +319,7 @@ def _models(flags: Namespace, sessions: AsyncExitStack) -> ModelSet:
 
     sessions.push_async_callback((session := ClientSession()).close)
     access = Access(flags.provider, os.environ.get(KEY_VARIABLE, ""), flags.base_url)
-    board = Switchboard([access], Transports(session), WallClock())
+    board = ProviderRegistry([access], Transports(session), WallClock())
     deep = flags.deep_model or flags.model or usual.deep
     return board.models(flags.provider, flags.model or usual.fast, deep)
 

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 
-from ...core.candles import Candle
-from ...core.errors import RefusalError
-from ...core.market import Listing, Pair
-from ...core.time import HOUR
-from ...market.history import DEPTH
+from ...data.candles import DEPTH
+from ...model.candles import Candle
+from ...model.errors import RefusalError
+from ...model.market import Listing, Pair
+from ...model.time import HOUR
 from ..table import Table
-from .fit import timeframes_of, too_coarse
-from .job import Job
+from .job import Job, timeframes_of, too_coarse
 from .tape import Recording, listing_of
 
 # For each pair and size. That is eleven years of hours.
@@ -33,7 +32,7 @@ class History:
     ) -> dict[Pair, Recording]:
         """Return each pair's candles for a job that has a start, with those that warm it up."""
         start = job.start or self._now
-        read = {size for entrant in job.entrants for size in timeframes_of(entrant)}
+        read = {size for config in job.configs for size in timeframes_of(config)}
         served = {
             max((s for s in self._sizes if size % s == 0), default=0): size for size in sorted(read)
         }
@@ -50,7 +49,7 @@ class History:
 
     async def _finest(self, job: Job, pair: Pair, start: int, finest_read: int) -> Table:
         """Take hours, or less if the job needs it, unless larger candles reach further back."""
-        fitting = [s for s in self._sizes if not any(too_coarse(e, s) for e in job.entrants)]
+        fitting = [s for s in self._sizes if not any(too_coarse(e, s) for e in job.configs)]
         fine_enough = [size for size in fitting if size <= min(HOUR, finest_read)]
         found = []
         for size in [*fine_enough[-1:], *fitting[len(fine_enough) :]] or self._sizes[:1]:

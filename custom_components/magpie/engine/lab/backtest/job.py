@@ -1,16 +1,21 @@
-"""What a user asks of a backtest."""
+"""What a user asks of a backtest, and which candles can answer it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import NamedTuple
 
-from ...core.errors import RefusalError
-from ...core.market import Fees, Pair, currency_of
-from ...core.records import Note
-from ...core.time import DAY
-from ...trading.state.trader import Entrant
+from ...accounting.trader import TraderConfig
+from ...data.feeds.catalog import feed_named
+from ...model.cadence import Cadence, Timetable
+from ...model.errors import RefusalError
+from ...model.market import Fees, Pair, currency_of
+from ...model.records import Note
+from ...model.time import DAY, format_duration
+from ...strategies.briefing import TIMEFRAMES
+from ...trading.loop import WATCH_EVERY
+from ...trading.runner import BookReader
 
 MAX_PAIRS = 50
 MAX_STAKE = 1_000_000_000
@@ -30,14 +35,14 @@ class Cap(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """The brain is the first entrant. A period left open is as long as the data.
+    """The brain is the first trader. A period left open is as long as the data.
 
     With `warm_up`, indicators start from the candles before it.
     `feed_notes` are the readings that a live portfolio stored.
     `spare` is what the month's budget can give, in USD and in calls of unknown cost.
     """
 
-    entrants: Sequence[Entrant]
+    configs: Sequence[TraderConfig]
     stake: Decimal
     fees: Fees
     zone: tzinfo = UTC
@@ -52,7 +57,7 @@ class Job:
     @property
     def asks_a_model(self) -> bool:
         """Whether any trader does."""
-        return any(entrant.strategy.needs_model for entrant in self.entrants)
+        return any(config.strategy.needs_model for config in self.configs)
 
     @property
     def masked(self) -> bool:
@@ -62,7 +67,7 @@ class Job:
     @property
     def wants_feeds(self) -> bool:
         """Whether stored readings would be used. They would give a masked run away."""
-        gated = any(entrant.strategy.risk.min_news_count for entrant in self.entrants)
+        gated = any(config.strategy.risk.min_news_count for config in self.configs)
         return (self.asks_a_model or gated) and not self.masked
 
 
@@ -80,3 +85,66 @@ def period(first: date | None, last: date | None) -> tuple[int | None, int | Non
 def common_currency(pairs: Mapping[Pair, object]) -> str:
     """Return the currency that the pairs share."""
     return currency_of(next(iter(pairs)))
+
+
+# The longest average in a prompt, in candles.
+PROMPT_DEPTH = 200
+# A feed counts as there if it has a current reading for this share of the period.
+FEED_COVERAGE = 0.9
+
+
+def timeframes_of(config: TraderConfig) -> set[int]:
+    """Return the candle sizes that a trader's decider and its risk rules read."""
+    strategy = config.strategy
+    return {*strategy.build_decider(config.models).timeframes, *strategy.risk.timeframes}
+
+
+def too_coarse(config: TraderConfig, interval: int) -> str | None:
+    """Return the candle size that a trader needs, if it cannot run on this one.
+
+    A prompt can go without one of its usual trends. Whatever a rule reads must be there.
+    """
+    strategy, read = config.strategy, timeframes_of(config)
+    lacking = {size for size in read if size % interval}
+    if strategy.needs_model and lacking != read:
+        lacking -= TIMEFRAMES.keys() - {
+            *strategy.risk.timeframes,
+            strategy.options.get("timeframe"),
+        }
+    steps = (sleeve.cadence.every for sleeve in strategy.sleeves if sleeve.cadence)
+    lacking |= {step for step in steps if isinstance(step, int) and step < interval}
+    return format_duration(min(lacking)) if lacking else None
+
+
+def shortcomings(config: TraderConfig, interval: int, history: int) -> Iterator[str]:
+    """Say how a run differs from live trading. `history` is the seconds of data before it."""
+    name, size, read = config.name, format_duration(interval), timeframes_of(config)
+    for lacking in sorted(timeframe for timeframe in read if timeframe % interval):
+        yield f"{name} goes without its {format_duration(lacking)} candles: the data is in {size}."
+    if config.strategy.needs_model and history < PROMPT_DEPTH * max(read, default=0):
+        yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
+    if isinstance(config.strategy.build_decider(config.models), BookReader):
+        yield f"{name} goes without the order book: candles hold none."
+    risk = config.strategy.risk
+    if interval > WATCH_EVERY and (
+        risk.take_profit or risk.partial_take_profit or risk.trailing_stop
+    ):
+        live = format_duration(WATCH_EVERY)
+        yield f"{name} takes profits and trails only at {size} closes. Live, it looks every {live}."
+
+
+def is_recorded(feed: str, notes: Sequence[Note], start: int, end: int) -> bool:
+    """Say whether a feed's stored readings cover a period."""
+    life, covered, reached = feed_named(feed).life, 0, start
+    for time in sorted(note.time for note in notes if note.subject == feed):
+        until = min(time + life, end)
+        covered += max(0, until - max(time, reached))
+        reached = max(reached, until)
+    return covered >= FEED_COVERAGE * (end - start)
+
+
+def is_between_candles(cadence: Cadence, zone: tzinfo, interval: int, start: int) -> bool:
+    """Say whether slots fall inside candles. It looks at both summer and winter time."""
+    timetable = Timetable(cadence, zone)
+    firsts = [timetable.after(start + days * DAY) for days in (0, 120, 240)]
+    return any(slot % interval for first in firsts for slot in (first, timetable.after(first)))

@@ -8,15 +8,15 @@ import re
 
 import numpy as np
 
-from ...core.market import Pair, coin_of
-from ...core.model import Question
-from ...core.money import ONE, exact, round_down
-from ...core.time import DAY
-from ...market.feeds.headlines import COIN_NAMES
-from ...strategies.strategy import Strategy
+from ...data.feeds.headlines import COIN_NAMES
+from ...model.llm import Question
+from ...model.market import Pair, coin_of
+from ...model.money import ONE, exact, round_down
+from ...model.strategy import Strategy
+from ...model.time import DAY
 from ..table import Table
 from .job import common_currency
-from .plan import Plan
+from .plan import BacktestPlan
 from .tape import ANY_LISTING, Recording
 
 FIRST_PRICE = 100
@@ -26,7 +26,7 @@ _DATE = re.compile(r"\b(20\d\d)-(0[1-9]|1[0-2])-([0-3]\d)(T?)")
 class NoMask:
     """Leaves everything as it is."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: BacktestPlan) -> None:
         self.recordings = plan.recordings
         # By the name that the traders know: the real pair, and what its prices were multiplied by.
         self.real: Mapping[Pair, tuple[Pair, Decimal]] = {}
@@ -55,7 +55,7 @@ class NoMask:
 class Mask(NoMask):
     """The whole pipeline trades COIN1, COIN2 and so on, each priced at 100 at the start."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: BacktestPlan) -> None:
         self._first_day = plan.start // DAY
         self._currency = common_currency(plan.recordings)
         self._aliases = {

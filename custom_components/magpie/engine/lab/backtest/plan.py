@@ -5,22 +5,29 @@ from dataclasses import dataclass
 from decimal import Decimal
 from math import ceil, lcm
 
-from ...core.cadence import Timetable
-from ...core.errors import RefusalError
-from ...core.json import Json, amount
-from ...core.market import Pair
-from ...core.model import Model
-from ...core.time import DAY, format_duration, iso
-from ...deciders import DECIDERS
-from ...llm.cost import Cost, estimate_cost
-from ...trading.state.trader import Entrant
-from .fit import is_between_candles, is_recorded, shortcomings, timeframes_of, too_coarse
-from .job import Job, common_currency
+from ...accounting.trader import TraderConfig
+from ...adapters.llm.pricing import Cost, estimate_cost
+from ...model.cadence import Timetable
+from ...model.errors import RefusalError
+from ...model.json import Json, amount
+from ...model.llm import Model
+from ...model.market import Pair
+from ...model.time import DAY, format_duration, iso
+from ...strategies.catalog import DECIDERS
+from .job import (
+    Job,
+    common_currency,
+    is_between_candles,
+    is_recorded,
+    shortcomings,
+    timeframes_of,
+    too_coarse,
+)
 from .tape import Recording
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class BacktestPlan:
     """A job that can run. Its recordings all have one interval, and stop at `end`."""
 
     job: Job
@@ -30,14 +37,14 @@ class Plan:
     end: int
 
     @classmethod
-    def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> Plan:
+    def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> BacktestPlan:
         """Raise RefusalError if the data is too coarse or too short, or lacks needed feeds."""
         for pair, (table, *_) in recordings.items():
             if DAY % table.interval or table.start % table.interval:
                 size, opens = format_duration(table.interval), iso(table.start)
                 raise RefusalError("backtest_off_grid", pair=pair, size=size, first=opens)
         interval = lcm(*(recording.table.interval for recording in recordings.values()))
-        _check_entrants(job, recordings, interval)
+        _check_configs(job, recordings, interval)
         since = 0 if job.warm_up else job.start or 0
         first = max(recording.table.start for recording in recordings.values())
         last = min(recording.table.end for recording in recordings.values())
@@ -65,7 +72,7 @@ class Plan:
 
     def cost(self) -> Cost:
         """Return what asking at every slot would cost, if the cache had no answer."""
-        calls = (each for entrant in self.job.entrants for each in self._calls(entrant))
+        calls = (each for config in self.job.configs for each in self._calls(config))
         return sum((estimate_cost(model, number) for model, number in calls), Cost())
 
     def estimate(self) -> Json:
@@ -110,21 +117,21 @@ class Plan:
         if calls is not None and cost.unknown_calls > calls:
             yield "max_calls", calls, f"{calls:,} calls of unknown cost"
 
-    def _lacking_feeds(self, entrant: Entrant) -> list[str]:
-        notes, feeds = () if self.job.masked else self.job.feed_notes, entrant.strategy.feeds
+    def _lacking_feeds(self, config: TraderConfig) -> list[str]:
+        notes, feeds = () if self.job.masked else self.job.feed_notes, config.strategy.feeds
         return [feed for feed in feeds if not is_recorded(feed, notes, self.start, self.end)]
 
     def _check_feeds(self) -> None:
-        for entrant in self.job.entrants:
-            strategy, lacking = entrant.strategy, set(self._lacking_feeds(entrant))
+        for config in self.job.configs:
+            strategy, lacking = config.strategy, set(self._lacking_feeds(config))
             readers = DECIDERS[strategy.decider].feed_readers(strategy.options)
             if without := [name for name, feeds in readers.items() if lacking.issuperset(feeds)]:
                 raise RefusalError(
-                    "backtest_no_feeds", name=entrant.name, readers=", ".join(without)
+                    "backtest_no_feeds", name=config.name, readers=", ".join(without)
                 )
 
-    def _calls(self, entrant: Entrant) -> Iterator[tuple[Model, int]]:
-        strategy, models = entrant.strategy, entrant.models
+    def _calls(self, config: TraderConfig) -> Iterator[tuple[Model, int]]:
+        strategy, models = config.strategy, config.models
         if not (models and strategy.needs_model):
             return
         kind = DECIDERS[strategy.decider]
@@ -152,17 +159,17 @@ class Plan:
                 yield f"{pair} lacks {missing:,} of {self.bars:,} candles. Gaps are not filled."
 
     def _about_traders(self) -> Iterator[str]:
-        for entrant in self.job.entrants:
-            longest = max(timeframes_of(entrant), default=self.interval)
+        for config in self.job.configs:
+            longest = max(timeframes_of(config), default=self.interval)
             history = self.start - max(each.reach(longest) for each in self.recordings.values())
-            yield from shortcomings(entrant, self.interval, history)
-            for pair in entrant.strategy.pairs_in(common_currency(self.recordings)):
+            yield from shortcomings(config, self.interval, history)
+            for pair in config.strategy.pairs_in(common_currency(self.recordings)):
                 if pair not in self.recordings:
-                    yield f"{entrant.name} goes without {pair}: there are no candles for it."
+                    yield f"{config.name} goes without {pair}: there are no candles for it."
         late = {
             sleeve.name: None
-            for entrant in self.job.entrants
-            for sleeve in entrant.strategy.sleeves
+            for config in self.job.configs
+            for sleeve in config.strategy.sleeves
             if sleeve.cadence
             and is_between_candles(sleeve.cadence, self.job.zone, self.interval, self.start)
         }
@@ -175,17 +182,17 @@ class Plan:
         if job.asks_a_model and not job.mask:
             yield "Contaminated: the model sees real names, dates and prices, and may recall them."
         stored = job.feed_notes and not job.masked
-        for entrant in job.entrants:
-            strategy = entrant.strategy
-            if strategy.needs_model and (absent := self._lacking_feeds(entrant)):
-                yield f"{entrant.name} goes without the feeds {', '.join(absent)}."
+        for config in job.configs:
+            strategy = config.strategy
+            if strategy.needs_model and (absent := self._lacking_feeds(config)):
+                yield f"{config.name} goes without the feeds {', '.join(absent)}."
             if strategy.risk.min_news_count and not stored:
-                yield f"With no headlines, {entrant.name}'s min_news_count is switched off."
+                yield f"With no headlines, {config.name}'s min_news_count is switched off."
 
 
-def _check_entrants(job: Job, recordings: Mapping[Pair, Recording], interval: int) -> None:
-    for entrant in job.entrants:
-        if needed := too_coarse(entrant, interval):
+def _check_configs(job: Job, recordings: Mapping[Pair, Recording], interval: int) -> None:
+    for config in job.configs:
+        if needed := too_coarse(config, interval):
             size = format_duration(interval)
-            raise RefusalError("backtest_too_coarse", name=entrant.name, needed=needed, size=size)
-        entrant.strategy.check_pairs(recordings, common_currency(recordings))
+            raise RefusalError("backtest_too_coarse", name=config.name, needed=needed, size=size)
+        config.strategy.check_pairs(recordings, common_currency(recordings))

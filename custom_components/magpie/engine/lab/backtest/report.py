@@ -1,26 +1,99 @@
 """Writes a run's report: one HTML file with no script, which fetches nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache
+from math import ceil, floor, log10
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+import numpy as np
 
-from ...core.json import Json
-from ...core.ledger import EntryKind
-from ...core.market import Pair
-from ...core.time import iso
-from .charts import MAX_MARKS, Chart
+from ...model.json import Json
+from ...model.ledger import EntryKind
+from ...model.market import Pair
+from ...model.time import DAY, HOUR, iso
+from ..table import Floats, Times
 from .mask import NoMask
-from .plan import Plan
+from .plan import BacktestPlan
 from .results import Result
+
+COLUMNS = 400
+MAX_MARKS = 400
+_MAX_TIME_LABELS = 6
+_TIME_STEPS = (300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
+_MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 240)
+
+
+class Tick(NamedTuple):
+    """A label on an axis."""
+
+    at: float
+    label: str
+
+
+class Chart:
+    """Lines over one period, on one scale."""
+
+    def __init__(
+        self, times: Times, lines: Sequence[Floats], label: Callable[[float], str]
+    ) -> None:
+        self._start, self._span = int(times[0]), max(1, int(times[-1] - times[0]))
+        low, high = min(line.min() for line in lines), max(line.max() for line in lines)
+        step = _round_step(float(high - low) / 5 or abs(float(high)) / 100 or 0.01)
+        first, last = floor(low / step), max(ceil(high / step), floor(low / step) + 1)
+        self._top: float = last * step
+        self._height: float = (last - first) * step
+        self.levels = [Tick(self.y(n * step), label(n * step)) for n in range(first, last + 1)]
+        self.dates = [Tick(self.x(at), text) for at, text in _dates(self._start, self._span)]
+        self.paths = [self._path(times, line) for line in lines]
+        self.marks: list[tuple[float, float, str, str]] = []
+
+    def x(self, time: float) -> float:
+        """Return how far from the left a moment is."""
+        return round(100 * (time - self._start) / self._span, 2)
+
+    def y(self, value: float) -> float:
+        """Return how far from the top a value is."""
+        return round(100 * (self._top - value) / self._height, 2)
+
+    def _path(self, times: Times, line: Floats) -> str:
+        """Keep the highest and lowest point of each column, so that thinning hides no spike."""
+        size = ceil(len(line) / COLUMNS)
+        columns = np.pad(line, (0, -len(line) % size), "edge").reshape(-1, size)
+        starts = np.arange(0, len(line), size)
+        extremes = starts + columns.argmin(axis=1), starts + columns.argmax(axis=1)
+        shown = np.unique(np.concatenate([*extremes, [0, len(line) - 1]]))
+        across = 100 * (times[shown] - self._start) / self._span
+        down = 100 * (self._top - line[shown]) / self._height
+        return " ".join(map("{:.2f},{:.1f}".format, across.tolist(), down.tolist(), strict=True))
+
+
+def _round_step(least: float) -> float:
+    power = 10.0 ** floor(log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+
+
+def _dates(start: int, span: int) -> list[tuple[int, str]]:
+    if step := next((step for step in _TIME_STEPS if span / step <= _MAX_TIME_LABELS), None):
+        form = "%d %b" if step >= DAY else "%d %b %H:%M"
+        moments = range(start + -start % min(step, DAY), start + span + 1, step)
+        return [(moment, f"{datetime.fromtimestamp(moment, UTC):{form}}") for moment in moments]
+    months = next(n for n in _MONTH_STEPS if span / (n * 31 * DAY) <= _MAX_TIME_LABELS)
+    first, last = (datetime.fromtimestamp(moment, UTC) for moment in (start, start + span))
+    numbers = range(first.year * 12, last.year * 12 + 12)
+    days = (datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in numbers if n % months == 0)
+    form = "%Y" if months >= 12 else "%b %Y"
+    return [(int(day.timestamp()), f"{day:{form}}") for day in days if first <= day <= last]
+
 
 MAX_PRICE_CHARTS = 12
 
 
 def write_report(
-    path: Path, summary: Json, results: Sequence[Result], plan: Plan, mask: NoMask
+    path: Path, summary: Json, results: Sequence[Result], plan: BacktestPlan, mask: NoMask
 ) -> None:
     """Write the report. The brain is the first result, and the hodler the last."""
     times = results[0].course.times
@@ -44,7 +117,9 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def _price_charts(brain: Result, plan: Plan, mask: NoMask) -> Iterator[tuple[Pair, Chart, int]]:
+def _price_charts(
+    brain: Result, plan: BacktestPlan, mask: NoMask
+) -> Iterator[tuple[Pair, Chart, int]]:
     """Yield each pair's chart, with the brain's latest trades on it, and how many there were."""
     times = brain.course.times
     trades = [entry for entry in brain.entries if entry.kind in (EntryKind.BUY, EntryKind.SELL)]

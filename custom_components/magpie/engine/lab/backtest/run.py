@@ -9,28 +9,26 @@ from time import monotonic, time
 
 import numpy as np
 
-from ...core.json import Json, amount
-from ...core.ledger import Entry
-from ...core.outcomes import Outcome
-from ...core.time import DAY, HOUR, ManualClock, iso
-from ...market.feeds.stored import RecordedFeeds
-from ...store.batch import Batch
-from ...store.exports import write_csv
-from ...trading.portfolio import WATCH_EVERY, Portfolio, Setup
-from ...trading.replay import steps
-from ...trading.state.trader import Entrant
-from ...venues.exchange import Exchange
-from ...venues.paper import InstantVenue
-from .allowance import Allowance, Send, send_directly
-from .answers import AnswerCache
+from ...accounting.trader import TraderConfig
+from ...adapters.exchange import Exchange
+from ...adapters.memory import MemoryJournal
+from ...adapters.simulated.paper import InstantVenue
+from ...adapters.sqlite.exports import write_csv
+from ...data.feeds.stored import RecordedFeeds
+from ...model.json import Json, amount
+from ...model.ledger import Entry
+from ...model.outcomes import Outcome
+from ...model.time import DAY, HOUR, ManualClock, iso
+from ...trading.loop import WATCH_EVERY, Portfolio, Setup
+from ..replay import steps
 from .job import common_currency
 from .mask import Mask, NoMask
-from .plan import Plan
+from .models import AnswerCache, CappedModels, Send, send_directly
+from .past_runs import RunStatus, could_decide, save_result
+from .plan import BacktestPlan
 from .report import write_report
-from .results import Result, curves, hindrances, result_of
-from .shelf import Status, could_decide, save_result
-from .signals import Signals, ledger_lines
-from .tape import CandleTape, RecordedCharts
+from .results import Result, Signals, curves, hindrances, ledger_lines, result_of
+from .tape import CandleTape, RecordedCandles
 
 # Real seconds between two calls to `breathe`.
 BREATH = 0.002
@@ -41,7 +39,9 @@ IDLE_WATCH = 28 * DAY
 class Run:
     """One backtest. Another thread may read `progress` and set `cancelled`."""
 
-    def __init__(self, plan: Plan, folder: Path, cache: Path, send: Send = send_directly) -> None:
+    def __init__(
+        self, plan: BacktestPlan, folder: Path, cache: Path, send: Send = send_directly
+    ) -> None:
         """Raise RefusalError if the plan lacks a cap."""
         plan.check_cap()
         self.plan = plan
@@ -52,14 +52,14 @@ class Run:
         self._send = send
         self._created = time()
         self._mask = Mask(plan) if plan.job.masked else NoMask(plan)
-        self._allowance: Allowance | None = None
+        self._allowance: CappedModels | None = None
 
     def progress(self) -> Json:
         """Say how far it has come."""
         plan, reached = self.plan, self.clock.time
         return {
             "id": self.folder.name,
-            "name": plan.job.entrants[0].name,
+            "name": plan.job.configs[0].name,
             "progress": (reached - plan.start) / (plan.end - plan.start),
             "reached": iso(reached),
             "spending": self._allowance and self._allowance.view(),
@@ -71,24 +71,24 @@ class Run:
         It blocks, so it needs an event loop to itself. `breathe` may block too.
         """
         # What a kill leaves behind.
-        save_result(self.folder, self._summary(Status.INTERRUPTED))
+        save_result(self.folder, self._summary(RunStatus.INTERRUPTED))
         try:
             result = await self._complete(breathe)
         except Exception as error:
-            save_result(self.folder, self._summary(Status.FAILED, str(error)))
+            save_result(self.folder, self._summary(RunStatus.FAILED, str(error)))
             raise
         save_result(self.folder, result)
         return result
 
     async def _complete(self, breathe: Callable[[], None]) -> Json:
-        journal = Batch({Entry})
+        journal = MemoryJournal({Entry})
         with ExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
                 caps = self.plan.job.cap, self.plan.job.spare
-                self._allowance = Allowance(*caps, cache, self._send, self._mask.question)
+                self._allowance = CappedModels(*caps, cache, self._send, self._mask.question)
             portfolio = await Portfolio.open(self._setup(journal))
-            names = {trader.id: trader.entrant.name for trader in portfolio.traders}
+            names = {trader.id: trader.config.name for trader in portfolio.traders}
             file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
             signals = Signals(files.enter_context(file), names, self._mask)
             files.callback(signals.flush)
@@ -102,7 +102,7 @@ class Run:
             [result_of(trader, ledger, signals, times, tables) for trader in portfolio.traders]
         )
 
-    def _setup(self, journal: Batch) -> Setup:
+    def _setup(self, journal: MemoryJournal) -> Setup:
         job, clock, recordings = self.plan.job, self.clock, self._mask.recordings
         tape = CandleTape(recordings, job.fees, clock)
         venue = InstantVenue(tape, clock)
@@ -111,29 +111,29 @@ class Run:
             stake=job.stake,
             pairs=list(recordings),
             zone=job.zone,
-            entrants=list(map(self._entered, job.entrants)),
+            configs=list(map(self._entered, job.configs)),
             exchange=Exchange(tape, venue, venue),
             feeds=RecordedFeeds(() if job.masked else job.feed_notes, clock),
             journal=journal,
             clock=clock,
-            charts=RecordedCharts(recordings),
+            charts=RecordedCandles(recordings),
         )
 
-    def _entered(self, entrant: Entrant) -> Entrant:
-        job, models = self.plan.job, entrant.models
-        strategy = self._mask.strategy(entrant.strategy)
+    def _entered(self, config: TraderConfig) -> TraderConfig:
+        job, models = self.plan.job, config.models
+        strategy = self._mask.strategy(config.strategy)
         if strategy.risk.min_news_count and (job.masked or not job.feed_notes):
             strategy = replace(strategy, risk=replace(strategy.risk, min_news_count=0))
         if models and self._allowance:
             models = self._allowance.models(models)
-        return replace(entrant, strategy=strategy, models=models)
+        return replace(config, strategy=strategy, models=models)
 
     async def _replay(
         self, portfolio: Portfolio, signals: Signals, breathe: Callable[[], None]
     ) -> None:
         plan, allowance, next_breath = self.plan, self._allowance, 0.0
         routines = HOUR if plan.job.asks_a_model else IDLE_WATCH
-        watch_every = lcm(plan.interval, WATCH_EVERY if portfolio.sentry.needed else routines)
+        watch_every = lcm(plan.interval, WATCH_EVERY if portfolio.monitor.needed else routines)
         replay = steps(portfolio, self.clock, plan.end, watch_every, plan.interval)
         async with aclosing(replay):
             async for _ in replay:
@@ -150,20 +150,20 @@ class Run:
         stopped = self._allowance and self._allowance.stopped
         brain = results[0].figures
         if self.cancelled:
-            summary = self._summary(Status.CANCELLED)
+            summary = self._summary(RunStatus.CANCELLED)
         elif stopped:
-            summary = self._summary(Status.STOPPED, stopped.message or str(stopped.cause))
+            summary = self._summary(RunStatus.STOPPED, stopped.message or str(stopped.cause))
         elif brain["outcomes"][Outcome.FAILED] and not could_decide(brain):
             message = f"{brain['name']} could not decide even once, so it has no result."
-            summary = self._summary(Status.FAILED, message)
+            summary = self._summary(RunStatus.FAILED, message)
         else:
-            summary = self._summary(Status.DONE)
+            summary = self._summary(RunStatus.DONE)
         summary["warnings"] += hindrances(results)
         summary |= {"traders": [result.figures for result in results], "curves": curves(results)}
         write_report(self.folder / "report.html", summary, results, self.plan, self._mask)
         return summary
 
-    def _summary(self, status: Status, message: str = "") -> Json:
+    def _summary(self, status: RunStatus, message: str = "") -> Json:
         job, estimate = self.plan.job, self.plan.estimate()
         masking = "masked" if job.masked else "contaminated"
         return self.progress() | {

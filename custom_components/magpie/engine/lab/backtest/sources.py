@@ -5,8 +5,8 @@ from pathlib import Path
 import re
 from types import MappingProxyType
 
-from ...core.errors import RefusalError
-from ...core.market import Listing, Pair, currency_of, pair_named
+from ...model.errors import RefusalError
+from ...model.market import Listing, Pair, currency_of, pair_named
 from ..candle_files.faults import ALL_TIME, Hints, Window
 from ..candle_files.reader import MAX_ROWS, read_candles
 from .job import MAX_PAIRS

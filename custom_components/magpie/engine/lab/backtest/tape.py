@@ -6,12 +6,12 @@ from decimal import Decimal
 from functools import reduce
 from typing import NamedTuple
 
-from ...core.candles import Candle, Series
-from ...core.errors import VenueError
-from ...core.market import Fees, Listing, OrderBook, Pair, Quote, coin_of
-from ...core.money import exact
-from ...core.time import Clock
-from ...venues.simulator.coins import COINS
+from ...adapters.simulated.paths import COINS
+from ...model.candles import Candle, Series
+from ...model.errors import VenueError
+from ...model.market import Fees, Listing, OrderBook, Pair, Quote, coin_of
+from ...model.money import exact
+from ...model.time import Clock
 from ..table import Table
 
 # Any price and size, down to half a unit of money.
@@ -117,7 +117,7 @@ class CandleTape:
         return quotes
 
 
-class RecordedCharts:
+class RecordedCandles:
     """Whole series, so that each indicator is computed once. A snapshot cuts off their future."""
 
     behind: Collection[tuple[Pair, int]] = ()

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import re
 
 from .faults import FaultError
-from .numbers import looks_numeric
-from .times import CLOCK_TIME, ROUNDED
+from .values import CLOCK_TIME, ROUNDED, looks_numeric
 
 PRICES = ("open", "high", "low", "close")
 DELIMITERS = ",;\t|"

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 import re
 
-from ...core.json import Json
-from ...core.outcomes import Outcome
-from ...core.time import HOUR, MINUTE, format_duration
+from ...model.json import Json
+from ...model.outcomes import Outcome
+from ...model.time import HOUR, MINUTE, format_duration
 
 # Markup, and the characters by which a bare address becomes a link.
 _ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=](?!\d)", re.IGNORECASE)

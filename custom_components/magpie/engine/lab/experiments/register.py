@@ -1,16 +1,76 @@
 """Starts and ends experiments, and notes each change of settings during one."""
 
 import asyncio
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import fields, is_dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-from ...core.errors import RefusalError, VenueError
-from ...core.json import Json
-from ...core.records import PORTFOLIO, Note, Record, State
-from ...core.time import iso
-from ...trading.portfolio import Portfolio
-from ...trading.state.keeper import EXPERIMENT
-from .settings import Settings, differences
+from ...accounting.journal import EXPERIMENT
+from ...accounting.trader import Role, Trader
+from ...model.errors import RefusalError, VenueError
+from ...model.json import Json
+from ...model.money import plain
+from ...model.records import PORTFOLIO, Note, Record, State
+from ...model.time import iso
+from ...trading.loop import Portfolio
+
+type Settings = dict[str, str]
+
+
+def settings_in_force(portfolio: Portfolio, options: Mapping[str, Any]) -> Settings:
+    """Return the host's `options`, which must hold no key, and each trader's models and rules."""
+    racers = (trader for trader in portfolio.traders if trader.config.role is not Role.HODLER)
+    traders = {
+        "brain" if trader is portfolio.brain else f"arm {trader.config.name}": _of(trader)
+        for trader in racers
+    }
+    return dict(_flat("", {"portfolio": options, **traders}))
+
+
+def differences(before: Settings, after: Settings) -> list[dict[str, str | None]]:
+    """Return each setting that was changed, added or removed."""
+    return [
+        {"setting": key, "before": before.get(key), "after": after.get(key)}
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+
+
+def _of(trader: Trader) -> dict[str, object]:
+    models, strategy = trader.config.models, trader.strategy
+    follows_brain = trader.config.role is Role.ARM and not trader.config.own_rules
+    decider = {"decider": strategy.decider, "options": strategy.options}
+    return {
+        "model": trader.decider.label,
+        "deep_model": models and models.deep.label,
+        "strategy": decider if follows_brain else strategy,
+    }
+
+
+def _flat(path: str, value: object) -> Iterator[tuple[str, str]]:
+    """Leave out what is not set, and the fields that a class keeps out of its own description."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value) if field.repr}
+    elif isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif isinstance(value, set | frozenset):
+        value = sorted(map(str, value))
+    match value:
+        case Mapping():
+            for key, held in value.items():
+                yield from _flat(f"{path}.{key}" if path else str(key), held)
+        case [*items] if all(isinstance(item, str) for item in items):
+            yield from _flat(path, ", ".join(map(str, items)))
+        case [*items]:
+            for place, item in enumerate(items):
+                yield from _flat(f"{path}.{getattr(item, 'name', place)}", item)
+        case Decimal():
+            yield path, plain(value)
+        case _ if value not in (None, ""):
+            yield path, str(value)
+
 
 _LATEST = "latest_experiment"
 _SETTINGS = "experiment_settings"
@@ -47,8 +107,8 @@ class Register:
 
     def __init__(self, portfolio: Portfolio, settings: Settings) -> None:
         self._portfolio = portfolio
-        self._keeper = portfolio.keeper
-        self._state = portfolio.keeper.state[PORTFOLIO]
+        self._journal = portfolio.journal
+        self._state = portfolio.journal.state[PORTFOLIO]
         self._settings = settings
         self._lock = asyncio.Lock()
 
@@ -62,7 +122,7 @@ class Register:
         """Record how the settings differ from those that the running experiment last had."""
         if self.running and (changes := differences(self._state[_SETTINGS], self._settings)):
             note = self._note(self.running["id"], {"changes": changes})
-            await self._keeper.write(note, State(PORTFOLIO, _SETTINGS, self._settings))
+            await self._journal.write(note, State(PORTFOLIO, _SETTINGS, self._settings))
 
     async def start(self, plan: Json) -> Experiment:
         """Start one with a `name` and whatever else is in its plan. That ends the one before."""
@@ -73,7 +133,7 @@ class Register:
             note = self._note(key, {**plan, "settings": self._settings, "growths": growths})
             head = {"id": key, "name": plan["name"], "started": iso(note.time)}
             values = {EXPERIMENT: key, _LATEST: head, _SETTINGS: self._settings}
-            await self._keeper.write(
+            await self._journal.write(
                 *ending, note, *(State(PORTFOLIO, *item) for item in values.items())
             )
         return Experiment(note, [], None)
@@ -83,12 +143,12 @@ class Register:
         async with self._lock:
             if not self.running:
                 raise RefusalError("no_experiment_running")
-            await self._keeper.write(*self._ending(await self.growths(), conclusion))
+            await self._journal.write(*self._ending(await self.growths(), conclusion))
             return await self.find(None)
 
     async def find(self, wanted: str | None) -> Experiment:
         """Return an experiment by id, or the latest of a name, or with neither the latest."""
-        notes = await self._keeper.journal.notes(EXPERIMENT)
+        notes = await self._journal.journal.notes(EXPERIMENT)
         starts = sorted((n for n in notes if "name" in n.data), key=lambda n: -int(n.subject))
         if not starts:
             raise RefusalError("no_experiments")
@@ -116,4 +176,4 @@ class Register:
         return [note, State(PORTFOLIO, EXPERIMENT, None), State(PORTFOLIO, _SETTINGS, None)]
 
     def _note(self, key: str, data: Json) -> Note:
-        return Note(EXPERIMENT, key, int(self._keeper.clock.now()), data)
+        return Note(EXPERIMENT, key, int(self._journal.clock.now()), data)

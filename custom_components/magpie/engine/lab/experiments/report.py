@@ -7,21 +7,19 @@ from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any
 
-from ...core.json import Json, percent
-from ...core.market import Pair
-from ...core.money import ZERO, plain
-from ...core.outcomes import Outcome
-from ...core.time import HOUR
-from ...learning.grades import Grades
-from ...learning.grading import Bookmark, Closes, grade_page
-from ...learning.scorecard import rates
-from ...store import periods
-from ...store.costs import cost_between
-from ...store.learning import archived_equity, closes_at
-from ...store.periods import Period
-from ...store.reads import books_at, valuation_at
-from ...trading.state.trader import Role
-from ...trading.views.diary import cost_view
+from ...accounting.trader import Role
+from ...adapters.sqlite import diary
+from ...adapters.sqlite.diary import DiaryPeriod
+from ...adapters.sqlite.performance import archived_equity, closes_at, cost_between
+from ...adapters.sqlite.reads import books_at, valuation_at
+from ...analytics.diary import cost_view
+from ...analytics.grades import Bookmark, Closes, Grades, grade_page
+from ...analytics.scorecard import rates
+from ...model.json import Json, percent
+from ...model.market import Pair
+from ...model.money import ZERO, plain
+from ...model.outcomes import Outcome
+from ...model.time import HOUR
 from .register import Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.
@@ -35,7 +33,7 @@ class Brief:
     `horizons` are by trader and sleeve. Growths that are not given come from the valuations.
     """
 
-    period: Period
+    period: DiaryPeriod
     now: float
     profiles: Mapping[str, Mapping[str, Any]]
     horizons: Mapping[str, Mapping[str, int]]
@@ -100,28 +98,28 @@ def _return(
     return last / first - 1 if last is not None and first else None
 
 
-def _conduct(connection: Connection, trader: str, period: Period) -> Json:
+def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Json:
     outcomes: Counter[str] = Counter()
     causes = []
-    for outcome, cause, count in periods.endings(connection, trader, period):
+    for outcome, cause, count in diary.endings(connection, trader, period):
         outcomes[outcome] += count
         if cause:
             causes.append({"outcome": outcome, "cause": cause, "count": count})
-    fees = [fill.fee for fill in periods.fills(connection, trader, period)]
-    tried, recovered = periods.retries(connection, trader, period)
+    fees = [fill.fee for fill in diary.fills(connection, trader, period)]
+    tried, recovered = diary.retries(connection, trader, period)
     return {
         "trades": len(fees),
         "fees": plain(sum(fees, ZERO)),
         "outcomes": {str(outcome): outcomes[outcome] for outcome in Outcome},
         "causes": causes,
-        "decided_by": periods.deciding_models(connection, trader, period),
+        "decided_by": diary.deciding_models(connection, trader, period),
         "retries": tried,
         "recovered": recovered,
-        "failed_calls": periods.failed_calls(connection, trader, period),
+        "failed_calls": diary.failed_calls(connection, trader, period),
         "ai_cost": cost_view(cost_between(connection, trader, period.start, period.end)),
         "reviews": [
             {"action": action, "count": count, "right": right}
-            for action, count, right in periods.reviews(connection, trader, period)
+            for action, count, right in diary.reviews(connection, trader, period)
         ],
     }
 
@@ -129,7 +127,7 @@ def _conduct(connection: Connection, trader: str, period: Period) -> Json:
 def _grades(connection: Connection, trader: str, brief: Brief, closes: Closes) -> Json:
     """Grade the period's calls as the verdict does, those whose horizon has passed."""
     grades, horizons = Grades(), brief.horizons.get(trader, {})
-    for sleeve, first, last in periods.id_ranges(connection, trader, brief.period):
+    for sleeve, first, last in diary.id_ranges(connection, trader, brief.period):
         mark = Bookmark(horizons.get(sleeve, 0), graded=first - 1)
         while mark.horizon and mark.graded < last:
             page = grade_page(connection, (trader, sleeve), mark, brief.pairs, 0, brief.now, closes)

@@ -3,23 +3,22 @@
 import asyncio
 from collections.abc import Sequence
 
-from ...core.decisions import Decision, Situation, Sleeve, propose
-from ...core.errors import VenueError
-from ...core.json import Json
-from ...core.model import Attempt, Models
-from ...core.money import plain
-from ...core.outcomes import Cause, Origin, Outcome
-from ...core.records import Note, Row, Transcript
-from ...core.time import iso
-from ...deciders.lessons import LESSONS
-from ...deciders.reflection import reflect
-from ...strategies.strategy import Strategy
-from ...trading.portfolio import Portfolio
-from ...trading.state.desk import Turn
-from ...trading.state.trader import Trader
-from ...trading.views.diary import attempt_view
-from .scenarios import Scenario
-from .staging import staged
+from ...accounting.trader import Trader
+from ...analytics.diary import attempt_view
+from ...model.decisions import Decision, DecisionContext, Sleeve, propose
+from ...model.errors import VenueError
+from ...model.json import Json
+from ...model.llm import Attempt, Models
+from ...model.money import plain
+from ...model.outcomes import Cause, Origin, Outcome
+from ...model.records import DiaryRow, Note, Transcript
+from ...model.strategy import Strategy
+from ...model.time import iso
+from ...strategies.lessons import LESSONS
+from ...strategies.watcher.markout import reflect
+from ...trading.loop import Portfolio
+from ...trading.schedule import SlotRun
+from .scenarios import Scenario, staged
 
 # The kind of the notes that keep the results, and the purpose of the model calls.
 PROBE = "probe"
@@ -50,22 +49,22 @@ class Prober:
 
     async def run(self, scenario: Scenario, *, reflection: bool, prompts: bool) -> Json:
         """Ask, store the result apart from the diary, and return it."""
-        keeper, trader = self._portfolio.keeper, self._trader.id
-        decision = await self.decider.decide(await self._situation(scenario))
+        journal, trader = self._portfolio.journal, self._trader.id
+        decision = await self.decider.decide(await self._context(scenario))
         result, attempts = self._result(scenario, decision), list(decision.attempts)
         if reflection and self._models and result["answer"]:
             result["reflection"], answer = await reflect(self._models.fast, _facts(result))
             attempts += answer.attempts
         calls = Transcript(trader, attempts, purpose=PROBE)
-        await keeper.write(calls, Note(PROBE, trader, int(keeper.clock.now()), result))
+        await journal.write(calls, Note(PROBE, trader, int(journal.clock.now()), result))
         placed = await self._let_through(scenario, decision) if result["answer"] else []
         shown = {"attempts": list(map(attempt_view, attempts))} if prompts else {}
         return {**result, "orders": placed, **shown}
 
-    async def _situation(self, scenario: Scenario) -> Situation:
+    async def _context(self, scenario: Scenario) -> DecisionContext:
         trader = self._trader
         # The rest of its memory is about the real market.
-        lessons = self._portfolio.keeper.state[trader.id].get(LESSONS)
+        lessons = self._portfolio.journal.state[trader.id].get(LESSONS)
         return await asyncio.to_thread(
             staged,
             scenario,
@@ -119,18 +118,20 @@ class Prober:
         if not (self.orders and decision.proposals):
             return []
         portfolio, trader, proposal = self._portfolio, self._trader, decision.proposals[0]
-        desk = trader.desks.get(self._sleeve.name) or next(iter(trader.desks.values()))
+        schedule = trader.schedules.get(self._sleeve.name) or next(iter(trader.schedules.values()))
         try:
             snapshot = await portfolio.market.snapshot(trader.feeds)
         except VenueError as error:
             return [
-                _order_view(Row(0, 0, "", "", None, Outcome.FAILED, Cause.NO_PRICES, str(error)))
+                _order_view(
+                    DiaryRow(0, 0, "", "", None, Outcome.FAILED, Cause.NO_PRICES, str(error))
+                )
             ]
         reason = f"Probe {scenario.name}, on an invented market: {proposal.reason}"
         trade = propose(proposal._replace(reason=reason, detail=None))
-        situation = portfolio.slots.situation(trader, desk, snapshot)
-        turn = Turn(None, origin=Origin.PROBE)
-        rows = await portfolio.slots.carry_out(trader, desk, turn, trade, situation)
+        context = portfolio.slots.context(trader, schedule, snapshot)
+        turn = SlotRun(None, origin=Origin.PROBE)
+        rows = await portfolio.slots.carry_out(trader, schedule, turn, trade, context)
         self.orders -= sum(row.outcome not in (Outcome.REJECTED, Outcome.BLOCKED) for row in rows)
         return list(map(_order_view, rows))
 
@@ -139,7 +140,7 @@ def _shows(attempts: Sequence[Attempt], text: str) -> bool:
     return any(text in attempt.user for attempt in attempts)
 
 
-def _order_view(row: Row) -> Json:
+def _order_view(row: DiaryRow) -> Json:
     return {
         "id": row.id or None,
         "outcome": row.outcome,

@@ -1,1 +1,0 @@
-"""Turns a config entry into the engine's portfolio."""

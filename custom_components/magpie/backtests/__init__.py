@@ -1,1 +1,0 @@
-"""Backtests inside Home Assistant. The heavy modules are imported only when one is asked for."""

@@ -1,1 +1,0 @@
-"""Helpers that the whole shell shares."""

@@ -1,0 +1,131 @@
+"""What every venue's adapter shares: how it is described, paced and read."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from aiohttp import ClientResponse
+
+from ..model.account import Account, Asset, Balance
+from ..model.candles import Candle
+from ..model.errors import VenueError
+from ..model.market import KRAKEN_ENTRY_FEES, Fees
+from ..model.ports import Prices, Venue
+from ..model.time import Clock
+from ..model.web import read_up_to
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+type ReadWallets = Callable[[], Awaitable[Mapping[Asset, Balance]]]
+
+
+class Money(StrEnum):
+    """What is at stake on a venue."""
+
+    SIMULATED = "simulated"
+    PAPER = "paper"
+    LIVE = "live"
+
+
+@dataclass(frozen=True, slots=True)
+class VenueSettings:
+    """What an adapter may need."""
+
+    currency: str
+    fees: Fees
+    clock: Clock
+    session: ClientSession | None = None
+    seed: int = 0
+    key: str = field(default="", repr=False)
+    secret: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """Prices for everyone, a paper venue for the arms, and the brain's venue.
+
+    Only a venue with real money has an `account`. One with a key to pretend money has
+    `check_key`, which raises VenueError unless the key is fit, and `wallets`.
+    """
+
+    prices: Prices
+    paper: Venue
+    brain: Venue
+    account: Account | None = None
+    check_key: Callable[[], Awaitable[None]] | None = None
+    wallets: ReadWallets | None = None
+
+    async def close(self) -> None:
+        """Let go of every connection."""
+        await self.brain.close()
+        await self.prices.close()
+
+
+@dataclass(frozen=True, slots=True)
+class VenueKind:
+    """`open` makes no request, and needs a running event loop. `fees` hold until others are set."""
+
+    money: Money
+    currencies: tuple[str, ...]
+    open: Callable[[VenueSettings], Exchange]
+    fees: Fees = KRAKEN_ENTRY_FEES
+
+
+# Kraken's list of all pairs, the largest, is about 1 MB.
+MAX_REPLY_BYTES = 8_000_000
+
+
+async def body_of(response: ClientResponse, venue: str) -> bytes:
+    """Return a reply's body. One that is too large counts as no reply."""
+    if (body := await read_up_to(response, MAX_REPLY_BYTES)) is None:
+        raise VenueError(f"{venue}'s reply is larger than {MAX_REPLY_BYTES // 1_000_000} MB.")
+    return body
+
+
+def possible_candles(candles: Sequence[Candle]) -> list[Candle]:
+    """Leave out the impossible candles. Raises ValueError if there are no others."""
+    if not (possible := [candle for candle in candles if candle.possible]) and candles:
+        raise ValueError("no possible candle")
+    return possible
+
+
+@contextmanager
+def unreadable_as(message: str) -> Iterator[None]:
+    """Treat a reply of the wrong shape as no reply."""
+    try:
+        yield
+    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError:
+        raise VenueError(message) from None
+
+
+class Pacer:
+    """Only the starts of calls are spaced, so a slow reply holds up nobody."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._started_at = 0.0
+        self._urgent_waiting = 0
+        self._queue = asyncio.Lock()
+
+    async def turn(self, pace: float, *, urgent: bool) -> None:
+        """Return when a call may start, `pace` seconds after the one before."""
+        if urgent:
+            self._urgent_waiting += 1
+            try:
+                while wait := self._wait(pace):
+                    await self._clock.sleep(wait)
+            finally:
+                self._urgent_waiting -= 1
+        else:
+            async with self._queue:
+                while (wait := self._wait(pace)) or self._urgent_waiting:
+                    await self._clock.sleep(wait)
+        self._started_at = self._clock.now()
+
+    def _wait(self, pace: float) -> float:
+        passed = self._clock.now() - self._started_at
+        return pace - passed if 0 <= passed < pace else 0

@@ -1,0 +1,125 @@
+"""Adds up what has been spent, and says who may spend more."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import tzinfo
+from decimal import Decimal
+from operator import attrgetter
+
+from ...model.cadence import Cadence, Timetable
+from ...model.llm import Attempt
+from ...model.money import ZERO, exact, round_down
+from ...model.records import PORTFOLIO, Transcript
+from ...model.time import Clock
+from .pricing import LAB_PURPOSES, Cost
+
+DEFAULT_BUDGET_USD = 10
+# The default budget at a cent a call, which is about what a deep model charges.
+DEFAULT_MAX_UNKNOWN_CALLS = 1_000
+# The least that arms leave for the brain, however little it is expected to need.
+BRAIN_SHARE = Decimal("0.2")
+
+
+def month_around(moment: float, zone: tzinfo) -> tuple[float, float]:
+    """Return when a moment's calendar month starts and ends."""
+    months = Timetable(Cadence("month"), zone)
+    return months.latest(moment), months.after(moment)
+
+
+class Budget:
+    """Costs by trader id, and under PORTFOLIO for everything, against a monthly limit in USD.
+
+    Calls of unknown cost have a limit of their own. `unstored` holds the calls that have been made
+    but are not in the journal yet, which the host stores if their jobs are cut short.
+    """
+
+    def __init__(
+        self,
+        limit: Decimal,
+        clock: Clock,
+        zone: tzinfo,
+        month: Mapping[str, Cost],
+        total: Mapping[str, Cost],
+        *,
+        max_unknown_calls: int = DEFAULT_MAX_UNKNOWN_CALLS,
+        earlier: Mapping[float, Mapping[str, Cost]] | None = None,
+    ) -> None:
+        """`earlier` has other months' costs by their start, for a clock that is set back."""
+        self.limit = limit
+        self.max_unknown_calls = max_unknown_calls
+        self.unstored: list[Transcript] = []
+        # What the brain is expected to cost in a whole month.
+        self.brain_needs = ZERO
+        self.total = defaultdict(Cost, total)
+        self._clock = clock
+        self._zone = zone
+        self._start, self._end = month_around(clock.now(), zone)
+        months = {**(earlier or {}), self._start: month}
+        self._months = {start: defaultdict(Cost, costs) for start, costs in months.items()}
+
+    @property
+    def month(self) -> defaultdict[str, Cost]:
+        """The costs of this calendar month."""
+        if not self._start <= (now := self._clock.now()) < self._end:
+            self._start, self._end = month_around(now, self._zone)
+        return self._months.setdefault(self._start, defaultdict(Cost))
+
+    def note_call(self, trader: str, attempt: Attempt) -> None:
+        """Keep a call until `count` shows that it has been stored."""
+        self.unstored.append(Transcript(trader, (attempt,), purpose="unfinished"))
+
+    def count(self, transcript: Transcript) -> None:
+        """Add calls that have been stored."""
+        for attempt in transcript.attempts:
+            same = [each for each in self.unstored if _same_call(each.attempts[0], attempt)]
+            if same:
+                self.unstored.remove(min(same, key=lambda each: each.trader != transcript.trader))
+        cost = sum(map(Cost.of, transcript.attempts), Cost())
+        own = () if transcript.purpose in LAB_PURPOSES else (transcript.trader,)
+        for owner in {PORTFOLIO, *own}:
+            self.month[owner] += cost
+            self.total[owner] += cost
+
+    def objection(self, *, brain: bool, cost_known: bool = True) -> str | None:
+        """Return why no call may be made, if so. Others stop while the brain still has enough."""
+        return self._over_budget(brain) or (None if cost_known else self._over_cap(brain))
+
+    def spare(self, brain: Cost, arms: Cost) -> tuple[Decimal, int]:
+        """Return the USD and the calls of unknown cost that no trader needs this month.
+
+        It takes what the brain and the arms are expected to cost in a whole month.
+        """
+        spent, left, cap = self.month[PORTFOLIO], self._month_left(), self.max_unknown_calls
+        usd = self.limit - spent.known - max(BRAIN_SHARE * self.limit, left * brain.known)
+        calls = cap - spent.unknown_calls - max(BRAIN_SHARE * cap, left * brain.unknown_calls)
+        usd, calls = usd - left * arms.known, calls - left * arms.unknown_calls
+        return round_down(max(usd, ZERO), Decimal("0.01")), max(int(calls), 0)
+
+    def _month_left(self) -> Decimal:
+        return exact((self._end - self._clock.now()) / (self._end - self._start))
+
+    def _over_cap(self, brain: bool) -> str | None:
+        calls, cap = self.month[PORTFOLIO].unknown_calls, self.max_unknown_calls
+        if calls < (cap if brain else cap * (1 - BRAIN_SHARE)):
+            return None
+        kept = " The rest are kept for the brain." if calls < cap else ""
+        return (
+            f"{calls:,} of this month's {cap:,} calls of unknown cost have been made.{kept}"
+            " Raise that cap, or give the model a price, which is 0 0 for one that is free."
+        )
+
+    def _over_budget(self, brain: bool) -> str | None:
+        spent = self.month[PORTFOLIO].known
+        words = f"{spent:.2f} of this month's {self.limit:.2f} USD has been spent."
+        if spent >= self.limit:
+            return words
+        kept = max(BRAIN_SHARE * self.limit, self._month_left() * self.brain_needs)
+        if not brain and spent + kept >= self.limit:
+            return f"{words} The rest is kept for the brain."
+        return None
+
+
+def _same_call(made: Attempt, stored: Attempt) -> bool:
+    """Say whether they are one request. A call may be stored with a cause, or without its texts."""
+    bill = attrgetter("time", "seconds", "provider", "model", "cost_usd")
+    return bill(made) == bill(stored) and stored.user in ("", made.user)

@@ -1,0 +1,243 @@
+"""Asks a provider's models: in turn, within a deadline, and keeping every attempt."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+import json
+from math import log2
+
+from ...model.llm import Answer, Attempt, Model, Question
+from ...model.outcomes import Cause
+from ...model.records import PORTFOLIO
+from ...model.time import Clock
+from ...model.web import without_keys
+from .answers import one_line
+from .budget import Budget
+from .pricing import FREE, UNBILLED, Cost, Price, PriceTable
+from .providers import PROVIDERS, Access
+from .wire import Completion, Dialect, ModelError
+
+
+class GaveWayError(Exception):
+    """A call was broken off, because the brain needed its place."""
+
+
+@dataclass(slots=True, eq=False)
+class _Call:
+    urgent: bool
+    granted: asyncio.Event = field(default_factory=asyncio.Event)
+    cut_off: asyncio.Timeout | None = None
+    giving_way: bool = False
+
+
+class CallQueue:
+    """A semaphore whose urgent callers go first, and push out others if every place is taken."""
+
+    def __init__(self, places: int) -> None:
+        self._places = places
+        self._running: list[_Call] = []
+        self._waiting: list[_Call] = []
+
+    @asynccontextmanager
+    async def take(self, *, urgent: bool) -> AsyncIterator[None]:
+        """Hold a place for the block, which may end with GaveWayError unless it is urgent."""
+        turn = _Call(urgent)
+        self._waiting.append(turn)
+        try:
+            async with asyncio.timeout(None) as turn.cut_off:
+                self._deal()
+                await turn.granted.wait()
+                yield
+        except TimeoutError:
+            if turn.cut_off and turn.cut_off.expired():
+                raise GaveWayError from None
+            raise
+        finally:
+            (self._running if turn.granted.is_set() else self._waiting).remove(turn)
+            self._deal()
+
+    def _deal(self) -> None:
+        self._waiting.sort(key=lambda turn: not turn.urgent)
+        while self._waiting and len(self._running) < self._places:
+            self._running.append(turn := self._waiting.pop(0))
+            turn.granted.set()
+        needed = sum(turn.urgent for turn in self._waiting)
+        # The newest calls lose the least work.
+        for turn in [turn for turn in reversed(self._running) if not turn.urgent][:needed]:
+            if turn.cut_off and not turn.giving_way:
+                turn.giving_way = True
+                turn.cut_off.reschedule(0)
+
+
+SECOND_TRY_AFTER = 2
+MAX_INTERRUPTIONS = 3
+MAX_MESSAGE = 300
+MAX_MODEL_NAME = 200
+_SMALLEST_CONTEXT = 2_048
+# Prompts are mostly figures, which take a token for every two or three characters.
+_MOST_CHARACTERS_A_TOKEN = 3
+_BROKEN_OFF = Completion("", "", None, Cause.INTERRUPTED)
+
+# Is told of each request as it ends, also if its caller has been cancelled.
+type NoteCall = Callable[[Attempt], None]
+
+
+class Connection:
+    """One provider, shared by every trader that uses it."""
+
+    def __init__(self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable) -> None:
+        self.access = access
+        self.prices = prices
+        # Called with the model that was asked.
+        self.on_key_refused: Callable[[str], None] = lambda model: None
+        self.on_answer: Callable[[str], None] = lambda model: None
+        self._dialect = dialect
+        self._clock = clock
+        self._provider = PROVIDERS[access.provider]
+        self._turns = CallQueue(access.max_parallel or self._provider.max_parallel)
+        self._last_cost_known: dict[str, bool] = {}
+
+    def knows_cost(self, model: str) -> bool:
+        """Say whether a model's last billed call had a cost, or before that, if it has a price."""
+        priced = self.prices.price(self.access, model) is not None
+        return self._last_cost_known.get(model, priced)
+
+    async def ask(
+        self, model: str, question: Question, note: NoteCall, *, urgent: bool = False
+    ) -> Answer:
+        """Ask, and once more if the connection dropped or the server stumbled."""
+        if not self._provider.takes_schema(model):
+            shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
+            question = replace(question, system=f"{question.system}\n\n{shape}")
+        answer = await self._in_turn(model, question, note, self._provider.deadline, urgent)
+        if answer.cause is Cause.UNAVAILABLE:
+            await self._clock.sleep(SECOND_TRY_AFTER)
+            left = self._provider.deadline - answer.attempts[-1].seconds
+            last = await self._in_turn(model, question, note, left, urgent)
+            answer = replace(last, attempts=answer.attempts + last.attempts)
+        if answer.attempts and (cost := Cost.of(answer.attempts[-1])).calls:
+            self._last_cost_known[model] = not cost.unknown_calls
+        if answer.cause is Cause.BAD_KEY:
+            self.on_key_refused(model)
+        elif answer.cause is None:
+            self.on_answer(model)
+        return answer
+
+    async def _in_turn(
+        self, model: str, question: Question, note: NoteCall, seconds: float, urgent: bool
+    ) -> Answer:
+        broken_off: tuple[Attempt, ...] = ()
+        for _ in range(MAX_INTERRUPTIONS):
+            with suppress(GaveWayError):
+                async with self._turns.take(urgent=urgent):
+                    started = self._clock.now()
+                    try:
+                        answer = await self._request(model, question, seconds)
+                    except asyncio.CancelledError:
+                        broken_off += (self._attempt(model, question, _BROKEN_OFF, started),)
+                        note(broken_off[-1])
+                        raise
+                    note(answer.attempts[0])
+                    return replace(answer, attempts=broken_off + answer.attempts)
+        return Answer(broken_off, "", Cause.TIMEOUT, "The brain kept needing this provider.")
+
+    async def _request(self, model: str, question: Question, seconds: float) -> Answer:
+        started = self._clock.now()
+        retry_after = None
+        try:
+            async with asyncio.timeout(seconds):
+                done = await self._dialect.complete(model, question)
+        except TimeoutError:
+            message = f"No answer within {self._provider.deadline} seconds."
+            done = Completion("", "", None, Cause.TIMEOUT, message)
+        except ModelError as error:
+            done = Completion(error.raw, "", None, error.cause, str(error))
+            retry_after = error.retry_after
+        if self._provider.cuts_prompts and _was_cut(question, done.input_tokens):
+            message = (
+                f"The model read only {done.input_tokens:,} tokens of the prompt."
+                " Give it a longer context, of at least 8,192 tokens."
+            )
+            done = replace(done, cause=Cause.REQUEST_REJECTED, message=message)
+        attempt = self._attempt(model, question, done, started)
+        message = self._without_key(done.message)[:MAX_MESSAGE] if done.cause else ""
+        return Answer((attempt,), self._without_key(done.text), done.cause, message, retry_after)
+
+    def _attempt(self, model: str, question: Question, done: Completion, started: float) -> Attempt:
+        answered = one_line(self._without_key(str(done.model or model)), MAX_MODEL_NAME)
+        # A provider may send a retired name on to another model, and charge for that one.
+        price = self.prices.price(self.access, answered, model)
+        cost = done.cost_usd
+        if cost is None and price and done.input_tokens and done.output_tokens is not None:
+            cost = price.of(done.input_tokens, done.output_tokens)
+        elif cost is None and price == FREE and done.cause not in UNBILLED:
+            cost = FREE.of(0, 0)
+        return Attempt(
+            time=int(started),
+            seconds=round(self._clock.now() - started, 3),
+            provider=self.access.name or self.access.provider,
+            model=answered,
+            system=question.system,
+            user=question.user,
+            reply=self._without_key(done.raw),
+            cause=done.cause,
+            input_tokens=done.input_tokens,
+            output_tokens=done.output_tokens,
+            cost_usd=cost,
+            cost_estimated=cost is not None and done.cost_usd is None,
+        )
+
+    def _without_key(self, text: str) -> str:
+        return without_keys(text, self.access.api_key)
+
+
+def _was_cut(question: Question, tokens: int | None) -> bool:
+    """Say whether the tokens read just fill a context, and are too few for the whole prompt."""
+    if not tokens or tokens < _SMALLEST_CONTEXT - 8:
+        return False
+    fills_context = abs(tokens - 2 ** round(log2(tokens))) <= 8
+    characters = len(question.system) + len(question.user)
+    return fills_context and characters > _MOST_CHARACTERS_A_TOKEN * tokens
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderModel:
+    """One model on a connection. The brain's calls go first, and may spend the whole budget."""
+
+    connection: Connection
+    label: str
+    budget: Budget | None = None
+    brain: bool = False
+    # Who pays for a call that is cut short before anybody has stored it.
+    trader: str = field(default=PORTFOLIO, compare=False)
+
+    @property
+    def price(self) -> Price | None:
+        """Its price, if the table has one."""
+        return self.connection.prices.price(self.connection.access, self.label)
+
+    async def ask(self, question: Question) -> Answer:
+        """Ask it, unless that would cost money which the budget does not have."""
+        if self.budget and self.price != FREE:
+            known = self.connection.knows_cost(self.label)
+            if objection := self.budget.objection(brain=self.brain, cost_known=known):
+                return Answer((), cause=Cause.BUDGET, message=objection)
+        return await self.connection.ask(self.label, question, self._note, urgent=self.brain)
+
+    def _note(self, attempt: Attempt) -> None:
+        if self.budget:
+            self.budget.note_call(self.trader, attempt)
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSet:
+    """A trader's fast and deep models. `find` takes a model's name and its provider's, if any."""
+
+    fast: Model
+    deep: Model
+    find: Callable[[str, str | None], Model]
+
+    def named(self, model: str, provider: str | None = None) -> Model:
+        """Return a model by name, on the trader's own provider unless another is given."""
+        return self.find(model, provider)

@@ -1,0 +1,40 @@
+"""A journal in memory, for replays."""
+
+from collections.abc import Collection, Sequence
+
+from ..model.candles import Candle
+from ..model.market import Pair
+from ..model.ports import Saved
+from ..model.records import Note, Record
+
+
+class MemoryJournal:
+    """Starts empty and collects records, for its owner to read or store in one go."""
+
+    def __init__(self, kinds: Collection[type] | None = None) -> None:
+        """Keep every record, or only those of some kinds."""
+        self.records: list[Record] = []
+        self._kinds = kinds
+
+    async def write(self, records: Sequence[Record]) -> None:
+        """Keep the records."""
+        for record in records:
+            if self._kinds is None or type(record) in self._kinds:
+                self.records.append(record)
+
+    async def load(self) -> Saved:
+        """Start from nothing."""
+        return Saved()
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return none: a replay's own prices have them all."""
+        return ()
+
+    async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
+        """Return notes of one kind, oldest first."""
+        notes = (record for record in self.records if type(record) is Note)
+        return [
+            note
+            for note in notes
+            if note.kind == kind and subject in (None, note.subject) and note.time >= since
+        ]

@@ -1,0 +1,170 @@
+"""A portfolio's SQLite file, behind one worker thread."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+import sqlite3
+from sqlite3 import Connection
+from typing import Concatenate, Self
+
+from ...model.candles import Candle
+from ...model.errors import JournalError
+from ...model.market import Pair
+from ...model.ports import Saved
+from ...model.records import Note, Record
+from . import reads
+from .files import journal_errors, write_copy
+from .schema import migrate, older_format
+from .writes import write_all
+
+
+@dataclass(slots=True, eq=False)
+class Write:
+    """Records that are stored together or not at all."""
+
+    records: Sequence[Record]
+    dealt_with: bool = False
+
+
+class Commits:
+    """The writes that somebody is waiting for, in order."""
+
+    def __init__(self) -> None:
+        self._waiting: list[Write] = []
+
+    @contextmanager
+    def queued(self, records: Sequence[Record]) -> Iterator[Write]:
+        """Offer records to any commit that begins during the block."""
+        self._waiting.append(write := Write(records))
+        try:
+            yield write
+        finally:
+            self._waiting.remove(write)
+
+    def commit(self, connection: Connection, own: Write) -> None:
+        """Store a write, unless an earlier commit took it along. Call it in the worker thread."""
+        if own.dealt_with:
+            return
+        own.dealt_with = True
+        if others := [write for write in self._waiting.copy() if not write.dealt_with]:
+            # Whichever is at fault then fails alone.
+            with suppress(Exception):
+                write_all(connection, (r for write in (own, *others) for r in write.records))
+                for write in others:
+                    write.dealt_with = True
+                return
+        write_all(connection, own.records)
+
+
+class Database:
+    """The journal on disk. A file that cannot be used is reported, and never replaced."""
+
+    _connection: sqlite3.Connection
+    # The file's real path and inode. A copy differs in one of them, even on another machine.
+    location: str
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._worker = ThreadPoolExecutor(1, "magpie_database")
+        self._commits = Commits()
+        self._closed = False
+        self._files: dict[Path, int | None] = {}
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        """Open a file, creating or migrating it as needed."""
+        database = cls(path)
+        try:
+            await database._run(database._connect)
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    async def read[**P, T](
+        self,
+        query: Callable[Concatenate[sqlite3.Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run a function on the connection, in the worker thread."""
+        return await self._run(partial(query, self._connection, *args, **kwargs))
+
+    async def write(self, records: Sequence[Record]) -> None:
+        """Store all of the records or none, safe from a power cut once this returns."""
+        with self._commits.queued(records) as write:
+            await self.read(self._commit, write)
+
+    async def load(self) -> Saved:
+        """Return what is needed to carry on."""
+        try:
+            return await self.read(reads.saved)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise JournalError("database_corrupt", f"A record is unreadable: {error!r}") from error
+
+    async def is_detached(self) -> bool:
+        """Say whether the open file or its log has been deleted, moved or replaced."""
+        return await self._run(self._is_detached)
+
+    async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
+        """Return archived candles."""
+        return await self.read(reads.candles, pair, timeframe, since)
+
+    async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
+        """Return notes of one kind."""
+        return await self.read(reads.notes, kind, subject, since)
+
+    async def close(self) -> None:
+        """Finish what is queued, close the file and end the thread."""
+        if self._closed:
+            return
+        self._closed = True
+        self._worker.submit(self._disconnect)
+        await asyncio.to_thread(self._worker.shutdown)
+
+    def _connect(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._connection = sqlite3.connect(self.path, isolation_level=None)
+        if version := older_format(self._connection):
+            # The release that wrote it refuses the upgraded file, so this is the way back.
+            name = f"format-{version}-{self.path.name}"
+            write_copy(self._connection, self.path.parent / "backups" / name, name)
+        migrate(self._connection)
+        self._connection.execute("PRAGMA journal_mode = WAL")
+        self._connection.execute("PRAGMA synchronous = FULL")
+        self.location = f"{self.path.resolve()}:{_inode(self.path)}"
+        # The first read makes the log.
+        self._connection.execute("SELECT 1 FROM state LIMIT 1").fetchall()
+        log = Path(f"{self.path.resolve()}-wal")
+        self._files = {path: _inode(path) for path in (self.path, log)}
+
+    def _is_detached(self) -> bool:
+        return any(_inode(path) != inode for path, inode in self._files.items())
+
+    def _commit(self, connection: sqlite3.Connection, write: Write) -> None:
+        # SQLite would go on writing to a file that is gone once it is closed.
+        if not write.dealt_with and self._is_detached():
+            message = f"{self.path.name} was deleted or replaced while it was in use."
+            raise JournalError("database_missing", message)
+        self._commits.commit(connection, write)
+
+    def _disconnect(self) -> None:
+        if hasattr(self, "_connection"):
+            self._connection.close()
+
+    async def _run[T](self, job: Callable[[], T]) -> T:
+        if self._closed:
+            raise JournalError("database_unwritable", "The database has been closed.")
+        with journal_errors():
+            return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,192 @@
+"""Queries on the diary: pages of it, sums over a period, and what the watcher saw."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from math import inf
+from sqlite3 import Connection, Cursor
+from typing import Any, NamedTuple
+
+import orjson
+
+from ...model.llm import Attempt
+from ...model.orders import Fill
+from ...model.records import DiaryRow
+from . import codec, codec as texts
+
+MAX_PAGE = 200
+
+
+@dataclass(frozen=True, slots=True)
+class DiaryFilter:
+    """Which rows to return. `before` is a row id, for paging; `start` and `end` are times."""
+
+    id: int | None = None
+    trader: str | None = None
+    sleeve: str | None = None
+    outcome: str | None = None
+    pair: str | None = None
+    experiment: str | None = None
+    before: int | None = None
+    start: float | None = None
+    end: float | None = None
+    limit: int = 50
+
+
+# Rows are walked in the order of their ids, so a time is also turned into a bound on those.
+_IDS = "FROM diary INDEXED BY diary_time"
+_CONDITIONS = {
+    "id": "id = :id",
+    "trader": "trader = :trader",
+    "sleeve": "sleeve = :sleeve",
+    "outcome": "outcome = :outcome",
+    "pair": "pair = :pair",
+    "experiment": "experiment = :experiment",
+    "before": "id < :before",
+    "start": f"+time >= :start AND id >= (SELECT min(id) {_IDS} WHERE time >= :start)",
+    "end": f"+time < :end AND id <= (SELECT max(id) {_IDS} WHERE time < :end)",
+}
+
+
+def diary_rows(connection: Connection, wanted: DiaryFilter) -> list[DiaryRow]:
+    """Return rows that have an outcome, newest first."""
+    values = asdict(wanted)
+    given = (sql for name, sql in _CONDITIONS.items() if values[name] is not None)
+    where = " AND ".join(["+outcome IS NOT NULL", *given])
+    sql = f"SELECT * FROM diary WHERE {where} ORDER BY id DESC LIMIT :limit"  # noqa: S608 - fixed parts
+    return list(map(codec.row_from, connection.execute(sql, values)))
+
+
+def attempts_of(connection: Connection, decision: int) -> list[Attempt]:
+    """Return the model calls behind a decision, in order."""
+    found = connection.execute(
+        "SELECT attempts.*, packed FROM attempts LEFT JOIN attempt_texts USING (id)"
+        " WHERE decision = ? ORDER BY id",
+        (decision,),
+    )
+    return [
+        codec.attempt_from((time, *rest), texts.unpack(connection, trader, time, packed))
+        for _, trader, _, _, time, *rest, packed in found
+    ]
+
+
+# The bounds on the id spare it the trader's rows from before and after.
+_IN_EXPERIMENT = (
+    "+experiment = :experiment"
+    " AND id >= (SELECT min(id) FROM diary WHERE experiment = :experiment)"
+    " AND id <= (SELECT max(id) FROM diary WHERE experiment = :experiment)"
+)
+
+
+class DiaryPeriod(NamedTuple):
+    """From `start` until before `end`. With an experiment, only the rows that carry its id."""
+
+    start: float = 0
+    end: float = inf
+    experiment: str | None = None
+
+
+def _select(
+    connection: Connection, columns: str, trader: str, period: DiaryPeriod, rest: str = ""
+) -> Cursor:
+    # A row has the time of its snapshot, which may be older than the experiment that it is in.
+    which = _IN_EXPERIMENT if period.experiment else "time >= :start AND time < :end"
+    sql = f"SELECT {columns} FROM diary WHERE trader = :trader AND outcome IS NOT NULL AND {which}"  # noqa: S608 - fixed parts
+    return connection.execute(f"{sql} {rest}", {"trader": trader, **period._asdict()})
+
+
+def endings(connection: Connection, trader: str, period: DiaryPeriod) -> list[tuple[str, str, int]]:
+    """Return how often each outcome had each cause. A shared row counts for all of its slots."""
+    columns = "outcome, cause, sum(count)"
+    return _select(connection, columns, trader, period, "GROUP BY 1, 2").fetchall()
+
+
+def retries(connection: Connection, trader: str, period: DiaryPeriod) -> tuple[int, int]:
+    """Return how many times a failed slot was tried again, and how many of those got an answer."""
+    turn = "DISTINCT json_array(sleeve, slot, tries)"
+    columns = f"count({turn}), count({turn}) FILTER (WHERE outcome != 'failed')"
+    tried, recovered = _select(connection, columns, trader, period, "AND tries > 1").fetchone()
+    return tried, recovered
+
+
+def deciding_models(connection: Connection, trader: str, period: DiaryPeriod) -> dict[str, int]:
+    """Count the decisions of each model that answered."""
+    rest = "AND model IS NOT NULL AND (outcome != 'failed' OR side IS NOT NULL) GROUP BY 1"
+    return dict(_select(connection, "model, count(DISTINCT decision)", trader, period, rest))
+
+
+def fills(connection: Connection, trader: str, period: DiaryPeriod) -> Iterator[Fill]:
+    """Return what each trade settled."""
+    rows = _select(connection, "*", trader, period, "AND fill IS NOT NULL")
+    return filter(None, (codec.row_from(columns).fill for columns in rows))
+
+
+def id_ranges(
+    connection: Connection, trader: str, period: DiaryPeriod
+) -> list[tuple[str, int, int]]:
+    """Return each sleeve with the ids of its first and last rows."""
+    columns = "sleeve, min(id), max(id)"
+    return _select(connection, columns, trader, period, "GROUP BY 1").fetchall()
+
+
+def reviews(connection: Connection, trader: str, period: DiaryPeriod) -> list[tuple[str, int, int]]:
+    """Return a watcher's actions, with how many were reviewed and how many of those were right."""
+    right = "json_extract(detail, '$.watch.review.right')"
+    columns = f"coalesce(side, 'hold'), count(*), sum({right})"
+    rest = f"AND {right} IS NOT NULL GROUP BY 1"
+    return _select(connection, columns, trader, period, rest).fetchall()
+
+
+def failed_calls(connection: Connection, trader: str, period: DiaryPeriod) -> dict[str, int]:
+    """Count the requests for decisions that failed, also where another one then answered."""
+    sql = (
+        "SELECT cause, count(*) FROM attempts WHERE trader = ? AND time >= ? AND time < ?"
+        " AND purpose = 'decision' AND cause IS NOT NULL GROUP BY 1"
+    )
+    return dict(connection.execute(sql, (trader, period.start, period.end)))
+
+
+# The kind of the notes that mark a decision, by its id, as one whose bulky parts expire.
+OBSERVED = "observed"
+# Small, because an order that is about to be written waits for it.
+EXPIRY_PAGE = 200
+
+
+def note_at(connection: Connection, kind: str, subject: str, time: int) -> Any:
+    """Return the data of the note of one moment, if there is one."""
+    sql = "SELECT data FROM notes WHERE kind = ? AND subject = ? AND time = ? ORDER BY id DESC"
+    found = connection.execute(sql, (kind, subject, time)).fetchone()
+    return found and orjson.loads(found[0])
+
+
+def rows_until(
+    connection: Connection, trader: str, sleeve: str, last: int, limit: int
+) -> list[DiaryRow]:
+    """Return a sleeve's rows up to an id, oldest first."""
+    sql = "SELECT * FROM diary WHERE trader = ? AND sleeve = ? AND id <= ? ORDER BY id DESC LIMIT ?"
+    return list(map(codec.row_from, connection.execute(sql, (trader, sleeve, last, limit))))[::-1]
+
+
+def expire_page(connection: Connection, books_kind: str, before: float) -> int:
+    """Drop the prompts, replies and order books of some old observed decisions, and count them."""
+    marks = connection.execute(
+        "SELECT id, CAST(data AS INTEGER) FROM notes"
+        " WHERE kind = ? AND subject = '' AND time < ? LIMIT ?",
+        (OBSERVED, before, EXPIRY_PAGE),
+    ).fetchall()
+    if not marks:
+        return 0
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for mark, decision in marks:
+            connection.execute(
+                "DELETE FROM attempt_texts"
+                " WHERE id IN (SELECT id FROM attempts WHERE decision = ?)",
+                (decision,),
+            )
+            connection.execute(
+                "DELETE FROM notes WHERE kind = ? AND (subject, time) ="
+                " (SELECT trader || '/' || sleeve, time FROM diary WHERE id = ?)",
+                (books_kind, decision),
+            )
+            connection.execute("DELETE FROM notes WHERE id = ?", (mark,))
+    return len(marks)

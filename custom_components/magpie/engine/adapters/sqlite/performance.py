@@ -1,0 +1,251 @@
+"""Queries on how traders have done: what is still to be scored, costs and equity curves."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
+from math import inf
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+import orjson
+
+from ...accounting.books import Books
+from ...model.ledger import Entry
+from ...model.market import Pair
+from ...model.money import exact
+from ...model.records import PORTFOLIO, DiaryRow, Valuation
+from ...model.time import DAY, HOUR, MINUTE, misdated
+from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
+from . import codec
+from .codec import to_json
+from .reads import valuation_at
+
+# Small, because an order that is about to be written waits for the page being read.
+PAGE = 50
+_TIMEFRAMES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
+
+
+def valuations_after(connection: Connection, time: int, now: float) -> dict[int, Valuation]:
+    """Return the next valuations, by time."""
+    sql = "SELECT time FROM prices WHERE time > ? AND time <= ? ORDER BY time LIMIT ?"
+    times = connection.execute(sql, (time, now, PAGE)).fetchall()
+    return {moment: found for (moment,) in times if (found := valuation_at(connection, moment))}
+
+
+def entries_after(connection: Connection, number: int) -> dict[int, Entry]:
+    """Return the next ledger entries, by id."""
+    sql = "SELECT * FROM ledger WHERE id > ? ORDER BY id LIMIT ?"
+    return {row[0]: codec.entry_from(row) for row in connection.execute(sql, (number, PAGE))}
+
+
+def decisions_after(
+    connection: Connection, trader: str, sleeve: str, number: int
+) -> list[DiaryRow]:
+    """Return a sleeve's next rows, apart from stops and other sales that nobody decided."""
+    found = connection.execute(
+        "SELECT * FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
+        " ORDER BY id LIMIT ?",
+        (trader, sleeve, number, PAGE),
+    )
+    return list(map(codec.row_from, found))
+
+
+def superseded(connection: Connection, row: DiaryRow, now: float) -> bool:
+    """Say whether a row is misdated, and its sleeve has since carried on at the present time."""
+    sql = "SELECT 1 FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND +time <= ? LIMIT 1"
+    values = row.trader, row.sleeve, row.id, now
+    return misdated(row.time, now) and bool(connection.execute(sql, values).fetchone())
+
+
+def archived_until(connection: Connection, pairs: Collection[Pair]) -> int:
+    """Return a time up to which the archive has all that it will ever have.
+
+    Daily candles are fetched last, so the finer ones are there once any of them is.
+    """
+    sql = "SELECT max(time) + :day FROM candles WHERE pair = :pair AND timeframe = :day"
+    ends = (connection.execute(sql, {"pair": pair, "day": DAY}).fetchone()[0] for pair in pairs)
+    return max(filter(None, ends), default=0)
+
+
+def closes_at(
+    connection: Connection, pairs: Collection[Pair], moment: int, horizon: int
+) -> dict[Pair, float]:
+    """Return the first archived close from `moment` on, if it is near enough for the horizon."""
+    # A decision is made some seconds after the candle that closed on its slot.
+    earliest = moment - min(5 * MINUTE, horizon // 20)
+    sql = "SELECT close FROM candles WHERE pair = ? AND timeframe = ? AND time = ?"
+    closes = {}
+    for pair in pairs:
+        for size in _TIMEFRAMES:
+            end = earliest + -earliest % size
+            if end > moment + horizon // 2:
+                break
+            if found := connection.execute(sql, (pair, size, end - size)).fetchone():
+                closes[pair] = found[0]
+                break
+    return closes
+
+
+def archived_equity(connection: Connection, books: Books, moment: float) -> Decimal | None:
+    """Value books at the closes within an hour of a moment. None if a holding has none."""
+    closes = closes_at(connection, books.volumes, int(moment), 2 * HOUR)
+    return books.equity({pair: exact(close) for pair, close in closes.items()})
+
+
+def latest_notes(
+    connection: Connection, kind: str, subject: str, limit: int
+) -> list[tuple[int, Mapping[str, Any]]]:
+    """Return the time and data of the last notes, newest first."""
+    found = connection.execute(
+        "SELECT time, data FROM notes WHERE kind = ? AND subject = ? ORDER BY id DESC LIMIT ?",
+        (kind, subject, limit),
+    )
+    return [(time, orjson.loads(data)) for time, data in found]
+
+
+def _listed(words: tuple[str, ...]) -> str:
+    return ", ".join(f"'{word}'" for word in words)
+
+
+# Whole units of 1e-12 USD add up exactly, and far faster than Decimals made row by row.
+_SUMS = (
+    "sum(CAST(round(cost_usd * 1e12) AS INTEGER)), count(*), count(*) - count(cost_usd),"
+    " max(cost_estimated)"
+)
+_BILLED = f"(cost_usd IS NOT NULL OR cause IS NULL OR cause NOT IN ({_listed(UNBILLED)}))"
+_OWN = f"purpose NOT IN ({_listed(LAB_PURPOSES)})"
+_OF_ONE = (
+    f"SELECT {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
+    f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
+)
+_EACH = (
+    f"SELECT id, {_OWN} AND {_BILLED}, trader, time, cost_usd, cost_estimated,"  # noqa: S608
+    " output_tokens > 0 OR cause IS NULL FROM attempts WHERE id > ? ORDER BY id LIMIT ?"
+)
+_OF_ALL = (
+    f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
+    f" WHERE time >= ? AND time < ? AND {_BILLED} GROUP BY trader, own"
+)
+
+
+class Charge(NamedTuple):
+    """What one model call cost. None is unknown, and `replied` that there was a reply to bill."""
+
+    trader: str
+    time: int
+    usd: Decimal | None
+    estimated: bool
+    replied: bool
+
+
+def charges_after(connection: Connection, number: int, limit: int) -> dict[int, Charge | None]:
+    """Return what the next model calls cost, by id. None is one that no trader pays for."""
+    found = connection.execute(_EACH, (number, limit))
+    return {
+        key: Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(replied))
+        if paid
+        else None
+        for key, paid, trader, time, usd, estimated, replied in found
+    }
+
+
+def cost_between(connection: Connection, trader: str, start: float = 0, end: float = inf) -> Cost:
+    """Return what a trader's decisions and reviews cost, from `start` until before `end`."""
+    return _cost(*connection.execute(_OF_ONE, (trader, start, end)).fetchone())
+
+
+def costs_since(connection: Connection, start: float = 0, end: float = inf) -> dict[str, Cost]:
+    """Return each trader's cost by id, and under PORTFOLIO that of every call."""
+    costs = {PORTFOLIO: Cost()}
+    for trader, own, *sums in connection.execute(_OF_ALL, (start, end)):
+        costs[PORTFOLIO] += (cost := _cost(*sums))
+        if own and trader != PORTFOLIO:
+            costs[trader] = cost
+    return costs
+
+
+def last_call_before(connection: Connection, moment: float) -> int | None:
+    """Return when the last model call before a moment was made."""
+    sql = "SELECT time FROM attempts WHERE time < ? ORDER BY id DESC LIMIT 1"
+    return next((time for (time,) in connection.execute(sql, (moment,))), None)
+
+
+def _cost(units: int | None, calls: int, unknown: int, estimated: int | None) -> Cost:
+    return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated))
+
+
+class Point(NamedTuple):
+    """A trader at one moment."""
+
+    equity: float
+    growth: float
+
+
+class Trade(NamedTuple):
+    """A fill, as far as a chart needs it."""
+
+    time: int
+    side: str
+    pair: str
+
+
+def sample_times(connection: Connection, start: float, end: float, points: int) -> list[int]:
+    """Return at most `points` evenly spread times of valuations, from the last one by `start`."""
+    (first,) = connection.execute("SELECT min(time) FROM prices").fetchone()
+    if first is None:
+        return []
+    start = max(start, first)
+    edges = [start + (end - start) * step / (points - 1) for step in range(points)]
+    found = connection.execute(
+        "SELECT DISTINCT (SELECT max(time) FROM prices WHERE time <= value) FROM json_each(?)",
+        (to_json(edges),),
+    )
+    return sorted(time for (time,) in found if time is not None and time < end)
+
+
+def points_at(connection: Connection, times: Sequence[int]) -> dict[str, dict[int, Point]]:
+    """Return each trader's points by time. It has none where it was not valued."""
+    found = connection.execute(
+        "SELECT trader, time, equity, growth FROM standings"
+        " WHERE time IN (SELECT value FROM json_each(?))",
+        (to_json(times),),
+    )
+    points: defaultdict[str, dict[int, Point]] = defaultdict(dict)
+    for trader, time, equity, growth in found:
+        points[trader][time] = Point(float(equity), growth)
+    return dict(points)
+
+
+# A row that stands for a run of slots is dated at the end of the run, hence the look ahead.
+_UNABLE = """
+SELECT coalesce(
+    (SELECT iif(since <= value, cause, NULL) FROM diary INDEXED BY diary_by_time
+        WHERE trader = :trader AND time >= value AND time <= :now ORDER BY time LIMIT 1),
+    (SELECT iif(outcome IN ('failed', 'missed')
+            OR cause IN ('halted', 'standing_aside', 'unreconciled'),
+            cause, NULL) FROM diary INDEXED BY diary_when_asked
+        WHERE trader = :trader AND time <= value AND origin = 'decision'
+            AND outcome IS NOT NULL AND cause IS NOT 'empty_sleeve'
+        ORDER BY time DESC LIMIT 1)
+) FROM json_each(:times) ORDER BY key
+"""
+
+
+def unable_at(connection: Connection, trader: str, times: Sequence[int]) -> list[str | None]:
+    """Return for each time the cause that kept a trader from acting, if any. The last is now."""
+    values = {"trader": trader, "times": to_json(times), "now": times[-1]}
+    found = connection.execute(_UNABLE, values)
+    return [cause for (cause,) in found]
+
+
+def trades_since(
+    connection: Connection, trader: str, start: float, end: float, limit: int
+) -> list[Trade]:
+    """Return a trader's latest fills, newest first."""
+    found = connection.execute(
+        "SELECT time, side, pair FROM diary INDEXED BY diary_by_outcome"
+        " WHERE trader = ? AND outcome = 'traded' AND time BETWEEN ? AND ?"
+        " ORDER BY id DESC LIMIT ?",
+        (trader, start, end, limit),
+    )
+    return list(map(Trade._make, found))

@@ -1,0 +1,233 @@
+"""Everything that is kept about how one trader has done. Its size does not grow with time."""
+
+from collections.abc import Iterator, Mapping, Set as AbstractSet
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from decimal import Decimal
+from hashlib import sha256
+from typing import Any, Self
+
+from ..accounting.round_trips import OpenLots, TripTotals
+from ..accounting.trader import TraderConfig
+from ..adapters.sqlite.performance import Charge
+from ..model.ledger import Entry, EntryKind
+from ..model.market import Pair
+from ..model.money import ZERO, plain
+from ..model.outcomes import Cause, Outcome
+from ..model.records import DiaryRow, Valuation
+from ..model.time import HOUR
+from .evidence import Evidence
+from .grades import Bookmark, Grades
+
+
+def fingerprint(config: TraderConfig) -> str:
+    """Digest the models and the whole strategy, mandates and prompts included, but no name."""
+    strategy, models = config.strategy, config.models
+    labels = [models.fast.label, models.deep.label] if models and strategy.needs_model else []
+    terms = _terms((labels, replace(strategy, name="")))
+    return sha256(terms.encode()).hexdigest()[:16]
+
+
+def earlier_fingerprint(config: TraderConfig) -> str | None:
+    """Return a trader's digest from before the presets had a cooldown: no change by the user."""
+    strategy = config.strategy
+    section = strategy.document.get("risk") or {}
+    if section.get("cooldown") != "6h" or strategy.risk.cooldown != 6 * HOUR:
+        return None
+    risk = replace(strategy.risk, cooldown=None)
+    return fingerprint(replace(config, strategy=replace(strategy, risk=risk)))
+
+
+def _terms(value: object) -> str:
+    """Write a value the same way in every process."""
+    if is_dataclass(value):
+        # Without the defaults, so that an update which adds a setting ends nobody's record.
+        given = ((field, getattr(value, field.name)) for field in fields(value) if field.compare)
+        value = {field.name: held for field, held in given if held != field.default}
+    match value:
+        case Mapping():
+            return f"{{{','.join(sorted(map(_terms, value.items())))}}}"
+        case AbstractSet():
+            return f"{{{','.join(sorted(map(_terms, value)))}}}"
+        case list() | tuple():
+            return f"[{','.join(map(_terms, value))}]"
+        case Decimal():
+            return plain(value)
+        case _:
+            return str(value)
+
+
+@dataclass(slots=True)
+class WindowTotals:
+    """Running totals.
+
+    `base`, `peak` and `last` are values of the trader's growth index, and `ai_drag` is what its
+    model calls would have taken off that index if a dollar were one of the portfolio's currency.
+    """
+
+    base: float | None = None
+    peak: float = 0
+    last: float | None = None
+    drawdown: float = 0
+    trades: int = 0
+    fees: Decimal = ZERO
+    answered: int = 0
+    unanswered: int = 0
+    ai_usd: Decimal = ZERO
+    ai_drag: float = 0
+    ai_estimated: bool = False
+    ai_unpriced: bool = False
+    # The sleeves whose latest slot counts as unanswered, which a retry may put right.
+    retriable: list[str] = field(default_factory=list)
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        """Read a tally back from JSON."""
+        return cls(**{**stored, **{key: Decimal(stored[key]) for key in ("fees", "ai_usd")}})
+
+    @property
+    def answered_share(self) -> float | None:
+        """Of the slots at which it was asked, the share that got a usable answer."""
+        asked = self.answered + self.unanswered
+        return self.answered / asked if asked else None
+
+    @property
+    def ai_unknown(self) -> bool:
+        """Whether `ai_usd` would mislead."""
+        return self.ai_unpriced or (self.ai_estimated and not self.ai_usd)
+
+    def drawdown_at(self, growth: float) -> float:
+        """Return the deepest fall from a peak, the present included."""
+        peak = max(self.peak, self.base or 0)
+        return max(self.drawdown, 1 - growth / peak) if peak else self.drawdown
+
+    def value(self, growth: float) -> None:
+        """Take in a valuation. The first is where the return is counted from."""
+        if self.base is None:
+            self.base = growth
+        self.drawdown = self.drawdown_at(growth)
+        self.peak, self.last = max(self.peak, growth), growth
+
+    def book(self, entry: Entry) -> None:
+        """Take in a ledger entry."""
+        self.trades += entry.kind in (EntryKind.BUY, EntryKind.SELL)
+        self.fees += entry.fee
+
+    def charge(self, charge: Charge, drag: float) -> None:
+        """Take in a model call."""
+        self.ai_usd += charge.usd or ZERO
+        self.ai_drag += drag
+        # One call that timed out makes the sum rough. A model without a price makes it useless.
+        self.ai_estimated |= charge.usd is None or (charge.estimated and charge.usd > 0)
+        self.ai_unpriced |= charge.usd is None and charge.replied
+
+    def hear(self, row: DiaryRow) -> None:
+        """Take in a diary row. A slot counts once, however many rows and tries it took."""
+        if row.decision not in (None, row.id):
+            return
+        if row.tries == 1 and row.slot is not None and row.sleeve in self.retriable:
+            self.retriable.remove(row.sleeve)
+        unasked = row.outcome in (Outcome.MISSED, Outcome.BLOCKED) and not row.side
+        if unasked or (row.cause is Cause.NO_PRICES and not (row.side or row.model)):
+            return
+        if row.tries > 1 and row.sleeve in self.retriable:
+            self.retriable.remove(row.sleeve)
+            self.unanswered -= 1
+        if row.outcome is not Outcome.FAILED or row.side:
+            self.answered += 1
+            return
+        self.unanswered += 1
+        if row.sleeve not in self.retriable:
+            self.retriable.append(row.sleeve)
+
+
+@dataclass(slots=True)
+class Anchor:
+    """The moment that the next step of the evidence is measured from."""
+
+    step: int
+    mids: dict[Pair, float]
+    weights: dict[Pair, float]
+
+
+@dataclass(slots=True)
+class TrackRecord:
+    """A trader's `number`th record, which began at `since`.
+
+    `tallies` has one for each start of a window that it may be ranked over. Round trips belong
+    to the books, so they carry over into the next record.
+    """
+
+    fingerprint: str
+    since: int
+    number: int = 1
+    anchor: Anchor | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+    grades: Grades = field(default_factory=Grades)
+    bookmarks: dict[str, Bookmark] = field(default_factory=dict)
+    tallies: dict[int, WindowTotals] = field(default_factory=dict)
+    lots: OpenLots = field(default_factory=OpenLots)
+    trips: TripTotals = field(default_factory=TripTotals)
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, Any]) -> Self:
+        """Read back what `stored` returned."""
+        return cls(
+            stored["fingerprint"],
+            stored["since"],
+            stored["number"],
+            stored["anchor"] and Anchor(**stored["anchor"]),
+            Evidence(**stored["evidence"]),
+            Grades(**stored["grades"]),
+            {name: Bookmark(**mark) for name, mark in stored["bookmarks"].items()},
+            {
+                int(start): WindowTotals.restored(tally)
+                for start, tally in stored["tallies"].items()
+            },
+            OpenLots(stored["lots"]),
+            TripTotals.restored(stored["trips"]),
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """Return a copy that the journal can store."""
+        return asdict(replace(self, tallies={}, lots=OpenLots())) | {
+            "tallies": {str(start): asdict(tally) for start, tally in self.tallies.items()},
+            "lots": self.lots.stored(),
+        }
+
+    def successor(self, fingerprint: str, now: int) -> TrackRecord:
+        """Return the record that starts when the trader has been changed."""
+        bookmarks = {
+            name: Bookmark(mark.horizon, mark.tallied, mark.tallied)
+            for name, mark in self.bookmarks.items()
+        }
+        return TrackRecord(
+            fingerprint, now, self.number + 1, bookmarks=bookmarks, lots=self.lots, trips=self.trips
+        )
+
+    def tallies_at(self, time: int) -> Iterator[WindowTotals]:
+        """Return the tallies whose window holds a moment."""
+        return (tally for start, tally in self.tallies.items() if start <= time)
+
+    def book(self, entry: Entry) -> None:
+        """Take in a ledger entry."""
+        for trip in self.lots.apply(entry):
+            self.trips.add(trip)
+        for tally in self.tallies_at(entry.time):
+            tally.book(entry)
+
+    def value(self, trader: str, valuation: Valuation, step: int) -> None:
+        """Take in a valuation. The first of each step is the one that the evidence uses."""
+        standing = valuation.standings.get(trader)
+        if standing is None or valuation.time < self.since:
+            return
+        for tally in self.tallies_at(valuation.time):
+            tally.value(standing.growth)
+        if (anchor := self.anchor) and anchor.step == step:
+            return
+        mids = {pair: float(mid) for pair, mid in valuation.mids.items()}
+        if anchor:
+            returns = {
+                pair: mids[pair] / mid - 1 for pair, mid in anchor.mids.items() if pair in mids
+            }
+            self.evidence.step(anchor.weights, returns)
+        self.anchor = Anchor(step, mids, dict(standing.weights))

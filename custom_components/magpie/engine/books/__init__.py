@@ -1,1 +1,0 @@
-"""The rules of money. Pure functions make entries; `Books` applies them."""

@@ -1,1 +1,0 @@
-"""Values and ports. Everything imports this package, and it imports nothing of ours."""

@@ -1,0 +1,101 @@
+"""Fetches feeds side by side, each at its own pace, and knows how each is doing."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+import logging
+
+from ...model.market import Pair, Reading
+from ...model.ports import Prices
+from ...model.tasks import side_by_side
+from ...model.time import MINUTE, Clock, within
+from ..web import SourceError, Web, explain
+from .catalog import feed_named
+from .feed import Ask
+
+_LOGGER = logging.getLogger(__name__)
+
+DEADLINE = 5.0
+# A feed that has failed is left alone for this long, so it neither is hammered nor waited for.
+REST = 5 * MINUTE
+
+
+@dataclass(slots=True)
+class _Latest:
+    """The last try at a feed. Without a reading, it failed."""
+
+    time: float = 0
+    pairs: Collection[Pair] = ()
+    reading: Reading | None = None
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class LiveFeeds:
+    """One cache for all of a portfolio's traders. `keys` are by feed name."""
+
+    def __init__(self, prices: Prices, web: Web, clock: Clock, keys: Mapping[str, str]) -> None:
+        # Told of each try: the feed's name, and its reading or why there is none.
+        self.on_result: Callable[[str, Reading | str], None] = lambda name, result: None
+        self._prices = prices
+        self._web = web
+        self._clock = clock
+        self._keys = keys
+        self._latest: defaultdict[str, _Latest] = defaultdict(_Latest)
+
+    def denial(self, name: str) -> str | None:
+        """Say why a feed is never asked, if it is not."""
+        feed = feed_named(name)
+        if feed.outside and not self._web.session:
+            return "offline"
+        return "no_key" if feed.needs_key and not self._keys.get(name) else None
+
+    async def read(
+        self, names: Collection[str], pairs: Sequence[Pair], ahead: float = 0
+    ) -> Mapping[str, Reading]:
+        """Return a fresh reading from each of the named feeds that has one in time."""
+        names = [name for name in names if not self.denial(name)]
+        if due := [name for name in names if not self._current(name, pairs, ahead)]:
+            await side_by_side([self._refresh(name, pairs, ahead) for name in due])
+        return {
+            name: reading
+            for name in names
+            if self._current(name, (), 0) and (reading := self._latest[name].reading)
+        }
+
+    def _current(self, name: str, pairs: Sequence[Pair], ahead: float) -> bool:
+        latest, now = self._latest[name], self._clock.now()
+        if latest.reading is None:
+            return within(REST, latest.time, now)
+        fresh = within(feed_named(name).pace - ahead, latest.time, now)
+        return fresh and all(p in latest.pairs for p in pairs)
+
+    async def _refresh(self, name: str, pairs: Sequence[Pair], ahead: float) -> None:
+        latest, seconds = self._latest[name], max(DEADLINE, ahead)
+        deadline = asyncio.get_running_loop().time() + seconds
+        try:
+            # A cycle gives up on another's slow fetch, which goes on without it.
+            await asyncio.wait_for(latest.lock.acquire(), seconds)
+        except TimeoutError:
+            return
+        try:
+            if not self._current(name, pairs, ahead):
+                left = deadline - asyncio.get_running_loop().time()
+                result = await self._fetch(name, pairs, left)
+                latest.time, latest.pairs = self._clock.now(), pairs
+                latest.reading = result if isinstance(result, Reading) else None
+                self.on_result(name, result)
+        finally:
+            latest.lock.release()
+
+    async def _fetch(self, name: str, pairs: Sequence[Pair], seconds: float) -> Reading | str:
+        feed, key = feed_named(name), self._keys.get(name, "")
+        ask = Ask(pairs, int(self._clock.now()), seconds, self._web, self._prices, key)
+        try:
+            async with asyncio.timeout(seconds):
+                if not (values := await feed.fetch(ask)):
+                    raise SourceError("It has nothing recent for these coins.")
+            return feed.describe(int(self._clock.now()), values)
+        except Exception as error:  # noqa: BLE001 - whatever a feed sends, the cycle goes on
+            _LOGGER.debug("Feed %s gave nothing (%s)", name, type(error).__name__)
+            return explain(error)

@@ -1,0 +1,80 @@
+"""Stores what the feeds said, and says so when one has been silent for a day."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...accounting.journal import JournalWriter
+from ...accounting.trader import Trader
+from ...model.events import Problem
+from ...model.json import Json, moment
+from ...model.market import Reading
+from ...model.records import PORTFOLIO, State
+from ...model.time import DAY
+from .catalog import feed_named
+from .live import LiveFeeds
+from .stored import Recorder
+
+_KEY = "failing_feeds"
+
+
+class FeedMonitor:
+    """Follows the traders' feeds. What it stores waits for a write that is made anyway."""
+
+    def __init__(self, journal: JournalWriter, feeds: LiveFeeds, traders: Sequence[Trader]) -> None:
+        self._journal = journal
+        self._feeds = feeds
+        self._names = list(dict.fromkeys(name for trader in traders for name in trader.feeds))
+        self._brains = {name for trader in traders if not trader.is_arm for name in trader.feeds}
+        self._recorder = Recorder()
+        self._seen_at: dict[str, int] = {}
+        stored = journal.state[PORTFOLIO].get(_KEY, {})
+        asked = (name for name in self._names if not feeds.denial(name))
+        self._failing: dict[str, Any] = {str(n): stored[n] for n in asked if n in stored}
+        feeds.on_result = self._on_result
+        self._report()
+
+    def view(self) -> list[Json]:
+        """Describe how each feed is doing."""
+        return [
+            {
+                "name": str(name),
+                "status": self._status(name),
+                "last_seen": moment(self._seen_at.get(name)),
+                "failing_since": moment(self._failing.get(name, {}).get("since")),
+                "error": self._failing.get(name, {}).get("error"),
+            }
+            for name in self._names
+        ]
+
+    def _status(self, name: str) -> str:
+        if failure := self._failing.get(name):
+            return "dead" if failure["dead"] else "failing"
+        return self._feeds.denial(name) or ("ok" if name in self._seen_at else "waiting")
+
+    def _on_result(self, name: str, result: Reading | str) -> None:
+        failing = {other: failure for other, failure in self._failing.items() if other != name}
+        if isinstance(result, Reading):
+            self._seen_at[name] = result.time
+            if note := self._recorder.note(str(name), feed_named(name), result):
+                self._journal.write_later(note)
+        else:
+            now = int(self._journal.clock.now())
+            since = self._failing.get(name, {}).get("since", now)
+            failing[str(name)] = {"since": since, "error": result, "dead": now - since >= DAY}
+        if failing != self._failing:
+            self._failing = failing
+            self._journal.write_later(State(PORTFOLIO, _KEY, failing or None))
+            self._report()
+
+    def _report(self) -> None:
+        dead = (
+            Problem(
+                "feed_dead",
+                {"feed": name, "error": failure["error"]},
+                name,
+                arm=name not in self._brains,
+            )
+            for name, failure in self._failing.items()
+            if failure["dead"]
+        )
+        self._journal.problems.report("feeds", *dead)

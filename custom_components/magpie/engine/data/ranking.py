@@ -1,0 +1,236 @@
+"""The ranking of altcoins by market cap, behind the dynamic universe."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from statistics import median
+from typing import Any, NamedTuple
+
+from ..accounting.journal import JournalWriter
+from ..model.errors import VenueError
+from ..model.events import Problem
+from ..model.market import Pair, Quote, pair_named
+from ..model.ports import Prices
+from ..model.records import PORTFOLIO, State
+from ..model.time import DAY, HOUR, within
+from ..model.web import endpoint
+from .turnover import CATEGORIES, looks_pegged
+from .web import SourceError, Web, explain
+
+DEADLINE = 20
+# It is asked for 250.
+MIN_COINS = 200
+
+
+class Coin(NamedTuple):
+    """One coin. Only its id is unique: tickers clash."""
+
+    id: str
+    ticker: str
+    name: str
+    price: float
+
+
+class CoinGecko:
+    """Works without a key, at a few calls a minute. Any call may raise."""
+
+    def __init__(self, web: Web, key: str = "") -> None:
+        self._web = web
+        self._headers = {"x-cg-demo-api-key": key} if key else None
+
+    async def largest(self, currency: str, now: float) -> list[Coin]:
+        """Return the largest coins, largest first, priced in a currency."""
+        rows = await self._markets({"vs_currency": currency.lower(), "per_page": "250"})
+        rows = [row for row in rows if row["market_cap"] and row["current_price"]]
+        if len(rows) < MIN_COINS:
+            raise SourceError(f"It lists only {len(rows)} coins.")
+        updates = [row["last_updated"] for row in rows if row.get("last_updated")]
+        if updates and now - median(datetime.fromisoformat(t).timestamp() for t in updates) > DAY:
+            raise SourceError("Its figures are out of date.")
+        return [
+            Coin(str(row["id"]), row["symbol"].upper(), row["name"], float(row["current_price"]))
+            for row in sorted(rows, key=lambda row: -row["market_cap"])
+        ]
+
+    async def members(self, category: str) -> list[str]:
+        """Return the ids of a category's largest coins."""
+        rows = await self._markets({"vs_currency": "usd", "per_page": "100", "category": category})
+        return [str(row["id"]) for row in rows]
+
+    async def _markets(self, params: Mapping[str, str]) -> Any:
+        url = endpoint("coingecko", "https://api.coingecko.com/api/v3/coins/markets")
+        async with asyncio.timeout(DEADLINE):
+            return await self._web.json(url, params, self._headers)
+
+
+NOT_ALTCOINS = ("BTC", "ETH")
+MAX_TOP = 20
+MAX_FLOOR = 40
+# Enough to reach the lowest floor, even if some turn out to be other coins.
+MAX_CANDIDATES = 60
+PRICE_TOLERANCE = 0.1
+CATEGORY_LIFE = 30 * DAY
+
+# By category: when it was fetched, and its ids.
+type Categories = Mapping[str, Sequence[Any]]
+
+
+class Ranking(NamedTuple):
+    """CoinGecko's id for each ranked pair, largest first, and for every coin that it listed."""
+
+    ids: Mapping[Pair, str]
+    listed: Collection[str]
+
+    def upsets(self, top: Mapping[Pair, str], floor: int) -> bool:
+        """Say whether one of the former top coins has vanished, or most of them have plunged."""
+        safe = list(self.ids)[:floor]
+        plunged = sum(pair not in safe for pair in top)
+        return plunged > max(1, len(top) / 2) or any(key not in self.listed for key in top.values())
+
+
+async def renewed_categories(source: CoinGecko, known: Categories, now: float) -> Categories:
+    """Fetch the oldest categories until the source objects. What is missed stays as it was."""
+    renewed = dict(known)
+    ages = {name: now - known[name][0] if name in known else now for name in CATEGORIES}
+    with suppress(Exception):
+        for name in sorted(ages, key=lambda name: -ages[name]):
+            if ages[name] >= CATEGORY_LIFE and (ids := await source.members(name)):
+                renewed[name] = [int(now), ids]
+    return renewed
+
+
+async def rank(
+    coins: Sequence[Coin],
+    categories: Categories,
+    prices: Prices,
+    currency: str,
+    known: Mapping[Pair, str],
+) -> Ranking:
+    """Match coins to the venue's pairs: by the id in `known`, or else by ticker and price."""
+    pegged = {key for _, ids in categories.values() for key in ids}
+    listings, listed = await prices.listings(), {coin.id for coin in coins}
+    candidates = [
+        (pair, coin)
+        for coin in coins
+        if (pair := pair_named(coin.ticker, currency)) in listings
+        and listings[pair].status != "delisted"
+        and not (coin.ticker in NOT_ALTCOINS or coin.id in pegged)
+        and not looks_pegged(coin.ticker, coin.name)
+    ][:MAX_CANDIDATES]
+    quotes = await prices.quotes({pair for pair, _ in candidates})
+    agreeing = [(pair, coin) for pair, coin in candidates if _agrees(coin, quotes.get(pair))]
+    if not agreeing or 2 * len(agreeing) < len(quotes):
+        raise SourceError("Its prices do not match the venue's.")
+    ids: dict[Pair, str] = {}
+    for pair, coin in candidates:
+        if coin.id == known[pair] if known.get(pair) in listed else (pair, coin) in agreeing:
+            ids.setdefault(pair, coin.id)
+    return Ranking(ids, listed)
+
+
+def _agrees(coin: Coin, quote: Quote | None) -> bool:
+    return quote is not None and abs(coin.price / float(quote.mid) - 1) <= PRICE_TOLERANCE
+
+
+REFRESH_EVERY = 7 * DAY
+RETRY_AFTER = 3 * HOUR
+# An upheaval that is still there after this long is real.
+DOUBT = 2 * DAY
+_KEY = "ranking"
+
+
+@dataclass(frozen=True, slots=True)
+class Dynamic:
+    """The `top` altcoins may be bought. One that falls past `sell_floor` is sold."""
+
+    source: CoinGecko
+    top: int
+    sell_floor: int
+
+
+class TopCoins:
+    """Keeps the last ranking that could be trusted."""
+
+    def __init__(
+        self, settings: Dynamic, journal: JournalWriter, prices: Prices, currency: str
+    ) -> None:
+        self.settings = settings
+        self.error: str | None = None
+        self._journal = journal
+        self._prices = prices
+        self._currency = currency
+        self._tried_at = 0.0
+        self._lock = asyncio.Lock()
+
+    @property
+    def time(self) -> int | None:
+        """When the ranking was taken."""
+        return self._stored.get("time")
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """The top pairs, largest first."""
+        return list(self._ids)[: self.settings.top]
+
+    def rank_of(self, pair: Pair) -> int | None:
+        """Return a pair's place among the altcoins, if it has one."""
+        return next((n for n, ranked in enumerate(self._ids, 1) if ranked == pair), None)
+
+    def why_sell(self, pair: Pair) -> str | None:
+        """Say why a pair is past the sell floor, if it is."""
+        place, floor = self.rank_of(pair), self.settings.sell_floor
+        if place is None:
+            return f"{pair} is no longer among the ranked altcoins." if self._ids else None
+        return f"{pair} ranks {place}, past the sell floor of {floor}." if place > floor else None
+
+    def due(self) -> bool:
+        """Say whether it is time to refresh."""
+        now = self._journal.clock.now()
+        fresh = within(REFRESH_EVERY, self.time or 0, now) and not self.error
+        return not fresh and not within(RETRY_AFTER, self._tried_at, now)
+
+    async def refresh(self) -> None:
+        """Fetch a ranking. One that fails leaves the last in place, and sets `error`."""
+        async with self._lock:
+            self._tried_at = now = int(self._journal.clock.now())
+            stored = dict(self._stored)
+            try:
+                self._adopt(await self._fetch(stored, now), stored, now)
+            except Exception as error:  # noqa: BLE001 - whatever it sends, nothing changes
+                self.error = str(error) if isinstance(error, VenueError) else explain(error)
+                stored.setdefault("failing_since", now)
+            else:
+                self.error = None
+                stored.pop("failing_since", None)
+            if stored != self._stored:
+                await self._journal.write(State(PORTFOLIO, _KEY, stored))
+            problem = Problem("ranking_failed", {"error": self.error or ""})
+            lasting = now - stored.get("failing_since", now) >= DAY
+            self._journal.problems.report(_KEY, *([problem] if lasting else ()))
+
+    @property
+    def _stored(self) -> Mapping[str, Any]:
+        stored: Mapping[str, Any] = self._journal.state[PORTFOLIO].get(_KEY, {})
+        return stored
+
+    @property
+    def _ids(self) -> Mapping[Pair, str]:
+        return dict(self._stored.get("ids", ()))
+
+    async def _fetch(self, stored: dict[str, Any], now: int) -> Ranking:
+        source = self.settings.source
+        coins = await source.largest(self._currency, now)
+        stored["categories"] = await renewed_categories(source, stored.get("categories", {}), now)
+        return await rank(coins, stored["categories"], self._prices, self._currency, self._ids)
+
+    def _adopt(self, ranking: Ranking, stored: dict[str, Any], now: int) -> None:
+        top = {pair: self._ids[pair] for pair in self.pairs}
+        if (
+            ranking.upsets(top, self.settings.sell_floor)
+            and now - stored.setdefault("doubted_since", now) < DOUBT
+        ):
+            raise SourceError("It differs so much from the last that it must hold for two days.")
+        stored.pop("doubted_since", None)
+        stored.update(time=now, ids=list(map(list, ranking.ids.items())))

@@ -1,0 +1,148 @@
+"""The orders of one parent order, in its style: a limit, a market order, or one after the other."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import ParentOrder, Trader
+from ..data.market import Market
+from ..model.errors import VenueError
+from ..model.market import Quote
+from ..model.money import ZERO, round_down
+from ..model.orders import Order, OrderStatus, OrderStyle, OrderType, Side
+from ..model.outcomes import Cause, Denial
+from ..risk.checks import buyable_volume
+from ..risk.engine import Halt
+from .booking import book_fill
+from .exit_plans import ExitPlans
+from .gateway import OrderGateway
+
+MAKER_WAIT = 90
+LOOK_EVERY = 5
+# The venue ends a limit by itself soon after we would have, in case we are not there to.
+EXPIRY_MARGIN = 30
+MAX_CHASE = Decimal("1.02")
+# A buy that was filled in full can come out this much short, through rounding or a fee in the coin.
+SLIVER = Decimal("0.01")
+_UNDER_MINIMUM = Cause.BELOW_MINIMUM, "What was left is under the venue's minimum."
+
+
+class ExecutionAlgorithm:
+    """The only place where parent orders become orders and their fills become entries."""
+
+    def __init__(
+        self,
+        journal: JournalWriter,
+        halt: Halt,
+        gateway: OrderGateway,
+        market: Market,
+        plans: ExitPlans,
+    ) -> None:
+        self._journal = journal
+        self._halt = halt
+        self._gateway = gateway
+        self._market = market
+        self._plans = plans
+
+    async def trade(self, trader: Trader, parent: ParentOrder) -> Denial | None:
+        """Trade what is left of a parent order. Return what stood in the way, if anything."""
+        if parent.style is not OrderStyle.MARKET:
+            denial = await self._leg(trader, parent, OrderType.LIMIT)
+            limit = parent.order
+            if not limit or limit.status is not OrderStatus.CLOSED:
+                return denial
+            left, listing = limit.volume - limit.fill.volume, self._market.listings[limit.pair]
+            shaved = limit.side is Side.BUY and left <= limit.volume * SLIVER
+            if shaved or not listing.accepts(left, limit.price):
+                return _UNDER_MINIMUM
+            if denial or parent.style is OrderStyle.MAKER_ONLY:
+                return denial
+        return await self._leg(trader, parent, OrderType.MARKET)
+
+    async def _leg(self, trader: Trader, parent: ParentOrder, kind: OrderType) -> Denial | None:
+        """Send one order and see it through. Return what stood in its way, if anything."""
+        if self._gateway.closing:
+            return Cause.INTERRUPTED, ""
+        try:
+            quote = await self._market.quote(parent.pair)
+        except VenueError as error:
+            return Cause.NO_PRICES, str(error)
+        if (lacking := -trader.free_cash(parent.row.sleeve)) > 0:
+            parent.funds = max(ZERO, parent.funds - lacking)
+        order = self._order(parent, kind, quote)
+        if not self._market.listings[order.pair].accepts(order.volume, order.price):
+            return _UNDER_MINIMUM
+        decided = parent.row.price
+        if order.side is Side.BUY and decided and order.price > decided * MAX_CHASE:
+            return Cause.PRICE_MOVED, f"The price has risen {order.price / decided - 1:.1%}."
+        if not self._halt.permits(order):
+            return Cause.HALTED, ""
+        await self._journal.write(order)
+        parent.order = order
+        parent.order = order = await self._gateway.send(trader.venue, order)
+        if kind is OrderType.LIMIT:
+            order = await self._wait(trader, order)
+        await self.settle(trader, parent, order)
+        if self._halt.on and kind is OrderType.LIMIT:
+            return Cause.HALTED, ""
+        return (Cause.INTERRUPTED, "") if self._gateway.closing else None
+
+    def _order(self, parent: ParentOrder, kind: OrderType, quote: Quote) -> Order:
+        row, listing = parent.row, self._market.listings[parent.pair]
+        buying, resting = parent.side is Side.BUY, kind is OrderType.LIMIT
+        price = quote.bid if buying == resting else quote.ask
+        if resting:
+            price = round_down(price, listing.tick)
+        fee = parent.style.worst_fee(self._market.prices.fees)
+        now = self._journal.clock.now()
+        return Order(
+            client_id=self._gateway.new_client_id(row.sleeve),
+            trader=row.trader,
+            sleeve=row.sleeve,
+            pair=parent.pair,
+            side=parent.side,
+            kind=kind,
+            volume=buyable_volume(parent.funds, price, fee, listing) if buying else parent.volume,
+            price=price,
+            placed_at=now,
+            funds=parent.funds,
+            style=parent.style,
+            origin=row.origin,
+            expires_at=now + MAKER_WAIT + EXPIRY_MARGIN if resting else None,
+            row_id=row.id,
+            experiment=row.experiment,
+        )
+
+    async def _wait(self, trader: Trader, order: Order) -> Order:
+        clock = self._journal.clock
+        # Counted as well as timed, so that a clock set back cannot stretch the wait.
+        for second in range(MAKER_WAIT):
+            over = clock.now() >= order.placed_at + MAKER_WAIT
+            if order.final or over or self._halt.on or self._gateway.closing:
+                break
+            await clock.sleep(1)
+            if second % LOOK_EVERY == 0:
+                order = await self._gateway.refresh(trader.venue, order)
+        return order
+
+    async def settle(self, trader: Trader, parent: ParentOrder, order: Order) -> None:
+        """Bring an order to its end and book it, or leave it on the parent order for next time."""
+        if order is parent.booked:
+            return
+        cancel = order.kind is OrderType.LIMIT
+        parent.order = order = await self._gateway.confirm(trader.venue, order, cancel=cancel)
+        if not order.final:
+            return
+        row, fill = parent.row, order.fill
+        if fill.volume:
+            async with self._journal.lock:
+                plans, listing = self._plans, self._market.listings.get(order.pair)
+                changed = plans.after_fill(trader, order, row, listing)
+                also = plans.record(trader, changed) if changed else ()
+                await book_fill(self._journal, trader, order, row, self._market.mids, *also)
+                plans.of(trader).update(changed)
+            parent.funds = max(ZERO, parent.funds - fill.cost - fill.fee)
+            parent.volume = max(ZERO, parent.volume - fill.volume)
+        else:
+            await self._journal.write(order, replace(row, outcome=None))
+        parent.booked = order

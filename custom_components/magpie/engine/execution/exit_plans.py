@@ -1,0 +1,97 @@
+"""Keeps the exit plan of every position."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import Trader
+from ..model.market import Listing, Pair
+from ..model.orders import Order, Side
+from ..model.outcomes import Origin
+from ..model.records import DiaryRow, State
+from ..risk.exits import NO_PLAN, ExitPlan, ExitTerms
+
+PLANS = "plans"
+# Where a buy's row keeps its terms, so that a fill booked after a crash still has them.
+TERMS = "exits"
+
+
+class Position(NamedTuple):
+    """One coin in one sleeve."""
+
+    sleeve: str
+    pair: Pair
+
+
+def home_of(trader: Trader, sleeve: str, pair: Pair) -> Position:
+    """Return where a position is now. When its sleeve went, the coins moved to the largest one."""
+    shares = trader.strategy.shares
+    if sleeve in shares or pair in trader.books[sleeve].holdings:
+        return Position(sleeve, pair)
+    heirs = (name for name in shares if pair in trader.books[name].holdings)
+    return Position(max(heirs, key=shares.__getitem__, default=sleeve), pair)
+
+
+class ExitPlans:
+    """Plans change in memory. Whoever stores a `record` holds the journal's lock."""
+
+    def __init__(self, journal: JournalWriter) -> None:
+        self._journal = journal
+        self._plans: defaultdict[str, dict[Position, ExitPlan]] = defaultdict(dict)
+        for owner, state in journal.state.items():
+            for stored in state.get(PLANS, ()):
+                position = Position(stored["sleeve"], stored["pair"])
+                self._plans[owner][position] = ExitPlan.from_json(stored)
+
+    def of(self, trader: Trader) -> dict[Position, ExitPlan]:
+        """Return a trader's plans, to read or to change."""
+        return self._plans[trader.id]
+
+    def record(
+        self, trader: Trader, changed: dict[Position, ExitPlan] | None = None
+    ) -> list[State]:
+        """Return what must be written for the stored plans to match, with `changed` applied."""
+        plans = self.of(trader) | (changed or {})
+        stored = [position._asdict() | plan.as_json() for position, plan in plans.items()]
+        if stored == self._journal.state[trader.id].get(PLANS, []):
+            return []
+        return [State(trader.id, PLANS, stored or None)]
+
+    def after_fill(
+        self, trader: Trader, order: Order, row: DiaryRow, listing: Listing | None
+    ) -> dict[Position, ExitPlan]:
+        """Return the plan that a fill changes, if any. Call it before the fill is booked."""
+        policy, position = trader.strategy.risk, Position(order.sleeve, order.pair)
+        if not policy.has_exits:
+            return {}
+        if order.side is Side.SELL:
+            plan, taken = self.of(trader).get(position, NO_PLAN), order.origin is Origin.TAKE_PROFIT
+            return {position: plan._replace(profit_taken=True)} if taken else {}
+        plan = self.carried_over(trader, order, listing)
+        terms = ExitTerms.from_json((row.detail or {}).get(TERMS, {}))
+        return {position: plan.entered(policy, order.fill.price, terms)}
+
+    def carried_over(self, trader: Trader, buy: Order, listing: Listing | None) -> ExitPlan:
+        """Return what a buy keeps of the plan before it. Call it before the fill is booked."""
+        held, price = trader.books[buy.sleeve].volume(buy.pair), buy.fill.price
+        if not (listing.accepts(held, price) if listing else held):
+            return NO_PLAN
+        plan = self.of(trader).get(Position(buy.sleeve, buy.pair), NO_PLAN)
+        # Put back, a cancelled stop that the price has passed would sell the buy at once.
+        passed = plan.cancelled and plan.level and plan.level >= price
+        return plan._replace(level=None if passed else plan.level, cancelled=False)
+
+    def follow_books(self, trader: Trader) -> None:
+        """Move plans along with their coins, and drop those that no longer apply."""
+        policy, plans = trader.strategy.risk, self.of(trader)
+        for position, plan in list(plans.items()):
+            home = home_of(trader, *position)
+            if not policy.has_exits or home.pair not in trader.books[home.sleeve].holdings:
+                del plans[position]
+            elif home != position:
+                del plans[position]
+                own = plans.setdefault(home, plan)
+                plans[home] = own.raised_to(plan.level) if plan.level else own
+        if not policy.has_stops:
+            for position, plan in plans.items():
+                plans[position] = plan._replace(level=None, cancelled=False)

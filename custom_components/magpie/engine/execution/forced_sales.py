@@ -1,0 +1,89 @@
+"""Sells everything that the brain holds."""
+
+import asyncio
+from collections.abc import Sequence
+
+from ..accounting.trader import Role, Trader
+from ..data.market import Market
+from ..data.universe import Universe
+from ..model.errors import RefusalError
+from ..model.market import Pair
+from ..model.money import round_down
+from ..model.outcomes import Origin, Outcome
+from ..model.records import DiaryRow
+from ..model.time import HOUR, Clock, within
+from ..risk.engine import Halt
+from ..trading.loop import Portfolio
+from .engine import ExecutionEngine
+
+RETRY_AFTER = HOUR
+
+
+class ForcedSales:
+    """Waits out the halt, and leaves dust."""
+
+    def __init__(
+        self,
+        universe: Universe,
+        traders: Sequence[Trader],
+        execution: ExecutionEngine,
+        market: Market,
+        clock: Clock,
+        halt: Halt,
+    ) -> None:
+        self._universe = universe
+        self._traders = [trader for trader in traders if trader.config.role is not Role.HODLER]
+        self._execution = execution
+        self._market = market
+        self._clock = clock
+        self._halt = halt
+        self._failed_at: dict[tuple[str, str, Pair], float] = {}
+        self._lock = asyncio.Lock()
+
+    async def run(self) -> None:
+        """Sell what must go."""
+        for pair, reason in self._universe.fallen().items():
+            async with self._lock:
+                for trader in self._traders:
+                    if pair not in self._universe.extras(trader):
+                        for sleeve in list(trader.books.sleeves):
+                            await self._sell(trader, sleeve, pair, reason)
+
+    async def _sell(self, trader: Trader, sleeve: str, pair: Pair, reason: str) -> None:
+        key, now = (trader.id, sleeve, pair), self._clock.now()
+        if (
+            self._halt.on
+            or self._execution.closing
+            or trader.working(sleeve)
+            or within(RETRY_AFTER, self._failed_at.get(key, 0), now)
+            or not self._sellable(trader, sleeve, pair)
+        ):
+            return
+        row = await self._execution.sell(trader, sleeve, pair, Origin.FORCED_SALE, reason)
+        if row.outcome is not Outcome.TRADED:
+            self._failed_at[key] = now
+
+    def _sellable(self, trader: Trader, sleeve: str, pair: Pair) -> bool:
+        listing, mid = self._market.listings.get(pair), self._market.mids.get(pair)
+        if listing is None or mid is None or pair in self._market.stale:
+            return False
+        return listing.accepts(round_down(trader.books[sleeve].volume(pair), listing.lot), mid)
+
+
+async def liquidate(portfolio: Portfolio) -> list[DiaryRow]:
+    """Halt, let the working orders end, and sell each holding at market.
+
+    Each sale cancels its own stop, so a holding that cannot be sold stays protected.
+    """
+    if portfolio.halt.locked:
+        raise RefusalError("unreconciled")
+    brain = portfolio.brain
+    await portfolio.halt.engage("liquidation")
+    await portfolio.execution.idle.wait()
+    await portfolio.recover()
+    await portfolio.stops.look(brain)
+    held = [(name, pair) for name, book in brain.books.sleeves.items() for pair in book.holdings]
+    return [
+        await portfolio.execution.sell(brain, sleeve, pair, Origin.LIQUIDATION, "")
+        for sleeve, pair in held
+    ]

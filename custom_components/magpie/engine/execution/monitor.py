@@ -1,0 +1,228 @@
+"""Runs the rules that need no decider: at every watch, and just before a trader's turn."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import Trader
+from ..accounting.valuation import Valuer
+from ..data.market import Market
+from ..model.errors import VenueError
+from ..model.jobs import job_name
+from ..model.ledger import Holding
+from ..model.money import ONE, round_down
+from ..model.outcomes import Origin, Outcome
+from ..model.tasks import side_by_side
+from ..model.time import HOUR, MINUTE, Clock, within
+from ..risk.breaker import Breakers
+from ..risk.checks import size_sale
+from ..risk.engine import Halt
+from ..risk.exits import NO_PLAN, ExitTerms
+from .engine import ExecutionEngine
+from .exit_plans import Position
+from .stops import Stops, rules_unknown, stop_reason
+
+FIRST_PAUSE = 5 * MINUTE
+LONGEST_PAUSE = HOUR
+_WATCH_JITTER = MINUTE
+
+
+class Exits:
+    """Needs no model. On every venue it knows only the prices of the moments at which it looks."""
+
+    def __init__(
+        self, clock: Clock, halt: Halt, market: Market, stops: Stops, execution: ExecutionEngine
+    ) -> None:
+        self._clock = clock
+        self._halt = halt
+        self._market = market
+        self._stops = stops
+        self._execution = execution
+        # When a sale last failed, and how long to leave it.
+        self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
+
+    async def follow(self, trader: Trader) -> None:
+        """Act on the latest prices, and see that every position has its stop."""
+        plans = self._stops.plans
+        plans.follow_books(trader)
+        priced = self._priced(trader) if trader.strategy.risk.has_exits else []
+        for position in priced:
+            await self._complete_plan(trader, position)
+            await self._follow(trader, position)
+        await self._stops.protect(trader)
+        for position in priced:
+            await self._stand_in_for_stop(trader, position)
+
+    def _priced(self, trader: Trader) -> list[Position]:
+        market = self._market
+        return [
+            Position(sleeve, pair)
+            for sleeve, book in trader.books.sleeves.items()
+            for pair in book.holdings
+            if pair in market.listings and pair in market.mids and pair not in market.stale
+        ]
+
+    async def _complete_plan(self, trader: Trader, position: Position) -> None:
+        """Plan for coins that were there before the rules were, never with a stop that fires."""
+        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        known, terms = plans.get(position, NO_PLAN), ExitTerms()
+        lacks_atr = policy.exits_need_atr and not known.atr
+        if known.level is not None and not lacks_atr:
+            return
+        if lacks_atr:
+            with suppress(VenueError):
+                terms = ExitTerms.at(policy, await self._market.snapshot(), position.pair, None)
+        if holding := _holding(trader, position):
+            plan = plans.get(position, NO_PLAN)
+            if plan.level is None:
+                mid = self._market.mids[position.pair]
+                plan = plan.entered(policy, min(_entry(holding, mid), mid), terms)
+            plans[position] = plan._replace(atr=plan.atr or terms.atr)
+
+    async def _follow(self, trader: Trader, position: Position) -> None:
+        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        rules = policy.trailing_stop or policy.take_profit or policy.partial_take_profit
+        if not (rules and (holding := _holding(trader, position))):
+            return
+        mid = self._market.mids[position.pair]
+        entry = _entry(holding, mid)
+        plan = plans[position] = plans.get(position, NO_PLAN).trailed(policy, entry, mid)
+        # Where a jump passed both targets, the whole position goes.
+        reached = (target for target in plan.targets(policy, entry) if mid >= target.price)
+        target = max(reached, key=lambda target: target.fraction, default=None)
+        if target and self._may_sell(trader, position, target.fraction):
+            reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
+            await self._sell(trader, position, Origin.TAKE_PROFIT, reason, target.fraction)
+
+    async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:
+        """Sell at market when the price is at a stop that the venue would not take."""
+        level = self._stops.plans.of(trader).get(position, NO_PLAN).stop
+        if not level or self._market.mids[position.pair] > level:
+            return
+        level = round_down(level, self._market.listings[position.pair].tick)
+        resting = self._stops.resting_at(trader, position)
+        if (resting is None or resting < level) and self._may_sell(trader, position, ONE):
+            await self._sell(trader, position, Origin.STOP, stop_reason(level), ONE)
+
+    async def _sell(
+        self,
+        trader: Trader,
+        position: Position,
+        origin: Origin,
+        reason: str,
+        fraction: Decimal,
+    ) -> None:
+        """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
+        key, now = (trader.id, position, origin), self._clock.now()
+        failed_at, pause = self._failures.get(key, (now, 0))
+        if within(pause - _WATCH_JITTER, failed_at, now):
+            return
+        row = await self._execution.sell(trader, *position, origin, reason, fraction=fraction)
+        if row.outcome is Outcome.TRADED:
+            self._failures.pop(key, None)
+        elif pause and now - failed_at < 2 * LONGEST_PAUSE:
+            self._failures[key] = now, min(2 * pause, LONGEST_PAUSE)
+        else:
+            self._failures[key] = now, FIRST_PAUSE
+
+    def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
+        """Say whether a sale could go out, so that waiting leaves no row at every watch."""
+        sleeve, pair = position
+        if self._halt.on or trader.working(sleeve):
+            return False
+        held, market = trader.books[sleeve].volume(pair), self._market
+        return not size_sale(held, fraction, market.mids[pair], market.listings[pair]).outcome
+
+
+def _holding(trader: Trader, position: Position) -> Holding | None:
+    return trader.books[position.sleeve].holdings.get(position.pair)
+
+
+def _entry(holding: Holding, mid: Decimal) -> Decimal:
+    """Return the average price paid. Coins that cost nothing count as bought now."""
+    return holding.cost / holding.volume or mid
+
+
+class PositionMonitor:
+    """Stops, exits and breakers. A trader that has none of them costs it nothing."""
+
+    def __init__(
+        self,
+        journal: JournalWriter,
+        halt: Halt,
+        market: Market,
+        stops: Stops,
+        execution: ExecutionEngine,
+        standings: Valuer,
+        traders: Sequence[Trader],
+    ) -> None:
+        self.breakers = Breakers(journal, market, standings, traders)
+        self._traders = traders
+        self._journal = journal
+        self._halt = halt
+        self._market = market
+        self._stops = stops
+        self._execution = execution
+        self._exits = Exits(journal.clock, halt, market, stops, execution)
+        self._following: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.breakers.report()
+        # Known in advance, so that a cycle without any rules need not ask.
+        self.needed = bool(self._concerned(traders))
+
+    async def look(self) -> None:
+        """Book the stops that have fired. It places nothing."""
+        await self._each(self._concerned(self._traders), self._stops.look)
+
+    async def act(self) -> None:
+        """Take profits, place and raise stops, and trip breakers, on the last prices."""
+        await self._act(self._concerned(self._traders))
+
+    async def before_turns(self, due: Iterable[Trader]) -> None:
+        """Do both, so that no decider is asked about a position that has already been left."""
+        if self._halt.on or not (traders := self._concerned(dict.fromkeys(due))):
+            return
+        # The turn's own snapshot will say so if there are no prices.
+        with suppress(VenueError):
+            await self._market.look()
+        await self._each(traders, self._stops.look)
+        await self._act(traders)
+
+    async def protect(self) -> None:
+        """Fit every stop to its holding, after the books have changed without a trade."""
+        await self.look()
+        await self._each(self._concerned(self._traders), self._stops.protect)
+
+    def _concerned(self, traders: Iterable[Trader]) -> list[Trader]:
+        return [t for t in traders if self._stops.concern(t) or self.breakers.concern(t)]
+
+    async def _act(self, traders: Sequence[Trader]) -> None:
+        if not (traders := [trader for trader in traders if not rules_unknown(trader)]):
+            return
+        await self._each(traders, self._follow)
+        # One commit for all, to spare the memory card.
+        async with self._journal.lock:
+            records = [
+                record
+                for trader in traders
+                for record in (*self._stops.unsaved(trader), *self.breakers.record(trader))
+            ]
+            if records:
+                await self._journal.write(*records)
+        self.breakers.report()
+
+    async def _follow(self, trader: Trader) -> None:
+        async with self._following[trader.id]:
+            await self._exits.follow(trader)
+
+    async def _each(
+        self, traders: Sequence[Trader], job: Callable[[Trader], Awaitable[None]]
+    ) -> None:
+        async def guarded(trader: Trader) -> None:
+            with self._execution.guard_exits(trader, job_name(job)), self._execution.busy():
+                await job(trader)
+
+        if traders and not self._execution.closing:
+            await side_by_side([guarded(trader) for trader in traders])

@@ -1,0 +1,352 @@
+"""Keeps one stop resting for each position whose plan has one, on any venue."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+import logging
+
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import Role, Trader
+from ..data.market import Market
+from ..model.errors import VenueError
+from ..model.events import Problem
+from ..model.market import Pair, coin_of
+from ..model.money import ZERO, plain, round_down
+from ..model.orders import Order, OrderStatus, OrderType, Side
+from ..model.outcomes import Cause, Origin, Outcome
+from ..model.records import Record
+from ..risk.engine import Halt
+from ..risk.exits import NO_PLAN
+from .booking import book_fill
+from .exit_plans import ExitPlans, Position, home_of
+from .gateway import CONFIRM_PAUSES, OrderGateway
+
+_LOGGER = logging.getLogger(__name__)
+
+
+class RestingStops:
+    """Sends, follows and books stops. Which ones there should be is for its caller to say."""
+
+    def __init__(
+        self,
+        journal: JournalWriter,
+        halt: Halt,
+        gateway: OrderGateway,
+        market: Market,
+        saved: Iterable[Order],
+    ) -> None:
+        self._journal = journal
+        self._halt = halt
+        self._gateway = gateway
+        self._market = market
+        self._orders: defaultdict[str, dict[str, Order]] = defaultdict(dict)
+        self._moved: set[str] = set()
+        for order in saved:
+            if order.kind is OrderType.STOP:
+                self.keep(order)
+
+    def keep(self, order: Order) -> None:
+        """Remember the latest that is known of a stop."""
+        self._orders[order.trader][order.client_id] = order
+
+    def keep_moved(self, order: Order) -> None:
+        """Remember a stop whose level is newer than the stored one."""
+        self.keep(order)
+        self._moved.add(order.client_id)
+
+    def of(self, trader: Trader, pair: Pair | None = None) -> list[Order]:
+        """Return a trader's stops, or those for one pair."""
+        return [order for order in self._orders[trader.id].values() if pair in (None, order.pair)]
+
+    def on(self, trader: Trader, position: Position) -> list[Order]:
+        """Return the stops on a position. There are two only after sleeves were merged."""
+        orders = self.of(trader, position.pair)
+        return [order for order in orders if home_of(trader, order.sleeve, order.pair) == position]
+
+    def take_moved(self, trader: Trader) -> list[Order]:
+        """Return the stops whose new level is not stored. Write them under the journal's lock."""
+        if not self._moved:
+            return []
+        moved = [order for order in self.of(trader) if order.client_id in self._moved]
+        self._moved -= {order.client_id for order in moved}
+        return [order for order in moved if not order.final]
+
+    async def place(self, trader: Trader, position: Position, volume: Decimal, at: Decimal) -> str:
+        """Place a stop. Return the venue's remark, which says why if it does not rest."""
+        order = Order(
+            client_id=self._gateway.new_client_id(position.sleeve),
+            trader=trader.id,
+            sleeve=position.sleeve,
+            pair=position.pair,
+            side=Side.SELL,
+            kind=OrderType.STOP,
+            volume=volume,
+            price=at,
+            placed_at=self._journal.clock.now(),
+            origin=Origin.STOP,
+            experiment=self._journal.experiment,
+        )
+        await self._journal.write(order)
+        self.keep(order)
+        order = await self._gateway.send(trader.venue, order)
+        self.keep(order)
+        if order.status is OrderStatus.UNKNOWN:
+            order = await self._ask(trader, order)
+        await self._take_in(trader, order)
+        return order.remark
+
+    async def refresh(self, trader: Trader, order: Order) -> None:
+        """Ask what has become of a stop."""
+        await self._take_in(trader, await self._ask(trader, order))
+
+    async def move(self, trader: Trader, order: Order, to: Decimal) -> None:
+        """Raise a stop. If that fails it still rests, and the next watch tries again."""
+        if not self._halt.permits(order):
+            return
+        moved = order._replace(price=to, moved_at=self._journal.clock.now())
+        try:
+            await trader.venue.amend(moved)
+        except VenueError as error:
+            _LOGGER.debug("Stop %s could not be moved: %s", order.client_id, error)
+            return
+        self.keep_moved(moved)
+
+    async def cancel(self, trader: Trader, order: Order) -> bool:
+        """Cancel a stop, and say whether it is certainly gone. It may have fired first."""
+        if not self._halt.locked:
+            order = await self._gateway.confirm(trader.venue, order, cancel=True)
+            await self._take_in(trader, order)
+        return order.client_id not in self._orders[trader.id]
+
+    async def _ask(self, trader: Trader, order: Order) -> Order:
+        """Look a stop up, for up to a minute while it is in doubt whether it rests at all."""
+        for pause in CONFIRM_PAUSES:
+            if pause:
+                await self._journal.clock.sleep(pause)
+            order = await self._gateway.refresh(trader.venue, order)
+            if order.final or order.status is OrderStatus.OPEN or self._gateway.closing:
+                break
+        return order
+
+    async def _take_in(self, trader: Trader, order: Order) -> None:
+        """Note a venue's answer. A final one is kept until it is stored, so no fill is lost."""
+        self.keep(order)
+        if not order.final:
+            return
+        async with self._journal.lock:
+            position = home_of(trader, order.sleeve, order.pair)
+            if order.fill.volume and position.pair in trader.books[position.sleeve].holdings:
+                await self._book(trader, order._replace(sleeve=position.sleeve))
+            else:
+                await self._journal.write(order)
+            del self._orders[trader.id][order.client_id]
+
+    async def _book(self, trader: Trader, order: Order) -> None:
+        journal = self._journal
+        row = journal.new_row(trader.id, order.sleeve, order.closed_at or journal.clock.now())
+        row.outcome, row.origin = Outcome.TRADED, Origin.STOP
+        row.side, row.pair, row.price = Side.SELL, order.pair, order.price
+        row.asked = row.allowed = round_down(order.volume * order.price)
+        row.reason = stop_reason(order.price)
+        await book_fill(journal, trader, order._replace(row_id=row.id), row, self._market.mids)
+        trader.note(row)
+        journal.events.emit(row)
+
+
+def stop_reason(level: Decimal) -> str:
+    """Return the reason that the diary gives for a sale at a stop."""
+    return f"The price fell to the stop at {plain(level)}."
+
+
+def rules_unknown(trader: Trader) -> bool:
+    """Say whether a trader's file is broken. Its stops and its breaker then stay as they are."""
+    fault = trader.config.fault
+    return fault is not None and fault.cause is Cause.BAD_STRATEGY
+
+
+class Stops:
+    """Fits the stops to the plans and the books. Work on one coin of one trader takes turns."""
+
+    def __init__(
+        self,
+        journal: JournalWriter,
+        halt: Halt,
+        gateway: OrderGateway,
+        market: Market,
+        saved: Iterable[Order],
+    ) -> None:
+        self.plans = ExitPlans(journal)
+        self._journal = journal
+        self._halt = halt
+        self._market = market
+        self._resting = RestingStops(journal, halt, gateway, market, saved)
+        self._turns: defaultdict[tuple[str, Pair], asyncio.Lock] = defaultdict(asyncio.Lock)
+        # The brain's coins that were last reported as lacking a stop.
+        self._unprotected: set[Pair] = set()
+
+    def of(self, trader: Trader) -> list[Order]:
+        """Return a trader's stops that rest, or may."""
+        return self._resting.of(trader)
+
+    def concern(self, trader: Trader) -> bool:
+        """Say whether a trader has exits, or something left from when it had."""
+        return bool(trader.strategy.risk.has_exits or self.plans.of(trader) or self.of(trader))
+
+    def resting_at(self, trader: Trader, position: Position) -> Decimal | None:
+        """Return the level of the stop that covers all of a position, if one does."""
+        listing = self._market.listings.get(position.pair)
+        held = trader.books[position.sleeve].volume(position.pair)
+        stops = [
+            stop for stop in self._resting.on(trader, position) if stop.status is OrderStatus.OPEN
+        ]
+        whole = round_down(held, listing.lot) if listing else held
+        if stops and sum(stop.volume for stop in stops) >= whole:
+            return min(stop.price for stop in stops)
+        return None
+
+    def unsaved(self, trader: Trader) -> list[Record]:
+        """Return what has changed only in memory. Write it under the journal's lock."""
+        return [*self.plans.record(trader), *self._resting.take_moved(trader)]
+
+    def adopt(self, trader: Trader, order: Order) -> None:
+        """Take over a stop that was found at the venue, at the level that it has there."""
+        self._resting.keep_moved(order)
+        plans, position = self.plans.of(trader), home_of(trader, order.sleeve, order.pair)
+        plans[position] = plans.get(position, NO_PLAN).raised_to(order.price)
+
+    async def look(self, trader: Trader) -> None:
+        """Book the stops that have fired, and cancel any that covers more than is held."""
+        for pair in dict.fromkeys(order.pair for order in self.of(trader)):
+            async with self._turns[trader.id, pair]:
+                for order in self._resting.of(trader, pair):
+                    await self._resting.refresh(trader, order)
+                for order in self._resting.of(trader, pair):
+                    sleeve = home_of(trader, order.sleeve, pair).sleeve
+                    if order.volume > trader.books[sleeve].volume(pair):
+                        await self._resting.cancel(trader, order)
+
+    async def lift(self, trader: Trader, position: Position) -> bool:
+        """Cancel a position's stop ahead of a sale, and say whether it is certainly gone."""
+        async with self._turns[trader.id, position.pair]:
+            return await self._clear(trader, position)
+
+    async def cancel(self, trader: Trader) -> list[Order]:
+        """Cancel a trader's stops until `restore` or the next buy. Return any that still rest."""
+        await self._mark(trader, cancelled=True)
+        return self.of(trader)
+
+    async def restore(self, trader: Trader) -> None:
+        """Place cancelled stops again, at their old levels."""
+        await self._mark(trader, cancelled=False)
+
+    async def protect(self, trader: Trader, only: Pair | None = None) -> None:
+        """Make the stops match the plans, and report each position that is left without one."""
+        if rules_unknown(trader):
+            return
+        self.plans.follow_books(trader)
+        pairs = (*trader.books.volumes, *(order.pair for order in self.of(trader)))
+        for pair in [only] if only else dict.fromkeys((*pairs, *self._unprotected)):
+            fault = ""
+            try:
+                fault = await self._protect(trader, pair)
+            finally:
+                if trader.config.role is Role.BRAIN:
+                    self._report(trader, pair, fault)
+
+    async def _mark(self, trader: Trader, *, cancelled: bool) -> None:
+        async with self._journal.lock:
+            plans = self.plans.of(trader)
+            changed = {at: p._replace(cancelled=cancelled) for at, p in plans.items() if p.level}
+            if records := self.plans.record(trader, changed):
+                await self._journal.write(*records)
+            plans.update(changed)
+        await self.protect(trader)
+
+    async def _protect(self, trader: Trader, pair: Pair) -> str:
+        """Return what stood in the way, if anything."""
+        turn = self._turns[trader.id, pair]
+        async with turn:
+            for order in self._resting.of(trader, pair):
+                if not self._level(trader, home_of(trader, order.sleeve, pair)):
+                    await self._resting.cancel(trader, order)
+        if pair not in self._market.listings:
+            return "The pair's trading rules are not known."
+        positions = [position for position in self.plans.of(trader) if position.pair == pair]
+        if all(self._is_in_order(trader, position) for position in positions):
+            return ""
+        if self._halt.locked or self._journal.failing:
+            return "Nothing is sent until the other repair is done."
+        # Outside the turn, because a clearance looks at the stops itself.
+        if trader.clearance and (denial := await trader.clearance(None, pair)):
+            return denial[1]
+        async with turn:
+            faults = [await self._put_in_order(trader, position) for position in positions]
+        return next(filter(None, faults), "")
+
+    def _level(self, trader: Trader, position: Position) -> Decimal | None:
+        return self.plans.of(trader).get(position, NO_PLAN).stop
+
+    def _wanted(self, trader: Trader, position: Position) -> tuple[Decimal, Decimal] | None:
+        """Return the volume and level of a position's stop. Coins that are on sale need none."""
+        listing = self._market.listings[position.pair]
+        level = round_down(self._level(trader, position) or ZERO, listing.tick)
+        volume = round_down(trader.free_volume(*position), listing.lot)
+        return (volume, level) if level and listing.accepts(volume, level) else None
+
+    def _fitting(self, trader: Trader, position: Position, volume: Decimal) -> Order | None:
+        stops = self._resting.on(trader, position)
+        sizes = [(stop.sleeve, stop.volume) for stop in stops]
+        return stops[0] if sizes == [(position.sleeve, volume)] else None
+
+    def _is_in_order(self, trader: Trader, position: Position) -> bool:
+        if (wanted := self._wanted(trader, position)) is None:
+            return True
+        stop = self._fitting(trader, position, wanted[0])
+        return stop is not None and stop.price >= wanted[1]
+
+    async def _put_in_order(self, trader: Trader, position: Position) -> str:
+        if (wanted := self._wanted(trader, position)) is None:
+            return ""
+        if stop := self._fitting(trader, position, wanted[0]):
+            if stop.status is OrderStatus.OPEN and stop.price < wanted[1]:
+                await self._resting.move(trader, stop, wanted[1])
+            return ""
+        if not await self._clear(trader, position):
+            return "Its earlier stop could not be cancelled."
+        # Asked again, because the old stop may have fired.
+        wanted = self._wanted(trader, position)
+        return await self._resting.place(trader, position, *wanted) if wanted else ""
+
+    async def _clear(self, trader: Trader, position: Position) -> bool:
+        stops = self._resting.on(trader, position)
+        return all([await self._resting.cancel(trader, stop) for stop in stops])
+
+    def _report(self, brain: Trader, pair: Pair, fault: str) -> None:
+        problems = []
+        for sleeve in brain.books.sleeves:
+            if self._lacks_stop(brain, position := Position(sleeve, pair)):
+                cancelled = self.plans.of(brain).get(position, NO_PLAN).cancelled
+                kind = "stop_cancelled" if cancelled else "unprotected"
+                error = fault or "The venue has not confirmed a stop."
+                details = {"sleeve": sleeve, "pair": pair, "error": error}
+                problems.append(Problem(kind, details, f"{sleeve}_{coin_of(pair)}", repair=True))
+        self._journal.problems.report(f"stops/{pair}", *problems)
+        (self._unprotected.add if problems else self._unprotected.discard)(pair)
+
+    def _lacks_stop(self, trader: Trader, position: Position) -> bool:
+        """Dust does not, since no order could sell it. Nor does a position that is being traded."""
+        sleeve, pair = position
+        held, plan = (
+            trader.books[sleeve].volume(pair),
+            self.plans.of(trader).get(position, NO_PLAN),
+        )
+        if not (held and (trader.strategy.risk.stop_loss or plan.level)):
+            return False
+        listing, mid = self._market.listings.get(pair), self._market.mids.get(pair)
+        if listing and mid and not listing.accepts(held, mid):
+            return False
+        trading = any(
+            t.running and (t.row.sleeve, t.pair) == position for t in trader.parent_orders
+        )
+        return not trading and self.resting_at(trader, position) is None

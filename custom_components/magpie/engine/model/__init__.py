@@ -1,0 +1,1 @@
+"""Values, events and ports. Everything imports this package, and it imports nothing of ours."""

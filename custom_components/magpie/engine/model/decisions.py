@@ -1,0 +1,206 @@
+"""The port to deciders: what they are shown, and what they may say."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
+
+from .cadence import Cadence
+from .ledger import SleeveBook
+from .llm import Answer, Attempt, Fallback, Model, Models
+from .market import Mids, Pair, Snapshot
+from .money import ONE, ZERO
+from .orders import OrderStyle, Side
+from .outcomes import Cause, Outcome
+from .policy import NO_POLICY, Policy
+from .records import DiaryRow, Note, State
+
+# The key in a row's detail that says which fallback decided, and why.
+FALLBACK = "fallback"
+
+
+@dataclass(frozen=True, slots=True)
+class Sleeve:
+    """A sub-book's terms. With no cadence it is due once after each funding."""
+
+    name: str
+    share: Decimal
+    cadence: Cadence | None
+    horizon: int
+    mandate: str = ""
+    deep: bool = False
+
+    def model_in(self, models: Models) -> Model:
+        """Return the one of a trader's models that it asks."""
+        return models.deep if self.deep else models.fast
+
+
+@dataclass(slots=True)
+class DecisionContext:
+    """All that a decider may know. Never changed once made.
+
+    `pairs` may be bought; whatever is held may be sold. `books` has all the trader's sleeves.
+    `memory` is the trader's stored state, and `recent` the sleeve's last rows, oldest first.
+    """
+
+    trader: str
+    slot: int
+    snapshot: Snapshot
+    sleeve: Sleeve
+    book: SleeveBook
+    books: Mapping[str, SleeveBook]
+    mids: Mids
+    pairs: Sequence[Pair]
+    currency: str
+    style: OrderStyle
+    feeds: Sequence[str]
+    recent: Sequence[DiaryRow]
+    memory: Mapping[str, Any]
+    risk: Policy = NO_POLICY
+
+    def position(self, pair: Pair) -> Decimal:
+        """Return how much of a pair the sleeve could sell now. Dust counts as nothing."""
+        if (holding := self.book.holdings.get(pair)) is None:
+            return ZERO
+        quote = self.snapshot.quotes.get(pair)
+        if quote and self.snapshot.listings[pair].accepts(holding.volume, quote.bid):
+            return holding.volume
+        return ZERO
+
+    def unpriced(self) -> list[Pair]:
+        """Return the pairs without a price that it holds, or might buy once they have one."""
+        quotes, listings = self.snapshot.quotes, self.snapshot.listings
+        awaited = [
+            pair
+            for pair in self.pairs
+            if pair not in quotes and pair in listings and listings[pair].status != "delisted"
+        ]
+        for pair, holding in self.book.holdings.items():
+            if pair not in quotes and pair not in awaited:
+                listing, mid = listings.get(pair), self.mids.get(pair)
+                if not (listing and mid) or listing.accepts(holding.volume, mid):
+                    awaited.append(pair)
+        return awaited
+
+    def priced_equity(self) -> Decimal:
+        """Return the worth of all the trader's sleeves, leaving out coins that have no price."""
+        books, mids = self.books.values(), self.mids
+        coins = (held.volume * mids.get(p, 0) for b in books for p, held in b.holdings.items())
+        return sum((*coins, *(book.cash for book in books)), ZERO)
+
+    def smallest_buy(self, pair: Pair) -> Decimal:
+        """Return what the smallest order in a pair that has a price costs, fee included."""
+        snapshot = self.snapshot
+        fee = self.style.worst_fee(snapshot.fees)
+        return snapshot.listings[pair].smallest_cost(snapshot.quotes[pair].ask) * (1 + fee)
+
+    def share_of_cash(self, funds: Decimal) -> Decimal:
+        """Return the fraction with which a buy asks for an amount, or for all that there is."""
+        return funds / self.book.cash if funds < self.book.cash else ONE
+
+
+class Proposal(NamedTuple):
+    """A trade that a decider wants: a fraction of the slot's opening cash, or of a holding.
+
+    `stop` is the distance it would like a stop at, as a fraction of the price. `vetoed` is the
+    objection of a decider's own veto, which blocks a buy. `detail` replaces the decision's.
+    """
+
+    side: Side
+    pair: Pair
+    fraction: Decimal
+    reason: str
+    confidence: float | None = None
+    stop: Decimal | None = None
+    vetoed: str | None = None
+    detail: Mapping[str, Any] | None = None
+
+
+class Decision(NamedTuple):
+    """A decider's word on one slot. Without proposals, `outcome` says why there are none.
+
+    With both, the outcome gets a row ahead of the trades: a part of the decider failed or held.
+    `detail` is JSON for the diary, and `records` are stored together with the first row.
+    `model` is given where the model to name is not that of the last attempt.
+    """
+
+    outcome: Outcome | None
+    proposals: Sequence[Proposal] = ()
+    reason: str = ""
+    confidence: float | None = None
+    cause: Cause | None = None
+    message: str = ""
+    attempts: Sequence[Attempt] = ()
+    retry_after: float | None = None
+    detail: Mapping[str, Any] | None = None
+    records: Sequence[State | Note] = ()
+    model: str | None = None
+
+    @property
+    def decided_by(self) -> str | None:
+        """The model that answered or failed, if one was asked."""
+        return (self.model or self.attempts[-1].model) if self.attempts else None
+
+    def by_fallback(self, fallback: Fallback | None) -> Decision:
+        """Return it with the fallback that answered, if one did, in the detail of every row."""
+        if fallback is None:
+            return self
+        noted = {FALLBACK: fallback._asdict()}
+        proposals = [
+            each._replace(detail={**each.detail, **noted}) if each.detail else each
+            for each in self.proposals
+        ]
+        return self._replace(proposals=proposals, detail={**(self.detail or {}), **noted})
+
+
+def hold(reason: str, confidence: float | None = None) -> Decision:
+    """Choose to wait."""
+    return Decision(Outcome.HELD, (), reason, confidence)
+
+
+def propose(*proposals: Proposal) -> Decision:
+    """Ask for one or more trades."""
+    return Decision(None, proposals)
+
+
+def blocked(cause: Cause, message: str = "") -> Decision:
+    """Be prevented from deciding."""
+    return Decision(Outcome.BLOCKED, cause=cause, message=message)
+
+
+def failed(cause: Cause, message: str = "") -> Decision:
+    """Be unable to decide."""
+    return Decision(Outcome.FAILED, cause=cause, message=message)
+
+
+def without_prices(pairs: Iterable[Pair]) -> Decision:
+    """Be unable to decide because some pairs have no price."""
+    return failed(Cause.NO_PRICES, f"There is no current price for {', '.join(pairs)}.")
+
+
+def answered(decision: Decision, answer: Answer) -> Decision:
+    """Credit a decision to the answer that it was made from."""
+    credited = decision._replace(attempts=answer.attempts, model=answer.model)
+    return credited.by_fallback(answer.fallback)
+
+
+def unanswered(answer: Answer) -> Decision:
+    """Be unable to decide because the model gave no usable answer."""
+    return failed(answer.cause or Cause.MALFORMED, answer.message)._replace(
+        attempts=answer.attempts, retry_after=answer.retry_after, model=answer.model
+    )
+
+
+class Decider(Protocol):
+    """A model or a rule that is asked at each slot."""
+
+    @property
+    def label(self) -> str:
+        """The model or rule, as the leaderboard names it."""
+
+    @property
+    def timeframes(self) -> Collection[int]:
+        """The candle sizes, in seconds, that its snapshots must hold."""
+
+    async def decide(self, context: DecisionContext) -> Decision:
+        """Decide, changing nothing."""

@@ -1,0 +1,294 @@
+"""The checks before a trade: the venue's minimums, the gates and the limits."""
+
+from collections.abc import Collection, Iterator, Mapping
+from decimal import Decimal
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from ..accounting.trader import Trader
+from ..data.feeds.headlines import headlines_in
+from ..data.indicators import atr
+from ..execution.exit_plans import TERMS
+from ..model.decisions import DecisionContext, Proposal
+from ..model.market import Listing, Pair, currency_of
+from ..model.money import ONE, ZERO, plain, round_down
+from ..model.orders import Side
+from ..model.outcomes import Cause, Denial, Outcome
+from ..model.policy import NO_POLICY, Policy
+from ..model.time import DAY, iso, misdated
+from .breaker import breaker_objection
+from .exits import ATR_SPAN, ExitTerms
+
+
+class RiskResult(NamedTuple):
+    """What may be traded: `funds` for a buy, fee included, or `volume` for a sale.
+
+    With an outcome nothing may. A cause without one names the limit that cut the size.
+    `detail` is JSON for the diary row.
+    """
+
+    asked: Decimal | None = None
+    allowed: Decimal = ZERO
+    funds: Decimal = ZERO
+    volume: Decimal = ZERO
+    outcome: Outcome | None = None
+    cause: Cause | None = None
+    message: str = ""
+    detail: Mapping[str, Any] | None = None
+
+
+def denied(
+    outcome: Outcome, cause: Cause, message: str, asked: Decimal | None = None
+) -> RiskResult:
+    """Return a ruling that allows nothing."""
+    return RiskResult(asked, outcome=outcome, cause=cause, message=message)
+
+
+def check_pair(proposal: Proposal, context: DecisionContext) -> RiskResult | None:
+    """Deny a proposal for a pair that this trader cannot trade that way right now."""
+    pair = proposal.pair
+    if pair not in context.pairs:
+        if pair not in context.book.holdings:
+            message = f"{pair} is not on the list."
+            if (quote := currency_of(pair)) != (own := context.currency):
+                message = f"{pair} is priced in {quote}, and the portfolio trades in {own}."
+            return denied(Outcome.REJECTED, Cause.UNKNOWN_PAIR, message)
+        if proposal.side is Side.BUY:
+            return denied(Outcome.REJECTED, Cause.SELL_ONLY, f"{pair} can only be sold.")
+    if pair not in context.snapshot.quotes:
+        return denied(Outcome.FAILED, Cause.NO_PRICES, f"There is no current price for {pair}.")
+    return None
+
+
+def buyable_volume(funds: Decimal, price: Decimal, fee: Decimal, listing: Listing) -> Decimal:
+    """Return the most that `funds` pay for, fee included."""
+    return round_down(funds / (ONE + fee) / price, listing.lot)
+
+
+def size_buy(
+    asked: Decimal, funds: Decimal, ask: Decimal, fee: Decimal, listing: Listing
+) -> RiskResult:
+    """Allow a buy with `funds`, unless they fall short of the venue's minimum."""
+    if not listing.accepts(buyable_volume(funds, ask, fee, listing), ask):
+        message = f"The smallest order costs {listing.smallest_cost(ask) * (1 + fee):.2f}."
+        return denied(Outcome.REJECTED, Cause.BELOW_MINIMUM, message, asked)
+    return RiskResult(asked, funds, funds=funds)
+
+
+def size_sale(held: Decimal, fraction: Decimal, bid: Decimal, listing: Listing) -> RiskResult:
+    """Allow a sale. One that would leave less than the venue's minimum sells the rest too."""
+    asked = round_down(held * fraction * bid)
+    if not held:
+        return denied(Outcome.REJECTED, Cause.NOTHING_TO_SELL, "The sleeve holds none.", asked)
+    volume = round_down(held * fraction, listing.lot)
+    if volume and not listing.accepts(held - volume, bid):
+        volume = round_down(held, listing.lot)
+    if not listing.accepts(volume, bid):
+        smallest = f"{plain(listing.min_volume)} coins, worth at least {plain(listing.min_cost)}"
+        message = f"The smallest order is {smallest}."
+        return denied(Outcome.REJECTED, Cause.BELOW_MINIMUM, message, asked)
+    return RiskResult(asked, round_down(volume * bid), volume=volume)
+
+
+ATR_MEAN_CANDLES = 30
+
+
+def closed_to_all(context: DecisionContext) -> Denial | None:
+    """Say why no pair at all may be bought, if none may."""
+    if objection := breaker_objection(context) or _too_few_headlines(context):
+        return objection
+    priced = (pair for pair in context.pairs if pair in context.snapshot.quotes)
+    for pair in priced:
+        if not (objection := _by_atr(context, pair)):
+            break
+    return objection
+
+
+def closed_to(context: DecisionContext, pair: Pair) -> Denial | None:
+    """Say why a pair may not be bought, if it may not."""
+    return breaker_objection(context) or _too_few_headlines(context) or _by_atr(context, pair)
+
+
+def _too_few_headlines(context: DecisionContext) -> Denial | None:
+    wanted = context.risk.min_news_count
+    if wanted and (count := len(headlines_in(context.snapshot.readings, context.feeds))) < wanted:
+        return Cause.TOO_FEW_HEADLINES, f"A buy needs {wanted} headlines, and there are {count}."
+    return None
+
+
+def _by_atr(context: DecisionContext, pair: Pair) -> Denial | None:
+    """Object to a spike, and to a pair too young for the rules that read its ATR."""
+    policy = context.risk
+    if not policy.timeframes:
+        return None
+    multiple = policy.atr_spike_multiplier
+    needed = ATR_MEAN_CANDLES if multiple else 1
+    candles = context.snapshot.candles(pair, policy.atr_timeframe)
+    values = (candles.value(atr, ATR_SPAN, ago) for ago in range(needed))
+    ranges = [value for value in values if value is not None]
+    if len(ranges) < needed:
+        return Cause.WARMING_UP, f"The ATR of {pair} needs {ATR_SPAN + needed} finished candles."
+    if multiple and ranges[0] > float(multiple) * (mean := fmean(ranges)):
+        return Cause.VOLATILITY, f"The ATR of {pair} is {ranges[0] / mean:.1f} times its mean."
+    return None
+
+
+# The least part of its usual size to which a cap may cut a buy.
+SMALLEST_CUT = Decimal("0.25")
+
+
+class Exposure(NamedTuple):
+    """What a trader has at stake, its buys in flight included.
+
+    `values` has each coin's worth, `held` the coins of which it has more than dust, `spent` the
+    cash that went on buys in the last 24 hours, and `sold_at` when each coin was last sold.
+    """
+
+    equity: Decimal
+    values: Mapping[Pair, Decimal]
+    held: Collection[Pair]
+    spent: Decimal
+    sold_at: Mapping[Pair, float]
+
+
+class Headroom(NamedTuple):
+    """The most that one limit lets a buy spend, fee included."""
+
+    funds: Decimal
+    cause: Cause
+    message: str
+
+
+def tightest(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Headroom | None:
+    """Return the limit that leaves a buy the least room, or None if no limit applies."""
+    rooms = (*_bars(policy, exposure, pair, now), *_caps(policy, exposure, pair))
+    return min(rooms, key=lambda room: room.funds, default=None)
+
+
+def is_scrap(policy: Policy, equity: Decimal, wanted: Decimal, room: Headroom) -> bool:
+    """Say whether a cap is so nearly used up that the rest is not worth buying with.
+
+    Such a buy would count as a position, and could keep the real one out.
+    """
+    usual = min(wanted, equity * (policy.largest_buy_pct or 100) / 100)
+    return room.funds < usual * SMALLEST_CUT
+
+
+def _bars(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Iterator[Headroom]:
+    most, sold_at = policy.max_open_positions, exposure.sold_at.get(pair)
+    if policy.cooldown and sold_at is not None and now < (until := sold_at + policy.cooldown):
+        yield Headroom(ZERO, Cause.COOLDOWN, f"{pair} was sold, and rests until {iso(until)}.")
+    if pair in exposure.held:
+        if policy.one_position_per_coin:
+            yield Headroom(ZERO, Cause.ALREADY_HELD, f"There is a position in {pair} already.")
+    elif most and len(exposure.held) >= most:
+        yield Headroom(ZERO, Cause.OPEN_POSITIONS, f"The limit on open positions is {most}.")
+
+
+def _caps(policy: Policy, exposure: Exposure, pair: Pair) -> Iterator[Headroom]:
+    in_coin, in_all = exposure.values.get(pair, ZERO), sum(exposure.values.values(), ZERO)
+    caps = (
+        (policy.max_trade_pct, ZERO, Cause.TRADE_LIMIT, "One buy"),
+        (policy.max_position_pct, in_coin, Cause.POSITION_LIMIT, "One coin"),
+        (policy.max_exposure_pct, in_all, Cause.EXPOSURE_LIMIT, "All coins together"),
+        (policy.max_daily_spend_pct, exposure.spent, Cause.DAILY_LIMIT, "The buys of 24 hours"),
+    )
+    for percentage, used, cause, what in caps:
+        if percentage:
+            funds = max(ZERO, round_down(exposure.equity * percentage / 100 - used))
+            yield Headroom(funds, cause, f"{what} may take {plain(percentage)}% of equity.")
+
+
+_PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
+
+
+def cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
+    """Say why asking the decider would be pointless, if it would."""
+    if trader.parent_orders and trader.unsettled(context.sleeve.name):
+        return Cause.ORDER_PENDING, "An earlier order has not been settled."
+    book, snapshot = context.book, context.snapshot
+    for pair in book.holdings:
+        if context.position(pair):
+            return None
+    fee = context.style.worst_fee(snapshot.fees)
+    for pair in context.pairs:
+        if quote := snapshot.quotes.get(pair):
+            listing = snapshot.listings[pair]
+            if listing.accepts(buyable_volume(book.cash, quote.ask, fee, listing), quote.ask):
+                return None if context.risk is NO_POLICY else closed_to_all(context)
+    return Cause.EMPTY_SLEEVE, "It has nothing to sell, and too little cash for an order."
+
+
+def check_proposal(trader: Trader, proposal: Proposal, context: DecisionContext) -> RiskResult:
+    """Decide how much of a proposal may go ahead, given the books as they are now."""
+    if denial := check_pair(proposal, context):
+        return denial
+    sleeve, snapshot = context.sleeve.name, context.snapshot
+    quote, listing = snapshot.quotes[proposal.pair], snapshot.listings[proposal.pair]
+    if proposal.side is Side.SELL:
+        return check_sale(trader, sleeve, proposal.pair, proposal.fraction, quote.bid, listing)
+    if trader.unsettled(sleeve):
+        return _PENDING
+    asked = round_down(context.book.cash * proposal.fraction)
+    if proposal.vetoed is not None:
+        return denied(Outcome.BLOCKED, Cause.VETO, proposal.vetoed, asked)
+    funds, fee = min(asked, trader.free_cash(sleeve)), context.style.worst_fee(snapshot.fees)
+    risk_result = size_buy(asked, funds, quote.ask, fee, listing)
+    if risk_result.outcome or context.risk is NO_POLICY:
+        return risk_result
+    return _under_policy(trader, proposal, context, risk_result)
+
+
+def check_sale(
+    trader: Trader, sleeve: str, pair: Pair, fraction: Decimal, bid: Decimal, listing: Listing
+) -> RiskResult:
+    """Decide how much of a sale may go ahead. No limit, gate or veto has a say in it."""
+    if trader.unsettled(sleeve):
+        return _PENDING
+    return size_sale(trader.free_volume(sleeve, pair), fraction, bid, listing)
+
+
+def _under_policy(
+    trader: Trader, proposal: Proposal, context: DecisionContext, risk_result: RiskResult
+) -> RiskResult:
+    """Block a buy, or cut it down, as the strategy's gates and limits demand."""
+    policy, snapshot, pair = context.risk, context.snapshot, proposal.pair
+    asked = risk_result.asked or ZERO
+    if objection := closed_to(context, pair):
+        return denied(Outcome.BLOCKED, *objection, asked)
+    if (exposure := _exposure(trader, context)) is None:
+        return denied(Outcome.FAILED, Cause.NO_PRICES, "A coin that is held has no price.", asked)
+    if (room := tightest(policy, exposure, pair, snapshot.time)) and room.funds < risk_result.funds:
+        ask, fee = snapshot.quotes[pair].ask, context.style.worst_fee(snapshot.fees)
+        scrap = is_scrap(policy, exposure.equity, risk_result.funds, room)
+        risk_result = size_buy(asked, room.funds, ask, fee, snapshot.listings[pair])
+        if scrap or risk_result.outcome:
+            return denied(Outcome.BLOCKED, room.cause, room.message, asked)
+        risk_result = risk_result._replace(cause=room.cause, message=room.message)
+    terms = ExitTerms.at(policy, snapshot, pair, proposal.stop).as_json()
+    return risk_result._replace(detail={TERMS: terms}) if terms else risk_result
+
+
+def _exposure(trader: Trader, context: DecisionContext) -> Exposure | None:
+    books, mids, snapshot = trader.books, context.mids, context.snapshot
+    if (equity := books.equity(mids)) is None:
+        return None
+    volumes, listings = books.volumes, snapshot.listings
+    values = {pair: volume * mids[pair] for pair, volume in volumes.items()}
+    held = {p for p in volumes if p not in listings or listings[p].accepts(volumes[p], mids[p])}
+    now = snapshot.time
+    buys = (
+        cash for time, cash in books.recent_buys if time > now - DAY and not misdated(time, now)
+    )
+    spent = sum(buys, ZERO)
+    sold_at: dict[Pair, float] = {
+        pair: time for pair, time in books.last_sale.items() if not misdated(time, now)
+    }
+    for parent in trader.parent_orders:
+        if parent.side is Side.SELL:
+            sold_at[parent.pair] = snapshot.time
+        else:
+            values[parent.pair] = values.get(parent.pair, ZERO) + parent.funds
+            held.add(parent.pair)
+            spent += parent.funds
+    return Exposure(equity, values, held, spent, sold_at)

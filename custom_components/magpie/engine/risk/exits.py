@@ -1,0 +1,106 @@
+"""Where a position is to be left: the level of its stop, and its targets."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple, Self
+
+from ..data.indicators import atr
+from ..model.market import Pair, Snapshot
+from ..model.money import ONE, ZERO, exact
+from ..model.policy import DEFAULT_STOP, FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+
+ATR_SPAN = 14
+# In a wild market some ATRs add up to more than the price, and there is no stop at or under 0.
+_DEEPEST_FALL = Decimal("0.99")
+
+
+class ExitTerms(NamedTuple):
+    """What was known at a buy: the distance that the decider asked for, and the ATR."""
+
+    stop: Decimal | None = None
+    atr: Decimal | None = None
+
+    @classmethod
+    def at(cls, policy: Policy, snapshot: Snapshot, pair: Pair, stop: Decimal | None) -> Self:
+        """Gather the terms that a policy needs."""
+        true_range = None
+        if policy.exits_need_atr:
+            true_range = snapshot.candles(pair, policy.atr_timeframe).value(atr, ATR_SPAN)
+        chosen = stop and policy.asks_for_stop and min(max(stop, NEAREST_STOP), FARTHEST_STOP)
+        return cls(chosen or None, exact(true_range) if true_range else None)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, str]) -> Self:
+        """Read what `as_json` wrote."""
+        return cls(**{key: Decimal(value) for key, value in stored.items()})
+
+    def as_json(self) -> dict[str, str]:
+        """Write the terms that are known."""
+        return {key: str(value) for key, value in self._asdict().items() if value}
+
+
+class ProfitTarget(NamedTuple):
+    """A price at which a fraction of the position is sold."""
+
+    price: Decimal
+    fraction: Decimal
+
+
+class ExitPlan(NamedTuple):
+    """One position's exits. Its stop's `level` never falls. `cancelled` is the owner's doing."""
+
+    level: Decimal | None = None
+    atr: Decimal | None = None
+    profit_taken: bool = False
+    cancelled: bool = False
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        """Read what `as_json` wrote."""
+        level, true_range = (stored[key] and Decimal(stored[key]) for key in ("level", "atr"))
+        return cls(level, true_range, stored["profit_taken"], stored["cancelled"])
+
+    def as_json(self) -> dict[str, Any]:
+        """Write the plan."""
+        return {key: str(v) if type(v) is Decimal else v for key, v in self._asdict().items()}
+
+    @property
+    def stop(self) -> Decimal | None:
+        """The level at which a stop should rest now, if one should."""
+        return None if self.cancelled else self.level
+
+    def raised_to(self, level: Decimal) -> Self:
+        """Return the plan with its stop at `level`, unless it is higher already."""
+        return self._replace(level=max(level, self.level or ZERO))
+
+    def entered(self, policy: Policy, price: Decimal, terms: ExitTerms) -> Self:
+        """Return the plan for a position that was opened, or added to, at `price`."""
+        plan = self._replace(atr=terms.atr or self.atr)
+        if (rule := policy.stop_loss) is None:
+            return plan
+        if rule.measure is Measure.ATR_MULTIPLE:
+            fall = rule.value * plan.atr / price if plan.atr else DEFAULT_STOP
+        else:
+            fall = terms.stop or rule.value
+        return plan.raised_to(price * (1 - min(fall, _DEEPEST_FALL)))
+
+    def trailed(self, policy: Policy, entry: Decimal, high: Decimal) -> Self:
+        """Return the plan once the price has been at `high`."""
+        rule = policy.trailing_stop
+        if rule and high >= entry * (1 + rule.after):
+            return self.raised_to(high * (1 - rule.distance))
+        return self
+
+    def targets(self, policy: Policy, entry: Decimal) -> Iterator[ProfitTarget]:
+        """Yield the take-profits that are still to come, the partial one first."""
+        if (partial := policy.partial_take_profit) and not self.profit_taken:
+            yield ProfitTarget(entry * (1 + partial.at), partial.fraction)
+        if (rule := policy.take_profit) is None:
+            return
+        if rule.measure is Measure.FIXED_PCT:
+            yield ProfitTarget(entry * (1 + rule.value), ONE)
+        elif self.atr:
+            yield ProfitTarget(entry + rule.value * self.atr, ONE)
+
+
+NO_PLAN = ExitPlan()

@@ -1,0 +1,194 @@
+"""An analyst's daily work: it tunes its blend, looks for pairs and rewrites its lessons."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import tzinfo
+from typing import Any
+
+from ...accounting.journal import JournalWriter
+from ...accounting.trader import Trader
+from ...data.market import Market
+from ...data.turnover import usd_turnover
+from ...data.universe import Universe
+from ...model.cadence import Cadence, Timetable
+from ...model.errors import VenueError
+from ...model.market import Pair
+from ...model.records import Note, Record, State, Transcript
+from ...model.time import DAY, HOUR
+from ..lessons import LESSONS, revise_lessons
+from .blend import DISCOVERED, PROBATION, Blend
+from .forecast import BLEND, MODEL, SOURCES
+from .learning import ADJUSTMENT, SCORES, Score, adjust, score_of, total_of, tuned
+from .questions import ask_nominees
+
+SEARCHED = "searched"
+GRADUATED = "graduated"
+NEW_A_DAY = 3
+# Each costs a line in every prompt, and a request to the venue for every candle.
+MAX_DISCOVERED = 9
+MAX_CANDIDATES = 20
+PROBATION_LASTS = 7 * DAY
+GRADUATE_SAMPLES, GRADUATE_RATE = 8, 0.5
+RETIRE_SAMPLES, RETIRE_RATE = 12, 0.4
+# Of the floor. A quiet weekend should not retire a pair.
+DRIED_UP = 0.5
+
+type Found = dict[Pair, dict[str, Any]]
+
+
+class Discovery:
+    """Keeps one trader's own pairs. A pair that retires can still be sold."""
+
+    def __init__(
+        self,
+        trader: Trader,
+        blend: Blend,
+        journal: JournalWriter,
+        market: Market,
+        universe: Universe,
+    ) -> None:
+        self._trader = trader
+        self._blend = blend
+        self._journal = journal
+        self._market = market
+        self._universe = universe
+        self._memory = journal.state[trader.id]
+
+    async def run(self, today: int) -> None:
+        """Search, once a day. If the venue does not answer, the next watch tries again."""
+        if not discovers(self._trader):
+            return
+        if self._memory.get(SEARCHED) != today:
+            with suppress(VenueError):
+                await self._search(today)
+        found = self._memory.get(DISCOVERED, {})
+        await self._universe.set_extras(self._trader, {p: found[p]["status"] for p in found})
+
+    async def _search(self, today: int) -> None:
+        volumes = await usd_turnover(self._market)
+        records: list[Record] = []
+        found: Found = {}
+        for pair, entry in self._memory.get(DISCOVERED, {}).items():
+            if pair not in self._universe.shared:
+                found |= self._judged(pair, entry, volumes.get(pair, 0), records)
+        for pair in await self._newcomers(volumes, MAX_DISCOVERED - len(found), records):
+            found[pair] = {"status": PROBATION, "since": int(self._journal.clock.now())}
+            text = f"enters on probation, with {_millions(volumes[pair])}"
+            records.append(self._note(pair, text, volume_usd=round(volumes[pair])))
+        trader = self._trader.id
+        done = State(trader, SEARCHED, today), State(trader, DISCOVERED, found or None)
+        await self._journal.write(*done, *records)
+
+    def _judged(
+        self, pair: Pair, entry: dict[str, Any], volume: float, records: list[Record]
+    ) -> Found:
+        scores = [score_of(self._memory, pair, source) for source in SOURCES]
+        score = Score(sum(each.samples for each in scores), sum(each.hits for each in scores))
+        samples, hits, _ = score
+        if volume < DRIED_UP * self._blend.volume_floor_usd:
+            text = f"retires, with only {_millions(volume)}"
+            records.append(self._note(pair, text, volume_usd=round(volume)))
+            return {}
+        if samples >= RETIRE_SAMPLES and hits / samples <= RETIRE_RATE:
+            records.append(self._note(pair, f"retires, with {score}", samples=samples, hits=hits))
+            return {}
+        served = self._journal.clock.now() >= entry["since"] + PROBATION_LASTS
+        proven = samples >= GRADUATE_SAMPLES and hits / samples >= GRADUATE_RATE
+        if entry["status"] == PROBATION and served and proven:
+            records.append(self._note(pair, f"graduates, with {score}", samples=samples, hits=hits))
+            return {pair: {**entry, "status": GRADUATED}}
+        return {pair: entry}
+
+    async def _newcomers(
+        self, volumes: Mapping[Pair, float], room: int, records: list[Record]
+    ) -> list[Pair]:
+        # A score outlasts its pair by a month, which keeps one that has retired out for as long.
+        known = {*self._trader.pairs, *self._memory.get(SCORES, ())}
+        floor = self._blend.volume_floor_usd
+        fresh = [pair for pair, volume in volumes.items() if volume >= floor and pair not in known]
+        candidates = sorted(fresh, key=lambda pair: -volumes[pair])[:MAX_CANDIDATES]
+        most = min(NEW_A_DAY, room)
+        if self._blend.nominate and candidates and most:
+            offered = {pair: volumes[pair] for pair in candidates}
+            named, answer = await ask_nominees(self._blend.models.fast, offered, most)
+            records.append(Transcript(self._trader.id, answer.attempts, purpose="discovery"))
+            if named is not None:
+                return named
+            records.append(self._note("The model", f"could not nominate pairs ({answer.cause})"))
+        return candidates[:most]
+
+    def _note(self, subject: str, text: str, **evidence: int) -> Note:
+        data = {"text": f"{subject} {text}.", **evidence}
+        return Note(ADJUSTMENT, self._trader.id, int(self._journal.clock.now()), data)
+
+
+async def forget_discoveries(trader: Trader, journal: JournalWriter, universe: Universe) -> None:
+    """Take its own pairs from a trader whose strategy no longer looks for any."""
+    if DISCOVERED in journal.state[trader.id] and not (discovers(trader) or trader.config.fault):
+        await universe.set_extras(trader, {})
+        await journal.write(State(trader.id, DISCOVERED, None), State(trader.id, SEARCHED, None))
+
+
+def discovers(trader: Trader) -> bool:
+    """Say whether a trader looks for pairs. One that is narrowed to some coins does not."""
+    return trader.strategy.discovers
+
+
+def _millions(volume: float) -> str:
+    return f"{volume / 1e6:.1f} million USD traded a day"
+
+
+STUDIED = "studied"
+# In time for the morning's digest.
+_DAILY = Cadence("day", 4 * HOUR)
+
+
+class AnalystTuner:
+    """It is given the blend and the trader's id, and never its strategy or risk policy."""
+
+    def __init__(
+        self, trader: str, blend: Blend, journal: JournalWriter, discovery: Discovery, zone: tzinfo
+    ) -> None:
+        self._trader = trader
+        self._blend = blend
+        self._journal = journal
+        self._discovery = discovery
+        self._timetable = Timetable(_DAILY, zone)
+
+    async def run(self) -> None:
+        """Do what has not been done today."""
+        journal, now = self._journal, int(self._journal.clock.now())
+        today, memory = self._timetable.latest(now), journal.state[self._trader]
+        await self._discovery.run(today)
+        last = memory.get(STUDIED, {"day": None, "samples": 0})
+        if not self._blend.learning or last["day"] == today:
+            return
+        samples = total_of(memory, MODEL).samples
+        # Stored first, so that a restart cannot pay for the same day's lessons twice.
+        done = State(self._trader, STUDIED, {"day": today, "samples": samples})
+        await journal.write(done, *adjust(self._trader, self._blend.dials, memory, now))
+        if samples > last["samples"]:
+            await journal.write(*await self._lessons(memory, now))
+
+    async def _lessons(self, memory: Mapping[str, Any], now: int) -> list[Record]:
+        model, old, card = self._blend.models.deep, memory.get(LESSONS), self._scorecard(memory)
+        text, answer, records = await revise_lessons(model, self._trader, old, card, now)
+        calls = Transcript(self._trader, answer.attempts, purpose="review")
+        if text:
+            return [calls, *records]
+        failure = {"text": f"The model could not rewrite its lessons ({answer.cause})."}
+        return [calls, Note(ADJUSTMENT, self._trader, now, failure)]
+
+    def _scorecard(self, memory: Mapping[str, Any]) -> str:
+        dials = tuned(self._blend.dials, memory)
+        return "\n".join(
+            (
+                "YOUR FORECASTS (`model`) AND MOMENTUM'S, GRADED ON THEIR SIGN AFTER 24 HOURS",
+                *(f"{s}: {total_of(memory, s)}, weight {dials[s]:.2f}" for s in SOURCES),
+                f"Blends that cleared the bar of {dials[BLEND]:.2f}: {total_of(memory, BLEND)}",
+                *(
+                    f"{pair}: " + ", ".join(f"{s} {score_of(memory, pair, s)}" for s in SOURCES)
+                    for pair in memory.get(SCORES, {})
+                ),
+            )
+        )

@@ -1,0 +1,69 @@
+"""What every decider declares: its options, data, background jobs and views."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from ..model.decisions import Decider, Decision, DecisionContext, Sleeve, failed
+from ..model.errors import RefusalError
+from ..model.llm import Model, Models
+from ..model.outcomes import Cause
+from ..model.policy import Policy
+
+
+def _one_call(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
+    return [sleeve.model_in(models)]
+
+
+def _whole_sleeve(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    return sleeve
+
+
+def even_part(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    """Return the `least_buy` of a decider that spreads a sleeve over its pairs."""
+    return sleeve / pairs
+
+
+@dataclass(frozen=True, slots=True)
+class DeciderKind:
+    """`options` is the schema of the keys beside `type`; `build` gets their validated values.
+
+    `asks` returns a model for each call that one slot makes, from which its cost is estimated.
+    `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
+    `asks_after` returns the most calls that one slot's trades can lead to later.
+    `feed_readers` names the parts that only hold without their feeds, each with those feeds.
+    `least_buy` returns the share of equity that must be worth an order if it is to work, given a
+    sleeve's share and the number of pairs. With `picks_stops` it can name a stop's distance.
+    """
+
+    build: Callable[[Mapping[str, Any], Models | None], Decider]
+    options: Mapping[Any, Any] = field(default_factory=dict)
+    needs_model: bool = False
+    asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
+    asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
+    asks_after: Callable[[Mapping[str, Any], Models], Sequence[Model]] = lambda *_: ()
+    feed_readers: Callable[[Mapping[str, Any]], Mapping[str, Sequence[str]]] = lambda _: {}
+    least_buy: Callable[[Mapping[str, Any], Policy, Decimal, int], Decimal] = _whole_sleeve
+    picks_stops: bool = False
+
+
+def required(models: Models | None) -> Models:
+    """Return the models, for a decider that cannot do without."""
+    if models is None:
+        raise RefusalError("model_needed")
+    return models
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Fails every slot and says why, while the other traders and the stops carry on."""
+
+    label: str
+    cause: Cause
+    message: str
+    timeframes = ()
+
+    async def decide(self, context: DecisionContext) -> Decision:
+        """Fail."""
+        return failed(self.cause, self.message)

@@ -1,0 +1,149 @@
+"""Turns a council's votes into a decision."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from ...model.decisions import Decision, DecisionContext, Proposal, Sleeve, failed, hold, propose
+from ...model.llm import Model, Models
+from ...model.market import Pair
+from ...model.money import ONE
+from ...model.orders import Side
+from ...model.outcomes import Cause, Outcome
+from ...model.policy import Policy
+from ...model.tasks import side_by_side
+from ..base import DeciderKind, required
+from ..briefing import TIMEFRAMES, tradable_pairs
+from .charter import Charter
+from .voting import Ballot, ask_agent, ask_for_prose
+
+
+class Council:
+    """Asks all agents at once, for each of its pairs and any other that it still holds."""
+
+    timeframes = tuple(TIMEFRAMES)
+
+    def __init__(self, charter: Charter, models: Models) -> None:
+        """Raise RefusalError if an agent's provider has not been set up."""
+        self.charter = charter
+        self.models = models
+        labels = {seat: seat.model_in(models).label for seat in charter.seats}
+        names = dict.fromkeys(labels[agent] for agent in charter.agents)
+        self.label = f"council of {', '.join(names)}"
+
+    async def decide(self, context: DecisionContext) -> Decision:
+        """Hold a vote on each pair."""
+        pairs = [
+            pair
+            for pair in tradable_pairs(context)
+            if pair in context.pairs or context.position(pair)
+        ]
+        if not pairs:
+            return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
+        return _joined(await side_by_side([self._sit(context, pair) for pair in pairs]))
+
+    async def _sit(self, context: DecisionContext, pair: Pair) -> Decision:
+        charter, deep = self.charter, context.sleeve.deep
+        seats = [(agent, agent.model_in(self.models, deep=deep)) for agent in charter.agents]
+        votes = await side_by_side([ask_agent(*seat, context, pair) for seat in seats])
+        ballot = Ballot(charter, pair, votes)
+        decision = ballot.failure() or self._risk_result(context, ballot)
+        answers, narrative = [vote.answer for vote in votes], None
+        if (narrator := charter.narrator) and decision.outcome is not Outcome.FAILED:
+            said = (f'{v.agent.name}, {v.action}: "{v.reason}"' for v in votes if v.action)
+            facts = "\n".join(("THE AGENTS", *said, "", "THE RESULT", _result(decision)))
+            model = narrator.model_in(self.models, deep=deep)
+            narrative, answer = await ask_for_prose(model, narrator.prompt, facts)
+            answers.insert(0, answer)
+        detail = {"council": ballot.as_json(narrative)}
+        voters = [vote for vote in votes if not vote.agent.is_veto]
+        if decision.outcome is Outcome.FAILED:
+            voters = [vote for vote in voters if not vote.action]
+        fallback = next((vote.answer.fallback for vote in votes if vote.answer.fallback), None)
+        return decision._replace(
+            model=", ".join(dict.fromkeys(vote.model for vote in voters)),
+            proposals=[proposal._replace(detail=detail) for proposal in decision.proposals],
+            attempts=[attempt for answer in answers for attempt in answer.attempts],
+            detail=detail,
+        ).by_fallback(fallback)
+
+    def _risk_result(self, context: DecisionContext, ballot: Ballot) -> Decision:
+        pair, score, threshold = ballot.pair, ballot.score, self.charter.threshold
+        if score is None:
+            floor = f"{self.charter.floor:.0%}"
+            return hold(f"On {pair}, too few agents are {floor} sure: {ballot.tally}.")
+        reason = f"{pair} scores {score:+.2f}, with the threshold at {threshold}: {ballot.tally}."
+        if score <= -threshold:
+            if not context.position(pair):
+                return hold(f"{reason} There is nothing to sell.")
+            return propose(Proposal(Side.SELL, pair, ONE, reason, ballot.confidence))
+        if score < threshold:
+            return hold(reason)
+        if (funds := _shortfall(context, pair, score)) is None:
+            return hold(f"{reason} The position is large enough already.")
+        fraction, objection = context.share_of_cash(funds), ballot.objection
+        return propose(
+            Proposal(Side.BUY, pair, fraction, reason, ballot.confidence, None, objection)
+        )
+
+
+def _shortfall(context: DecisionContext, pair: Pair, score: Decimal) -> Decimal | None:
+    """Return what brings a position up to its target, or None if it is as good as there."""
+    snapshot, most = context.snapshot, context.risk.max_position_pct or 100
+    quote = snapshot.quotes[pair]
+    held = sum(book.volume(pair) for book in context.books.values()) * quote.mid
+    funds = context.priced_equity() * most / 100 * score - held
+    smallest = context.smallest_buy(pair)
+    return None if funds <= 0 or (context.position(pair) and funds < smallest) else funds
+
+
+def _result(decision: Decision) -> str:
+    if not decision.proposals:
+        return f"Hold. {decision.reason}"
+    (proposal,) = decision.proposals
+    return f"{proposal.side.capitalize()}. {proposal.reason} {proposal.vetoed or ''}"
+
+
+def _joined(decisions: Sequence[Decision]) -> Decision:
+    """Make one decision of each pair's. A failure on one is never hidden by the others."""
+    trades = [proposal for each in decisions for proposal in each.proposals]
+    attempts = [attempt for each in decisions for attempt in each.attempts]
+    rest = sorted(
+        (each for each in decisions if each.outcome), key=lambda each: each.outcome is Outcome.HELD
+    )
+    if not rest:
+        return propose(*trades)._replace(attempts=attempts, model=decisions[0].model)
+    first, *others = rest
+    detail = dict(first.detail or {})
+    if others:
+        detail["other_votes"] = [each.detail["council"] for each in others if each.detail]
+    reason = " ".join(filter(None, (each.reason for each in rest)))
+    return first._replace(proposals=trades, attempts=attempts, reason=reason, detail=detail)
+
+
+def _asks(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
+    charter: Charter = options["charter"]
+    return [seat.model_in(models, deep=sleeve.deep) for seat in charter.seats] * charter.pairs
+
+
+def _least_buy(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: int) -> Decimal:
+    charter: Charter = options["charter"]
+    return charter.threshold * (risk.max_position_pct or 100) / 100
+
+
+def _feed_readers(options: Mapping[str, Any]) -> dict[str, Sequence[str]]:
+    charter: Charter = options["charter"]
+    voters = (agent for agent in charter.agents if agent.weight and not agent.is_veto)
+    return {agent.name: agent.feeds for agent in voters if agent.feeds}
+
+
+KIND = DeciderKind(
+    lambda options, models: Council(options["charter"], required(models)),
+    needs_model=True,
+    least_buy=_least_buy,
+    asks=_asks,
+    # The weekly summary, and a reflection on each trade that closes.
+    asks_daily=lambda options, models: [(models.deep, 1 / 7)],
+    asks_after=lambda options, models: [models.deep] * options["charter"].pairs,
+    feed_readers=_feed_readers,
+)

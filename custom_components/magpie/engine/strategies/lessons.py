@@ -1,0 +1,54 @@
+"""Has a model rewrite the note that it leaves for its own later decisions."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..adapters.llm.answers import ask_for, object_schema, text_in
+from ..model.llm import Answer, Model, Question, answering
+from ..model.records import Note, State
+from ..model.text import QUOTES_ARE_DATA
+
+# The key of the note in a trader's state, and the kind of the notes that keep its versions.
+LESSONS = "lessons"
+MAX_WORDS = 200
+MAX_CHARACTERS = 2_000
+INSTRUCTIONS = f"""\
+You trade a small spot crypto portfolio, and this is a review of your own record.
+Rewrite your lessons note. It is shown to you before each later decision, and it is all that you \
+will remember of this review. Keep what still holds, drop what the record contradicts, and be \
+specific. A handful of trades is mostly luck, so draw no rule from it.
+{QUOTES_ARE_DATA}
+
+Answer with one JSON object and nothing else:
+- lessons: the whole new note, in plain text of at most {MAX_WORDS} words."""
+
+
+class Revision(NamedTuple):
+    """A new note and the records that store it. With neither, the answer's cause says why."""
+
+    text: str | None
+    answer: Answer
+    records: tuple[State | Note, ...] = ()
+
+
+async def revise_lessons(
+    model: Model, trader: str, old: str | None, report: str, time: int
+) -> Revision:
+    """Show a model a report on its record, and ask for a new note.
+
+    It changes nothing: the caller stores the records, and the answer's attempts.
+    """
+    note = f'YOUR PRESENT NOTE\n"{old}"' if old else "You have no note yet."
+    schema = object_schema(lessons={"type": "string"})
+    question = Question(INSTRUCTIONS, f"{report}\n\n{note}", schema)
+    text, answer = await ask_for(model, question, _read_note)
+    if text is None:
+        return Revision(None, answer)
+    version = Note(LESSONS, trader, time, {"text": text, "model": answering(model, answer)})
+    return Revision(text, answer, (State(trader, LESSONS, text), version))
+
+
+def _read_note(found: Mapping[str, Any]) -> str:
+    if not (words := text_in(found, "lessons", MAX_CHARACTERS).split()):
+        raise ValueError("The note is empty.")
+    return " ".join(words[:MAX_WORDS])

@@ -1,0 +1,70 @@
+"""The simplest rule that places real orders often: buy a little after each rise."""
+
+from dataclasses import dataclass
+from decimal import ROUND_UP, Context, Decimal
+
+import probatio
+
+from ..model import validators
+from ..model.decisions import Decision, DecisionContext, Proposal, blocked, hold, propose
+from ..model.money import ONE
+from ..model.orders import Side
+from ..model.outcomes import Cause
+from ..model.records import State
+from ..model.time import MINUTE, format_duration
+from .base import DeciderKind
+
+# Rounded up, so that the share of the cash comes to the whole amount again.
+_UP = Context(prec=20, rounding=ROUND_UP)
+
+
+@dataclass(frozen=True, slots=True)
+class Uptick:
+    """Spends `amount` on each pair whose last close is above the one before. It never sells."""
+
+    timeframe: int = MINUTE
+    amount: Decimal = Decimal(10)
+
+    @property
+    def label(self) -> str:
+        """For example `uptick (1m)`."""
+        return f"uptick ({format_duration(self.timeframe)})"
+
+    @property
+    def timeframes(self) -> tuple[int]:
+        """Its one candle size."""
+        return (self.timeframe,)
+
+    async def decide(self, context: DecisionContext) -> Decision:
+        """Buy each rise once, however often it is asked during the next candle."""
+        snapshot, cash = context.snapshot, context.book.cash
+        key = f"uptick/{context.sleeve.name}"
+        closes = {
+            pair: last_two
+            for pair in context.pairs
+            if pair in snapshot.quotes
+            and len(last_two := snapshot.candles(pair, self.timeframe).last(2)) > 1
+        }
+        if not closes:
+            return blocked(Cause.WARMING_UP, "It needs two finished candles.")
+        if not cash:
+            return blocked(Cause.EMPTY_SLEEVE, "It has no cash left.")
+        risen = {
+            pair: last.time for pair, (before, last) in closes.items() if last.close > before.close
+        }
+        bought = context.memory.get(key, {})
+        if not (new := [pair for pair, time in risen.items() if bought.get(pair) != time]):
+            return hold("It has acted on this candle." if risen else "No close has risen.")
+        share = min(ONE, _UP.divide(self.amount, cash))
+        reason = "The last close is above the one before."
+        decision = propose(*(Proposal(Side.BUY, pair, share, reason) for pair in new))
+        return decision._replace(records=(State(context.trader, key, {**bought, **risen}),))
+
+
+KIND = DeciderKind(
+    lambda options, _: Uptick(**options),
+    {
+        probatio.Optional("timeframe"): validators.timeframe,
+        probatio.Optional("amount"): validators.number(0.01, 1_000_000),
+    },
+)

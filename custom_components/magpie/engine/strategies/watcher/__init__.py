@@ -1,0 +1,1 @@
+"""The watcher: a model that reads a market minute by minute."""

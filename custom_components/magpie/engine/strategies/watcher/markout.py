@@ -1,0 +1,182 @@
+"""Reviews each of a watcher's decisions against the price two minutes later.
+
+It reads on in the diary from where it stopped, and takes prices only from the moment that was
+due. So a restart delays a review, and never changes it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...accounting.trader import Trader
+from ...adapters.llm.answers import ask_for, object_schema, text_in
+from ...adapters.sqlite.database import Database
+from ...adapters.sqlite.diary import rows_until
+from ...adapters.sqlite.performance import PAGE, decisions_after
+from ...model.errors import VenueError
+from ...model.json import percent
+from ...model.llm import Answer, Model, Question, answering
+from ...model.market import Pair
+from ...model.orders import Side
+from ...model.records import DiaryRow, State, Transcript
+from ...model.text import QUOTES_ARE_DATA, in_quotes
+from ...model.time import DAY, MINUTE, iso, within
+from ...trading.loop import Portfolio
+from .decider import WATCH, Watcher
+
+MAX_CHARACTERS = 600
+INSTRUCTIONS = f"""\
+You look back on trading decisions that have already been made. This is for the record only.
+Say what was read well, what was missed, and whether luck would explain the result.
+{QUOTES_ARE_DATA}
+
+Answer with one JSON object and nothing else:
+- reflection: two or three short sentences."""
+
+
+async def reflect(model: Model, facts: str) -> tuple[dict[str, Any], Answer]:
+    """Return a reflection as JSON, in which `cause` says why there is no `text`."""
+    question = Question(INSTRUCTIONS, facts, object_schema(reflection={"type": "string"}))
+    text, answer = await ask_for(
+        model, question, lambda found: text_in(found, "reflection", MAX_CHARACTERS)
+    )
+    return {"text": text, "model": answering(model, answer), "cause": answer.cause}, answer
+
+
+REVIEW_AFTER = 2 * MINUTE
+# A later decision's prices serve if they are this close to the moment, and otherwise a candle's.
+NEAR = 10
+# A venue that has not served a candle by then never will.
+PATIENCE = DAY
+REFLECTED_ROWS = 20
+_REVIEWED = "reviewed_until"
+_REFLECTED = "reflected_at"
+
+
+class Later(NamedTuple):
+    """Prices at the moment that a review is about."""
+
+    time: int
+    prices: Mapping[Pair, float]
+
+
+class Markout:
+    """Adds `review`, and now and then `reflection`, to the detail of one watcher's rows."""
+
+    def __init__(
+        self, portfolio: Portfolio, database: Database, trader: Trader, watcher: Watcher
+    ) -> None:
+        self.trader = trader
+        self._portfolio = portfolio
+        self._database = database
+        self._watcher = watcher
+        self._memory = portfolio.journal.state[trader.id]
+
+    async def run(self) -> None:
+        """Review what is due. Do not call it twice at once. Raises JournalError."""
+        for sleeve in self.trader.schedules:
+            reviewed: list[DiaryRow] = []
+            more = True
+            while more:
+                page, more = await self._review_page(sleeve)
+                reviewed = page or reviewed
+            if reviewed and self._may_reflect():
+                await self._reflect(reviewed[-1])
+
+    async def _review_page(self, sleeve: str) -> tuple[list[DiaryRow], bool]:
+        """Return the rows that were reviewed, and whether there may be more."""
+        key = f"{_REVIEWED}/{sleeve}"
+        start = place = self._memory.get(key, 0)
+        # The executor will write these again, perhaps before the read returns.
+        working = {parent.row.id for parent in self.trader.parent_orders}
+        rows = await self._database.read(decisions_after, self.trader.id, sleeve, start)
+        reviewed = []
+        for row in rows:
+            if row.id in working or row.outcome is None:
+                break
+            if _seen(row):
+                if (later := await self._later(row, rows)) is None:
+                    break
+                _amend(row, review=self._review(row, later))
+                reviewed.append(row)
+            place = row.id
+        more = len(rows) == PAGE and place > start
+        if reviewed or more:
+            await self._portfolio.journal.write(*reviewed, State(self.trader.id, key, place))
+        return reviewed, more
+
+    async def _later(self, row: DiaryRow, rows: Sequence[DiaryRow]) -> Later | None:
+        """Return the prices that were due, or None while they may still come."""
+        due, pairs = row.time + REVIEW_AFTER, _seen(row)["prices"].keys()
+        for other in rows:
+            prices = _seen(other).get("prices", {})
+            if abs(other.time - due) <= NEAR and pairs <= prices.keys():
+                return Later(other.time, {pair: float(prices[pair]) for pair in pairs})
+        end, now = round(due / MINUTE) * MINUTE, self._portfolio.clock.now()
+        if now < max(end, due + NEAR):
+            return None
+        try:
+            closes = {pair: await self._close(pair, end) for pair in pairs}
+        except VenueError:
+            return None if now < due + PATIENCE else Later(end, {})
+        return Later(end, {pair: close for pair, close in closes.items() if close})
+
+    async def _close(self, pair: Pair, end: int) -> float | None:
+        """Return a minute's close, or None if the venue has moved on without it."""
+        market, opened = self._portfolio.market, end - MINUTE
+        held = market.charts.series.get((pair, MINUTE))
+        if held and held.times[0] <= opened and end <= held.end:
+            candles = held.until(end).last(1)
+        else:
+            candles = [*await self._database.candles(pair, MINUTE, opened)][:1]
+            if not candles or candles[0].time != opened:
+                candles = [*await market.prices.candles(pair, MINUTE, opened)][:1]
+        if not candles:
+            raise VenueError("The candle has not been served yet.")
+        return candles[0].close if candles[0].time == opened else None
+
+    def _review(self, row: DiaryRow, later: Later) -> dict[str, Any]:
+        before = _seen(row)["prices"]
+        moves = {pair: price / float(before[pair]) - 1 for pair, price in later.prices.items()}
+        # All are judged by direction. Fees dwarf two minutes' move, so they would excuse any hold.
+        gain = 0.0
+        if row.pair in moves:
+            gain = moves[row.pair] if row.side is Side.BUY else -moves[row.pair]
+        elif not row.side and moves.keys() == before.keys():
+            # Waiting misses a rise of what it could have bought, and a fall of what it held.
+            held = _seen(row)["held"]
+            gain = sum(move if pair in held else -move for pair, move in moves.items())
+        return {
+            "time": iso(later.time),
+            "move_pct": {pair: percent(move) for pair, move in moves.items()},
+            "right": gain > 0 if gain else None,
+        }
+
+    def _may_reflect(self) -> bool:
+        gap, portfolio = self._watcher.reflect_every, self._portfolio
+        last = self._memory.get(_REFLECTED, 0)
+        return bool(gap and not within(gap, last, portfolio.clock.now()) and not portfolio.halt.on)
+
+    async def _reflect(self, row: DiaryRow) -> None:
+        journal, trader = self._portfolio.journal, self.trader.id
+        rows = await self._database.read(rows_until, trader, row.sleeve, row.id, REFLECTED_ROWS)
+        lines = (_line(each) for each in rows if "review" in _seen(each))
+        facts = "\n".join(["YOUR DECISIONS, AND THE PRICE TWO MINUTES LATER", *lines])
+        reflection, answer = await reflect(self._watcher.reflector, facts)
+        _amend(row, reflection=reflection)
+        calls = Transcript(trader, answer.attempts, row.id, "reflection")
+        await journal.write(row, calls, State(trader, _REFLECTED, int(journal.clock.now())))
+
+
+def _seen(row: DiaryRow) -> Mapping[str, Any]:
+    return row.detail.get(WATCH, {}) if row.detail else {}
+
+
+def _amend(row: DiaryRow, **added: Any) -> None:
+    row.detail = {**(row.detail or {}), WATCH: {**_seen(row), **added}}
+
+
+def _line(row: DiaryRow) -> str:
+    moves = _seen(row)["review"]["move_pct"].items()
+    then = ", ".join(f"{pair} {move:+.2f}%" for pair, move in moves) or "unknown"
+    action = f"{row.side} {row.pair}" if row.side else "hold"
+    return f"{iso(row.time)[11:19]} {action}: {in_quotes(row.reason)} Then: {then}."

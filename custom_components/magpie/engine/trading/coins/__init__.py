@@ -1,1 +1,0 @@
-"""Which coins may be bought, and which must be sold."""

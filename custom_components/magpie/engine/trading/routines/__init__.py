@@ -1,1 +1,0 @@
-"""What analysts and councils do between their slots."""

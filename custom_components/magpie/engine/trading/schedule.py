@@ -1,0 +1,171 @@
+"""When each sleeve is due. A slot counts as run once a row for it is on disk."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from dataclasses import dataclass
+from datetime import tzinfo
+from math import inf
+from typing import NamedTuple
+
+from ..accounting.books import Books
+from ..adapters.sqlite.reads import RECENT_ROWS
+from ..model.cadence import Cadence, Timetable
+from ..model.decisions import Sleeve
+from ..model.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
+from ..model.records import DiaryRow
+from ..model.time import MINUTE
+
+RETRY_AFTER = 10 * MINUTE
+MAX_TRIES = 4
+# How often a brisk sleeve asks again after a failure that only the user can end.
+RECHECK_EVERY = 15 * MINUTE
+# A purchase that ends with one of these, filled in part or not at all, can be made up later.
+_CUT_SHORT = frozenset(
+    {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
+)
+
+
+class Skipped(NamedTuple):
+    """Slots that passed without being run."""
+
+    first: int
+    last: int
+    number: int
+
+
+@dataclass(slots=True)
+class SlotRun:
+    """One go at deciding. A forced turn has no slot."""
+
+    slot: int | None
+    tries: int = 1
+    skipped: Skipped | None = None
+    origin: Origin = Origin.DECISION
+
+
+class SleeveSchedule(ABC):
+    """A sleeve's place in time, and its latest rows."""
+
+    def __init__(self, sleeve: Sleeve) -> None:
+        self.sleeve = sleeve
+        self.recent: deque[DiaryRow] = deque(maxlen=RECENT_ROWS)
+        self.turn: SlotRun | None = None
+        self.last_slot: int | None = None
+        self.next_slot: float = inf
+        self.retry: tuple[float, SlotRun] | None = None
+
+    @property
+    def next_turn(self) -> float:
+        """When its next slot or retry comes."""
+        return min(self.next_slot, self.retry[0]) if self.retry else self.next_slot
+
+    @abstractmethod
+    def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
+        """Return the turn to take now, if any."""
+
+    def is_standing_failure(self, row: DiaryRow) -> bool:
+        """Say whether a brisk sleeve's row holds only a failure that each slot would repeat."""
+        if row.cause not in SETUP_CAUSES or row.reason or row.detail:
+            return False
+        return bool(self.sleeve.cadence and self.sleeve.cadence.brisk)
+
+    def standing_failure(self, slot: float | None) -> DiaryRow | None:
+        """Return the failure that a slot repeats without asking the venue or the model, if any."""
+        if not (slot and self.recent) or self.retry:
+            return None
+        last = self.recent[-1]
+        if not (self.is_standing_failure(last) and last.slot):
+            return None
+        return last if last.slot // RECHECK_EVERY == slot // RECHECK_EVERY else None
+
+    def note(self, row: DiaryRow) -> None:
+        """Take in a row that has been stored, for the first time or again."""
+        if not self.recent or self.recent[-1].id < row.id:
+            self.recent.append(row)
+        elif self.recent[-1].id == row.id:
+            self.recent[-1] = row
+
+
+class TimedSchedule(SleeveSchedule):
+    """A sleeve that is due on a cadence."""
+
+    def __init__(self, sleeve: Sleeve, cadence: Cadence, zone: tzinfo, now: float) -> None:
+        super().__init__(sleeve)
+        self._timetable = Timetable(cadence, zone)
+        self.next_slot = self._timetable.latest(now)
+
+    def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
+        """Return the latest slot that has not run, a retry, or else a forced turn."""
+        if now >= self.next_slot:
+            first = int(self.next_slot)
+            if now == first or now < self._timetable.after(first):
+                return SlotRun(first)
+            slot = self._timetable.latest(now)
+            last = self._timetable.latest(slot - 1)
+            return SlotRun(slot, skipped=Skipped(first, last, self._timetable.count(first, last)))
+        if self.retry and now >= self.retry[0]:
+            return self.retry[1]
+        return SlotRun(None) if force else None
+
+    def note(self, row: DiaryRow) -> None:
+        """Move past the row's slot, and keep the retry that it promises."""
+        latest = not self.recent or self.recent[-1].id <= row.id
+        super().note(row)
+        if not latest or row.origin is not Origin.DECISION:
+            return
+        if row.slot is not None:
+            self.last_slot = row.slot
+            self.next_slot = self._timetable.after(row.slot)
+            if row.retry_at:
+                self.retry = row.retry_at, SlotRun(row.slot, row.tries + 1)
+            elif self.retry and self.retry[1] != SlotRun(row.slot, row.tries + 1):
+                # Unless another row of the same decision promised it.
+                self.retry = None
+        elif row.tries > 1 or row.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
+            # It was the retry, or a forced turn whose answer makes one needless.
+            self.retry = None
+
+    def retry_time(self, turn: SlotRun, now: float, wait: float | None) -> int | None:
+        """Return when to try a failed turn again: never a fifth time, nor past the next slot."""
+        if turn.slot is None or turn.tries >= MAX_TRIES:
+            return None
+        moment = now + max(RETRY_AFTER, wait or 0)
+        return int(moment) if moment < self._timetable.after(turn.slot) else None
+
+    def ask_again(self, failure: DiaryRow, now: float) -> None:
+        """Make a failed turn due at once, unless it has a retry coming."""
+        # Going back to an older slot would make those after it due again.
+        slot = failure.slot if failure.slot == self.last_slot else None
+        self.retry = self.retry or (now, SlotRun(slot, failure.tries + 1))
+
+    def start_over(self, now: float) -> None:
+        """Make the latest slot the next to run, whatever came before."""
+        self.last_slot = self.retry = None
+        self.next_slot = self._timetable.latest(now)
+
+
+class FundedSchedule(SleeveSchedule):
+    """A sleeve that is due once after each top-up, and stays due until it has been able to act."""
+
+    def __init__(self, sleeve: Sleeve, books: Books) -> None:
+        super().__init__(sleeve)
+        self._books = books
+        self._spent = 0
+        self._not_before = 0
+
+    def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
+        """Return a turn while there is new cash."""
+        if self._books.funded_at > self._spent and not halted and now >= self._not_before:
+            return SlotRun(self._books.funded_at)
+        return None
+
+    def note(self, row: DiaryRow) -> None:
+        """Count the funding as spent, unless the row says that it could not be."""
+        super().note(row)
+        if row.slot is None or row.outcome is None:
+            return
+        if row.outcome in (Outcome.FAILED, Outcome.UNFILLED) or row.cause in _CUT_SHORT:
+            self._spent = 0
+            self._not_before = row.time + RETRY_AFTER
+        elif row.time >= self._not_before:
+            self._spent = row.slot

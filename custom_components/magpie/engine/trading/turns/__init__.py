@@ -1,1 +1,0 @@
-"""A sleeve's turn, and the rows that it leaves."""

@@ -1,1 +1,0 @@
-"""The portfolio as JSON. Amounts are strings, and what is unknown is None."""

@@ -1,1 +1,0 @@
-"""What is checked between slots, with no decider."""

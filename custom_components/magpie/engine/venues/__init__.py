@@ -1,1 +1,0 @@
-"""The adapters for venues. `catalog` lists them, so that a backtest need not import them all."""

@@ -1,0 +1,71 @@
+"""Small helpers that the whole shell shares: errors, permissions, venues and texts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import Context, HomeAssistant
+from homeassistant.exceptions import HomeAssistantError, ServiceValidationError, Unauthorized
+from homeassistant.helpers.translation import async_get_translations
+
+from .const import CONF_VENUE, DOMAIN
+from .engine.adapters.catalog import VENUES
+from .engine.adapters.exchange import Money, VenueKind
+from .engine.model.errors import JournalError, RefusalError, VenueError
+
+
+def translated[Error: HomeAssistantError](
+    kind: type[Error], key: str, **placeholders: str
+) -> Error:
+    """Return an error whose text is under `exceptions` in the translations."""
+    return kind(
+        translation_domain=DOMAIN, translation_key=key, translation_placeholders=placeholders
+    )
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Raise what the engine raises as what a user's request should."""
+    try:
+        yield
+    except RefusalError as error:
+        raise translated(ServiceValidationError, error.key, **error.placeholders) from error
+    except JournalError as error:
+        raise translated(HomeAssistantError, "database", error=str(error)) from error
+    except VenueError as error:
+        raise translated(HomeAssistantError, "venue", error=str(error)) from error
+
+
+async def async_require_admin(hass: HomeAssistant, context: Context | None) -> None:
+    """Refuse a user who is not an admin. Automations carry no user, and pass."""
+    if context and context.user_id:
+        user = await hass.auth.async_get_user(context.user_id)
+        if user is None or not user.is_admin:
+            raise Unauthorized(context=context)
+
+
+def venue_of(entry: ConfigEntry) -> VenueKind:
+    """Return the kind of venue that a portfolio runs on."""
+    return VENUES[entry.data[CONF_VENUE]]
+
+
+def money_of(entry: ConfigEntry) -> str:
+    """Return the word for a portfolio's money: simulated, paper or live."""
+    return str(venue_of(entry).money)
+
+
+def is_live(entry: ConfigEntry) -> bool:
+    """Say whether a portfolio trades real money."""
+    return venue_of(entry).money is Money.LIVE
+
+
+def is_simulated(entry: ConfigEntry) -> bool:
+    """Say whether a portfolio's prices are invented."""
+    return venue_of(entry).money is Money.SIMULATED
+
+
+async def async_texts(hass: HomeAssistant, path: str) -> dict[str, str]:
+    """Return the texts under a dotted path of the translations, in Home Assistant's language."""
+    category, prefix = path.partition(".")[0], f"component.{DOMAIN}.{path}."
+    found = await async_get_translations(hass, hass.config.language, category, [DOMAIN])
+    return {key.removeprefix(prefix): text for key, text in found.items() if key.startswith(prefix)}

@@ -1,0 +1,157 @@
+"""Turns a request into a plan, with the portfolio's own settings for what it leaves out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from homeassistant.const import CONF_MODEL
+import psutil_home_assistant
+
+from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
+from ..engine.accounting.trader import Role, TraderConfig
+from ..engine.adapters.llm.pricing import Cost
+from ..engine.adapters.llm.providers import PROVIDERS
+from ..engine.adapters.llm.registry import ProviderRegistry
+from ..engine.data.feeds.stored import NOTE_KIND
+from ..engine.lab.backtest.history import Fetch, History
+from ..engine.lab.backtest.job import Cap, Job, period
+from ..engine.lab.backtest.plan import BacktestPlan
+from ..engine.lab.backtest.tape import Recording
+from ..engine.lab.candle_files.faults import Hints, Window
+from ..engine.model.candles import Candle
+from ..engine.model.errors import RefusalError
+from ..engine.model.market import Fees, Listing, Pair
+from ..engine.model.strategy import Strategy
+from ..engine.model.time import DAY
+from ..engine.strategies.catalog import expected_cost
+from ..runtime import Runtime
+from ..storage import folder, path_inside
+from ..traders import async_find_strategy, models_of, with_decider
+from .worker import async_between_turns
+
+DEFAULT_DAYS = 90
+# Twice what reading a candle takes at its peak, so that half of the free memory stays free.
+BYTES_A_CANDLE = 220
+
+type Request = Mapping[str, Any]
+
+
+async def async_plan(runtime: Runtime, request: Request) -> BacktestPlan:
+    """Load the candles. Raises RefusalError, and VenueError if the venue is needed and silent."""
+    hass, job = runtime.hass, await _async_job(runtime, request)
+    portfolio = runtime.portfolio
+    if "candles" in request:
+        root, currency, market = folder(hass, "candles"), portfolio.setup.currency, portfolio.market
+        listings, window = market.listings, Window(job.start, job.end)
+        recordings = await hass.async_add_executor_job(
+            _from_files, root, currency, listings, window, request
+        )
+    else:
+        now = int(portfolio.clock.now())
+        end = min(job.end or now, now)
+        job = replace(job, start=job.start or end - end % DAY - DEFAULT_DAYS * DAY)
+        recordings = await _async_history(runtime, job, now, request.get("source", "venue"))
+    return await hass.async_add_executor_job(BacktestPlan.of, job, recordings)
+
+
+async def _async_job(runtime: Runtime, request: Request) -> Job:
+    portfolio, brain = runtime.portfolio, await _async_brain(runtime, request)
+    arms = _arms(runtime, brain.strategy) if request.get("arms") else ()
+    fee = request.get("fee")
+    job = Job(
+        [brain, *arms],
+        request.get("stake", portfolio.setup.stake),
+        portfolio.market.prices.fees if fee is None else Fees(fee / 100, fee / 100),
+        portfolio.setup.zone,
+        *period(request.get("start"), request.get("end")),
+        mask=request.get("mask", True),
+        cap=Cap(request.get("max_cost"), request.get("max_calls")),
+        spare=_spare(runtime.registry, portfolio.setup.configs),
+    )
+    if not job.wants_feeds:
+        return job
+    return replace(job, feed_notes=await runtime.database.notes(NOTE_KIND))
+
+
+async def _async_brain(runtime: Runtime, request: Request) -> TraderConfig:
+    """Return the brain as it trades now, or a strategy as its file has it."""
+    strategy, settings = runtime.portfolio.brain.strategy, dict(runtime.entry.options)
+    name = runtime.entry.title
+    if CONF_STRATEGY in request:
+        strategy = await async_find_strategy(runtime.hass, request[CONF_STRATEGY])
+        name = strategy.name
+    if request.keys() & {CONF_PROVIDER, CONF_MODEL}:
+        if not strategy.needs_model:
+            raise RefusalError("backtest_asks_no_model", name=name)
+        settings |= _model_settings(runtime.registry, settings.get(CONF_PROVIDER, ""), request)
+    # Not as the brain's, whose calls go first and may spend the whole budget.
+    models = models_of(runtime.registry, settings) if strategy.needs_model else None
+    return TraderConfig(Role.BRAIN, name, Role.BRAIN, strategy, models)
+
+
+def _model_settings(board: ProviderRegistry, own: str, request: Request) -> dict[str, str]:
+    """Return the models asked for. Another provider, named alone, gets its usual ones."""
+    provider = request.get(CONF_PROVIDER, own)
+    if CONF_MODEL in request:
+        return {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
+    if provider == own:
+        return {}
+    if provider not in board.connections:
+        raise RefusalError("provider_missing", provider=provider)
+    usual = PROVIDERS[board.connections[provider].access.provider]
+    if not usual.fast:
+        raise RefusalError("backtest_which_model", provider=provider)
+    return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
+
+
+def _spare(board: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
+    """Return what the month's budget has beyond the needs of the brain and the arms."""
+    if not board.budget:
+        return Cap()
+    brain, *arms = (
+        expected_cost(each.strategy, each.models)
+        if each.models and not each.stands_aside
+        else Cost()
+        for each in configs
+    )
+    return Cap(*board.budget.spare(brain, sum(arms, Cost())))
+
+
+def _arms(runtime: Runtime, shared: Strategy) -> Iterator[TraderConfig]:
+    """Yield the arms that race now. Those that follow the brain follow the strategy under test."""
+    for trader in runtime.portfolio.traders:
+        arm = trader.config
+        if arm.role is Role.ARM and not (arm.fault or arm.stands_aside):
+            following = with_decider(shared, runtime.entry.subentries[arm.id].data)
+            yield arm if arm.own_rules else replace(arm, strategy=following)
+
+
+def _from_files(
+    root: Path, currency: str, listings: Mapping[Pair, Listing], window: Window, request: Request
+) -> Mapping[Pair, Recording]:
+    from ..engine.lab.backtest.sources import from_files  # noqa: PLC0415 - pandas
+
+    files = [(pair, path_inside(root, name)) for pair, name in request["candles"].items()]
+    hints = Hints(request.get("dates"), request.get("decimal"))
+    # Running out of memory would take live trading down too.
+    room = psutil_home_assistant.PsutilWrapper().psutil.virtual_memory().available // BYTES_A_CANDLE
+    return from_files(files, currency, hints, window, listings=listings, room=room)
+
+
+async def _async_history(
+    runtime: Runtime, job: Job, now: int, source: str
+) -> Mapping[Pair, Recording]:
+    portfolio, market = runtime.portfolio, runtime.portfolio.market
+
+    async def from_archive(pair: Pair, size: int, since: int) -> Sequence[Candle]:
+        await async_between_turns(portfolio)
+        return await runtime.database.candles(pair, size, since)
+
+    async def from_venue(pair: Pair, size: int, since: int) -> Sequence[Candle]:
+        await async_between_turns(portfolio)
+        return await market.prices.candles(pair, size, since)
+
+    sources: list[Fetch] = [from_archive, from_venue] if source == "venue" else [from_archive]
+    history = History(sources, market.prices.timeframes, now)
+    return await history.recordings(job, portfolio.setup.pairs, market.listings)

@@ -1,0 +1,109 @@
+"""Shows the engine's problems where the user already looks: repairs, the log and the state."""
+
+import logging
+import re
+
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers import issue_registry as ir
+from homeassistant.helpers.translation import async_get_cached_translations
+
+from .const import DOMAIN
+from .engine.model.events import Event, Problem, ProblemChange
+from .engine.model.json import Json
+from .engine.trading.loop import Portfolio
+from .key_prompts import async_ask_for_key, async_stop_asking_for_key
+
+_LOGGER = logging.getLogger(__name__)
+
+# Kinds whose remedy is a new key. A provider's connection asks for its own, in `race`.
+REAUTH_KINDS = {"exchange_bad_key"}
+
+
+def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> Json:
+    """Describe a problem and its remedy in plain text, in Home Assistant's language."""
+    texts = _texts(hass, problem)
+    # A repair with a fix has its words in the fix's first step.
+    description = texts.get("description") or texts.get("fix_flow.step.confirm.description", "")
+    placeholders = {"name": entry.title, **problem.placeholders}
+    return {
+        "key": problem.key,
+        "kind": problem.kind,
+        "repair": problem.repair,
+        "arm": problem.arm,
+        "title": texts.get("title", problem.kind).format_map(placeholders),
+        "description": description.format_map(placeholders),
+    }
+
+
+def alarms(state: Json) -> list[Json]:
+    """Return the problems in a state, less those that concern only an arm."""
+    return [problem for problem in state["problems"] if not problem["arm"]]
+
+
+@callback
+def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Portfolio) -> None:
+    """Keep an entry's repairs in step with its portfolio's problems."""
+
+    @callback
+    def show(event: Event) -> None:
+        if not isinstance(event, ProblemChange):
+            return
+        problem, began = event
+        view = problem_view(hass, entry, problem)
+        if began is False:
+            _LOGGER.info("Cleared: %s", view["title"])
+            ir.async_delete_issue(hass, DOMAIN, _issue_id(entry, problem))
+            if problem.kind in REAUTH_KINDS:
+                async_stop_asking_for_key(hass, entry)
+            return
+        if began:
+            _LOGGER.warning("%s. %s", view["title"], view["description"])
+        if problem.repair:
+            async_raise_repair(hass, entry, problem)
+        if problem.kind in REAUTH_KINDS:
+            async_ask_for_key(hass, entry, {"problem": problem.kind, **problem.placeholders})
+
+    async_clear_repairs(hass, entry)
+    for problem in portfolio.problems.current:
+        show(ProblemChange(problem, began=True))
+    entry.async_on_unload(portfolio.events.listen(show))
+
+
+@callback
+def async_raise_repair(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> None:
+    """Raise a repair. It offers a fix if its translation has one."""
+    placeholders = {key: as_text(value) for key, value in problem.placeholders.items()}
+    ir.async_create_issue(
+        hass,
+        DOMAIN,
+        _issue_id(entry, problem),
+        data={"entry_id": entry.entry_id, "kind": problem.kind, "subject": problem.subject},
+        is_fixable=any(key.startswith("fix_flow.") for key in _texts(hass, problem)),
+        severity=ir.IssueSeverity.ERROR,
+        translation_key=problem.kind,
+        translation_placeholders={"name": entry.title, **placeholders},
+    )
+
+
+@callback
+def async_clear_repairs(hass: HomeAssistant, entry: ConfigEntry) -> None:
+    """Remove all of an entry's repairs."""
+    for domain, issue_id in list(ir.async_get(hass).issues):
+        if domain == DOMAIN and issue_id.startswith(entry.entry_id):
+            ir.async_delete_issue(hass, DOMAIN, issue_id)
+
+
+def _issue_id(entry: ConfigEntry, problem: Problem) -> str:
+    return f"{entry.entry_id}_{problem.key}"
+
+
+def _texts(hass: HomeAssistant, problem: Problem) -> dict[str, str]:
+    prefix = f"component.{DOMAIN}.issues.{problem.kind}."
+    found = async_get_cached_translations(hass, hass.config.language, "issues", DOMAIN)
+    return {key.removeprefix(prefix): found[key] for key in found if key.startswith(prefix)}
+
+
+def as_text(value: str) -> str:
+    """Repairs are Markdown. A service's words must not become a link or an image in one."""
+    return re.sub(r"([\\`*\[\]<>])", r"\\\1", value)

@@ -1,0 +1,105 @@
+"""The common risk rules, as an entry's options hold them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, Final, NamedTuple
+
+from homeassistant.const import PERCENTAGE, UnitOfTime
+
+from .engine.accounting.trader import TraderConfig
+from .engine.model.money import ZERO, exact
+from .engine.model.policy import MODEL_STOP, Distance, Measure, TrailingStop
+from .engine.model.strategy import Strategy
+from .engine.model.time import HOUR
+
+CONF_STOPS: Final = "stops"
+CONF_DISCOVERY: Final = "discovery"
+
+
+class Rule(NamedTuple):
+    """An option's range, and how its number becomes the value of one `key` of a policy."""
+
+    key: str
+    low: float = 1
+    high: float = 100
+    step: float = 0.1
+    unit: str | None = PERCENTAGE
+    value: Callable[[Decimal], Any] = Decimal
+
+
+COMMON_RULES: Final = {
+    "max_trade_pct": Rule("max_trade_pct"),
+    "max_position_pct": Rule("max_position_pct"),
+    "max_exposure_pct": Rule("max_exposure_pct"),
+    "max_daily_spend_pct": Rule("max_daily_spend_pct"),
+    "max_open_positions": Rule("max_open_positions", step=1, unit=None, value=int),
+    "cooldown_hours": Rule("cooldown", 1, 8760, 1, UnitOfTime.HOURS, lambda n: int(n * HOUR)),
+    "max_drawdown_pct": Rule("max_drawdown_pct"),
+    "take_profit_pct": Rule(
+        "take_profit", high=99, value=lambda n: Distance(Measure.FIXED_PCT, n / 100)
+    ),
+    "trailing_stop_pct": Rule(
+        "trailing_stop", high=99, value=lambda n: TrailingStop(n / 100, ZERO)
+    ),
+}
+
+# What guards real money, unless its owner declines, where a strategy has no cap on its buys.
+GUARDED: Final = {
+    CONF_STOPS: True,
+    "max_trade_pct": 20,
+    "max_position_pct": 40,
+    "max_exposure_pct": 80,
+    "max_daily_spend_pct": 50,
+    "cooldown_hours": 6,
+    "max_drawdown_pct": 25,
+}
+
+
+def with_rules(strategy: Strategy, options: Mapping[str, Any]) -> Strategy:
+    """Lay the rules that the options set over the strategy's own."""
+    chosen = {
+        rule.key: rule.value(exact(options[name]))
+        for name, rule in COMMON_RULES.items()
+        if name in options
+    }
+    if options.get(CONF_STOPS) and not strategy.risk.stop_loss:
+        chosen["stop_loss"] = MODEL_STOP
+    return replace(strategy, risk=replace(strategy.risk, **chosen)) if chosen else strategy
+
+
+def under_rules(configs: Iterable[TraderConfig], options: Mapping[str, Any]) -> list[TraderConfig]:
+    """Apply the options to the brain, and to the arms that follow its strategy."""
+    return [
+        each if each.own_rules else replace(each, strategy=with_rules(each.strategy, options))
+        for each in configs
+    ]
+
+
+def on_chosen_coins(configs: Iterable[TraderConfig]) -> list[TraderConfig]:
+    """Keep the brain, and the arms that follow its strategy, from finding coins of their own."""
+
+    def confined(strategy: Strategy) -> Strategy:
+        return replace(strategy, options={**strategy.options, CONF_DISCOVERY: False})
+
+    return [
+        replace(each, strategy=confined(each.strategy))
+        if each.strategy.options.get(CONF_DISCOVERY) and not each.own_rules
+        else each
+        for each in configs
+    ]
+
+
+def has_limits(strategy: Strategy, options: Mapping[str, Any]) -> bool:
+    """Say whether anything would keep a trader from putting all it has into one buy."""
+    return (with_rules(strategy, options).risk.largest_buy_pct or 100) < 100
+
+
+def guarded_limits(strategy: Strategy, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the limits of the guarded set that neither the strategy nor the options have."""
+    policy = with_rules(strategy, options).risk
+    return {
+        name: GUARDED[name]
+        for name, rule in COMMON_RULES.items()
+        if name in GUARDED and not getattr(policy, rule.key)
+    }

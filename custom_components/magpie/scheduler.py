@@ -1,0 +1,120 @@
+"""Calls the portfolio from Home Assistant's timers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from homeassistant.core import CALLBACK_TYPE, HassJob, HomeAssistant, callback
+from homeassistant.helpers.event import (
+    async_track_point_in_utc_time,
+    async_track_time_change,
+    async_track_time_interval,
+)
+from homeassistant.helpers.start import async_at_started
+from homeassistant.util import dt as dt_util
+
+from .engine.model.errors import JournalError
+from .engine.model.events import Activity, Event
+from .engine.model.time import DAY
+from .engine.trading.loop import WATCH_EVERY
+from .runtime import Runtime
+
+
+class Scheduler:
+    """Sets a timer for the next slot, and keeps watch in between.
+
+    The timer only wakes the portfolio, which knows by itself what is due. So a timer that fires
+    twice, late or not at all after a clock jump does no harm: the watch runs on elapsed time.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._portfolio = runtime.portfolio
+        self._cancel_timer: CALLBACK_TYPE | None = None
+        self._watching = asyncio.Lock()
+
+    @callback
+    def async_start(self) -> None:
+        """Begin as soon as Home Assistant has started."""
+        runtime = self._runtime
+        runtime.entry.async_on_unload(async_at_started(runtime.hass, self._begin))
+        runtime.resources.callback(self._disarm)
+
+    @callback
+    def _begin(self, hass: HomeAssistant) -> None:
+        every = timedelta(seconds=WATCH_EVERY)
+        self._runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
+        self._runtime.listen(self._on_event)
+        self._portfolio.on_turn = self._arm
+        self._on_watch(dt_util.utcnow())
+
+    @callback
+    def _on_watch(self, now: datetime) -> None:
+        if not self._watching.locked() and not self._portfolio.gateway.closing:
+            self._runtime.spawn(self._watch())
+
+    @callback
+    def _on_event(self, event: Event) -> None:
+        # The hodler has no slots: it buys as soon as there is new cash and it may.
+        if isinstance(event, Activity) and event.kind in ("top_up", "resumed"):
+            self._runtime.spawn(self._cycle())
+
+    @callback
+    def _on_timer(self, now: datetime) -> None:
+        self._cancel_timer = None
+        self._runtime.spawn(self._cycle())
+
+    async def _watch(self) -> None:
+        async with self._watching:
+            await self._portfolio.watch()
+            self._runtime.spawn(self._cycle())
+            with suppress(JournalError), self._runtime.jobs.guard("archive"):
+                await self._runtime.coordinator.async_start_day()
+                await self._portfolio.market.archive()
+            self._runtime.coordinator.publish()
+
+    async def _cycle(self) -> None:
+        # The portfolio has raised a problem, and the watch tries again.
+        with suppress(JournalError):
+            await self._portfolio.cycle()
+        self._arm()
+        self._runtime.coordinator.publish()
+
+    @callback
+    def _arm(self) -> None:
+        self._disarm()
+        portfolio = self._portfolio
+        if portfolio.journal.failing or portfolio.gateway.closing:
+            return
+        now = portfolio.clock.now()
+        wake = portfolio.next_due()
+        if wake - now > portfolio.market.lead:
+            wake -= portfolio.market.lead
+        else:
+            self._runtime.spawn(portfolio.prepare())
+        due = dt_util.utc_from_timestamp(min(max(wake, now + 1), now + DAY))
+        job = HassJob(self._on_timer, cancel_on_shutdown=True)
+        self._cancel_timer = async_track_point_in_utc_time(self._runtime.hass, job, due)
+
+    @callback
+    def _disarm(self) -> None:
+        if self._cancel_timer:
+            self._cancel_timer()
+            self._cancel_timer = None
+
+
+@callback
+def async_daily(
+    runtime: Runtime, job: Callable[[], Awaitable[object]], hour: int, minute: int
+) -> None:
+    """Run a job each day at a local time. Avoid 01:00 to 03:59, which daylight saving bends."""
+
+    async def run() -> None:
+        await job()
+
+    @callback
+    def start(now: datetime) -> None:
+        runtime.spawn(run(), f"the daily job at {hour:02}:{minute:02}")
+
+    runtime.resources.callback(async_track_time_change(runtime.hass, start, hour, minute, 0))
