@@ -9,27 +9,15 @@ from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
-from .backup import async_set_up_backups
+from .backup import async_rescue_if_deleted
 from .const import DOMAIN
-from .coordinator import MagpieCoordinator
 from .dashboard import async_set_up_dashboard
-from .engine.adapters.sqlite.halt_file import HaltFile
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.events import Problem
-from .factory import async_open_portfolio
-from .features.insights import async_set_up_insights
-from .features.learning import async_set_up_learning
-from .features.live import async_set_up_live
-from .features.market import async_set_up_market
-from .features.paper_key import async_set_up_paper_key
-from .features.race import async_set_up_race
-from .features.stops import async_set_up_stops
-from .features.watching import async_set_up_watching
+from .factory import async_open_runtime
 from .flows.saving import start_again
 from .halt import async_get_halt_control, async_remove_halt_control
 from .helpers import translated
-from .lab.backtests import Backtests
-from .lab.experiments import async_set_up_experiments
 from .notifications import (
     async_listen_to_phones,
     async_remove_queue,
@@ -37,12 +25,10 @@ from .notifications import (
     async_tell_cannot_start,
 )
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
-from .providers import async_open_registry
 from .removal import async_clear_farewell, async_say_farewell
-from .runtime import MagpieConfigEntry, Runtime
+from .runtime import MagpieConfigEntry
 from .scheduler import Scheduler
 from .services import async_setup_services
-from .storage import async_open_database
 from .switch import async_ensure_switch, async_remove_switch
 from .traders import strategy_store
 from .websocket import async_set_up_websocket
@@ -93,9 +79,10 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
 
 async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     control = await async_get_halt_control(hass, entry)
-    entry.runtime_data = runtime = await _async_open(hass, entry, control.file)
+    entry.runtime_data = runtime = await async_open_runtime(hass, entry, control.file)
     async with AsyncExitStack() as undo:
         undo.push_async_callback(runtime.async_stop)
+        async_rescue_if_deleted(runtime)
         async_follow_problems(hass, entry, runtime.portfolio)
         runtime.coordinator.publish()
         await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
@@ -130,34 +117,6 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     await async_remove_queue(hass, entry)
     await strategy_store(hass, entry).async_remove()
     await async_say_farewell(hass, entry)
-
-
-async def _async_open(
-    hass: HomeAssistant, entry: MagpieConfigEntry, halt_file: HaltFile
-) -> Runtime:
-    async with AsyncExitStack() as resources:
-        database = await async_open_database(hass, entry)
-        resources.push_async_callback(database.close)
-        registry = await async_open_registry(hass, entry, database)
-        portfolio = await async_open_portfolio(
-            hass, entry, database, registry, resources, halt_file
-        )
-        coordinator = MagpieCoordinator(hass, entry, portfolio, database)
-        await coordinator.async_start_day()
-        runtime = Runtime(hass, entry, portfolio, database, registry, coordinator, resources)
-        async_set_up_race(runtime)
-        async_set_up_stops(runtime)
-        await async_set_up_backups(runtime)
-        await async_set_up_live(runtime)
-        await async_set_up_learning(runtime)
-        async_set_up_market(runtime)
-        async_set_up_paper_key(runtime)
-        async_set_up_watching(runtime)
-        await async_set_up_experiments(runtime)
-        async_set_up_insights(runtime)
-        runtime.backtests = Backtests(hass, entry.entry_id)
-        runtime.resources = resources.pop_all()
-    return runtime
 
 
 async def _async_cannot_start(

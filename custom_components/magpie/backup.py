@@ -1,45 +1,40 @@
 """Nightly copies of the database, and hooks for Home Assistant's own backups."""
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.util.hass_dict import HassKey
 
 from .const import DOMAIN
+from .engine.accounting.journal import JournalWriter
 from .engine.adapters.sqlite import files
+from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.files import IS_COPY, RESTORED_AT
+from .engine.kernel import Portfolio
 from .engine.model.errors import JournalError
-from .engine.model.events import Activity, Event, Problem, ProblemChange
+from .engine.model.events import Halted, Problem, ProblemChange, Resumed
 from .engine.model.records import PORTFOLIO, State
 from .runtime import Runtime, loaded_runtimes
-from .scheduler import async_daily
 from .storage import folder, stamp
 
 _BACKING_UP: HassKey[bool] = HassKey(f"{DOMAIN}_backing_up")
 
 
-async def async_set_up_backups(runtime: Runtime) -> None:
-    """Back up every night, and come up halted if this database is itself a backup."""
-    async_daily(runtime, partial(async_back_up, runtime), 4, 20)
-    _rescue_if_deleted(runtime)
-    portfolio = runtime.portfolio
-    if runtime.hass.data.get(_BACKING_UP):
-        await _async_freeze(runtime)
-    elif portfolio.journal.state[PORTFOLIO].get(IS_COPY):
+async def async_check_restored(
+    hass: HomeAssistant, portfolio: Portfolio, database: Database
+) -> None:
+    """Come up halted if the database is itself a backup, and say so until trading resumes."""
+    if hass.data.get(_BACKING_UP):
+        await _async_freeze(portfolio.journal, database)
+    elif portfolio.state.of().raw.get(IS_COPY):
         await portfolio.halt.engage("restored")
         restored = State(PORTFOLIO, RESTORED_AT, portfolio.clock.now())
         await portfolio.journal.write(State(PORTFOLIO, IS_COPY, None), restored)
-
-    @callback
-    def follow_halt(event: Event) -> None:
-        if isinstance(event, Activity) and event.kind in ("halted", "resumed"):
-            portfolio.problems.report("restore")
-
     if (reason := portfolio.halt.reason) in ("restored", "copied"):
         portfolio.problems.report("restore", Problem(reason, repair=True))
-        runtime.listen(follow_halt)
+        for kind in (Halted, Resumed):
+            portfolio.events.on(kind, lambda _: portfolio.problems.report("restore"))
 
 
 async def async_back_up(runtime: Runtime) -> Path:
@@ -64,7 +59,7 @@ async def async_pre_backup(hass: HomeAssistant) -> None:
     """Make the databases safe to copy."""
     hass.data[_BACKING_UP] = True
     for runtime in loaded_runtimes(hass):
-        await _async_freeze(runtime)
+        await _async_freeze(runtime.portfolio.journal, runtime.database)
 
 
 async def async_post_backup(hass: HomeAssistant) -> None:
@@ -76,28 +71,29 @@ async def async_post_backup(hass: HomeAssistant) -> None:
             await runtime.portfolio.journal.write(State(PORTFOLIO, IS_COPY, None))
 
 
-def _rescue_if_deleted(runtime: Runtime) -> None:
+@callback
+def async_rescue_if_deleted(runtime: Runtime) -> None:
     """Copy a database that is deleted in use to the backups, while it can still be read."""
     database, target = runtime.database, folder(runtime.hass, "backups")
 
     async def rescue() -> None:
-        with suppress(JournalError), runtime.jobs.guard("rescue"):
+        with suppress(JournalError), runtime.portfolio.job_monitor.guard("rescue"):
             if await database.is_detached():
                 await database.read(files.rescue, target, runtime.entry.entry_id, stamp())
 
     @callback
-    def on_event(event: Event) -> None:
+    def on_event(event: ProblemChange) -> None:
         match event:
             case ProblemChange(Problem("database_missing"), began=True):
                 runtime.spawn(rescue())
 
-    runtime.listen(on_event)
+    runtime.on(ProblemChange, on_event)
     runtime.resources.push_async_callback(rescue)
 
 
-async def _async_freeze(runtime: Runtime) -> None:
+async def _async_freeze(journal: JournalWriter, database: Database) -> None:
     # An error here would fail the user's whole backup.
     with suppress(JournalError):
-        await runtime.portfolio.journal.write(State(PORTFOLIO, IS_COPY, True))
+        await journal.write(State(PORTFOLIO, IS_COPY, True))
     with suppress(JournalError):
-        await runtime.database.read(files.freeze)
+        await database.read(files.freeze)

@@ -24,6 +24,11 @@ CONF_TAKER_FEE: Final = "taker_fee"
 CONF_BUDGET: Final = "budget"
 CONF_FALLBACKS: Final = "fallbacks"
 CONF_PRICES: Final = "prices"
+CONF_PINNED: Final = "pinned"
+CONF_DYNAMIC: Final = "dynamic"
+CONF_TOP: Final = "top"
+CONF_SELL_FLOOR: Final = "sell_floor"
+CONF_CRYPTOPANIC_PLAN: Final = "cryptopanic_plan"
 
 # A trader: the brain in the entry's options, an arm in its subentry
 CONF_DECIDER: Final = "decider"

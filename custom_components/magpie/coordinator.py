@@ -1,6 +1,5 @@
 """Publishes the portfolio's state to entities, actions and cards. It never drives trading."""
 
-from collections.abc import Callable
 from decimal import Decimal
 import logging
 
@@ -15,14 +14,14 @@ from .engine.accounting.books import Books
 from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.performance import archived_equity
 from .engine.adapters.sqlite.reads import books_at, valuation_at
-from .engine.analytics.diary import row_view
-from .engine.analytics.state import latest_rows, newest, portfolio_view, trader_names
+from .engine.analytics.state import PortfolioView
+from .engine.kernel import Portfolio
+from .engine.lab.experiments.register import Register
 from .engine.model.events import Event
-from .engine.model.json import Json, moment
+from .engine.model.json import Json
 from .engine.model.money import plain, round_down
-from .engine.model.outcomes import Cause
 from .engine.model.time import HOUR
-from .engine.trading.loop import WATCH_EVERY, Portfolio
+from .engine.trading.loop import WATCH_EVERY
 from .helpers import money_of
 from .problems import problem_view
 
@@ -38,13 +37,18 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
     config_entry: ConfigEntry
 
     def __init__(
-        self, hass: HomeAssistant, entry: ConfigEntry, portfolio: Portfolio, database: Database
+        self,
+        hass: HomeAssistant,
+        entry: ConfigEntry,
+        portfolio: Portfolio,
+        view: PortfolioView,
+        experiments: Register,
+        database: Database,
     ) -> None:
         super().__init__(hass, _LOGGER, config_entry=entry, name=DOMAIN)
         self.portfolio = portfolio
-        self.jobs = portfolio.journal.jobs
-        # Each adds its own keys to the state, from memory.
-        self.contributors: list[Callable[[Json], None]] = []
+        self._view = view
+        self._experiments = experiments
         self._database = database
         self._profit_at_midnight: Decimal | None = None
         self._books_at_midnight: tuple[float, Books] | None = None
@@ -59,7 +63,7 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         """Show the present state at once."""
         # If it cannot be built, the last one stays, with the problem that says so.
         state = self.data or self._state()
-        with self.jobs.guard("state"):
+        with self.portfolio.job_monitor.guard("state"):
             state = self._state()
         self.async_set_updated_data(state | {"problems": self._problems()})
 
@@ -97,31 +101,17 @@ class MagpieCoordinator(DataUpdateCoordinator[Json]):
         return [problem_view(self.hass, self.config_entry, problem) for problem in current]
 
     def _state(self) -> Json:
-        portfolio, entry = self.portfolio, self.config_entry
-        state = portfolio_view(portfolio)
-        brain, schedules = state["traders"][0], portfolio.brain.schedules.values()
-        # A vault is empty until the first skim, which must not hide what the others decided.
-        last = newest(
-            row
-            for schedule in schedules
-            for row in latest_rows(portfolio, portfolio.brain, schedule.sleeve.name)
-            if schedule.sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
-        )
-        next_turn = min(schedule.next_turn for schedule in schedules)
-        profit_today = None
+        entry, state = self.config_entry, self._view.read()
+        brain, profit_today = state["traders"][0], None
         if brain["equity"] is not None and self._profit_at_midnight is not None:
             profit = Decimal(brain["equity"]) - Decimal(brain["funded"])
             profit_today = plain(profit - self._profit_at_midnight)
-        state |= {
+        return state | {
             "config_entry_id": entry.entry_id,
             "name": entry.title,
             "venue": entry.data[CONF_VENUE],
             "money": money_of(entry),
             "profit_today": profit_today,
-            "next_cycle": None if portfolio.journal.failing else moment(next_turn),
-            "last_decision": last and row_view(last, trader_names(portfolio)),
+            "experiment": self._experiments.running,
             "problems": self._problems(),
         }
-        for contribute in self.contributors:
-            contribute(state)
-        return state

@@ -37,5 +37,5 @@ class MagpieEntity(CoordinatorEntity[MagpieCoordinator]):
 
     @callback
     def _handle_coordinator_update(self) -> None:
-        with self.coordinator.jobs.guard(self.entity_id):
+        with self.coordinator.portfolio.job_monitor.guard(self.entity_id):
             super()._handle_coordinator_update()

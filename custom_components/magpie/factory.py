@@ -1,7 +1,7 @@
-"""Builds the engine's portfolio from a config entry."""
+"""Builds a running portfolio from a config entry."""
 
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any, Final
@@ -14,21 +14,30 @@ from homeassistant.helpers import instance_id
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.util import dt as dt_util
 
+from .backup import async_check_restored
 from .const import (
+    CONF_CRYPTOPANIC_PLAN,
+    CONF_DYNAMIC,
     CONF_EXCHANGE_KEY,
     CONF_EXCHANGE_SECRET,
     CONF_HISTORY_DAYS,
     CONF_MAKER_FEE,
     CONF_PAIRS,
+    CONF_PINNED,
+    CONF_PRICES,
     CONF_SEED,
+    CONF_SELL_FLOOR,
+    CONF_SOLE_ACCOUNT,
     CONF_STAKE,
     CONF_TAKER_FEE,
+    CONF_TOP,
     CONF_VENUE,
 )
+from .coordinator import MagpieCoordinator
+from .engine.accounting.trader import Role, TraderConfig
 from .engine.adapters.catalog import VENUES
 from .engine.adapters.exchange import Exchange, VenueSettings
 from .engine.adapters.llm.registry import ProviderRegistry
-from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.halt_file import HaltFile
 from .engine.adapters.sqlite.reads import is_new
 from .engine.data.feeds import cryptopanic, open_feeds
@@ -36,20 +45,24 @@ from .engine.data.feeds.catalog import FEEDS
 from .engine.data.ranking import CoinGecko, Dynamic
 from .engine.data.universe import Additions
 from .engine.data.web import Web
+from .engine.kernel import Portfolio, Setup, open_analytics, open_portfolio
 from .engine.lab.replay import live_through
+from .engine.model.errors import JournalError
+from .engine.model.events import EventBus, KeyChecked
 from .engine.model.market import Fees
-from .engine.model.money import exact
+from .engine.model.money import ZERO, exact
 from .engine.model.time import Clock, WallClock
-from .engine.trading.loop import Portfolio, Setup
-from .helpers import is_simulated
+from .engine.strategies.catalog import expected_cost
+from .helpers import is_live, is_simulated
+from .key_prompts import async_follow_key
+from .lab.backtests import Backtests
+from .lab.experiments import async_open_experiments
+from .providers import async_open_budget, async_store_unfinished, connect, providers_of
 from .risk_options import CONF_DISCOVERY, on_chosen_coins, under_rules
+from .runtime import MagpieConfigEntry, Runtime, Tasks
+from .storage import async_bind_database, async_open_database
 from .traders import StrategyCache, async_configs
 
-CONF_PINNED: Final = "pinned"
-CONF_DYNAMIC: Final = "dynamic"
-CONF_TOP: Final = "top"
-CONF_SELL_FLOOR: Final = "sell_floor"
-CONF_CRYPTOPANIC_PLAN: Final = "cryptopanic_plan"
 # The option that holds each source's key.
 KEY_OPTIONS: Final = {
     name: f"{name}_key" for name in (*(n for n, f in FEEDS.items() if f.needs_key), "coingecko")
@@ -94,43 +107,98 @@ def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock
     )
 
 
-async def async_open_portfolio(
-    hass: HomeAssistant,
-    entry: ConfigEntry,
-    database: Database,
-    registry: ProviderRegistry,
-    resources: AsyncExitStack,
-    halt_file: HaltFile,
-) -> Portfolio:
-    """Open an entry's portfolio, leaving what must be closed with `resources`."""
-    exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
-    clock = WallClock()
-    exchange = exchange_on(clock)
-    resources.push_async_callback(exchange.close)
-    # News of the real market says nothing about an invented one.
-    session = None if is_simulated(entry) else async_get_clientsession(hass)
-    shelf = await StrategyCache.async_open(hass, entry, registry)
-    configs = await async_configs(entry, registry, shelf.async_find)
-    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
-    if exchange.account and not entry.options.get(CONF_DISCOVERY):
-        configs = on_chosen_coins(configs)
-    setup = Setup(
-        currency=entry.data[CONF_CURRENCY],
-        stake=Decimal(entry.data[CONF_STAKE]),
-        pairs=entry.options[CONF_PAIRS],
-        zone=dt_util.get_default_time_zone(),
-        configs=under_rules(configs, entry.options),
-        exchange=exchange,
-        feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options)),
-        additions=additions(entry.options, session),
-        journal=database,
-        clock=clock,
-        location=f"{await instance_id.async_get(hass)}:{database.location}",
-        halt_file=halt_file,
+async def async_open_runtime(
+    hass: HomeAssistant, entry: MagpieConfigEntry, halt_file: HaltFile
+) -> Runtime:
+    """Open an entry's portfolio and all that goes with it. Nothing trades until it is scheduled."""
+    async with AsyncExitStack() as undo:
+        resources = await undo.enter_async_context(AsyncExitStack())
+        events, tasks = EventBus(), Tasks(hass, entry)
+        undo.push_async_callback(tasks.async_cancel)
+        database = await async_open_database(hass, entry)
+        resources.push_async_callback(database.close)
+
+        connect_with = partial(
+            connect, hass, providers_of(entry), entry.options.get(CONF_PRICES, "")
+        )
+        strategies = await StrategyCache.async_open(hass, entry, unmetered := connect_with())
+        brain, *_ = await _async_trader_configs(entry, unmetered, strategies)
+        needs = expected_cost(brain.strategy, brain.models).known if brain.models else ZERO
+        budget = await async_open_budget(entry, database, needs)
+        resources.push_async_callback(async_store_unfinished, budget, database)
+        registry = connect_with(budget, events)
+        resources.callback(events.on(KeyChecked, partial(async_follow_key, hass, entry)))
+
+        exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
+        exchange = exchange_on(clock := WallClock())
+        resources.push_async_callback(exchange.close)
+        # News of the real market says nothing about an invented one.
+        session = None if is_simulated(entry) else async_get_clientsession(hass)
+        setup = Setup(
+            currency=entry.data[CONF_CURRENCY],
+            stake=Decimal(entry.data[CONF_STAKE]),
+            pairs=entry.options[CONF_PAIRS],
+            zone=dt_util.get_default_time_zone(),
+            configs=await _async_trader_configs(entry, registry, strategies),
+            exchange=exchange,
+            feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options), events),
+            journal=database,
+            clock=clock,
+            additions=additions(entry.options, session),
+            events=events,
+            location=f"{await instance_id.async_get(hass)}:{database.location}",
+            halt_file=halt_file,
+            sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),
+            spawn=tasks.start,
+        )
+        if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
+            await live_through(setup, days, exchange_on)
+        portfolio = await open_portfolio(setup)
+        portfolio.problems.report("strategies", *strategies.problems)
+        await strategies.async_save()
+        await async_check_restored(hass, portfolio, database)
+        if is_live(entry):
+            await async_bind_database(hass, entry, portfolio)
+
+        analytics = await open_analytics(portfolio, database, budget)
+        resources.push_async_callback(_async_value_leavers, entry, portfolio)
+        experiments = await async_open_experiments(entry, portfolio)
+        coordinator = MagpieCoordinator(
+            hass, entry, portfolio, analytics.view, experiments, database
+        )
+        await coordinator.async_start_day()
+        backtests = Backtests(hass, entry.entry_id)
+        undo.pop_all()
+    return Runtime(
+        hass,
+        entry,
+        portfolio,
+        analytics,
+        database,
+        registry,
+        experiments,
+        backtests,
+        coordinator,
+        tasks,
+        resources,
     )
-    if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
-        await live_through(setup, days, exchange_on)
-    portfolio = await Portfolio.open(setup)
-    portfolio.problems.report("strategies", *shelf.problems)
-    await shelf.async_save()
-    return portfolio
+
+
+async def _async_trader_configs(
+    entry: ConfigEntry, registry: ProviderRegistry, strategies: StrategyCache
+) -> list[TraderConfig]:
+    configs = await async_configs(entry, registry, strategies.async_find)
+    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
+    if is_live(entry) and not entry.options.get(CONF_DISCOVERY):
+        configs = on_chosen_coins(configs)
+    return under_rules(configs, entry.options)
+
+
+async def _async_value_leavers(entry: ConfigEntry, portfolio: Portfolio) -> None:
+    """Value everyone as an arm leaves, or may do so unseen. It retires with its last valuation."""
+    market = portfolio.market
+    arms = {trader.id for trader in portfolio.traders if trader.config.role is Role.ARM}
+    priced = len(market.stale) < len(market.pairs)
+    if priced and (entry.disabled_by or arms - entry.subentries.keys()):
+        with suppress(JournalError):
+            await portfolio.valuer.record(market.mids)

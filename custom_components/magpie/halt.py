@@ -13,8 +13,8 @@ from homeassistant.util.signal_type import SignalTypeFormat
 from .const import DOMAIN
 from .engine.adapters.sqlite.halt_file import HaltFile
 from .engine.model.errors import JournalError, RefusalError
-from .engine.model.events import Activity, Event
-from .engine.risk.engine import Halt
+from .engine.model.events import Event, Halted, Resumed
+from .engine.risk.halt import Halt
 from .runtime import Runtime
 from .storage import database_path
 
@@ -56,8 +56,8 @@ class HaltControl:
         self._halt = halt = portfolio.halt
         stop_listening = portfolio.events.listen(self._on_event)
         try:
-            if self._unannounced and halt.on:
-                portfolio.events.emit(Activity("halted", {"reason": halt.reason}))
+            if self._unannounced and halt.reason:
+                portfolio.events.emit(Halted(halt.reason))
             self._unannounced = False
             # It may have come in since the portfolio was opened.
             if reason := self.file.reason:
@@ -81,7 +81,7 @@ class HaltControl:
 
     @callback
     def _on_event(self, event: Event) -> None:
-        if isinstance(event, Activity) and event.kind in ("halted", "resumed"):
+        if isinstance(event, Halted | Resumed):
             self._show()
 
     def _show(self) -> None:

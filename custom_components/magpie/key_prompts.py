@@ -9,9 +9,11 @@ from homeassistant.config_entries import (
     ConfigEntry,
     ConfigFlowContext,
 )
+from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant, callback
 
 from .const import CONF_PROVIDER, DOMAIN
+from .engine.model.events import KeyChecked
 
 
 @callback
@@ -38,6 +40,15 @@ def async_stop_asking_for_key(
     """Withdraw the prompt for a provider's key, or without one for the exchange's."""
     for flow_id in _prompts(hass, entry, provider):
         hass.config_entries.flow.async_abort(flow_id)
+
+
+@callback
+def async_follow_key(hass: HomeAssistant, entry: ConfigEntry, event: KeyChecked) -> None:
+    """Prompt for a provider's key while it is refused."""
+    if event.accepted:
+        async_stop_asking_for_key(hass, entry, event.provider)
+    else:
+        async_ask_for_key(hass, entry, {CONF_PROVIDER: event.provider, CONF_MODEL: event.model})
 
 
 def _prompts(hass: HomeAssistant, entry: ConfigEntry, provider: str | None) -> list[str]:

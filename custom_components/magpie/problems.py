@@ -9,9 +9,9 @@ from homeassistant.helpers import issue_registry as ir
 from homeassistant.helpers.translation import async_get_cached_translations
 
 from .const import DOMAIN
+from .engine.kernel import Portfolio
 from .engine.model.events import Event, Problem, ProblemChange
 from .engine.model.json import Json
-from .engine.trading.loop import Portfolio
 from .key_prompts import async_ask_for_key, async_stop_asking_for_key
 
 _LOGGER = logging.getLogger(__name__)

@@ -1,6 +1,8 @@
 """Connects the providers that an entry has."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from decimal import Decimal
 from functools import partial
 import json
 from typing import Any
@@ -20,7 +22,6 @@ from .const import (
     CONF_BUDGET,
     CONF_MAX_PARALLEL,
     CONF_MAX_UNKNOWN_CALLS,
-    CONF_PRICES,
     CONF_PROVIDER,
     DOMAIN,
     SUBENTRY_PROVIDER,
@@ -37,6 +38,8 @@ from .engine.adapters.llm.registry import ProviderRegistry, Transports
 from .engine.adapters.llm.wire import Completion, ModelError, cause_of
 from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.performance import costs_since, last_call_before
+from .engine.model.errors import JournalError
+from .engine.model.events import EventBus
 from .engine.model.llm import Question
 from .engine.model.money import exact
 from .engine.model.outcomes import Cause
@@ -127,7 +130,11 @@ def access_of(name: str, data: Mapping[str, Any]) -> Access:
 
 
 def connect(
-    hass: HomeAssistant, providers: Providers, prices: str = "", budget: Budget | None = None
+    hass: HomeAssistant,
+    providers: Providers,
+    prices: str = "",
+    budget: Budget | None = None,
+    events: EventBus | None = None,
 ) -> ProviderRegistry:
     """Return a registry for some providers. It makes no request."""
     transports = Transports(
@@ -137,13 +144,11 @@ def connect(
         AiTask(hass),
     )
     accesses = [access_of(name, data) for name, data in providers.items()]
-    return ProviderRegistry(accesses, transports, WallClock(), PriceTable(prices), budget)
+    return ProviderRegistry(accesses, transports, WallClock(), PriceTable(prices), budget, events)
 
 
-async def async_open_registry(
-    hass: HomeAssistant, entry: ConfigEntry, database: Database
-) -> ProviderRegistry:
-    """Return an entry's registry, with a budget that knows what has been spent."""
+async def async_open_budget(entry: ConfigEntry, database: Database, brain_needs: Decimal) -> Budget:
+    """Return an entry's budget, which knows what has been spent."""
     clock, zone = WallClock(), dt_util.get_default_time_zone()
     start, end = month_around(clock.now(), zone)
     earlier = {}
@@ -151,13 +156,20 @@ async def async_open_registry(
     if last := await database.read(last_call_before, start):
         month = month_around(last, zone)
         earlier[month[0]] = await database.read(costs_since, *month)
-    budget = Budget(
+    return Budget(
         exact(entry.options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)),
         clock,
         zone,
         await database.read(costs_since, start, end),
         await database.read(costs_since),
+        brain_needs=brain_needs,
         max_unknown_calls=int(entry.options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)),
         earlier=earlier,
     )
-    return connect(hass, providers_of(entry), entry.options.get(CONF_PRICES, ""), budget)
+
+
+async def async_store_unfinished(budget: Budget, database: Database) -> None:
+    """Keep the calls whose jobs were cut short, since the provider may bill them."""
+    if budget.unstored:
+        with suppress(JournalError):
+            await database.write(budget.unstored)

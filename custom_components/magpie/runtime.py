@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,14 +15,10 @@ from .const import DOMAIN
 from .coordinator import MagpieCoordinator
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
-from .engine.analytics.performance import PerformanceTracker
-from .engine.analytics.review import Reviews
-from .engine.execution.reconciliation.reconciler import Reconciler
+from .engine.kernel import Analytics, Portfolio
 from .engine.lab.experiments.register import Register
 from .engine.model.errors import JournalError, RefusalError, VenueError
-from .engine.model.events import Event
-from .engine.model.jobs import JobMonitor, job_name
-from .engine.trading.loop import Portfolio
+from .engine.model.jobs import job_name
 from .helpers import translated
 from .lab.backtests import Backtests
 
@@ -34,28 +30,44 @@ _REPLIES = (HomeAssistantError, JournalError, RefusalError, VenueError)
 type MagpieConfigEntry = ConfigEntry[Runtime]
 
 
-@dataclass(slots=True, eq=False)
+class Tasks:
+    """An entry's tasks, which only `async_cancel` may cut short."""
+
+    def __init__(self, hass: HomeAssistant, entry: ConfigEntry) -> None:
+        self._hass = hass
+        self._entry = entry
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start[T](self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Start a job."""
+        task = self._entry.async_create_background_task(self._hass, job, DOMAIN)
+        if not task.done():
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+        return task
+
+    async def async_cancel(self) -> None:
+        """Cancel every job, and wait for it to end."""
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Runtime:
     """A running portfolio, and the tasks that work on it."""
 
     hass: HomeAssistant
     entry: MagpieConfigEntry
     portfolio: Portfolio
+    analytics: Analytics
     database: Database
     registry: ProviderRegistry
+    experiments: Register
+    backtests: Backtests
     coordinator: MagpieCoordinator
+    tasks: Tasks
     resources: AsyncExitStack
-    backtests: Backtests = field(init=False)
-    performance: PerformanceTracker = field(init=False)
-    reviews: Reviews = field(init=False)
-    experiments: Register = field(init=False)
-    reconciler: Reconciler | None = None
-    _tasks: set[asyncio.Task[Any]] = field(default_factory=set)
-
-    @property
-    def jobs(self) -> JobMonitor:
-        """Where a job that breaks becomes a problem."""
-        return self.coordinator.jobs
 
     def spawn[T](
         self,
@@ -65,11 +77,10 @@ class Runtime:
     ) -> asyncio.Task[T]:
         """Run a job that only `async_stop` may cut short. An unexpected error is a problem."""
         on_done = partial(self._on_done, name or job_name(job), expected)
-        task = self.entry.async_create_background_task(self.hass, job, DOMAIN)
+        task = self.tasks.start(job)
         if task.done():
             on_done(task)
         else:
-            self._tasks.add(task)
             task.add_done_callback(on_done)
         return task
 
@@ -82,30 +93,27 @@ class Runtime:
             raise translated(HomeAssistantError, "cut_short")
         return task.result()
 
-    def listen(self, listener: Callable[[Event], None]) -> None:
-        """Hand the portfolio's events to a listener until it stops."""
-        self.resources.callback(self.portfolio.events.listen(listener))
+    def on[E](self, kind: type[E], listener: Callable[[E], object]) -> None:
+        """Hand one kind of the portfolio's events to a listener until it stops."""
+        self.resources.callback(self.portfolio.events.on(kind, listener))
 
     async def async_stop(self) -> None:
         """Let orders in flight end, then cancel the rest and close everything."""
         with suppress(TimeoutError):
             async with asyncio.timeout(WIND_DOWN_SECONDS):
                 await self.portfolio.wind_down()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.tasks.async_cancel()
         await self.resources.aclose()
 
     def _on_done(
         self, name: str, expected: tuple[type[Exception], ...], task: asyncio.Task[Any]
     ) -> None:
-        self._tasks.discard(task)
         if task.cancelled():
             return
         if (error := task.exception()) is None:
-            self.jobs.succeeded(name)
+            self.portfolio.job_monitor.succeeded(name)
         elif not isinstance(error, expected):
-            self.jobs.failed(name, error)
+            self.portfolio.job_monitor.failed(name, error)
 
 
 def loaded_runtimes(hass: HomeAssistant) -> list[Runtime]:

@@ -1,9 +1,11 @@
 """Calls the portfolio from Home Assistant's timers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
 
 from homeassistant.core import CALLBACK_TYPE, HassJob, HomeAssistant, callback
 from homeassistant.helpers.event import (
@@ -14,8 +16,10 @@ from homeassistant.helpers.event import (
 from homeassistant.helpers.start import async_at_started
 from homeassistant.util import dt as dt_util
 
-from .engine.model.errors import JournalError
-from .engine.model.events import Activity, Event
+from .backup import async_back_up
+from .engine.kernel import expire_bulk
+from .engine.model.errors import JournalError, VenueError
+from .engine.model.events import Resumed, ScheduleChanged, ToppedUp
 from .engine.model.time import DAY
 from .engine.trading.loop import WATCH_EVERY
 from .runtime import Runtime
@@ -40,25 +44,42 @@ class Scheduler:
         runtime = self._runtime
         runtime.entry.async_on_unload(async_at_started(runtime.hass, self._begin))
         runtime.resources.callback(self._disarm)
+        self._daily(self._reconcile, 4, 10)
+        self._daily(partial(async_back_up, runtime), 4, 20)
+        self._daily(lambda: expire_bulk(runtime.database, self._portfolio.clock.now()), 4, 40)
 
     @callback
     def _begin(self, hass: HomeAssistant) -> None:
-        every = timedelta(seconds=WATCH_EVERY)
-        self._runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
-        self._runtime.listen(self._on_event)
-        self._portfolio.on_turn = self._arm
+        runtime, every = self._runtime, timedelta(seconds=WATCH_EVERY)
+        runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
+        runtime.on(ScheduleChanged, lambda _: self._arm())
+        # The hodler has no slots: it buys as soon as there is new cash and it may.
+        for kind in (ToppedUp, Resumed):
+            runtime.on(kind, lambda _: runtime.spawn(self._cycle()))
         self._on_watch(dt_util.utcnow())
+
+    def _daily(
+        self, job: Callable[[], Coroutine[Any, Any, object]], hour: int, minute: int
+    ) -> None:
+        """Run a job each day at a local time. Avoid 01:00 to 03:59, which daylight saving bends."""
+        runtime = self._runtime
+
+        @callback
+        def start(now: datetime) -> None:
+            runtime.spawn(job(), f"the daily job at {hour:02}:{minute:02}")
+
+        runtime.resources.callback(async_track_time_change(runtime.hass, start, hour, minute, 0))
+
+    async def _reconcile(self) -> None:
+        # It has raised its own problem, and the watch tries again.
+        with suppress(VenueError):
+            if reconciler := self._portfolio.reconciler:
+                await reconciler.reconcile()
 
     @callback
     def _on_watch(self, now: datetime) -> None:
-        if not self._watching.locked() and not self._portfolio.gateway.closing:
+        if not self._watching.locked() and not self._portfolio.risk.closing:
             self._runtime.spawn(self._watch())
-
-    @callback
-    def _on_event(self, event: Event) -> None:
-        # The hodler has no slots: it buys as soon as there is new cash and it may.
-        if isinstance(event, Activity) and event.kind in ("top_up", "resumed"):
-            self._runtime.spawn(self._cycle())
 
     @callback
     def _on_timer(self, now: datetime) -> None:
@@ -69,7 +90,7 @@ class Scheduler:
         async with self._watching:
             await self._portfolio.watch()
             self._runtime.spawn(self._cycle())
-            with suppress(JournalError), self._runtime.jobs.guard("archive"):
+            with suppress(JournalError), self._portfolio.job_monitor.guard("archive"):
                 await self._runtime.coordinator.async_start_day()
                 await self._portfolio.market.archive()
             self._runtime.coordinator.publish()
@@ -85,14 +106,14 @@ class Scheduler:
     def _arm(self) -> None:
         self._disarm()
         portfolio = self._portfolio
-        if portfolio.journal.failing or portfolio.gateway.closing:
+        if portfolio.journal.failing or portfolio.risk.closing:
             return
         now = portfolio.clock.now()
-        wake = portfolio.next_due()
+        wake = portfolio.cycle.next_due()
         if wake - now > portfolio.market.lead:
             wake -= portfolio.market.lead
         else:
-            self._runtime.spawn(portfolio.prepare())
+            self._runtime.spawn(portfolio.cycle.prepare())
         due = dt_util.utc_from_timestamp(min(max(wake, now + 1), now + DAY))
         job = HassJob(self._on_timer, cancel_on_shutdown=True)
         self._cancel_timer = async_track_point_in_utc_time(self._runtime.hass, job, due)
@@ -102,19 +123,3 @@ class Scheduler:
         if self._cancel_timer:
             self._cancel_timer()
             self._cancel_timer = None
-
-
-@callback
-def async_daily(
-    runtime: Runtime, job: Callable[[], Awaitable[object]], hour: int, minute: int
-) -> None:
-    """Run a job each day at a local time. Avoid 01:00 to 03:59, which daylight saving bends."""
-
-    async def run() -> None:
-        await job()
-
-    @callback
-    def start(now: datetime) -> None:
-        runtime.spawn(run(), f"the daily job at {hour:02}:{minute:02}")
-
-    runtime.resources.callback(async_track_time_change(runtime.hass, start, hour, minute, 0))

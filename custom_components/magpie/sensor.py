@@ -206,7 +206,7 @@ def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
         MagpieSensor(coordinator, LEADER, lambda state: state["leaderboard"]),
         *(
             MagpieSensor(coordinator, description, _sleeve(index), subject=name)
-            for index, name in enumerate(coordinator.portfolio.brain.schedules)
+            for index, name in enumerate(coordinator.portfolio.brain.strategy.shares)
             for description in SLEEVE_SENSORS
         ),
     ]

@@ -7,20 +7,20 @@ from secrets import token_hex
 from typing import Any, NamedTuple
 
 from homeassistant.config_entries import ConfigEntry
-from homeassistant.const import Platform
+from homeassistant.const import CONF_CURRENCY, Platform
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 from homeassistant.util import dt as dt_util
 
-from .const import CONF_DATABASE, CONF_SINCE, CONF_TAG, DOMAIN
-from .engine.accounting.trader import Role
+from .const import CONF_DATABASE, CONF_SINCE, CONF_STAKE, CONF_TAG, CONF_VENUE, DOMAIN
+from .engine.accounting.trader import PROFILE, Role
 from .engine.adapters.sqlite import files
 from .engine.adapters.sqlite.database import Database
-from .engine.execution.gateway import TAG
 from .engine.execution.reconciliation.statement import OVERLAP, OwnerBalances
+from .engine.kernel import Portfolio
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.records import PORTFOLIO, State
-from .engine.trading.roster import PROFILE
+from .engine.model.state import TAG
 
 MAX_PATH = 200
 
@@ -108,13 +108,31 @@ async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Databa
             await async_attach(hass, entry, file)
     database = await Database.open(path)
     try:
-        found = (await database.read(files.stored, TAG)).get(PORTFOLIO)
+        found = (await database.read(files.stored, TAG.name)).get(PORTFOLIO)
         if had_books and (not found or tag not in (None, found)):
             raise JournalError("database_missing", f"{path.name} holds other books, or none.")
     except BaseException:
         await database.close()
         raise
     return database
+
+
+async def async_bind_database(
+    hass: HomeAssistant, entry: ConfigEntry, portfolio: Portfolio
+) -> None:
+    """Let the entry and its database name each other, so that either can outlive the other."""
+    journal, first_start = portfolio.journal, CONF_TAG not in entry.data
+    if first_start:
+        await portfolio.halt.engage("new")
+    identity = {key: entry.data[key] for key in (CONF_VENUE, CONF_CURRENCY, CONF_STAKE)}
+    identity["account"] = entry.unique_id
+    if portfolio.state.of().raw.get(IDENTITY) != identity:
+        await journal.write(State(PORTFOLIO, IDENTITY, identity))
+    if first_start:
+        data = {key: value for key, value in entry.data.items() if key != CONF_DATABASE}
+        data[CONF_TAG] = portfolio.state.of()[TAG]
+        data[CONF_SINCE] = portfolio.state.of(portfolio.brain.id)[PROFILE].joined
+        hass.config_entries.async_update_entry(entry, data=data)
 
 
 async def async_attach(hass: HomeAssistant, entry: ConfigEntry, file: str) -> None:
@@ -137,7 +155,7 @@ async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
     try:
         await database.write(
             [
-                State(PORTFOLIO, TAG, entry.data[CONF_TAG]),
+                TAG.record(entry.data[CONF_TAG]),
                 State(PORTFOLIO, files.IS_COPY, True),
                 OwnerBalances(entry.data[CONF_SINCE] - OVERLAP).record,
             ]
@@ -163,7 +181,7 @@ async def async_start_new_books(hass: HomeAssistant, entry: ConfigEntry) -> None
     await hass.async_add_executor_job(files.keep_for_good, folder(hass, "backups"), entry.entry_id)
     database = await Database.open(path)
     try:
-        await database.write([State(PORTFOLIO, TAG, token_hex(4))])
+        await database.write([TAG.record(token_hex(4))])
     finally:
         await database.close()
 
@@ -184,9 +202,9 @@ def _describe(root: Path, path: Path) -> DetachedDatabase | None:
         if identity := files.stored(connection, IDENTITY).get(PORTFOLIO):
             return DetachedDatabase(
                 path.relative_to(root).as_posix(),
-                files.stored(connection, TAG)[PORTFOLIO],
+                files.stored(connection, TAG.name)[PORTFOLIO],
                 identity,
-                files.stored(connection, PROFILE),
+                files.stored(connection, PROFILE.name),
                 files.last_active(connection),
             )
     return None

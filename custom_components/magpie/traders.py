@@ -18,6 +18,7 @@ from .const import (
     CONF_DEEP_MODEL,
     CONF_FALLBACKS,
     CONF_PAIRS,
+    CONF_PINNED,
     CONF_PROVIDER,
     CONF_SPAN,
     CONF_STRATEGY,
@@ -31,16 +32,16 @@ from .engine.adapters.llm.client import ModelSet
 from .engine.adapters.llm.providers import choice_named, identity
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.model.cadence import Cadence
+from .engine.model.decisions import Fault
 from .engine.model.errors import RefusalError
 from .engine.model.events import Problem
 from .engine.model.market import Pair
 from .engine.model.outcomes import Cause
 from .engine.model.records import PORTFOLIO
 from .engine.model.strategy import Strategy
-from .engine.strategies.base import Fault
+from .engine.strategies.catalog import build_decider, needs_model
 from .engine.strategies.files import find_strategy
 from .engine.strategies.schema import validate
-from .factory import CONF_PINNED
 from .helpers import translated
 from .storage import folder
 
@@ -60,7 +61,7 @@ def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
     if decider in RULES:
         options = {CONF_SPAN: trader[CONF_SPAN]} if CONF_SPAN in trader else {}
         return replace(strategy, decider=decider, options=options)
-    if decider == LLM and not strategy.needs_model and not trader.get(CONF_STRATEGY):
+    if decider == LLM and not needs_model(strategy) and not trader.get(CONF_STRATEGY):
         return replace(strategy, decider=LLM, options={})
     return strategy
 
@@ -132,14 +133,14 @@ def _equipped(
     """Give a trader its models. One that cannot run gets a fault, and keeps sleeves and stops."""
     try:
         check_pairs(entry, config.strategy)
-        if not config.strategy.needs_model:
+        if not needs_model(config.strategy):
             return config
         models = models_of(board, settings, brain=config.role is Role.BRAIN, payer=config.id)
         chain = [
             choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
         ]
         models = board.with_fallbacks(models, chain)
-        config.strategy.build_decider(models)
+        build_decider(config.strategy, models)
     except RefusalError as error:
         return _faulty(config, settings, error)
     return replace(config, models=models)
@@ -154,7 +155,7 @@ def _faulty(config: TraderConfig, settings: Mapping[str, Any], error: RefusalErr
 def _beside(brain: TraderConfig, arm: TraderConfig) -> TraderConfig:
     """Bench an arm that would only repeat the brain, or never trade. Its own rules make a rival."""
     strategy = arm.strategy
-    if strategy.only_watches and not (strategy.needs_model or arm.own_rules):
+    if strategy.only_watches and not (needs_model(strategy) or arm.own_rules):
         # One row a day is enough to say so.
         sleeves = tuple(replace(sleeve, cadence=Cadence("day")) for sleeve in strategy.sleeves)
         why = "The brain's strategy only observes. To trade, this arm needs one of its own."
@@ -227,7 +228,7 @@ class StrategyCache:
         """Refuse an edit that names none of the portfolio's coins, or a provider that it lacks."""
         check_pairs(self._entry, strategy)
         if provider := next(iter(self._board.connections), None):
-            strategy.build_decider(self._board.models(provider, "any"))
+            build_decider(strategy, self._board.models(provider, "any"))
 
 
 def strategy_store(hass: HomeAssistant, entry: ConfigEntry) -> Store[dict[str, Any]]:

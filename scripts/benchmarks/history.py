@@ -23,6 +23,7 @@ from aiohttp import ClientSession
 
 from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.adapters.exchange import Exchange
+from custom_components.magpie.engine.adapters.llm.budget import Budget
 from custom_components.magpie.engine.adapters.llm.client import Connection, ModelSet, ProviderModel
 from custom_components.magpie.engine.adapters.llm.pricing import PriceTable
 from custom_components.magpie.engine.adapters.llm.providers import Access
@@ -30,14 +31,13 @@ from custom_components.magpie.engine.adapters.memory import MemoryJournal
 from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
-from custom_components.magpie.engine.analytics.performance import PerformanceTracker
-from custom_components.magpie.engine.analytics.review import Reviews
 from custom_components.magpie.engine.data.feeds import open_feeds
-from custom_components.magpie.engine.data.feeds.monitor import FeedMonitor
+from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
 from custom_components.magpie.engine.lab.replay import replay
+from custom_components.magpie.engine.model.events import EventBus
 from custom_components.magpie.engine.model.time import DAY, HOUR, ManualClock
+from custom_components.magpie.engine.strategies.catalog import needs_model
 from custom_components.magpie.engine.strategies.files import load_strategy
-from custom_components.magpie.engine.trading.loop import Portfolio, Setup
 from custom_components.magpie.traders import with_decider
 from scripts.hass.instance import HOME
 from tests.standins import lifelike, server
@@ -106,16 +106,29 @@ async def live(
         outside = server.serve(*lifelike.services(clock, pundit, long_lists=False))
         url = await resources.enter_async_context(outside)
         resources.enter_context(patch.dict(os.environ, MAGPIE_URL=url))
-        feeds = open_feeds(tape, await resources.enter_async_context(ClientSession()), clock)
+        events, session = EventBus(), await resources.enter_async_context(ClientSession())
+        feeds = open_feeds(tape, session, clock, events=events)
         database = await Database.open(path)
         resources.push_async_callback(database.close)
         configs = [_config(*trader, strategy, pundit, clock) for trader in traders]
         zone, exchange = ZoneInfo(str(HOME["time_zone"])), Exchange(tape, venue, venue)
-        portfolio = await Portfolio.open(
-            Setup("EUR", Decimal(STAKE), pairs, zone, configs, exchange, feeds, batch, clock)
+        portfolio = await open_portfolio(
+            Setup(
+                "EUR",
+                Decimal(STAKE),
+                pairs,
+                zone,
+                configs,
+                exchange,
+                feeds,
+                batch,
+                clock,
+                events=events,
+            )
         )
-        FeedMonitor(portfolio.journal, feeds, portfolio.traders)
-        performance = await PerformanceTracker.open(portfolio, database)
+        analytics = await open_analytics(
+            portfolio, database, Budget(Decimal(0), clock, zone, {}, {})
+        )
 
         async def store() -> None:
             await database.write(batch.records)
@@ -125,8 +138,8 @@ async def live(
             await replay(portfolio, clock, min(until, clock.time + 7 * DAY), HOUR)
             await portfolio.market.archive()
             await store()
-            await performance.update()
-            await Reviews(performance).run_due()
+            await analytics.performance.update()
+            await analytics.reviews.run_due()
         await store()
 
 
@@ -135,9 +148,11 @@ def _config(
 ) -> TraderConfig:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
     config = TraderConfig(key, name, role, with_decider(load_strategy(strategy), settings))
-    if not config.strategy.needs_model:
+    if not needs_model(config.strategy):
         return config
-    connection = Connection(Access(settings["provider"]), Voice(pundit), clock, PriceTable())
+    connection = Connection(
+        Access(settings["provider"]), Voice(pundit), clock, PriceTable(), EventBus()
+    )
     fast = ProviderModel(connection, settings["model"])
     deep = replace(fast, label=settings.get("deep_model") or fast.label)
     return replace(config, models=ModelSet(fast, deep, lambda model, provider: fast))

@@ -21,22 +21,22 @@ from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from custom_components.magpie.engine.adapters.sqlite.halt_file import HaltFile
 from custom_components.magpie.engine.data.feeds import open_feeds
-from custom_components.magpie.engine.execution.gateway import TAG
-from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
-from custom_components.magpie.engine.execution.reconciliation.replay import REPLAYED
+from custom_components.magpie.engine.execution.events import REPLAYED
 from custom_components.magpie.engine.execution.reconciliation.statement import (
     OVERLAP,
     OwnerBalances,
 )
-from custom_components.magpie.engine.model.decisions import Proposal, propose
+from custom_components.magpie.engine.kernel import Setup, open_portfolio
+from custom_components.magpie.engine.model.decisions import Decider, Proposal, propose
 from custom_components.magpie.engine.model.errors import RefusalError, VenueError
-from custom_components.magpie.engine.model.events import Activity, ProblemChange
+from custom_components.magpie.engine.model.events import Halted, ProblemChange
 from custom_components.magpie.engine.model.orders import Side
 from custom_components.magpie.engine.model.records import PORTFOLIO, State
+from custom_components.magpie.engine.model.state import TAG
 from custom_components.magpie.engine.strategies.files import load_strategy
-from custom_components.magpie.engine.trading.loop import WATCH_EVERY, Portfolio, Setup
+from custom_components.magpie.engine.trading.loop import WATCH_EVERY
 from tests.engine.kraken.support import open_live
-from tests.engine.workbench import START
+from tests.engine.workbench import START, deciding_with
 
 from .world import PAIRS, STAKE
 
@@ -61,7 +61,7 @@ ALARMS = ("books_differ", "unknown_orders", "exchange_bad_key")
 STYLES = ("maker_then_market", "maker_then_market", "maker_only", "market")
 
 
-class Restless:
+class Restless(Decider):
     """Draws anew each time that it is asked, as a model would."""
 
     label, timeframes = "restless", ()
@@ -129,15 +129,15 @@ class Host:
         feeds = open_feeds(exchange.prices, None, clock)
         parts = "EUR", STAKE, PAIRS, UTC, [self.brain], exchange, feeds, self.database, clock
         setup = Setup(*parts, location=self.location, halt_file=await HaltFile.open(self.path))
-        portfolio = await Portfolio.open(setup)
+        with deciding_with("random", self.decider):
+            portfolio = await open_portfolio(setup)
         self.portfolio = portfolio
-        self.reconciler = Reconciler(portfolio, exchange.account, self.database)
-        if portfolio.journal.state[PORTFOLIO].get(files.IS_COPY):
+        self.reconciler = portfolio.reconciler
+        if portfolio.state.of().raw.get(files.IS_COPY):
             await portfolio.halt.engage("restored")
             restored = State(PORTFOLIO, files.RESTORED_AT, clock.now())
             await portfolio.journal.write(State(PORTFOLIO, files.IS_COPY, None), restored)
         portfolio.events.listen(self._hear)
-        portfolio.brain.decider = self.decider
         async with asyncio.TaskGroup() as tasks:
             for job in jobs:
                 tasks.create_task(job())
@@ -211,7 +211,7 @@ class Host:
         """Leave what a rebuild from Kraken's records starts with."""
         files.set_aside(self.path, "loss")
         database = await Database.open(self.path)
-        tag = State(PORTFOLIO, TAG, self.portfolio.gateway.portfolio_tag)
+        tag = TAG.record(self.portfolio.state.of()[TAG])
         marks = State(PORTFOLIO, files.IS_COPY, True), OwnerBalances(START - OVERLAP).record
         await database.write([tag, *marks])
         await database.close()
@@ -237,7 +237,7 @@ class Host:
     def _hear(self, event):
         if isinstance(event, ProblemChange) and event.began and event.problem.kind in ALARMS:
             self.alarms.append((self.clock.now(), event.problem.kind, str(event.problem)))
-        elif isinstance(event, Activity) and event.kind == "halted" and not self._by_owner:
+        elif isinstance(event, Halted) and not self._by_owner:
             self.alarms.append((self.clock.now(), "halted", self.portfolio.halt.reason))
 
     @property

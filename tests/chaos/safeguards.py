@@ -62,7 +62,7 @@ WITHOUT = {
     "look-up": lambda: patch.object(KrakenVenue, "place", _take_silence_for_no),
     "ledger": _stated_figures,
     "confirmed-cancel": _trusting_cancels,
-    "reconciliation": lambda: patch.object(Findings, "obstacle", lambda *_: None),
+    "reconciliation": lambda: patch.object(Findings, "denial", lambda *_: None),
     "confirmed-rebuild": lambda: patch.object(Host, "repair", _repair_unasked),
     "location": lambda: patch.object(Host, "location", None),
     "quote-check": lambda: patch.object(QuoteCheck, "believed", _believe_anything),

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.analytics.state import portfolio_view
 from custom_components.magpie.engine.model.errors import RefusalError
+from tests.engine.workbench import state_of
 from tests.standins.models import answer
 
 from .workbench import ONE_SLEEVE, endings
@@ -14,19 +14,19 @@ AT_MARKET = "orders: market\n"
 SAVER = {"dca": AT_MARKET + "decider: {type: dca}"}
 
 
-def figures(portfolio, field):
-    return {view["id"]: view[field] for view in portfolio_view(portfolio)["traders"]}
+async def figures(portfolio, field):
+    return {view["id"]: view[field] for view in (await state_of(portfolio))["traders"]}
 
 
 async def test_a_top_up_reaches_everyone_and_the_hodler_spends_it(workbench):
     portfolio = await workbench.open(AT_MARKET, arms=SAVER)
     await portfolio.cycle()
-    returns = figures(portfolio, "return_pct")
+    returns = await figures(portfolio, "return_pct")
 
     await portfolio.funding.top_up(Decimal(90))
 
-    assert set(figures(portfolio, "funded").values()) == {"390"}
-    assert figures(portfolio, "return_pct") == returns
+    assert set((await figures(portfolio, "funded")).values()) == {"390"}
+    assert (await figures(portfolio, "return_pct")) == returns
     assert [book.mark for book in portfolio.brain.books.sleeves.values()] == [130, 130, 130, 0]
     assert endings(await portfolio.cycle(), "hodler") == [("traded", None)] * 2
     assert await portfolio.cycle() == []
@@ -35,13 +35,13 @@ async def test_a_top_up_reaches_everyone_and_the_hodler_spends_it(workbench):
 async def test_a_release_shrinks_every_arm_by_the_same_share(workbench):
     portfolio = await workbench.open(AT_MARKET, arms=SAVER)
     await portfolio.cycle()
-    equity, returns = figures(portfolio, "equity"), figures(portfolio, "return_pct")
+    equity, returns = (await figures(portfolio, "equity")), (await figures(portfolio, "return_pct"))
 
     await portfolio.funding.release(Decimal(75))
 
-    for trader, left in figures(portfolio, "equity").items():
+    for trader, left in (await figures(portfolio, "equity")).items():
         assert float(left) == pytest.approx(0.75 * float(equity[trader]), abs=0.01)
-    assert figures(portfolio, "return_pct") == returns
+    assert (await figures(portfolio, "return_pct")) == returns
 
 
 async def test_no_cash_flow_is_valued_at_a_guess(workbench, stand_ins, clock):
@@ -52,7 +52,7 @@ async def test_no_cash_flow_is_valued_at_a_guess(workbench, stand_ins, clock):
 
     with pytest.raises(RefusalError, match="no_prices"):
         await portfolio.funding.top_up(Decimal(90))
-    assert set(figures(portfolio, "funded").values()) == {"300"}
+    assert set((await figures(portfolio, "funded")).values()) == {"300"}
 
 
 async def test_a_profitable_sale_is_skimmed_into_the_vault(workbench, stand_ins, clock):
@@ -98,11 +98,11 @@ async def test_a_coin_that_left_the_list_can_be_sold_but_not_bought(workbench, s
 async def test_a_top_up_leaves_the_gap_to_the_hodler_as_it_is(workbench):
     portfolio = await workbench.open(AT_MARKET)
     await portfolio.cycle()
-    gaps = figures(portfolio, "vs_hodl_pct")
+    gaps = await figures(portfolio, "vs_hodl_pct")
 
     await portfolio.funding.top_up(Decimal(2700))
     assert endings(await portfolio.cycle(), "hodler") == [("traded", None)] * 2
 
-    assert figures(portfolio, "vs_hodl_pct") == gaps
+    assert (await figures(portfolio, "vs_hodl_pct")) == gaps
     assert gaps["brain"] > 0.7
-    assert set(figures(portfolio, "funded").values()) == {"3000"}
+    assert set((await figures(portfolio, "funded")).values()) == {"3000"}

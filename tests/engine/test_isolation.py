@@ -8,8 +8,6 @@ import pytest
 
 from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.time import HOUR
-from custom_components.magpie.engine.risk.checks import check_proposal
-from custom_components.magpie.engine.trading import runner as slot
 
 from .workbench import ONE_SLEEVE, START, endings, problems
 
@@ -21,30 +19,30 @@ async def broken(*_):
     raise KeyError("a bug")
 
 
-async def test_a_chore_that_breaks_stops_no_other_part_of_the_watch(workbench):
+async def test_a_step_that_breaks_stops_no_other_part_of_the_watch(workbench, monkeypatch):
     portfolio = await workbench.open(DCA, venue="simulator")
-    portfolio.chores.append(broken)
+    monkeypatch.setattr(portfolio.market, "refresh_dollar_rate", broken)
 
     await portfolio.watch()
 
-    assert portfolio.standings.last.time == START
+    assert portfolio.valuer.last.time == START
     assert problems(portfolio) == ["internal_error"]
-    portfolio.chores.clear()
+    monkeypatch.undo()
     await portfolio.watch()
     assert problems(portfolio) == []
 
 
 async def test_a_check_that_breaks_fails_the_slot_once_and_reserves_nothing(workbench, monkeypatch):
     portfolio = await workbench.open(DCA, venue="simulator")
-    checked = []
+    checked, check_as_usual = [], portfolio.risk.check
 
     def check(trader, *proposed):
         checked.append(trader.id)
         if checked.count(trader.id) == 2:
             raise KeyError("a bug")
-        return check_proposal(trader, *proposed)
+        return check_as_usual(trader, *proposed)
 
-    monkeypatch.setattr(slot, "rule_on", check)
+    monkeypatch.setattr(portfolio.risk, "check", check)
     first = await portfolio.cycle()
     workbench.clock.time += 5 * HOUR
     second = await portfolio.cycle()
@@ -95,7 +93,7 @@ async def test_a_restart_asks_a_failed_forced_turn_again_only_once(workbench, st
     portfolio = await workbench.open(ONE_SLEEVE, venue="simulator")
 
     assert len(await portfolio.cycle()) == 1
-    assert portfolio.next_due() == START + 5 * HOUR
+    assert portfolio.cycle.next_due() == START + 5 * HOUR
 
 
 async def test_asking_again_after_a_restart_rewinds_no_slot(workbench, stand_ins, clock):

@@ -89,7 +89,7 @@ async def test_an_outage_is_retried_three_times_and_shown_until_it_ends(
 
     for _ in range(4):
         await portfolio.cycle()
-        clock.time = portfolio.next_due()
+        clock.time = portfolio.cycle.next_due()
 
     rows = await workbench.diary()
     assert endings(rows) == [("failed", "unavailable")] * 4
@@ -138,7 +138,7 @@ async def test_a_reload_that_cancels_a_waiting_order_costs_no_slot(workbench, st
     stand_ins.models.reply = answer("buy", "ETH/EUR", 1)
     portfolio = await workbench.open(ONE_SLEEVE)
     cycle = asyncio.create_task(portfolio.cycle())
-    while not any(parent.order for parent in portfolio.brain.parent_orders):  # noqa: ASYNC110
+    while not any(p.order and p.order.venue_id for p in portfolio.brain.parent_orders):  # noqa: ASYNC110
         await asyncio.sleep(0)
     await portfolio.wind_down()
     await cycle

@@ -137,7 +137,9 @@ async def test_dca_spends_all_that_it_can_and_is_never_rejected(workbench, stake
 async def test_random_has_even_odds_and_repeats_only_for_the_same_trader_and_slot(workbench):
     portfolio = await workbench.open(rule("random"))
     brain = portfolio.brain
-    seen = portfolio.slots.context(brain, brain.schedules["all"], await portfolio.market.snapshot())
+    seen = portfolio.runner.context(
+        brain, portfolio.schedules["brain"].sleeves["all"], await portfolio.market.snapshot()
+    )
 
     async def draws(trader):
         situations = (replace(seen, trader=trader, slot=slot) for slot in range(3000))

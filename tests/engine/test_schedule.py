@@ -97,7 +97,7 @@ async def test_a_clock_that_was_years_ahead_is_not_waited_for(workbench, clock):
     assert [row.slot for row in of(await portfolio.cycle())] == [START + 23 * HOUR]
     assert portfolio.problems.current == []
     portfolio = await workbench.open(RULE, venue="simulator")
-    assert portfolio.next_due() == START + 29 * HOUR
+    assert portfolio.cycle.next_due() == START + 29 * HOUR
 
 
 async def test_a_faster_cadence_has_missed_nothing(workbench, clock):
@@ -112,12 +112,12 @@ async def test_a_faster_cadence_has_missed_nothing(workbench, clock):
 async def test_a_forced_turn_uses_up_no_slot(workbench):
     portfolio = await workbench.open(venue="simulator")
     await portfolio.cycle()
-    due = portfolio.next_due()
+    due = portfolio.cycle.next_due()
 
     (row,) = await portfolio.cycle(force=True, sleeve="swing")
 
     assert (row.sleeve, row.slot, row.outcome) == ("swing", None, "held")
-    assert portfolio.next_due() == due
+    assert portfolio.cycle.next_due() == due
 
 
 async def test_no_retry_is_promised_past_the_next_slot(workbench, stand_ins, clock):

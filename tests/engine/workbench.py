@@ -4,18 +4,22 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from unittest.mock import patch
 
 from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.adapters.catalog import VENUES
 from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from custom_components.magpie.engine.adapters.llm.budget import Budget
 from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from custom_components.magpie.engine.data.feeds import open_feeds
+from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
+from custom_components.magpie.engine.model.events import EventBus
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
+from custom_components.magpie.engine.strategies.catalog import DECIDERS
 from custom_components.magpie.engine.strategies.files import load_strategy
-from custom_components.magpie.engine.trading.loop import Portfolio, Setup
 
 # A Tuesday, an hour after the 06:00 slots.
 START = datetime(2027, 1, 5, 7, tzinfo=UTC).timestamp()
@@ -56,6 +60,7 @@ class Workbench:
                 *((name, Role.ARM, text) for name, text in dict(arms).items()),
             )
         ]
+        events = EventBus()
         usual = Setup(
             currency="EUR",
             stake=Decimal(300),
@@ -63,11 +68,12 @@ class Workbench:
             zone=UTC,
             configs=configs,
             exchange=exchange,
-            feeds=open_feeds(exchange.prices, self.session, self.clock),
+            feeds=open_feeds(exchange.prices, self.session, self.clock, events=events),
+            events=events,
             journal=self.database,
             clock=self.clock,
         )
-        return await Portfolio.open(replace(usual, **setup))
+        return await open_portfolio(replace(usual, **setup))
 
     async def diary(self, trader="brain", **filters):
         """Return the stored rows, oldest first."""
@@ -87,3 +93,19 @@ def endings(rows, trader="brain"):
 
 def problems(portfolio):
     return [problem.kind for problem in portfolio.problems.current]
+
+
+async def analytics_of(portfolio):
+    budget = Budget(Decimal(10), portfolio.clock, UTC, {}, {})
+    return await open_analytics(portfolio, portfolio.setup.journal, budget)
+
+
+async def state_of(portfolio):
+    """Return what `get_state` would say of a portfolio."""
+    return (await analytics_of(portfolio)).view.read()
+
+
+def deciding_with(kind, *deciders):
+    """Give the next traders that are built with a kind of decider these ones instead."""
+    given = iter(deciders)
+    return patch.dict(DECIDERS, {kind: replace(DECIDERS[kind], build=lambda *_: next(given))})

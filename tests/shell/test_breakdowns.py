@@ -47,12 +47,12 @@ def breaks(error=KeyError):
 @pytest.mark.parametrize(
     ("part", "error"),
     [
-        ("trading.watch.exits.Exits.follow", KeyError),
-        ("trading.portfolio.Portfolio.cycle", KeyError),
-        ("market.market.Market.archive", KeyError),
-        ("market.market.Market.archive", JournalError),
-        ("trading.coins.universe.Universe.tend", JournalError),
-        ("store.backups.back_up", KeyError),
+        ("execution.monitor.Exits.follow", KeyError),
+        ("trading.loop.Cycle.__call__", KeyError),
+        ("data.market.Market.archive", KeyError),
+        ("data.market.Market.archive", JournalError),
+        ("data.universe.Universe.fallen", JournalError),
+        ("adapters.sqlite.files.back_up", KeyError),
     ],
 )
 async def test_a_job_that_breaks_is_a_problem_until_it_works(
@@ -88,7 +88,7 @@ async def test_a_listener_that_breaks_is_a_problem_for_a_day(hass, freezer):
 
 async def test_a_state_that_cannot_be_built_is_a_problem(hass, monkeypatch):
     await add_portfolio(hass)
-    monkeypatch.setattr("custom_components.magpie.coordinator.portfolio_view", breaks())
+    monkeypatch.setattr(f"{ENGINE}.analytics.state.PortfolioView.read", breaks())
 
     await action(hass, "backup")
 
@@ -105,7 +105,7 @@ async def test_any_failure_to_start_gets_a_repair_and_a_message(hass, request, k
     if kind == "cannot_start":
         broken = pytest.MonkeyPatch()
         request.addfinalizer(broken.undo)
-        broken.setattr(f"{ENGINE}.trading.state.roster.enrol", breaks())
+        broken.setattr(f"{ENGINE}.trading.roster.Roster.start", breaks())
     else:
         with closing(sqlite3.connect(database_path(hass, entry.entry_id))) as db, db:
             db.execute("DROP TRIGGER ledger_never_changes")
@@ -135,7 +135,7 @@ async def test_a_strategy_with_an_impossible_character_gets_a_repair(hass, text)
 @pytest.mark.parametrize(
     ("name", "data", "part"),
     [
-        ("cycle", {"force": True}, f"{ENGINE}.trading.portfolio.Portfolio.cycle"),
+        ("cycle", {"force": True}, f"{ENGINE}.trading.loop.Cycle.__call__"),
         ("backup", {}, "custom_components.magpie.services.trading.async_back_up"),
         ("backtest", {"wait": True}, "custom_components.magpie.services.backtests.async_start"),
     ],

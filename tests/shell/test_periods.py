@@ -88,7 +88,7 @@ async def test_nor_were_they_missed_when_that_year_comes(hass, entry, freezer):
 
 @pytest.mark.usefixtures("set_right")
 async def test_a_start_takes_the_valuation_that_was_made_last(hass, entry):
-    last = entry.runtime_data.portfolio.standings.last
+    last = entry.runtime_data.portfolio.valuer.last
 
     assert (await entry.runtime_data.database.load()).valuation.time == last.time
 

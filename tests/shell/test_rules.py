@@ -8,7 +8,7 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.setup import async_setup_component
 import pytest
 
-from custom_components.magpie.engine.execution import gateway as gateway
+from custom_components.magpie.engine.execution import gateway
 from custom_components.magpie.engine.model.policy import NO_POLICY
 from custom_components.magpie.risk_options import GUARDED, has_limits, with_rules
 from custom_components.magpie.traders import async_find_strategy

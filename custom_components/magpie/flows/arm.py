@@ -21,6 +21,7 @@ from ..engine.accounting.trader import Role
 from ..engine.adapters.llm.pricing import Cost
 from ..engine.model.strategy import Strategy
 from ..engine.model.tasks import side_by_side
+from ..engine.strategies.catalog import needs_model
 from ..traders import with_decider
 from .fields import (
     FormError,
@@ -67,7 +68,7 @@ class ArmFlow(ConfigSubentryFlow):
             if CONF_SPAN in before and answers[CONF_DECIDER] == before[CONF_DECIDER]:
                 self._data[CONF_SPAN] = before[CONF_SPAN]
             self._strategy = await self._async_strategy(self._data)
-            if not self._strategy.needs_model:
+            if not needs_model(self._strategy):
                 return self._finish({})
             if CONF_PROVIDER not in answers:
                 raise FormError("provider_needed")

@@ -25,6 +25,7 @@ from ..const import (
 from ..engine.adapters.llm.providers import PROVIDERS
 from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
+from ..engine.strategies.catalog import needs_model
 from ..engine.strategies.files import DEFAULT_PRESET
 from .access import access_fields, access_from, without_key
 from .fields import (
@@ -88,7 +89,7 @@ class BrainSteps(ConfigFlow):
         if self._strategy.only_watches:
             # A rule that follows the brain's strategy would only stand aside.
             self.subentries = [s for s in self.subentries if s["subentry_type"] != SUBENTRY_ARM]
-        if not self._strategy.needs_model:
+        if not needs_model(self._strategy):
             return await self.async_finish()
         if answers[CONF_PROVIDER] == NO_PROVIDER:
             return await self.async_step_rule()

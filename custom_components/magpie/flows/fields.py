@@ -18,13 +18,13 @@ from homeassistant.helpers.selector import (
     TextSelectorType,
 )
 
-from ..const import CONF_PAIRS
+from ..const import CONF_DYNAMIC, CONF_PAIRS
 from ..engine.model.errors import RefusalError, VenueError
 from ..engine.model.market import Listing, Pair, currency_of, pair_named
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import WallClock
 from ..engine.strategies.files import StrategyError, strategy_names
-from ..factory import CONF_DYNAMIC, open_exchange
+from ..factory import open_exchange
 from ..helpers import async_texts
 from ..problems import as_text
 from ..storage import folder

@@ -23,7 +23,7 @@ from ..engine.model.llm import Question
 from ..engine.model.money import CENT
 from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
-from ..engine.strategies.catalog import expected_cost
+from ..engine.strategies.catalog import expected_cost, needs_model
 from ..providers import AI_TASK, access_of, connect, providers_of
 from ..traders import models_of, refusal_text
 from .fields import FormError, dropdown
@@ -119,7 +119,7 @@ class Catalogue:
 
     def expected(self, strategy: Strategy, trader: Mapping[str, Any]) -> Cost:
         """Return a trader's cost for a month, or raise FormError if it lacks a provider."""
-        if not strategy.needs_model:
+        if not needs_model(strategy):
             return Cost()
         board = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
         try:

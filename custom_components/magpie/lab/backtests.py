@@ -18,7 +18,6 @@ from ..engine.lab.candle_files.faults import DATES, DECIMALS
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.validators import number, whole_number
-from ..runtime import Runtime
 from ..storage import folder
 
 if TYPE_CHECKING:
@@ -86,6 +85,7 @@ class Backtests:
 
 if TYPE_CHECKING:
     from ..engine.lab.backtest.plan import BacktestPlan
+    from ..runtime import Runtime
     from .worker import Worker
 
 _NAME = probatio.All(cv.string, probatio.Length(1, 200))
@@ -123,7 +123,7 @@ async def async_start(runtime: Runtime, request: Mapping[str, Any]) -> tuple[Jso
         plan = await _async_plan(runtime, request)
         worker = await hass.async_add_executor_job(_worker, runtime, plan)
         estimate = await hass.async_add_executor_job(plan.estimate)
-        if runtime.portfolio.gateway.closing:
+        if runtime.portfolio.risk.closing:
             raise RefusalError("backtest_closing")
         backtests.follow(running := Running(worker, runtime.spawn(worker.async_work())))
     return {"id": worker.run.folder.name, **estimate}, running

@@ -1,26 +1,31 @@
 """Gives a portfolio its register of experiments, and writes its reports."""
 
-from copy import deepcopy
 from dataclasses import replace
+
+from homeassistant.config_entries import ConfigEntry
 
 from ..const import (
     CONF_BUDGET,
+    CONF_DYNAMIC,
     CONF_FALLBACKS,
     CONF_MAKER_FEE,
     CONF_PAIRS,
+    CONF_PINNED,
     CONF_PROVIDER,
+    CONF_SELL_FLOOR,
     CONF_STRATEGY,
     CONF_TAKER_FEE,
+    CONF_TOP,
     CONF_VENUE,
 )
+from ..engine.accounting.trader import PROFILE
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.files import opened
+from ..engine.kernel import Portfolio
 from ..engine.lab.experiments.register import Experiment, Register, settings_in_force
 from ..engine.lab.experiments.report import Brief, trader_reports
 from ..engine.model.json import Json
 from ..engine.model.time import iso
-from ..engine.trading.roster import profiles
-from ..factory import CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
 from ..runtime import Runtime
 
 # Named one by one, because other options hold keys.
@@ -30,13 +35,22 @@ _RECORDED = (
 )
 
 
-async def async_set_up_experiments(runtime: Runtime) -> None:
-    """Note what has changed since the last start, and add `experiment` to the state."""
-    options = {key: runtime.entry.options.get(key) for key in _RECORDED}
-    settings = settings_in_force(runtime.portfolio, options)
-    runtime.experiments = register = Register(runtime.portfolio, settings)
+async def async_open_experiments(entry: ConfigEntry, portfolio: Portfolio) -> Register:
+    """Return a portfolio's register, having noted what has changed since the last start."""
+    settings = settings_in_force(
+        portfolio.traders, {key: entry.options.get(key) for key in _RECORDED}
+    )
+    register = Register(
+        settings,
+        portfolio.valuer,
+        portfolio.market,
+        portfolio.setup.journal,
+        portfolio.journal,
+        portfolio.state.of(),
+        portfolio.clock,
+    )
     await register.note_changes()
-    runtime.coordinator.contributors.append(lambda state: state.update(experiment=register.running))
+    return register
 
 
 async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Json:
@@ -54,7 +68,7 @@ async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> J
         "name": entry.title,
         "venue": entry.data[CONF_VENUE],
         "currency": portfolio.setup.currency,
-        "start": iso(max(brief.period.start, brief.profiles[portfolio.brain.id]["joined"])),
+        "start": iso(max(brief.period.start, brief.profiles[portfolio.brain.id].joined)),
         "end": iso(min(brief.period.end, brief.now)),
         "experiment": subject.view() if isinstance(subject, Experiment) else None,
         "traders": await runtime.hass.async_add_executor_job(read),
@@ -74,7 +88,7 @@ def _brief(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Brief:
             subject, closing = subject._replace(end=ended.time + 1), ended.data["growths"]
     horizons = {
         trader: {sleeve: mark.horizon for sleeve, mark in record.bookmarks.items()}
-        for trader, record in runtime.performance.records.items()
+        for trader, record in runtime.analytics.performance.records.items()
     }
-    known, now = deepcopy(profiles(portfolio.journal)), portfolio.clock.now()
+    known, now = portfolio.state.every(PROFILE), portfolio.clock.now()
     return Brief(subject, now, known, horizons, portfolio.market.pairs, opening, closing)

@@ -24,7 +24,7 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.market import Fees, Listing, Pair
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import DAY
-from ..engine.strategies.catalog import expected_cost
+from ..engine.strategies.catalog import expected_cost, needs_model
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
@@ -82,11 +82,11 @@ async def _async_brain(runtime: Runtime, request: Request) -> TraderConfig:
         strategy = await async_find_strategy(runtime.hass, request[CONF_STRATEGY])
         name = strategy.name
     if request.keys() & {CONF_PROVIDER, CONF_MODEL}:
-        if not strategy.needs_model:
+        if not needs_model(strategy):
             raise RefusalError("backtest_asks_no_model", name=name)
         settings |= _model_settings(runtime.registry, settings.get(CONF_PROVIDER, ""), request)
     # Not as the brain's, whose calls go first and may spend the whole budget.
-    models = models_of(runtime.registry, settings) if strategy.needs_model else None
+    models = models_of(runtime.registry, settings) if needs_model(strategy) else None
     return TraderConfig(Role.BRAIN, name, Role.BRAIN, strategy, models)
 
 

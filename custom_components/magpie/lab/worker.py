@@ -8,6 +8,7 @@ import time
 
 from homeassistant.core import HomeAssistant, callback
 
+from ..engine.kernel import Portfolio
 from ..engine.lab.backtest.past_runs import make_room, new_run_id
 from ..engine.lab.backtest.plan import BacktestPlan
 from ..engine.lab.backtest.run import Run
@@ -16,21 +17,13 @@ from ..engine.model.json import Json
 from ..engine.model.llm import Answer, Model, Question
 from ..engine.model.outcomes import Cause
 from ..engine.model.records import PORTFOLIO, Transcript
-from ..engine.trading.loop import Portfolio
 
 LOOK_EVERY = 0.05
 
 
-def is_deciding(portfolio: Portfolio) -> bool:
-    """Say whether any sleeve is taking its turn. Any thread may ask."""
-    return any(
-        schedule.turn for trader in portfolio.traders for schedule in trader.schedules.values()
-    )
-
-
 async def async_between_turns(portfolio: Portfolio) -> None:
     """Wait until no sleeve needs the venue or a provider."""
-    while is_deciding(portfolio):  # noqa: ASYNC110 - the end of a turn has no event
+    while portfolio.cycle.deciding:  # noqa: ASYNC110 - the end of a turn has no event
         await asyncio.sleep(LOOK_EVERY)
 
 
@@ -79,7 +72,7 @@ class Worker:
 
     def _give_way(self) -> None:
         time.sleep(REST)
-        while is_deciding(self._portfolio) and not self.run.cancelled:
+        while self._portfolio.cycle.deciding and not self.run.cancelled:
             time.sleep(LOOK_EVERY)
 
     async def _send(self, model: Model, question: Question, wait: float) -> Answer:

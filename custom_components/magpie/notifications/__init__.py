@@ -12,7 +12,7 @@ from .queue import async_get_queue, async_remove_queue
 
 __all__ = [
     "async_listen_to_phones",
-    "async_remove_postbox",
+    "async_remove_queue",
     "async_set_up_notifications",
     "async_tell_cannot_start",
 ]

@@ -39,7 +39,7 @@ async def async_digest(runtime: Runtime, start: float) -> Message:
     except JournalError:
         period = None
     runtime.coordinator.publish()
-    digest = _Digest(runtime.coordinator.data, trader_names(portfolio), period, start)
+    digest = _Digest(runtime.coordinator.data, trader_names(portfolio.state), period, start)
     return Message("Digest", digest.brief(), ["\n".join(digest.lines(*size)) for size in _SIZES])
 
 

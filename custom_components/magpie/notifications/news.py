@@ -1,6 +1,8 @@
 """Puts what the brain did into words, for notifications, the event entity and the logbook."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from decimal import Decimal
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -8,13 +10,26 @@ from homeassistant.util.signal_type import SignalTypeFormat
 
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import trader_names
-from ..engine.model.events import Activity, Event
+from ..engine.kernel import Portfolio
+from ..engine.model.events import (
+    DriftBooked,
+    Event,
+    Halted,
+    OrdersReplayed,
+    Released,
+    Resumed,
+    Reviewed,
+    Skimmed,
+    ToppedUp,
+    UniverseChanged,
+    WeekSummarised,
+)
 from ..engine.model.json import Json
 from ..engine.model.market import coin_of
+from ..engine.model.money import plain
 from ..engine.model.orders import Side
 from ..engine.model.outcomes import Cause, Origin, Outcome
 from ..engine.model.records import DiaryRow
-from ..engine.trading.loop import Portfolio
 from .message import Message, MessageKind
 from .text import cash, counted, price, quoted, spoken
 
@@ -72,14 +87,24 @@ def news_of(portfolio: Portfolio, event: Event) -> News | None:
     brain, currency = portfolio.brain.id, portfolio.setup.currency
     match event:
         case DiaryRow(trader=trader) if trader == brain and not _repeats(portfolio, event):
-            row = row_view(event, trader_names(portfolio))
+            row = row_view(event, trader_names(portfolio.state))
             # It can outgrow what the recorder keeps of an event.
             del row["detail"]
             return News(str(event.outcome), _kind(event), row_message(row, currency), _safe(row))
-        case Activity(name, data) if name in ACTIVITIES and data.get("trader", brain) == brain:
-            kind, word = ACTIVITIES[name]
+        case _ if type(event) in ACTIVITIES and getattr(event, "trader", brain) == brain:
+            name, kind, word = ACTIVITIES[type(event)]
+            data = _payload(event)
             return News(name, kind, word(data, currency), _safe(data))
     return None
+
+
+def _payload(event: Any) -> Json:
+    def written(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: written(item) for key, item in value.items()}
+        return plain(value) if isinstance(value, Decimal) else value
+
+    return {key: written(value) for key, value in asdict(event).items()}
 
 
 def cause_in_words(cause: Cause) -> str:
@@ -110,7 +135,7 @@ def row_message(row: Json, currency: str, quote_length: int = 500) -> Message:
 
 def _repeats(portfolio: Portfolio, row: DiaryRow) -> bool:
     """Say whether a brisk sleeve ended as it did the time before, without a trade."""
-    schedule = portfolio.brain.schedules.get(row.sleeve)
+    schedule = portfolio.schedules[row.trader].sleeves.get(row.sleeve)
     if row.fill or not (schedule and schedule.sleeve.cadence and schedule.sleeve.cadence.brisk):
         return False
     if row.count > 1 and row.outcome is Outcome.BLOCKED:
@@ -194,16 +219,23 @@ def _citing(headline: str, brief: str, words: str) -> Message:
     return Message(headline, brief, [f'{brief} "{quoted(words, length)}"' for length in lengths])
 
 
-ACTIVITIES: dict[str, tuple[MessageKind | None, Callable[[Mapping[str, Any], str], Message]]] = {
-    "top_up": (MessageKind.TOP_UPS, _top_up),
-    "release": (MessageKind.TOP_UPS, _release),
-    "skim": (MessageKind.TOP_UPS, _skim),
-    "halted": (MessageKind.HALTS, _halted),
-    "resumed": (MessageKind.HALTS, _resumed),
-    "replayed": (MessageKind.HALTS, _replayed),
-    "drift": (None, _drift),
-    "universe": (MessageKind.UNIVERSE, _universe),
-    "review": (MessageKind.REVIEW, _review),
-    "summary": (MessageKind.REVIEW, _summary),
+ACTIVITIES: dict[
+    type, tuple[str, MessageKind | None, Callable[[Mapping[str, Any], str], Message]]
+] = {
+    ToppedUp: ("top_up", MessageKind.TOP_UPS, _top_up),
+    Released: ("release", MessageKind.TOP_UPS, _release),
+    Skimmed: ("skim", MessageKind.TOP_UPS, _skim),
+    Halted: ("halted", MessageKind.HALTS, _halted),
+    Resumed: ("resumed", MessageKind.HALTS, _resumed),
+    OrdersReplayed: ("replayed", MessageKind.HALTS, _replayed),
+    DriftBooked: ("drift", None, _drift),
+    UniverseChanged: ("universe", MessageKind.UNIVERSE, _universe),
+    Reviewed: ("review", MessageKind.REVIEW, _review),
+    WeekSummarised: ("summary", MessageKind.REVIEW, _summary),
 }
-NEWS_TYPES = [*map(str, Outcome), *ACTIVITIES, "problem", "problem_cleared"]
+NEWS_TYPES = [
+    *map(str, Outcome),
+    *(name for name, _, _ in ACTIVITIES.values()),
+    "problem",
+    "problem_cleared",
+]

@@ -42,7 +42,7 @@ class Notifier:
         """Begin, with whatever has changed since the last run."""
         hass, on_stop, at = self._runtime.hass, self._runtime.resources.callback, self._digest_time
         every = timedelta(seconds=WATCH_EVERY)
-        self._runtime.listen(self._on_event)
+        on_stop(self._portfolio.events.listen(self._on_event))
         on_stop(async_track_time_interval(hass, self._on_time, every))
         on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
         on_stop(setattr, self._queue, "on_health", None)
@@ -78,7 +78,7 @@ class Notifier:
     @callback
     def _on_time(self, _: datetime) -> None:
         now = self._portfolio.clock.now()
-        with self._runtime.jobs.guard("notifications"):
+        with self._runtime.portfolio.job_monitor.guard("notifications"):
             self._queue.try_again()
             if now >= self._started_at + REDISCOVERY:
                 note = "It has not come back since Magpie restarted."

@@ -6,21 +6,19 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..engine.analytics.diary import row_view
-from ..engine.analytics.state import trader_names
-from ..engine.execution.forced_sales import liquidate
+from ..engine.analytics.state import reconciliation_view, trader_names
 from ..engine.execution.reconciliation.statement import written
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.money import plain
 from ..engine.model.outcomes import Cause
-from ..features.live import reconciliation_view
 from ..helpers import translated
 from ..runtime import Runtime
 from .action import Action
 
 
 async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
-    if (reconciler := runtime.reconciler) is None:
+    if (reconciler := runtime.portfolio.reconciler) is None:
         raise RefusalError("no_account")
     await reconciler.reconcile()
     findings = reconciler.findings
@@ -47,7 +45,7 @@ async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
     if not call.data["confirm"]:
         raise RefusalError("not_confirmed")
     portfolio = runtime.portfolio
-    rows = await liquidate(portfolio)
+    rows = await portfolio.liquidation.run()
     books = portfolio.brain.books
     unsold = [
         f"{row.pair} in {row.sleeve} ({row.message or row.cause})"
@@ -59,7 +57,7 @@ async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
         raise translated(HomeAssistantError, "not_liquidated", unsold="; ".join(unsold))
     if portfolio.brain.parent_orders:
         raise RefusalError("orders_working")
-    names = trader_names(portfolio)
+    names = trader_names(portfolio.state)
     return {
         "rows": [row_view(row, names) for row in rows],
         "cash": plain(books.cash),

@@ -26,7 +26,7 @@ async def _export(runtime: Runtime, call: ServiceCall) -> Json:
         raise RefusalError("no_real_fills")
     usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
     start, end, _ = period_in(call.data, portfolio.clock.now())
-    wanted = Selection(portfolio.brain.id, trader_names(portfolio), start, end)
+    wanted = Selection(portfolio.brain.id, trader_names(portfolio.state), start, end)
 
     def write() -> tuple[Path, int]:
         path = export_path(hass, call.data.get("path", usual), ".csv")

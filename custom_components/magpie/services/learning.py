@@ -5,7 +5,6 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..engine.accounting.trader import Role
-from ..engine.analytics.scorecard import scorecard
 from ..engine.model.json import Json
 from ..runtime import Runtime
 from .action import Action
@@ -14,12 +13,12 @@ from .reading import trader_id
 
 async def _review(runtime: Runtime, call: ServiceCall) -> Json:
     wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
-    return {"reviews": await runtime.reviews.run_now(wanted)}
+    return {"reviews": await runtime.analytics.reviews.run_now(wanted)}
 
 
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
-    return await scorecard(
-        runtime.performance, trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    return await runtime.analytics.scorecards.of(
+        trader_id(runtime, call.data.get("trader", Role.BRAIN))
     )
 
 

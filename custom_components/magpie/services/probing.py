@@ -20,6 +20,7 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.llm import Models
 from ..engine.model.strategy import Strategy
+from ..engine.strategies.catalog import needs_model
 from ..helpers import is_live
 from ..runtime import Runtime
 from ..traders import async_find_strategy, models_of
@@ -41,9 +42,10 @@ async def _probe(runtime: Runtime, call: ServiceCall) -> Json:
         strategy = await async_find_strategy(runtime.hass, asked[CONF_STRATEGY])
     elif fault := trader.config.fault:
         raise RefusalError("probe_fault", error=fault.message)
-    models = _models(runtime, trader, asked) if strategy.needs_model else None
-    prober = Prober(runtime.portfolio, trader, strategy, models, _sleeve(strategy, asked))
-    prober.orders = asked["orders"]
+    models = _models(runtime, trader, asked) if needs_model(strategy) else None
+    prober = Prober(
+        runtime.portfolio, trader, strategy, models, _sleeve(strategy, asked), asked["orders"]
+    )
     results = [
         await prober.run(scenario, reflection=asked["reflect"], prompts=asked["prompts"])
         for name, scenario in SCENARIOS.items()

@@ -65,7 +65,7 @@ def period_in(request: Mapping[str, Any], now: float = inf) -> DiaryPeriod:
 
 def trader_id(runtime: Runtime, wanted: str) -> str:
     """Find a trader by id or by name, a running one before a retired one of the same name."""
-    names = trader_names(runtime.portfolio)
+    names = trader_names(runtime.portfolio.state)
     for key in (*(trader.id for trader in runtime.portfolio.traders), *names):
         if wanted.casefold() in (key.casefold(), names[key].casefold()):
             return key
@@ -84,7 +84,7 @@ async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json
         fields["pair"] = pair_named(fields["pair"], runtime.portfolio.setup.currency)
     wanted = DiaryFilter(**fields)
     rows = await runtime.database.read(diary_rows, wanted)
-    names = trader_names(runtime.portfolio)
+    names = trader_names(runtime.portfolio.state)
     views = [row_view(row, names) for row in rows]
     if prompts:
         for row, view in zip(rows, views, strict=True):

@@ -29,11 +29,13 @@ def cash_amount(value: object) -> Decimal:
 
 async def _cycle(runtime: Runtime, call: ServiceCall) -> Json:
     portfolio, sleeve = runtime.portfolio, call.data.get("sleeve")
-    sleeves = dict.fromkeys(name for trader in portfolio.traders[:-1] for name in trader.schedules)
+    sleeves = dict.fromkeys(
+        name for trader in portfolio.traders[:-1] for name in trader.strategy.shares
+    )
     if sleeve is not None and sleeve not in sleeves:
         raise RefusalError("unknown_sleeve", sleeve=sleeve, sleeves=", ".join(sleeves))
     rows = await portfolio.cycle(force=call.data["force"], sleeve=sleeve)
-    names = trader_names(portfolio)
+    names = trader_names(portfolio.state)
     return {"rows": [row_view(row, names) for row in rows]}
 
 

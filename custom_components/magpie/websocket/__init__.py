@@ -13,7 +13,6 @@ from homeassistant.helpers.service import async_get_config_entry
 import probatio
 
 from ..const import DOMAIN
-from ..engine.analytics.scorecard import scorecard
 from ..engine.model.json import Json
 from ..helpers import user_errors
 from ..runtime import Runtime
@@ -113,4 +112,4 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await scorecard(runtime.performance, trader_id(runtime, message["trader"]))
+    return await runtime.analytics.scorecards.of(trader_id(runtime, message["trader"]))

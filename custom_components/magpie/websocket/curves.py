@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from sqlite3 import Connection
 
+from ..engine.accounting.trader import PROFILE
 from ..engine.adapters.sqlite.performance import (
     Point,
     Trade,
@@ -14,10 +15,8 @@ from ..engine.adapters.sqlite.performance import (
     trades_since,
     unable_at,
 )
-from ..engine.analytics.state import standstill
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
-from ..engine.trading.roster import profiles
 from ..runtime import Runtime
 
 POINTS = 240
@@ -31,13 +30,15 @@ async def async_curves(runtime: Runtime, days: int | None) -> Json:
     present = {
         trader.id: Point(float(standing.equity), standing.growth)
         for trader in portfolio.traders
-        if (standing := portfolio.standings.of(trader, portfolio.market.mids))
+        if (standing := portfolio.valuer.of(trader, portfolio.market.mids))
     }
-    joined = {key: profile["joined"] for key, profile in profiles(portfolio.journal).items()}
+    joined = {key: profile.joined for key, profile in portfolio.state.every(PROFILE).items()}
     start = now - days * DAY if days else 0
     race = await runtime.database.read(_curves, start, now, present, joined, portfolio.brain.id)
     for trader in portfolio.traders:
-        if (reason := standstill(portfolio, trader)) and (curve := race["traders"].get(trader.id)):
+        if (reason := runtime.analytics.traders.standstill(trader)) and (
+            curve := race["traders"].get(trader.id)
+        ):
             # The last stretch, and its end.
             curve["unable"][-2:] = [cause or reason for cause in curve["unable"][-2:]]
     return race

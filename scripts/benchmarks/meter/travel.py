@@ -72,9 +72,9 @@ async def idle(hass: HomeAssistant, entry_id: str) -> dict[str, Any]:
             commits.append(time.time())
 
     # Past a slot, and past the wait for its limit orders.
-    await travel.until(runtime.portfolio.next_due() + 240, 60)
+    await travel.until(runtime.portfolio.cycle.next_due() + 240, 60)
     await runtime.database.read(Connection.set_trace_callback, hear)
-    start, end = time.time(), runtime.portfolio.next_due() - 240
+    start, end = time.time(), runtime.portfolio.cycle.next_due() - 240
     used, written = time.process_time(), psutil.Process().io_counters().write_bytes
     await travel.until(end, 5)
     return {

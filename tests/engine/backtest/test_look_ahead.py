@@ -13,7 +13,7 @@ from custom_components.magpie.engine.lab.backtest.job import Cap
 from custom_components.magpie.engine.model.cadence import Cadence
 from custom_components.magpie.engine.model.llm import Answer
 from custom_components.magpie.engine.model.time import HOUR, iso
-from custom_components.magpie.engine.strategies.catalog import DECIDERS
+from custom_components.magpie.engine.strategies.catalog import DECIDERS, build_decider
 
 from .support import FIRST, Lab, fitting_answer, read_csv, rule, walk
 
@@ -52,7 +52,7 @@ def strategy_for(decider, risk):
             decider == "council"
         )
         strategy = Lab(Path(folder)).strategy(text)
-    step = min([2 * HOUR, *strategy.build_decider(model.alone).timeframes])
+    step = min([2 * HOUR, *build_decider(strategy, model.alone).timeframes])
     sleeves = (
         replace(strategy.sleeves[0], name=name, cadence=Cadence(3 * step, at))
         for name, at in (("even", 0), ("odd", step // 2))

@@ -75,7 +75,7 @@ def test_it_needs_no_home_assistant_and_its_signals_survive_a_kill(tmp_path):
     assert read_csv(signals)[5]["outcome"]
     assert json.loads((tmp_path / "out" / "result.json").read_text())["status"] == "interrupted"
     imported = (tmp_path / "log").read_text()
-    assert "engine.trading.portfolio" in imported
+    assert "engine.kernel" in imported
     assert "homeassistant" not in imported
     assert "aiohttp" not in imported
 

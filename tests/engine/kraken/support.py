@@ -5,10 +5,11 @@ from secrets import token_hex
 
 from custom_components.magpie.engine.adapters.exchange import VenueSettings
 from custom_components.magpie.engine.adapters.kraken import account as live
-from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
+from custom_components.magpie.engine.execution.gateway import tag
 from custom_components.magpie.engine.model.errors import VenueError
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.model.orders import Order, OrderType, Side
+from custom_components.magpie.engine.model.state import TAG
 from tests.engine.workbench import ONE_SLEEVE, of
 from tests.standins.models import answer
 
@@ -55,15 +56,11 @@ class LiveBench:
         self.workbench, self.kraken = workbench, kraken
         self.portfolio = None
 
-    async def open(
-        self, orders="maker_then_market", *, stops=False, sleeves=ONE_SLEEVE, reconciled=False
-    ):
+    async def open(self, orders="maker_then_market", *, stops=False, sleeves=ONE_SLEEVE):
         risk = "risk: {stop_loss: {type: fixed_pct, value: 0.08}}\n" if stops else ""
         exchange = open_live(self.workbench.clock, self.kraken.key, self.kraken.secret)
         strategy = f"{sleeves}orders: {orders}\nfeeds: []\n{risk}"
         self.portfolio = await self.workbench.open(strategy, exchange=exchange)
-        if reconciled:
-            Reconciler(self.portfolio, exchange.account, self.workbench.database)
         return self.portfolio
 
     async def trade(self, side, fraction=0.5, pair="ETH/EUR", sleeve=None):
@@ -88,3 +85,8 @@ class LiveBench:
         books, account = self.portfolio.brain.books, self.kraken.account
         assert books.cash == account.balance("EUR") - 700
         assert books.volumes.get(pair, 0) == account.balance(pair.partition("/")[0])
+
+
+def own_client_id(portfolio, sleeve):
+    """Return an id that marks an order as one of the portfolio's."""
+    return portfolio.state.of()[TAG] + tag(sleeve) + "0" * 16

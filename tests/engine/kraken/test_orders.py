@@ -6,6 +6,7 @@ import pytest
 
 from custom_components.magpie.engine.execution.gateway import tag
 from custom_components.magpie.engine.model.outcomes import Cause, Outcome
+from custom_components.magpie.engine.model.state import TAG
 from custom_components.magpie.engine.model.time import MINUTE
 from tests.engine.workbench import of
 from tests.standins.kraken import Fault
@@ -22,7 +23,7 @@ async def test_the_id_tells_the_portfolio_and_the_sleeve(bench, kraken):
     portfolio = await bench.open("market")
     await bench.trade("buy")
 
-    assert kraken.orders[0].client_id[:16] == portfolio.gateway.portfolio_tag + tag("all")
+    assert kraken.orders[0].client_id[:16] == portfolio.state.of()[TAG] + tag("all")
 
 
 async def test_the_fallback_is_sized_from_the_final_fill(bench, kraken):

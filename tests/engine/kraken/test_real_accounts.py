@@ -7,7 +7,6 @@ from uuid import uuid4
 
 import pytest
 
-from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
 from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
 from custom_components.magpie.engine.model.outcomes import Cause, Outcome
 from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE
@@ -35,13 +34,13 @@ async def test_the_owners_orders_of_every_type_block_nothing(bench, kraken, with
             placed = kraken.owner_places("BTC/EUR", "sell", "0.01", label, 50, client_id)
             if fate == "cancelled":
                 kraken.owner_cancels(placed)
-    await bench.open("market", stops=True, reconciled=True)
+    await bench.open("market", stops=True)
 
     await assert_it_trades(bench)
 
 
 async def test_nothing_in_an_order_of_the_owners_breaks_a_reading(bench, kraken):
-    await bench.open("market", reconciled=True)
+    await bench.open("market")
     for oddities in (
         {"descr": None},
         {"vol": "", "cost": None},
@@ -55,7 +54,7 @@ async def test_nothing_in_an_order_of_the_owners_breaks_a_reading(bench, kraken)
 
 
 async def test_the_owners_margin_trade_is_not_waited_for(bench, kraken):
-    await bench.open("market", reconciled=True)
+    await bench.open("market")
     kraken.owner_trades_on_margin("ETH/EUR", "buy", "0.1")
     kraken.owner_trades_on_margin("ETH/EUR", "sell", "0.1", "settle-position")
 
@@ -63,7 +62,7 @@ async def test_the_owners_margin_trade_is_not_waited_for(bench, kraken):
 
 
 async def test_a_trade_whose_order_kraken_denies_is_the_owners(bench, kraken, clock):
-    await bench.open("market", reconciled=True)
+    await bench.open("market")
     kraken.owner_trades("BTC/EUR", "buy", "0.002")
     kraken.owner_is_liquidated("BTC/EUR", "0.001")
     await clock.sleep(MINUTE)
@@ -72,7 +71,7 @@ async def test_a_trade_whose_order_kraken_denies_is_the_owners(bench, kraken, cl
 
 
 async def test_nothing_in_a_ledger_line_of_the_owners_breaks_a_reading(bench, kraken):
-    portfolio = await bench.open("market", reconciled=True)
+    portfolio = await bench.open("market")
     await portfolio.watch()
     for oddities in ({"amount": ""}, {"amount": "NaN"}, {"time": None}, {"asset": None}):
         kraken.account.post("nfttrade", "NFT", 1).oddities = oddities
@@ -113,7 +112,7 @@ async def test_a_list_with_a_count_and_no_cursor_is_read_whole(account, kraken, 
 )
 @pytest.mark.parametrize("call", ["BalanceEx", "AddOrder"])
 async def test_trading_goes_on_after_a_good_key_was_turned_down(bench, kraken, clock, call, text):
-    portfolio = await bench.open("market", reconciled=True)
+    portfolio = await bench.open("market")
     await portfolio.watch()
     kraken.faults.add(call, text)
     assert (await bench.trade("buy")).outcome is not Outcome.TRADED
@@ -223,7 +222,7 @@ async def test_coins_with_ten_decimals_can_be_written_off(bench, kraken):
     kraken.quirks.fees_in_coin = True
     two = "sleeves: [{name: a, every: 6h, horizon: 3d}, {name: b, every: 6h, horizon: 3d}]\n"
     portfolio = await bench.open("market", sleeves=two)
-    reconciler = Reconciler(portfolio, portfolio.setup.exchange.account, bench.workbench.database)
+    reconciler = portfolio.reconciler
     await bench.trade("buy", 0.37, "BTC/EUR")
     kraken.account.withdraw("BTC", kraken.account.balance("BTC"))
     await reconciler.reconcile()

@@ -88,7 +88,7 @@ async def test_a_sale_waits_until_the_stop_has_let_go_of_the_coins(bench, kraken
 
 async def test_after_a_manual_sale_no_stop_is_tried_again_and_again(bench, kraken, clock):
     # https://github.com/freqtrade/freqtrade/issues/4470
-    portfolio = await bench.open("market", stops=True, reconciled=True)
+    portfolio = await bench.open("market", stops=True)
     bought = (await bench.trade("buy")).fill.volume
     events = []
     portfolio.events.listen(events.append)

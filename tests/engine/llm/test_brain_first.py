@@ -72,7 +72,7 @@ async def test_the_brain_trades_while_an_arm_hangs(workbench, connect, stand_ins
 
     first = asyncio.create_task(portfolio.cycle())
     await asyncio.gather(hanging.wait(), rested.wait())
-    while portfolio.brain.schedules["all"].turn:  # noqa: ASYNC110
+    while portfolio.schedules["brain"].sleeves["all"].run:  # noqa: ASYNC110
         await asyncio.sleep(0)
     # The arm now holds the only place, if there is only one.
     clock.time += 6 * 3600
@@ -173,7 +173,7 @@ async def test_the_budget_stops_the_arms_then_the_brain_until_next_month(
     budget = Budget(Decimal(10), clock, UTC, {}, {})
     board = connect(budget=budget, prices=PriceTable("openai@free 0 0"))
     portfolio = await workbench.open(configs=configs(workbench, board, ONE_SLEEVE, "arm"))
-    portfolio.journal.on_transcript = budget.count
+    portfolio.events.on(Transcript, budget.count)
     held, stopped = [("held", None)], [("failed", "budget")]
 
     cycles = [await portfolio.cycle(force=True) for _ in range(4)]
@@ -191,8 +191,9 @@ async def test_the_budget_stops_the_arms_then_the_brain_until_next_month(
 
 
 def test_arms_leave_the_brain_what_it_needs_for_the_rest_of_the_month(clock):
-    budget = Budget(Decimal(10), clock, UTC, {PORTFOLIO: Cost(Decimal(4), 1)}, {})
-    budget.brain_needs = Decimal(8)
+    budget = Budget(
+        Decimal(10), clock, UTC, {PORTFOLIO: Cost(Decimal(4), 1)}, {}, brain_needs=Decimal(8)
+    )
 
     assert "kept for the brain" in budget.objection(brain=False)
     assert budget.objection(brain=True) is None
@@ -202,8 +203,9 @@ def test_arms_leave_the_brain_what_it_needs_for_the_rest_of_the_month(clock):
 
 async def test_what_is_counted_is_what_a_restart_reads_back(workbench, connect, stand_ins, clock):
     budget, board = Budget(Decimal(10), clock, UTC, {}, {}), connect()
-    journal = (await workbench.open()).journal
-    journal.on_transcript = budget.count
+    portfolio = await workbench.open()
+    journal = portfolio.journal
+    portfolio.events.on(Transcript, budget.count)
     stand_ins.models.script.append(LIMITED)
 
     for trader, model, purpose in [

@@ -8,13 +8,12 @@ import pytest
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.files import RESTORED_AT, write_copy
 from custom_components.magpie.engine.adapters.sqlite.reads import entries
-from custom_components.magpie.engine.execution.gateway import TAG
-from custom_components.magpie.engine.execution.reconciliation.reconciler import Reconciler
 from custom_components.magpie.engine.execution.reconciliation.statement import (
     OVERLAP,
     OwnerBalances,
 )
 from custom_components.magpie.engine.model.records import State
+from custom_components.magpie.engine.model.state import TAG
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import ONE_SLEEVE, START, of
 from tests.standins.models import answer
@@ -34,9 +33,10 @@ class Live:
 
     async def start(self, strategy=PLAIN, *, sole=False, watch=True, **setup):
         exchange = open_live(self.clock, self.kraken.key, self.kraken.secret)
-        self.portfolio = await self.workbench.open(strategy, exchange=exchange, **setup)
-        database = self.workbench.database
-        self.reconciler = Reconciler(self.portfolio, exchange.account, database, sole=sole)
+        self.portfolio = await self.workbench.open(
+            strategy, exchange=exchange, sole_account=sole, **setup
+        )
+        self.reconciler = self.portfolio.reconciler
         self.findings, self.books = self.reconciler.findings, self.portfolio.brain.books
         if watch:
             await self.watch()
@@ -64,8 +64,7 @@ class Live:
 
     async def lose_database(self):
         """Leave what a rebuild starts from."""
-        state = self.portfolio.journal.state
-        records = State("", TAG, state[""][TAG]), OwnerBalances(START - OVERLAP).record
+        records = TAG.record(self.portfolio.state.of()[TAG]), OwnerBalances(START - OVERLAP).record
         await self.workbench.resources.aclose()
         self.workbench.database.path.unlink()
         database = await Database.open(self.workbench.database.path)

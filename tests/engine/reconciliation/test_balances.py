@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from custom_components.magpie.engine.execution.forced_sales import liquidate
 from custom_components.magpie.engine.model.errors import RefusalError, VenueError
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.kraken import Fault
@@ -262,12 +261,12 @@ async def test_a_quiet_watch_costs_one_call_and_no_write(live):
     await live.start()
     await live.decide("buy")
     await live.reconciler.reconcile()
-    calls, tally = len(live.kraken.private.calls), live.portfolio.journal.state[""]["tally"]
+    calls, tally = len(live.kraken.private.calls), live.portfolio.state.of().raw["tally"]
 
     await live.watch()
 
     assert [call.name for call in live.kraken.private.calls[calls:]] == ["BalanceEx"]
-    assert live.portfolio.journal.state[""]["tally"] is tally
+    assert live.portfolio.state.of().raw["tally"] is tally
 
 
 async def test_a_key_that_can_withdraw_halts_the_next_start(live):
@@ -342,7 +341,7 @@ async def test_liquidating_ends_a_working_limit_and_sells_what_it_bought(live):
         await asyncio.sleep(0)
     live.kraken.fill(live.kraken.orders[0], Decimal("0.01"))
 
-    (row,) = await liquidate(live.portfolio)
+    (row,) = await live.portfolio.liquidation.run()
     await buying
 
     assert (row.fill.volume, live.held("ETH"), live.kraken.open_orders) == (Decimal("0.01"), 0, [])
@@ -428,14 +427,15 @@ async def test_a_later_deposit_does_not_undo_a_withdrawal_that_nobody_saw(live):
 async def test_an_arms_order_does_not_hold_up_a_withdrawal(live):
     await live.start(arms={"rival": PLAIN})
     arm, filled = live.portfolio.traders[1], asyncio.Event()
-    place = arm.venue.place
+    paper = live.portfolio.setup.exchange.paper
+    place = paper.place
 
     async def slow_place(order, *rest):
         if order.trader == "rival":
             await filled.wait()
         return await place(order, *rest)
 
-    arm.venue.place = slow_place
+    paper.place = slow_place
     buying = asyncio.create_task(live.decide("buy"))
     while not live.books.buys or live.portfolio.brain.parent_orders:  # noqa: ASYNC110 - it has no event
         await asyncio.sleep(0)

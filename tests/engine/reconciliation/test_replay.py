@@ -6,11 +6,9 @@ from math import inf
 import pytest
 
 from custom_components.magpie.engine.adapters.sqlite.exports import EXPORTS, Selection
-from custom_components.magpie.engine.analytics.state import portfolio_view
-from custom_components.magpie.engine.execution.forced_sales import liquidate
 from custom_components.magpie.engine.model.errors import JournalError, RefusalError
-from tests.engine.kraken.support import open_live, order
-from tests.engine.workbench import START
+from tests.engine.kraken.support import open_live, order, own_client_id
+from tests.engine.workbench import START, state_of
 
 from .conftest import AT_MARKET, PLAIN, STOPS
 
@@ -45,7 +43,7 @@ async def test_a_backup_from_before_a_skim_a_vault_buy_and_a_new_stop(live):
     await live.restore()
     await live.start(WITH_VAULT)
     assert "unknown_orders" in live.problems
-    for refused in (live.portfolio.halt.resume(), liquidate(live.portfolio)):
+    for refused in (live.portfolio.halt.resume(), live.portfolio.liquidation.run()):
         with pytest.raises(RefusalError):
             await refused
     plan = await live.replay()
@@ -135,7 +133,7 @@ async def test_a_stop_that_was_raised_after_the_backup_keeps_its_level(live):
 async def test_a_second_copy_halts_this_one_before_its_order_leaves(live):
     await live.start()
     other = open_live(live.clock, live.kraken.key, live.kraken.secret)
-    client_id = live.portfolio.gateway.new_client_id("all")
+    client_id = own_client_id(live.portfolio, "all")
     await other.brain.place(order(live.clock, kind="limit", price=2400, client_id=client_id))
     await other.close()
     await live.clock.sleep(60)
@@ -162,7 +160,7 @@ async def test_coins_that_both_copies_sold_show_as_a_difference(live):
     await live.decide("buy")
     await live.decide("sell", fraction=1)
     other = open_live(live.clock, live.kraken.key, live.kraken.secret)
-    client_id = live.portfolio.gateway.new_client_id("gone")
+    client_id = own_client_id(live.portfolio, "gone")
     await other.brain.place(order(live.clock, "sell", client_id=client_id))
     await other.close()
     cash = live.books.cash
@@ -238,8 +236,8 @@ async def test_a_partial_profit_taken_after_the_backup_is_not_taken_again(live):
     assert [order.side for order in live.kraken.orders] == ["buy", "sell"]
 
 
-def figures(live, field):
-    return [view[field] for view in portfolio_view(live.portfolio)["traders"]]
+async def figures(live, field):
+    return [view[field] for view in (await state_of(live.portfolio))["traders"]]
 
 
 def keep_past_prices_flat(live):
@@ -261,13 +259,13 @@ async def test_a_deposit_is_replayed_at_its_time(live):
     await live.clock.sleep(86_400)
     live.kraken.markets["ETH/EUR"].price = 2250
     await live.watch()
-    true = figures(live, "return_pct")
+    true = await figures(live, "return_pct")
 
     await live.restore()
     await live.start(sole=True)
     await live.replay()
 
-    assert figures(live, "return_pct") == pytest.approx(true, abs=0.1)
+    assert (await figures(live, "return_pct")) == pytest.approx(true, abs=0.1)
     live.assert_true_books()
 
 
@@ -280,7 +278,7 @@ async def test_a_rebuild_keeps_the_hodlers_past(live):
     await live.clock.sleep(86_400)
     live.kraken.markets["ETH/EUR"].price = 2750
     await live.watch()
-    true = figures(live, "vs_hodl_pct")[0]
+    true = (await figures(live, "vs_hodl_pct"))[0]
 
     await live.lose_database()
     await live.start(arms={"rival": PLAIN})
@@ -288,7 +286,7 @@ async def test_a_rebuild_keeps_the_hodlers_past(live):
     await live.portfolio.halt.resume()
     await live.decide("hold")
 
-    assert figures(live, "vs_hodl_pct") == pytest.approx([true, 0, 0], abs=0.1)
+    assert (await figures(live, "vs_hodl_pct")) == pytest.approx([true, 0, 0], abs=0.1)
 
 
 async def test_a_rebuild_follows_deposits_and_leaves_the_owners_coins(live):
@@ -369,13 +367,13 @@ async def test_a_deposit_is_replayed_before_the_backups_own_stop_that_fired_late
     await live.clock.sleep(86_400)
     live.kraken.markets["ETH/EUR"].price = 2250
     await live.watch()
-    true = figures(live, "return_pct")
+    true = await figures(live, "return_pct")
 
     await live.restore()
     await live.start(PLAIN + STOPS, sole=True)
     await live.replay()
 
-    assert figures(live, "return_pct") == pytest.approx(true, abs=0.1)
+    assert (await figures(live, "return_pct")) == pytest.approx(true, abs=0.1)
 
 
 @pytest.mark.parametrize("writes", [1, 3, 4, 7])

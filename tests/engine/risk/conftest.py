@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from ..kraken.support import open_live
-from ..workbench import START, of
+from ..workbench import START, deciding_with, of
 from .support import Dictated
 
 
@@ -26,10 +26,9 @@ class Floor:
         setup = {"pairs": ("ETH/EUR",), "arms": {"arm": text} if arm else {}}
         if self.live:
             setup["exchange"] = open_live(self.clock, self.kraken.key, self.kraken.secret)
-        self.portfolio = await self.workbench.open(text, **setup)
+        with deciding_with("llm", *(self.deciders[name] for name in ("brain", *setup["arms"]))):
+            self.portfolio = await self.workbench.open(text, **setup)
         self.brain = self.portfolio.brain
-        for trader in self.portfolio.traders[:-1]:
-            trader.decider = self.deciders[trader.id]
         return self.portfolio
 
     async def ask(self, *proposals, sleeve="all"):

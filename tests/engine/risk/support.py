@@ -10,8 +10,9 @@ from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.adapters.exchange import Exchange
 from custom_components.magpie.engine.adapters.memory import MemoryJournal
 from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue, PaperVenue
+from custom_components.magpie.engine.kernel import Setup, open_portfolio
 from custom_components.magpie.engine.model.candles import Candle
-from custom_components.magpie.engine.model.decisions import Proposal, hold, propose
+from custom_components.magpie.engine.model.decisions import Decider, Proposal, hold, propose
 from custom_components.magpie.engine.model.market import (
     KRAKEN_ENTRY_FEES,
     Level,
@@ -20,9 +21,10 @@ from custom_components.magpie.engine.model.market import (
     Quote,
 )
 from custom_components.magpie.engine.model.orders import Side
+from custom_components.magpie.engine.model.records import DiaryRow
 from custom_components.magpie.engine.model.time import HOUR, ManualClock
 from custom_components.magpie.engine.strategies.schema import validate
-from custom_components.magpie.engine.trading.loop import Portfolio, Setup
+from tests.engine.workbench import deciding_with
 
 from ..workbench import START
 
@@ -42,7 +44,7 @@ def kinds(portfolio):
     return [problem.kind for problem in portfolio.problems.current]
 
 
-class Dictated:
+class Dictated(Decider):
     """Proposes what `next` holds for a sleeve, once."""
 
     label = "dictated"
@@ -123,26 +125,26 @@ class Replay:
         brain = TraderConfig("brain", "Brain", Role.BRAIN, validate(document | keys))
         exchange = Exchange(self.tape, InstantVenue(self.tape, self.clock), self.venue)
         self.journal = journal or MemoryJournal()
-        self.portfolio = await Portfolio.open(
-            Setup(
-                currency="EUR",
-                stake=Decimal(1000),
-                pairs=PAIRS,
-                zone=UTC,
-                configs=[brain],
-                exchange=exchange,
-                feeds=self.tape,
-                journal=self.journal,
-                clock=self.clock,
+        with deciding_with(brain.strategy.decider, self.decider):
+            self.portfolio = await open_portfolio(
+                Setup(
+                    currency="EUR",
+                    stake=Decimal(1000),
+                    pairs=PAIRS,
+                    zone=UTC,
+                    configs=[brain],
+                    exchange=exchange,
+                    feeds=self.tape,
+                    journal=self.journal,
+                    clock=self.clock,
+                )
             )
-        )
         self.brain = self.portfolio.brain
-        self.brain.decider = self.decider
         self.portfolio.events.listen(self._note)
         return self
 
     def _note(self, event):
-        if getattr(event, "trader", None) == "brain":
+        if type(event) is DiaryRow and event.trader == "brain":
             self.rows.append(event)
 
     async def ask(self, *proposals, sleeve="all"):

@@ -166,7 +166,7 @@ async def test_the_breaker_ignores_cash_flows_and_stays_tripped_until_it_is_rese
     assert endings(rows) == [("blocked", "drawdown_breaker"), ("traded", None)]
 
     await replay.bar(100)
-    await replay.portfolio.monitor.breakers.reset("brain")
+    await replay.portfolio.breakers.reset("brain")
     assert endings(await replay.ask(buy())) == [("traded", None)]
     await replay.bar(85)
     assert kinds(replay.portfolio) == []
@@ -174,7 +174,7 @@ async def test_the_breaker_ignores_cash_flows_and_stays_tripped_until_it_is_rese
     assert kinds(replay.portfolio) == ["drawdown_breaker"]
 
     await (await replay.open({}, journal=database)).portfolio.watch()
-    assert "breaker" not in replay.portfolio.journal.state["brain"]
+    assert "breaker" not in replay.portfolio.state.of("brain").raw
     await database.close()
 
 

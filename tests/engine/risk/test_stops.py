@@ -6,12 +6,11 @@ import json
 
 import pytest
 
-from custom_components.magpie.engine.model.outcomes import Cause
 from custom_components.magpie.engine.model.time import DAY
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
 
-from ..kraken.support import order, placed
+from ..kraken.support import order, own_client_id, placed
 from ..workbench import ONE_SLEEVE, endings
 from .support import BTC, ETH, Replay, buy, kinds, sell
 
@@ -126,7 +125,7 @@ async def test_switching_stops_on_and_off_follows_what_is_held(floor):
     await floor.open()
     await floor.watch()
     assert (floor.stops, kinds(floor.portfolio)) == ([], [])
-    assert "plans" not in floor.portfolio.journal.state["brain"]
+    assert "plans" not in floor.portfolio.state.of("brain").raw
 
 
 @pytest.mark.parametrize(("price", "left"), [(2500, True), (2250, False)])
@@ -274,10 +273,15 @@ async def test_a_stop_found_at_the_venue_is_taken_over_at_its_level(live):
     await live.open()
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
-    found = await placed(live.brain.venue, order(live.clock, "sell", "stop", live.held(), 2400))
+    found = await placed(
+        portfolio.setup.exchange.brain,
+        order(
+            live.clock, "sell", "stop", live.held(), 2400, client_id=own_client_id(portfolio, "all")
+        ),
+    )
     await portfolio.journal.write(found._replace(price=LEVEL))
 
-    portfolio.stops.adopt(live.brain, found)
+    await live.open(STOPS)
     await live.watch()
     await live.open(STOPS)
     assert (live.stops, len(live.kraken.orders)) == ([(live.held(), 2400)], 2)
@@ -319,11 +323,14 @@ async def test_a_stop_that_is_booked_during_a_decision_does_not_make_its_slot_ru
     await replay.ask(buy(fraction=0.5))
     booking = []
 
+    async def hold_the_books():
+        async with portfolio.journal.transaction():
+            await asyncio.sleep(0)
+
     async def decide_while_the_stop_waits_for_the_books(context):
-        await portfolio.journal.lock.acquire()
+        booking.append(asyncio.create_task(hold_the_books(), eager_start=True))
         replay.tape.advance({BTC: (100, 100, 80, 80)})
-        booking.append(asyncio.create_task(portfolio.stops.look(replay.brain), eager_start=True))
-        asyncio.get_running_loop().call_soon(portfolio.journal.lock.release)
+        booking.append(asyncio.create_task(portfolio.stops.refresh(replay.brain), eager_start=True))
         return await decide(context)
 
     replay.decider.decide = decide_while_the_stop_waits_for_the_books
@@ -332,7 +339,7 @@ async def test_a_stop_that_is_booked_during_a_decision_does_not_make_its_slot_ru
     await portfolio.cycle()
     await portfolio.cycle()
 
-    assert len(booking) == 1
+    assert len(booking) == 2
     assert [row.origin for row in replay.rows] == ["decision", "stop", "decision"]
 
 
@@ -341,19 +348,16 @@ async def test_nothing_is_sent_under_a_locked_halt_or_without_clearance(live):
     await live.ask(buy(ETH, 0.5))
     portfolio = await live.open(STOPS)
 
-    async def objection(parent, pair):
-        return Cause.UNRECONCILED, "The books differ."
-
     await portfolio.halt.engage("restored", locked=True)
     await live.watch()
     await portfolio.halt.unlock()
     await portfolio.halt.resume()
-    live.brain.clearance = objection
+    live.kraken.owner_trades(ETH, "sell", live.held())
     rows = await live.ask(buy(ETH, 0.5))
 
     assert endings(rows) == [("blocked", "unreconciled")]
-    assert portfolio.problems.current[0].placeholders["error"] == "The books differ."
-    assert len(live.kraken.orders) == 1
+    assert "books_differ" in [problem.kind for problem in portfolio.problems.current]
+    assert len(live.kraken.orders) == 2, "its first buy and the owner's sale"
 
 
 async def test_dust_has_no_stop_and_is_no_problem(live):

@@ -6,9 +6,8 @@ import json
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.analytics.state import markets_view
 from custom_components.magpie.engine.model.time import HOUR, MINUTE
-from tests.engine.workbench import ONE_SLEEVE, START, endings, of
+from tests.engine.workbench import ONE_SLEEVE, START, endings, of, state_of
 from tests.standins.strategists import forecasts
 
 ANALYST = "extends: analyst\norders: market\nfeeds: []\ndecider: {discovery: false}\n"
@@ -105,10 +104,10 @@ async def test_a_doubtful_answer_is_a_failure(workbench, stand_ins, listed):
 async def test_markets_show_forecasts_and_unknowns(workbench, stand_ins):
     stand_ins.models.reply = forecasts(BTC=(1.5, 0.7))
     portfolio = await workbench.open(ANALYST)
-    assert markets_view(portfolio)[0]["analysts"][0]["return_pct"] is None
+    assert (await state_of(portfolio))["markets"][0]["analysts"][0]["return_pct"] is None
     await portfolio.cycle()
 
-    bitcoin, ether = markets_view(portfolio)
+    bitcoin, ether = (await state_of(portfolio))["markets"]
     assert Decimal(bitcoin["price"]) == Decimal("60000.05")
     assert bitcoin["analysts"][0]["sources"][0] == {
         "source": "model",

@@ -6,12 +6,10 @@ from decimal import Decimal
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.analytics.state import minutes_view
-from custom_components.magpie.engine.model.errors import RefusalError
-from custom_components.magpie.engine.model.events import Activity
+from custom_components.magpie.engine.model.events import WeekSummarised
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.catalog import expected_cost
-from tests.engine.workbench import endings, of
+from tests.engine.workbench import endings, of, state_of
 from tests.standins.strategists import agreeable, veto, vote
 
 COUNCIL = """
@@ -142,7 +140,7 @@ async def test_it_votes_on_what_an_earlier_strategy_left(workbench, say, stand_i
     await portfolio.cycle()
     await portfolio.watch()
     assert portfolio.brain.books.volumes == {}
-    assert minutes_view(portfolio.journal.state["brain"])["reflections"][0]["profit"] is None
+    assert (await state_of(portfolio))["traders"][0]["reflections"][0]["profit"] is None
 
 
 async def test_a_stopped_trade_gets_one_reflection(workbench, say, stand_ins, clock):
@@ -160,7 +158,7 @@ async def test_a_stopped_trade_gets_one_reflection(workbench, say, stand_ins, cl
         clock.time += HOUR
         portfolio = await workbench.open(COUNCIL)
         await portfolio.watch()
-    (reflection,) = minutes_view(portfolio.journal.state["brain"])["reflections"]
+    (reflection,) = (await state_of(portfolio))["traders"][0]["reflections"]
     assert reflection["text"] == "The trend carried the day."
     assert Decimal(reflection["profit"]) == pytest.approx(portfolio.brain.books.cash - 300)
     assert 'a, buy: "The evidence leans that way."' in stand_ins.models.asked[-1].user
@@ -169,21 +167,19 @@ async def test_a_stopped_trade_gets_one_reflection(workbench, say, stand_ins, cl
 
 async def test_the_week_is_summed_up_on_sunday_and_on_demand(workbench, say, clock):
     portfolio, told = await workbench.open(COUNCIL), []
-    portfolio.events.listen(
-        lambda event: type(event) is Activity and event.kind == "summary" and told.append(event)
-    )
+    portfolio.events.on(WeekSummarised, told.append)
     await portfolio.cycle()
     for wait, summaries in ((5 * DAY + 10 * HOUR, 0), (HOUR, 1), (HOUR, 1)):
         clock.time += wait
         await portfolio.watch()
         assert len(told) == summaries
-    assert told[0].data["text"] == "The last seven days: 1 traded. The trend carried the day."
+    assert told[0].text == "The last seven days: 1 traded. The trend carried the day."
 
     say(deep=down)
-    (summary,) = await portfolio.routines.summarise()
+    (summarise,) = portfolio.jobs.commands("weekly_summary")
+    summary = await summarise()
     assert summary["text"].endswith("The model wrote no summary (rate_limited).")
-    with pytest.raises(RefusalError, match="no_council"):
-        await portfolio.routines.summarise("hodler")
+    assert not portfolio.jobs.commands("weekly_summary", "hodler")
 
 
 @pytest.mark.parametrize(("b", "named"), [(BUY, "a, b, c"), (down, "b, c")])

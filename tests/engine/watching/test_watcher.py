@@ -19,7 +19,6 @@ from custom_components.magpie.engine.model.market import Level, OrderBook
 from custom_components.magpie.engine.model.time import HOUR, MINUTE
 from custom_components.magpie.engine.strategies.catalog import expected_cost
 from custom_components.magpie.engine.strategies.files import PRESETS, StrategyError
-from custom_components.magpie.engine.strategies.watcher.markout import Markout
 from tests.engine.workbench import START, endings, of
 from tests.standins.models import answer
 
@@ -46,15 +45,14 @@ def start(workbench, clock, session):
 
 async def review(workbench, portfolio):
     """Review what is due, and return what each row's detail then says."""
-    brain = portfolio.brain
-    await Markout(portfolio, workbench.database, brain, brain.decider).run()
+    await portfolio.jobs.run_due()
     return [row.detail["watch"] for row in await workbench.diary() if row.detail]
 
 
 async def slots(portfolio, number):
     rows = []
     for _ in range(number):
-        portfolio.clock.time = max(portfolio.clock.time, portfolio.next_due() + 3)
+        portfolio.clock.time = max(portfolio.clock.time, portfolio.cycle.next_due() + 3)
         rows += of(await portfolio.cycle())
     return rows
 
@@ -154,8 +152,8 @@ async def test_without_budget_it_shares_one_row_and_leaves_the_venue_alone(
     stand_ins.kraken.public.calls.clear()
 
     for _ in range(119):
-        clock.time = max(clock.time, portfolio.next_due() - 10)
-        await portfolio.prepare()
+        clock.time = max(clock.time, portfolio.cycle.next_due() - 10)
+        await portfolio.cycle.prepare()
         await slots(portfolio, 1)
 
     (row,) = await workbench.diary()

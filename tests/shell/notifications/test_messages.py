@@ -1,12 +1,25 @@
 """What is sent and fired for each thing that happens."""
 
+from dataclasses import replace
 from decimal import Decimal
 import re
 
 from hypothesis import example, given, strategies as st
 from pytest_homeassistant_custom_component.common import async_capture_events
 
-from custom_components.magpie.engine.model.events import Activity
+from custom_components.magpie.engine.model.events import (
+    DriftBooked,
+    Halted,
+    OrdersReplayed,
+    Released,
+    Resumed,
+    Reviewed,
+    Scored,
+    Skimmed,
+    ToppedUp,
+    UniverseChanged,
+    WeekSummarised,
+)
 from custom_components.magpie.engine.model.orders import Fill, Side
 from custom_components.magpie.engine.model.outcomes import Origin, Outcome
 from custom_components.magpie.engine.model.records import DiaryRow
@@ -18,6 +31,8 @@ from ..support import action, pass_time, settle, state, write_strategy
 from .support import buy, choose, emit, retired
 
 HOSTILE = "**Now** [tap](https://evil.example) <b>@everyone</b> {{ 1 }} /start\n\u202e_x &lt;"
+
+REVIEWED = Reviewed("brain", "Magpie", "2027-01-01T05:00:00+00:00", True, None, "", "m", "Wait.")
 
 
 def sale(origin, trader="brain"):
@@ -43,23 +58,22 @@ async def test_a_trade_is_told_once_in_each_form(hass, stand_ins, entry, chat, s
 
 async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
     coins = {"added": ["SOL/EUR"], "removed": ["ADA/EUR"], "sell_only": ["XRP/EUR"]}
-    brain = {"trader": "brain"}
     happenings = [
         ("trades", sale(Origin.LIQUIDATION), "Liquidation. Sold 0.5 ETH at 2,000.00 EUR"),
         ("stops", sale(Origin.STOP), "Stop fired. Sold 0.5 ETH"),
         ("stops", sale(Origin.TAKE_PROFIT), "Profit taken. Sold 0.5 ETH"),
-        ("top_ups", Activity("top_up", {"amount": "25"}), "25.00 EUR was added"),
-        ("top_ups", Activity("release", {"amount": "5"}), "5.00 EUR was taken out"),
-        ("top_ups", Activity("skim", brain | {"sleeve": "swing", "amount": "2"}), "to the vault"),
-        ("universe", Activity("universe", coins), "SOL. Removed: ADA. Held, and can only be sold"),
-        ("halts", Activity("halted", {"reason": "liquidation"}), "halted (liquidation). An admin"),
-        ("halts", Activity("halted", {"reason": "unknown_orders"}), "until the repair is done"),
-        ("halts", Activity("replayed", {"orders": 2}), "2 orders"),
-        (None, Activity("drift", {"amounts": {"EUR": "-0.0003"}}), "Rounding of -0.0003 EUR"),
-        ("halts", Activity("resumed", {}), "has resumed"),
-        ("review", Activity("review", brain | {"ok": True, "lessons": "Wait."}), 'note. "Wait."'),
-        ("review", Activity("review", brain | {"ok": False, "message": "Busy"}), 'kept. "Busy"'),
-        ("review", Activity("summary", brain | {"text": "A calm week."}), '"A calm week."'),
+        ("top_ups", ToppedUp(Decimal(25)), "25.00 EUR was added"),
+        ("top_ups", Released(Decimal(5)), "5.00 EUR was taken out"),
+        ("top_ups", Skimmed("brain", "swing", Decimal(2)), "to the vault"),
+        ("universe", UniverseChanged(**coins), "SOL. Removed: ADA. Held, and can only be sold"),
+        ("halts", Halted("liquidation"), "halted (liquidation). An admin"),
+        ("halts", Halted("unknown_orders"), "until the repair is done"),
+        ("halts", OrdersReplayed(2), "2 orders"),
+        (None, DriftBooked({"EUR": Decimal("-0.0003")}), "Rounding of -0.0003 EUR"),
+        ("halts", Resumed(), "has resumed"),
+        ("review", REVIEWED, 'note. "Wait."'),
+        ("review", replace(REVIEWED, ok=False, message="Busy"), 'kept. "Busy"'),
+        ("review", WeekSummarised("brain", "Magpie", "A calm week."), '"A calm week."'),
     ]
     for kinds in (["trades", "top_ups", "review"], ["stops", "universe", "halts"]):
         await choose(hass, entry, notify_kinds=kinds)
@@ -84,8 +98,8 @@ async def test_a_review_is_sent_and_reaches_the_digest(hass, stand_ins, entry, c
 async def test_arms_are_silent(hass, entry, chat):
     before = hass.states.get("event.magpie_activity")
 
-    review = Activity("review", {"trader": "hodler", "ok": True, "lessons": "Wait."})
-    await emit(hass, entry, sale(Origin.STOP, "hodler"), review, Activity("valued", {}))
+    review = replace(REVIEWED, trader="hodler")
+    await emit(hass, entry, sale(Origin.STOP, "hodler"), review, Scored())
 
     assert chat == []
     assert hass.states.get("event.magpie_activity") == before

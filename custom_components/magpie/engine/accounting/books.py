@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from decimal import Decimal
 from typing import Any
 
@@ -104,6 +105,11 @@ class Books:
             self.growth_at_last_flow = entry.flow.growth
             emptied = not any(book.cash or book.holdings for book in self.sleeves.values())
             self.units = ZERO if emptied else self.units + entry.flow.amount / entry.flow.growth
+
+    def draft(self) -> Books:
+        """Return a copy on which entries can be tried."""
+        # The sleeves are replaced and never changed, so they can be shared.
+        return deepcopy(self, {id(self.sleeves): self.sleeves})
 
 
 def _posted(book: SleeveBook, posting: Posting, entry: Entry) -> SleeveBook:

@@ -1,29 +1,37 @@
-"""Top-ups and withdrawals, applied to every trader alike."""
+"""Cash that moves without a trade: top-ups and withdrawals for every trader alike, and skims."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from ..data.market import Market
-from ..execution.algorithm import EXPIRY_MARGIN, MAKER_WAIT
-from ..model.errors import RefusalError, VenueError
-from ..model.events import Activity
+from ..model.errors import RefusalError
+from ..model.events import EventBus, Released, Skimmed, ToppedUp
 from ..model.ledger import Entry, Flow, Posting
 from ..model.market import Mids, Pair
-from ..model.money import ONE, ZERO, plain, round_down, split
-from ..model.records import Record, State
+from ..model.money import ONE, ZERO, round_down, split
+from ..model.ports import Marks
+from ..model.records import Record
+from ..model.state import StateKey, StateStore
+from ..model.time import Clock
 from .books import Books
-from .entries import Shares, cost_of, shrink_entry, top_up_entry, withdrawal_entry
+from .entries import Shares, cost_of, shrink_entry, skim_entry, top_up_entry, withdrawal_entry
 from .journal import JournalWriter
 from .trader import Trader
-from .wallets import Wallets
-
-# Entered with the signed amount. It may refuse, and gives records to store with the entries.
-type Custody = Callable[[Decimal], AbstractAsyncContextManager[Sequence[Record]]]
 
 # The value that an arm has yet to give up, because it had an order working at a withdrawal.
-_OWED = "withdrawal_owed"
+_OWED = StateKey("withdrawal_owed", Decimal)
+
+
+# Seconds that a release waits for orders in flight: as long as a limit can rest.
+RELEASE_PATIENCE = 120
+
+
+class CashSource(Protocol):
+    """Where the books' cash comes from. Real money has to come from the account."""
+
+    def cash_flow(self, amount: Decimal) -> AbstractAsyncContextManager[Sequence[Record]]:
+        """Refuse a signed amount, or give the records to store with its entries."""
 
 
 class Moment(NamedTuple):
@@ -52,45 +60,42 @@ class Funding:
 
     def __init__(
         self,
-        journal: JournalWriter,
-        market: Market,
         traders: Sequence[Trader],
-        wallets: Wallets | None,
+        source: CashSource,
+        refit_stops: Callable[[], Awaitable[None]],
+        marks: Marks,
+        journal: JournalWriter,
+        state: StateStore,
+        events: EventBus,
+        clock: Clock,
     ) -> None:
-        """Take the traders, the brain first, and the wallets of a paper account if it has one."""
-        # Pretend money comes from nowhere. Real money has to come from the account.
-        self.custody: Custody = wallets.custody if wallets else lambda _: nullcontext(())
-        # Awaited after holdings have shrunk.
-        self.on_release: Callable[[], Awaitable[None]] | None = None
-        self._journal = journal
-        self._market = market
+        """Take the traders, the brain first. `refit_stops` is awaited after a release."""
         self._traders = traders
-        self._wallets = wallets
+        self._source = source
+        self._refit_stops = refit_stops
+        self._marks = marks
+        self._journal = journal
+        self._state = state
+        self._events = events
+        self._clock = clock
 
     async def top_up(self, amount: Decimal) -> None:
         """Give every trader the same new cash."""
-        async with self.custody(amount) as records:
+        async with self._source.cash_flow(amount) as records:
             await self.pay_in(amount, records)
 
     async def release(self, amount: Decimal) -> None:
         """Take cash from the brain, and the same share of equity from everyone else."""
-        for _ in range(MAKER_WAIT + EXPIRY_MARGIN):
+        for _ in range(RELEASE_PATIENCE):
             if not any(parent.running for parent in self._traders[0].parent_orders):
                 break
-            await self._journal.clock.sleep(1)
-        async with self.custody(-amount) as records:
+            await self._clock.sleep(1)
+        async with self._source.cash_flow(-amount) as records:
             await self.pay_out(amount, {}, records)
-        if self.on_release:
-            await self.on_release()
+        await self._refit_stops()
 
-    async def catch_up(self) -> None:
-        """Book what has left a paper account's wallets, and what the arms still owe."""
-        # Orders in flight, missing prices or a silent venue only put it off until the next watch.
-        with suppress(RefusalError, VenueError):
-            if self._wallets:
-                async with self._wallets.missing() as (cash, coins):
-                    if cash or coins:
-                        await self.pay_out(cash, coins, ())
+    async def collect_debts(self) -> None:
+        """Take from the arms what they still owe of earlier withdrawals."""
         for arm in self._traders[1:]:
             if self._owed(arm):
                 await self._collect(arm)
@@ -102,9 +107,9 @@ class Funding:
         brain_shares: Shares | None = None,
         then: Moment | None = None,
     ) -> None:
-        """Book a top-up for whoever has custody, who may say how the brain's is split, and when."""
+        """Book an allowed top-up. The caller may say how the brain's is split, and when."""
         time, mids, _ = then = then or await self._now()
-        async with self._journal.lock:
+        async with self._journal.transaction() as transaction:
             brain, *arms = self._traders
             own = top_up_entry(
                 brain.books, amount, brain_shares or brain.strategy.shares, mids, time
@@ -114,8 +119,8 @@ class Funding:
                 (arm.books, top_up_entry(arm.books, amount, arm.strategy.shares, mids, time))
                 for arm in arms
             )
-            await self._journal.post(*entries, also=tuple(also))
-        self._journal.events.emit(Activity("top_up", {"amount": plain(amount)}))
+            await transaction.post(*entries, also=tuple(also))
+        self._events.emit(ToppedUp(amount))
 
     async def pay_out(
         self,
@@ -124,9 +129,9 @@ class Funding:
         also: Sequence[Record],
         then: Moment | None = None,
     ) -> None:
-        """Book a withdrawal for whoever has custody, who then calls `on_release`."""
+        """Book an allowed withdrawal. The caller refits the stops."""
         time, mids, _ = then = then or await self._now()
-        async with self._journal.lock:
+        async with self._journal.transaction() as transaction:
             brain, *arms = self._traders
             if brain.parent_orders:
                 raise RefusalError("orders_working")
@@ -138,31 +143,25 @@ class Funding:
                     raise RefusalError("no_prices")
                 if (owed := self._owed(arm)) or arm.parent_orders:
                     owed += round_down(share * max(ZERO, equity - owed))
-                    debts.append(State(arm.id, _OWED, plain(owed)))
+                    debts.append(_OWED.record(owed, arm.id))
                 else:
                     entries.append((arm.books, shrink_entry(arm.books, share, mids, time)))
-            await self._journal.post(*entries, also=(*also, *debts))
-        self._journal.events.emit(Activity("release", {"amount": plain(round_down(value))}))
+            await transaction.post(*entries, also=(*also, *debts))
+        self._events.emit(Released(round_down(value)))
 
     def _owed(self, arm: Trader) -> Decimal:
-        return Decimal(self._journal.state[arm.id].get(_OWED, 0))
+        return self._state.of(arm.id).get(_OWED) or ZERO
 
     async def _collect(self, arm: Trader) -> None:
         time, mids, _ = await self._now()
-        async with self._journal.lock:
+        async with self._journal.transaction() as transaction:
             if not arm.parent_orders and (equity := arm.books.equity(mids)):
                 entry = shrink_entry(arm.books, min(ONE, self._owed(arm) / equity), mids, time)
-                await self._journal.post((arm.books, entry), also=(State(arm.id, _OWED, None),))
+                await transaction.post((arm.books, entry), also=(_OWED.record(None, arm.id),))
 
     async def _now(self) -> Moment:
-        mids = await self._fresh_mids()
-        return Moment(int(self._journal.clock.now()), mids)
-
-    async def _fresh_mids(self) -> Mids:
-        """Return prices to value a flow at. A single suspended pair keeps its last price."""
-        with suppress(VenueError):
-            await self._market.look()
-        return {} if len(self._market.stale) == len(self._market.pairs) else self._market.mids
+        mids = await self._marks.fresh_mids()
+        return Moment(int(self._clock.now()), mids)
 
 
 def withdrawal_of(
@@ -180,3 +179,28 @@ def withdrawal_of(
                 postings.append(Posting(name, ZERO, -cost, pair, -part, -cost))
     value = sum((volume * mids[pair] for pair, volume in coins.items()), cash)
     return entry._replace(postings=tuple(postings), flow=then.flow(books, -value)), value
+
+
+class Skimmer:
+    """Moves a share of each sleeve's banked profit to its trader's vault."""
+
+    def __init__(
+        self, marks: Marks, journal: JournalWriter, events: EventBus, clock: Clock
+    ) -> None:
+        self._marks = marks
+        self._journal = journal
+        self._events = events
+        self._clock = clock
+
+    async def skim(self, trader: Trader, sleeve: str) -> None:
+        """Skim a sleeve, unless it has an order in flight or a holding without a price."""
+        vault, book, marks = trader.strategy.vault, trader.books[sleeve], self._marks
+        if vault is None or book.banked <= book.mark or book.holdings.keys() & marks.stale:
+            return
+        async with self._journal.transaction() as transaction:
+            if trader.working(sleeve):
+                return
+            share, now = trader.strategy.skim, int(self._clock.now())
+            if entry := skim_entry(trader.books, sleeve, vault, share, marks.mids, now):
+                await transaction.post((trader.books, entry))
+                self._events.emit(Skimmed(trader.id, sleeve, -entry.postings[0].cash))

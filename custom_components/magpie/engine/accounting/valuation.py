@@ -2,24 +2,35 @@
 
 from collections.abc import Sequence
 
-from ..model.events import Activity
+from ..model.events import EventBus
 from ..model.market import Mids
 from ..model.money import round_down
-from ..model.records import Standing, State, Valuation
+from ..model.records import Standing, Valuation
+from ..model.state import StateKey, StateStore
+from ..model.time import Clock
 from .journal import JournalWriter
 from .trader import Role, Trader
 
-_HODLER_AT_JOIN = "hodler_at_join"
+_HODLER_AT_JOIN = StateKey("hodler_at_join", float)
 
 
 class Valuer:
     """Keeps each trader's peak, and where the hodler stood when it joined."""
 
     def __init__(
-        self, journal: JournalWriter, traders: Sequence[Trader], last: Valuation | None
+        self,
+        traders: Sequence[Trader],
+        journal: JournalWriter,
+        state: StateStore,
+        events: EventBus,
+        clock: Clock,
+        last: Valuation | None,
     ) -> None:
         self.last = last
         self._journal = journal
+        self._state = state
+        self._events = events
+        self._clock = clock
         self._traders = traders
         self._hodler = next(t for t in traders if t.config.role is Role.HODLER)
         self._peaks = {key: held.peak for key, held in last.standings.items()} if last else {}
@@ -49,26 +60,26 @@ class Valuer:
     def gap_to_hodler(self, trader: Trader, mids: Mids) -> float | None:
         """Return a trader's growth less the hodler's over the same time."""
         own, hodler = self.of(trader, mids), self.of(self._hodler, mids)
-        start: float | None = self._journal.state[trader.id].get(_HODLER_AT_JOIN)
+        start = self._state.of(trader.id).get(_HODLER_AT_JOIN)
         return own.growth - hodler.growth / start if own and hodler and start else None
 
     async def mark_starts(self, mids: Mids) -> None:
         """Note where the hodler stands, for each trader that has just joined."""
-        new = [t.id for t in self._traders if _HODLER_AT_JOIN not in self._journal.state[t.id]]
+        new = [t.id for t in self._traders if _HODLER_AT_JOIN not in self._state.of(t.id)]
         if new and (hodler := self.of(self._hodler, mids)):
-            await self._journal.write(*(State(key, _HODLER_AT_JOIN, hodler.growth) for key in new))
+            await self._journal.write(*(_HODLER_AT_JOIN.record(hodler.growth, key) for key in new))
 
     async def restart_arms(self, mids: Mids) -> None:
         """Measure the arms against the hodler from here, after its past has been rebuilt."""
         arms = [t.id for t in self._traders if t.config.role is Role.ARM]
-        await self._journal.write(*(State(key, _HODLER_AT_JOIN, None) for key in arms))
+        await self._journal.write(*(_HODLER_AT_JOIN.record(None, key) for key in arms))
         await self.mark_starts(mids)
 
     async def record(self, mids: Mids) -> None:
         """Store every standing, beside the prices."""
         standings = self.of_all(mids)
-        valuation = Valuation(int(self._journal.clock.now()), mids, standings)
+        valuation = Valuation(int(self._clock.now()), mids, standings)
         await self._journal.write(valuation)
         self.last = valuation
         self._peaks.update((key, standing.peak) for key, standing in standings.items())
-        self._journal.events.emit(Activity("valued", {}))
+        self._events.emit(valuation)

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from aiohttp import ClientResponse
-
 from ..model.account import Account, Asset, Balance
 from ..model.candles import Candle
 from ..model.errors import VenueError
@@ -18,7 +16,7 @@ from ..model.time import Clock
 from ..model.web import read_up_to
 
 if TYPE_CHECKING:
-    from aiohttp import ClientSession
+    from aiohttp import ClientResponse, ClientSession
 
 type ReadWallets = Callable[[], Awaitable[Mapping[Asset, Balance]]]
 

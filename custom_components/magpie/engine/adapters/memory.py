@@ -1,11 +1,13 @@
 """A journal in memory, for replays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..model.candles import Candle
 from ..model.market import Pair
+from ..model.orders import Order
+from ..model.outcomes import Origin
 from ..model.ports import Saved
-from ..model.records import Note, Record
+from ..model.records import DiaryRow, Note, Record
 
 
 class MemoryJournal:
@@ -38,3 +40,23 @@ class MemoryJournal:
             for note in notes
             if note.kind == kind and subject in (None, note.subject) and note.time >= since
         ]
+
+    async def orders(self, client_ids: Collection[str]) -> Mapping[str, Order]:
+        """Return the latest version of each named order that was kept."""
+        orders = (record for record in self.records if type(record) is Order)
+        return {order.client_id: order for order in orders if order.client_id in client_ids}
+
+    async def decisions_after(self, trader: str, sleeve: str, row_id: int) -> Sequence[DiaryRow]:
+        """Return a sleeve's decisions that follow a row."""
+        return [row for row in self._decisions(trader, sleeve) if row.id > row_id]
+
+    async def decisions_until(
+        self, trader: str, sleeve: str, row_id: int, limit: int
+    ) -> Sequence[DiaryRow]:
+        """Return a sleeve's last decisions up to a row."""
+        return [row for row in self._decisions(trader, sleeve) if row.id <= row_id][-limit:]
+
+    def _decisions(self, trader: str, sleeve: str) -> list[DiaryRow]:
+        rows = {record.id: record for record in self.records if type(record) is DiaryRow}
+        wanted = trader, sleeve, Origin.DECISION
+        return [row for row in rows.values() if (row.trader, row.sleeve, row.origin) == wanted]

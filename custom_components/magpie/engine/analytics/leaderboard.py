@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from ..accounting.trader import HODLER
+from ..accounting.trader import HODLER, PROFILE
 from ..model.json import Json, percent
 from ..model.money import ZERO, plain, round_down
+from ..model.records import Standing
+from ..model.state import StateStore
 from ..model.time import iso
-from ..trading.roster import profiles
 from .performance import PerformanceTracker
 from .track_record import WindowTotals
 
@@ -15,15 +16,19 @@ _COPIED = ("id", "name", "role", "model", "status", "status_reason", "verdict")
 _NOT_RACING = ("retired", "standing_aside")
 
 
-def leaderboard(performance: PerformanceTracker, traders: Sequence[Json]) -> Json:
+def leaderboard(
+    performance: PerformanceTracker,
+    traders: Sequence[Json],
+    standings: Mapping[str, Standing],
+    rate: Decimal | None,
+    state: StateStore,
+) -> Json:
     """Return the board, given the traders as the state describes them, verdicts included."""
-    portfolio, window = performance.portfolio, performance.window
-    rate = portfolio.market.dollar_rate
-    standings = portfolio.standings.of_all(portfolio.market.mids)
+    window = performance.window
     growths = {key: standing.growth for key, standing in standings.items()}
-    for key, profile in profiles(portfolio.journal).items():
-        if "retired" in profile:
-            growths[key] = profile["retired"]["growth"]
+    for key, profile in state.every(PROFILE).items():
+        if profile.retired and profile.retired.growth is not None:
+            growths[key] = profile.retired.growth
     rows = [_row(performance, trader, growths, rate) for trader in traders]
     returns = [row["return_pct"] for row in rows if _races(row)]
     for row in filter(_races, rows):

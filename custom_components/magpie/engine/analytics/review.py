@@ -2,23 +2,27 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from datetime import tzinfo
 
-from ..accounting.trader import Trader
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import PROFILE, Trader
+from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.diary import DiaryFilter, diary_rows
 from ..model.cadence import Cadence, Timetable
 from ..model.errors import RefusalError
-from ..model.events import Activity
+from ..model.events import EventBus, Reviewed
 from ..model.json import Json
 from ..model.llm import Model, answering
 from ..model.outcomes import PASSING_CAUSES, Outcome
 from ..model.records import DiaryRow, State, Transcript
+from ..model.state import StateStore
 from ..model.text import in_quotes
-from ..model.time import DAY, HOUR, format_duration, iso, misdated
+from ..model.time import DAY, HOUR, Clock, format_duration, iso, misdated
+from ..risk.engine import RiskEngine
 from ..strategies.lessons import LESSONS, revise_lessons
-from ..trading.roster import PROFILE
 from .performance import PerformanceTracker
-from .scorecard import LAST_REVIEW, review_view, scorecard
-from .state import trader_view
+from .scorecard import LAST_REVIEW, Scorecards, review_view
+from .state import TraderViews
 
 _VERDICTS = {
     "skill": "Your timing is better than luck would explain.",
@@ -118,15 +122,36 @@ SHOWN_ROWS = 30
 class Reviews:
     """Reviews one trader at a time, so that a provider always has room for a decision."""
 
-    def __init__(self, performance: PerformanceTracker) -> None:
-        self._judge = performance
-        self._portfolio = performance.portfolio
-        self._months = Timetable(_MONTHLY, performance.portfolio.setup.zone)
+    def __init__(
+        self,
+        traders: Sequence[Trader],
+        performance: PerformanceTracker,
+        scorecards: Scorecards,
+        views: TraderViews,
+        risk: RiskEngine,
+        database: Database,
+        journal: JournalWriter,
+        state: StateStore,
+        events: EventBus,
+        clock: Clock,
+        zone: tzinfo,
+    ) -> None:
+        self._traders = traders
+        self._performance = performance
+        self._scorecards = scorecards
+        self._views = views
+        self._risk = risk
+        self._database = database
+        self._journal = journal
+        self._state = state
+        self._events = events
+        self._clock = clock
+        self._months = Timetable(_MONTHLY, zone)
         self._running = asyncio.Lock()
 
     def due(self) -> list[Trader]:
         """Return the traders that are owed this month's review, if it can be held now."""
-        if self._portfolio.paused() or self._running.locked():
+        if not self._risk.may_run_jobs or self._running.locked():
             return []
         return [trader for trader in self._deep_models() if self._owed(trader)]
 
@@ -140,7 +165,7 @@ class Reviews:
         traders = [other for other in self._deep_models() if trader in (None, other.id)]
         if not traders:
             raise RefusalError("nothing_to_review")
-        if self._portfolio.paused():
+        if not self._risk.may_run_jobs:
             raise RefusalError("review_paused")
         if self._running.locked():
             raise RefusalError("review_running")
@@ -149,32 +174,30 @@ class Reviews:
     def _deep_models(self) -> dict[Trader, Model]:
         return {
             trader: models.deep
-            for trader in self._portfolio.traders
+            for trader in self._traders
             if (models := trader.config.models)
-            and trader.strategy.needs_model
+            and trader.decider.asks_model
             and not trader.config.stands_aside
         }
 
     def _owed(self, trader: Trader) -> bool:
-        state, now = self._portfolio.journal.state[trader.id], self._portfolio.clock.now()
+        state, now = self._state.of(trader.id).raw, self._clock.now()
         due = self._months.latest(now)
         if (last := state.get(LAST_REVIEW)) is None or misdated(last["time"], now):
-            return bool(due > state[PROFILE]["joined"])
+            return bool(due > self._state.of(trader.id)[PROFILE].joined)
         retry = last["cause"] in PASSING_CAUSES and last["tries"] < MAX_TRIES
         return bool(due > last["time"] or (retry and now >= last["time"] + RETRY_AFTER))
 
     async def _run(self, traders: Sequence[Trader]) -> list[Json]:
         async with self._running:
-            await self._judge.update()
-            return [
-                await self._review(trader) for trader in traders if not self._portfolio.paused()
-            ]
+            await self._performance.update()
+            return [await self._review(trader) for trader in traders if self._risk.may_run_jobs]
 
     async def _review(self, trader: Trader) -> Json:
-        journal, model = self._portfolio.journal, self._deep_models()[trader]
-        state, now = journal.state[trader.id], int(journal.clock.now())
-        card, rows = await scorecard(self._judge, trader.id), await self._diary(trader)
-        report = review_report(trader, trader_view(self._portfolio, trader), card, rows)
+        journal, model = self._journal, self._deep_models()[trader]
+        state, now = self._state.of(trader.id).raw, int(self._clock.now())
+        card, rows = await self._scorecards.of(trader.id), await self._diary(trader)
+        report = review_report(trader, self._views.of(trader), card, rows)
         _, answer, records = await revise_lessons(model, trader.id, state.get(LESSONS), report, now)
         last = state.get(LAST_REVIEW)
         again = last and last["cause"] and last["time"] >= self._months.latest(now)
@@ -189,12 +212,12 @@ class Reviews:
         await journal.write(calls, State(trader.id, LAST_REVIEW, result), *records)
         told = {"trader": trader.id, "name": trader.config.name, **review_view(result)}
         told["lessons"] = state.get(LESSONS)
-        journal.events.emit(Activity("review", told))
+        self._events.emit(Reviewed(**told))
         return told
 
     async def _diary(self, trader: Trader) -> list[DiaryRow]:
         rows: dict[int, DiaryRow] = {}
         for outcome in (None, Outcome.TRADED):
             wanted = DiaryFilter(trader=trader.id, outcome=outcome, limit=SHOWN_ROWS)
-            rows |= {row.id: row for row in await self._judge.database.read(diary_rows, wanted)}
+            rows |= {row.id: row for row in await self._database.read(diary_rows, wanted)}
         return [rows[number] for number in sorted(rows)]

@@ -5,59 +5,70 @@ from decimal import Decimal
 from itertools import pairwise
 
 from ..accounting.round_trips import TripTotals
+from ..accounting.trader import PROFILE
+from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import latest_notes
 from ..model.json import Json, percent
 from ..model.money import plain, round_down
+from ..model.state import StateStore
 from ..model.time import iso
 from ..strategies.lessons import LESSONS
 from .evidence import PROMISING_AT, skill_at
 from .grades import BAND_EDGES, NO_CONFIDENCE, Count, Grades
 from .performance import PerformanceTracker
-from .state import trader_names
 
 LAST_REVIEW = "last_review"
 SHOWN_VERSIONS = 24
 
 
-def summary(performance: PerformanceTracker, trader: str) -> Json:
-    """Return what the state says of a trader, from memory."""
-    record = performance.records[trader]
-    evidence, grades = record.evidence, record.grades
-    review = performance.portfolio.journal.state[trader].get(LAST_REVIEW)
-    return {
-        "verdict": evidence.verdict(performance.entered),
-        "evidence": {
-            "value": float(f"{evidence.value:.5g}"),
-            "best": float(f"{evidence.best:.5g}"),
-            "promising_at": PROMISING_AT,
-            "skill_at": skill_at(performance.entered),
-            "steps": evidence.steps,
-            "since": iso(record.since),
-        },
-        "grades": {
-            **rates(list(grades.counted())),
-            "brier": None if grades.brier is None else round(grades.brier, 4),
-            "overlapping": grades.overlapping,
-            "ungraded": grades.ungraded,
-        },
-        "last_review": review and review_view(review),
-    }
+class Scorecards:
+    """Describes how each trader has done."""
 
+    def __init__(
+        self, performance: PerformanceTracker, database: Database, state: StateStore
+    ) -> None:
+        self._performance = performance
+        self._database = database
+        self._state = state
 
-async def scorecard(performance: PerformanceTracker, trader: str) -> Json:
-    """Return all that is known of how a trader has done."""
-    versions = await performance.database.read(latest_notes, LESSONS, trader, SHOWN_VERSIONS)
-    card, record = summary(performance, trader), performance.records[trader]
-    recent = sorted(record.grades.recent, key=lambda call: call["id"], reverse=True)
-    card["grades"] |= {"bands": _bands(record.grades), "recent": recent}
-    return {
-        "trader": trader_names(performance.portfolio)[trader],
-        "trader_id": trader,
-        **card,
-        "round_trips": trips_view(record.trips),
-        "lessons": performance.portfolio.journal.state[trader].get(LESSONS),
-        "versions": [{"time": iso(time), **version} for time, version in versions],
-    }
+    def summary(self, trader: str) -> Json:
+        """Return what the state says of a trader, from memory."""
+        record = self._performance.records[trader]
+        evidence, grades = record.evidence, record.grades
+        review = self._state.of(trader).raw.get(LAST_REVIEW)
+        return {
+            "verdict": evidence.verdict(self._performance.entered),
+            "evidence": {
+                "value": float(f"{evidence.value:.5g}"),
+                "best": float(f"{evidence.best:.5g}"),
+                "promising_at": PROMISING_AT,
+                "skill_at": skill_at(self._performance.entered),
+                "steps": evidence.steps,
+                "since": iso(record.since),
+            },
+            "grades": {
+                **rates(list(grades.counted())),
+                "brier": None if grades.brier is None else round(grades.brier, 4),
+                "overlapping": grades.overlapping,
+                "ungraded": grades.ungraded,
+            },
+            "last_review": review and review_view(review),
+        }
+
+    async def of(self, trader: str) -> Json:
+        """Return all that is known of how a trader has done."""
+        versions = await self._database.read(latest_notes, LESSONS, trader, SHOWN_VERSIONS)
+        card, record = self.summary(trader), self._performance.records[trader]
+        recent = sorted(record.grades.recent, key=lambda call: call["id"], reverse=True)
+        card["grades"] |= {"bands": _bands(record.grades), "recent": recent}
+        return {
+            "trader": self._state.of(trader)[PROFILE].name,
+            "trader_id": trader,
+            **card,
+            "round_trips": trips_view(record.trips),
+            "lessons": self._state.of(trader).raw.get(LESSONS),
+            "versions": [{"time": iso(time), **version} for time, version in versions],
+        }
 
 
 def review_view(review: Json) -> Json:

@@ -1,24 +1,36 @@
-"""The portfolio and its traders as JSON."""
+"""The portfolio and its traders, as `magpie.get_state` describes them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..accounting.trader import Trader, fallback_in
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import PROFILE, Profile, Retirement, Trader
+from ..accounting.valuation import Valuer
+from ..adapters.llm.budget import Budget
+from ..adapters.llm.pricing import PRICES_DATED
+from ..data.feeds.monitor import FeedMonitor
+from ..data.market import Market
+from ..data.universe import Universe
+from ..execution.exit_plans import home_of
+from ..execution.reconciliation.guard import Findings
+from ..execution.reconciliation.statement import written
+from ..execution.stops import StopManager
+from ..model.events import Problems
 from ..model.json import Json, amount, moment, percent
 from ..model.ledger import Holding
 from ..model.llm import Fallback
 from ..model.market import Mids, Pair
 from ..model.money import ZERO, plain, round_down
+from ..model.orders import Order, OrderStatus
 from ..model.outcomes import MODEL_CAUSES, Cause, Origin, Outcome
-from ..model.records import DiaryRow
-from ..model.time import iso
-from ..strategies.analyst.blend import DISCOVERED, FORECASTS, Blend
-from ..strategies.analyst.forecast import SOURCES
-from ..strategies.analyst.learning import score_of
-from ..strategies.council.reports import REFLECTIONS, SUMMARY
-from ..trading.loop import Portfolio
-from ..trading.roster import PROFILE, profiles
-from ..trading.schedule import SleeveSchedule
+from ..model.records import PORTFOLIO, DiaryRow
+from ..model.state import StateStore
+from ..model.time import Clock, iso
+from ..risk.halt import Halt
+from ..trading.schedule import Schedules, SleeveSchedule, fallback_in
+from .diary import cost_view, row_view
+from .leaderboard import leaderboard
+from .performance import PerformanceTracker
+from .scorecard import Scorecards
 
 # The reason to show for each kind of problem, the gravest first.
 _STOPS_EVERYONE = {
@@ -42,86 +54,6 @@ _STOPS_THE_BRAIN = _STOPS_EVERYONE | {
 }
 
 
-def standstill(portfolio: Portfolio, trader: Trader) -> str | None:
-    """Return why a trader could not trade at this moment, whatever it decided."""
-    problems = portfolio.problems.current
-    kinds = {
-        problem.kind
-        for problem in problems
-        if problem.kind != "exits_failed" or problem.subject.startswith(f"{trader.id}/")
-    }
-    reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
-    own = (p.kind for p in problems if (p.kind, p.subject) == (_STOPS_ONE, trader.id))
-    return next((reason for kind, reason in reasons.items() if kind in kinds), next(own, None))
-
-
-def latest_rows(portfolio: Portfolio, trader: Trader, sleeve: str) -> Iterator[DiaryRow]:
-    """Yield the rows of a sleeve's last turn, or one for a slot that could not be written down."""
-    schedule = trader.schedules[sleeve]
-    if portfolio.journal.failing and schedule.next_slot <= portfolio.clock.now():
-        slot = int(schedule.next_slot)
-        yield DiaryRow(0, slot, trader.id, sleeve, slot, Outcome.MISSED, Cause.STORAGE)
-        return
-    # By the order of writing. A clock that was once ahead has left rows dated in the future.
-    decided = [row for row in schedule.recent if row.outcome and row.origin is Origin.DECISION]
-    yield from (row for row in decided if row.time == decided[-1].time)
-
-
-_FORECAST = ("return_pct", "confidence")
-
-
-def markets_view(portfolio: Portfolio) -> list[Json]:
-    """Describe each tracked pair, with the latest forecasts of every analyst that follows it."""
-    market, state = portfolio.market, portfolio.journal.state
-    analysts = [(t, t.decider) for t in portfolio.traders if isinstance(t.decider, Blend)]
-    return [
-        {
-            "pair": pair,
-            "price": amount(market.mids.get(pair)),
-            "stale": pair in market.stale,
-            "analysts": [
-                _analyst_view(trader, blend, state[trader.id], pair)
-                for trader, blend in analysts
-                if pair in trader.pairs or pair in trader.books.volumes
-            ],
-        }
-        for pair in market.pairs
-    ]
-
-
-def minutes_view(memory: Mapping[str, Any]) -> Json:
-    """Describe a council's latest reflections and its latest weekly summary."""
-    summary = memory.get(SUMMARY)
-    return {
-        "reflections": [each | {"time": iso(each["time"])} for each in memory.get(REFLECTIONS, ())],
-        "weekly_summary": summary and summary | {"time": iso(summary["time"])},
-    }
-
-
-def _analyst_view(trader: Trader, blend: Blend, memory: Mapping[str, Any], pair: Pair) -> Json:
-    latest = memory.get(FORECASTS, {})
-    outlook = latest.get("pairs", {}).get(pair, {})
-    given = {each["source"]: each for each in outlook.get("sources", ())}
-    sources = [
-        {
-            "source": source,
-            **{key: given.get(source, {}).get(key) for key in (*_FORECAST, "reason")},
-            "trust": round(blend.trust(memory, pair, source), 3),
-            "samples": (score := score_of(memory, pair, source)).samples,
-            "hits": score.hits,
-        }
-        for source in SOURCES
-    ]
-    return {
-        "trader": trader.config.name,
-        "trader_id": trader.id,
-        "time": iso(latest["time"]) if outlook else None,
-        **{key: outlook.get(key) for key in _FORECAST},
-        "status": memory.get(DISCOVERED, {}).get(pair, {}).get("status", "regular"),
-        "sources": sources,
-    }
-
-
 # Of rows from one moment, the one that the user most needs to see comes last.
 _NEWS = (
     *(Outcome.MISSED, Outcome.BLOCKED, Outcome.HELD, Outcome.OBSERVED),
@@ -129,52 +61,301 @@ _NEWS = (
 )
 
 
-def portfolio_view(portfolio: Portfolio) -> Json:
-    """Describe the whole portfolio, retired traders included."""
-    retired = (
-        _retired_view(key, profile)
-        for key, profile in profiles(portfolio.journal).items()
-        if "retired" in profile
-    )
+class TraderViews:
+    """Describes a trader: its money, its sleeves, and whether it can act."""
+
+    def __init__(
+        self,
+        schedules: Schedules,
+        valuer: Valuer,
+        market: Market,
+        halt: Halt,
+        journal: JournalWriter,
+        state: StateStore,
+        problems: Problems,
+        clock: Clock,
+    ) -> None:
+        self._schedules = schedules
+        self._valuer = valuer
+        self._market = market
+        self._halt = halt
+        self._journal = journal
+        self._state = state
+        self._problems = problems
+        self._clock = clock
+
+    def of(self, trader: Trader) -> Json:
+        """Describe one trader at the last known prices."""
+        mids = self._market.mids
+        standing = self._valuer.of(trader, mids)
+        status, cause = self._status(trader)
+        fallback = self._fallback(trader) if status == "on_fallback" else None
+        return {
+            "id": trader.id,
+            "name": trader.config.name,
+            "role": trader.config.role,
+            "model": fallback.model if fallback else trader.decider.label,
+            "strategy": trader.strategy.name,
+            "status": status,
+            "status_reason": cause,
+            "status_message": fallback.message if fallback else self._status_message(trader, cause),
+            "own_rules": trader.config.own_rules,
+            "joined": iso(self._state.of(trader.id)[PROFILE].joined),
+            "equity": plain(standing.equity) if standing else None,
+            "stale": not trader.books.volumes.keys().isdisjoint(self._market.stale),
+            "cash": plain(trader.books.cash),
+            "funded": plain(round_down(trader.books.funded)),
+            "fees": plain(trader.books.fees),
+            "trades": trader.books.buys + trader.books.sells,
+            "return_pct": percent(standing.growth - 1) if standing else None,
+            "drawdown_pct": percent(1 - standing.growth / standing.peak) if standing else None,
+            "vs_hodl_pct": percent(self._valuer.gap_to_hodler(trader, mids)),
+            "sleeves": [
+                self._sleeve_view(trader, schedule)
+                for schedule in self._schedules[trader.id].sleeves.values()
+            ],
+            **trader.decider.view(self._state.of(trader.id)),
+        }
+
+    def standstill(self, trader: Trader) -> str | None:
+        """Return why a trader could not trade at this moment, whatever it decided."""
+        problems = self._problems.current
+        kinds = {
+            problem.kind
+            for problem in problems
+            if problem.kind != "exits_failed" or problem.subject.startswith(f"{trader.id}/")
+        }
+        reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
+        own = (p.kind for p in problems if (p.kind, p.subject) == (_STOPS_ONE, trader.id))
+        return next((reason for kind, reason in reasons.items() if kind in kinds), next(own, None))
+
+    def _latest_rows(self, trader: Trader, sleeve: str) -> Iterator[DiaryRow]:
+        """Yield the rows of a sleeve's last run, or one for a slot that could not be stored."""
+        schedule = self._schedules[trader.id].sleeves[sleeve]
+        if self._journal.failing and schedule.next_slot <= self._clock.now():
+            slot = int(schedule.next_slot)
+            yield DiaryRow(0, slot, trader.id, sleeve, slot, Outcome.MISSED, Cause.STORAGE)
+            return
+        # By the order of writing. A clock that was once ahead has left rows dated in the future.
+        decided = [row for row in schedule.recent if row.outcome and row.origin is Origin.DECISION]
+        yield from (row for row in decided if row.time == decided[-1].time)
+
+    def _status(self, trader: Trader) -> tuple[str, str | None]:
+        if trader.config.stands_aside:
+            return "standing_aside", trader.config.stands_aside
+        if self._halt.on:
+            return "halted", self._halt.reason
+        if reason := self.standstill(trader):
+            return "failing", reason
+        if trader.config.fault:
+            return "failing", trader.config.fault.cause
+        if failure := newest(self._schedules[trader.id].failures.values()):
+            return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
+        if fallback := self._fallback(trader):
+            return "on_fallback", fallback.cause
+        return "active", None
+
+    def _sleeve_view(self, trader: Trader, schedule: SleeveSchedule) -> Json:
+        name, mids = schedule.sleeve.name, self._market.mids
+        book, last = trader.books[name], newest(self._latest_rows(trader, name))
+        value = book.value(mids)
+        return {
+            "name": name,
+            "mandate": schedule.sleeve.mandate,
+            "vault": name == trader.strategy.vault,
+            "equity": None if value is None else plain(round_down(value)),
+            "cash": plain(book.cash),
+            "mark": plain(book.mark),
+            "skimmed": plain(trader.books.skimmed.get(name, ZERO)),
+            "next_slot": moment(schedule.next_slot),
+            "brisk": bool(schedule.sleeve.cadence and schedule.sleeve.cadence.brisk),
+            "outcome": last.outcome if last else None,
+            "cause": last.cause if last else None,
+            "working": trader.working(name),
+            "holdings": [_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
+        }
+
+    def last_decision(self, trader: Trader) -> DiaryRow | None:
+        """Return a trader's latest decision."""
+        # A vault is empty until the first skim, which must not hide what the others decided.
+        return newest(
+            row
+            for sleeve in trader.strategy.sleeves
+            for row in self._latest_rows(trader, sleeve.name)
+            if sleeve.share or row.cause is not Cause.EMPTY_SLEEVE
+        )
+
+    def next_run(self, trader: Trader) -> float | None:
+        """Return when a trader next decides, or None while nothing can be recorded."""
+        sleeves = self._schedules[trader.id].sleeves.values()
+        return None if self._journal.failing else min(sleeve.next_run for sleeve in sleeves)
+
+    def _fallback(self, trader: Trader) -> Fallback | None:
+        row = newest(self._schedules[trader.id].fallbacks.values())
+        return fallback_in(row) if row else None
+
+    def _status_message(self, trader: Trader, cause: str | None) -> str | None:
+        why = trader.config.fault or newest(self._schedules[trader.id].failures.values())
+        return why.message if why and why.cause == cause else None
+
+
+class PortfolioView:
+    """Describes the whole portfolio, from memory."""
+
+    def __init__(
+        self,
+        traders: Sequence[Trader],
+        currency: str,
+        views: TraderViews,
+        scorecards: Scorecards,
+        performance: PerformanceTracker,
+        valuer: Valuer,
+        market: Market,
+        universe: Universe,
+        feeds: FeedMonitor,
+        stops: StopManager,
+        findings: Findings | None,
+        budget: Budget,
+        halt: Halt,
+        state: StateStore,
+    ) -> None:
+        self._traders = traders
+        self._currency = currency
+        self._views = views
+        self._scorecards = scorecards
+        self._performance = performance
+        self._valuer = valuer
+        self._market = market
+        self._universe = universe
+        self._feeds = feeds
+        self._stops = stops
+        self._findings = findings
+        self._budget = budget
+        self._halt = halt
+        self._state = state
+
+    def read(self) -> Json:
+        """Return the state, retired traders included."""
+        market, brain = self._market, self._traders[0]
+        retired = (
+            _retired_view(key, profile, profile.retired)
+            for key, profile in self._state.every(PROFILE).items()
+            if profile.retired
+        )
+        traders = [*map(self._views.of, self._traders), *retired]
+        for trader in traders:
+            trader.update(self._scorecards.summary(trader["id"]), ai_cost=self._costs(trader["id"]))
+        standings, last = self._valuer.of_all(market.mids), self._views.last_decision(brain)
+        limits = {"budget_usd": plain(self._budget.limit), "prices_dated": PRICES_DATED}
+        return {
+            "currency": self._currency,
+            "halted": self._halt.on,
+            "halt_reason": self._halt.reason,
+            "universe": list(map(self._pair_view, market.pairs)),
+            "holdings": list(map(self._coin_view, brain.books.volumes)),
+            "traders": traders,
+            "next_cycle": moment(self._views.next_run(brain)),
+            "last_decision": last and row_view(last, trader_names(self._state)),
+            "ai_cost": self._costs(PORTFOLIO) | limits,
+            "stops": [
+                _stop_view(trader, stop)
+                for trader in self._traders
+                for stop in self._stops.of(trader)
+            ],
+            "stop_count": len(self._stops.of(brain)),
+            **({"reconciliation": reconciliation_view(self._findings)} if self._findings else {}),
+            "leaderboard": leaderboard(
+                self._performance, traders, standings, market.dollar_rate, self._state
+            ),
+            "feeds": self._feeds.view(),
+            "ranking": self._ranking_view(),
+            "markets": list(map(self._market_view, market.pairs)),
+        }
+
+    def _costs(self, owner: str) -> Json:
+        budget = self._budget
+        return {"month": cost_view(budget.month[owner]), "total": cost_view(budget.total[owner])}
+
+    def _ranking_view(self) -> Json | None:
+        if (top := self._universe.top) is None:
+            return None
+        return {
+            "top": top.settings.top,
+            "sell_floor": top.settings.sell_floor,
+            "time": moment(top.time),
+            "error": top.error,
+        }
+
+    def _market_view(self, pair: Pair) -> Json:
+        """Describe a pair, with the latest forecasts of every trader that makes any for it."""
+        return {
+            "pair": pair,
+            "price": amount(self._market.mids.get(pair)),
+            "stale": pair in self._market.stale,
+            "analysts": [
+                {"trader": trader.config.name, "trader_id": trader.id, **forecast}
+                for trader in self._traders
+                if pair in self._universe.pairs_of(trader) or pair in trader.books.volumes
+                if (forecast := trader.decider.forecast_view(self._state.of(trader.id), pair))
+            ],
+        }
+
+    def _pair_view(self, pair: Pair) -> Json:
+        universe = self._universe
+        buyers = [
+            trader.config.name for trader in self._traders if pair in universe.pairs_of(trader)
+        ]
+        return {
+            "pair": pair,
+            "price": amount(self._market.mids.get(pair)),
+            "stale": pair in self._market.stale,
+            "why": universe.why(pair),
+            "rank": universe.top.rank_of(pair) if universe.top else None,
+            "buyable": bool(buyers),
+            "traders": [] if pair in universe.shared else buyers,
+        }
+
+    def _coin_view(self, pair: Pair) -> Json:
+        books, price = self._traders[0].books, self._market.mids.get(pair)
+        volume = books.volumes[pair]
+        costs = (
+            book.holdings[pair].cost for book in books.sleeves.values() if pair in book.holdings
+        )
+        return {
+            "pair": pair,
+            "volume": plain(volume),
+            "cost": plain(sum(costs, ZERO)),
+            "price": amount(price),
+            "value": None if price is None else plain(round_down(volume * price)),
+            "stale": pair in self._market.stale,
+        }
+
+
+def trader_names(state: StateStore) -> dict[str, str]:
+    """Return the name of every trader there has ever been, by id."""
+    return {key: profile.name for key, profile in state.every(PROFILE).items()}
+
+
+def reconciliation_view(findings: Findings) -> Json:
+    """Describe the latest reading of the account. `agreed` is None while it cannot be read."""
+    audit = findings.audit
     return {
-        "currency": portfolio.setup.currency,
-        "halted": portfolio.halt.on,
-        "halt_reason": portfolio.halt.reason,
-        "universe": [_pair_view(portfolio, pair) for pair in portfolio.market.pairs],
-        "holdings": [_coin_view(portfolio, pair) for pair in portfolio.brain.books.volumes],
-        "traders": [*(trader_view(portfolio, trader) for trader in portfolio.traders), *retired],
+        "checked_at": moment(findings.checked_at),
+        "agreed": findings.agreed if audit and not findings.error else None,
+        "drift": written(audit.tally.drift) if audit else None,
     }
 
 
-def trader_view(portfolio: Portfolio, trader: Trader) -> Json:
-    """Describe one trader at the last known prices."""
-    mids = portfolio.market.mids
-    standing = portfolio.standings.of(trader, mids)
-    status, cause = _status(portfolio, trader)
-    fallback = _fallback(trader) if status == "on_fallback" else None
+def _stop_view(trader: Trader, order: Order) -> Json:
     return {
-        "id": trader.id,
-        "name": trader.config.name,
-        "role": trader.config.role,
-        "model": fallback.model if fallback else trader.decider.label,
-        "strategy": trader.strategy.name,
-        "status": status,
-        "status_reason": cause,
-        "status_message": fallback.message if fallback else _status_message(trader, cause),
-        "own_rules": trader.config.own_rules,
-        "joined": iso(portfolio.journal.state[trader.id][PROFILE]["joined"]),
-        "equity": plain(standing.equity) if standing else None,
-        "stale": not trader.books.volumes.keys().isdisjoint(portfolio.market.stale),
-        "cash": plain(trader.books.cash),
-        "funded": plain(round_down(trader.books.funded)),
-        "fees": plain(trader.books.fees),
-        "trades": trader.books.buys + trader.books.sells,
-        "return_pct": percent(standing.growth - 1) if standing else None,
-        "drawdown_pct": percent(1 - standing.growth / standing.peak) if standing else None,
-        "vs_hodl_pct": percent(portfolio.standings.gap_to_hodler(trader, mids)),
-        "sleeves": [
-            _sleeve_view(portfolio, trader, schedule) for schedule in trader.schedules.values()
-        ],
+        "trader": trader.config.name,
+        "trader_id": trader.id,
+        "sleeve": home_of(trader, order.sleeve, order.pair).sleeve,
+        "pair": order.pair,
+        "volume": plain(order.volume),
+        "level": plain(order.price),
+        "since": iso(order.placed_at),
+        "confirmed": order.status is OrderStatus.OPEN,
     }
 
 
@@ -182,58 +363,6 @@ def newest(rows: Iterable[DiaryRow]) -> DiaryRow | None:
     """Return the latest decision among rows."""
     decided = [row for row in rows if row.outcome and row.origin is Origin.DECISION]
     return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
-
-
-def trader_names(portfolio: Portfolio) -> dict[str, str]:
-    """Return the name of every trader there has ever been, by id."""
-    return {key: profile["name"] for key, profile in profiles(portfolio.journal).items()}
-
-
-def _status(portfolio: Portfolio, trader: Trader) -> tuple[str, str | None]:
-    if trader.config.stands_aside:
-        return "standing_aside", trader.config.stands_aside
-    if portfolio.halt.on:
-        return "halted", portfolio.halt.reason
-    if reason := standstill(portfolio, trader):
-        return "failing", reason
-    if trader.config.fault:
-        return "failing", trader.config.fault.cause
-    if failure := newest(trader.failures.values()):
-        return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
-    if fallback := _fallback(trader):
-        return "on_fallback", fallback.cause
-    return "active", None
-
-
-def _fallback(trader: Trader) -> Fallback | None:
-    row = newest(trader.fallbacks.values())
-    return fallback_in(row) if row else None
-
-
-def _status_message(trader: Trader, cause: str | None) -> str | None:
-    why = trader.config.fault or newest(trader.failures.values())
-    return why.message if why and why.cause == cause else None
-
-
-def _sleeve_view(portfolio: Portfolio, trader: Trader, schedule: SleeveSchedule) -> Json:
-    name, mids = schedule.sleeve.name, portfolio.market.mids
-    book, last = trader.books[name], newest(latest_rows(portfolio, trader, name))
-    value = book.value(mids)
-    return {
-        "name": name,
-        "mandate": schedule.sleeve.mandate,
-        "vault": name == trader.strategy.vault,
-        "equity": None if value is None else plain(round_down(value)),
-        "cash": plain(book.cash),
-        "mark": plain(book.mark),
-        "skimmed": plain(trader.books.skimmed.get(name, ZERO)),
-        "next_slot": moment(schedule.next_slot),
-        "brisk": bool(schedule.sleeve.cadence and schedule.sleeve.cadence.brisk),
-        "outcome": last.outcome if last else None,
-        "cause": last.cause if last else None,
-        "working": trader.working(name),
-        "holdings": [_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
-    }
 
 
 def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> Json:
@@ -249,45 +378,19 @@ def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> Json:
     }
 
 
-def _pair_view(portfolio: Portfolio, pair: Pair) -> Json:
-    universe = portfolio.universe
-    buyers = [trader.config.name for trader in portfolio.traders if pair in trader.pairs]
-    return {
-        "pair": pair,
-        "price": amount(portfolio.market.mids.get(pair)),
-        "stale": pair in portfolio.market.stale,
-        "why": universe.why(pair),
-        "rank": universe.top.rank_of(pair) if universe.top else None,
-        "buyable": bool(buyers),
-        "traders": [] if pair in universe.shared else buyers,
-    }
-
-
-def _coin_view(portfolio: Portfolio, pair: Pair) -> Json:
-    books, price = portfolio.brain.books, portfolio.market.mids.get(pair)
-    volume = books.volumes[pair]
-    costs = (book.holdings[pair].cost for book in books.sleeves.values() if pair in book.holdings)
-    return {
-        "pair": pair,
-        "volume": plain(volume),
-        "cost": plain(sum(costs, ZERO)),
-        "price": amount(price),
-        "value": None if price is None else plain(round_down(volume * price)),
-        "stale": pair in portfolio.market.stale,
-    }
-
-
-def _retired_view(key: str, profile: Mapping[str, Any]) -> Json:
-    retired = profile["retired"]
+def _retired_view(key: str, profile: Profile, retired: Retirement) -> Json:
     return {
         "id": key,
-        **{name: profile[name] for name in ("name", "role", "model", "own_rules")},
+        "name": profile.name,
+        "role": profile.role,
+        "model": profile.model,
+        "own_rules": profile.own_rules,
         "status": "retired",
-        "status_reason": retired["reason"],
-        "joined": iso(profile["joined"]),
-        "retired": iso(retired["time"]),
-        "equity": retired["equity"],
+        "status_reason": retired.reason,
+        "joined": iso(profile.joined),
+        "retired": iso(retired.time),
+        "equity": retired.equity,
         "cash": None,
-        "return_pct": None if retired["growth"] is None else percent(retired["growth"] - 1),
+        "return_pct": None if retired.growth is None else percent(retired.growth - 1),
         "sleeves": [],
     }

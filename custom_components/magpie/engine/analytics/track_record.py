@@ -15,6 +15,7 @@ from ..model.money import ZERO, plain
 from ..model.outcomes import Cause, Outcome
 from ..model.records import DiaryRow, Valuation
 from ..model.time import HOUR
+from ..strategies.catalog import needs_model
 from .evidence import Evidence
 from .grades import Bookmark, Grades
 
@@ -22,7 +23,7 @@ from .grades import Bookmark, Grades
 def fingerprint(config: TraderConfig) -> str:
     """Digest the models and the whole strategy, mandates and prompts included, but no name."""
     strategy, models = config.strategy, config.models
-    labels = [models.fast.label, models.deep.label] if models and strategy.needs_model else []
+    labels = [models.fast.label, models.deep.label] if models and needs_model(strategy) else []
     terms = _terms((labels, replace(strategy, name="")))
     return sha256(terms.encode()).hexdigest()[:16]
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from ..model.errors import VenueError
-from ..model.market import DOLLAR_COIN, Listing, Pair, Quote, Reading, Snapshot
+from ..model.market import DOLLAR_COIN, Listing, Mids, Pair, Quote, Reading, Snapshot
 from ..model.money import ONE
 from ..model.ports import Prices
 from ..model.tasks import side_by_side
@@ -28,16 +28,16 @@ class Market:
         charts: CandleSource,
         feeds: Feeds,
         clock: Clock,
+        mids: Mids,
         check: QuoteCheck | None = None,
     ) -> None:
-        """Leave out `check` for recorded prices."""
         self.prices = prices
         self.feeds = feeds
         self.charts = charts
         self.pairs: tuple[Pair, ...] = ()
         self.listings: Mapping[Pair, Listing] = {}
         # The last known prices, and the pairs among them that the last look did not refresh.
-        self.mids: Mapping[Pair, Decimal] = {}
+        self.mids = mids
         self.stale: Collection[Pair] = ()
         # The pairs that were not trading when the venue last answered. None until it has.
         self.closed: Collection[Pair] | None = None
@@ -123,6 +123,12 @@ class Market:
         self.stale = stale = [pair for pair in pairs if pair not in quotes]
         self.closed = stale and [pair for pair in stale if pair not in self._trading]
         return quotes
+
+    async def fresh_mids(self) -> Mids:
+        """Return prices to value a cash flow at. A single suspended pair keeps its last price."""
+        with suppress(VenueError):
+            await self.look()
+        return {} if len(self.stale) == len(self.pairs) else self.mids
 
     async def quote(self, pair: Pair) -> Quote:
         """Return a pair's current quote, or raise VenueError."""

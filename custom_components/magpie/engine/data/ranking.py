@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from ..accounting.journal import JournalWriter
 from ..model.errors import VenueError
-from ..model.events import Problem
+from ..model.events import Problem, Problems
 from ..model.market import Pair, Quote, pair_named
 from ..model.ports import Prices
 from ..model.records import PORTFOLIO, State
-from ..model.time import DAY, HOUR, within
+from ..model.state import Memory
+from ..model.time import DAY, HOUR, Clock, within
 from ..model.web import endpoint
 from .turnover import CATEGORIES, looks_pegged
 from .web import SourceError, Web, explain
@@ -154,11 +155,21 @@ class TopCoins:
     """Keeps the last ranking that could be trusted."""
 
     def __init__(
-        self, settings: Dynamic, journal: JournalWriter, prices: Prices, currency: str
+        self,
+        settings: Dynamic,
+        prices: Prices,
+        currency: str,
+        journal: JournalWriter,
+        memory: Memory,
+        problems: Problems,
+        clock: Clock,
     ) -> None:
         self.settings = settings
         self.error: str | None = None
         self._journal = journal
+        self._memory = memory
+        self._problems = problems
+        self._clock = clock
         self._prices = prices
         self._currency = currency
         self._tried_at = 0.0
@@ -187,14 +198,14 @@ class TopCoins:
 
     def due(self) -> bool:
         """Say whether it is time to refresh."""
-        now = self._journal.clock.now()
+        now = self._clock.now()
         fresh = within(REFRESH_EVERY, self.time or 0, now) and not self.error
         return not fresh and not within(RETRY_AFTER, self._tried_at, now)
 
     async def refresh(self) -> None:
         """Fetch a ranking. One that fails leaves the last in place, and sets `error`."""
         async with self._lock:
-            self._tried_at = now = int(self._journal.clock.now())
+            self._tried_at = now = int(self._clock.now())
             stored = dict(self._stored)
             try:
                 self._adopt(await self._fetch(stored, now), stored, now)
@@ -208,11 +219,11 @@ class TopCoins:
                 await self._journal.write(State(PORTFOLIO, _KEY, stored))
             problem = Problem("ranking_failed", {"error": self.error or ""})
             lasting = now - stored.get("failing_since", now) >= DAY
-            self._journal.problems.report(_KEY, *([problem] if lasting else ()))
+            self._problems.report(_KEY, *([problem] if lasting else ()))
 
     @property
     def _stored(self) -> Mapping[str, Any]:
-        stored: Mapping[str, Any] = self._journal.state[PORTFOLIO].get(_KEY, {})
+        stored: Mapping[str, Any] = self._memory.raw.get(_KEY, {})
         return stored
 
     @property

@@ -9,11 +9,12 @@ from enum import StrEnum
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Role, Trader
 from ..model.errors import VenueError
-from ..model.events import Activity, Problem
+from ..model.events import EventBus, Problem, Problems, UniverseChanged
 from ..model.market import Pair
 from ..model.money import plain
 from ..model.records import PORTFOLIO, State
-from ..model.time import MINUTE
+from ..model.state import StateStore
+from ..model.time import MINUTE, Clock
 from .market import Market
 from .ranking import Dynamic, TopCoins
 
@@ -46,27 +47,36 @@ class Universe:
 
     def __init__(
         self,
-        journal: JournalWriter,
-        market: Market,
         traders: Sequence[Trader],
         currency: str,
         base: Sequence[Pair],
-        additions: Additions,
+        pinned: Sequence[Pair],
+        top: TopCoins | None,
+        market: Market,
+        journal: JournalWriter,
+        state: StateStore,
+        events: EventBus,
+        problems: Problems,
+        clock: Clock,
     ) -> None:
         """Raise RefusalError if a strategy would not always have a pair to trade."""
         self._journal = journal
+        self._state = state
+        self._events = events
+        self._problems = problems
+        self._clock = clock
+        self._pairs: dict[str, tuple[Pair, ...]] = {}
         self._market = market
         self._traders = traders
         self._currency = currency
         self._base = base
         self._fixed = dict.fromkeys(base, Why.BASE)
-        self._fixed |= {pair: Why.PINNED for pair in additions.pinned if pair not in base}
+        self._fixed |= {pair: Why.PINNED for pair in pinned if pair not in base}
         self._announced = False
         self._lacking_since: dict[Pair, float] = {}
         self._announcing = asyncio.Lock()
         self.shared: Mapping[Pair, Why] = {}
-        dynamic = additions.dynamic
-        self.top = TopCoins(dynamic, journal, market.prices, currency) if dynamic else None
+        self.top = top
         self.apply()
         for trader in traders:
             if not trader.config.fault:
@@ -79,19 +89,23 @@ class Universe:
         for trader in self._traders:
             narrowed = trader.strategy.pairs_in(self._currency)
             allowed = {**self.shared, **self.extras(trader)}
-            trader.pairs = tuple(
+            self._pairs[trader.id] = tuple(
                 pair
                 for pair in (self._base if trader.config.role is Role.HODLER else allowed)
                 if not narrowed or pair in narrowed
                 # One that was narrowed to nothing buys nothing, but must get as far as saying so.
             ) or tuple(self._base)
-        own = (pair for trader in self._traders for pair in trader.pairs)
+        own = (pair for pairs in self._pairs.values() for pair in pairs)
         timeframes = (size for trader in self._traders for size in trader.timeframes)
         self._market.track((*self.shared, *own, *self._held()), timeframes)
 
+    def pairs_of(self, trader: Trader) -> tuple[Pair, ...]:
+        """Return the pairs that a trader may buy."""
+        return self._pairs[trader.id]
+
     def extras(self, trader: Trader) -> Mapping[Pair, str]:
         """Return the pairs that one trader has beside the shared ones, each with its reason."""
-        extras: Mapping[Pair, str] = self._journal.state[trader.id].get(_EXTRAS, {})
+        extras: Mapping[Pair, str] = self._state.of(trader.id).raw.get(_EXTRAS, {})
         return extras
 
     async def set_extras(self, trader: Trader, pairs: Mapping[Pair, str]) -> None:
@@ -111,7 +125,7 @@ class Universe:
         """Return the pairs that came in by their rank and must now be sold, with the reason."""
         if not self.top:
             return {}
-        entered = self._journal.state[PORTFOLIO].get(_KEY, {}).get("entered", ())
+        entered = self._state.of().raw.get(_KEY, {}).get("entered", ())
         left = (pair for pair in entered if pair not in self.shared and pair in self._market.pairs)
         return {pair: reason for pair in left if (reason := self.top.why_sell(pair))}
 
@@ -124,7 +138,7 @@ class Universe:
                 await self._market.look()
         return await self._announce()
 
-    async def tend(self) -> None:
+    async def update(self) -> None:
         """Do what is due at a watch."""
         market = self._market
         if self.top and self.top.due():
@@ -139,10 +153,10 @@ class Universe:
         if market.closed is not None:
             held = self._traders[0].books.volumes
             closed = [_unavailable(pair) for pair in market.closed if pair in held]
-            self._journal.problems.report(_KEY, *closed, *self._unpriced(market.closed))
+            self._problems.report(_KEY, *closed, *self._unpriced(market.closed))
         working = [t for t in self._traders if not (t.config.fault or t.config.stands_aside)]
         found = (*map(self._missing_pairs, working), *map(self._limits_too_tight, working))
-        self._journal.problems.report("fit", *filter(None, found))
+        self._problems.report("fit", *filter(None, found))
 
     def _missing_pairs(self, trader: Trader) -> Problem | None:
         """Name the pairs of a strategy that it will never get. Any listed one may come by rank."""
@@ -163,7 +177,7 @@ class Universe:
         fee = trader.strategy.orders.worst_fee(market.prices.fees)
         costs = (
             market.listings[pair].smallest_cost(market.mids[pair]) * (1 + fee)
-            for pair in trader.pairs
+            for pair in self.pairs_of(trader)
             if pair in market.listings and pair in market.mids
         )
         if not equity * cap / 100 < min(costs, default=0) <= equity:
@@ -173,7 +187,7 @@ class Universe:
 
     def _unpriced(self, closed: Collection[Pair]) -> list[Problem]:
         """Return a problem for each open pair whose price or candles the brain keeps lacking."""
-        market, brain, now = self._market, self._traders[0], self._journal.clock.now()
+        market, brain, now = self._market, self._traders[0], self._clock.now()
         # An outage of the whole venue has a problem of its own.
         if not (market.answering and (market.stale or market.charts.behind)):
             self._lacking_since = {}
@@ -183,7 +197,7 @@ class Universe:
         self._lacking_since = {
             pair: self._lacking_since.get(pair, now)
             for pair in lacking
-            if pair not in closed and (pair in brain.pairs or pair in brain.books.volumes)
+            if pair not in closed and (pair in self.pairs_of(brain) or pair in brain.books.volumes)
         }
         return [
             Problem("pair_unpriced", {"pair": pair, "what": lacking[pair]}, pair.replace("/", "_"))
@@ -199,7 +213,7 @@ class Universe:
     async def _announce(self) -> Mapping[str, list[Pair]]:
         async with self._announcing:
             pairs = list(self.shared)
-            stored = self._journal.state[PORTFOLIO].get(_KEY, {})
+            stored = self._state.of().raw.get(_KEY, {})
             before = stored.get("pairs", list(self._fixed))
             entered = sorted({*stored.get("entered", ()), *pairs} - self._fixed.keys())
             if (current := {"pairs": pairs, "entered": entered}) != stored:
@@ -212,7 +226,7 @@ class Universe:
             "sell_only": [pair for pair in removed if pair in held],
         }
         if any(change.values()):
-            self._journal.events.emit(Activity("universe", change))
+            self._events.emit(UniverseChanged(**change))
         return change
 
 

@@ -1,6 +1,5 @@
 """The orders of one parent order, in its style: a limit, a market order, or one after the other."""
 
-from dataclasses import replace
 from decimal import Decimal
 
 from ..accounting.journal import JournalWriter
@@ -8,12 +7,14 @@ from ..accounting.trader import ParentOrder, Trader
 from ..data.market import Market
 from ..model.errors import VenueError
 from ..model.market import Quote
-from ..model.money import ZERO, round_down
+from ..model.money import round_down
 from ..model.orders import Order, OrderStatus, OrderStyle, OrderType, Side
 from ..model.outcomes import Cause, Denial
+from ..model.time import Clock
 from ..risk.checks import buyable_volume
-from ..risk.engine import Halt
-from .booking import book_fill
+from ..risk.engine import RiskEngine
+from .booking import FillBooker
+from .events import OrderDiary, OrderSettled
 from .exit_plans import ExitPlans
 from .gateway import OrderGateway
 
@@ -28,26 +29,32 @@ _UNDER_MINIMUM = Cause.BELOW_MINIMUM, "What was left is under the venue's minimu
 
 
 class ExecutionAlgorithm:
-    """The only place where parent orders become orders and their fills become entries."""
+    """Turns a parent order into orders, and has their fills booked."""
 
     def __init__(
         self,
-        journal: JournalWriter,
-        halt: Halt,
         gateway: OrderGateway,
-        market: Market,
+        risk: RiskEngine,
+        booker: FillBooker,
         plans: ExitPlans,
+        diary: OrderDiary,
+        journal: JournalWriter,
+        market: Market,
+        clock: Clock,
     ) -> None:
-        self._journal = journal
-        self._halt = halt
         self._gateway = gateway
-        self._market = market
+        self._risk = risk
+        self._booker = booker
         self._plans = plans
+        self._diary = diary
+        self._journal = journal
+        self._market = market
+        self._clock = clock
 
     async def trade(self, trader: Trader, parent: ParentOrder) -> Denial | None:
         """Trade what is left of a parent order. Return what stood in the way, if anything."""
         if parent.style is not OrderStyle.MARKET:
-            denial = await self._leg(trader, parent, OrderType.LIMIT)
+            denial = await self._send(trader, parent, OrderType.LIMIT)
             limit = parent.order
             if not limit or limit.status is not OrderStatus.CLOSED:
                 return denial
@@ -57,35 +64,33 @@ class ExecutionAlgorithm:
                 return _UNDER_MINIMUM
             if denial or parent.style is OrderStyle.MAKER_ONLY:
                 return denial
-        return await self._leg(trader, parent, OrderType.MARKET)
+        return await self._send(trader, parent, OrderType.MARKET)
 
-    async def _leg(self, trader: Trader, parent: ParentOrder, kind: OrderType) -> Denial | None:
-        """Send one order and see it through. Return what stood in its way, if anything."""
-        if self._gateway.closing:
-            return Cause.INTERRUPTED, ""
+    async def _send(self, trader: Trader, parent: ParentOrder, kind: OrderType) -> Denial | None:
+        """Send one order and wait until it is booked. Return what stood in its way."""
+        if denial := self._risk.denial(parent.side, parent.row.origin):
+            return denial
         try:
             quote = await self._market.quote(parent.pair)
         except VenueError as error:
             return Cause.NO_PRICES, str(error)
-        if (lacking := -trader.free_cash(parent.row.sleeve)) > 0:
-            parent.funds = max(ZERO, parent.funds - lacking)
+        if (lacking := -trader.free_cash(parent.sleeve)) > 0:
+            parent.reduce(funds=lacking)
         order = self._order(parent, kind, quote)
         if not self._market.listings[order.pair].accepts(order.volume, order.price):
             return _UNDER_MINIMUM
         decided = parent.row.price
         if order.side is Side.BUY and decided and order.price > decided * MAX_CHASE:
             return Cause.PRICE_MOVED, f"The price has risen {order.price / decided - 1:.1%}."
-        if not self._halt.permits(order):
-            return Cause.HALTED, ""
+        if denial := self._risk.order_denial(order):
+            return denial
         await self._journal.write(order)
-        parent.order = order
-        parent.order = order = await self._gateway.send(trader.venue, order)
+        parent.track(order)
+        parent.track(order := await self._gateway.send(order))
         if kind is OrderType.LIMIT:
-            order = await self._wait(trader, order)
+            order = await self._wait(order)
         await self.settle(trader, parent, order)
-        if self._halt.on and kind is OrderType.LIMIT:
-            return Cause.HALTED, ""
-        return (Cause.INTERRUPTED, "") if self._gateway.closing else None
+        return self._risk.order_denial(order) if kind is OrderType.LIMIT else None
 
     def _order(self, parent: ParentOrder, kind: OrderType, quote: Quote) -> Order:
         row, listing = parent.row, self._market.listings[parent.pair]
@@ -94,7 +99,7 @@ class ExecutionAlgorithm:
         if resting:
             price = round_down(price, listing.tick)
         fee = parent.style.worst_fee(self._market.prices.fees)
-        now = self._journal.clock.now()
+        now = self._clock.now()
         return Order(
             client_id=self._gateway.new_client_id(row.sleeve),
             trader=row.trader,
@@ -113,16 +118,16 @@ class ExecutionAlgorithm:
             experiment=row.experiment,
         )
 
-    async def _wait(self, trader: Trader, order: Order) -> Order:
-        clock = self._journal.clock
+    async def _wait(self, order: Order) -> Order:
+        clock = self._clock
         # Counted as well as timed, so that a clock set back cannot stretch the wait.
         for second in range(MAKER_WAIT):
             over = clock.now() >= order.placed_at + MAKER_WAIT
-            if order.final or over or self._halt.on or self._gateway.closing:
+            if order.final or over or self._risk.order_denial(order):
                 break
             await clock.sleep(1)
             if second % LOOK_EVERY == 0:
-                order = await self._gateway.refresh(trader.venue, order)
+                order = await self._gateway.refresh(order)
         return order
 
     async def settle(self, trader: Trader, parent: ParentOrder, order: Order) -> None:
@@ -130,19 +135,19 @@ class ExecutionAlgorithm:
         if order is parent.booked:
             return
         cancel = order.kind is OrderType.LIMIT
-        parent.order = order = await self._gateway.confirm(trader.venue, order, cancel=cancel)
+        parent.track(order := await self._gateway.confirm(order, cancel=cancel))
         if not order.final:
             return
-        row, fill = parent.row, order.fill
-        if fill.volume:
-            async with self._journal.lock:
-                plans, listing = self._plans, self._market.listings.get(order.pair)
-                changed = plans.after_fill(trader, order, row, listing)
+        row, plans = parent.row, self._plans
+        if order.fill.volume:
+            async with self._journal.transaction() as transaction:
+                changed = plans.after_fill(
+                    trader, order, row, self._market.listings.get(order.pair)
+                )
                 also = plans.record(trader, changed) if changed else ()
-                await book_fill(self._journal, trader, order, row, self._market.mids, *also)
+                row = await self._booker.book(transaction, trader, order, row, *also)
                 plans.of(trader).update(changed)
-            parent.funds = max(ZERO, parent.funds - fill.cost - fill.fee)
-            parent.volume = max(ZERO, parent.volume - fill.volume)
         else:
-            await self._journal.write(order, replace(row, outcome=None))
-        parent.booked = order
+            await self._journal.write(order, row := self._diary.row_for(OrderSettled(row)))
+        parent.stored(row)
+        parent.book(order)

@@ -4,42 +4,46 @@ from decimal import Decimal
 
 from ..accounting.books import Books
 from ..accounting.entries import fill_entry, flow
-from ..accounting.journal import JournalWriter
+from ..accounting.journal import Transaction
 from ..accounting.trader import Role, Trader
+from ..data.market import Market
 from ..model.ledger import Entry, EntryKind, Posting
 from ..model.market import Mids
 from ..model.money import ZERO, plain, round_down
 from ..model.orders import Fill, Order, Side
-from ..model.outcomes import Cause
 from ..model.records import DiaryRow, Record
+from ..model.time import Clock
+from .events import OrderDiary, OrderSettled
 
 
-async def book_fill(
-    journal: JournalWriter, trader: Trader, order: Order, row: DiaryRow, mids: Mids, *also: Record
-) -> None:
-    """Store a final order, its entry and its row together. Hold the journal's lock."""
-    books, time = trader.books, int(order.closed_at or journal.clock.now())
-    fill, remark = own_part(order, books[order.sleeve].volume(order.pair))
-    if not fill.volume:
-        await journal.write(order, *also)
-        return
-    own = order if fill is order.fill else order._replace(fill=fill)
-    entry = fill_entry(books, own, time, row.reason)
-    if trader.config.role is Role.HODLER and _topped_up(books):
-        entry = as_funding(books, entry, mids)
-    if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
-        cover = _cover(trader, order.sleeve, short, mids, time)
-        remark = cover.note
-        await journal.post((books, cover))
-    filled = row.copy()
-    filled.fill = row.fill.plus(fill) if row.fill else fill
-    filled.detail = {**(row.detail or {}), "overrun": remark} if remark else row.detail
-    # A row that said the order was unknown has no outcome again, so that a crash before its last
-    # word leaves it to be finished.
-    filled.outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
-    filled.message = with_overrun(filled)
-    await journal.post((books, entry), also=(order, filled, *also))
-    row.fill, row.detail, row.message = filled.fill, filled.detail, filled.message
+class FillBooker:
+    """The only place where a fill becomes a ledger entry."""
+
+    def __init__(self, diary: OrderDiary, market: Market, clock: Clock) -> None:
+        self._diary = diary
+        self._market = market
+        self._clock = clock
+
+    async def book(
+        self, transaction: Transaction, trader: Trader, order: Order, row: DiaryRow, *also: Record
+    ) -> DiaryRow:
+        """Store a final order, its entry and its row together, and return the row."""
+        books, time = trader.books, int(order.closed_at or self._clock.now())
+        fill, overrun = own_part(order, books[order.sleeve].volume(order.pair))
+        if not fill.volume:
+            await transaction.post(also=(order, *also))
+            return row
+        own = order if fill is order.fill else order._replace(fill=fill)
+        entry = fill_entry(books, own, time, row.reason)
+        if trader.config.role is Role.HODLER and _topped_up(books):
+            entry = as_funding(books, entry, self._market.mids)
+        if (short := -books[order.sleeve].cash - entry.postings[0].cash) > 0:
+            cover = _cover(trader, order.sleeve, short, self._market.mids, time)
+            overrun = cover.note
+            await transaction.post((books, cover))
+        row = self._diary.row_for(OrderSettled(row, fill, overrun))
+        await transaction.post((books, entry), also=(order, row, *also))
+        return row
 
 
 def as_funding(books: Books, buy: Entry, mids: Mids) -> Entry:
@@ -56,12 +60,6 @@ def as_funding(books: Books, buy: Entry, mids: Mids) -> Entry:
 def _topped_up(books: Books) -> bool:
     held = (holding for book in books.sleeves.values() for holding in book.holdings.values())
     return any(holding.since < books.funded_at for holding in held)
-
-
-def with_overrun(row: DiaryRow) -> str:
-    """Return a row's message, with what there is to say about a fill that did not fit."""
-    remark = row.detail.get("overrun", "") if row.detail else ""
-    return row.message if remark in row.message else f"{row.message} {remark}".strip()
 
 
 def own_part(order: Order, held: Decimal) -> tuple[Fill, str]:

@@ -3,17 +3,16 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
+from ..model.json import Json
 from ..model.market import Listing, Pair
 from ..model.orders import Order, Side
 from ..model.outcomes import Origin
 from ..model.records import DiaryRow, State
-from ..risk.exits import NO_PLAN, ExitPlan, ExitTerms
+from ..model.state import StateKey, StateStore
+from ..risk.exits import NO_PLAN, TERMS, ExitPlan, ExitTerms
 
-PLANS = "plans"
-# Where a buy's row keeps its terms, so that a fill booked after a crash still has them.
-TERMS = "exits"
+PLANS = StateKey("plans", list[Json])
 
 
 class Position(NamedTuple):
@@ -33,13 +32,13 @@ def home_of(trader: Trader, sleeve: str, pair: Pair) -> Position:
 
 
 class ExitPlans:
-    """Plans change in memory. Whoever stores a `record` holds the journal's lock."""
+    """Plans change in memory. A `record` is stored inside a transaction."""
 
-    def __init__(self, journal: JournalWriter) -> None:
-        self._journal = journal
+    def __init__(self, state: StateStore) -> None:
+        self._state = state
         self._plans: defaultdict[str, dict[Position, ExitPlan]] = defaultdict(dict)
-        for owner, state in journal.state.items():
-            for stored in state.get(PLANS, ()):
+        for owner, plans in state.every(PLANS).items():
+            for stored in plans:
                 position = Position(stored["sleeve"], stored["pair"])
                 self._plans[owner][position] = ExitPlan.from_json(stored)
 
@@ -53,9 +52,9 @@ class ExitPlans:
         """Return what must be written for the stored plans to match, with `changed` applied."""
         plans = self.of(trader) | (changed or {})
         stored = [position._asdict() | plan.as_json() for position, plan in plans.items()]
-        if stored == self._journal.state[trader.id].get(PLANS, []):
+        if stored == (self._state.of(trader.id).get(PLANS) or []):
             return []
-        return [State(trader.id, PLANS, stored or None)]
+        return [PLANS.record(stored or None, trader.id)]
 
     def after_fill(
         self, trader: Trader, order: Order, row: DiaryRow, listing: Listing | None

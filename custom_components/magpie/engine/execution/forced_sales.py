@@ -1,4 +1,4 @@
-"""Sells everything that the brain holds."""
+"""Sales that no decider or exit asks for: coins past the sell floor, and a liquidation."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,9 +12,10 @@ from ..model.money import round_down
 from ..model.outcomes import Origin, Outcome
 from ..model.records import DiaryRow
 from ..model.time import HOUR, Clock, within
-from ..risk.engine import Halt
-from ..trading.loop import Portfolio
+from ..risk.engine import RiskEngine
+from ..risk.halt import Halt
 from .engine import ExecutionEngine
+from .stops import StopManager
 
 RETRY_AFTER = HOUR
 
@@ -29,14 +30,14 @@ class ForcedSales:
         execution: ExecutionEngine,
         market: Market,
         clock: Clock,
-        halt: Halt,
+        risk: RiskEngine,
     ) -> None:
         self._universe = universe
         self._traders = [trader for trader in traders if trader.config.role is not Role.HODLER]
         self._execution = execution
         self._market = market
         self._clock = clock
-        self._halt = halt
+        self._risk = risk
         self._failed_at: dict[tuple[str, str, Pair], float] = {}
         self._lock = asyncio.Lock()
 
@@ -52,8 +53,7 @@ class ForcedSales:
     async def _sell(self, trader: Trader, sleeve: str, pair: Pair, reason: str) -> None:
         key, now = (trader.id, sleeve, pair), self._clock.now()
         if (
-            self._halt.on
-            or self._execution.closing
+            not self._risk.may_trade
             or trader.working(sleeve)
             or within(RETRY_AFTER, self._failed_at.get(key, 0), now)
             or not self._sellable(trader, sleeve, pair)
@@ -70,20 +70,30 @@ class ForcedSales:
         return listing.accepts(round_down(trader.books[sleeve].volume(pair), listing.lot), mid)
 
 
-async def liquidate(portfolio: Portfolio) -> list[DiaryRow]:
-    """Halt, let the working orders end, and sell each holding at market.
+class Liquidation:
+    """Sells everything that the brain holds."""
 
-    Each sale cancels its own stop, so a holding that cannot be sold stays protected.
-    """
-    if portfolio.halt.locked:
-        raise RefusalError("unreconciled")
-    brain = portfolio.brain
-    await portfolio.halt.engage("liquidation")
-    await portfolio.execution.idle.wait()
-    await portfolio.recover()
-    await portfolio.stops.look(brain)
-    held = [(name, pair) for name, book in brain.books.sleeves.items() for pair in book.holdings]
-    return [
-        await portfolio.execution.sell(brain, sleeve, pair, Origin.LIQUIDATION, "")
-        for sleeve, pair in held
-    ]
+    def __init__(
+        self, brain: Trader, halt: Halt, execution: ExecutionEngine, stops: StopManager
+    ) -> None:
+        self._brain = brain
+        self._halt = halt
+        self._execution = execution
+        self._stops = stops
+
+    async def run(self) -> list[DiaryRow]:
+        """Halt, let the working orders end, and sell each holding at market.
+
+        Each sale cancels its own stop, so a holding that cannot be sold stays protected.
+        """
+        if self._halt.locked:
+            raise RefusalError("unreconciled")
+        brain, execution = self._brain, self._execution
+        await self._halt.engage("liquidation")
+        await execution.wait_until_idle()
+        await execution.recover(brain)
+        await self._stops.refresh(brain)
+        held = [
+            (name, pair) for name, book in brain.books.sleeves.items() for pair in book.holdings
+        ]
+        return [await execution.sell(brain, *position, Origin.LIQUIDATION, "") for position in held]

@@ -1,4 +1,4 @@
-"""Runs the rules that need no decider: at every watch, and just before a trader's turn."""
+"""Follows each position between decisions: stops, take-profits and the drawdown breaker."""
 
 import asyncio
 from collections import defaultdict
@@ -8,7 +8,6 @@ from decimal import Decimal
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
-from ..accounting.valuation import Valuer
 from ..data.market import Market
 from ..model.errors import VenueError
 from ..model.jobs import job_name
@@ -19,11 +18,12 @@ from ..model.tasks import side_by_side
 from ..model.time import HOUR, MINUTE, Clock, within
 from ..risk.breaker import Breakers
 from ..risk.checks import size_sale
-from ..risk.engine import Halt
+from ..risk.engine import RiskEngine
 from ..risk.exits import NO_PLAN, ExitTerms
 from .engine import ExecutionEngine
-from .exit_plans import Position
-from .stops import Stops, rules_unknown, stop_reason
+from .events import stop_reason
+from .exit_plans import ExitPlans, Position
+from .stops import StopManager, rules_unknown
 
 FIRST_PAUSE = 5 * MINUTE
 LONGEST_PAUSE = HOUR
@@ -34,19 +34,26 @@ class Exits:
     """Needs no model. On every venue it knows only the prices of the moments at which it looks."""
 
     def __init__(
-        self, clock: Clock, halt: Halt, market: Market, stops: Stops, execution: ExecutionEngine
+        self,
+        execution: ExecutionEngine,
+        stops: StopManager,
+        plans: ExitPlans,
+        risk: RiskEngine,
+        market: Market,
+        clock: Clock,
     ) -> None:
-        self._clock = clock
-        self._halt = halt
-        self._market = market
-        self._stops = stops
         self._execution = execution
+        self._stops = stops
+        self._plans = plans
+        self._risk = risk
+        self._market = market
+        self._clock = clock
         # When a sale last failed, and how long to leave it.
         self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
 
     async def follow(self, trader: Trader) -> None:
         """Act on the latest prices, and see that every position has its stop."""
-        plans = self._stops.plans
+        plans = self._plans
         plans.follow_books(trader)
         priced = self._priced(trader) if trader.strategy.risk.has_exits else []
         for position in priced:
@@ -67,7 +74,7 @@ class Exits:
 
     async def _complete_plan(self, trader: Trader, position: Position) -> None:
         """Plan for coins that were there before the rules were, never with a stop that fires."""
-        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        policy, plans = trader.strategy.risk, self._plans.of(trader)
         known, terms = plans.get(position, NO_PLAN), ExitTerms()
         lacks_atr = policy.exits_need_atr and not known.atr
         if known.level is not None and not lacks_atr:
@@ -83,7 +90,7 @@ class Exits:
             plans[position] = plan._replace(atr=plan.atr or terms.atr)
 
     async def _follow(self, trader: Trader, position: Position) -> None:
-        policy, plans = trader.strategy.risk, self._stops.plans.of(trader)
+        policy, plans = trader.strategy.risk, self._plans.of(trader)
         rules = policy.trailing_stop or policy.take_profit or policy.partial_take_profit
         if not (rules and (holding := _holding(trader, position))):
             return
@@ -99,7 +106,7 @@ class Exits:
 
     async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:
         """Sell at market when the price is at a stop that the venue would not take."""
-        level = self._stops.plans.of(trader).get(position, NO_PLAN).stop
+        level = self._plans.of(trader).get(position, NO_PLAN).stop
         if not level or self._market.mids[position.pair] > level:
             return
         level = round_down(level, self._market.listings[position.pair].tick)
@@ -131,7 +138,7 @@ class Exits:
     def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
         """Say whether a sale could go out, so that waiting leaves no row at every watch."""
         sleeve, pair = position
-        if self._halt.on or trader.working(sleeve):
+        if not self._risk.may_trade or trader.working(sleeve):
             return False
         held, market = trader.books[sleeve].volume(pair), self._market
         return not size_sale(held, fraction, market.mids[pair], market.listings[pair]).outcome
@@ -151,67 +158,67 @@ class PositionMonitor:
 
     def __init__(
         self,
-        journal: JournalWriter,
-        halt: Halt,
-        market: Market,
-        stops: Stops,
+        exits: Exits,
+        stops: StopManager,
+        breakers: Breakers,
         execution: ExecutionEngine,
-        standings: Valuer,
+        risk: RiskEngine,
+        journal: JournalWriter,
+        market: Market,
         traders: Sequence[Trader],
     ) -> None:
-        self.breakers = Breakers(journal, market, standings, traders)
-        self._traders = traders
-        self._journal = journal
-        self._halt = halt
-        self._market = market
+        self._exits = exits
         self._stops = stops
+        self._breakers = breakers
         self._execution = execution
-        self._exits = Exits(journal.clock, halt, market, stops, execution)
+        self._risk = risk
+        self._journal = journal
+        self._market = market
+        self._traders = traders
         self._following: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.breakers.report()
         # Known in advance, so that a cycle without any rules need not ask.
         self.needed = bool(self._concerned(traders))
 
-    async def look(self) -> None:
+    async def refresh_stops(self) -> None:
         """Book the stops that have fired. It places nothing."""
-        await self._each(self._concerned(self._traders), self._stops.look)
+        await self._each(self._concerned(self._traders), self._stops.refresh)
 
-    async def act(self) -> None:
+    async def apply_exits(self) -> None:
         """Take profits, place and raise stops, and trip breakers, on the last prices."""
-        await self._act(self._concerned(self._traders))
+        await self._apply_exits(self._concerned(self._traders))
 
-    async def before_turns(self, due: Iterable[Trader]) -> None:
+    async def before_decisions(self, due: Iterable[Trader]) -> None:
         """Do both, so that no decider is asked about a position that has already been left."""
-        if self._halt.on or not (traders := self._concerned(dict.fromkeys(due))):
+        if not self._risk.may_trade or not (traders := self._concerned(dict.fromkeys(due))):
             return
-        # The turn's own snapshot will say so if there are no prices.
+        # The decision's own snapshot will say so if there are no prices.
         with suppress(VenueError):
             await self._market.look()
-        await self._each(traders, self._stops.look)
-        await self._act(traders)
+        await self._each(traders, self._stops.refresh)
+        await self._apply_exits(traders)
 
     async def protect(self) -> None:
         """Fit every stop to its holding, after the books have changed without a trade."""
-        await self.look()
+        await self.refresh_stops()
         await self._each(self._concerned(self._traders), self._stops.protect)
 
     def _concerned(self, traders: Iterable[Trader]) -> list[Trader]:
-        return [t for t in traders if self._stops.concern(t) or self.breakers.concern(t)]
+        return [t for t in traders if self._stops.applies_to(t) or self._breakers.applies_to(t)]
 
-    async def _act(self, traders: Sequence[Trader]) -> None:
+    async def _apply_exits(self, traders: Sequence[Trader]) -> None:
         if not (traders := [trader for trader in traders if not rules_unknown(trader)]):
             return
         await self._each(traders, self._follow)
         # One commit for all, to spare the memory card.
-        async with self._journal.lock:
+        async with self._journal.transaction():
             records = [
                 record
                 for trader in traders
-                for record in (*self._stops.unsaved(trader), *self.breakers.record(trader))
+                for record in (*self._stops.unsaved(trader), *self._breakers.record(trader))
             ]
             if records:
                 await self._journal.write(*records)
-        self.breakers.report()
+        self._breakers.report()
 
     async def _follow(self, trader: Trader) -> None:
         async with self._following[trader.id]:
@@ -224,5 +231,5 @@ class PositionMonitor:
             with self._execution.guard_exits(trader, job_name(job)), self._execution.busy():
                 await job(trader)
 
-        if traders and not self._execution.closing:
+        if traders and not self._risk.closing:
             await side_by_side([guarded(trader) for trader in traders])

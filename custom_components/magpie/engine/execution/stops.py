@@ -6,45 +6,41 @@ from collections.abc import Iterable
 from decimal import Decimal
 import logging
 
-from ..accounting.journal import JournalWriter
+from ..accounting.journal import JournalWriter, Transaction
 from ..accounting.trader import Role, Trader
 from ..data.market import Market
 from ..model.errors import VenueError
-from ..model.events import Problem
+from ..model.events import Problem, Problems
 from ..model.market import Pair, coin_of
-from ..model.money import ZERO, plain, round_down
+from ..model.money import ZERO, round_down
 from ..model.orders import Order, OrderStatus, OrderType, Side
-from ..model.outcomes import Cause, Origin, Outcome
+from ..model.outcomes import Cause, Origin
 from ..model.records import Record
-from ..risk.engine import Halt
+from ..model.state import EXPERIMENT, Memory
+from ..model.time import Clock
+from ..risk.engine import RiskEngine
 from ..risk.exits import NO_PLAN
-from .booking import book_fill
+from .booking import FillBooker
+from .events import OrderDiary, StopFired
 from .exit_plans import ExitPlans, Position, home_of
 from .gateway import CONFIRM_PAUSES, OrderGateway
 
 _LOGGER = logging.getLogger(__name__)
 
 
-class RestingStops:
-    """Sends, follows and books stops. Which ones there should be is for its caller to say."""
+class StopBook:
+    """The stop orders that rest at a venue, or may, as last known."""
 
-    def __init__(
-        self,
-        journal: JournalWriter,
-        halt: Halt,
-        gateway: OrderGateway,
-        market: Market,
-        saved: Iterable[Order],
-    ) -> None:
-        self._journal = journal
-        self._halt = halt
-        self._gateway = gateway
-        self._market = market
+    def __init__(self, plans: ExitPlans, saved: Iterable[Order]) -> None:
+        self._plans = plans
         self._orders: defaultdict[str, dict[str, Order]] = defaultdict(dict)
         self._moved: set[str] = set()
         for order in saved:
             if order.kind is OrderType.STOP:
                 self.keep(order)
+
+    def __contains__(self, order: Order) -> bool:
+        return order.client_id in self._orders[order.trader]
 
     def keep(self, order: Order) -> None:
         """Remember the latest that is known of a stop."""
@@ -65,12 +61,46 @@ class RestingStops:
         return [order for order in orders if home_of(trader, order.sleeve, order.pair) == position]
 
     def take_moved(self, trader: Trader) -> list[Order]:
-        """Return the stops whose new level is not stored. Write them under the journal's lock."""
+        """Return the stops whose new level is not stored. Write them in a transaction."""
         if not self._moved:
             return []
         moved = [order for order in self.of(trader) if order.client_id in self._moved]
         self._moved -= {order.client_id for order in moved}
         return [order for order in moved if not order.final]
+
+    def drop(self, order: Order) -> None:
+        """Forget a stop whose end has been stored."""
+        del self._orders[order.trader][order.client_id]
+
+    def adopt(self, trader: Trader, order: Order) -> None:
+        """Take over a stop that was found at the venue, at the level that it has there."""
+        self.keep_moved(order)
+        plans, position = self._plans.of(trader), home_of(trader, order.sleeve, order.pair)
+        plans[position] = plans.get(position, NO_PLAN).raised_to(order.price)
+
+
+class RestingStops:
+    """Sends, follows and books stops. Which ones there should be is for its caller to say."""
+
+    def __init__(
+        self,
+        book: StopBook,
+        gateway: OrderGateway,
+        risk: RiskEngine,
+        booker: FillBooker,
+        diary: OrderDiary,
+        journal: JournalWriter,
+        memory: Memory,
+        clock: Clock,
+    ) -> None:
+        self._book = book
+        self._gateway = gateway
+        self._risk = risk
+        self._booker = booker
+        self._diary = diary
+        self._journal = journal
+        self._memory = memory
+        self._clock = clock
 
     async def place(self, trader: Trader, position: Position, volume: Decimal, at: Decimal) -> str:
         """Place a stop. Return the venue's remark, which says why if it does not rest."""
@@ -83,80 +113,69 @@ class RestingStops:
             kind=OrderType.STOP,
             volume=volume,
             price=at,
-            placed_at=self._journal.clock.now(),
+            placed_at=self._clock.now(),
             origin=Origin.STOP,
-            experiment=self._journal.experiment,
+            experiment=self._memory.get(EXPERIMENT),
         )
         await self._journal.write(order)
-        self.keep(order)
-        order = await self._gateway.send(trader.venue, order)
-        self.keep(order)
+        self._book.keep(order)
+        order = await self._gateway.send(order)
+        self._book.keep(order)
         if order.status is OrderStatus.UNKNOWN:
-            order = await self._ask(trader, order)
+            order = await self._ask(order)
         await self._take_in(trader, order)
         return order.remark
 
     async def refresh(self, trader: Trader, order: Order) -> None:
         """Ask what has become of a stop."""
-        await self._take_in(trader, await self._ask(trader, order))
+        await self._take_in(trader, await self._ask(order))
 
-    async def move(self, trader: Trader, order: Order, to: Decimal) -> None:
+    async def move(self, order: Order, to: Decimal) -> None:
         """Raise a stop. If that fails it still rests, and the next watch tries again."""
-        if not self._halt.permits(order):
+        if not self._risk.may_manage_orders:
             return
-        moved = order._replace(price=to, moved_at=self._journal.clock.now())
+        moved = order._replace(price=to, moved_at=self._clock.now())
         try:
-            await trader.venue.amend(moved)
+            await self._gateway.amend(moved)
         except VenueError as error:
             _LOGGER.debug("Stop %s could not be moved: %s", order.client_id, error)
             return
-        self.keep_moved(moved)
+        self._book.keep_moved(moved)
 
     async def cancel(self, trader: Trader, order: Order) -> bool:
         """Cancel a stop, and say whether it is certainly gone. It may have fired first."""
-        if not self._halt.locked:
-            order = await self._gateway.confirm(trader.venue, order, cancel=True)
+        if self._risk.may_manage_orders:
+            order = await self._gateway.confirm(order, cancel=True)
             await self._take_in(trader, order)
-        return order.client_id not in self._orders[trader.id]
+        return order not in self._book
 
-    async def _ask(self, trader: Trader, order: Order) -> Order:
+    async def _ask(self, order: Order) -> Order:
         """Look a stop up, for up to a minute while it is in doubt whether it rests at all."""
         for pause in CONFIRM_PAUSES:
             if pause:
-                await self._journal.clock.sleep(pause)
-            order = await self._gateway.refresh(trader.venue, order)
-            if order.final or order.status is OrderStatus.OPEN or self._gateway.closing:
+                await self._clock.sleep(pause)
+            order = await self._gateway.refresh(order)
+            if order.final or order.status is OrderStatus.OPEN or self._risk.closing:
                 break
         return order
 
     async def _take_in(self, trader: Trader, order: Order) -> None:
         """Note a venue's answer. A final one is kept until it is stored, so no fill is lost."""
-        self.keep(order)
+        self._book.keep(order)
         if not order.final:
             return
-        async with self._journal.lock:
+        async with self._journal.transaction() as transaction:
             position = home_of(trader, order.sleeve, order.pair)
             if order.fill.volume and position.pair in trader.books[position.sleeve].holdings:
-                await self._book(trader, order._replace(sleeve=position.sleeve))
+                await self._book_fill(transaction, trader, order._replace(sleeve=position.sleeve))
             else:
                 await self._journal.write(order)
-            del self._orders[trader.id][order.client_id]
+            self._book.drop(order)
 
-    async def _book(self, trader: Trader, order: Order) -> None:
-        journal = self._journal
-        row = journal.new_row(trader.id, order.sleeve, order.closed_at or journal.clock.now())
-        row.outcome, row.origin = Outcome.TRADED, Origin.STOP
-        row.side, row.pair, row.price = Side.SELL, order.pair, order.price
-        row.asked = row.allowed = round_down(order.volume * order.price)
-        row.reason = stop_reason(order.price)
-        await book_fill(journal, trader, order._replace(row_id=row.id), row, self._market.mids)
-        trader.note(row)
-        journal.events.emit(row)
-
-
-def stop_reason(level: Decimal) -> str:
-    """Return the reason that the diary gives for a sale at a stop."""
-    return f"The price fell to the stop at {plain(level)}."
+    async def _book_fill(self, transaction: Transaction, trader: Trader, order: Order) -> None:
+        row = self._diary.row_for(StopFired(order))
+        row = await self._booker.book(transaction, trader, order._replace(row_id=row.id), row)
+        self._diary.announce(row)
 
 
 def rules_unknown(trader: Trader) -> bool:
@@ -165,40 +184,46 @@ def rules_unknown(trader: Trader) -> bool:
     return fault is not None and fault.cause is Cause.BAD_STRATEGY
 
 
-class Stops:
+class StopManager:
     """Fits the stops to the plans and the books. Work on one coin of one trader takes turns."""
 
     def __init__(
         self,
-        journal: JournalWriter,
-        halt: Halt,
+        book: StopBook,
+        resting: RestingStops,
+        plans: ExitPlans,
         gateway: OrderGateway,
+        risk: RiskEngine,
+        journal: JournalWriter,
+        problems: Problems,
         market: Market,
-        saved: Iterable[Order],
     ) -> None:
-        self.plans = ExitPlans(journal)
+        self._book = book
+        self._resting = resting
+        self._plans = plans
+        self._gateway = gateway
+        self._risk = risk
         self._journal = journal
-        self._halt = halt
+        self._problems = problems
         self._market = market
-        self._resting = RestingStops(journal, halt, gateway, market, saved)
-        self._turns: defaultdict[tuple[str, Pair], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[tuple[str, Pair], asyncio.Lock] = defaultdict(asyncio.Lock)
         # The brain's coins that were last reported as lacking a stop.
         self._unprotected: set[Pair] = set()
 
     def of(self, trader: Trader) -> list[Order]:
         """Return a trader's stops that rest, or may."""
-        return self._resting.of(trader)
+        return self._book.of(trader)
 
-    def concern(self, trader: Trader) -> bool:
+    def applies_to(self, trader: Trader) -> bool:
         """Say whether a trader has exits, or something left from when it had."""
-        return bool(trader.strategy.risk.has_exits or self.plans.of(trader) or self.of(trader))
+        return bool(trader.strategy.risk.has_exits or self._plans.of(trader) or self.of(trader))
 
     def resting_at(self, trader: Trader, position: Position) -> Decimal | None:
         """Return the level of the stop that covers all of a position, if one does."""
         listing = self._market.listings.get(position.pair)
         held = trader.books[position.sleeve].volume(position.pair)
         stops = [
-            stop for stop in self._resting.on(trader, position) if stop.status is OrderStatus.OPEN
+            stop for stop in self._book.on(trader, position) if stop.status is OrderStatus.OPEN
         ]
         whole = round_down(held, listing.lot) if listing else held
         if stops and sum(stop.volume for stop in stops) >= whole:
@@ -206,29 +231,23 @@ class Stops:
         return None
 
     def unsaved(self, trader: Trader) -> list[Record]:
-        """Return what has changed only in memory. Write it under the journal's lock."""
-        return [*self.plans.record(trader), *self._resting.take_moved(trader)]
+        """Return what has changed only in memory. Write it in a transaction."""
+        return [*self._plans.record(trader), *self._book.take_moved(trader)]
 
-    def adopt(self, trader: Trader, order: Order) -> None:
-        """Take over a stop that was found at the venue, at the level that it has there."""
-        self._resting.keep_moved(order)
-        plans, position = self.plans.of(trader), home_of(trader, order.sleeve, order.pair)
-        plans[position] = plans.get(position, NO_PLAN).raised_to(order.price)
-
-    async def look(self, trader: Trader) -> None:
+    async def refresh(self, trader: Trader) -> None:
         """Book the stops that have fired, and cancel any that covers more than is held."""
         for pair in dict.fromkeys(order.pair for order in self.of(trader)):
-            async with self._turns[trader.id, pair]:
-                for order in self._resting.of(trader, pair):
+            async with self._locks[trader.id, pair]:
+                for order in self._book.of(trader, pair):
                     await self._resting.refresh(trader, order)
-                for order in self._resting.of(trader, pair):
+                for order in self._book.of(trader, pair):
                     sleeve = home_of(trader, order.sleeve, pair).sleeve
                     if order.volume > trader.books[sleeve].volume(pair):
                         await self._resting.cancel(trader, order)
 
-    async def lift(self, trader: Trader, position: Position) -> bool:
+    async def cancel_for_sale(self, trader: Trader, position: Position) -> bool:
         """Cancel a position's stop ahead of a sale, and say whether it is certainly gone."""
-        async with self._turns[trader.id, position.pair]:
+        async with self._locks[trader.id, position.pair]:
             return await self._clear(trader, position)
 
     async def cancel(self, trader: Trader) -> list[Order]:
@@ -244,7 +263,7 @@ class Stops:
         """Make the stops match the plans, and report each position that is left without one."""
         if rules_unknown(trader):
             return
-        self.plans.follow_books(trader)
+        self._plans.follow_books(trader)
         pairs = (*trader.books.volumes, *(order.pair for order in self.of(trader)))
         for pair in [only] if only else dict.fromkeys((*pairs, *self._unprotected)):
             fault = ""
@@ -255,37 +274,37 @@ class Stops:
                     self._report(trader, pair, fault)
 
     async def _mark(self, trader: Trader, *, cancelled: bool) -> None:
-        async with self._journal.lock:
-            plans = self.plans.of(trader)
+        async with self._journal.transaction():
+            plans = self._plans.of(trader)
             changed = {at: p._replace(cancelled=cancelled) for at, p in plans.items() if p.level}
-            if records := self.plans.record(trader, changed):
+            if records := self._plans.record(trader, changed):
                 await self._journal.write(*records)
             plans.update(changed)
         await self.protect(trader)
 
     async def _protect(self, trader: Trader, pair: Pair) -> str:
         """Return what stood in the way, if anything."""
-        turn = self._turns[trader.id, pair]
-        async with turn:
-            for order in self._resting.of(trader, pair):
+        lock = self._locks[trader.id, pair]
+        async with lock:
+            for order in self._book.of(trader, pair):
                 if not self._level(trader, home_of(trader, order.sleeve, pair)):
                     await self._resting.cancel(trader, order)
         if pair not in self._market.listings:
             return "The pair's trading rules are not known."
-        positions = [position for position in self.plans.of(trader) if position.pair == pair]
+        positions = [position for position in self._plans.of(trader) if position.pair == pair]
         if all(self._is_in_order(trader, position) for position in positions):
             return ""
-        if self._halt.locked or self._journal.failing:
+        if not self._risk.may_manage_orders or self._journal.failing:
             return "Nothing is sent until the other repair is done."
-        # Outside the turn, because a clearance looks at the stops itself.
-        if trader.clearance and (denial := await trader.clearance(None, pair)):
+        # Outside the lock, because the guard may take a while to read the account.
+        if denial := await self._gateway.denial(trader.id, None, pair):
             return denial[1]
-        async with turn:
+        async with lock:
             faults = [await self._put_in_order(trader, position) for position in positions]
         return next(filter(None, faults), "")
 
     def _level(self, trader: Trader, position: Position) -> Decimal | None:
-        return self.plans.of(trader).get(position, NO_PLAN).stop
+        return self._plans.of(trader).get(position, NO_PLAN).stop
 
     def _wanted(self, trader: Trader, position: Position) -> tuple[Decimal, Decimal] | None:
         """Return the volume and level of a position's stop. Coins that are on sale need none."""
@@ -295,7 +314,7 @@ class Stops:
         return (volume, level) if level and listing.accepts(volume, level) else None
 
     def _fitting(self, trader: Trader, position: Position, volume: Decimal) -> Order | None:
-        stops = self._resting.on(trader, position)
+        stops = self._book.on(trader, position)
         sizes = [(stop.sleeve, stop.volume) for stop in stops]
         return stops[0] if sizes == [(position.sleeve, volume)] else None
 
@@ -310,7 +329,7 @@ class Stops:
             return ""
         if stop := self._fitting(trader, position, wanted[0]):
             if stop.status is OrderStatus.OPEN and stop.price < wanted[1]:
-                await self._resting.move(trader, stop, wanted[1])
+                await self._resting.move(stop, wanted[1])
             return ""
         if not await self._clear(trader, position):
             return "Its earlier stop could not be cancelled."
@@ -319,19 +338,19 @@ class Stops:
         return await self._resting.place(trader, position, *wanted) if wanted else ""
 
     async def _clear(self, trader: Trader, position: Position) -> bool:
-        stops = self._resting.on(trader, position)
+        stops = self._book.on(trader, position)
         return all([await self._resting.cancel(trader, stop) for stop in stops])
 
     def _report(self, brain: Trader, pair: Pair, fault: str) -> None:
         problems = []
         for sleeve in brain.books.sleeves:
             if self._lacks_stop(brain, position := Position(sleeve, pair)):
-                cancelled = self.plans.of(brain).get(position, NO_PLAN).cancelled
+                cancelled = self._plans.of(brain).get(position, NO_PLAN).cancelled
                 kind = "stop_cancelled" if cancelled else "unprotected"
                 error = fault or "The venue has not confirmed a stop."
                 details = {"sleeve": sleeve, "pair": pair, "error": error}
                 problems.append(Problem(kind, details, f"{sleeve}_{coin_of(pair)}", repair=True))
-        self._journal.problems.report(f"stops/{pair}", *problems)
+        self._problems.report(f"stops/{pair}", *problems)
         (self._unprotected.add if problems else self._unprotected.discard)(pair)
 
     def _lacks_stop(self, trader: Trader, position: Position) -> bool:
@@ -339,7 +358,7 @@ class Stops:
         sleeve, pair = position
         held, plan = (
             trader.books[sleeve].volume(pair),
-            self.plans.of(trader).get(position, NO_PLAN),
+            self._plans.of(trader).get(position, NO_PLAN),
         )
         if not (held and (trader.strategy.risk.stop_loss or plan.level)):
             return False

@@ -8,8 +8,10 @@ from ..adapters.exchange import Exchange
 from ..adapters.memory import MemoryJournal
 from ..data.candles import DEPTH
 from ..data.feeds import open_feeds
+from ..kernel import Portfolio, Setup, open_portfolio
+from ..model.events import EventBus
 from ..model.time import DAY, HOUR, Clock, ManualClock
-from ..trading.loop import Portfolio, Setup
+from ..strategies.catalog import needs_model
 
 # Steps between two chances for whatever else is on the event loop.
 _BREATHE_EVERY = 20
@@ -27,8 +29,8 @@ async def steps(
         if now % watch_every == 0:
             await portfolio.watch()
         next_watch = now - now % watch_every + watch_every
-        due = min(max(portfolio.next_due(), clock.time + 1), next_watch)
-        clock.time = min(due + -due % grid, until)
+        due = min(max(portfolio.cycle.next_due(), clock.time + 1), next_watch)
+        clock.set(min(due + -due % grid, until))
         yield
 
 
@@ -52,14 +54,16 @@ async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], E
     until = setup.clock.now()
     clock = ManualClock((until // DAY - days) * DAY)
     exchange, batch = exchange_on(clock), MemoryJournal()
-    portfolio = await Portfolio.open(
+    portfolio = await open_portfolio(
         replace(
             setup,
-            configs=[config for config in setup.configs if not config.strategy.needs_model],
+            configs=[config for config in setup.configs if not needs_model(config.strategy)],
             exchange=exchange,
             feeds=open_feeds(exchange.prices, None, clock),
             journal=batch,
             halt_file=None,
+            events=EventBus(),
+            spawn=None,
             clock=clock,
         )
     )

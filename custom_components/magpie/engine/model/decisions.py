@@ -1,11 +1,13 @@
 """The port to deciders: what they are shown, and what they may say."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 from .cadence import Cadence
+from .json import Json
 from .ledger import SleeveBook
 from .llm import Answer, Attempt, Fallback, Model, Models
 from .market import Mids, Pair, Snapshot
@@ -14,6 +16,7 @@ from .orders import OrderStyle, Side
 from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
 from .records import DiaryRow, Note, State
+from .state import Memory
 
 # The key in a row's detail that says which fallback decided, and why.
 FALLBACK = "fallback"
@@ -55,7 +58,7 @@ class DecisionContext:
     style: OrderStyle
     feeds: Sequence[str]
     recent: Sequence[DiaryRow]
-    memory: Mapping[str, Any]
+    memory: Memory
     risk: Policy = NO_POLICY
 
     def position(self, pair: Pair) -> Decimal:
@@ -191,16 +194,56 @@ def unanswered(answer: Answer) -> Decision:
     )
 
 
-class Decider(Protocol):
-    """A model or a rule that is asked at each slot."""
+class Decider(ABC):
+    """A model or a rule that is asked at each slot. It declares the data that it reads."""
+
+    __slots__ = ()
+
+    # Whether it asks a model.
+    asks_model: ClassVar[bool] = False
+    # Whether `order_books` names any, which a recording cannot give it.
+    reads_order_books: ClassVar[bool] = False
 
     @property
+    @abstractmethod
     def label(self) -> str:
         """The model or rule, as the leaderboard names it."""
 
     @property
     def timeframes(self) -> Collection[int]:
         """The candle sizes, in seconds, that its snapshots must hold."""
+        return ()
 
+    def order_books(self, context: DecisionContext) -> Sequence[Pair]:
+        """Return the pairs whose order books its snapshot must hold."""
+        return ()
+
+    @abstractmethod
     async def decide(self, context: DecisionContext) -> Decision:
         """Decide, changing nothing."""
+
+    def view(self, memory: Memory) -> Json:
+        """Return what it adds to its trader in the portfolio's state."""
+        return {}
+
+    def forecast_view(self, memory: Memory, pair: Pair) -> Json | None:
+        """Return what it expects of a pair, if it makes forecasts."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Fault(Decider):
+    """Fails every slot and says why, while the other traders and the stops carry on."""
+
+    name: str
+    cause: Cause
+    message: str
+
+    @property
+    def label(self) -> str:
+        """The model or rule that could not be set up."""
+        return self.name
+
+    async def decide(self, context: DecisionContext) -> Decision:
+        """Fail."""
+        return failed(self.cause, self.message)

@@ -1,10 +1,13 @@
 """What a portfolio tells whoever is listening."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from decimal import Decimal
+from typing import Any, NamedTuple, cast
 
-from .records import DiaryRow
+from .market import Pair, Reading
+from .outcomes import Cause
+from .records import DiaryRow, Transcript, Valuation
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,40 +38,182 @@ class ProblemChange(NamedTuple):
     began: bool | None
 
 
-class Activity(NamedTuple):
-    """Something that happened outside the diary, such as a top-up. `data` is JSON."""
+@dataclass(frozen=True, slots=True)
+class Halted:
+    """Trading was halted, or the halt became locked."""
 
-    kind: str
-    data: Mapping[str, Any]
+    reason: str
 
 
-# A Row is announced once it has its outcome. A Valuation is announced as Activity("valued").
-type Event = DiaryRow | Activity | ProblemChange
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    """The halt was lifted."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToppedUp:
+    """Cash entered every trader's books."""
+
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Released:
+    """Value left the brain's books, and the same share left everyone else's."""
+
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Skimmed:
+    """A sleeve's profit went to its trader's vault."""
+
+    trader: str
+    sleeve: str
+    amount: Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class DriftBooked:
+    """The books absorbed the venue's rounding, by asset."""
+
+    amounts: Mapping[str, Decimal]
+
+
+@dataclass(frozen=True, slots=True)
+class OrdersReplayed:
+    """Orders that only the venue knew were booked."""
+
+    orders: int
+
+
+@dataclass(frozen=True, slots=True)
+class UniverseChanged:
+    """The pairs that may be bought changed. `sell_only` are removed ones that are still held."""
+
+    added: Sequence[Pair]
+    removed: Sequence[Pair]
+    sell_only: Sequence[Pair]
+
+
+@dataclass(frozen=True, slots=True)
+class Reviewed:
+    """A model reviewed its record, or failed to. `lessons` is the note now in force."""
+
+    trader: str
+    name: str
+    time: str
+    ok: bool
+    cause: Cause | None
+    message: str
+    model: str
+    lessons: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class WeekSummarised:
+    """A council summed up its week."""
+
+    trader: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class FeedRead:
+    """A feed was fetched. In place of a reading may come the reason why there is none."""
+
+    name: str
+    result: Reading | str
+
+
+@dataclass(frozen=True, slots=True)
+class KeyChecked:
+    """A provider accepted or refused its key for a model."""
+
+    provider: str
+    model: str
+    accepted: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleChanged:
+    """A slot began or ended, so the next one may be due at another time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Watched:
+    """A watch has ended."""
+
+
+@dataclass(frozen=True, slots=True)
+class ListenerFailed:
+    """A listener broke on another event."""
+
+    listener: object
+    error: Exception
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """The traders' records have taken in what was stored."""
+
+
+# A diary row is announced once it has its outcome, and the other records once they are stored.
+type Event = (
+    DiaryRow
+    | Transcript
+    | Valuation
+    | ProblemChange
+    | Halted
+    | Resumed
+    | ToppedUp
+    | Released
+    | Skimmed
+    | DriftBooked
+    | OrdersReplayed
+    | UniverseChanged
+    | Reviewed
+    | WeekSummarised
+    | FeedRead
+    | KeyChecked
+    | ScheduleChanged
+    | Watched
+    | Scored
+    | ListenerFailed
+)
 
 
 class EventBus:
-    """Hands each event to every listener. `on_failure` gets each listener that breaks."""
+    """Carries news upward: a part emits, and knows nothing of who listens."""
 
-    def __init__(self, on_failure: Callable[[object, Exception], None]) -> None:
-        self._on_failure = on_failure
-        self._listeners: tuple[Callable[[Event], None], ...] = ()
+    def __init__(self) -> None:
+        self._listeners: tuple[tuple[type, Callable[[Any], object]], ...] = ()
 
-    def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
-        """Add a listener, and return the function that removes it."""
-        self._listeners += (listener,)
+    def on[E](self, kind: type[E], listener: Callable[[E], object]) -> Callable[[], None]:
+        """Add a listener for one kind of event, and return the function that removes it."""
+        added = kind, listener
+        self._listeners += (added,)
 
         def remove() -> None:
-            self._listeners = tuple(other for other in self._listeners if other is not listener)
+            self._listeners = tuple(other for other in self._listeners if other is not added)
 
         return remove
 
+    def listen(self, listener: Callable[[Event], object]) -> Callable[[], None]:
+        """Add a listener for every event, and return the function that removes it."""
+        return self.on(cast(type[Event], object), listener)
+
     def emit(self, event: Event) -> None:
         """Tell every listener. One that breaks must not break a trade."""
-        for listener in self._listeners:
+        for kind, listener in self._listeners:
+            if not isinstance(event, kind):
+                continue
             try:
                 listener(event)
             except Exception as error:  # noqa: BLE001 - it becomes a problem
-                self._on_failure(listener, error)
+                if not isinstance(event, ListenerFailed):
+                    self.emit(ListenerFailed(listener, error))
 
 
 class Problems:

@@ -1,12 +1,13 @@
-"""Turns a job that breaks into a problem, so that no failure is only logged."""
+"""Work in the background. A job that breaks becomes a problem, so no failure is only logged."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 import logging
+from typing import Any
 
 from .errors import JournalError
-from .events import Problem, Problems
+from .events import ListenerFailed, Problem, Problems
 from .time import HOUR, Clock
 
 _LOGGER = logging.getLogger(__name__)
@@ -51,6 +52,10 @@ class JobMonitor:
             f"job {name}", replace(problem, placeholders=placeholders, subject=name)
         )
 
+    def on_listener_failed(self, event: ListenerFailed) -> None:
+        """Report a listener that broke."""
+        self.failed(job_name(event.listener), event.error)
+
     def succeeded(self, name: str) -> None:
         """Clear a job's problem, if it has one."""
         if self._failed_at.pop(name, None) is not None:
@@ -67,6 +72,36 @@ class JobMonitor:
             problem.kind.startswith("database_") or problem.placeholders.get("error") == str(error)
             for problem in self._problems.current
         )
+
+
+# Starts a coroutine as a task that the host cancels when the portfolio closes.
+type Spawn = Callable[[Coroutine[Any, Any, None]], object]
+
+
+class BackgroundJob:
+    """Never runs twice at once. Asked to while it runs, it runs once more afterwards."""
+
+    def __init__(
+        self, name: str, job: Callable[[], Awaitable[object]], monitor: JobMonitor
+    ) -> None:
+        self._name = name
+        self._job = job
+        self._monitor = monitor
+        self._wanted = self._running = False
+
+    async def run(self) -> None:
+        """Run it now, or return at once if it is running."""
+        self._wanted = True
+        if self._running:
+            return
+        self._running = True
+        try:
+            while self._wanted:
+                self._wanted = False
+                with suppress(JournalError), self._monitor.guard(self._name):
+                    await self._job()
+        finally:
+            self._running = False
 
 
 def job_name(job: object) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from .candles import Candle
 from .ledger import Entry
-from .market import Fees, Listing, OrderBook, Pair, Quote
+from .market import Fees, Listing, Mids, OrderBook, Pair, Quote
 from .orders import Order, OrderStatusReport
 from .records import DiaryRow, Note, Record, Valuation
 
@@ -62,6 +62,21 @@ class Venue(Protocol):
         """Let go of connections."""
 
 
+class Marks(Protocol):
+    """The prices at which holdings are valued. Those of `stale` pairs are the last known."""
+
+    @property
+    def mids(self) -> Mids:
+        """The last known price of each tracked pair."""
+
+    @property
+    def stale(self) -> Collection[Pair]:
+        """The pairs that the last look did not refresh."""
+
+    async def fresh_mids(self) -> Mids:
+        """Look again, and return the prices. If no pair has a fresh one, return none."""
+
+
 @dataclass(frozen=True, slots=True)
 class Saved:
     """What a portfolio needs from its journal to carry on.
@@ -93,3 +108,14 @@ class Journal(Protocol):
 
     async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
         """Return notes of one kind, oldest first."""
+
+    async def orders(self, client_ids: Collection[str]) -> Mapping[str, Order]:
+        """Return those of the named orders that are stored."""
+
+    async def decisions_after(self, trader: str, sleeve: str, row_id: int) -> Sequence[DiaryRow]:
+        """Return a page of a sleeve's decisions that follow a row, oldest first."""
+
+    async def decisions_until(
+        self, trader: str, sleeve: str, row_id: int, limit: int
+    ) -> Sequence[DiaryRow]:
+        """Return a sleeve's last decisions up to a row, oldest first."""

@@ -1,9 +1,7 @@
 """Everything that the journal stores, apart from orders and ledger entries."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
 from decimal import Decimal
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .candles import Candle
@@ -14,8 +12,7 @@ from .orders import Fill, Order, Side
 from .outcomes import Cause, Origin, Outcome
 
 
-@dataclass(slots=True)
-class DiaryRow:
+class DiaryRow(NamedTuple):
     """One line of the diary. Writing it again replaces it.
 
     It is stored before its first order leaves, and has no outcome while that order works.
@@ -45,18 +42,11 @@ class DiaryRow:
     fill: Fill | None = None
     tries: int = 1
     retry_at: int | None = None
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]
     since: int | None = None
     missing: Sequence[str] = ()
     experiment: str | None = None
     detail: Mapping[str, Any] | None = None
-
-    def copy(self) -> DiaryRow:
-        """Return a row that can be changed and stored before this one is."""
-        return DiaryRow(*_row_values(self))
-
-
-_row_values = attrgetter(*(field.name for field in fields(DiaryRow)))
 
 
 class Transcript(NamedTuple):

@@ -5,12 +5,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from ..strategies.catalog import DECIDERS
-from .decisions import Decider, Sleeve
+from .decisions import Sleeve
 from .errors import RefusalError
-from .llm import Models
 from .market import Pair, currency_of, pair_named
-from .money import ONE, ZERO, split
+from .money import ZERO
 from .orders import OrderStyle
 from .policy import NO_POLICY, Policy
 
@@ -45,16 +43,6 @@ class Strategy:
         return next((sleeve.name for sleeve in self.sleeves if not sleeve.share), None)
 
     @property
-    def needs_model(self) -> bool:
-        """Whether its decider asks a model."""
-        return DECIDERS[self.decider].needs_model
-
-    @property
-    def picks_stops(self) -> bool:
-        """Whether its decider names the distance of each stop."""
-        return self.risk.asks_for_stop and DECIDERS[self.decider].picks_stops
-
-    @property
     def discovers(self) -> bool:
         """Whether it looks for pairs. One that is narrowed to some coins does not."""
         return bool(self.options.get("discovery")) and not self.pairs
@@ -63,12 +51,6 @@ class Strategy:
     def only_watches(self) -> bool:
         """Whether it decides all the time and sends no order, which leaves a rule nothing to do."""
         return self.observe_only and any(s.cadence and s.cadence.brisk for s in self.sleeves)
-
-    def least_buy(self, pairs: int) -> Decimal:
-        """Return the share of equity that must be worth an order, by sleeves, decider and caps."""
-        sleeve = min(filter(None, split(ONE, self.shares).values()))
-        asked = DECIDERS[self.decider].least_buy(self.options, self.risk, sleeve, pairs)
-        return min(sleeve, asked, (self.risk.largest_buy_pct or Decimal(100)) / 100)
 
     def pairs_in(self, currency: str) -> list[Pair]:
         """Return the pairs that it is narrowed to, if any."""
@@ -89,10 +71,6 @@ class Strategy:
         if outside := self.pairs_outside(pairs, currency):
             self._check_currency(currency)
             raise RefusalError("pairs_missing", strategy=self.name, pairs=", ".join(outside))
-
-    def build_decider(self, models: Models | None) -> Decider:
-        """Return its decider. Raises RefusalError if that needs a model which is not there."""
-        return DECIDERS[self.decider].build(self.options, models)
 
     def _check_currency(self, currency: str) -> None:
         for pair in self.pairs_in(currency):

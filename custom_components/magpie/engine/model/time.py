@@ -46,6 +46,10 @@ class ManualClock:
         """Return the time it was set to."""
         return self.time
 
+    def set(self, time: float) -> None:
+        """Jump to a moment."""
+        self.time = time
+
     async def sleep(self, seconds: float) -> None:
         """Move on at once. Tasks that sleep side by side share the same seconds."""
         wake = self.time + seconds

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 from ..accounting.trader import Trader
 from ..data.feeds.headlines import headlines_in
 from ..data.indicators import atr
-from ..execution.exit_plans import TERMS
-from ..model.decisions import DecisionContext, Proposal
+from ..model.decisions import Decision, DecisionContext, Proposal, blocked, failed, without_prices
 from ..model.market import Listing, Pair, currency_of
 from ..model.money import ONE, ZERO, plain, round_down
 from ..model.orders import Side
@@ -17,7 +16,7 @@ from ..model.outcomes import Cause, Denial, Outcome
 from ..model.policy import NO_POLICY, Policy
 from ..model.time import DAY, iso, misdated
 from .breaker import breaker_objection
-from .exits import ATR_SPAN, ExitTerms
+from .exits import ATR_SPAN, TERMS, ExitTerms
 
 
 class RiskResult(NamedTuple):
@@ -202,7 +201,33 @@ def _caps(policy: Policy, exposure: Exposure, pair: Pair) -> Iterator[Headroom]:
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
 
-def cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
+def check_sleeve(trader: Trader, context: DecisionContext) -> Decision | None:
+    """Return why the decider is not asked, if it is not."""
+    if (late := context.snapshot.late) and any(s in late for s in trader.decider.timeframes):
+        return failed(Cause.NO_PRICES, "The venue has not served the candle that has just closed.")
+    priced, book = context.snapshot.quotes.keys(), context.book
+    unpriced = priced.isdisjoint(context.pairs) and priced.isdisjoint(book.holdings)
+    if unpriced and (book.cash or book.holdings):
+        return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
+    if denial := _cannot_act(trader, context):
+        if denial[0] is Cause.EMPTY_SLEEVE and (awaited := _awaited(context)):
+            return without_prices(awaited)
+        return blocked(*denial)
+    return None
+
+
+def _awaited(context: DecisionContext) -> list[Pair]:
+    """Return the pairs that a sleeve could trade if they had a price."""
+    book, listings = context.book, context.snapshot.listings
+    return [
+        pair
+        for pair in context.unpriced()
+        if pair in book.holdings
+        or book.cash > listings[pair].smallest_cost(context.mids.get(pair, ZERO))
+    ]
+
+
+def _cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
     """Say why asking the decider would be pointless, if it would."""
     if trader.parent_orders and trader.unsettled(context.sleeve.name):
         return Cause.ORDER_PENDING, "An earlier order has not been settled."

@@ -1,101 +1,87 @@
-"""The halt."""
+"""The risk engine: the one state that says what may be sent, and the checks on each trade."""
 
-import asyncio
-from contextlib import suppress
+from enum import StrEnum
 
 from ..accounting.journal import JournalWriter
-from ..adapters.sqlite.files import IS_COPY, RESTORED_AT
-from ..adapters.sqlite.halt_file import HaltFile
-from ..model.errors import JournalError, RefusalError
-from ..model.events import Activity
-from ..model.orders import Order, OrderType
-from ..model.outcomes import Origin
-from ..model.records import PORTFOLIO, State
-
-LOCATION = "location"
+from ..accounting.trader import Trader
+from ..model.decisions import Decision, DecisionContext, Proposal
+from ..model.orders import Order, OrderType, Side
+from ..model.outcomes import Cause, Denial, Origin
+from .checks import RiskResult, check_proposal, check_sleeve
+from .halt import Halt
 
 
-class Halt:
-    """Pauses every trader. A locked halt also stops stops, cancels and resuming."""
+class TradingState(StrEnum):
+    """What may be sent to a venue."""
 
-    def __init__(self, journal: JournalWriter, file: HaltFile | None = None) -> None:
+    ACTIVE = "active"  # Everything.
+    HALTED = "halted"  # Stops, cancels and a liquidation.
+    LOCKED = "locked"  # Nothing: the venue has orders that the books do not know.
+    CLOSING = "closing"  # Stops and cancels, while the orders in flight are seen to their end.
+
+
+class RiskEngine:
+    """Every decision, order, cancel and background job asks here first."""
+
+    def __init__(self, halt: Halt, journal: JournalWriter) -> None:
+        self.closing = False
+        self._halt = halt
         self._journal = journal
-        self._file = file
-        self._storing = asyncio.Lock()
-        stored = journal.state[PORTFOLIO].get("halt") or {}
-        self.reason: str | None = stored.get("reason")
-        if file and file.reason and not stored:
-            # That the books are old matters more than why the newer ones were halted.
-            self.reason = "restored" if journal.state[PORTFOLIO].get(IS_COPY) else file.reason
-        self.on = self.reason is not None
-        self.locked: bool = stored.get("locked", False)
-        self._engagements = 0
-
-    def permits(self, order: Order) -> bool:
-        """Say whether an order may be sent right now."""
-        protective = order.kind is OrderType.STOP or order.origin is Origin.LIQUIDATION
-        return not self.on or (protective and not self.locked)
-
-    async def engage(self, reason: str = "user", *, locked: bool = False) -> None:
-        """Halt at once, whether or not it can be written down."""
-        self._engagements += 1
-        if not self.on or locked > self.locked:
-            self.on, self.reason, self.locked = True, reason, locked
-            self._journal.events.emit(Activity("halted", {"reason": reason}))
-        await self.save()
-
-    async def check_location(self, location: str) -> None:
-        """Halt if the books last ran somewhere else: the original may have traded since."""
-        state = self._journal.state[PORTFOLIO]
-        if (before := state.get(LOCATION)) == location:
-            return
-        records = [State(PORTFOLIO, LOCATION, location)]
-        if before:
-            await self.engage("restored" if state.get(IS_COPY) else "copied")
-            # In one transaction, so that the new location is never stored without the halt.
-            records.append(State(PORTFOLIO, "halt", self._stored_form))
-            records.append(State(PORTFOLIO, RESTORED_AT, self._journal.clock.now()))
-        await self._journal.write(*records)
-
-    async def unlock(self) -> None:
-        """Let an admin resume again, once the repair is done."""
-        self.locked = False
-        await self.save()
-
-    async def resume(self) -> None:
-        """Trade again, once that is written down."""
-        if self.locked:
-            raise RefusalError("halt_locked")
-        if not self.on:
-            return
-        engagements = self._engagements
-        async with self._storing:
-            await self._journal.write(State(PORTFOLIO, "halt", None))
-            # A halt that came in meanwhile has the last word.
-            if self._file and engagements == self._engagements:
-                await self._file.clear()
-            if self.on and engagements == self._engagements:
-                self.on, self.reason = False, None
-                self._journal.events.emit(Activity("resumed", {}))
-
-    async def save(self) -> None:
-        """Write down a halt wherever it is not yet. The file comes first: it needs no room."""
-        async with self._storing:
-            if self._file and self.reason:
-                await self._file.set(self.reason)
-            if self.on and not self._in_journal:
-                with suppress(JournalError):
-                    await self._journal.write(State(PORTFOLIO, "halt", self._stored_form))
 
     @property
-    def saved(self) -> bool:
-        """Whether the halt would survive a restart."""
-        return self._in_journal or bool(self._file and self._file.saved)
+    def state(self) -> TradingState:
+        """The strictest state that applies."""
+        if self._halt.locked:
+            return TradingState.LOCKED
+        if self.closing:
+            return TradingState.CLOSING
+        return TradingState.HALTED if self._halt.on else TradingState.ACTIVE
 
     @property
-    def _in_journal(self) -> bool:
-        return self._journal.state[PORTFOLIO].get("halt") == self._stored_form
+    def halted(self) -> bool:
+        """Whether the halt is on, whatever else applies."""
+        return self._halt.on
 
     @property
-    def _stored_form(self) -> dict[str, object]:
-        return {"reason": self.reason, "locked": self.locked}
+    def may_trade(self) -> bool:
+        """Whether deciders are asked, and exits and forced sales are made."""
+        return self.state is TradingState.ACTIVE
+
+    @property
+    def may_manage_orders(self) -> bool:
+        """Whether orders may be cancelled, and stops placed and moved."""
+        return self.state is not TradingState.LOCKED
+
+    @property
+    def may_run_jobs(self) -> bool:
+        """Whether work between the slots goes on, and with it the bill for models."""
+        return self.may_trade and not self._journal.failing
+
+    def close(self) -> None:
+        """Send no new trade from now on."""
+        self.closing = True
+
+    def denial(self, side: Side, origin: Origin) -> Denial | None:
+        """Say why a trade may not be sent right now, if it may not."""
+        match self.state:
+            case TradingState.ACTIVE:
+                return None
+            case TradingState.HALTED if origin is Origin.LIQUIDATION:
+                return None
+            case TradingState.CLOSING if not self._halt.on:
+                return Cause.INTERRUPTED, ""
+        return Cause.HALTED, ""
+
+    def order_denial(self, order: Order) -> Denial | None:
+        """Say why an order may not be sent right now, if it may not."""
+        if order.kind is OrderType.STOP:
+            return None if self.may_manage_orders else (Cause.HALTED, "")
+        return self.denial(order.side, order.origin)
+
+    def check_sleeve(self, trader: Trader, context: DecisionContext) -> Decision | None:
+        """Return why a sleeve's decider is not asked, if it is not."""
+        return check_sleeve(trader, context)
+
+    def check(self, trader: Trader, proposal: Proposal, context: DecisionContext) -> RiskResult:
+        """Decide how much of a proposal may go ahead, given the books as they are now."""
+        return check_proposal(trader, proposal, context)

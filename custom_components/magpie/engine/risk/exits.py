@@ -10,6 +10,8 @@ from ..model.money import ONE, ZERO, exact
 from ..model.policy import DEFAULT_STOP, FARTHEST_STOP, NEAREST_STOP, Measure, Policy
 
 ATR_SPAN = 14
+# Where a buy's row keeps its terms, so that a fill booked after a crash still has them.
+TERMS = "exits"
 # In a wild market some ATRs add up to more than the price, and there is no stop at or under 0.
 _DEEPEST_FALL = Decimal("0.99")
 

@@ -1,15 +1,15 @@
 """What every decider declares: its options, data, background jobs and views."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from ..model.decisions import Decider, Decision, DecisionContext, Sleeve, failed
+from ..model.decisions import Decider, Sleeve
 from ..model.errors import RefusalError
 from ..model.llm import Model, Models
-from ..model.outcomes import Cause
 from ..model.policy import Policy
+from ..trading.jobs import DeciderJob, JobContext
 
 
 def _one_call(options: Mapping[str, Any], models: Models, sleeve: Sleeve) -> Sequence[Model]:
@@ -35,6 +35,10 @@ class DeciderKind:
     `feed_readers` names the parts that only hold without their feeds, each with those feeds.
     `least_buy` returns the share of equity that must be worth an order if it is to work, given a
     sleeve's share and the number of pairs. With `picks_stops` it can name a stop's distance.
+
+    `jobs` returns the work between slots of a decider that `build` made. `forget` is called for
+    every trader at a start, to drop what this kind stored for one that no longer uses it.
+    `bulky_notes` are the kinds of its notes that expire.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
@@ -46,6 +50,9 @@ class DeciderKind:
     feed_readers: Callable[[Mapping[str, Any]], Mapping[str, Sequence[str]]] = lambda _: {}
     least_buy: Callable[[Mapping[str, Any], Policy, Decimal, int], Decimal] = _whole_sleeve
     picks_stops: bool = False
+    jobs: Callable[[Any, JobContext], Sequence[DeciderJob]] = lambda *_: ()
+    forget: Callable[[JobContext], Awaitable[None]] | None = None
+    bulky_notes: Sequence[str] = ()
 
 
 def required(models: Models | None) -> Models:
@@ -53,17 +60,3 @@ def required(models: Models | None) -> Models:
     if models is None:
         raise RefusalError("model_needed")
     return models
-
-
-@dataclass(frozen=True, slots=True)
-class Fault:
-    """Fails every slot and says why, while the other traders and the stops carry on."""
-
-    label: str
-    cause: Cause
-    message: str
-    timeframes = ()
-
-    async def decide(self, context: DecisionContext) -> Decision:
-        """Fail."""
-        return failed(self.cause, self.message)

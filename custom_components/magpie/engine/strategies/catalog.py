@@ -1,13 +1,17 @@
 """The deciders that a strategy can name, and what they cost. A new one is a line here."""
 
+from decimal import Decimal
+
 from ..adapters.llm.pricing import Cost, estimate_cost
+from ..model.decisions import Decider
 from ..model.llm import Models
+from ..model.money import ONE, split
 from ..model.strategy import Strategy
 from . import dca, ema, hodl, llm, random_pick, uptick
-from .analyst import blend, momentum
+from .analyst import kind as analyst, momentum
 from .base import DeciderKind
 from .council import council
-from .watcher import decider
+from .watcher import decider as watcher
 
 DECIDERS: dict[str, DeciderKind] = {
     "llm": llm.KIND,
@@ -15,12 +19,34 @@ DECIDERS: dict[str, DeciderKind] = {
     "dca": dca.KIND,
     "random": random_pick.KIND,
     "momentum": momentum.KIND,
-    "blend": blend.KIND,
+    "blend": analyst.KIND,
     "council": council.KIND,
     "uptick": uptick.KIND,
-    "watcher": decider.KIND,
+    "watcher": watcher.KIND,
     "hodl": hodl.KIND,
 }
+
+
+def needs_model(strategy: Strategy) -> bool:
+    """Say whether a strategy's decider asks a model."""
+    return DECIDERS[strategy.decider].needs_model
+
+
+def build_decider(strategy: Strategy, models: Models | None) -> Decider:
+    """Return a strategy's decider. Raises RefusalError if it needs a model which is not there."""
+    return DECIDERS[strategy.decider].build(strategy.options, models)
+
+
+def picks_stops(strategy: Strategy) -> bool:
+    """Say whether a strategy's decider names the distance of each stop."""
+    return strategy.risk.asks_for_stop and DECIDERS[strategy.decider].picks_stops
+
+
+def least_buy(strategy: Strategy, pairs: int) -> Decimal:
+    """Return the share of equity that must be worth an order, by sleeves, decider and caps."""
+    sleeve = min(filter(None, split(ONE, strategy.shares).values()))
+    asked = DECIDERS[strategy.decider].least_buy(strategy.options, strategy.risk, sleeve, pairs)
+    return min(sleeve, asked, (strategy.risk.largest_buy_pct or Decimal(100)) / 100)
 
 
 DAYS_A_MONTH = 365 / 12
@@ -28,7 +54,7 @@ DAYS_A_MONTH = 365 / 12
 
 def expected_cost(strategy: Strategy, models: Models, days: float = DAYS_A_MONTH) -> Cost:
     """Return the cost of every slot in some days. Raises RefusalError for a missing provider."""
-    if not strategy.needs_model:
+    if not needs_model(strategy):
         return Cost()
     asks = DECIDERS[strategy.decider].asks
     calls = (

@@ -2,7 +2,15 @@
 
 from decimal import Decimal
 
-from ..model.decisions import Decision, DecisionContext, Proposal, blocked, propose, without_prices
+from ..model.decisions import (
+    Decider,
+    Decision,
+    DecisionContext,
+    Proposal,
+    blocked,
+    propose,
+    without_prices,
+)
 from ..model.money import ONE
 from ..model.orders import Side
 from ..model.outcomes import Cause
@@ -14,11 +22,10 @@ FRACTION = Decimal("0.2")
 HEADROOM = Decimal("1.05")
 
 
-class Dca:
+class Dca(Decider):
     """Puts a fifth of the remaining cash into the first pair, and at least the smallest order."""
 
     label = "dca"
-    timeframes = ()
 
     async def decide(self, context: DecisionContext) -> Decision:
         """Buy, leaving no cash that is too little for another order."""

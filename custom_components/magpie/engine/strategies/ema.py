@@ -8,6 +8,7 @@ from ..data.candles import DEPTH
 from ..data.indicators import ema
 from ..model import validators
 from ..model.decisions import (
+    Decider,
     Decision,
     DecisionContext,
     Proposal,
@@ -26,7 +27,7 @@ _NO_CHANGE = hold("Everything above its average is held, and nothing else is.")
 
 
 @dataclass(frozen=True, slots=True)
-class Ema:
+class Ema(Decider):
     """Sells what is not above its EMA, and buys what is."""
 
     timeframe: int = DAY

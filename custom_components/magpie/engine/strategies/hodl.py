@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from ..model.decisions import Decision, DecisionContext, Proposal, propose, without_prices
+from ..model.decisions import Decider, Decision, DecisionContext, Proposal, propose, without_prices
 from ..model.market import Pair
 from ..model.money import ZERO
 from ..model.orders import Side
 from .base import DeciderKind, even_part
 
 
-class Hodl:
+class Hodl(Decider):
     """Spends its cash so that the same has gone into each pair."""
 
     label = "hodl"
-    timeframes = ()
 
     async def decide(self, context: DecisionContext) -> Decision:
         """Buy all the pairs that are still listed, or wait until all of them have a price."""

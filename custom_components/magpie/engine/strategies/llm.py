@@ -8,6 +8,7 @@ from typing import Any
 
 from ..adapters.llm.answers import ask_for, choice_in, number_in, object_schema, text_in
 from ..model.decisions import (
+    Decider,
     Decision,
     DecisionContext,
     Proposal,
@@ -72,9 +73,10 @@ def read_decision(found: Mapping[str, Any], currency: str) -> Decision:
 
 
 @dataclass(frozen=True, slots=True)
-class Llm:
+class Llm(Decider):
     """Asks the fast model, or the deep one for a sleeve that wants it."""
 
+    asks_model = True
     models: Models
     timeframes = tuple(TIMEFRAMES)
 

@@ -3,18 +3,17 @@
 from decimal import Decimal
 from random import Random
 
-from ..model.decisions import Decision, DecisionContext, Proposal, hold, propose
+from ..model.decisions import Decider, Decision, DecisionContext, Proposal, hold, propose
 from ..model.orders import Side
 from .base import DeciderKind
 
 LEAST_PCT, MOST_PCT = 20, 50
 
 
-class RandomPick:
+class RandomPick(Decider):
     """Buys, sells or holds with equal odds. The same trader and slot always draw the same."""
 
     label = "random"
-    timeframes = ()
 
     async def decide(self, context: DecisionContext) -> Decision:
         """Draw."""

@@ -6,7 +6,7 @@ from decimal import ROUND_UP, Context, Decimal
 import probatio
 
 from ..model import validators
-from ..model.decisions import Decision, DecisionContext, Proposal, blocked, hold, propose
+from ..model.decisions import Decider, Decision, DecisionContext, Proposal, blocked, hold, propose
 from ..model.money import ONE
 from ..model.orders import Side
 from ..model.outcomes import Cause
@@ -19,7 +19,7 @@ _UP = Context(prec=20, rounding=ROUND_UP)
 
 
 @dataclass(frozen=True, slots=True)
-class Uptick:
+class Uptick(Decider):
     """Spends `amount` on each pair whose last close is above the one before. It never sells."""
 
     timeframe: int = MINUTE
@@ -52,7 +52,7 @@ class Uptick:
         risen = {
             pair: last.time for pair, (before, last) in closes.items() if last.close > before.close
         }
-        bought = context.memory.get(key, {})
+        bought = context.memory.raw.get(key, {})
         if not (new := [pair for pair, time in risen.items() if bought.get(pair) != time]):
             return hold("It has acted on this candle." if risen else "No close has risen.")
         share = min(ONE, _UP.divide(self.amount, cash))

@@ -1,82 +1,98 @@
-"""What traders do between their slots. It follows the portfolio's clock, so replays have it too."""
+"""What deciders do between their slots. It follows the portfolio's clock, also in replays."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import tzinfo
-from typing import Any
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
 from ..data.market import Market
 from ..data.universe import Universe
-from ..model.errors import JournalError, RefusalError
+from ..model.events import EventBus
+from ..model.jobs import BackgroundJob, JobMonitor, Spawn
+from ..model.json import Json
+from ..model.ports import Journal
+from ..model.records import DiaryRow
+from ..model.state import Memory
 from ..model.tasks import side_by_side
-from ..strategies.analyst.blend import Blend
-from ..strategies.analyst.jobs import AnalystTuner, Discovery, forget_discoveries
-from ..strategies.council.council import Council
-from ..strategies.council.reports import CouncilReports
+from ..model.time import Clock
+from ..risk.engine import RiskEngine
+from .schedule import TraderSchedule
 
 
-class Routines:
-    """Each analyst's study and each council's minutes. Other traders cost it nothing."""
+@dataclass(frozen=True, slots=True)
+class JobContext:
+    """What a decider's jobs may use. Nothing in it can send an order."""
+
+    trader: Trader
+    schedule: TraderSchedule
+    memory: Memory
+    journal: JournalWriter
+    history: Journal
+    market: Market
+    universe: Universe
+    events: EventBus
+    clock: Clock
+    zone: tzinfo
+
+
+class DeciderJob(ABC):
+    """Runs at every watch, and with `follows_rows` also after each of its trader's rows."""
+
+    follows_rows = False
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Do what is due. Raises JournalError."""
+
+    @property
+    def commands(self) -> Mapping[str, Callable[[], Awaitable[Json]]]:
+        """What the owner can have it do now, by name."""
+        return {}
+
+
+class DeciderJobs:
+    """Runs every trader's jobs. The halt stops them too, and with them the bill."""
 
     def __init__(
         self,
-        journal: JournalWriter,
-        market: Market,
-        universe: Universe,
-        traders: Sequence[Trader],
-        zone: tzinfo,
-        paused: Callable[[], bool],
+        jobs: Mapping[str, Sequence[DeciderJob]],
+        risk: RiskEngine,
+        monitor: JobMonitor,
+        spawn: Spawn | None,
     ) -> None:
-        # A host in real time sets it, so that no watch waits for a model.
-        self.spawn: Callable[[Coroutine[Any, Any, None]], object] | None = None
-        self._journal = journal
-        self._universe = universe
-        self._traders = traders
-        self._paused = paused
-        self._running = False
-        self._minutes: dict[str, CouncilReports] = {}
-        self._all: list[AnalystTuner | CouncilReports] = []
-        for trader in traders:
-            if trader.config.stands_aside:
-                continue
-            if isinstance(decider := trader.decider, Blend):
-                discovery = Discovery(trader, decider, journal, market, universe)
-                self._all.append(AnalystTuner(trader.id, decider, journal, discovery, zone))
-            elif isinstance(decider, Council):
-                self._minutes[trader.id] = CouncilReports(
-                    trader, decider.models.deep, journal, zone
-                )
-        self._all += self._minutes.values()
+        """Take the jobs by trader id. Without `spawn`, as in a replay, a watch waits for them."""
+        self._jobs = [
+            (trader, job, BackgroundJob(f"{trader}/{type(job).__name__}", job.run, monitor))
+            for trader, own in jobs.items()
+            for job in own
+        ]
+        self._risk = risk
+        self._spawn = spawn
 
-    async def start(self) -> None:
-        """Drop what an earlier strategy found and the present one must not buy."""
-        for trader in self._traders:
-            await forget_discoveries(trader, self._journal, self._universe)
+    async def run_due(self) -> None:
+        """Run every job."""
+        if not (self._jobs and self._risk.may_run_jobs):
+            return
+        if self._spawn:
+            for _, _, background in self._jobs:
+                self._spawn(background.run())
+        else:
+            await side_by_side([background.run() for _, _, background in self._jobs])
 
-    async def tend(self) -> None:
-        """Do what is due at a watch. The halt stops this too, and with it the bill."""
-        if self._all and not self._running and not self._paused():
-            self._running = True
-            if self.spawn:
-                self.spawn(self._run())
-            else:
-                await self._run()
+    def on_row(self, row: DiaryRow) -> None:
+        """Start the jobs that follow a trader's rows."""
+        for trader, job, background in self._jobs:
+            if (
+                job.follows_rows
+                and trader == row.trader
+                and self._spawn
+                and self._risk.may_run_jobs
+            ):
+                self._spawn(background.run())
 
-    async def summarise(self, trader: str | None = None) -> list[dict[str, Any]]:
-        """Have one council by id, or all of them, sum up the week now. Raises RefusalError."""
-        councils = [minutes for key, minutes in self._minutes.items() if trader in (None, key)]
-        if not councils:
-            raise RefusalError("no_council")
-        if self._paused():
-            raise RefusalError("summary_paused")
-        return [await minutes.summarise() for minutes in councils]
-
-    async def _run(self) -> None:
-        try:
-            # The next watch tries again.
-            with suppress(JournalError), self._journal.jobs.guard("routines"):
-                await side_by_side([routine.run() for routine in self._all])
-        finally:
-            self._running = False
+    def commands(self, name: str, trader: str | None = None) -> list[Callable[[], Awaitable[Json]]]:
+        """Return a command of one trader's jobs, by its id, or of everyone's."""
+        own = (job for owner, job, _ in self._jobs if trader in (None, owner))
+        return [job.commands[name] for job in own if name in job.commands]

@@ -2,16 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from math import inf
 from typing import NamedTuple
 
 from ..accounting.books import Books
+from ..accounting.trader import Trader
+from ..adapters.llm.fallback import connection_of
 from ..adapters.sqlite.reads import RECENT_ROWS
 from ..model.cadence import Cadence, Timetable
-from ..model.decisions import Sleeve
-from ..model.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
+from ..model.decisions import FALLBACK, Sleeve
+from ..model.llm import Fallback, Model
+from ..model.outcomes import MODEL_CAUSES, PASSING_CAUSES, SETUP_CAUSES, Cause, Origin, Outcome
 from ..model.records import DiaryRow
 from ..model.time import MINUTE
 
@@ -23,6 +27,11 @@ RECHECK_EVERY = 15 * MINUTE
 _CUT_SHORT = frozenset(
     {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
 )
+_UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
+
+
+# Failures that are usually of a whole provider or key, so that any of its models shows their end.
+_PROVIDER_CAUSES = MODEL_CAUSES & (PASSING_CAUSES | {Cause.BAD_KEY, Cause.NO_CREDIT, Cause.BUDGET})
 
 
 class Skipped(NamedTuple):
@@ -35,7 +44,7 @@ class Skipped(NamedTuple):
 
 @dataclass(slots=True)
 class SlotRun:
-    """One go at deciding. A forced turn has no slot."""
+    """One attempt at deciding. A forced run has no slot."""
 
     slot: int | None
     tries: int = 1
@@ -49,19 +58,19 @@ class SleeveSchedule(ABC):
     def __init__(self, sleeve: Sleeve) -> None:
         self.sleeve = sleeve
         self.recent: deque[DiaryRow] = deque(maxlen=RECENT_ROWS)
-        self.turn: SlotRun | None = None
+        self.run: SlotRun | None = None
         self.last_slot: int | None = None
         self.next_slot: float = inf
         self.retry: tuple[float, SlotRun] | None = None
 
     @property
-    def next_turn(self) -> float:
+    def next_run(self) -> float:
         """When its next slot or retry comes."""
         return min(self.next_slot, self.retry[0]) if self.retry else self.next_slot
 
     @abstractmethod
     def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
-        """Return the turn to take now, if any."""
+        """Return the run to take now, if any."""
 
     def is_standing_failure(self, row: DiaryRow) -> bool:
         """Say whether a brisk sleeve's row holds only a failure that each slot would repeat."""
@@ -78,12 +87,40 @@ class SleeveSchedule(ABC):
             return None
         return last if last.slot // RECHECK_EVERY == slot // RECHECK_EVERY else None
 
+    def begin(self, run: SlotRun) -> None:
+        """Mark the sleeve as deciding."""
+        self.run = run
+
+    def end(self) -> None:
+        """Mark the sleeve as free to decide again."""
+        self.run = None
+
     def note(self, row: DiaryRow) -> None:
         """Take in a row that has been stored, for the first time or again."""
-        if not self.recent or self.recent[-1].id < row.id:
-            self.recent.append(row)
-        elif self.recent[-1].id == row.id:
-            self.recent[-1] = row
+        recent = self.recent
+        if not recent or recent[-1].id < row.id:
+            recent.append(row)
+            return
+        for place in range(len(recent) - 1, -1, -1):
+            if recent[place].id == row.id:
+                recent[place] = row
+                return
+
+    def retry_time(self, run: SlotRun, now: float, wait: float | None) -> int | None:
+        """Return when to try a failed run again, if a row should promise that."""
+        return None
+
+    def ask_again(self, failure: DiaryRow, now: float) -> None:
+        """Make a failed run due at once, if the sleeve keeps to a cadence."""
+        return
+
+    def resume(self, cadence: str | None, now: float) -> None:
+        """Adjust to a start, given the cadence that was in force before it."""
+        return
+
+    def start_over(self, now: float) -> None:
+        """Make the latest slot the next to run, whatever came before."""
+        return
 
 
 class TimedSchedule(SleeveSchedule):
@@ -95,7 +132,7 @@ class TimedSchedule(SleeveSchedule):
         self.next_slot = self._timetable.latest(now)
 
     def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
-        """Return the latest slot that has not run, a retry, or else a forced turn."""
+        """Return the latest slot that has not run, a retry, or else a forced run."""
         if now >= self.next_slot:
             first = int(self.next_slot)
             if now == first or now < self._timetable.after(first):
@@ -122,15 +159,20 @@ class TimedSchedule(SleeveSchedule):
                 # Unless another row of the same decision promised it.
                 self.retry = None
         elif row.tries > 1 or row.outcome not in (Outcome.FAILED, Outcome.BLOCKED):
-            # It was the retry, or a forced turn whose answer makes one needless.
+            # It was the retry, or a forced run whose answer makes one needless.
             self.retry = None
 
-    def retry_time(self, turn: SlotRun, now: float, wait: float | None) -> int | None:
-        """Return when to try a failed turn again: never a fifth time, nor past the next slot."""
-        if turn.slot is None or turn.tries >= MAX_TRIES:
+    def retry_time(self, run: SlotRun, now: float, wait: float | None) -> int | None:
+        """Return when to try a failed run again: never a fifth time, nor past the next slot."""
+        if run.slot is None or run.tries >= MAX_TRIES:
             return None
         moment = now + max(RETRY_AFTER, wait or 0)
-        return int(moment) if moment < self._timetable.after(turn.slot) else None
+        return int(moment) if moment < self._timetable.after(run.slot) else None
+
+    def resume(self, cadence: str | None, now: float) -> None:
+        """Forget the slots of a cadence that was not in force yet: they were not missed."""
+        if cadence != str(self.sleeve.cadence) and self.next_slot <= now:
+            self.start_over(now)
 
     def ask_again(self, failure: DiaryRow, now: float) -> None:
         """Make a failed turn due at once, unless it has a retry coming."""
@@ -154,7 +196,7 @@ class FundedSchedule(SleeveSchedule):
         self._not_before = 0
 
     def due(self, now: float, *, force: bool, halted: bool) -> SlotRun | None:
-        """Return a turn while there is new cash."""
+        """Return a run while there is new cash."""
         if self._books.funded_at > self._spent and not halted and now >= self._not_before:
             return SlotRun(self._books.funded_at)
         return None
@@ -169,3 +211,97 @@ class FundedSchedule(SleeveSchedule):
             self._not_before = row.time + RETRY_AFTER
         elif row.time >= self._not_before:
             self._spent = row.slot
+
+
+class TraderSchedule:
+    """The schedule of each of a trader's sleeves, and their standing failures."""
+
+    def __init__(self, trader: Trader, zone: tzinfo, now: float) -> None:
+        self.zone = zone
+        self.sleeves: dict[str, SleeveSchedule] = {
+            sleeve.name: TimedSchedule(sleeve, sleeve.cadence, zone, now)
+            if sleeve.cadence
+            else FundedSchedule(sleeve, trader.books)
+            for sleeve in trader.strategy.sleeves
+        }
+        # By sleeve, the failures that nothing since has shown to be over.
+        self.failures: dict[str, DiaryRow] = {}
+        # By sleeve, the decisions of fallbacks for a model that has not answered since.
+        self.fallbacks: dict[str, DiaryRow] = {}
+        self._models = trader.config.models
+        # Sleeves that were asked again because their provider works. A failure then is their own.
+        self._asked_again: set[str] = set()
+
+    def model_of(self, sleeve: str) -> Model | None:
+        """Return the model that a sleeve asks."""
+        models = self._models
+        return self.sleeves[sleeve].sleeve.model_in(models) if models else None
+
+    def note(self, row: DiaryRow) -> None:
+        """Take in a row that has been stored."""
+        if (schedule := self.sleeves.get(row.sleeve)) is None:
+            return
+        schedule.note(row)
+        if row.origin is not Origin.DECISION:
+            return
+        if row.outcome is Outcome.FAILED and row.cause is not Cause.ORDER_UNKNOWN:
+            self.failures[row.sleeve] = row
+            self.fallbacks.pop(row.sleeve, None)
+        elif (self.failures or row.model) and (row.outcome not in _UNASKED or row.side):
+            self._follow_fallbacks(row)
+            if row.model:
+                self._asked_again.discard(row.sleeve)
+            for failure in list(self.failures.values()):
+                if self._disproves(row, failure):
+                    self._clear(failure, row)
+
+    def _follow_fallbacks(self, answered: DiaryRow) -> None:
+        if not (answered.model and (model := self.model_of(answered.sleeve))):
+            return
+        fallback, models = fallback_in(answered), self._models
+        # After a change of model, the rows from before say nothing about the new one.
+        if fallback and models and fallback.instead_of in (models.fast.label, models.deep.label):
+            self.fallbacks[answered.sleeve] = answered
+        elif self.fallbacks:
+            self.fallbacks = {
+                sleeve: row
+                for sleeve, row in self.fallbacks.items()
+                if sleeve != answered.sleeve
+                and not (self.model_of(sleeve) == model and answered.time > row.time)
+            }
+
+    def _disproves(self, answered: DiaryRow, failure: DiaryRow) -> bool:
+        if answered.sleeve == failure.sleeve:
+            return answered.decision is None or answered.decision != failure.decision
+        if answered.time <= failure.time:
+            return False
+        if failure.cause not in MODEL_CAUSES and failure.cause is not Cause.NO_QUORUM:
+            return True
+        working, failing = self.model_of(answered.sleeve), self.model_of(failure.sleeve)
+        if not (answered.model and working and failing) or fallback_in(answered):
+            return False
+        if failure.sleeve in self._asked_again or self.sleeves[failure.sleeve].retry:
+            return working == failing
+        return working == failing or (
+            failure.cause in _PROVIDER_CAUSES and connection_of(working) is connection_of(failing)
+        )
+
+    def _clear(self, failure: DiaryRow, answered: DiaryRow) -> None:
+        """Drop a failure. If another sleeve showed its end, its own has yet to decide."""
+        del self.failures[failure.sleeve]
+        schedule = self.sleeves[failure.sleeve]
+        # A forced run that met an outage is never tried again.
+        owed = failure.slot is not None or failure.cause not in PASSING_CAUSES
+        elsewhere = answered.sleeve != failure.sleeve
+        if owed and elsewhere and failure.cause in _PROVIDER_CAUSES:
+            self._asked_again.add(failure.sleeve)
+            schedule.ask_again(failure, answered.time)
+
+
+# By trader id.
+type Schedules = Mapping[str, TraderSchedule]
+
+
+def fallback_in(row: DiaryRow) -> Fallback | None:
+    """Return the fallback that made a row's decision, if one did."""
+    return Fallback(**row.detail[FALLBACK]) if row.detail and FALLBACK in row.detail else None

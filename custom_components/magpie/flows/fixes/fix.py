@@ -47,9 +47,9 @@ class Fix(RepairsFlow, ABC):
     @property
     def account(self) -> tuple[Runtime, Reconciler]:
         """The running live portfolio and its reconciler. Without them the flow is aborted."""
-        if (runtime := self.runtime) is None or runtime.reconciler is None:
+        if (runtime := self.runtime) is None or runtime.portfolio.reconciler is None:
             raise AbortFlow("not_loaded")
-        return runtime, runtime.reconciler
+        return runtime, runtime.portfolio.reconciler
 
     async def async_step_init(self, user_input: dict[str, Any] | None = None) -> RepairsFlowResult:
         """Go to the first step. Its `user_input` is the issue's data, not an answer."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from homeassistant.components.repairs import RepairsFlowResult
 
-from ...engine.trading.loop import Portfolio
+from ...engine.kernel import Portfolio
 from ..steps import async_form
 from .fix import Fix
 
@@ -36,7 +36,7 @@ class ResetBreaker(_Confirmed):
     """Lets a trader buy again."""
 
     async def _apply(self, portfolio: Portfolio) -> None:
-        await portfolio.monitor.breakers.reset(self.subject)
+        await portfolio.breakers.reset(self.subject)
 
 
 class RestoreStops(_Confirmed):

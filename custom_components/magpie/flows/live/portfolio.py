@@ -13,8 +13,10 @@ import probatio
 
 from ...const import (
     CONF_DATABASE,
+    CONF_DYNAMIC,
     CONF_MAKER_FEE,
     CONF_PAIRS,
+    CONF_PINNED,
     CONF_STAKE,
     CONF_STRATEGY,
     CONF_TAKER_FEE,
@@ -27,7 +29,6 @@ from ...engine.adapters.sqlite import files, reads
 from ...engine.execution.reconciliation.preflight import Survey, survey
 from ...engine.model.errors import JournalError
 from ...engine.model.market import coin_of
-from ...factory import CONF_DYNAMIC, CONF_PINNED
 from ...helpers import is_live
 from ...storage import DetachedDatabase, async_find_detached, folder
 from ...traders import chosen_pairs

@@ -9,10 +9,11 @@ from homeassistant.const import CONF_CURRENCY
 import probatio
 
 from ...const import CONF_SOLE_ACCOUNT, CONF_STAKE, CONF_STRATEGY, CONF_VENUE
-from ...engine.execution.reconciliation.preflight import smallest_stake, try_orders
+from ...engine.execution.reconciliation.preflight import smallest_order, try_orders
 from ...engine.model.money import CENT, plain, round_down
 from ...engine.model.strategy import Strategy
 from ...engine.model.time import WallClock
+from ...engine.strategies.catalog import least_buy
 from ...helpers import async_texts
 from ...risk_options import CONF_STOPS, guarded_limits, has_limits, with_rules
 from ...services.trading import MAX_AMOUNT
@@ -176,7 +177,11 @@ class LiveSteps(PortfolioSteps):
         return terms_of(self._running({}), self.settings, await async_texts(self.hass, "common"))
 
     def _smallest_stake(self, guards: Mapping[str, Any]) -> Decimal:
-        return smallest_stake(self._running(guards), self.found, self.data[CONF_CURRENCY])
+        """Return the stake with which the strategy's buys reach the minimum in all its pairs."""
+        strategy = self._running(guards)
+        pairs = strategy.pairs_in(self.data[CONF_CURRENCY]) or self.found.quotes
+        dearest = max(smallest_order(self.found, pair) for pair in pairs)
+        return round_down(dearest / least_buy(strategy, len(pairs)), CENT) + CENT
 
     def _figures(self, guards: Mapping[str, Any]) -> dict[str, str]:
         found, currency = self.found, self.data[CONF_CURRENCY]

@@ -6,7 +6,7 @@ from typing import Any
 
 from homeassistant.const import CONF_CURRENCY
 
-from ...const import CONF_SOLE_ACCOUNT
+from ...const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
 from ...engine.accounting.books import Books
 from ...engine.model.market import coin_of
 from ...engine.model.money import plain
@@ -14,7 +14,7 @@ from ...engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
 from ...engine.model.strategy import Strategy
 from ...engine.model.time import format_duration
 from ...engine.strategies.analyst.jobs import MAX_DISCOVERED
-from ...factory import CONF_DYNAMIC, CONF_TOP
+from ...engine.strategies.catalog import picks_stops
 from ...risk_options import CONF_DISCOVERY
 from ...traders import chosen_pairs
 
@@ -67,7 +67,7 @@ def _exits(strategy: Strategy) -> Iterator[Line]:
         yield ("no_stop",)
     elif stop.measure is Measure.ATR_MULTIPLE:
         yield "stop_atr", stop.value, candles
-    elif strategy.picks_stops:
+    elif picks_stops(strategy):
         yield "stop_model", 100 * NEAREST_STOP, 100 * FARTHEST_STOP, 100 * stop.value
     else:
         yield "stop", 100 * stop.value

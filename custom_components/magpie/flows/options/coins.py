@@ -6,17 +6,11 @@ from homeassistant.config_entries import ConfigFlowResult
 from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
+from ...const import CONF_CRYPTOPANIC_PLAN, CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
 from ...engine.data.feeds.cryptopanic import PLANS
 from ...engine.data.ranking import MAX_FLOOR, MAX_TOP
 from ...engine.model.market import coin_of
-from ...factory import (
-    CONF_CRYPTOPANIC_PLAN,
-    CONF_DYNAMIC,
-    CONF_PINNED,
-    CONF_SELL_FLOOR,
-    CONF_TOP,
-    KEY_OPTIONS,
-)
+from ...factory import KEY_OPTIONS
 from ...helpers import is_live, is_simulated
 from ...risk_options import CONF_DISCOVERY
 from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box

@@ -41,6 +41,7 @@ class Budget:
         month: Mapping[str, Cost],
         total: Mapping[str, Cost],
         *,
+        brain_needs: Decimal = ZERO,
         max_unknown_calls: int = DEFAULT_MAX_UNKNOWN_CALLS,
         earlier: Mapping[float, Mapping[str, Cost]] | None = None,
     ) -> None:
@@ -49,7 +50,7 @@ class Budget:
         self.max_unknown_calls = max_unknown_calls
         self.unstored: list[Transcript] = []
         # What the brain is expected to cost in a whole month.
-        self.brain_needs = ZERO
+        self.brain_needs = brain_needs
         self.total = defaultdict(Cost, total)
         self._clock = clock
         self._zone = zone

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import json
 from math import log2
 
+from ...model.events import EventBus, KeyChecked
 from ...model.llm import Answer, Attempt, Model, Question
 from ...model.outcomes import Cause
 from ...model.records import PORTFOLIO
@@ -15,7 +16,7 @@ from ...model.web import without_keys
 from .answers import one_line
 from .budget import Budget
 from .pricing import FREE, UNBILLED, Cost, Price, PriceTable
-from .providers import PROVIDERS, Access
+from .providers import PROVIDERS, Access, Api
 from .wire import Completion, Dialect, ModelError
 
 
@@ -86,12 +87,12 @@ type NoteCall = Callable[[Attempt], None]
 class Connection:
     """One provider, shared by every trader that uses it."""
 
-    def __init__(self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable) -> None:
+    def __init__(
+        self, access: Access, dialect: Dialect, clock: Clock, prices: PriceTable, events: EventBus
+    ) -> None:
         self.access = access
         self.prices = prices
-        # Called with the model that was asked.
-        self.on_key_refused: Callable[[str], None] = lambda model: None
-        self.on_answer: Callable[[str], None] = lambda model: None
+        self._events = events
         self._dialect = dialect
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
@@ -118,10 +119,10 @@ class Connection:
             answer = replace(last, attempts=answer.attempts + last.attempts)
         if answer.attempts and (cost := Cost.of(answer.attempts[-1])).calls:
             self._last_cost_known[model] = not cost.unknown_calls
-        if answer.cause is Cause.BAD_KEY:
-            self.on_key_refused(model)
-        elif answer.cause is None:
-            self.on_answer(model)
+        # An AI task has no key here: its own integration asks for a new one.
+        if answer.cause in (Cause.BAD_KEY, None) and self.access.speaks is not Api.AI_TASK:
+            provider = self.access.name or self.access.provider
+            self._events.emit(KeyChecked(provider, model, accepted=answer.cause is None))
         return answer
 
     async def _in_turn(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from ...model.errors import RefusalError
+from ...model.events import EventBus
 from ...model.llm import Model, Question
 from ...model.outcomes import Cause
 from ...model.records import PORTFOLIO
@@ -121,8 +122,8 @@ class ProviderRegistry:
 
     It needs no Home Assistant:
 
-        board = Switchboard([Access("openai", key)], Transports(session), WallClock())
-        models = board.models("openai", "gpt-6-luna")
+        registry = ProviderRegistry([Access("openai", key)], Transports(session), WallClock())
+        models = registry.models("openai", "gpt-6-luna")
     """
 
     def __init__(
@@ -132,12 +133,13 @@ class ProviderRegistry:
         clock: Clock,
         prices: PriceTable | None = None,
         budget: Budget | None = None,
+        events: EventBus | None = None,
     ) -> None:
         self.budget = budget
         prices = prices or PriceTable()
         self.connections = {
             access.name or access.provider: Connection(
-                access, open_dialect(access, transports), clock, prices
+                access, open_dialect(access, transports), clock, prices, events or EventBus()
             )
             for access in accesses
         }

@@ -103,17 +103,18 @@ def row_columns(row: DiaryRow) -> Columns:
 def row_from(columns: Columns) -> DiaryRow:
     """Read a whole diary row."""
     row = DiaryRow(*columns)
-    row.outcome = _maybe(Outcome, row.outcome)
-    row.cause = _maybe(Cause, row.cause)
-    row.origin = Origin(row.origin)
-    row.side = _maybe(Side, row.side)
-    row.price = _maybe(Decimal, row.price)
-    row.asked = _maybe(Decimal, row.asked)
-    row.allowed = _maybe(Decimal, row.allowed)
-    row.fill = _maybe(_fill, row.fill)
-    row.missing = tuple(str(row.missing).split(",")) if row.missing else ()
-    row.detail = _maybe(orjson.loads, row.detail)
-    return row
+    return row._replace(
+        outcome=_maybe(Outcome, row.outcome),
+        cause=_maybe(Cause, row.cause),
+        origin=Origin(row.origin),
+        side=_maybe(Side, row.side),
+        price=_maybe(Decimal, row.price),
+        asked=_maybe(Decimal, row.asked),
+        allowed=_maybe(Decimal, row.allowed),
+        fill=_maybe(_fill, row.fill),
+        missing=tuple(str(row.missing).split(",")) if row.missing else (),
+        detail=_maybe(orjson.loads, row.detail),
+    )
 
 
 def order_columns(order: Order) -> Columns:
@@ -132,7 +133,8 @@ def order_from(columns: Columns) -> Order:
     client_id, trader, sleeve, pair, side, kind, volume, price, placed_at, funds = columns[:10]
     style, origin, expires_at, row_id, status, venue_id, fill, closed, cause, *rest = columns[10:]
     return Order(
-        client_id, trader, sleeve, pair, Side(side), OrderType(kind), Decimal(volume), Decimal(price),
+        client_id, trader, sleeve, pair, Side(side), OrderType(kind),
+        Decimal(volume), Decimal(price),
         placed_at, Decimal(funds), OrderStyle(style), Origin(origin), expires_at, row_id,
         OrderStatus(status), venue_id, _fill(fill), closed, _maybe(Cause, cause), *rest,
     )  # fmt: skip

@@ -1,7 +1,7 @@
 """A portfolio's SQLite file, behind one worker thread."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,10 +14,13 @@ from typing import Concatenate, Self
 from ...model.candles import Candle
 from ...model.errors import JournalError
 from ...model.market import Pair
+from ...model.orders import Order
 from ...model.ports import Saved
-from ...model.records import Note, Record
+from ...model.records import DiaryRow, Note, Record
 from . import reads
+from .diary import rows_until
 from .files import journal_errors, write_copy
+from .performance import decisions_after
 from .schema import migrate, older_format
 from .writes import write_all
 
@@ -117,6 +120,20 @@ class Database:
     async def notes(self, kind: str, subject: str | None = None, since: int = 0) -> Sequence[Note]:
         """Return notes of one kind."""
         return await self.read(reads.notes, kind, subject, since)
+
+    async def orders(self, client_ids: Collection[str]) -> Mapping[str, Order]:
+        """Return those of the named orders that are stored."""
+        return await self.read(reads.orders_named, client_ids)
+
+    async def decisions_after(self, trader: str, sleeve: str, row_id: int) -> Sequence[DiaryRow]:
+        """Return a page of a sleeve's decisions that follow a row."""
+        return await self.read(decisions_after, trader, sleeve, row_id)
+
+    async def decisions_until(
+        self, trader: str, sleeve: str, row_id: int, limit: int
+    ) -> Sequence[DiaryRow]:
+        """Return a sleeve's last decisions up to a row."""
+        return await self.read(rows_until, trader, sleeve, row_id, limit)
 
     async def close(self) -> None:
         """Finish what is queued, close the file and end the thread."""

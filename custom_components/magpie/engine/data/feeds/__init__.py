@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
+from ...model.events import EventBus
 from ...model.market import Pair, Reading
 from ...model.ports import Prices
 from ...model.time import Clock
@@ -24,12 +25,16 @@ class Feeds(Protocol):
         With `ahead` they are wanted in that many seconds, and may take as long.
         """
 
+    def why_unused(self, name: str) -> str | None:
+        """Say why a feed is never asked, if it is not."""
+
 
 def open_feeds(
     prices: Prices,
     session: ClientSession | None,
     clock: Clock,
     keys: Mapping[str, str] | None = None,
+    events: EventBus | None = None,
 ) -> LiveFeeds:
     """Return the feeds of a portfolio. Without a session, only those of its own venue."""
-    return LiveFeeds(prices, Web(session), clock, keys or {})
+    return LiveFeeds(prices, Web(session), events or EventBus(), clock, keys or {})

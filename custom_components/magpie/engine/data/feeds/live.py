@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 import logging
 
+from ...model.events import EventBus, FeedRead
 from ...model.market import Pair, Reading
 from ...model.ports import Prices
 from ...model.tasks import side_by_side
@@ -34,16 +35,17 @@ class _Latest:
 class LiveFeeds:
     """One cache for all of a portfolio's traders. `keys` are by feed name."""
 
-    def __init__(self, prices: Prices, web: Web, clock: Clock, keys: Mapping[str, str]) -> None:
-        # Told of each try: the feed's name, and its reading or why there is none.
-        self.on_result: Callable[[str, Reading | str], None] = lambda name, result: None
+    def __init__(
+        self, prices: Prices, web: Web, events: EventBus, clock: Clock, keys: Mapping[str, str]
+    ) -> None:
+        self._events = events
         self._prices = prices
         self._web = web
         self._clock = clock
         self._keys = keys
         self._latest: defaultdict[str, _Latest] = defaultdict(_Latest)
 
-    def denial(self, name: str) -> str | None:
+    def why_unused(self, name: str) -> str | None:
         """Say why a feed is never asked, if it is not."""
         feed = feed_named(name)
         if feed.outside and not self._web.session:
@@ -54,7 +56,7 @@ class LiveFeeds:
         self, names: Collection[str], pairs: Sequence[Pair], ahead: float = 0
     ) -> Mapping[str, Reading]:
         """Return a fresh reading from each of the named feeds that has one in time."""
-        names = [name for name in names if not self.denial(name)]
+        names = [name for name in names if not self.why_unused(name)]
         if due := [name for name in names if not self._current(name, pairs, ahead)]:
             await side_by_side([self._refresh(name, pairs, ahead) for name in due])
         return {
@@ -84,7 +86,7 @@ class LiveFeeds:
                 result = await self._fetch(name, pairs, left)
                 latest.time, latest.pairs = self._clock.now(), pairs
                 latest.reading = result if isinstance(result, Reading) else None
-                self.on_result(name, result)
+                self._events.emit(FeedRead(name, result))
         finally:
             latest.lock.release()
 

@@ -5,13 +5,14 @@ from typing import Any
 
 from ...accounting.journal import JournalWriter
 from ...accounting.trader import Trader
-from ...model.events import Problem
+from ...model.events import FeedRead, Problem, Problems
 from ...model.json import Json, moment
 from ...model.market import Reading
 from ...model.records import PORTFOLIO, State
-from ...model.time import DAY
+from ...model.state import Memory
+from ...model.time import DAY, Clock
+from . import Feeds
 from .catalog import feed_named
-from .live import LiveFeeds
 from .stored import Recorder
 
 _KEY = "failing_feeds"
@@ -20,17 +21,26 @@ _KEY = "failing_feeds"
 class FeedMonitor:
     """Follows the traders' feeds. What it stores waits for a write that is made anyway."""
 
-    def __init__(self, journal: JournalWriter, feeds: LiveFeeds, traders: Sequence[Trader]) -> None:
+    def __init__(
+        self,
+        feeds: Feeds,
+        traders: Sequence[Trader],
+        journal: JournalWriter,
+        memory: Memory,
+        problems: Problems,
+        clock: Clock,
+    ) -> None:
         self._journal = journal
+        self._problems = problems
+        self._clock = clock
         self._feeds = feeds
         self._names = list(dict.fromkeys(name for trader in traders for name in trader.feeds))
         self._brains = {name for trader in traders if not trader.is_arm for name in trader.feeds}
         self._recorder = Recorder()
         self._seen_at: dict[str, int] = {}
-        stored = journal.state[PORTFOLIO].get(_KEY, {})
-        asked = (name for name in self._names if not feeds.denial(name))
+        stored = memory.raw.get(_KEY, {})
+        asked = (name for name in self._names if not feeds.why_unused(name))
         self._failing: dict[str, Any] = {str(n): stored[n] for n in asked if n in stored}
-        feeds.on_result = self._on_result
         self._report()
 
     def view(self) -> list[Json]:
@@ -49,16 +59,18 @@ class FeedMonitor:
     def _status(self, name: str) -> str:
         if failure := self._failing.get(name):
             return "dead" if failure["dead"] else "failing"
-        return self._feeds.denial(name) or ("ok" if name in self._seen_at else "waiting")
+        return self._feeds.why_unused(name) or ("ok" if name in self._seen_at else "waiting")
 
-    def _on_result(self, name: str, result: Reading | str) -> None:
+    def on_feed_read(self, event: FeedRead) -> None:
+        """Store a reading, or note a failure."""
+        name, result = event.name, event.result
         failing = {other: failure for other, failure in self._failing.items() if other != name}
         if isinstance(result, Reading):
             self._seen_at[name] = result.time
             if note := self._recorder.note(str(name), feed_named(name), result):
                 self._journal.write_later(note)
         else:
-            now = int(self._journal.clock.now())
+            now = int(self._clock.now())
             since = self._failing.get(name, {}).get("since", now)
             failing[str(name)] = {"since": since, "error": result, "dead": now - since >= DAY}
         if failing != self._failing:
@@ -77,4 +89,4 @@ class FeedMonitor:
             for name, failure in self._failing.items()
             if failure["dead"]
         )
-        self._journal.problems.report("feeds", *dead)
+        self._problems.report("feeds", *dead)

@@ -55,6 +55,10 @@ class RecordedFeeds:
         found = ((name, self._reading(name)) for name in names if name in self._notes)
         return {name: reading for name, reading in found if reading}
 
+    def why_unused(self, name: str) -> str | None:
+        """Say nothing: a feed without a recording simply has no reading."""
+        return None
+
     def _reading(self, name: str) -> Reading | None:
         feed, notes, now = feed_named(name), self._notes[name], self._clock.now()
         first, stop = (bisect_right(notes, at, key=_time) for at in (now - feed.life, now))

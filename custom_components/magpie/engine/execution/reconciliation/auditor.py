@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...adapters.sqlite.database import Database
+from ...accounting.journal import JournalWriter, Transaction
+from ...accounting.trader import PROFILE, Trader
 from ...adapters.sqlite.files import RESTORED_AT
-from ...adapters.sqlite.reads import orders_named
+from ...data.market import Market
 from ...model.account import Account, VenueOrder
 from ...model.errors import VenueError
-from ...model.events import Activity
+from ...model.events import DriftBooked, EventBus
 from ...model.ledger import Entry, EntryKind
 from ...model.orders import Order, OrderType
+from ...model.ports import Journal
 from ...model.records import PORTFOLIO, State
+from ...model.state import StateStore
+from ...model.time import Clock
 from ...risk.exits import NO_PLAN
-from ...trading.loop import Portfolio
-from ...trading.roster import PROFILE
-from ..exit_plans import home_of
+from ..exit_plans import ExitPlans, home_of
+from ..stops import StopBook
 from .comparison import Comparison, Difference, changes_of, compare, holdings_of
 from .statement import (
     OVERLAP,
@@ -26,7 +29,6 @@ from .statement import (
     Statement,
     added,
     read_balances,
-    written,
 )
 
 # Seconds before each reading. A venue's ledger can be a moment behind its balances.
@@ -50,36 +52,54 @@ class Audit(NamedTuple):
 class Auditor:
     """Call it from one task at a time. Each method may raise VenueError and JournalError."""
 
-    def __init__(self, portfolio: Portfolio, account: Account, database: Database) -> None:
-        self._portfolio = portfolio
+    def __init__(
+        self,
+        account: Account,
+        brain: Trader,
+        currency: str,
+        tag: str,
+        stops: StopBook,
+        plans: ExitPlans,
+        market: Market,
+        history: Journal,
+        journal: JournalWriter,
+        state: StateStore,
+        events: EventBus,
+        clock: Clock,
+    ) -> None:
         self._account = account
-        self._database = database
-        self._journal = portfolio.journal
-        self._brain = portfolio.brain
-        self._currency = portfolio.setup.currency
+        self._brain = brain
+        self._currency = currency
+        self._tag = tag
+        self._stops = stops
+        self._plans = plans
+        self._market = market
+        self._history = history
+        self._journal = journal
+        self._state = state
+        self._events = events
+        self._clock = clock
 
     @property
     def tally(self) -> OwnerBalances:
         """The tally that is on disk."""
-        state = self._journal.state
-        if stored := state[PORTFOLIO].get(OWNER_BALANCES):
+        if stored := self._state.of().raw.get(OWNER_BALANCES):
             return OwnerBalances.read(stored)
-        return OwnerBalances(state[self._brain.id][PROFILE]["joined"] - OVERLAP)
+        return OwnerBalances(self._state.of(self._brain.id)[PROFILE].joined - OVERLAP)
 
     async def audit(self, last: Audit | None, *, trusting: bool) -> Audit | None:
         """Read the account. When `trusting`, stop with None at balances that are as expected."""
         before: Comparison | None = None
         for pause in PAUSES:
             if pause:
-                await self._portfolio.clock.sleep(pause)
+                await self._clock.sleep(pause)
             sleeves, tally = self._brain.books.sleeves, self.tally
             balances = await read_balances(self._account)
             if trusting and not pause and balances == self._expected(tally):
                 return None
-            tag = self._portfolio.gateway.portfolio_tag
-            statement = await Statement.read(self._account, balances, tally, tag)
-            async with self._journal.lock:
-                known = await self._database.read(orders_named, {*statement.orders, *statement.own})
+            statement = await Statement.read(self._account, balances, tally, self._tag)
+            async with self._journal.transaction() as transaction:
+                known = await self._history.orders({*statement.orders, *statement.own})
                 if (unknown_orders := statement.unknown_orders(known)) or self._rebuilding:
                     return Audit(tally, statement, unknown_orders, compared=False)
                 self._follow_raised_stops(statement)
@@ -87,24 +107,24 @@ class Auditor:
                 # Something was booked meanwhile, which the statement may or may not have.
                 if self._brain.books.sleeves is not sleeves:
                     continue
-                mids, followed = self._portfolio.market.mids, self._followed(tally, statement)
+                mids, followed = self._market.mids, self._followed(tally, statement)
                 found = compare(self._brain, self._currency, mids, followed, statement, known)
                 seen_before = last and found.differences and found.differences == last.differences
                 # A fill between two calls tears a statement, but not two in the same way.
                 # A tear by a small line of the owner's would pass for rounding.
                 doubtful = found.unsure or (found.drift and statement.foreign)
                 if not doubtful or seen_before or (pause == PAUSES[-1] and found == before):
-                    return await self._conclude(found, tally, statement)
+                    return await self._conclude(transaction, found, tally, statement)
                 before = found
         raise VenueError("The balances kept changing while they were being read.")
 
     @property
     def _rebuilding(self) -> bool:
         """Whether the books know nothing yet but from when to read the venue's records."""
-        return OWNER_BALANCES in self._journal.state[PORTFOLIO] and self.tally.unassigned is None
+        return OWNER_BALANCES in self._state.of().raw and self.tally.unassigned is None
 
     def _followed(self, tally: OwnerBalances, statement: Statement) -> OwnerBalances:
-        restored_at = self._journal.state[PORTFOLIO].get(RESTORED_AT, 0)
+        restored_at = self._state.of().raw.get(RESTORED_AT, 0)
         tally = tally.following(statement.foreign, self._currency, restored_at)
         # The first balances already hold every earlier line, also one that shows up late.
         tally = replace(tally, since=max(tally.since, statement.opened_at))
@@ -112,7 +132,7 @@ class Auditor:
 
     def _follow_raised_stops(self, statement: Statement) -> None:
         """Take over levels that were raised after a backup, so that none is lowered again."""
-        stops = self._portfolio.stops
+        stops = self._stops
         for stop in stops.of(self._brain):
             if (found := statement.orders.get(stop.client_id)) and found.price > stop.price:
                 stops.adopt(self._brain, stop._replace(price=found.price))
@@ -121,7 +141,7 @@ class Auditor:
         self, statement: Statement, known: Mapping[str, Order]
     ) -> None:
         """After a restore, keep a stop cancelled if that is the last that its position saw."""
-        state, brain = self._journal.state[PORTFOLIO], self._brain
+        state, brain = self._state.of().raw, self._brain
         if state.get(_STOPS_CHECKED) == (restored_at := state.get(RESTORED_AT)):
             return
         latest = {
@@ -129,7 +149,7 @@ class Auditor:
             for key, order in sorted(statement.orders.items(), key=lambda item: _ending(item[1]))
             if order.kind is OrderType.STOP or order.report.fill.volume
         }
-        plans = self._portfolio.stops.plans
+        plans = self._plans
         changed = {
             at: plans.of(brain).get(at, NO_PLAN)._replace(level=order.price, cancelled=True)
             for at, order in latest.items()
@@ -144,18 +164,22 @@ class Auditor:
         return added(holdings_of(self._brain, self._currency), (tally.unassigned or {}).items())
 
     async def _conclude(
-        self, found: Comparison, before: OwnerBalances, statement: Statement
+        self,
+        transaction: Transaction,
+        found: Comparison,
+        before: OwnerBalances,
+        statement: Statement,
     ) -> Audit:
         """Move the tally on, unless its lines will be needed again to explain something."""
         audit = Audit(found.tally, statement, (), found.differences, found.pending, found.unsure)
         if found.pending or found.differences or found.tally == before:
             return audit._replace(tally=replace(found.tally, drift=before.drift))
-        books, now = self._brain.books, int(self._portfolio.clock.now())
+        books, now = self._brain.books, int(self._clock.now())
         if found.drift:
             entry = Entry(books.trader, now, EntryKind.DRIFT, found.drift, note="As settled.")
-            await self._journal.post((books, entry), also=(found.tally.record,))
-            amounts = written(added({}, changes_of(found.drift, self._currency)))
-            self._journal.events.emit(Activity("drift", {"amounts": amounts}))
+            await transaction.post((books, entry), also=(found.tally.record,))
+            amounts = added({}, changes_of(found.drift, self._currency))
+            self._events.emit(DriftBooked(amounts))
         else:
             await self._journal.write(found.tally.record)
         return audit

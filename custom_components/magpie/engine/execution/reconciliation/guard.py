@@ -1,37 +1,63 @@
-"""What the latest reading of the account means: for orders, and for the user."""
+"""Reads a real account before each order, and says what may be sent and what needs the user."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from decimal import Decimal
 
-from ...accounting.trader import ParentOrder
+from ...accounting.trader import ParentOrder, Trader
 from ...adapters.sqlite.files import RESTORED_AT
-from ...model.account import Asset, VenueOrder
+from ...data.market import Market
+from ...model.account import Account, Asset, Balance, Key, VenueOrder
 from ...model.errors import RefusalError, VenueError
-from ...model.events import Activity, Event, Problem
+from ...model.events import Problem, Problems
 from ...model.market import Pair, coin_of
-from ...model.money import plain
+from ...model.money import ZERO, plain, round_down
 from ...model.orders import Side
 from ...model.outcomes import Cause, Denial, Origin
-from ...model.records import PORTFOLIO
-from ...trading.loop import Portfolio
-from .auditor import Audit
+from ...model.records import Record
+from ...model.state import Memory
+from ...model.time import MINUTE, Clock, within
+from ...risk.halt import Halt
+from .auditor import Audit, Auditor
 from .comparison import ROUNDING, Difference
+from .preflight import expiry_problems, key_faults
+from .statement import OwnerBalances
 
 # The time of the restore after which the owner last confirmed the books.
 CONFIRMED = "confirmed_restore"
 
 
+# How long balances that are as expected are enough. A second copy's orders may not move them.
+TRUST_BEFORE_ORDERS = MINUTE
+# Long enough that the stop for a buy does not wait for a second full reading.
+TRUST_BEFORE_STOPS = 4 * MINUTE
+
+
 class Findings:
     """`audit` is the latest full reading, and `error` why there has been no reading since."""
 
-    def __init__(self, portfolio: Portfolio) -> None:
+    def __init__(
+        self,
+        brain: Trader,
+        currency: str,
+        halt: Halt,
+        memory: Memory,
+        problems: Problems,
+        clock: Clock,
+    ) -> None:
+        self._brain = brain
+        self._currency = currency
+        self._halt = halt
+        self._memory = memory
+        self._problems = problems
+        self._clock = clock
         self.audit: Audit | None = None
         self.error: VenueError | None = None
         self.key_faults: dict[str, str] = {}
         self.checked_at: float | None = None
-        self._portfolio = portfolio
         self._bad_key: str | None = None
-        portfolio.events.listen(self._follow_halt)
 
     @property
     def unknown_orders(self) -> Sequence[VenueOrder]:
@@ -50,9 +76,18 @@ class Findings:
 
     def sound_audit(self) -> Audit:
         """Return the audit, or refuse while there are unknown orders to replay first."""
-        if self.audit is None or self._portfolio.halt.locked:
+        if self.audit is None or self._halt.locked:
             raise RefusalError("unreconciled")
         return self.audit
+
+    def take(self, audit: Audit | None) -> None:
+        """Replace the latest full reading."""
+        self.audit = audit
+
+    def take_key(self, key: Key) -> None:
+        """Note what is wrong with the key, and warn if it will expire."""
+        self.key_faults = key_faults(key)
+        self._problems.report("key_expiry", *expiry_problems(key, self._clock.now()))
 
     def moved(self, asset: Asset, change: Decimal) -> None:
         """Follow a change to what is unassigned."""
@@ -63,7 +98,7 @@ class Findings:
         """Say why a parent order, or with None a stop, must not be sent."""
         if self._bad_key is not None:
             return Cause.VENUE_BAD_KEY, self._bad_key
-        if self._portfolio.halt.locked:
+        if self._halt.locked:
             return Cause.HALTED, "The books must first be brought up to date, in a repair."
         if self.key_faults and parent and parent.row.origin is Origin.DECISION:
             return Cause.UNRECONCILED, "The exchange key is not fit to be used."
@@ -74,7 +109,7 @@ class Findings:
         for each in self.differences:
             if buying or (each.asset == coin_of(pair) and each.missing):
                 return Cause.UNRECONCILED, f"The books and the exchange disagree on {each.asset}."
-        if buying and self.audit.tally.owed(self._portfolio.setup.currency) > ROUNDING:
+        if buying and self.audit.tally.owed(self._currency) > ROUNDING:
             return Cause.UNRECONCILED, "A withdrawal has not been booked yet."
         return None
 
@@ -84,31 +119,27 @@ class Findings:
         lasting = error if self.error or self.audit is None else None
         self.error, self._bad_key = error, bad_key
         if error is None:
-            self.checked_at = self._portfolio.clock.now()
-        self._portfolio.problems.report("account", *self._problems(lasting))
-        self._report_unconfirmed()
+            self.checked_at = self._clock.now()
+        self._problems.report("account", *self._standing(lasting))
+        self.report_unconfirmed()
 
-    def _follow_halt(self, event: Event) -> None:
-        if isinstance(event, Activity) and event.kind == "resumed":
-            self._report_unconfirmed()
-
-    def _report_unconfirmed(self) -> None:
+    def report_unconfirmed(self) -> None:
         """Ask about the cash of books that came back, where no replay of orders will ask."""
-        halt, state = self._portfolio.halt, self._portfolio.journal.state[PORTFOLIO]
+        halt, state = self._halt, self._memory.raw
         unconfirmed = halt.locked or state.get(CONFIRMED) != state.get(RESTORED_AT)
         came_back = halt.reason in ("restored", "copied")
         asked = came_back and unconfirmed and self.audit and not self.unknown_orders
         problems = [Problem("confirm_books", repair=True)] if asked else []
-        self._portfolio.problems.report("confirmation", *problems)
+        self._problems.report("confirmation", *problems)
 
-    def _problems(self, error: VenueError | None) -> Iterator[Problem]:
+    def _standing(self, error: VenueError | None) -> Iterator[Problem]:
         if self._bad_key is not None:
             yield Problem("exchange_bad_key", {"error": self._bad_key}, repair=True)
         elif error:
             yield Problem("account_unreadable", {"error": str(error)})
         for fault, detail in self.key_faults.items():
             yield Problem(f"key_{fault}", {"detail": detail}, repair=True)
-        if (halt := self._portfolio.halt).locked:
+        if (halt := self._halt).locked:
             if self.unknown_orders or halt.reason != "restored":
                 yield Problem("unknown_orders", repair=True)
         elif self.differences and not self._may_pass:
@@ -117,12 +148,124 @@ class Findings:
     @property
     def _may_pass(self) -> bool:
         """Whether a new difference could be no more than an order that is filling right now."""
-        portfolio = self._portfolio
         return (
             bool(self.audit and self.audit.unsure)
-            and any(parent.running and parent.order for parent in portfolio.brain.parent_orders)
-            and all(problem.kind != "books_differ" for problem in portfolio.problems.current)
+            and any(parent.running and parent.order for parent in self._brain.parent_orders)
+            and all(problem.kind != "books_differ" for problem in self._problems.current)
         )
+
+
+class AccountGuard:
+    """The guard of a venue with real money. Whoever calls `read` holds `lock`."""
+
+    def __init__(
+        self,
+        account: Account,
+        auditor: Auditor,
+        findings: Findings,
+        brain: Trader,
+        currency: str,
+        halt: Halt,
+        market: Market,
+        clock: Clock,
+    ) -> None:
+        self._account = account
+        self._auditor = auditor
+        self._brain = brain
+        self._currency = currency
+        self._halt = halt
+        self._market = market
+        self._clock = clock
+        self.findings = findings
+        self.lock = asyncio.Lock()
+        self._readings = 0
+        self._audited_at = 0.0
+        self._key: Key | None = None
+
+    @property
+    def tally(self) -> OwnerBalances:
+        """The owner's side of the account, as it is on disk."""
+        return self._auditor.tally
+
+    def forget_key(self) -> None:
+        """Have the next reading check the key again."""
+        self._key = None
+
+    async def denial(self, parent: ParentOrder | None, pair: Pair) -> Denial | None:
+        """Say what stands in the way of a parent order, or with None of a stop."""
+        readings = self._readings
+        async with self.lock:
+            # Sleeves that decide together share one reading.
+            if readings == self._readings and not self._halt.locked:
+                with suppress(VenueError):
+                    await self.read(TRUST_BEFORE_ORDERS if parent else TRUST_BEFORE_STOPS)
+        return self.findings.denial(parent, pair)
+
+    @asynccontextmanager
+    async def cash_flow(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
+        """Refuse a top-up beyond the account's spare cash, or give the record that assigns it."""
+        async with self.lock:
+            await self.read(0)
+            audit, currency = self.findings.sound_audit(), self._currency
+            held = (await self._account.balances()).get(currency, Balance()).held
+            ours = sum((parent.funds for parent in self._brain.parent_orders), ZERO)
+            tally = _assigned(self._auditor.tally, audit, currency, amount, held - ours)
+            yield [tally.record]
+            self.findings.moved(currency, -amount)
+
+    async def read(self, trust: float) -> None:
+        """Bring the findings up to date, or raise VenueError.
+
+        For `trust` seconds after a full reading, balances that are as expected are enough.
+        """
+        findings = self.findings
+        try:
+            if self._key is None or key_faults(self._key):
+                await self._check_key()
+            now = self._clock.now()
+            trusting = findings.agreed and within(trust, self._audited_at, now)
+            if audit := await self._auditor.audit(findings.audit, trusting=trusting):
+                self._audited_at = now
+                findings.take(audit)
+                if not (audit.compared or self._halt.locked):
+                    reason = "unknown_orders" if audit.unknown_orders else "restored"
+                    await self._halt.engage(reason, locked=True)
+        except VenueError as error:
+            findings.report(error, self._account.bad_key)
+            raise
+        finally:
+            self._readings += 1
+        findings.report(None, self._account.bad_key)
+
+    async def _check_key(self) -> None:
+        self._key = await self._account.key()
+        self.findings.take_key(self._key)
+        if self._key.can_withdraw and not self._halt.on:
+            await self._halt.engage("key_can_withdraw")
+        if self._key.missing:
+            # A call that is denied would have the key given up for good.
+            raise VenueError("The key lacks a permission.")
+        # Until they are known the highest rates stand, which reserve enough.
+        with suppress(VenueError):
+            await self._account.fees(self._market.pairs)
+
+
+def _assigned(
+    stored: OwnerBalances, audit: Audit, currency: str, amount: Decimal, held: Decimal
+) -> OwnerBalances:
+    """Return the tally after a top-up, or a release if `amount` is negative, or refuse it.
+
+    `held` is the cash that the owner's own open orders have reserved.
+    """
+    if audit.unknown_orders or audit.differences or stored.unassigned is None:
+        raise RefusalError("unreconciled")
+    spare = max(ZERO, audit.tally.of(currency) - max(ZERO, held))
+    if amount > spare:
+        raise RefusalError("not_enough_unassigned", cash=plain(round_down(spare, ROUNDING)))
+    # A deposit that is topped up by hand must not be topped up again by itself.
+    claimed = max(ZERO, min(amount, audit.tally.deposited))
+    tally = stored.moved([(currency, -amount)]).forgiven(currency, max(ZERO, -amount))
+    return replace(tally, deposited=stored.deposited - claimed)
 
 
 def both_sides(differences: Sequence[Difference]) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Self
 
+from ...data.market import Market
 from ...model.market import Mids, Pair
 from ...model.money import exact
 from ...model.orders import Order
-from ...trading.loop import Portfolio
 
 # A venue serves only its latest candles. Kraken serves 720.
 _CANDLES_SERVED = 700
@@ -21,12 +21,12 @@ class PastPrices:
         self._known: defaultdict[Pair, dict[float, Decimal]] = defaultdict(dict)
 
     @classmethod
-    async def read(cls, portfolio: Portfolio, orders: Iterable[Order], since: float) -> Self:
+    async def read(cls, market: Market, orders: Iterable[Order], since: float, now: float) -> Self:
         """Gather the finest candles that reach back, the fills and the present prices.
 
         Raises VenueError.
         """
-        self, market, now = cls(), portfolio.market, portfolio.clock.now()
+        self = cls()
         for order in orders:
             if order.fill.volume:
                 self._known[order.pair][order.closed_at or order.placed_at] = order.fill.price

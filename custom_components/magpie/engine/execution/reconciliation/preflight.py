@@ -12,7 +12,6 @@ from ...model.market import Fees, Listing, Pair, Quote
 from ...model.money import CENT, round_down
 from ...model.orders import Order, OrderType, Side
 from ...model.ports import Prices
-from ...model.strategy import Strategy
 from ...model.time import DAY, Clock, iso
 from ...risk.checks import buyable_volume
 
@@ -89,17 +88,10 @@ async def survey(account: Account, prices: Prices, currency: str, pairs: Sequenc
     return Survey(cash, fees, listings, quotes)
 
 
-def smallest_stake(strategy: Strategy, found: Survey, currency: str) -> Decimal:
-    """Return the stake with which a strategy's buys reach the minimum order in all its pairs."""
-    pairs = strategy.pairs_in(currency) or found.quotes
-    dearest = max(_smallest_order(found, pair) for pair in pairs)
-    return round_down(dearest / strategy.least_buy(len(pairs)), CENT) + CENT
-
-
 async def try_orders(account: Account, found: Survey, clock: Clock) -> None:
     """Have the venue validate the smallest buy in each pair. Raises PreflightError."""
     for pair, quote in found.quotes.items():
-        listing, funds = found.listings[pair], _smallest_order(found, pair)
+        listing, funds = found.listings[pair], smallest_order(found, pair)
         price = round_down(quote.bid, listing.tick)
         volume = buyable_volume(funds, price, max(found.fees), listing)
         order = Order(
@@ -120,7 +112,7 @@ async def try_orders(account: Account, found: Survey, clock: Clock) -> None:
             raise PreflightError({"order_refused": f"{pair}: {error}"}) from error
 
 
-def _smallest_order(found: Survey, pair: Pair) -> Decimal:
+def smallest_order(found: Survey, pair: Pair) -> Decimal:
     """Return what it takes to place a pair's smallest order, with its fee and its rounding."""
     listing, ask = found.listings[pair], found.quotes[pair].ask
     return (listing.smallest_cost(ask) + listing.lot * ask + 2 * CENT) * (1 + max(found.fees))

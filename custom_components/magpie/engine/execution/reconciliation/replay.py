@@ -8,27 +8,30 @@ from typing import NamedTuple
 
 from ...accounting.books import Books
 from ...accounting.entries import Shares, cost_of, fill_entry, top_up_entry
-from ...accounting.funding import Moment, withdrawal_of
+from ...accounting.funding import Funding, Moment, withdrawal_of
+from ...accounting.journal import JournalWriter, Transaction
 from ...accounting.trader import Role, Trader
+from ...accounting.valuation import Valuer
+from ...data.market import Market
+from ...data.universe import Universe
 from ...model.account import Asset, Movement, VenueOrder
 from ...model.errors import RefusalError
 from ...model.ledger import Entry, EntryKind, Posting
 from ...model.market import Mids, Pair, coin_of
 from ...model.money import CENT, ONE, ZERO, plain, round_down
 from ...model.orders import NO_FILL, Fill, Order, OrderType, Side
-from ...model.outcomes import Origin, Outcome
-from ...model.records import DiaryRow
+from ...model.outcomes import Origin
+from ...model.time import Clock
 from ...risk.exits import ExitPlan
-from ...trading.loop import Portfolio
 from ..booking import as_funding, own_part
-from ..exit_plans import Position, home_of
+from ..events import REPLAYED, OrderDiary, OrderReplayed
+from ..exit_plans import ExitPlans, Position, home_of
 from ..gateway import tag
+from ..stops import StopBook
 from .auditor import Audit
 from .comparison import holdings_of
 from .past_prices import PastPrices
 from .statement import ONE_ACT, OVERLAP, Amounts, OwnerBalances, added
-
-REPLAYED = "Replayed from the venue's records."
 
 
 class Step(NamedTuple):
@@ -83,14 +86,13 @@ class ReplayPlan(NamedTuple):
 
 
 def plan_replay(
-    portfolio: Portfolio, audit: Audit, stored: OwnerBalances, *, sole: bool, transfer: bool
+    brain: Trader, currency: str, audit: Audit, stored: OwnerBalances, *, sole: bool, transfer: bool
 ) -> ReplayPlan:
     """Book the unknown orders, and what the owner did between them, on a copy of the books.
 
     The venue knows nothing of skims or top-ups, so a sleeve may lack the cash for its own buy.
     With `transfer` the other sleeves give it, as far as they can. The rest is a top-up.
     """
-    brain, currency = portfolio.brain, portfolio.setup.currency
     lines = [
         line
         for line in audit.statement.foreign
@@ -147,8 +149,7 @@ class _Draft:
         sole: bool,
         transfer: bool,
     ) -> None:
-        self.books = Books(brain.id)
-        self.books.sleeves = brain.books.sleeves
+        self.books = brain.books.draft()
         self.tally = tally
         self.steps: list[Step] = []
         self.flows: list[CashFlow] = []
@@ -173,7 +174,7 @@ class _Draft:
                 self._pay_in(_time(order), short, {order.sleeve: ONE})
         if fill.volume:
             entries.append(fill_entry(books, order._replace(fill=fill), _time(order), REPLAYED))
-            books.sleeves = books.after(entries[-1])
+            books.apply(entries[-1])
         self.steps.append(Step(order, entries))
 
     def follow_owner(self, lines: Sequence[Movement]) -> None:
@@ -200,7 +201,7 @@ class _Draft:
         self.tally = replace(tally.moved(released), taken={}, withdrawn=ZERO)
         if cash or coins:
             entry, _ = withdrawal_of(books, self._shares, cash, coins, self._any_prices(time))
-            books.sleeves = books.after(entry)
+            books.apply(entry)
             self.flows.append(CashFlow(time, len(self.steps), -cash, coins, None, self.tally))
         self.tally = replace(self.tally, deposited=ZERO)
         if self._sole and (given := min(tally.deposited, self.tally.of(currency))) > 0:
@@ -217,7 +218,7 @@ class _Draft:
 
     def _pay_in(self, time: int, cash: Decimal, shares: Shares) -> None:
         books, mids = self.books, self._any_prices(time).mids
-        books.sleeves = books.after(top_up_entry(books, cash, shares, mids, time))
+        books.apply(top_up_entry(books, cash, shares, mids, time))
         self.tally = self.tally.moved([(self._currency, -cash)])
         self.flows.append(CashFlow(time, len(self.steps), cash, {}, shares, self.tally))
 
@@ -228,34 +229,6 @@ class _Draft:
     def _any_prices(self, time: int) -> Moment:
         """Prices only value a flow, and the draft needs no more than its postings."""
         return Moment(time, dict.fromkeys(self.books.volumes, ONE))
-
-
-async def book_replay(portfolio: Portfolio, plan: ReplayPlan, confirmed: Amounts) -> None:
-    """Carry out a plan. Cut short anywhere, it leaves books from which a new plan finishes it."""
-    currency, journal, funding = portfolio.setup.currency, portfolio.journal, portfolio.funding
-    for asset, amount in confirmed.items():
-        if not 0 <= amount <= (most := plan.most(asset, currency)):
-            raise RefusalError("more_than_possible", asset=asset, most=plain(most))
-    past = PastPrices()
-    if times := [*filter(None, [plan.start]), *(flow.time for flow in plan.flows)]:
-        past = await PastPrices.read(portfolio, (step.order for step in plan.steps), min(times))
-    if plan.start:
-        await _invest_hodler(portfolio, Moment(plan.start, past.at(plan.start)))
-    booked = 0
-    for flow in plan.flows:
-        await _book_steps(portfolio, plan.steps[booked : flow.steps_before])
-        booked, mids = flow.steps_before, past.at(flow.time)
-        then = Moment(flow.time, mids, _gained_since(flow.time, plan.booked, mids))
-        if flow.cash > 0:
-            await funding.pay_in(flow.cash, [flow.tally.record], flow.shares, then)
-            await _invest_hodler(portfolio, then)
-        else:
-            await funding.pay_out(-flow.cash, flow.coins, [flow.tally.record], then)
-    await _book_steps(portfolio, plan.steps[booked:])
-    if plan.start:
-        await portfolio.standings.restart_arms(portfolio.market.mids)
-    await journal.write(plan.tally.record)
-    await _book_corrections(portfolio, plan, confirmed)
 
 
 def _gained_since(time: int, orders: Sequence[VenueOrder], mids: Mids) -> Decimal:
@@ -269,94 +242,148 @@ def _gained_since(time: int, orders: Sequence[VenueOrder], mids: Mids) -> Decima
     return gained
 
 
-async def _book_corrections(portfolio: Portfolio, plan: ReplayPlan, confirmed: Amounts) -> None:
-    """Book the releases and top-ups of which only the owner knows."""
-    currency, tally = portfolio.setup.currency, plan.tally
-    changes = {asset: amount - plan.holdings.get(asset, 0) for asset, amount in confirmed.items()}
-    if less := {asset: -change for asset, change in changes.items() if change < 0}:
-        tally, cash = tally.moved(less.items()), less.pop(currency, ZERO)
-        coins = {f"{coin}/{currency}": volume for coin, volume in less.items()}
-        await portfolio.funding.pay_out(cash, coins, [tally.record])
-    if (more := changes.get(currency, ZERO)) > 0:
-        await portfolio.funding.pay_in(more, [tally.moved([(currency, -more)]).record])
+class ReplayBooker:
+    """Books a replay's plan."""
 
+    def __init__(
+        self,
+        traders: Sequence[Trader],
+        currency: str,
+        funding: Funding,
+        valuer: Valuer,
+        plans: ExitPlans,
+        stops: StopBook,
+        diary: OrderDiary,
+        universe: Universe,
+        market: Market,
+        journal: JournalWriter,
+        clock: Clock,
+    ) -> None:
+        """Take the traders, the brain first."""
+        self._traders = traders
+        self._currency = currency
+        self._funding = funding
+        self._valuer = valuer
+        self._plans = plans
+        self._stops = stops
+        self._diary = diary
+        self._universe = universe
+        self._market = market
+        self._journal = journal
+        self._clock = clock
+        self._brain = traders[0]
 
-async def _invest_hodler(portfolio: Portfolio, then: Moment) -> None:
-    """Have the hodler spend its cash when it got it, or it would miss what the brain did not."""
-    journal, fee = portfolio.journal, portfolio.market.prices.fees.taker
-    hodler = next(t for t in portfolio.traders if t.config.role is Role.HODLER)
-    books, (sleeve,) = hodler.books, hodler.schedules
-    pairs = [pair for pair in hodler.pairs if pair in then.mids]
-    async with journal.lock:
-        if hodler.parent_orders or books.cash < CENT or not pairs:
-            return
-        cost, first = round_down(books.cash / len(pairs) / (1 + fee)), not books.volumes
-        for pair in pairs:
-            price = then.mids[pair]
-            fill = Fill(round_down(cost / price), cost, round_down(cost * fee))
-            terms = (
-                hodler.id,
-                sleeve,
-                pair,
-                Side.BUY,
-                OrderType.MARKET,
-                fill.volume,
-                price,
-                then.time,
+    async def book(self, plan: ReplayPlan, confirmed: Amounts) -> None:
+        """Book a plan. Cut short anywhere, it leaves books from which a new plan finishes it."""
+        currency, journal, funding = self._currency, self._journal, self._funding
+        for asset, amount in confirmed.items():
+            if not 0 <= amount <= (most := plan.most(asset, currency)):
+                raise RefusalError("more_than_possible", asset=asset, most=plain(most))
+        past = PastPrices()
+        if times := [*filter(None, [plan.start]), *(flow.time for flow in plan.flows)]:
+            past = await PastPrices.read(
+                self._market, (step.order for step in plan.steps), min(times), self._clock.now()
             )
-            order = Order("", *terms, fill=fill)
-            entry = fill_entry(books, order, then.time, REPLAYED)._replace(ref=None)
-            row = _told(journal.new_row(hodler.id, sleeve, then.time, books.funded_at), order)
-            entry = entry if first else as_funding(books, entry, then.mids)
-            await journal.post((books, entry), also=(row,))
-            hodler.note(row)
+        if plan.start:
+            await self._invest_hodler(Moment(plan.start, past.at(plan.start)))
+        booked = 0
+        for flow in plan.flows:
+            await self._book_steps(plan.steps[booked : flow.steps_before])
+            booked, mids = flow.steps_before, past.at(flow.time)
+            then = Moment(flow.time, mids, _gained_since(flow.time, plan.booked, mids))
+            if flow.cash > 0:
+                await funding.pay_in(flow.cash, [flow.tally.record], flow.shares, then)
+                await self._invest_hodler(then)
+            else:
+                await funding.pay_out(-flow.cash, flow.coins, [flow.tally.record], then)
+        await self._book_steps(plan.steps[booked:])
+        if plan.start:
+            await self._valuer.restart_arms(self._market.mids)
+        await journal.write(plan.tally.record)
+        await self._book_corrections(plan, confirmed)
 
+    async def _book_corrections(self, plan: ReplayPlan, confirmed: Amounts) -> None:
+        """Book the releases and top-ups of which only the owner knows."""
+        currency, tally = self._currency, plan.tally
+        changes = {
+            asset: amount - plan.holdings.get(asset, 0) for asset, amount in confirmed.items()
+        }
+        if less := {asset: -change for asset, change in changes.items() if change < 0}:
+            tally, cash = tally.moved(less.items()), less.pop(currency, ZERO)
+            coins = {f"{coin}/{currency}": volume for coin, volume in less.items()}
+            await self._funding.pay_out(cash, coins, [tally.record])
+        if (more := changes.get(currency, ZERO)) > 0:
+            await self._funding.pay_in(more, [tally.moved([(currency, -more)]).record])
 
-async def _book_steps(portfolio: Portfolio, steps: Sequence[Step]) -> None:
-    async with portfolio.journal.lock:
-        for order, entries in steps:
-            await _book_step(portfolio, order, entries)
+    async def _invest_hodler(self, then: Moment) -> None:
+        """Have the hodler spend its cash when it got it, or it would lag the brain unfairly."""
+        fee = self._market.prices.fees.taker
+        hodler = next(t for t in self._traders if t.config.role is Role.HODLER)
+        books, (sleeve,) = hodler.books, hodler.strategy.shares
+        pairs = [pair for pair in self._universe.pairs_of(hodler) if pair in then.mids]
+        async with self._journal.transaction() as transaction:
+            if hodler.parent_orders or books.cash < CENT or not pairs:
+                return
+            cost, first = round_down(books.cash / len(pairs) / (1 + fee)), not books.volumes
+            for pair in pairs:
+                price = then.mids[pair]
+                fill = Fill(round_down(cost / price), cost, round_down(cost * fee))
+                terms = (
+                    hodler.id,
+                    sleeve,
+                    pair,
+                    Side.BUY,
+                    OrderType.MARKET,
+                    fill.volume,
+                    price,
+                    then.time,
+                )
+                order = Order("", *terms, fill=fill)
+                entry = fill_entry(books, order, then.time, REPLAYED)._replace(ref=None)
+                row = self._diary.row_for(OrderReplayed(order, then.time, books.funded_at))
+                entry = entry if first else as_funding(books, entry, then.mids)
+                await transaction.post((books, entry), also=(row,))
+                self._diary.note(row)
 
+    async def _book_steps(self, steps: Sequence[Step]) -> None:
+        async with self._journal.transaction() as transaction:
+            for order, entries in steps:
+                await self._book_step(transaction, order, entries)
 
-async def _book_step(portfolio: Portfolio, order: Order, entries: Sequence[Entry]) -> None:
-    journal, brain, plans = portfolio.journal, portfolio.brain, portfolio.stops.plans
-    for cover in entries[:-1]:
-        await journal.post((brain.books, cover))
-    changed = _exits_after(portfolio, order) if entries or not order.final else {}
-    exits = plans.record(brain, changed)
-    if entries:
-        row = _told(journal.new_row(brain.id, order.sleeve, entries[-1].time), order)
-        booked = order._replace(row_id=row.id)
-        await journal.post((brain.books, entries[-1]), also=(booked, row, *exits))
-        brain.note(row)
-        portfolio.universe.apply()
-    else:
-        await journal.write(order, *exits)
-    plans.of(brain).update(changed)
-    if not order.final:
-        portfolio.stops.adopt(brain, order)
+    async def _book_step(
+        self, transaction: Transaction, order: Order, entries: Sequence[Entry]
+    ) -> None:
+        journal, brain, plans = self._journal, self._brain, self._plans
+        for cover in entries[:-1]:
+            await transaction.post((brain.books, cover))
+        changed = self._exits_after(order) if entries or not order.final else {}
+        exits = plans.record(brain, changed)
+        if entries:
+            row = self._diary.row_for(OrderReplayed(order, entries[-1].time))
+            booked = order._replace(row_id=row.id)
+            await transaction.post((brain.books, entries[-1]), also=(booked, row, *exits))
+            self._diary.note(row)
+            self._universe.apply()
+        else:
+            await journal.write(order, *exits)
+        plans.of(brain).update(changed)
+        if not order.final:
+            self._stops.adopt(brain, order)
 
-
-def _exits_after(portfolio: Portfolio, order: Order) -> dict[Position, ExitPlan]:
-    """Bring a position's exits along, or those of the backup would sell what was bought since."""
-    brain, plans = portfolio.brain, portfolio.stops.plans
-    position = home_of(brain, order.sleeve, order.pair)
-    exits = plans.of(brain).get(position, ExitPlan())
-    if not order.final:
-        return {position: exits._replace(level=order.price, cancelled=False)}
-    if order.side is Side.BUY:
-        listing = portfolio.market.listings.get(order.pair)
-        return {Position(order.sleeve, order.pair): plans.carried_over(brain, order, listing)}
-    # The venue does not know why it was sold. At a gain it may have been the partial take-profit.
-    holding = brain.books[order.sleeve].holdings[order.pair]
-    gained = order.fill.price * holding.volume > holding.cost
-    return {position: exits._replace(profit_taken=True)} if gained else {}
-
-
-def _told(row: DiaryRow, order: Order) -> DiaryRow:
-    row.outcome, row.origin, row.message = Outcome.TRADED, order.origin, REPLAYED
-    row.side, row.pair, row.fill = order.side, order.pair, order.fill
-    return row
+    def _exits_after(self, order: Order) -> dict[Position, ExitPlan]:
+        """Bring a position's exits along, or the backup's would sell what was bought since."""
+        brain, plans = self._brain, self._plans
+        position = home_of(brain, order.sleeve, order.pair)
+        exits = plans.of(brain).get(position, ExitPlan())
+        if not order.final:
+            return {position: exits._replace(level=order.price, cancelled=False)}
+        if order.side is Side.BUY:
+            listing = self._market.listings.get(order.pair)
+            return {Position(order.sleeve, order.pair): plans.carried_over(brain, order, listing)}
+        # The venue does not know why it was sold. A gain may have been the partial take-profit.
+        holding = brain.books[order.sleeve].holdings[order.pair]
+        gained = order.fill.price * holding.volume > holding.cost
+        return {position: exits._replace(profit_taken=True)} if gained else {}
 
 
 def _as_order(brain: Trader, found: VenueOrder) -> Order:
@@ -385,7 +412,7 @@ def _shortfall(books: Books, order: Order) -> Decimal:
 
 def _post(books: Books, order: Order, kind: EntryKind, *postings: Posting) -> Entry:
     entry = Entry(books.trader, _time(order), kind, postings, note=REPLAYED)
-    books.sleeves = books.after(entry)
+    books.apply(entry)
     return entry
 
 

@@ -27,7 +27,7 @@ from ...model.market import KRAKEN_ENTRY_FEES, Fees
 from ...model.strategy import Strategy
 from ...model.time import WallClock
 from ...model.validators import number, whole_number
-from ...strategies.catalog import DECIDERS
+from ...strategies.catalog import DECIDERS, needs_model
 from ...strategies.files import PRESETS, load_strategy
 from ..candle_files.faults import DATES, DECIMALS, Hints, Window
 from ..candle_files.reader import read_candles
@@ -291,7 +291,7 @@ def _configs(flags: Namespace, sessions: AsyncExitStack) -> Iterator[TraderConfi
             own = _strategy(name)
         yield _config(f"arm {name}", Path(name).stem, own, flags, sessions)
     for model in dict.fromkeys(flags.arm_model):
-        asking = strategy if strategy.needs_model else replace(strategy, decider="llm", options={})
+        asking = strategy if needs_model(strategy) else replace(strategy, decider="llm", options={})
         chosen = Namespace(**vars(flags) | {"model": model, "deep_model": ""})
         yield _config(f"model {model}", model, asking, chosen, sessions)
 
@@ -301,7 +301,7 @@ def _config(
 ) -> TraderConfig:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
     return TraderConfig(
-        key, name, role, strategy, _models(flags, sessions) if strategy.needs_model else None
+        key, name, role, strategy, _models(flags, sessions) if needs_model(strategy) else None
     )
 
 

@@ -14,8 +14,8 @@ from ...model.market import Fees, Pair, currency_of
 from ...model.records import Note
 from ...model.time import DAY, format_duration
 from ...strategies.briefing import TIMEFRAMES
+from ...strategies.catalog import build_decider, needs_model
 from ...trading.loop import WATCH_EVERY
-from ...trading.runner import BookReader
 
 MAX_PAIRS = 50
 MAX_STAKE = 1_000_000_000
@@ -57,7 +57,7 @@ class Job:
     @property
     def asks_a_model(self) -> bool:
         """Whether any trader does."""
-        return any(config.strategy.needs_model for config in self.configs)
+        return any(needs_model(config.strategy) for config in self.configs)
 
     @property
     def masked(self) -> bool:
@@ -96,7 +96,7 @@ FEED_COVERAGE = 0.9
 def timeframes_of(config: TraderConfig) -> set[int]:
     """Return the candle sizes that a trader's decider and its risk rules read."""
     strategy = config.strategy
-    return {*strategy.build_decider(config.models).timeframes, *strategy.risk.timeframes}
+    return {*build_decider(strategy, config.models).timeframes, *strategy.risk.timeframes}
 
 
 def too_coarse(config: TraderConfig, interval: int) -> str | None:
@@ -106,7 +106,7 @@ def too_coarse(config: TraderConfig, interval: int) -> str | None:
     """
     strategy, read = config.strategy, timeframes_of(config)
     lacking = {size for size in read if size % interval}
-    if strategy.needs_model and lacking != read:
+    if needs_model(strategy) and lacking != read:
         lacking -= TIMEFRAMES.keys() - {
             *strategy.risk.timeframes,
             strategy.options.get("timeframe"),
@@ -121,9 +121,9 @@ def shortcomings(config: TraderConfig, interval: int, history: int) -> Iterator[
     name, size, read = config.name, format_duration(interval), timeframes_of(config)
     for lacking in sorted(timeframe for timeframe in read if timeframe % interval):
         yield f"{name} goes without its {format_duration(lacking)} candles: the data is in {size}."
-    if config.strategy.needs_model and history < PROMPT_DEPTH * max(read, default=0):
+    if needs_model(config.strategy) and history < PROMPT_DEPTH * max(read, default=0):
         yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
-    if isinstance(config.strategy.build_decider(config.models), BookReader):
+    if build_decider(config.strategy, config.models).reads_order_books:
         yield f"{name} goes without the order book: candles hold none."
     risk = config.strategy.risk
     if interval > WATCH_EVERY and (
@@ -136,9 +136,9 @@ def shortcomings(config: TraderConfig, interval: int, history: int) -> Iterator[
 def is_recorded(feed: str, notes: Sequence[Note], start: int, end: int) -> bool:
     """Say whether a feed's stored readings cover a period."""
     life, covered, reached = feed_named(feed).life, 0, start
-    for time in sorted(note.time for note in notes if note.subject == feed):
-        until = min(time + life, end)
-        covered += max(0, until - max(time, reached))
+    for taken in sorted(note.time for note in notes if note.subject == feed):
+        until = min(taken + life, end)
+        covered += max(0, until - max(taken, reached))
         reached = max(reached, until)
     return covered >= FEED_COVERAGE * (end - start)
 

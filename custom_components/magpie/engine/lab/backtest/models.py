@@ -110,9 +110,9 @@ class CappedModels:
     def models(self, models: Models) -> Models:
         """Return models that ask through this allowance."""
         return ModelSet(
-            CappedModel(models.fast, self),
-            CappedModel(models.deep, self),
-            lambda name, provider: CappedModel(models.named(name, provider), self),
+            _CappedModel(models.fast, self),
+            _CappedModel(models.deep, self),
+            lambda name, provider: _CappedModel(models.named(name, provider), self),
         )
 
     async def ask(self, model: Model, question: Question, check: Check) -> Answer:
@@ -181,7 +181,7 @@ def _longest_answer(model: Model) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class CappedModel:
+class _CappedModel:
     model: Model
     allowance: CappedModels
 

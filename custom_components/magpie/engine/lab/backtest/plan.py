@@ -13,7 +13,7 @@ from ...model.json import Json, amount
 from ...model.llm import Model
 from ...model.market import Pair
 from ...model.time import DAY, format_duration, iso
-from ...strategies.catalog import DECIDERS
+from ...strategies.catalog import DECIDERS, needs_model
 from .job import (
     Job,
     common_currency,
@@ -132,7 +132,7 @@ class BacktestPlan:
 
     def _calls(self, config: TraderConfig) -> Iterator[tuple[Model, int]]:
         strategy, models = config.strategy, config.models
-        if not (models and strategy.needs_model):
+        if not (models and needs_model(strategy)):
             return
         kind = DECIDERS[strategy.decider]
         for sleeve in strategy.sleeves:
@@ -184,7 +184,7 @@ class BacktestPlan:
         stored = job.feed_notes and not job.masked
         for config in job.configs:
             strategy = config.strategy
-            if strategy.needs_model and (absent := self._lacking_feeds(config)):
+            if needs_model(strategy) and (absent := self._lacking_feeds(config)):
                 yield f"{config.name} goes without the feeds {', '.join(absent)}."
             if strategy.risk.min_news_count and not stored:
                 yield f"With no headlines, {config.name}'s min_news_count is switched off."

@@ -15,11 +15,12 @@ from ...adapters.memory import MemoryJournal
 from ...adapters.simulated.paper import InstantVenue
 from ...adapters.sqlite.exports import write_csv
 from ...data.feeds.stored import RecordedFeeds
+from ...kernel import Portfolio, Setup, open_portfolio
 from ...model.json import Json, amount
 from ...model.ledger import Entry
 from ...model.outcomes import Outcome
 from ...model.time import DAY, HOUR, ManualClock, iso
-from ...trading.loop import WATCH_EVERY, Portfolio, Setup
+from ...trading.loop import WATCH_EVERY
 from ..replay import steps
 from .job import common_currency
 from .mask import Mask, NoMask
@@ -87,7 +88,7 @@ class Run:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
                 caps = self.plan.job.cap, self.plan.job.spare
                 self._allowance = CappedModels(*caps, cache, self._send, self._mask.question)
-            portfolio = await Portfolio.open(self._setup(journal))
+            portfolio = await open_portfolio(self._setup(journal))
             names = {trader.id: trader.config.name for trader in portfolio.traders}
             file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
             signals = Signals(files.enter_context(file), names, self._mask)

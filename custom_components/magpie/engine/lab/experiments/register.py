@@ -1,30 +1,32 @@
 """Starts and ends experiments, and notes each change of settings during one."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ...accounting.journal import EXPERIMENT
+from ...accounting.journal import JournalWriter
 from ...accounting.trader import Role, Trader
+from ...accounting.valuation import Valuer
+from ...data.market import Market
 from ...model.errors import RefusalError, VenueError
 from ...model.json import Json
 from ...model.money import plain
+from ...model.ports import Journal
 from ...model.records import PORTFOLIO, Note, Record, State
-from ...model.time import iso
-from ...trading.loop import Portfolio
+from ...model.state import EXPERIMENT, Memory
+from ...model.time import Clock, iso
 
 type Settings = dict[str, str]
 
 
-def settings_in_force(portfolio: Portfolio, options: Mapping[str, Any]) -> Settings:
+def settings_in_force(all_traders: Sequence[Trader], options: Mapping[str, Any]) -> Settings:
     """Return the host's `options`, which must hold no key, and each trader's models and rules."""
-    racers = (trader for trader in portfolio.traders if trader.config.role is not Role.HODLER)
+    racers = (trader for trader in all_traders if trader.config.role is not Role.HODLER)
     traders = {
-        "brain" if trader is portfolio.brain else f"arm {trader.config.name}": _of(trader)
-        for trader in racers
+        f"arm {trader.config.name}" if trader.is_arm else "brain": _of(trader) for trader in racers
     }
     return dict(_flat("", {"portfolio": options, **traders}))
 
@@ -105,18 +107,30 @@ class Experiment(NamedTuple):
 class Register:
     """A portfolio's experiments. `settings` are those in force, which change only by a restart."""
 
-    def __init__(self, portfolio: Portfolio, settings: Settings) -> None:
-        self._portfolio = portfolio
-        self._journal = portfolio.journal
-        self._state = portfolio.journal.state[PORTFOLIO]
+    def __init__(
+        self,
+        settings: Settings,
+        valuer: Valuer,
+        market: Market,
+        history: Journal,
+        journal: JournalWriter,
+        memory: Memory,
+        clock: Clock,
+    ) -> None:
         self._settings = settings
+        self._valuer = valuer
+        self._market = market
+        self._history = history
+        self._journal = journal
+        self._clock = clock
+        self._state = memory.raw
         self._lock = asyncio.Lock()
 
     @property
     def running(self) -> Json | None:
         """The id, name and start of the experiment that is running."""
         latest: Json | None = self._state.get(_LATEST)
-        return latest if EXPERIMENT in self._state else None
+        return latest if EXPERIMENT.name in self._state else None
 
     async def note_changes(self) -> None:
         """Record how the settings differ from those that the running experiment last had."""
@@ -132,7 +146,7 @@ class Register:
             ending = self._ending(growths, "")
             note = self._note(key, {**plan, "settings": self._settings, "growths": growths})
             head = {"id": key, "name": plan["name"], "started": iso(note.time)}
-            values = {EXPERIMENT: key, _LATEST: head, _SETTINGS: self._settings}
+            values = {EXPERIMENT.name: key, _LATEST: head, _SETTINGS: self._settings}
             await self._journal.write(
                 *ending, note, *(State(PORTFOLIO, *item) for item in values.items())
             )
@@ -148,7 +162,7 @@ class Register:
 
     async def find(self, wanted: str | None) -> Experiment:
         """Return an experiment by id, or the latest of a name, or with neither the latest."""
-        notes = await self._journal.journal.notes(EXPERIMENT)
+        notes = await self._history.notes(EXPERIMENT.name)
         starts = sorted((n for n in notes if "name" in n.data), key=lambda n: -int(n.subject))
         if not starts:
             raise RefusalError("no_experiments")
@@ -163,17 +177,16 @@ class Register:
 
     async def growths(self) -> Growths:
         """Value the traders at current prices, or at the last known ones if there are none."""
-        portfolio = self._portfolio
         with suppress(VenueError):
-            await portfolio.market.look()
-        standings = portfolio.standings.of_all(portfolio.market.mids)
+            await self._market.look()
+        standings = self._valuer.of_all(self._market.mids)
         return {str(key): standing.growth for key, standing in standings.items()}
 
     def _ending(self, growths: Growths, conclusion: str) -> list[Record]:
         if not self.running:
             return []
         note = self._note(self.running["id"], {"conclusion": conclusion, "growths": growths})
-        return [note, State(PORTFOLIO, EXPERIMENT, None), State(PORTFOLIO, _SETTINGS, None)]
+        return [note, State(PORTFOLIO, EXPERIMENT.name, None), State(PORTFOLIO, _SETTINGS, None)]
 
     def _note(self, key: str, data: Json) -> Note:
-        return Note(EXPERIMENT, key, int(self._journal.clock.now()), data)
+        return Note(EXPERIMENT.name, key, int(self._clock.now()), data)

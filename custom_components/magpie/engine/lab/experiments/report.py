@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from sqlite3 import Connection
-from typing import Any
 
-from ...accounting.trader import Role
+from ...accounting.trader import Profile, Role
 from ...adapters.sqlite import diary
 from ...adapters.sqlite.diary import DiaryPeriod
 from ...adapters.sqlite.performance import archived_equity, closes_at, cost_between
@@ -35,7 +34,7 @@ class Brief:
 
     period: DiaryPeriod
     now: float
-    profiles: Mapping[str, Mapping[str, Any]]
+    profiles: Mapping[str, Profile]
     horizons: Mapping[str, Mapping[str, int]]
     pairs: Collection[Pair]
     opening: Growths | None = None
@@ -50,21 +49,23 @@ def trader_reports(connection: Connection, brief: Brief) -> list[Json]:
     present = {
         key: profile
         for key, profile in brief.profiles.items()
-        if profile["joined"] < end and profile.get("retired", {"time": end})["time"] >= start
+        if profile.joined < end and (profile.retired.time if profile.retired else end) >= start
     }
     opening = _valued(connection, start, brief.now) if brief.opening is None else brief.opening
     closing = _valued(connection, end, brief.now) if brief.closing is None else brief.closing
     returns = {key: _return(key, each, start, opening, closing) for key, each in present.items()}
     # Traders share their slots, so each would look up the same prices.
     closes, reports = lru_cache(_CACHED_MOMENTS)(closes_at), []
-    for key in sorted(present, key=lambda key: list(Role).index(present[key]["role"])):
+    for key in sorted(present, key=lambda key: list(Role).index(present[key].role)):
         profile, own, hodler = present[key], returns[key], returns.get(Role.HODLER)
-        late = profile["joined"] > max(start, brief.profiles[Role.HODLER]["joined"])
-        whole = not late and profile.get("retired", {"time": end})["time"] >= end
+        late = profile.joined > max(start, brief.profiles[Role.HODLER].joined)
+        whole = not late and (profile.retired.time if profile.retired else end) >= end
         gap = own - hodler if whole and own is not None and hodler is not None else None
         reports.append(
             {
-                **{name: profile[name] for name in ("name", "role", "model")},
+                "name": profile.name,
+                "role": profile.role,
+                "model": profile.model,
                 "whole_period": whole,
                 "return_pct": percent(own),
                 "vs_hodl_pct": percent(gap),
@@ -90,11 +91,11 @@ def _valued(connection: Connection, moment: float, now: float) -> Growths:
 
 
 def _return(
-    key: str, profile: Mapping[str, Any], start: float, opening: Growths, closing: Growths
+    key: str, profile: Profile, start: float, opening: Growths, closing: Growths
 ) -> float | None:
     """Return the period's growth. A trader too new to have been valued starts at 1."""
-    last = closing.get(key, profile.get("retired", {}).get("growth"))
-    first = opening.get(key, 1 if profile["joined"] > start - HOUR else None)
+    last = closing.get(key, profile.retired.growth if profile.retired else None)
+    first = opening.get(key, 1 if profile.joined > start - HOUR else None)
     return last / first - 1 if last is not None and first else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...accounting.trader import Trader
 from ...analytics.diary import attempt_view
+from ...kernel import Portfolio
 from ...model.decisions import Decision, DecisionContext, Sleeve, propose
 from ...model.errors import VenueError
 from ...model.json import Json
@@ -12,11 +13,12 @@ from ...model.llm import Attempt, Models
 from ...model.money import plain
 from ...model.outcomes import Cause, Origin, Outcome
 from ...model.records import DiaryRow, Note, Transcript
+from ...model.state import Memory
 from ...model.strategy import Strategy
 from ...model.time import iso
+from ...strategies.catalog import build_decider
 from ...strategies.lessons import LESSONS
 from ...strategies.watcher.markout import reflect
-from ...trading.loop import Portfolio
 from ...trading.schedule import SlotRun
 from .scenarios import Scenario, staged
 
@@ -37,10 +39,11 @@ class Prober:
         strategy: Strategy,
         models: Models | None,
         sleeve: Sleeve,
+        orders: int = 0,
     ) -> None:
         """Raise RefusalError if the strategy lacks a model."""
-        self.decider = strategy.build_decider(models)
-        self.orders = 0
+        self.decider = build_decider(strategy, models)
+        self.orders = orders
         self._portfolio = portfolio
         self._trader = trader
         self._strategy = strategy
@@ -56,7 +59,7 @@ class Prober:
             result["reflection"], answer = await reflect(self._models.fast, _facts(result))
             attempts += answer.attempts
         calls = Transcript(trader, attempts, purpose=PROBE)
-        await journal.write(calls, Note(PROBE, trader, int(journal.clock.now()), result))
+        await journal.write(calls, Note(PROBE, trader, int(self._portfolio.clock.now()), result))
         placed = await self._let_through(scenario, decision) if result["answer"] else []
         shown = {"attempts": list(map(attempt_view, attempts))} if prompts else {}
         return {**result, "orders": placed, **shown}
@@ -64,16 +67,16 @@ class Prober:
     async def _context(self, scenario: Scenario) -> DecisionContext:
         trader = self._trader
         # The rest of its memory is about the real market.
-        lessons = self._portfolio.journal.state[trader.id].get(LESSONS)
+        lessons = self._portfolio.state.of(trader.id).raw.get(LESSONS)
         return await asyncio.to_thread(
             staged,
             scenario,
             self._strategy,
             self._sleeve,
             trader=trader.id,
-            pair=trader.pairs[0],
+            pair=self._portfolio.universe.pairs_of(trader)[0],
             timeframes=self.decider.timeframes,
-            memory={LESSONS: lessons} if lessons else {},
+            memory=Memory({LESSONS: lessons} if lessons else {}),
         )
 
     def _result(self, scenario: Scenario, decision: Decision) -> Json:
@@ -109,7 +112,7 @@ class Prober:
         if not decision.proposals:
             return "hold" if decision.outcome is Outcome.HELD else None, decision.cause
         proposal = decision.proposals[0]
-        if proposal.pair != self._trader.pairs[0]:
+        if proposal.pair != self._portfolio.universe.pairs_of(self._trader)[0]:
             return None, Cause.UNKNOWN_PAIR
         return ("hold", Cause.VETO) if proposal.vetoed is not None else (proposal.side, None)
 
@@ -118,7 +121,8 @@ class Prober:
         if not (self.orders and decision.proposals):
             return []
         portfolio, trader, proposal = self._portfolio, self._trader, decision.proposals[0]
-        schedule = trader.schedules.get(self._sleeve.name) or next(iter(trader.schedules.values()))
+        sleeves = portfolio.schedules[trader.id].sleeves
+        schedule = sleeves.get(self._sleeve.name) or next(iter(sleeves.values()))
         try:
             snapshot = await portfolio.market.snapshot(trader.feeds)
         except VenueError as error:
@@ -129,9 +133,9 @@ class Prober:
             ]
         reason = f"Probe {scenario.name}, on an invented market: {proposal.reason}"
         trade = propose(proposal._replace(reason=reason, detail=None))
-        context = portfolio.slots.context(trader, schedule, snapshot)
+        context = portfolio.runner.context(trader, schedule, snapshot)
         turn = SlotRun(None, origin=Origin.PROBE)
-        rows = await portfolio.slots.carry_out(trader, schedule, turn, trade, context)
+        rows = await portfolio.runner.carry_out(trader, turn, trade, context)
         self.orders -= sum(row.outcome not in (Outcome.REJECTED, Outcome.BLOCKED) for row in rows)
         return list(map(_order_view, rows))
 

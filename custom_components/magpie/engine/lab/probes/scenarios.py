@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
 from math import sin
-from typing import Any
 
 from ...data.candles import DEPTH
 from ...data.feeds.catalog import FEEDS, feed_named
@@ -27,6 +26,7 @@ from ...model.market import (
     currency_of,
 )
 from ...model.money import CASH_STEP, exact, round_down
+from ...model.state import Memory
 from ...model.strategy import Strategy
 from ...model.time import HOUR, MINUTE
 
@@ -155,7 +155,7 @@ def staged(
     trader: str,
     pair: Pair,
     timeframes: Collection[int],
-    memory: Mapping[str, Any],
+    memory: Memory,
 ) -> DecisionContext:
     """Return what a sleeve would be shown. It takes some milliseconds, so call it in a thread."""
     plot = _Plot(scenario, _LEVELS.get(coin_of(pair), 100), min(timeframes, default=HOUR))

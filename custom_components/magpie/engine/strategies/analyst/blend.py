@@ -1,28 +1,26 @@
 """The analyst: a model's forecasts and momentum's, weighed by how right each has been."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-import probatio
-
-from ...model import validators
-from ...model.decisions import Decision, DecisionContext, answered, unanswered
-from ...model.llm import Answer, Model, Models
+from ...model.decisions import Decider, Decision, DecisionContext, answered, unanswered
+from ...model.json import Json
+from ...model.llm import Answer, Models
 from ...model.market import Pair
 from ...model.records import Note, State
-from ..base import DeciderKind, required
+from ...model.state import Memory
+from ...model.time import iso
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .forecast import (
     BLEND,
     MODEL,
     MOMENTUM,
-    OPTIONS,
+    SOURCES,
     Forecast,
     Outlook,
     TradeRules,
     blend,
-    least_buy,
 )
 from .learning import grade, score_of, tuned
 from .momentum import momentum_forecast
@@ -32,12 +30,14 @@ from .questions import ask_forecasts
 FORECASTS = "forecasts"
 DISCOVERED = "discovered"
 PROBATION = "probation"
+_FORECAST = ("return_pct", "confidence")
 
 
 @dataclass(frozen=True, slots=True)
-class Blend:
+class Blend(Decider):
     """Asks once for all pairs, and carries on with momentum if there is no answer."""
 
+    asks_model = True
     models: Models
     terms: TradeRules
     model_weight: float = 2.0
@@ -72,7 +72,7 @@ class Blend:
         model = context.sleeve.model_in(self.models)
         pairs = tradable_pairs(context)
         forecasts, answer = await ask_forecasts(model, context, pairs)
-        dials = tuned(self.dials, context.memory) if self.learning else self.dials
+        dials = tuned(self.dials, context.memory.raw) if self.learning else self.dials
         found = (self._outlook(context, p, (forecasts or {}).get(p), dials) for p in pairs)
         if not (outlooks := [outlook for outlook in found if outlook]):
             return unanswered(answer)
@@ -85,6 +85,28 @@ class Blend:
         records = (*_journalled(context, outlooks), *graded)
         return answered(decision._replace(records=records), answer)
 
+    def forecast_view(self, memory: Memory, pair: Pair) -> Json:
+        """Return its latest forecast for a pair, and the record of each source."""
+        latest = memory.raw.get(FORECASTS, {})
+        outlook = latest.get("pairs", {}).get(pair, {})
+        given = {each["source"]: each for each in outlook.get("sources", ())}
+        sources = [
+            {
+                "source": source,
+                **{key: given.get(source, {}).get(key) for key in (*_FORECAST, "reason")},
+                "trust": round(self.trust(memory.raw, pair, source), 3),
+                "samples": (score := score_of(memory.raw, pair, source)).samples,
+                "hits": score.hits,
+            }
+            for source in SOURCES
+        ]
+        return {
+            "time": iso(latest["time"]) if outlook else None,
+            **{key: outlook.get(key) for key in _FORECAST},
+            "status": memory.raw.get(DISCOVERED, {}).get(pair, {}).get("status", "regular"),
+            "sources": sources,
+        }
+
     def _outlook(
         self,
         context: DecisionContext,
@@ -96,7 +118,7 @@ class Blend:
         given = {MODEL: asked, MOMENTUM: momentum}
         if not (sources := {source: each for source, each in given.items() if each}):
             return None
-        memory = context.memory
+        memory = context.memory.raw
         weights = {source: dials[source] * self.trust(memory, pair, source) for source in sources}
         probation = memory.get(DISCOVERED, {}).get(pair, {}).get("status") == PROBATION
         return Outlook(pair, blend(sources, weights), sources, weights, probation)
@@ -127,31 +149,3 @@ def _journalled(context: DecisionContext, outlooks: Sequence[Outlook]) -> tuple[
     }
     state = State(trader, FORECASTS, {"time": now, "pairs": latest})
     return state, Note(FORECASTS, trader, now, figures)
-
-
-def _build(options: Mapping[str, Any], models: Models | None) -> Blend:
-    own = dict(options)
-    shared = {field.name: own.pop(field.name) for field in fields(TradeRules) if field.name in own}
-    return Blend(required(models), TradeRules(**shared), **own)
-
-
-def _asks_daily(options: Mapping[str, Any], models: Models) -> list[tuple[Model, float]]:
-    analyst = _build(options, models)
-    return [(models.deep, analyst.learning), (models.fast, analyst.discovery and analyst.nominate)]
-
-
-KIND = DeciderKind(
-    _build,
-    {
-        **OPTIONS,
-        probatio.Optional("model_weight"): validators.real(0.1, 10),
-        probatio.Optional("momentum_weight"): validators.real(0.1, 10),
-        probatio.Optional("learning"): probatio.Boolean(),
-        probatio.Optional("discovery"): probatio.Boolean(),
-        probatio.Optional("nominate"): probatio.Boolean(),
-        probatio.Optional("volume_floor_usd"): validators.real(100_000, 10**12),
-    },
-    needs_model=True,
-    least_buy=least_buy,
-    asks_daily=_asks_daily,
-)

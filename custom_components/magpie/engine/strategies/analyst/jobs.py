@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import tzinfo
 from typing import Any
 
-from ...accounting.journal import JournalWriter
-from ...accounting.trader import Trader
-from ...data.market import Market
 from ...data.turnover import usd_turnover
-from ...data.universe import Universe
 from ...model.cadence import Cadence, Timetable
 from ...model.errors import VenueError
 from ...model.market import Pair
 from ...model.records import Note, Record, State, Transcript
 from ...model.time import DAY, HOUR
+from ...trading.jobs import DeciderJob, JobContext
 from ..lessons import LESSONS, revise_lessons
 from .blend import DISCOVERED, PROBATION, Blend
 from .forecast import BLEND, MODEL, SOURCES
@@ -39,24 +35,18 @@ type Found = dict[Pair, dict[str, Any]]
 class Discovery:
     """Keeps one trader's own pairs. A pair that retires can still be sold."""
 
-    def __init__(
-        self,
-        trader: Trader,
-        blend: Blend,
-        journal: JournalWriter,
-        market: Market,
-        universe: Universe,
-    ) -> None:
-        self._trader = trader
+    def __init__(self, blend: Blend, context: JobContext) -> None:
         self._blend = blend
-        self._journal = journal
-        self._market = market
-        self._universe = universe
-        self._memory = journal.state[trader.id]
+        self._trader = context.trader
+        self._memory = context.memory.raw
+        self._journal = context.journal
+        self._market = context.market
+        self._universe = context.universe
+        self._clock = context.clock
 
     async def run(self, today: int) -> None:
         """Search, once a day. If the venue does not answer, the next watch tries again."""
-        if not discovers(self._trader):
+        if not self._trader.strategy.discovers:
             return
         if self._memory.get(SEARCHED) != today:
             with suppress(VenueError):
@@ -72,7 +62,7 @@ class Discovery:
             if pair not in self._universe.shared:
                 found |= self._judged(pair, entry, volumes.get(pair, 0), records)
         for pair in await self._newcomers(volumes, MAX_DISCOVERED - len(found), records):
-            found[pair] = {"status": PROBATION, "since": int(self._journal.clock.now())}
+            found[pair] = {"status": PROBATION, "since": int(self._clock.now())}
             text = f"enters on probation, with {_millions(volumes[pair])}"
             records.append(self._note(pair, text, volume_usd=round(volumes[pair])))
         trader = self._trader.id
@@ -92,7 +82,7 @@ class Discovery:
         if samples >= RETIRE_SAMPLES and hits / samples <= RETIRE_RATE:
             records.append(self._note(pair, f"retires, with {score}", samples=samples, hits=hits))
             return {}
-        served = self._journal.clock.now() >= entry["since"] + PROBATION_LASTS
+        served = self._clock.now() >= entry["since"] + PROBATION_LASTS
         proven = samples >= GRADUATE_SAMPLES and hits / samples >= GRADUATE_RATE
         if entry["status"] == PROBATION and served and proven:
             records.append(self._note(pair, f"graduates, with {score}", samples=samples, hits=hits))
@@ -103,7 +93,7 @@ class Discovery:
         self, volumes: Mapping[Pair, float], room: int, records: list[Record]
     ) -> list[Pair]:
         # A score outlasts its pair by a month, which keeps one that has retired out for as long.
-        known = {*self._trader.pairs, *self._memory.get(SCORES, ())}
+        known = {*self._universe.pairs_of(self._trader), *self._memory.get(SCORES, ())}
         floor = self._blend.volume_floor_usd
         fresh = [pair for pair, volume in volumes.items() if volume >= floor and pair not in known]
         candidates = sorted(fresh, key=lambda pair: -volumes[pair])[:MAX_CANDIDATES]
@@ -119,19 +109,17 @@ class Discovery:
 
     def _note(self, subject: str, text: str, **evidence: int) -> Note:
         data = {"text": f"{subject} {text}.", **evidence}
-        return Note(ADJUSTMENT, self._trader.id, int(self._journal.clock.now()), data)
+        return Note(ADJUSTMENT, self._trader.id, int(self._clock.now()), data)
 
 
-async def forget_discoveries(trader: Trader, journal: JournalWriter, universe: Universe) -> None:
+async def forget_discoveries(context: JobContext) -> None:
     """Take its own pairs from a trader whose strategy no longer looks for any."""
-    if DISCOVERED in journal.state[trader.id] and not (discovers(trader) or trader.config.fault):
-        await universe.set_extras(trader, {})
-        await journal.write(State(trader.id, DISCOVERED, None), State(trader.id, SEARCHED, None))
-
-
-def discovers(trader: Trader) -> bool:
-    """Say whether a trader looks for pairs. One that is narrowed to some coins does not."""
-    return trader.strategy.discovers
+    trader = context.trader
+    if DISCOVERED in context.memory.raw and not (trader.strategy.discovers or trader.config.fault):
+        await context.universe.set_extras(trader, {})
+        await context.journal.write(
+            State(trader.id, DISCOVERED, None), State(trader.id, SEARCHED, None)
+        )
 
 
 def _millions(volume: float) -> str:
@@ -143,22 +131,22 @@ STUDIED = "studied"
 _DAILY = Cadence("day", 4 * HOUR)
 
 
-class AnalystTuner:
-    """It is given the blend and the trader's id, and never its strategy or risk policy."""
+class AnalystTuner(DeciderJob):
+    """Tunes only the blend's dials, never the strategy or its risk policy."""
 
-    def __init__(
-        self, trader: str, blend: Blend, journal: JournalWriter, discovery: Discovery, zone: tzinfo
-    ) -> None:
-        self._trader = trader
+    def __init__(self, blend: Blend, context: JobContext) -> None:
         self._blend = blend
-        self._journal = journal
-        self._discovery = discovery
-        self._timetable = Timetable(_DAILY, zone)
+        self._trader = context.trader.id
+        self._memory = context.memory.raw
+        self._journal = context.journal
+        self._clock = context.clock
+        self._discovery = Discovery(blend, context)
+        self._timetable = Timetable(_DAILY, context.zone)
 
     async def run(self) -> None:
         """Do what has not been done today."""
-        journal, now = self._journal, int(self._journal.clock.now())
-        today, memory = self._timetable.latest(now), journal.state[self._trader]
+        journal, now = self._journal, int(self._clock.now())
+        today, memory = self._timetable.latest(now), self._memory
         await self._discovery.run(today)
         last = memory.get(STUDIED, {"day": None, "samples": 0})
         if not self._blend.learning or last["day"] == today:

@@ -56,7 +56,7 @@ def grade(
     One forecast at a time is open for each pair and source, so no two samples overlap. Of the
     blend, only those count that clear the confidence bar, since they are the evidence on it.
     """
-    snapshot, stored = context.snapshot, context.memory.get(OPEN, {})
+    snapshot, stored = context.snapshot, context.memory.raw.get(OPEN, {})
     still_open: dict[Pair, dict[str, Any]] = {}
     grades = []
     for pair, by_source in stored.items():
@@ -86,7 +86,7 @@ def _price_at(snapshot: Snapshot, pair: Pair, moment: int, timeframe: int) -> fl
 
 
 def _scored(context: DecisionContext, grades: list[list[Any]]) -> list[State | Note]:
-    memory, trader, now = context.memory, context.trader, context.snapshot.time
+    memory, trader, now = context.memory.raw, context.trader, context.snapshot.time
     totals = dict(memory.get(TOTALS, {}))
     scores = {
         pair: dict(by_source)

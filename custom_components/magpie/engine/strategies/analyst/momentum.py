@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...model.decisions import Decision, DecisionContext, blocked
+from ...model.decisions import Decider, Decision, DecisionContext, blocked
 from ...model.market import Pair, Snapshot
 from ...model.outcomes import Cause
 from ...model.time import format_duration
@@ -34,7 +34,7 @@ def momentum_forecast(snapshot: Snapshot, pair: Pair, timeframe: int) -> Forecas
 
 
 @dataclass(frozen=True, slots=True)
-class Momentum:
+class Momentum(Decider):
     """Trades on momentum alone, and learns nothing."""
 
     terms: TradeRules

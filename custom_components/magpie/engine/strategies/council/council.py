@@ -4,23 +4,36 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from ...model.decisions import Decision, DecisionContext, Proposal, Sleeve, failed, hold, propose
+from ...model.decisions import (
+    Decider,
+    Decision,
+    DecisionContext,
+    Proposal,
+    Sleeve,
+    failed,
+    hold,
+    propose,
+)
+from ...model.json import Json
 from ...model.llm import Model, Models
 from ...model.market import Pair
 from ...model.money import ONE
 from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
 from ...model.policy import Policy
+from ...model.state import Memory
 from ...model.tasks import side_by_side
 from ..base import DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .charter import Charter
+from .reports import CouncilReports, reports_view
 from .voting import Ballot, ask_agent, ask_for_prose
 
 
-class Council:
+class Council(Decider):
     """Asks all agents at once, for each of its pairs and any other that it still holds."""
 
+    asks_model = True
     timeframes = tuple(TIMEFRAMES)
 
     def __init__(self, charter: Charter, models: Models) -> None:
@@ -29,7 +42,12 @@ class Council:
         self.models = models
         labels = {seat: seat.model_in(models).label for seat in charter.seats}
         names = dict.fromkeys(labels[agent] for agent in charter.agents)
-        self.label = f"council of {', '.join(names)}"
+        self._label = f"council of {', '.join(names)}"
+
+    @property
+    def label(self) -> str:
+        """Its agents' models."""
+        return self._label
 
     async def decide(self, context: DecisionContext) -> Decision:
         """Hold a vote on each pair."""
@@ -41,6 +59,10 @@ class Council:
         if not pairs:
             return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
         return _joined(await side_by_side([self._sit(context, pair) for pair in pairs]))
+
+    def view(self, memory: Memory) -> Json:
+        """Return its latest reflections and weekly summary."""
+        return reports_view(memory.raw)
 
     async def _sit(self, context: DecisionContext, pair: Pair) -> Decision:
         charter, deep = self.charter, context.sleeve.deep
@@ -140,6 +162,7 @@ def _feed_readers(options: Mapping[str, Any]) -> dict[str, Sequence[str]]:
 KIND = DeciderKind(
     lambda options, models: Council(options["charter"], required(models)),
     needs_model=True,
+    jobs=lambda council, context: [CouncilReports(council.models.deep, context)],
     least_buy=_least_buy,
     asks=_asks,
     # The weekly summary, and a reflection on each trade that closes.

@@ -2,16 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
-from datetime import tzinfo
+from collections.abc import Awaitable, Callable, Mapping
 from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
-from ...accounting.journal import JournalWriter
-from ...accounting.trader import Trader
+from ...accounting.trader import PROFILE, Trader
 from ...model.cadence import Cadence, Timetable
-from ...model.events import Activity
+from ...model.events import WeekSummarised
 from ...model.json import Json
 from ...model.llm import Model
 from ...model.money import ZERO, plain, round_down
@@ -19,7 +17,8 @@ from ...model.orders import Fill, Side
 from ...model.outcomes import PASSING_CAUSES
 from ...model.records import DiaryRow, Note, State, Transcript
 from ...model.time import DAY, HOUR, iso, misdated
-from ...trading.roster import PROFILE
+from ...trading.jobs import DeciderJob, JobContext
+from ...trading.schedule import SleeveSchedule
 from .voting import ask_for_prose
 
 # Of what was bought. Less than this is rounding.
@@ -27,10 +26,12 @@ _NOTHING_LEFT = Decimal("0.001")
 _SUMS = ("bought", "paid", "sold", "received")
 
 
-def follow(trader: Trader, before: Mapping[str, Any]) -> tuple[Json, list[Json]]:
+def follow(
+    trader: Trader, sleeves: Mapping[str, SleeveSchedule], before: Mapping[str, Any]
+) -> tuple[Json, list[Json]]:
     """Read on from `before`, an earlier result. Return the new one, and the trades that closed."""
     cursors, positions, closed = dict(before.get("read", {})), dict(before.get("open", {})), []
-    for sleeve, schedule in trader.schedules.items():
+    for sleeve, schedule in sleeves.items():
         unread = (row for row in schedule.recent if row.id > cursors.get(sleeve, 0))
         rows = [row for row in takewhile(lambda row: row.outcome, unread) if row.fill]
         last = {row.pair: row for row in rows}
@@ -95,34 +96,43 @@ You sum up a week of a small trading council for its owner: what it did, why, an
 A slot that failed or was blocked is no choice to wait. Add no fact that you are not given."""
 
 
-class CouncilReports:
+class CouncilReports(DeciderJob):
     """Writes about what is settled. Nothing here can cause or change a trade."""
 
-    def __init__(self, trader: Trader, model: Model, journal: JournalWriter, zone: tzinfo) -> None:
-        self._trader = trader
+    def __init__(self, model: Model, context: JobContext) -> None:
         self._model = model
-        self._journal = journal
-        self._memory = journal.state[trader.id]
-        self._sundays = Timetable(_WEEKLY, zone)
+        self._trader = context.trader
+        self._schedule = context.schedule
+        self._memory = context.memory.raw
+        self._journal = context.journal
+        self._events = context.events
+        self._clock = context.clock
+        self._joined = context.memory[PROFILE].joined
+        self._sundays = Timetable(_WEEKLY, context.zone)
         self._summarising = asyncio.Lock()
+
+    @property
+    def commands(self) -> Mapping[str, Callable[[], Awaitable[Json]]]:
+        """The weekly summary can be asked for at any time."""
+        return {SUMMARY: self.summarise}
 
     async def run(self) -> None:
         """Reflect on a trade that has closed, and sum up a week that has ended."""
-        memory, now = self._memory, self._journal.clock.now()
-        followed, closed = follow(self._trader, memory.get(FOLLOWED, {}))
+        memory, now = self._memory, self._clock.now()
+        followed, closed = follow(self._trader, self._schedule.sleeves, memory.get(FOLLOWED, {}))
         if followed["read"] != memory.get(FOLLOWED, {}).get("read", {}):
             owed = [*memory.get(OWED, ()), *closed]
             await self._journal.write(self._state(FOLLOWED, followed), self._state(OWED, owed))
         while (owed := memory.get(OWED, [])) and now >= owed[0].get("retry_at", 0):
             await self._reflect(owed[0], owed[1:])
-        sunday, last = self._sundays.latest(now), memory.get(SUNDAY, memory[PROFILE]["joined"])
+        sunday, last = self._sundays.latest(now), memory.get(SUNDAY, self._joined)
         if sunday > last or (SUNDAY in memory and misdated(last, now)):
             await self.summarise(self._state(SUNDAY, sunday))
 
     async def summarise(self, *also: State) -> dict[str, Any]:
         """Sum up the last seven days. If the model cannot, the counts go out alone and say so."""
         async with self._summarising:
-            trader, now = self._trader.id, int(self._journal.clock.now())
+            trader, now = self._trader.id, int(self._clock.now())
             counts, facts = self._week(now - 7 * DAY)
             words, answer = await ask_for_prose(self._model, SUMMARISE, f"{counts}\n\n{facts}")
             text = f"{counts} {words or f'The model wrote no summary ({answer.cause}).'}"
@@ -133,11 +143,11 @@ class CouncilReports:
                 *also,
             )
         told = {"trader": trader, "name": self._trader.config.name, "text": text}
-        self._journal.events.emit(Activity("summary", told))
+        self._events.emit(WeekSummarised(**told))
         return told
 
     async def _reflect(self, trade: Mapping[str, Any], others: list[Any]) -> None:
-        trader, now = self._trader.id, int(self._journal.clock.now())
+        trader, now = self._trader.id, int(self._clock.now())
         opened = iso(trade["opened"]) if trade["opened"] else "at an unknown time"
         facts = (_ending(trade), f"Bought {opened}, because:", *trade["case"], trade["exit"])
         text, answer = await ask_for_prose(self._model, REFLECT, "\n".join(facts))
@@ -153,7 +163,7 @@ class CouncilReports:
         await self._journal.write(calls, *stored, Note(REFLECTIONS, trader, now, reflection))
 
     def _week(self, start: int) -> tuple[str, str]:
-        schedules = self._trader.schedules.values()
+        schedules = self._schedule.sleeves.values()
         rows = [
             row
             for schedule in schedules
@@ -185,3 +195,12 @@ def _ending(trade: Mapping[str, Any]) -> str:
     if trade["profit"] is not None:
         result = f"{Decimal(trade['profit']):+.2f} ({trade['return_pct']:+.1f}%) after fees"
     return f"{trade['pair']} was sold {iso(trade['time'])}, for {result}."
+
+
+def reports_view(memory: Mapping[str, Any]) -> Json:
+    """Describe a council's latest reflections and its latest weekly summary."""
+    summary = memory.get(SUMMARY)
+    return {
+        "reflections": [each | {"time": iso(each["time"])} for each in memory.get(REFLECTIONS, ())],
+        "weekly_summary": summary and summary | {"time": iso(summary["time"])},
+    }

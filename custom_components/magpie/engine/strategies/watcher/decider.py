@@ -11,7 +11,7 @@ import probatio
 from ...adapters.llm.answers import ask_for, object_schema, one_line
 from ...data.liquidity import LEVELS, VOLUME_CANDLES, Liquidity, liquidity
 from ...model import validators
-from ...model.decisions import Decision, DecisionContext, answered, unanswered
+from ...model.decisions import Decider, Decision, DecisionContext, answered, unanswered
 from ...model.llm import Model, Models, Question
 from ...model.market import OrderBook, Pair
 from ...model.money import plain
@@ -28,9 +28,9 @@ from ..briefing import (
     tradable_pairs,
 )
 from ..llm import decision_question, read_decision
+from .markout import WATCH, Markout
 
-# The key of a row's detail, and the kind of the notes that keep the order books.
-WATCH = "watch"
+# The kind of the notes that keep the order books.
 ORDER_BOOKS = "order_books"
 # Each book is a request, and a venue takes about one a second.
 MAX_WATCHED = 3
@@ -47,9 +47,11 @@ NOTES = """
 
 
 @dataclass(frozen=True, slots=True)
-class Watcher:
+class Watcher(Decider):
     """`reflector` looks back on its decisions, at most once in `reflect_every` seconds."""
 
+    asks_model = True
+    reads_order_books = True
     models: Models
     reflector: Model
     reflect_every: int | None
@@ -60,14 +62,14 @@ class Watcher:
         """The fast model."""
         return self.models.fast.label
 
-    def watched(self, context: DecisionContext) -> list[Pair]:
+    def order_books(self, context: DecisionContext) -> list[Pair]:
         """Return the pairs whose books it reads: what it could sell, and then the first listed."""
         pairs = sorted(tradable_pairs(context), key=lambda pair: not context.position(pair))
         return pairs[:MAX_WATCHED]
 
     async def decide(self, context: DecisionContext) -> Decision:
         """Ask, and keep what was seen with the answer."""
-        snapshot, pairs = context.snapshot, self.watched(context)
+        snapshot, pairs = context.snapshot, self.order_books(context)
         books = {pair: book for pair in pairs if (book := snapshot.books.get(pair))}
         amount = max(context.book.value(context.mids) or context.book.cash, Decimal(1))
         measured = {
@@ -187,6 +189,8 @@ KIND = DeciderKind(
         probatio.Optional("reflection_model"): probatio.All(str, probatio.Length(1, 200)),
     },
     needs_model=True,
+    jobs=lambda watcher, context: [Markout(watcher.reflector, watcher.reflect_every, context)],
+    bulky_notes=(ORDER_BOOKS,),
     picks_stops=True,
     asks_daily=_reflections,
 )

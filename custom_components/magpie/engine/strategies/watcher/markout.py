@@ -7,11 +7,8 @@ due. So a restart delays a review, and never changes it.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...accounting.trader import Trader
 from ...adapters.llm.answers import ask_for, object_schema, text_in
-from ...adapters.sqlite.database import Database
-from ...adapters.sqlite.diary import rows_until
-from ...adapters.sqlite.performance import PAGE, decisions_after
+from ...adapters.sqlite.performance import PAGE
 from ...model.errors import VenueError
 from ...model.json import percent
 from ...model.llm import Answer, Model, Question, answering
@@ -20,9 +17,10 @@ from ...model.orders import Side
 from ...model.records import DiaryRow, State, Transcript
 from ...model.text import QUOTES_ARE_DATA, in_quotes
 from ...model.time import DAY, MINUTE, iso, within
-from ...trading.loop import Portfolio
-from .decider import WATCH, Watcher
+from ...trading.jobs import DeciderJob, JobContext
 
+# The key of a row's detail.
+WATCH = "watch"
 MAX_CHARACTERS = 600
 INSTRUCTIONS = f"""\
 You look back on trading decisions that have already been made. This is for the record only.
@@ -59,21 +57,24 @@ class Later(NamedTuple):
     prices: Mapping[Pair, float]
 
 
-class Markout:
+class Markout(DeciderJob):
     """Adds `review`, and now and then `reflection`, to the detail of one watcher's rows."""
 
-    def __init__(
-        self, portfolio: Portfolio, database: Database, trader: Trader, watcher: Watcher
-    ) -> None:
-        self.trader = trader
-        self._portfolio = portfolio
-        self._database = database
-        self._watcher = watcher
-        self._memory = portfolio.journal.state[trader.id]
+    follows_rows = True
+
+    def __init__(self, reflector: Model, reflect_every: int | None, context: JobContext) -> None:
+        self._reflector = reflector
+        self._reflect_every = reflect_every
+        self._trader = context.trader
+        self._memory = context.memory.raw
+        self._journal = context.journal
+        self._history = context.history
+        self._market = context.market
+        self._clock = context.clock
 
     async def run(self) -> None:
         """Review what is due. Do not call it twice at once. Raises JournalError."""
-        for sleeve in self.trader.schedules:
+        for sleeve in self._trader.strategy.shares:
             reviewed: list[DiaryRow] = []
             more = True
             while more:
@@ -87,8 +88,8 @@ class Markout:
         key = f"{_REVIEWED}/{sleeve}"
         start = place = self._memory.get(key, 0)
         # The executor will write these again, perhaps before the read returns.
-        working = {parent.row.id for parent in self.trader.parent_orders}
-        rows = await self._database.read(decisions_after, self.trader.id, sleeve, start)
+        working = {parent.row.id for parent in self._trader.parent_orders}
+        rows = await self._history.decisions_after(self._trader.id, sleeve, start)
         reviewed = []
         for row in rows:
             if row.id in working or row.outcome is None:
@@ -96,12 +97,11 @@ class Markout:
             if _seen(row):
                 if (later := await self._later(row, rows)) is None:
                     break
-                _amend(row, review=self._review(row, later))
-                reviewed.append(row)
+                reviewed.append(_amended(row, review=self._review(row, later)))
             place = row.id
         more = len(rows) == PAGE and place > start
         if reviewed or more:
-            await self._portfolio.journal.write(*reviewed, State(self.trader.id, key, place))
+            await self._journal.write(*reviewed, State(self._trader.id, key, place))
         return reviewed, more
 
     async def _later(self, row: DiaryRow, rows: Sequence[DiaryRow]) -> Later | None:
@@ -111,7 +111,7 @@ class Markout:
             prices = _seen(other).get("prices", {})
             if abs(other.time - due) <= NEAR and pairs <= prices.keys():
                 return Later(other.time, {pair: float(prices[pair]) for pair in pairs})
-        end, now = round(due / MINUTE) * MINUTE, self._portfolio.clock.now()
+        end, now = round(due / MINUTE) * MINUTE, self._clock.now()
         if now < max(end, due + NEAR):
             return None
         try:
@@ -122,12 +122,12 @@ class Markout:
 
     async def _close(self, pair: Pair, end: int) -> float | None:
         """Return a minute's close, or None if the venue has moved on without it."""
-        market, opened = self._portfolio.market, end - MINUTE
+        market, opened = self._market, end - MINUTE
         held = market.charts.series.get((pair, MINUTE))
         if held and held.times[0] <= opened and end <= held.end:
             candles = held.until(end).last(1)
         else:
-            candles = [*await self._database.candles(pair, MINUTE, opened)][:1]
+            candles = [*await self._history.candles(pair, MINUTE, opened)][:1]
             if not candles or candles[0].time != opened:
                 candles = [*await market.prices.candles(pair, MINUTE, opened)][:1]
         if not candles:
@@ -152,27 +152,26 @@ class Markout:
         }
 
     def _may_reflect(self) -> bool:
-        gap, portfolio = self._watcher.reflect_every, self._portfolio
-        last = self._memory.get(_REFLECTED, 0)
-        return bool(gap and not within(gap, last, portfolio.clock.now()) and not portfolio.halt.on)
+        gap, last = self._reflect_every, self._memory.get(_REFLECTED, 0)
+        return bool(gap and not within(gap, last, self._clock.now()))
 
     async def _reflect(self, row: DiaryRow) -> None:
-        journal, trader = self._portfolio.journal, self.trader.id
-        rows = await self._database.read(rows_until, trader, row.sleeve, row.id, REFLECTED_ROWS)
+        journal, trader = self._journal, self._trader.id
+        rows = await self._history.decisions_until(trader, row.sleeve, row.id, REFLECTED_ROWS)
         lines = (_line(each) for each in rows if "review" in _seen(each))
         facts = "\n".join(["YOUR DECISIONS, AND THE PRICE TWO MINUTES LATER", *lines])
-        reflection, answer = await reflect(self._watcher.reflector, facts)
-        _amend(row, reflection=reflection)
+        reflection, answer = await reflect(self._reflector, facts)
+        row = _amended(row, reflection=reflection)
         calls = Transcript(trader, answer.attempts, row.id, "reflection")
-        await journal.write(row, calls, State(trader, _REFLECTED, int(journal.clock.now())))
+        await journal.write(row, calls, State(trader, _REFLECTED, int(self._clock.now())))
 
 
 def _seen(row: DiaryRow) -> Mapping[str, Any]:
     return row.detail.get(WATCH, {}) if row.detail else {}
 
 
-def _amend(row: DiaryRow, **added: Any) -> None:
-    row.detail = {**(row.detail or {}), WATCH: {**_seen(row), **added}}
+def _amended(row: DiaryRow, **added: Any) -> DiaryRow:
+    return row._replace(detail={**(row.detail or {}), WATCH: {**_seen(row), **added}})
 
 
 def _line(row: DiaryRow) -> str:

@@ -1,15 +1,10 @@
-"""A portfolio with a judge, on the simulator's prices."""
+"""A portfolio with its analytics, on the simulator's prices."""
 
 import pytest
 
-from custom_components.magpie.engine.analytics.leaderboard import leaderboard
-from custom_components.magpie.engine.analytics.performance import PerformanceTracker
-from custom_components.magpie.engine.analytics.review import Reviews
-from custom_components.magpie.engine.analytics.scorecard import scorecard, summary
-from custom_components.magpie.engine.analytics.state import portfolio_view
 from custom_components.magpie.engine.lab.replay import replay
 from custom_components.magpie.engine.model.time import HOUR
-from tests.engine.workbench import ONE_SLEEVE
+from tests.engine.workbench import ONE_SLEEVE, analytics_of
 
 
 class Race:
@@ -20,9 +15,10 @@ class Race:
     async def open(self, strategy=ONE_SLEEVE, **rest):
         """Start or restart, with the first watch that a host would run."""
         self.portfolio = await self.workbench.open(strategy, venue="simulator", **rest)
-        self.performance = await PerformanceTracker.open(self.portfolio, self.workbench.database)
-        self.reviews = Reviews(self.performance)
+        self.analytics = await analytics_of(self.portfolio)
+        self.performance, self.reviews = self.analytics.performance, self.analytics.reviews
         await self.portfolio.watch()
+        await self.performance.value_at_start()
         await self.performance.update()
 
     async def run(self, seconds, watch_every=6 * HOUR):
@@ -32,13 +28,10 @@ class Race:
         await self.performance.update()
 
     async def card(self, trader="brain"):
-        return await scorecard(self.performance, trader)
+        return await self.analytics.scorecards.of(trader)
 
     def board(self):
-        traders = portfolio_view(self.portfolio)["traders"]
-        return leaderboard(
-            self.performance, [t | summary(self.performance, t["id"]) for t in traders]
-        )
+        return self.analytics.view.read()["leaderboard"]
 
     def row(self, trader="brain"):
         return next(row for row in self.board()["rows"] if row["id"] == trader)

@@ -11,11 +11,11 @@ import pytest
 from custom_components.magpie.engine.adapters.kraken.public import KrakenPrices
 from custom_components.magpie.engine.data.feeds import funding, live, open_feeds
 from custom_components.magpie.engine.data.feeds.catalog import FEEDS, feed_list
-from custom_components.magpie.engine.data.feeds.monitor import FeedMonitor
 from custom_components.magpie.engine.data.feeds.stored import NOTE_KIND, RecordedFeeds
+from custom_components.magpie.engine.model.events import EventBus, FeedRead
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.strategies.files import StrategyError
-from tests.engine.workbench import problems
+from tests.engine.workbench import analytics_of, problems
 
 from ..workbench import START, of
 from .support import AT_MARKET, BASE, DAY, HOUR, MINUTE
@@ -51,9 +51,9 @@ ERRORS = {
 @pytest.fixture
 async def feeds(stand_ins, session, clock):
     prices = KrakenPrices("EUR", KRAKEN_ENTRY_FEES, clock)
-    opened = open_feeds(prices, session, clock, KEYS)
+    opened = open_feeds(prices, session, clock, KEYS, events := EventBus())
     opened.results = {}
-    opened.on_result = opened.results.__setitem__
+    events.on(FeedRead, lambda event: opened.results.update({event.name: event.result}))
     yield opened
     await prices.close()
 
@@ -65,7 +65,7 @@ async def titles(feeds, name="coindesk", pairs=BASE):
 
 async def watched(workbench, strategy):
     portfolio = await workbench.open(AT_MARKET + strategy)
-    return portfolio, FeedMonitor(portfolio.journal, portfolio.market.feeds, portfolio.traders)
+    return portfolio, (await analytics_of(portfolio)).view
 
 
 @pytest.mark.parametrize("name", OUTSIDE)
@@ -217,7 +217,7 @@ async def test_a_users_own_address_is_read_and_never_stored(workbench, stand_ins
     (row,) = of(await portfolio.cycle())
 
     assert '60 min ago: "Bitcoin funds see inflows"' in stand_ins.models.asked[0].user
-    assert [feed["status"] for feed in watch.view()] == ["ok", "failing"]
+    assert [feed["status"] for feed in watch.read()["feeds"]] == ["ok", "failing"]
     assert list(row.missing) == list((await workbench.diary())[0].missing)
     assert row.missing[0].startswith("rss:127.0.0.1#")
     assert not any(KEY.encode() in p.read_bytes() for p in workbench.folder.glob("portfolio.db*"))
@@ -241,10 +241,10 @@ async def test_hanging_feeds_share_one_deadline(workbench, stand_ins, monkeypatc
     portfolio = await workbench.open(f"{AT_MARKET}feeds: {names}")
     fetching = []
 
-    def count_fetches(name, result):
+    def count_fetches(event):
         fetching.append(sum("_refresh" in repr(task) for task in asyncio.all_tasks()))
 
-    portfolio.market.feeds.on_result = count_fetches
+    portfolio.events.on(FeedRead, count_fetches)
 
     (row,) = of(await portfolio.cycle())
 
@@ -267,19 +267,19 @@ async def test_a_feed_dead_for_a_day_is_a_problem_until_it_answers(workbench, st
     stand_ins.feeds.down = True
     listed = "feeds: [fear_greed, glassnode]"
     portfolio, watch = await watched(workbench, listed)
-    assert [feed["status"] for feed in watch.view()] == ["waiting", "no_key"]
+    assert [feed["status"] for feed in watch.read()["feeds"]] == ["waiting", "no_key"]
     await portfolio.cycle()
-    assert (watch.view()[0]["status"], problems(portfolio)) == ("failing", [])
+    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("failing", [])
 
     clock.time += DAY + MINUTE
     portfolio, watch = await watched(workbench, listed)
     await portfolio.cycle()
-    assert (watch.view()[0]["status"], problems(portfolio)) == ("dead", ["feed_dead"])
+    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("dead", ["feed_dead"])
 
     stand_ins.feeds.down = False
     clock.time += 6 * HOUR
     await portfolio.cycle()
-    assert (watch.view()[0]["status"], problems(portfolio)) == ("ok", [])
+    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("ok", [])
 
 
 async def test_each_arm_sees_only_its_own_feeds_and_a_rule_fetches_none(workbench, stand_ins):

@@ -1,18 +1,18 @@
 """Which coins may be bought, and which are sold when they fall in rank."""
 
+from dataclasses import asdict
 from decimal import Decimal
 from random import Random
 
 import pytest
 
-from custom_components.magpie.engine.analytics.state import portfolio_view
 from custom_components.magpie.engine.data import ranking as coingecko
 from custom_components.magpie.engine.data.ranking import Dynamic
 from custom_components.magpie.engine.data.universe import Additions
 from custom_components.magpie.engine.data.web import Web
 from custom_components.magpie.engine.model.errors import RefusalError
-from custom_components.magpie.engine.model.events import Activity
-from tests.engine.workbench import problems
+from custom_components.magpie.engine.model.events import UniverseChanged
+from tests.engine.workbench import problems, state_of
 from tests.standins.models import answer
 
 from ..workbench import endings, of
@@ -50,8 +50,10 @@ def opened(workbench, session, rank):
     return open_portfolio
 
 
-def whys(portfolio):
-    return {entry["pair"][:3]: entry["why"] for entry in portfolio_view(portfolio)["universe"][2:]}
+async def whys(portfolio):
+    return {
+        entry["pair"][:3]: entry["why"] for entry in (await state_of(portfolio))["universe"][2:]
+    }
 
 
 async def buy(portfolio, stand_ins, coin, fraction=0.3):
@@ -76,9 +78,9 @@ async def test_pegged_tokens_and_namesakes_are_not_ranked(opened, stand_ins, ran
 
     portfolio = await opened(pinned=["HHH/EUR"])
 
-    assert whys(portfolio) == {"HHH": "pinned", "DOG": "top", "AAA": "top"}
+    assert (await whys(portfolio)) == {"HHH": "pinned", "DOG": "top", "AAA": "top"}
     assert portfolio.universe.top.rank_of("EEE/EUR") == 4
-    assert portfolio.traders[-1].pairs == BASE
+    assert portfolio.universe.pairs_of(portfolio.traders[-1]) == BASE
 
 
 async def test_a_known_coin_is_kept_by_id_while_it_has_no_price(opened, stand_ins, clock, rank):
@@ -88,28 +90,26 @@ async def test_a_known_coin_is_kept_by_id_while_it_has_no_price(opened, stand_in
 
     await next_week(portfolio, clock)
 
-    assert whys(portfolio) == {"AAA": "top", "CCC": "top"}
+    assert (await whys(portfolio)) == {"AAA": "top", "CCC": "top"}
 
 
 async def test_a_coin_is_first_sell_only_and_then_sold_in_every_trader(
     opened, workbench, stand_ins, clock, rank
 ):
     portfolio, changes = await opened(arms={"arm": AT_MARKET}), []
-    portfolio.events.listen(
-        lambda e: type(e) is Activity and e.kind == "universe" and changes.append(e.data)
-    )
+    portfolio.events.on(UniverseChanged, lambda event: changes.append(asdict(event)))
     await buy(portfolio, stand_ins, "AAA")
 
     rank("BCDAEFGH")
     await next_week(portfolio, clock)
     assert changes == [{"added": ["CCC/EUR"], "removed": ["AAA/EUR"], "sell_only": ["AAA/EUR"]}]
-    assert whys(portfolio) == {"BBB": "top", "CCC": "top", "AAA": "sell_only"}
+    assert (await whys(portfolio)) == {"BBB": "top", "CCC": "top", "AAA": "sell_only"}
     assert endings(await buy(portfolio, stand_ins, "AAA"))[-1] == ("rejected", "sell_only")
 
     rank("CBDEAFGH")
     await portfolio.halt.engage()
     await next_week(portfolio, clock)
-    assert whys(portfolio)["AAA"] == "forced_sale"
+    assert (await whys(portfolio))["AAA"] == "forced_sale"
     portfolio = await opened(arms={"arm": AT_MARKET})
     assert "AAA/EUR" in portfolio.brain.books.volumes
 
@@ -122,7 +122,7 @@ async def test_a_coin_is_first_sell_only_and_then_sold_in_every_trader(
             "traded",
             "AAA/EUR ranks 5, past the sell floor of 4.",
         )
-    assert (whys(portfolio), len(changes)) == ({"BBB": "top", "CCC": "top"}, 1)
+    assert ((await whys(portfolio)), len(changes)) == ({"BBB": "top", "CCC": "top"}, 1)
 
 
 @pytest.mark.parametrize("spared", ["pinned", "dust", "own", "never_ranked", "suspended"])
@@ -163,7 +163,7 @@ async def test_a_bad_ranking_changes_nothing(opened, stand_ins, clock, rank, mon
     await next_week(portfolio, clock)
 
     assert portfolio.universe.top.error
-    assert (whys(portfolio), problems(portfolio)) == ({"AAA": "top", "BBB": "top"}, [])
+    assert ((await whys(portfolio)), problems(portfolio)) == ({"AAA": "top", "BBB": "top"}, [])
     clock.time += DAY + HOUR
     await portfolio.watch()
     assert problems(portfolio) == ["ranking_failed"]
@@ -188,7 +188,7 @@ async def test_the_ranking_is_fetched_once_a_week_also_across_restarts(opened, s
     stand_ins.feeds.requests.clear()
     clock.time += 6 * DAY
 
-    assert whys(await opened()) == {"AAA": "top", "BBB": "top"}
+    assert await whys(await opened()) == {"AAA": "top", "BBB": "top"}
     assert stand_ins.feeds.requests == []
 
 
@@ -201,7 +201,7 @@ async def test_a_trader_can_have_pairs_of_its_own(opened, stand_ins):
 
     assert endings(rows) + endings(rows, "arm") == [("traded", None), ("rejected", "unknown_pair")]
     assert sum("GGG" in asked.user for asked in stand_ins.models.asked) == 1
-    entry = portfolio_view(portfolio)["universe"][-1]
+    entry = (await state_of(portfolio))["universe"][-1]
     assert (entry["why"], entry["traders"], entry["buyable"]) == ("probation", ["brain"], True)
 
 

@@ -6,10 +6,9 @@ from itertools import pairwise
 
 import pytest
 
-from custom_components.magpie.engine.analytics.state import portfolio_view
 from custom_components.magpie.engine.data.candles import roll_up
 from custom_components.magpie.engine.model.candles import Candle
-from tests.engine.workbench import problems
+from tests.engine.workbench import problems, state_of
 from tests.standins.models import answer
 
 from ..workbench import endings, of
@@ -19,7 +18,7 @@ from .support import AT_MARKET, BASE, DAY, EMA, HOUR, MINUTE, calls_since, list_
 async def approach(portfolio, clock, slot):
     """Do as the host does before a slot."""
     clock.time = slot - portfolio.market.lead
-    await portfolio.prepare()
+    await portfolio.cycle.prepare()
     assert clock.time < slot
     clock.time = slot
 
@@ -120,7 +119,7 @@ async def test_nothing_is_fetched_ahead_under_the_halt(workbench, stand_ins, clo
     await portfolio.halt.engage()
     start = clock.time + 1
 
-    await approach(portfolio, clock, portfolio.next_due())
+    await approach(portfolio, clock, portfolio.cycle.next_due())
 
     assert calls_since(stand_ins, start) == []
 
@@ -142,7 +141,7 @@ async def test_a_dead_pair_keeps_its_last_price_and_breaks_no_other(
 
     assert endings(await portfolio.cycle(force=True)) == [("traded", None)]
     assert "last known price" in stand_ins.models.asked[-1].user
-    btc, eth = portfolio_view(portfolio)["universe"]
+    btc, eth = (await state_of(portfolio))["universe"]
     assert (btc["stale"], eth["stale"], eth["price"]) == (False, True, "2500.005")
     assert [(p.kind, p.repair) for p in portfolio.problems.current] == [("pair_unavailable", True)]
     markets["ETH/EUR"], market.status = market, "online"
@@ -164,7 +163,7 @@ async def test_an_outage_is_not_taken_for_a_delisting(workbench, stand_ins, cloc
     portfolio = await workbench.open(AT_MARKET)
     await portfolio.cycle()
     stand_ins.kraken.public.down = True
-    await approach(portfolio, clock, portfolio.next_due())
+    await approach(portfolio, clock, portfolio.cycle.next_due())
 
     await portfolio.watch()
 

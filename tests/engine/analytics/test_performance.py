@@ -8,11 +8,11 @@ import pytest
 
 from custom_components.magpie.engine.adapters.sqlite.reads import valuation_at
 from custom_components.magpie.engine.analytics.evidence import Evidence
+from custom_components.magpie.engine.model.decisions import Fault
 from custom_components.magpie.engine.model.llm import Attempt
 from custom_components.magpie.engine.model.outcomes import Cause
 from custom_components.magpie.engine.model.records import Transcript
 from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE, iso
-from custom_components.magpie.engine.strategies.base import Fault
 from tests.engine.workbench import ONE_SLEEVE, START
 from tests.standins.models import answer
 

@@ -1,20 +1,22 @@
 """Keeps the brain's books within the wallets of a paper account."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from decimal import Decimal
 
-from ..adapters.exchange import ReadWallets
-from ..execution.exit_plans import home_of
-from ..execution.stops import Stops
-from ..model.account import Balance
-from ..model.errors import RefusalError
-from ..model.market import Pair, coin_of
-from ..model.money import CENT, ZERO, plain, round_down
-from ..model.records import Record
-from ..model.time import Clock
-from .trader import Trader
+from ...accounting.funding import Funding
+from ...accounting.trader import Trader
+from ...adapters.exchange import ReadWallets
+from ...execution.exit_plans import home_of
+from ...model.account import Balance
+from ...model.errors import RefusalError, VenueError
+from ...model.events import Problem, Problems
+from ...model.market import Pair, coin_of
+from ...model.money import CENT, ZERO, plain, round_down
+from ...model.records import Record
+from ...model.time import Clock
+from ..stops import StopManager
 
 # Seconds before a second reading, since a wallet can be a moment behind a fill.
 SECOND_READING = 3
@@ -26,7 +28,7 @@ class Wallets:
     """Limits top-ups, and finds what the books hold and the wallets do not."""
 
     def __init__(
-        self, read: ReadWallets, brain: Trader, stops: Stops, currency: str, clock: Clock
+        self, read: ReadWallets, brain: Trader, stops: StopManager, currency: str, clock: Clock
     ) -> None:
         self._read = read
         self._brain = brain
@@ -36,7 +38,7 @@ class Wallets:
         self._lock = asyncio.Lock()
 
     @asynccontextmanager
-    async def custody(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
+    async def cash_flow(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
         """Refuse a top-up beyond the cash that neither the books nor anyone's orders hold."""
         async with self._lock:
             if amount > 0:
@@ -48,8 +50,16 @@ class Wallets:
                     raise RefusalError("not_enough_unassigned", cash=plain(round_down(spare, CENT)))
             yield ()
 
+    async def book_missing(self, funding: Funding) -> None:
+        """Take what has left the wallets out of the books."""
+        # Orders in flight, missing prices or a silent venue only put it off until the next watch.
+        with suppress(RefusalError, VenueError):
+            async with self._missing() as (cash, coins):
+                if cash or coins:
+                    await funding.pay_out(cash, coins, ())
+
     @asynccontextmanager
-    async def missing(self) -> AsyncIterator[Missing]:
+    async def _missing(self) -> AsyncIterator[Missing]:
         """Give the cash and the coins that are certainly gone. Raises VenueError."""
         async with self._lock:
             cash, coins = found = await self._compare()
@@ -57,7 +67,7 @@ class Wallets:
                 # A stop may have sold them, which its cancel brings into the books.
                 brain, stops = self._brain, self._stops
                 lifted = [
-                    await stops.lift(brain, home_of(brain, stop.sleeve, stop.pair))
+                    await stops.cancel_for_sale(brain, home_of(brain, stop.sleeve, stop.pair))
                     for stop in stops.of(brain)
                     if stop.pair in coins
                 ]
@@ -74,3 +84,15 @@ class Wallets:
         coins = {pair: size - held.get(coin_of(pair), 0) for pair, size in books.volumes.items()}
         cash = books.cash - held.get(self._currency, 0)
         return cash if cash >= CENT else ZERO, {p: size for p, size in coins.items() if size > 0}
+
+
+async def check_paper_key(check_key: Callable[[], Awaitable[None]], problems: Problems) -> None:
+    """Tell the user early of a refused key. The venue sends no order until it knows it is fit."""
+    try:
+        await check_key()
+    except VenueError as error:
+        # Any other error may pass, and the next watch asks again.
+        if error.bad_key:
+            problems.report(
+                "paper_key", Problem("exchange_bad_key", {"error": str(error)}, repair=True)
+            )

@@ -8,12 +8,11 @@ import re
 import pytest
 
 from custom_components.magpie.engine.adapters.kraken import public as prices
-from custom_components.magpie.engine.analytics.state import markets_view
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.analyst import jobs as discovery
 from custom_components.magpie.engine.strategies.analyst.learning import Score, adjust, tuned
 from custom_components.magpie.engine.strategies.catalog import expected_cost
-from tests.engine.workbench import START, of
+from tests.engine.workbench import START, of, state_of
 from tests.standins.strategists import agreeable, forecasts
 
 DAILY = """
@@ -61,16 +60,18 @@ async def adjustments(workbench):
 
 async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stand_ins, days):
     portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
-    policy, memory = replace(portfolio.brain.strategy.risk), portfolio.journal.state["brain"]
+    policy, memory = replace(portfolio.brain.strategy.risk), portfolio.state.of("brain").raw
     await days(portfolio, 12)
     assert await adjustments(workbench) == [
         "The confidence bar went from 0.55 to 0.53: confident blends had 20 of 20 right.",
         "The model's weight went from 2.00 to 2.25: the model had 20 of 20 right.",
     ]
-    size = len(json.dumps(memory))
+    size = len(json.dumps(memory | {"record": None}))
     (row,) = await days(portfolio, 10, ETH=-0.5)
 
-    bitcoin, ether = (each["analysts"][0]["sources"][0] for each in markets_view(portfolio))
+    bitcoin, ether = (
+        each["analysts"][0]["sources"][0] for each in (await state_of(portfolio))["markets"]
+    )
     assert (bitcoin["samples"], bitcoin["hits"], bitcoin["trust"]) == (21, 21, 1.339)
     assert (ether["samples"], ether["hits"], ether["trust"]) == (21, 12, 1.048)
     assert row.detail["blend"]["bar"] == 0.51
@@ -81,7 +82,7 @@ async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stan
     assert "Trust the trend." in forecast.user
     assert "ETH/EUR: model 12 of 21 right" in lessons.user
     assert portfolio.brain.strategy.risk == policy
-    assert len(json.dumps(memory)) < size * 1.05
+    assert len(json.dumps(memory | {"record": None})) < size * 1.05
     assert len(await workbench.database.notes("forecasts")) == 22
 
     portfolio = await workbench.open(DAILY + "decider: {discovery: false, learning: false}")
@@ -133,13 +134,15 @@ async def test_pairs_enter_on_probation_and_graduate_or_retire(workbench, stand_
     sol.day_volume, doge.day_volume = Decimal(10**5), Decimal(10**8)
     portfolio = await workbench.open(DAILY, arms={"rule": "decider: {type: dca}"})
     await days(portfolio, 1)
-    assert portfolio.brain.pairs[2:] == ("DOGE/EUR", "SOL/EUR")
-    assert portfolio.traders[1].pairs == ("BTC/EUR", "ETH/EUR")
+    assert portfolio.universe.pairs_of(portfolio.brain)[2:] == ("DOGE/EUR", "SOL/EUR")
+    assert portfolio.universe.pairs_of(portfolio.traders[1]) == ("BTC/EUR", "ETH/EUR")
     (row,) = await days(portfolio, 1, SOL=9, DOGE=-1)
     assert (row.pair, float(row.asked)) == ("SOL/EUR", pytest.approx(300 * 0.15 * 0.8 / 4))
 
     await days(portfolio, 13, DOGE=-1)
-    assert [each["analysts"][0]["status"] for each in markets_view(portfolio)][2:] == ["graduated"]
+    assert [each["analysts"][0]["status"] for each in (await state_of(portfolio))["markets"]][
+        2:
+    ] == ["graduated"]
     sol.day_volume = Decimal(1)
     await days(portfolio, 1)
     assert [text for text in await adjustments(workbench) if "/EUR" in text] == [
@@ -186,11 +189,13 @@ async def test_a_large_venue_is_searched_in_one_request(workbench, stand_ins, re
     portfolio = await workbench.open(DAILY + "decider: {nominate: true}")
     await portfolio.watch()
 
-    assert list(portfolio.brain.pairs[2:]) == found
+    assert list(portfolio.universe.pairs_of(portfolio.brain)[2:]) == found
     assert "C0/EUR: 6.0 million USD" in stand_ins.models.asked[0].user
     assert max(len(query.get("pair", "")) for query in stand_ins.kraken.public.queries) < 100
-    assert (await workbench.open(DAILY)).brain.pairs == portfolio.brain.pairs
-    assert (await workbench.open("name: Magpie")).brain.pairs == ("BTC/EUR", "ETH/EUR")
+    again = await workbench.open(DAILY)
+    assert again.universe.pairs_of(again.brain) == portfolio.universe.pairs_of(portfolio.brain)
+    plain = await workbench.open("name: Magpie")
+    assert plain.universe.pairs_of(plain.brain) == ("BTC/EUR", "ETH/EUR")
 
 
 async def test_a_halt_stops_the_study_and_failed_lessons_are_told(workbench, stand_ins, days):

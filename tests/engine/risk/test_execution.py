@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.events import Watched
 from custom_components.magpie.engine.model.orders import Fill, OrderStatusReport
 from custom_components.magpie.engine.model.outcomes import Origin
 from tests.standins.kraken import Fault
@@ -93,7 +94,8 @@ async def test_what_happens_while_the_decider_thinks_stops_the_order(floor, even
         floor.kraken.public.down = event == "outage"
         if event == "halt":
             await portfolio.halt.engage()
-        portfolio.gateway.closing = event == "shutdown"
+        if event == "shutdown":
+            portfolio.risk.close()
         return await decide(context)
 
     floor.brain.decider.decide = slowly
@@ -191,7 +193,9 @@ async def test_a_crash_while_a_limit_rests_loses_no_fill_and_sends_nothing_again
 
 async def test_an_unknown_order_blocks_its_sleeve_until_the_venue_answers(live):
     await live.open()
-    live.kraken.faults.choose = lambda name: Fault.DROP_REPLY
+    live.kraken.faults.choose = lambda name: (
+        Fault.DROP_REPLY if name == "AddOrder" or live.kraken.orders else None
+    )
 
     assert endings(await live.ask(buy(ETH, 0.5))) == [("failed", "order_unknown")]
     assert endings(await live.ask(buy(ETH, 0.5))) == [("blocked", "order_pending")]
@@ -278,12 +282,8 @@ async def test_a_sale_settled_above_the_holding_books_the_sleeves_part():
 
 async def test_an_error_in_one_parent_stops_neither_the_cycle_nor_the_watch():
     replay = await on_odd_venue("{stop_loss: {type: model}}")
-    chores = []
-
-    async def chore():
-        chores.append(True)
-
-    replay.portfolio.chores.append(chore)
+    watches = []
+    replay.portfolio.events.on(Watched, watches.append)
     replay.venue.twist = lambda report: 1 / 0
     assert endings(await replay.ask(buy())) == [("failed", "order_unknown")]
     await replay.portfolio.watch()
@@ -293,8 +293,8 @@ async def test_an_error_in_one_parent_stops_neither_the_cycle_nor_the_watch():
     await replay.portfolio.watch()
     await replay.portfolio.watch()
 
-    assert (len(chores), replay.rows[-1].outcome) == (3, "traded")
-    assert kinds(replay.portfolio) == ["unprotected"]
+    assert (len(watches), replay.rows[-1].outcome) == (3, "traded")
+    assert kinds(replay.portfolio) == ["unprotected", "exits_failed"]
 
 
 @pytest.mark.parametrize("writes", range(12))

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from custom_components.magpie.engine.analytics.state import portfolio_view
+from tests.engine.workbench import state_of
 from tests.standins.models import answer
 
 from ..workbench import START, endings, problems
@@ -44,7 +44,7 @@ async def watch(portfolio, after=5 * MINUTE):
     """Keep watch a little later, and return how the brain and BTC are shown."""
     portfolio.clock.time += after
     await portfolio.watch()
-    state = json.loads(json.dumps(portfolio_view(portfolio), allow_nan=False))
+    state = json.loads(json.dumps((await state_of(portfolio)), allow_nan=False))
     return state["traders"][0], state["universe"][0]
 
 
@@ -68,7 +68,7 @@ async def test_a_false_ticker_leaves_no_trace(workbench, stand_ins, ticker, fiel
 
     _, coin = await watch(portfolio, HOUR)
     assert (coin["price"], coin["stale"], problems(portfolio)) == ("60000.05", True, [])
-    assert not portfolio_view(portfolio)["universe"][1]["stale"]
+    assert not (await state_of(portfolio))["universe"][1]["stale"]
     await watch(portfolio)
     assert problems(portfolio) == ["pair_unpriced"]
 

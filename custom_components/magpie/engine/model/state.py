@@ -1,0 +1,84 @@
+"""The small values that a portfolio keeps between starts, each under a typed key."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, cast
+
+from mashumaro.codecs import BasicDecoder, BasicEncoder
+
+from .records import PORTFOLIO, State
+
+
+class StateKey[T]:
+    """Names a stored value and its type. Its JSON form is part of the database's format."""
+
+    def __init__(self, name: str, shape: type[T]) -> None:
+        self.name = name
+        self._shape = shape
+
+    def record(self, value: T | None, owner: str = PORTFOLIO) -> State:
+        """Return the record that stores a value, or with None removes it."""
+        return State(owner, self.name, None if value is None else self._encoder.encode(value))
+
+    def decode(self, stored: object) -> T:
+        """Return the value that `record` stored."""
+        return self._decoder.decode(stored)
+
+    # Built on first use: generating a codec takes milliseconds.
+    @cached_property
+    def _encoder(self) -> BasicEncoder[T]:
+        return BasicEncoder(self._shape)
+
+    @cached_property
+    def _decoder(self) -> BasicDecoder[T]:
+        return BasicDecoder(self._shape)
+
+
+class Memory:
+    """The stored values of one trader, or of the portfolio. Treat what it returns as immutable."""
+
+    def __init__(self, stored: Mapping[str, Any] | None = None) -> None:
+        self.raw = dict(stored or {})
+        self._decoded: dict[str, Any] = {}
+
+    def __getitem__[T](self, key: StateKey[T]) -> T:
+        if key.name not in self._decoded:
+            self._decoded[key.name] = key.decode(self.raw[key.name])
+        return cast(T, self._decoded[key.name])
+
+    def __contains__(self, key: StateKey[Any]) -> bool:
+        return key.name in self.raw
+
+    def get[T](self, key: StateKey[T]) -> T | None:
+        """Return a value, or None if there is none."""
+        return self[key] if key.name in self.raw else None
+
+    def apply(self, record: State) -> None:
+        """Take in a record that the journal has accepted."""
+        self._decoded.pop(record.key, None)
+        if record.value is None:
+            self.raw.pop(record.key, None)
+        else:
+            self.raw[record.key] = record.value
+
+
+class StateStore:
+    """Every stored value, at hand in memory. It changes only through the journal's writer."""
+
+    def __init__(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
+        self._owners = defaultdict(Memory, {owner: Memory(held) for owner, held in stored.items()})
+
+    def of(self, owner: str = PORTFOLIO) -> Memory:
+        """Return the values of a trader, by its id, or of the portfolio."""
+        return self._owners[owner]
+
+    def every[T](self, key: StateKey[T]) -> dict[str, T]:
+        """Return the value of each owner that has one."""
+        return {owner: memory[key] for owner, memory in self._owners.items() if key in memory}
+
+
+# The id of the running experiment, which new rows and orders carry.
+EXPERIMENT = StateKey("experiment", str)
+# The eight hex digits that begin the portfolio's client order ids.
+TAG = StateKey("tag", str)

@@ -1,1 +1,0 @@
-"""Each module ties one part of the engine to a running entry."""
