@@ -97,7 +97,7 @@ class Setup:
     # The host's own parts, such as its feeds and providers, emit on it too.
     events: EventBus = field(default_factory=EventBus)
     # Series that are known in advance. Otherwise they are fetched from the venue.
-    charts: CandleSource | None = None
+    candles: CandleSource | None = None
     # Identifies the installation and the place of the books. If it changes, they start halted.
     location: str | None = None
     # Keeps the halt when the journal cannot.
@@ -370,10 +370,10 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
     valuer = Valuer(traders, journal, state, events, clock, saved.valuation)
 
     history = CandleHistory(prices, setup.journal, journal.write, journal.write_later)
-    check = None if setup.charts else QuoteCheck(prices, clock)
+    check = None if setup.candles else QuoteCheck(prices, clock)
     mids = saved.valuation.mids if saved.valuation else {}
     market = Market(
-        prices, setup.charts or CandleCache(history, clock), setup.feeds, clock, mids, check
+        prices, setup.candles or CandleCache(history, clock), setup.feeds, clock, mids, check
     )
     dynamic, top = setup.additions.dynamic, None
     if dynamic:

@@ -25,7 +25,7 @@ class Market:
     def __init__(
         self,
         prices: Prices,
-        charts: CandleSource,
+        candles: CandleSource,
         feeds: Feeds,
         clock: Clock,
         mids: Mids,
@@ -33,15 +33,15 @@ class Market:
     ) -> None:
         self.prices = prices
         self.feeds = feeds
-        self.charts = charts
+        self.candles = candles
         self.pairs: tuple[Pair, ...] = ()
         self.listings: Mapping[Pair, Listing] = {}
-        # The last known prices, and the pairs among them that the last look did not refresh.
+        # The last known prices, and the pairs among them that the last reading left out.
         self.mids = mids
         self.stale: Collection[Pair] = ()
         # The pairs that were not trading when the venue last answered. None until it has.
         self.closed: Collection[Pair] | None = None
-        # Whether the last look got a reply.
+        # Whether the last request for quotes got a reply.
         self.answering = False
         # What a US dollar buys, which providers bill in. None while the venue has not said.
         self.dollar_rate: Decimal | None = None
@@ -82,27 +82,27 @@ class Market:
     ) -> Snapshot:
         """Fetch what is out of date, quotes last. Raises VenueError if there are no prices.
 
-        With many pairs, the timeframes in `charts.late` lack the candle that has just closed. Those
-        in `complete` do only if the venue has not served it, and are the snapshot's `late`.
+        With many pairs, the timeframes in `candles.late` lack the candle that has just closed.
+        Those in `complete` do only if the venue has not served it: the snapshot's `late`.
         """
-        charts = self.charts
+        candles = self.candles
         if not self.listings:
             await self.refresh_listings()
         late: Collection[int] = ()
-        if charts.current(self._clock.now()):
+        if candles.current(self._clock.now()):
             readings = await self.feeds.read(feeds, self._trading) if feeds else {}
         else:
             readings = await self._gather(feeds, complete)
-            late = [timeframe for timeframe in complete if timeframe in charts.late]
-        quotes = await self.look()
-        now, series, behind = int(self._clock.now()), charts.series, charts.behind
+            late = [timeframe for timeframe in complete if timeframe in candles.late]
+        quotes = await self.refresh_quotes()
+        now, series, behind = int(self._clock.now()), candles.series, candles.behind
         if behind:
-            series = {key: candles for key, candles in series.items() if key not in behind}
+            series = {key: held for key, held in series.items() if key not in behind}
         return Snapshot(
             now, self.prices.fees, self.listings, quotes, series, readings, behind, late
         )
 
-    async def look(self) -> Mapping[Pair, Quote]:
+    async def refresh_quotes(self) -> Mapping[Pair, Quote]:
         """Refresh the quotes of the tracked pairs. Raises VenueError if there are none."""
         pairs = self.pairs
         try:
@@ -118,7 +118,7 @@ class Market:
             self._listed_at = 0
             await self.refresh_listings()
         if self._check:
-            quotes = await self._check.believed(quotes, self.mids, self.charts.series)
+            quotes = await self._check.believed(quotes, self.mids, self.candles.series)
         self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
         self.stale = stale = [pair for pair in pairs if pair not in quotes]
         self.closed = stale and [pair for pair in stale if pair not in self._trading]
@@ -127,18 +127,18 @@ class Market:
     async def fresh_mids(self) -> Mids:
         """Return prices to value a cash flow at. A single suspended pair keeps its last price."""
         with suppress(VenueError):
-            await self.look()
+            await self.refresh_quotes()
         return {} if len(self.stale) == len(self.pairs) else self.mids
 
     async def quote(self, pair: Pair) -> Quote:
         """Return a pair's current quote, or raise VenueError."""
-        if quote := (await self.look()).get(pair):
+        if quote := (await self.refresh_quotes()).get(pair):
             return quote
         raise VenueError(f"There is no current price for {pair}.")
 
     async def archive(self) -> None:
         """Fetch the candle sizes that are kept whether or not a decider reads them."""
-        await self.charts.archive()
+        await self.candles.archive()
 
     async def refresh_dollar_rate(self, currency: str) -> None:
         """Learn the dollar's price anew if it is old. Without an answer the last one stays."""
@@ -174,7 +174,7 @@ class Market:
     def _follow_listings(self) -> None:
         listings = self.listings
         self._trading = tuple(p for p in self.pairs if p in listings and listings[p].trading)
-        self.charts.track(self._trading, self._timeframes)
+        self.candles.track(self._trading, self._timeframes)
 
     async def _gather(
         self, feeds: Collection[str], complete: Collection[int], ahead: float = 0
@@ -185,5 +185,5 @@ class Market:
         async def read() -> None:
             readings.update(await self.feeds.read(feeds, self._trading, ahead))
 
-        await side_by_side([*([read()] if feeds else ()), self.charts.refresh(complete)])
+        await side_by_side([*([read()] if feeds else ()), self.candles.refresh(complete)])
         return readings

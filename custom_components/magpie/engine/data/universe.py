@@ -135,7 +135,7 @@ class Universe:
             await self.top.refresh()
             self.apply()
             with suppress(VenueError):
-                await self._market.look()
+                await self._market.refresh_quotes()
         return await self._announce()
 
     async def update(self) -> None:
@@ -148,8 +148,8 @@ class Universe:
         if len(market.pairs) > len(self.shared):
             # Lets go of the pairs that have been sold out.
             self.apply()
-        if market.charts.behind:
-            await market.charts.refresh()
+        if market.candles.behind:
+            await market.candles.refresh()
         if market.closed is not None:
             held = self._traders[0].books.volumes
             closed = [_unavailable(pair) for pair in market.closed if pair in held]
@@ -189,10 +189,10 @@ class Universe:
         """Return a problem for each open pair whose price or candles the brain keeps lacking."""
         market, brain, now = self._market, self._traders[0], self._clock.now()
         # An outage of the whole venue has a problem of its own.
-        if not (market.answering and (market.stale or market.charts.behind)):
+        if not (market.answering and (market.stale or market.candles.behind)):
             self._lacking_since = {}
             return []
-        behind = (pair for pair, size in market.charts.behind if size in brain.timeframes)
+        behind = (pair for pair, size in market.candles.behind if size in brain.timeframes)
         lacking = dict.fromkeys(behind, "candles") | dict.fromkeys(market.stale, "price")
         self._lacking_since = {
             pair: self._lacking_since.get(pair, now)

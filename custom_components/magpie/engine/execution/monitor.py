@@ -193,7 +193,7 @@ class PositionMonitor:
             return
         # The decision's own snapshot will say so if there are no prices.
         with suppress(VenueError):
-            await self._market.look()
+            await self._market.refresh_quotes()
         await self._each(traders, self._stops.refresh)
         await self._apply_exits(traders)
 

@@ -197,7 +197,7 @@ class PriceWatch:
         """Refresh the quotes and the dollar's rate."""
         since = self._unpriced_since = self._unpriced_since or self._clock.now()
         try:
-            await self._market.look()
+            await self._market.refresh_quotes()
         except VenueError as error:
             if self._clock.now() - since >= PATIENCE:
                 self._problems.report("prices", Problem("no_prices", {"error": str(error)}))

@@ -125,10 +125,10 @@ class Cycle:
                 each.schedule.end()
             raise
         jobs = []
-        if self._market.charts.late and not complete and isinstance(snapshot, Snapshot):
+        if self._market.candles.late and not complete and isinstance(snapshot, Snapshot):
             # A rule acts on the last close, so it waits for a snapshot that has it.
             needs = {t: t.decider.timeframes for t, _, _ in due if not t.decider.asks_model}
-            late = set(self._market.charts.late)
+            late = set(self._market.candles.late)
             if waiting := [each for each in due if late.intersection(needs.get(each.trader, ()))]:
                 due = [each for each in due if each not in waiting]
                 jobs.append(

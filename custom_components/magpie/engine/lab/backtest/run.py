@@ -117,7 +117,7 @@ class Run:
             feeds=RecordedFeeds(() if job.masked else job.feed_notes, clock),
             journal=journal,
             clock=clock,
-            charts=RecordedCandles(recordings),
+            candles=RecordedCandles(recordings),
         )
 
     def _entered(self, config: TraderConfig) -> TraderConfig:

@@ -178,7 +178,7 @@ class Register:
     async def growths(self) -> Growths:
         """Value the traders at current prices, or at the last known ones if there are none."""
         with suppress(VenueError):
-            await self._market.look()
+            await self._market.refresh_quotes()
         standings = self._valuer.of_all(self._market.mids)
         return {str(key): standing.growth for key, standing in standings.items()}
 

@@ -123,7 +123,7 @@ class Markout(DeciderJob):
     async def _close(self, pair: Pair, end: int) -> float | None:
         """Return a minute's close, or None if the venue has moved on without it."""
         market, opened = self._market, end - MINUTE
-        held = market.charts.series.get((pair, MINUTE))
+        held = market.candles.series.get((pair, MINUTE))
         if held and held.times[0] <= opened and end <= held.end:
             candles = held.until(end).last(1)
         else:
