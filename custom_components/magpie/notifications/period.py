@@ -63,7 +63,7 @@ def period_since(connection: Connection, brain: str, start: int, end: int) -> Di
     )
     adjustments, lessons = (
         [note for note in notes(connection, kind, None, start) if note.time < end]
-        for kind in (ADJUSTMENT, LESSONS)
+        for kind in (ADJUSTMENT, LESSONS.name)
     )
     learned = [*adjustments, *{note.subject: note for note in lessons}.values()]
     return DigestPeriod(tallies, diary_rows(connection, wanted)[::-1], learned)

@@ -198,7 +198,8 @@ class Reviews:
         state, now = self._state.of(trader.id).raw, int(self._clock.now())
         card, rows = await self._scorecards.of(trader.id), await self._diary(trader)
         report = review_report(trader, self._views.of(trader), card, rows)
-        _, answer, records = await revise_lessons(model, trader.id, state.get(LESSONS), report, now)
+        old = self._state.of(trader.id).get(LESSONS)
+        _, answer, records = await revise_lessons(model, trader.id, old, report, now)
         last = state.get(LAST_REVIEW)
         again = last and last["cause"] and last["time"] >= self._months.latest(now)
         result = {
@@ -211,7 +212,7 @@ class Reviews:
         calls = Transcript(trader.id, answer.attempts, purpose="review")
         await journal.write(calls, State(trader.id, LAST_REVIEW, result), *records)
         told = {"trader": trader.id, "name": trader.config.name, **review_view(result)}
-        told["lessons"] = state.get(LESSONS)
+        told["lessons"] = self._state.of(trader.id).get(LESSONS)
         self._events.emit(Reviewed(**told))
         return told
 

@@ -57,7 +57,7 @@ class Scorecards:
 
     async def of(self, trader: str) -> Json:
         """Return all that is known of how a trader has done."""
-        versions = await self._database.read(latest_notes, LESSONS, trader, SHOWN_VERSIONS)
+        versions = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
         card, record = self.summary(trader), self._performance.records[trader]
         recent = sorted(record.grades.recent, key=lambda call: call["id"], reverse=True)
         card["grades"] |= {"bands": _bands(record.grades), "recent": recent}
@@ -66,7 +66,7 @@ class Scorecards:
             "trader_id": trader,
             **card,
             "round_trips": trips_view(record.trips),
-            "lessons": self._state.of(trader).raw.get(LESSONS),
+            "lessons": self._state.of(trader).get(LESSONS),
             "versions": [{"time": iso(time), **version} for time, version in versions],
         }
 

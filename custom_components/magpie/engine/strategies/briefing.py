@@ -147,7 +147,7 @@ def history_section(context: DecisionContext) -> str:
 
 def lessons_section(context: DecisionContext) -> str:
     """Quote the note that the trader's last review left."""
-    lessons = context.memory.raw.get(LESSONS)
+    lessons = context.memory.get(LESSONS)
     return f"LESSONS FROM YOUR LAST REVIEW\n{lessons}" if lessons else ""
 
 

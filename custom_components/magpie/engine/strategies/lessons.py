@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from ..adapters.llm.answers import ask_for, object_schema, text_in
 from ..model.llm import Answer, Model, Question, answering
 from ..model.records import Note, State
+from ..model.state import StateKey
 from ..model.text import QUOTES_ARE_DATA
 
-# The key of the note in a trader's state, and the kind of the notes that keep its versions.
-LESSONS = "lessons"
+# A trader's present note. Its name is also the kind of the notes that keep every version.
+LESSONS = StateKey("lessons", str)
 MAX_WORDS = 200
 MAX_CHARACTERS = 2_000
 INSTRUCTIONS = f"""\
@@ -44,8 +45,8 @@ async def revise_lessons(
     text, answer = await ask_for(model, question, _read_note)
     if text is None:
         return Revision(None, answer)
-    version = Note(LESSONS, trader, time, {"text": text, "model": answering(model, answer)})
-    return Revision(text, answer, (State(trader, LESSONS, text), version))
+    version = Note(LESSONS.name, trader, time, {"text": text, "model": answering(model, answer)})
+    return Revision(text, answer, (LESSONS.record(text, trader), version))
 
 
 def _read_note(found: Mapping[str, Any]) -> str:

@@ -67,7 +67,8 @@ class Prober:
     async def _context(self, scenario: Scenario) -> DecisionContext:
         trader = self._trader
         # The rest of its memory is about the real market.
-        lessons = self._portfolio.state.of(trader.id).raw.get(LESSONS)
+        memory = Memory()
+        memory.apply(LESSONS.record(self._portfolio.state.of(trader.id).get(LESSONS)))
         return await asyncio.to_thread(
             staged,
             scenario,
@@ -76,7 +77,7 @@ class Prober:
             trader=trader.id,
             pair=self._portfolio.universe.pairs_of(trader)[0],
             timeframes=self.decider.timeframes,
-            memory=Memory({LESSONS: lessons} if lessons else {}),
+            memory=memory,
         )
 
     def _result(self, scenario: Scenario, decision: Decision) -> Json:

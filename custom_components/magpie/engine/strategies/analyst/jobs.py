@@ -159,7 +159,11 @@ class AnalystTuner(DeciderJob):
             await journal.write(*await self._lessons(memory, now))
 
     async def _lessons(self, memory: Mapping[str, Any], now: int) -> list[Record]:
-        model, old, card = self._blend.models.deep, memory.get(LESSONS), self._scorecard(memory)
+        model, old, card = (
+            self._blend.models.deep,
+            memory.get(LESSONS.name),
+            self._scorecard(memory),
+        )
         text, answer, records = await revise_lessons(model, self._trader, old, card, now)
         calls = Transcript(self._trader, answer.attempts, purpose="review")
         if text:
