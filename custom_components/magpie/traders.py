@@ -31,7 +31,6 @@ from .engine.accounting.trader import Role, TraderConfig
 from .engine.adapters.llm.client import ModelSet
 from .engine.adapters.llm.providers import choice_named, identity
 from .engine.adapters.llm.registry import ProviderRegistry
-from .engine.model.cadence import Cadence
 from .engine.model.decisions import Fault
 from .engine.model.errors import RefusalError
 from .engine.model.events import Problem
@@ -39,6 +38,7 @@ from .engine.model.market import Pair
 from .engine.model.outcomes import Cause
 from .engine.model.records import PORTFOLIO
 from .engine.model.strategy import Strategy
+from .engine.model.time import Cadence
 from .engine.strategies.catalog import build_decider, needs_model
 from .engine.strategies.files import find_strategy
 from .engine.strategies.schema import validate

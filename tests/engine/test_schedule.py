@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 from hypothesis import example, given, strategies as st
 import pytest
 
-from custom_components.magpie.engine.model.cadence import Cadence, Timetable
-from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.model.time import DAY, HOUR, Cadence, Timetable
 
 from .workbench import ONE_SLEEVE, START, endings, of
 

@@ -19,8 +19,8 @@ from ..const import (
 )
 from ..engine.accounting.trader import Role
 from ..engine.adapters.llm.pricing import Cost
+from ..engine.model.jobs import side_by_side
 from ..engine.model.strategy import Strategy
-from ..engine.model.tasks import side_by_side
 from ..engine.strategies.catalog import needs_model
 from ..traders import with_decider
 from .fields import (

@@ -6,9 +6,8 @@ from datetime import datetime, time, timedelta
 from homeassistant.core import callback
 from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
 
-from ..engine.model.cadence import Cadence, Timetable
 from ..engine.model.events import Event, Problem, ProblemChange
-from ..engine.model.time import DAY, HOUR, MINUTE
+from ..engine.model.time import DAY, HOUR, MINUTE, Cadence, Timetable
 from ..engine.trading.loop import WATCH_EVERY
 from ..runtime import Runtime
 from .alarms import tell_began, tell_cleared

@@ -10,9 +10,8 @@ import pytest
 
 from custom_components.magpie.engine.adapters.llm.client import ModelSet
 from custom_components.magpie.engine.lab.backtest.job import Cap
-from custom_components.magpie.engine.model.cadence import Cadence
 from custom_components.magpie.engine.model.llm import Answer
-from custom_components.magpie.engine.model.time import HOUR, iso
+from custom_components.magpie.engine.model.time import HOUR, Cadence, iso
 from custom_components.magpie.engine.strategies.catalog import DECIDERS, build_decider
 
 from .support import FIRST, Lab, fitting_answer, read_csv, rule, walk

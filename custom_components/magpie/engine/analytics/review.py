@@ -8,7 +8,6 @@ from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, Trader
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.diary import DiaryFilter, diary_rows
-from ..model.cadence import Cadence, Timetable
 from ..model.errors import RefusalError
 from ..model.events import EventBus, Reviewed
 from ..model.json import Json
@@ -17,7 +16,7 @@ from ..model.outcomes import PASSING_CAUSES, Outcome
 from ..model.records import DiaryRow, State, Transcript
 from ..model.state import StateStore
 from ..model.text import in_quotes
-from ..model.time import DAY, HOUR, Clock, format_duration, iso, misdated
+from ..model.time import DAY, HOUR, Cadence, Clock, Timetable, format_duration, iso, misdated
 from ..risk.engine import RiskEngine
 from ..strategies.lessons import LESSONS, revise_lessons
 from .performance import PerformanceTracker

@@ -5,10 +5,10 @@ from contextlib import suppress
 from decimal import Decimal
 
 from ..model.errors import VenueError
+from ..model.jobs import side_by_side
 from ..model.market import DOLLAR_COIN, Listing, Mids, Pair, Quote, Reading, Snapshot
 from ..model.money import ONE
 from ..model.ports import Prices
-from ..model.tasks import side_by_side
 from ..model.time import HOUR, MINUTE, Clock, within
 from .candles import CandleSource
 from .feeds import Feeds

@@ -10,11 +10,10 @@ from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
 from ..data.market import Market
 from ..model.errors import VenueError
-from ..model.jobs import job_name
+from ..model.jobs import job_name, side_by_side
 from ..model.ledger import Holding
 from ..model.money import ONE, round_down
 from ..model.outcomes import Origin, Outcome
-from ..model.tasks import side_by_side
 from ..model.time import HOUR, MINUTE, Clock, within
 from ..risk.breaker import Breakers
 from ..risk.checks import size_sale

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
-from .cadence import Cadence
 from .json import Json
 from .ledger import SleeveBook
 from .llm import Answer, Attempt, Fallback, Model, Models
@@ -17,6 +16,7 @@ from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
 from .records import DiaryRow, Note, State
 from .state import Memory
+from .time import Cadence
 
 # The key in a row's detail that says which fallback decided, and why.
 FALLBACK = "fallback"

@@ -1,6 +1,7 @@
-"""Work in the background. A job that breaks becomes a problem, so no failure is only logged."""
+"""Work side by side and in the background. A job that breaks becomes a problem."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 import logging
@@ -11,6 +12,7 @@ from .events import ListenerFailed, Problem, Problems
 from .time import HOUR, Clock
 
 _LOGGER = logging.getLogger(__name__)
+
 
 # Longer than a day, so that a nightly job's problem lasts until its next run.
 EXPIRES_AFTER = 26 * HOUR
@@ -107,3 +109,19 @@ class BackgroundJob:
 def job_name(job: object) -> str:
     """Return the name of a function or a coroutine, for its problem."""
     return str(getattr(job, "__qualname__", type(job).__name__)).replace(".<locals>", "")
+
+
+async def side_by_side[T](jobs: Sequence[Coroutine[Any, Any, T]]) -> list[T]:
+    """Start the jobs in order, let all of them finish, then raise the first error if any.
+
+    One job's error never cancels another, which may have an order in flight.
+    """
+    if len(jobs) == 1:
+        return [await jobs[0]]
+    tasks = [asyncio.create_task(job, eager_start=True) for job in jobs]
+    if not all(task.done() for task in tasks):
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for error in [task.exception() for task in tasks]:
+        if error:
+            raise error
+    return [task.result() for task in tasks]

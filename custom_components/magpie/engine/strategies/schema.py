@@ -9,11 +9,10 @@ import probatio
 
 from ..data.feeds.catalog import feed_list
 from ..model import validators
-from ..model.cadence import CALENDAR_STEPS, Cadence
 from ..model.decisions import Sleeve
 from ..model.orders import OrderStyle
 from ..model.strategy import Strategy
-from ..model.time import HOUR, MINUTE
+from ..model.time import CALENDAR_STEPS, HOUR, MINUTE, Cadence
 from ..risk.schema import POLICY_KEYS, take_policy
 from .catalog import DECIDERS
 from .council.charter import COUNCIL_KEYS, take_charter

@@ -10,12 +10,11 @@ from ..accounting.trader import Trader
 from ..data.market import Market
 from ..data.universe import Universe
 from ..model.events import EventBus
-from ..model.jobs import BackgroundJob, JobMonitor, Spawn
+from ..model.jobs import BackgroundJob, JobMonitor, Spawn, side_by_side
 from ..model.json import Json
 from ..model.ports import Journal
 from ..model.records import DiaryRow
 from ..model.state import Memory
-from ..model.tasks import side_by_side
 from ..model.time import Clock
 from ..risk.engine import RiskEngine
 from .schedule import TraderSchedule

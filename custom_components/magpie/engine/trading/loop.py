@@ -14,11 +14,10 @@ from ..execution.monitor import PositionMonitor
 from ..model.decisions import Decision, blocked, failed
 from ..model.errors import JournalError, VenueError
 from ..model.events import EventBus, Problem, Problems, ScheduleChanged, Watched
-from ..model.jobs import JobMonitor
+from ..model.jobs import JobMonitor, side_by_side
 from ..model.market import Snapshot
 from ..model.outcomes import Cause
 from ..model.records import DiaryRow
-from ..model.tasks import side_by_side
 from ..model.time import MINUTE, Clock
 from ..risk.engine import RiskEngine
 from .runner import DecisionRunner

@@ -12,12 +12,12 @@ from ..data.universe import Universe
 from ..execution.engine import ExecutionEngine
 from ..model.decisions import Decision, DecisionContext, Proposal, blocked, failed
 from ..model.errors import JournalError, VenueError
+from ..model.jobs import side_by_side
 from ..model.market import OrderBook, Pair, Snapshot
 from ..model.outcomes import Cause, Origin, Outcome
 from ..model.ports import Prices
 from ..model.records import DiaryRow
 from ..model.state import StateStore
-from ..model.tasks import side_by_side
 from ..risk.checks import RiskResult
 from ..risk.engine import RiskEngine
 from .diary import DiaryWriter, evidence_of

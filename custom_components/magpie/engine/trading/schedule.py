@@ -12,12 +12,11 @@ from ..accounting.books import Books
 from ..accounting.trader import Trader
 from ..adapters.llm.fallback import connection_of
 from ..adapters.sqlite.reads import RECENT_ROWS
-from ..model.cadence import Cadence, Timetable
 from ..model.decisions import FALLBACK, Sleeve
 from ..model.llm import Fallback, Model
 from ..model.outcomes import MODEL_CAUSES, PASSING_CAUSES, SETUP_CAUSES, Cause, Origin, Outcome
 from ..model.records import DiaryRow
-from ..model.time import MINUTE
+from ..model.time import MINUTE, Cadence, Timetable
 
 RETRY_AFTER = 10 * MINUTE
 MAX_TRIES = 4

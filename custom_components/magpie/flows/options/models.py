@@ -29,7 +29,7 @@ from ...engine.adapters.llm.pricing import (
     read_prices,
     write_prices,
 )
-from ...engine.model.tasks import side_by_side
+from ...engine.model.jobs import side_by_side
 from ...traders import with_decider
 from ..fields import FormError, async_check_strategy, number_box
 from ..models import Catalogue

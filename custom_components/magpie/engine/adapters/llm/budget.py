@@ -6,11 +6,10 @@ from datetime import tzinfo
 from decimal import Decimal
 from operator import attrgetter
 
-from ...model.cadence import Cadence, Timetable
 from ...model.llm import Attempt
 from ...model.money import ZERO, exact, round_down
 from ...model.records import PORTFOLIO, Transcript
-from ...model.time import Clock
+from ...model.time import Cadence, Clock, Timetable
 from .pricing import LAB_PURPOSES, Cost
 
 DEFAULT_BUDGET_USD = 10

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import logging
 
 from ...model.events import EventBus, FeedRead
+from ...model.jobs import side_by_side
 from ...model.market import Pair, Reading
 from ...model.ports import Prices
-from ...model.tasks import side_by_side
 from ...model.time import MINUTE, Clock, within
 from ..web import SourceError, Web, explain
 from .catalog import feed_named

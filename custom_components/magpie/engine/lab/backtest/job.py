@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from ...accounting.trader import TraderConfig
 from ...data.feeds.catalog import feed_named
-from ...model.cadence import Cadence, Timetable
 from ...model.errors import RefusalError
 from ...model.market import Fees, Pair, currency_of
 from ...model.records import Note
-from ...model.time import DAY, format_duration
+from ...model.time import DAY, Cadence, Timetable, format_duration
 from ...strategies.briefing import TIMEFRAMES
 from ...strategies.catalog import build_decider, needs_model
 from ...trading.loop import WATCH_EVERY

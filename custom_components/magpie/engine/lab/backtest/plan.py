@@ -7,12 +7,11 @@ from math import ceil, lcm
 
 from ...accounting.trader import TraderConfig
 from ...adapters.llm.pricing import Cost, estimate_cost
-from ...model.cadence import Timetable
 from ...model.errors import RefusalError
 from ...model.json import Json, amount
 from ...model.llm import Model
 from ...model.market import Pair
-from ...model.time import DAY, format_duration, iso
+from ...model.time import DAY, Timetable, format_duration, iso
 from ...strategies.catalog import DECIDERS, needs_model
 from .job import (
     Job,

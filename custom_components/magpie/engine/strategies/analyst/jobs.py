@@ -5,11 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from ...data.turnover import usd_turnover
-from ...model.cadence import Cadence, Timetable
 from ...model.errors import VenueError
 from ...model.market import Pair
 from ...model.records import Note, Record, State, Transcript
-from ...model.time import DAY, HOUR
+from ...model.time import DAY, HOUR, Cadence, Timetable
 from ...trading.jobs import DeciderJob, JobContext
 from ..lessons import LESSONS, revise_lessons
 from .blend import DISCOVERED, PROBATION, Blend

@@ -14,6 +14,7 @@ from ...model.decisions import (
     hold,
     propose,
 )
+from ...model.jobs import side_by_side
 from ...model.json import Json
 from ...model.llm import Model, Models
 from ...model.market import Pair
@@ -22,7 +23,6 @@ from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
 from ...model.policy import Policy
 from ...model.state import Memory
-from ...model.tasks import side_by_side
 from ..base import DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .charter import Charter

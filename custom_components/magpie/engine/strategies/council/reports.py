@@ -8,7 +8,6 @@ from itertools import takewhile
 from typing import Any
 
 from ...accounting.trader import PROFILE, Trader
-from ...model.cadence import Cadence, Timetable
 from ...model.events import WeekSummarised
 from ...model.json import Json
 from ...model.llm import Model
@@ -16,7 +15,7 @@ from ...model.money import ZERO, plain, round_down
 from ...model.orders import Fill, Side
 from ...model.outcomes import PASSING_CAUSES
 from ...model.records import DiaryRow, Note, State, Transcript
-from ...model.time import DAY, HOUR, iso, misdated
+from ...model.time import DAY, HOUR, Cadence, Timetable, iso, misdated
 from ...trading.jobs import DeciderJob, JobContext
 from ...trading.schedule import SleeveSchedule
 from .voting import ask_for_prose
