@@ -3,8 +3,19 @@
 from homeassistant.components.repairs import ConfirmRepairFlow, RepairsFlow
 from homeassistant.core import HomeAssistant
 
-from .flows.fixes import FIXES
+from .flows.fixes import DatabaseMissingFix, Fix, ResetBreaker, RestoreStops, RetiredModelFix
+from .flows.reconciliation import BooksDifferFix, ConfirmBooksFix, UnknownOrdersFix
 from .removal import LEFT_AT_EXCHANGE
+
+FIXES: dict[str, type[Fix]] = {
+    "books_differ": BooksDifferFix,
+    "confirm_books": ConfirmBooksFix,
+    "database_missing": DatabaseMissingFix,
+    "drawdown_breaker": ResetBreaker,
+    "model_retired": RetiredModelFix,
+    "stop_cancelled": RestoreStops,
+    "unknown_orders": UnknownOrdersFix,
+}
 
 
 async def async_create_fix_flow(

@@ -137,7 +137,7 @@ async def test_a_strategy_with_an_impossible_character_gets_a_repair(hass, text)
     [
         ("cycle", {"force": True}, f"{ENGINE}.trading.loop.Cycle.__call__"),
         ("backup", {}, "custom_components.magpie.services.trading.async_back_up"),
-        ("backtest", {"wait": True}, "custom_components.magpie.services.backtests.async_start"),
+        ("backtest", {"wait": True}, "custom_components.magpie.services.lab.async_start"),
     ],
 )
 async def test_a_call_that_a_reload_cuts_short_gets_a_reply(hass, monkeypatch, name, data, part):

@@ -13,36 +13,10 @@ import probatio
 from ..const import DOMAIN
 from ..helpers import translated, user_errors
 from ..runtime import Runtime
-from . import (
-    account,
-    backtests,
-    council,
-    experiments,
-    exporting,
-    learning,
-    notifying,
-    probing,
-    reading,
-    stops,
-    trading,
-    universe,
-)
+from . import lab, reading, reports, trading
 from .action import Action
 
-ACTIONS = (
-    *backtests.ACTIONS,
-    *account.ACTIONS,
-    *council.ACTIONS,
-    *experiments.ACTIONS,
-    *exporting.ACTIONS,
-    *learning.ACTIONS,
-    *notifying.ACTIONS,
-    *probing.ACTIONS,
-    *reading.ACTIONS,
-    *stops.ACTIONS,
-    *trading.ACTIONS,
-    *universe.ACTIONS,
-)
+ACTIONS = (*trading.ACTIONS, *reading.ACTIONS, *reports.ACTIONS, *lab.ACTIONS)
 
 
 @callback

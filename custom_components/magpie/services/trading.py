@@ -1,18 +1,22 @@
-"""Actions that run the portfolio and fund it."""
+"""Actions that run and fund the portfolio, reconcile its books, and leave the market."""
 
 from decimal import Decimal
 
 from homeassistant.core import ServiceCall
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..backup import async_back_up
 from ..engine.analytics.diary import row_view
-from ..engine.analytics.state import trader_names
+from ..engine.analytics.state import reconciliation_view, trader_names
+from ..engine.execution.reconciliation.statement import written
 from ..engine.model import validators
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.money import plain
+from ..engine.model.outcomes import Cause
+from ..helpers import translated
 from ..runtime import Runtime
 from .action import Action
 
@@ -53,6 +57,78 @@ async def _backup(runtime: Runtime, call: ServiceCall) -> Json:
     return {"path": str(await async_back_up(runtime))}
 
 
+async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
+    if (reconciler := runtime.portfolio.reconciler) is None:
+        raise RefusalError("no_account")
+    await reconciler.reconcile()
+    findings = reconciler.findings
+    # What else the account holds is for admins, so it is not part of the state.
+    unassigned = findings.audit and not findings.unknown_orders and findings.audit.tally.unassigned
+    return reconciliation_view(findings) | {
+        "unassigned": written(unassigned) if isinstance(unassigned, dict) else None,
+        "differences": [
+            {
+                "asset": each.asset,
+                "books": plain(each.books),
+                "unassigned": plain(each.unassigned),
+                "taken": plain(each.taken),
+                "exchange": plain(each.venue),
+                "unexplained": plain(each.unexplained),
+            }
+            for each in findings.differences
+        ],
+        "unknown_orders": [order.report.venue_id for order in findings.unknown_orders],
+    }
+
+
+async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
+    if not call.data["confirm"]:
+        raise RefusalError("not_confirmed")
+    portfolio = runtime.portfolio
+    rows = await portfolio.liquidation.run()
+    books = portfolio.brain.books
+    unsold = [
+        f"{row.pair} in {row.sleeve} ({row.message or row.cause})"
+        for row in rows
+        if row.cause and row.cause is not Cause.BELOW_MINIMUM
+        if row.pair in books[row.sleeve].holdings
+    ]
+    if unsold:
+        raise translated(HomeAssistantError, "not_liquidated", unsold="; ".join(unsold))
+    if portfolio.brain.parent_orders:
+        raise RefusalError("orders_working")
+    names = trader_names(portfolio.state)
+    return {
+        "rows": [row_view(row, names) for row in rows],
+        "cash": plain(books.cash),
+        "dust": written(books.volumes),
+    }
+
+
+async def _cancel_stops(runtime: Runtime, call: ServiceCall) -> Json:
+    portfolio = runtime.portfolio
+    if portfolio.halt.locked:
+        raise RefusalError("stops_locked")
+    stops, traders = portfolio.stops, portfolio.traders
+    resting = sum(len(stops.of(trader)) for trader in traders)
+    left = [order for trader in traders for order in await stops.cancel(trader)]
+    if left:
+        pairs = ", ".join(sorted({order.pair for order in left}))
+        raise RefusalError("stops_not_cancelled", pairs=pairs)
+    return {"cancelled": resting}
+
+
+async def _refresh_universe(runtime: Runtime, call: ServiceCall) -> Json:
+    universe = runtime.portfolio.universe
+    if universe.top is None:
+        raise RefusalError("dynamic_universe_off")
+    change = await universe.refresh()
+    if universe.top.error:
+        raise RefusalError("ranking_failed", error=universe.top.error)
+    await runtime.portfolio.forced_sales.run()
+    return {**change, "pairs": list(universe.shared)}
+
+
 _AMOUNT = {probatio.Required("amount"): cash_amount}
 ACTIONS = (
     Action(
@@ -66,4 +142,8 @@ ACTIONS = (
     Action("top_up", _top_up, _AMOUNT),
     Action("release", _release, _AMOUNT),
     Action("backup", _backup),
+    Action("reconcile", _reconcile),
+    Action("liquidate", _liquidate, {probatio.Optional("confirm", default=False): cv.boolean}),
+    Action("cancel_stops", _cancel_stops),
+    Action("refresh_universe", _refresh_universe),
 )

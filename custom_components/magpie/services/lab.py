@@ -1,18 +1,26 @@
-"""Actions that vet a strategy and its model on invented situations."""
+"""Actions that test a strategy: backtests, experiments and probes."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping
+import json
+from pathlib import Path
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import ServiceCall
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
+from homeassistant.util.file import WriteError, write_utf8_file
 import probatio
 
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
 from ..engine.accounting.trader import Role, Trader
 from ..engine.adapters.llm.providers import choice_named
+from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.performance import latest_notes
+from ..engine.lab.experiments.markdown import markdown
+from ..engine.lab.experiments.register import Experiment
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
 from ..engine.model.decisions import Sleeve
@@ -21,15 +29,79 @@ from ..engine.model.json import Json
 from ..engine.model.llm import Models
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
-from ..helpers import is_live
+from ..helpers import is_live, translated
+from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
+from ..lab.experiments import async_report
 from ..runtime import Runtime
+from ..storage import export_path
 from ..traders import async_find_strategy, models_of
 from .action import Action
-from .reading import trader_id
+from .reading import MOMENT, period_in, trader_id
 
+MAX_NAME = 80
+MAX_TEXT = 2_000
+MAX_ITEMS = 20
+_SUFFIXES = {"markdown": ".md", "json": ".json"}
 ALL = "all"
 MAX_RESULTS = 100
 _NAME = probatio.All(cv.string, probatio.Length(1, 200))
+
+
+async def _backtest(runtime: Runtime, call: ServiceCall) -> Json:
+    if call.data.get("estimate"):
+        return await async_estimate(runtime, call.data)
+    started, running = await async_start(runtime, call.data)
+    folder = {"folder": str(running.worker.run.folder)}
+    return folder | (await asyncio.shield(running.task) if call.data.get("wait") else started)
+
+
+async def _cancel_backtest(runtime: Runtime, call: ServiceCall) -> Json:
+    return await runtime.backtests.async_cancel()
+
+
+def _text(limit: int) -> Callable[[Any], Any]:
+    return probatio.All(cv.string, str.strip, probatio.Length(1, limit))
+
+
+async def _start(runtime: Runtime, call: ServiceCall) -> Json:
+    plan = {key: call.data[key] for key in map(str, _PLAN)}
+    return (await runtime.experiments.start(plan)).view()
+
+
+async def _end(runtime: Runtime, call: ServiceCall) -> Json:
+    return (await runtime.experiments.end(call.data.get("conclusion", ""))).view()
+
+
+async def _report(runtime: Runtime, call: ServiceCall) -> Json:
+    hass, asked = runtime.hass, call.data
+    kind, path = asked["format"], None
+    if "path" in asked:
+        path = await hass.async_add_executor_job(export_path, hass, asked["path"], _SUFFIXES[kind])
+    report = await async_report(runtime, await _subject(runtime, asked))
+    if path is None:
+        return report if kind == "json" else {"markdown": markdown(report)}
+    text = json.dumps(report, indent=2, ensure_ascii=False) if kind == "json" else markdown(report)
+    await hass.async_add_executor_job(_save, path, text)
+    return {"path": str(path)}
+
+
+async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | DiaryPeriod:
+    """With nothing named it is the running experiment, or else the portfolio's whole life."""
+    register, period = runtime.experiments, period_in(asked, runtime.portfolio.clock.now())
+    if period == DiaryPeriod():
+        wanted = "experiment" in asked or register.running
+        return await register.find(asked.get("experiment")) if wanted else period
+    if "experiment" in asked:
+        raise RefusalError("experiment_or_period")
+    return period
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_utf8_file(str(path), text)
+    except (OSError, WriteError) as error:
+        raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
 
 
 async def _probe(runtime: Runtime, call: ServiceCall) -> Json:
@@ -98,7 +170,30 @@ def _count(low: int, high: int) -> Callable[[Any], Any]:
     return probatio.All(probatio.Coerce(int), probatio.Range(low, high))
 
 
+_MODES = {probatio.Optional("estimate"): cv.boolean, probatio.Optional("wait"): cv.boolean}
+_LIST = probatio.All(cv.ensure_list, probatio.Length(max=MAX_ITEMS), [_text(MAX_TEXT)])
+_PLAN = {
+    probatio.Required("name"): _text(MAX_NAME),
+    probatio.Required("hypothesis"): _text(MAX_TEXT),
+    probatio.Optional("assumptions", default=list): _LIST,
+    probatio.Optional("failure_modes", default=list): _LIST,
+}
 ACTIONS = (
+    Action("backtest", _backtest, REQUEST_FIELDS | _MODES),
+    Action("cancel_backtest", _cancel_backtest),
+    Action("start_experiment", _start, _PLAN),
+    Action("end_experiment", _end, {probatio.Optional("conclusion"): _text(MAX_TEXT)}),
+    Action(
+        "report",
+        _report,
+        {
+            probatio.Optional("experiment"): _text(MAX_NAME),
+            probatio.Optional("start"): MOMENT,
+            probatio.Optional("end"): MOMENT,
+            probatio.Optional("format", default="markdown"): probatio.In(list(_SUFFIXES)),
+            probatio.Optional("path"): cv.string,
+        },
+    ),
     Action(
         "probe",
         _probe,

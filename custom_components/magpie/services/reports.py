@@ -1,0 +1,116 @@
+"""Actions that sum up how the traders have done: reviews, summaries, digests and exports."""
+
+from pathlib import Path
+
+from homeassistant.core import ServiceCall
+from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers import config_validation as cv
+from homeassistant.util import slugify
+import probatio
+
+from ..engine.accounting.trader import Role
+from ..engine.adapters.sqlite.exports import EXPORTS, Selection, write_csv
+from ..engine.adapters.sqlite.files import opened
+from ..engine.analytics.state import trader_names
+from ..engine.model.errors import RefusalError
+from ..engine.model.json import Json
+from ..engine.model.time import DAY
+from ..engine.strategies.council.reports import SUMMARY
+from ..helpers import is_live, translated
+from ..notifications.digest import async_digest
+from ..notifications.queue import TEST, async_get_queue
+from ..notifications.targets import NotifyTarget, targets_in
+from ..runtime import Runtime
+from ..storage import export_path, stamp
+from .action import Action
+from .reading import MOMENT, period_in, trader_id
+
+# No digest comes near it.
+_WHOLE = 100_000
+
+
+async def _review(runtime: Runtime, call: ServiceCall) -> Json:
+    wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
+    return {"reviews": await runtime.analytics.reviews.run_now(wanted)}
+
+
+async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
+    return await runtime.analytics.scorecards.of(
+        trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    )
+
+
+async def _weekly_summary(runtime: Runtime, call: ServiceCall) -> Json:
+    wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
+    if not (councils := runtime.portfolio.jobs.commands(SUMMARY, wanted)):
+        raise RefusalError("no_council")
+    if not runtime.portfolio.risk.may_run_jobs:
+        raise RefusalError("summary_paused")
+    return {"summaries": [await summarise() for summarise in councils]}
+
+
+def _targets(runtime: Runtime) -> list[NotifyTarget]:
+    if not (targets := targets_in(runtime.entry.options)):
+        raise RefusalError("no_targets")
+    return targets
+
+
+async def _digest(runtime: Runtime, call: ServiceCall) -> Json:
+    entry = runtime.entry
+    targets = _targets(runtime) if call.data["send"] else []
+    digest = await async_digest(runtime, runtime.portfolio.clock.now() - DAY)
+    (await async_get_queue(call.hass, entry)).post(digest, targets)
+    return {
+        "title": digest.title(entry),
+        "text": digest.body(entry, _WHOLE),
+        "short": digest.short(entry),
+    }
+
+
+async def _test_notification(runtime: Runtime, call: ServiceCall) -> Json:
+    targets = _targets(runtime)
+    queue = await async_get_queue(call.hass, runtime.entry)
+    if failures := await queue.async_send_now(TEST, targets):
+        raise translated(HomeAssistantError, "test_failed", failures=failures)
+    return {"sent": [target.name for target in targets]}
+
+
+async def _export(runtime: Runtime, call: ServiceCall) -> Json:
+    hass, portfolio, records = runtime.hass, runtime.portfolio, call.data["records"]
+    if records == "fills" and not is_live(runtime.entry):
+        raise RefusalError("no_real_fills")
+    usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
+    start, end, _ = period_in(call.data, portfolio.clock.now())
+    wanted = Selection(portfolio.brain.id, trader_names(portfolio.state), start, end)
+
+    def write() -> tuple[Path, int]:
+        path = export_path(hass, call.data.get("path", usual), ".csv")
+        # A connection of its own, so that no order waits for a long file.
+        with opened(runtime.database.path) as connection:
+            try:
+                return path, write_csv(path, EXPORTS[records](connection, wanted))
+            except OSError as error:
+                raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
+
+    path, rows = await hass.async_add_executor_job(write)
+    return {"path": str(path), "rows": rows}
+
+
+_TRADER = {probatio.Optional("trader"): cv.string}
+ACTIONS = (
+    Action("review", _review, _TRADER),
+    Action("get_scorecard", _get_scorecard, _TRADER, read_only=True),
+    Action("weekly_summary", _weekly_summary, {probatio.Optional("trader"): cv.string}),
+    Action("digest", _digest, {probatio.Optional("send", default=True): cv.boolean}),
+    Action("test_notification", _test_notification),
+    Action(
+        "export",
+        _export,
+        {
+            probatio.Optional("records", default="diary"): probatio.In(list(EXPORTS)),
+            probatio.Optional("path"): cv.string,
+            probatio.Optional("start"): MOMENT,
+            probatio.Optional("end"): MOMENT,
+        },
+    ),
+)
