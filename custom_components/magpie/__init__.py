@@ -14,6 +14,7 @@ from .const import DOMAIN
 from .dashboard import async_set_up_dashboard
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.events import Problem
+from .engine.model.json import generate_codecs
 from .factory import async_open_runtime
 from .flows.saving import start_again
 from .halt import async_get_halt_control, async_remove_halt_control
@@ -38,6 +39,9 @@ _LOGGER = logging.getLogger(__name__)
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
 # The halt switch is not among them: it outlasts them.
 PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR]
+
+# Home Assistant imports an integration in a thread, so here this cannot stall the event loop.
+generate_codecs()
 
 
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:

@@ -2,37 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, cast
 
-from mashumaro.codecs import BasicDecoder, BasicEncoder
-
+from .json import Codec
 from .records import PORTFOLIO, State
 
 
-class StateKey[T]:
+class StateKey[T](Codec[T]):
     """Names a stored value and its type. Its JSON form is part of the database's format."""
 
     def __init__(self, name: str, shape: type[T]) -> None:
+        super().__init__(shape)
         self.name = name
-        self._shape = shape
 
     def record(self, value: T | None, owner: str = PORTFOLIO) -> State:
         """Return the record that stores a value, or with None removes it."""
-        return State(owner, self.name, None if value is None else self._encoder.encode(value))
-
-    def decode(self, stored: object) -> T:
-        """Return the value that `record` stored."""
-        return self._decoder.decode(stored)
-
-    # Built on first use: generating a codec takes milliseconds.
-    @cached_property
-    def _encoder(self) -> BasicEncoder[T]:
-        return BasicEncoder(self._shape)
-
-    @cached_property
-    def _decoder(self) -> BasicDecoder[T]:
-        return BasicDecoder(self._shape)
+        return State(owner, self.name, None if value is None else self.encode(value))
 
 
 class Memory:

@@ -52,7 +52,7 @@ type Columns = Sequence[Any]
 
 def to_json(value: Any) -> str:
     """Write JSON, with amounts as text."""
-    return orjson.dumps(value, default=_simplified).decode()
+    return orjson.dumps(value, default=_simplified, option=orjson.OPT_NON_STR_KEYS).decode()
 
 
 def _simplified(value: Any) -> Any:
