@@ -534,6 +534,7 @@ async def _open_jobs(core: _Core) -> DeciderJobs:
             core.market,
             core.universe,
             core.events,
+            core.problems,
             core.clock,
             setup.zone,
         )

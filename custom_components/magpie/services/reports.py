@@ -15,7 +15,6 @@ from ..engine.analytics.state import trader_names
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
-from ..engine.strategies.council.reports import SUMMARY
 from ..helpers import is_live, translated
 from ..notifications.digest import async_digest
 from ..notifications.queue import TEST, async_get_queue
@@ -42,7 +41,7 @@ async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _weekly_summary(runtime: Runtime, call: ServiceCall) -> Json:
     wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
-    if not (councils := runtime.portfolio.jobs.commands(SUMMARY, wanted)):
+    if not (councils := runtime.portfolio.jobs.commands(call.service, wanted)):
         raise RefusalError("no_council")
     if not runtime.portfolio.risk.may_run_jobs:
         raise RefusalError("summary_paused")

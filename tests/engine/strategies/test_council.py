@@ -9,7 +9,7 @@ import pytest
 from custom_components.magpie.engine.model.events import WeekSummarised
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.catalog import expected_cost
-from tests.engine.workbench import endings, of, state_of
+from tests.engine.workbench import endings, of, problems, state_of
 from tests.standins.strategists import agreeable, veto, vote
 
 COUNCIL = """
@@ -27,6 +27,11 @@ BUY, SELL, HOLD, UNSURE = vote("buy", 0.8), vote("sell", 0.8), vote("hold", 0.8)
 
 def down(_):
     return web.json_response({}, status=429)
+
+
+def retired(_):
+    error = {"message": "The model does not exist.", "code": "model_not_found"}
+    return web.json_response({"error": error}, status=404)
 
 
 @pytest.fixture
@@ -76,8 +81,12 @@ async def test_the_score_sizes_a_buy_and_each_vote_is_in_the_diary(workbench, sa
         ({"a": down}, ("failed", "rate_limited")),
         ({"b": down, "c": "Buy!"}, ("failed", "no_quorum")),
         ({"brake": veto(True)}, ("blocked", "veto")),
-        ({"brake": veto("no")}, ("blocked", "veto")),
-        ({"brake": down}, ("blocked", "veto")),
+        ({"brake": veto("no")}, ("failed", "malformed")),
+        ({"brake": down}, ("failed", "rate_limited")),
+        ({"a": HOLD, "b": HOLD, "brake": down}, ("held", None)),
+        ({"a": HOLD, "b": down, "c": HOLD}, ("failed", "rate_limited")),
+        ({"a": HOLD, "b": down, "c": HOLD, "brake": veto(True)}, ("held", None)),
+        ({"a": SELL, "b": down, "c": SELL}, ("held", None)),
     ],
 )
 async def test_threshold_floor_quorum_and_veto(workbench, say, votes, ending):
@@ -96,6 +105,58 @@ async def test_it_buys_up_to_the_target_and_no_veto_stops_a_sale(workbench, say)
     say(SELL, SELL, brake=down)
     assert endings(await portfolio.cycle(force=True)) == [("traded", None)]
     assert portfolio.brain.books.volumes == {}
+
+
+async def test_a_buy_without_the_vetos_answer_is_tried_again(workbench, say, clock):
+    say(brake=down)
+    portfolio = await workbench.open(COUNCIL)
+    (row,) = of(await portfolio.cycle())
+    assert (row.outcome, row.model) == ("failed", "brake")
+    assert problems(portfolio) == ["model_rate_limited"]
+
+    say()
+    clock.time = row.retry_at
+    assert endings(await portfolio.cycle()) == [("traded", None)]
+    assert problems(portfolio) == []
+
+
+@pytest.mark.parametrize(("b", "cause"), [(down, "rate_limited"), (retired, "model_retired")])
+async def test_a_missing_vote_that_could_have_sold_is_no_hold(workbench, say, b, cause):
+    portfolio = await workbench.open(COUNCIL)
+    await portfolio.cycle()
+    say(SELL, b, UNSURE)
+
+    (row,) = of(await portfolio.cycle(force=True))
+
+    assert (row.outcome, row.cause, row.model) == ("failed", cause, "b")
+    assert (await state_of(portfolio))["traders"][0]["status"] != "active"
+
+
+@pytest.mark.parametrize("seat", ["c", "brake", "clerk"])
+async def test_a_dead_seat_is_a_problem_though_the_vote_stands(workbench, say, seat):
+    strategy = COUNCIL + "deliberation: {enabled: true, model: clerk}"
+    say(**{"a": SELL, "b": SELL, "c": SELL, seat: retired})
+    assert endings(await (await workbench.open(strategy)).cycle()) == [("held", None)]
+
+    portfolio = await workbench.open(strategy)
+    await portfolio.watch()
+    (problem,) = portfolio.problems.current
+    assert (problem.kind, problem.repair) == ("agent_failing", True)
+    assert f"({seat})" in problem.placeholders["agents"]
+
+    for reply, left in ((down, ["agent_failing"]), (agreeable, [])):
+        say(**{"a": SELL, "b": SELL, "c": SELL, seat: reply})
+        await portfolio.cycle(force=True)
+        await portfolio.watch()
+        assert problems(portfolio) == left
+
+
+async def test_giving_a_dead_seat_another_model_ends_its_problem(workbench, say):
+    say(SELL, SELL, retired)
+    await (await workbench.open(COUNCIL)).cycle()
+    portfolio = await workbench.open(COUNCIL.replace("model: c", "model: d"))
+    await portfolio.watch()
+    assert problems(portfolio) == []
 
 
 async def test_agents_are_asked_at_once(workbench, stand_ins):

@@ -9,7 +9,7 @@ from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
 from ..data.market import Market
 from ..data.universe import Universe
-from ..model.events import EventBus
+from ..model.events import EventBus, Problems
 from ..model.jobs import BackgroundJob, JobMonitor, Spawn, side_by_side
 from ..model.json import Json
 from ..model.ports import Journal
@@ -32,6 +32,7 @@ class JobContext:
     market: Market
     universe: Universe
     events: EventBus
+    problems: Problems
     clock: Clock
     zone: tzinfo
 

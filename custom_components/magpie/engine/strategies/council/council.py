@@ -16,7 +16,7 @@ from ...model.decisions import (
 )
 from ...model.jobs import side_by_side
 from ...model.json import Json
-from ...model.llm import Model, Models
+from ...model.llm import Model, Models, answering
 from ...model.market import Pair
 from ...model.money import ONE
 from ...model.orders import Side
@@ -26,8 +26,8 @@ from ...model.state import Memory
 from ..base import DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .charter import Charter
-from .reports import CouncilReports, reports_view
-from .voting import Ballot, ask_agent, ask_for_prose
+from .reports import AgentMonitor, CouncilReports, record_failing_agents, reports_view
+from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of
 
 
 class Council(Decider):
@@ -58,43 +58,61 @@ class Council(Decider):
         ]
         if not pairs:
             return failed(Cause.NO_PRICES, "None of its pairs has fresh prices.")
-        return _joined(await side_by_side([self._sit(context, pair) for pair in pairs]))
+        sessions = await side_by_side([self._vote_on(context, pair) for pair in pairs])
+        decision = _joined([each for each, _ in sessions])
+        votes = [vote for _, own in sessions for vote in own]
+        return decision._replace(records=record_failing_agents(context, votes, decision.cause))
 
     def view(self, memory: Memory) -> Json:
         """Return its latest reflections and weekly summary."""
-        return reports_view(memory.raw)
+        return reports_view(memory)
 
-    async def _sit(self, context: DecisionContext, pair: Pair) -> Decision:
+    async def _vote_on(self, context: DecisionContext, pair: Pair) -> tuple[Decision, list[Vote]]:
+        """Return the decision on one pair, and the word of everyone who was asked."""
         charter, deep = self.charter, context.sleeve.deep
         seats = [(agent, agent.model_in(self.models, deep=deep)) for agent in charter.agents]
         votes = await side_by_side([ask_agent(*seat, context, pair) for seat in seats])
         ballot = Ballot(charter, pair, votes)
-        decision = ballot.failure() or self._risk_result(context, ballot)
-        answers, narrative = [vote.answer for vote in votes], None
+        decision = self._decision(context, ballot)
+        asked, narrative = list(votes), None
         if (narrator := charter.narrator) and decision.outcome is not Outcome.FAILED:
             said = (f'{v.agent.name}, {v.action}: "{v.reason}"' for v in votes if v.action)
             facts = "\n".join(("THE AGENTS", *said, "", "THE RESULT", _result(decision)))
             model = narrator.model_in(self.models, deep=deep)
             narrative, answer = await ask_for_prose(model, narrator.prompt, facts)
-            answers.insert(0, answer)
+            asked.insert(0, Vote(narrator, answering(model, answer), answer))
         detail = {"council": ballot.as_json(narrative)}
-        voters = [vote for vote in votes if not vote.agent.is_veto]
-        if decision.outcome is Outcome.FAILED:
-            voters = [vote for vote in voters if not vote.action]
         fallback = next((vote.answer.fallback for vote in votes if vote.answer.fallback), None)
-        return decision._replace(
-            model=", ".join(dict.fromkeys(vote.model for vote in voters)),
+        decision = decision._replace(
+            model=decision.model or models_of(vote for vote in votes if not vote.agent.is_veto),
             proposals=[proposal._replace(detail=detail) for proposal in decision.proposals],
-            attempts=[attempt for answer in answers for attempt in answer.attempts],
+            attempts=[attempt for vote in asked for attempt in vote.answer.attempts],
             detail=detail,
-        ).by_fallback(fallback)
+        )
+        return decision.by_fallback(fallback), asked
 
-    def _risk_result(self, context: DecisionContext, ballot: Ballot) -> Decision:
+    def _decision(self, context: DecisionContext, ballot: Ballot) -> Decision:
+        """Return what the votes come to, or a failure if a missing answer prevents a trade."""
+        votes = f"on {ballot.pair}: {ballot.summary}."
+        if not ballot.has_quorum:
+            return failure_of(ballot.missing, f"Too few agents answered {votes}")
+        decision = self._by_score(context, ballot)
+        buys = any(proposal.side is Side.BUY for proposal in decision.proposals)
+        if buys and (veto := ballot.silent_veto):
+            message = f"{veto.agent.name}, which has the veto, gave no answer to a buy {votes}"
+            return failure_of([veto], message)
+        if ballot.missing and not decision.proposals:
+            extremes = (self._by_score(context, ballot.completed(side)) for side in Side)
+            if any(proposal.vetoed is None for each in extremes for proposal in each.proposals):
+                return failure_of(ballot.missing, f"A missing vote could have traded {votes}")
+        return decision
+
+    def _by_score(self, context: DecisionContext, ballot: Ballot) -> Decision:
         pair, score, threshold = ballot.pair, ballot.score, self.charter.threshold
         if score is None:
             floor = f"{self.charter.floor:.0%}"
-            return hold(f"On {pair}, too few agents are {floor} sure: {ballot.tally}.")
-        reason = f"{pair} scores {score:+.2f}, with the threshold at {threshold}: {ballot.tally}."
+            return hold(f"On {pair}, too few agents are {floor} sure: {ballot.summary}.")
+        reason = f"{pair} scores {score:+.2f}, with the threshold at {threshold}: {ballot.summary}."
         if score <= -threshold:
             if not context.position(pair):
                 return hold(f"{reason} There is nothing to sell.")
@@ -162,7 +180,10 @@ def _feed_readers(options: Mapping[str, Any]) -> dict[str, Sequence[str]]:
 KIND = DeciderKind(
     lambda options, models: Council(options["charter"], required(models)),
     needs_model=True,
-    jobs=lambda council, context: [CouncilReports(council.models.deep, context)],
+    jobs=lambda council, context: [
+        AgentMonitor(council.charter, context),
+        CouncilReports(council.models.deep, context),
+    ],
     least_buy=_least_buy,
     asks=_asks,
     # The weekly summary, and a reflection on each trade that closes.

@@ -1,98 +1,177 @@
-"""A council's hindsight: a reflection on each closed trade, and a summary of each week."""
+"""A council's work between slots: it reports failing agents, closed trades and each week."""
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
+from functools import cache
 from itertools import takewhile
-from typing import Any
 
+from ...accounting.round_trips import Lot, RoundTrip
 from ...accounting.trader import PROFILE, Trader
-from ...model.events import WeekSummarised
-from ...model.json import Json
+from ...model.decisions import DecisionContext
+from ...model.events import Problem, WeekSummarised
+from ...model.json import Json, amount
 from ...model.llm import Model
-from ...model.money import ZERO, plain, round_down
+from ...model.market import Pair
+from ...model.money import ZERO, round_down
 from ...model.orders import Fill, Side
-from ...model.outcomes import PASSING_CAUSES
+from ...model.outcomes import PASSING_CAUSES, SETUP_CAUSES, Cause
 from ...model.records import DiaryRow, Note, State, Transcript
+from ...model.state import Memory, StateKey
 from ...model.time import DAY, HOUR, Cadence, Timetable, iso, misdated
 from ...trading.jobs import DeciderJob, JobContext
 from ...trading.schedule import SleeveSchedule
-from .voting import ask_for_prose
+from .charter import Charter
+from .voting import Vote, ask_for_prose
 
-# Of what was bought. Less than this is rounding.
-_NOTHING_LEFT = Decimal("0.001")
-_SUMS = ("bought", "paid", "sold", "received")
-
-
-def follow(
-    trader: Trader, sleeves: Mapping[str, SleeveSchedule], before: Mapping[str, Any]
-) -> tuple[Json, list[Json]]:
-    """Read on from `before`, an earlier result. Return the new one, and the trades that closed."""
-    cursors, positions, closed = dict(before.get("read", {})), dict(before.get("open", {})), []
-    for sleeve, schedule in sleeves.items():
-        unread = (row for row in schedule.recent if row.id > cursors.get(sleeve, 0))
-        rows = [row for row in takewhile(lambda row: row.outcome, unread) if row.fill]
-        last = {row.pair: row for row in rows}
-        for row in rows:
-            if not (row.fill and row.pair):
-                continue
-            key, cursors[sleeve] = f"{sleeve} {row.pair}", row.id
-            position = positions[key] = _after(positions.get(key, {}), row, row.fill)
-            bought, _, sold, _ = _sums(position)
-            # The books have the last word, since a withdrawal takes coins without a row.
-            held = trader.books[sleeve].volume(row.pair) if row is last[row.pair] else bought - sold
-            if row.side is Side.SELL and held <= max(bought, sold) * _NOTHING_LEFT:
-                closed.append(_closed(positions.pop(key), row))
-    return {"read": cursors, "open": positions}, closed
-
-
-def _sums(position: Mapping[str, Any]) -> list[Decimal]:
-    return [Decimal(position.get(name, ZERO)) for name in _SUMS]
-
-
-def _after(position: Mapping[str, Any], row: DiaryRow, fill: Fill) -> Json:
-    bought, paid, sold, received = _sums(position)
-    if row.side is Side.SELL:
-        sums = bought, paid, sold + fill.volume, received + fill.cost - fill.fee
-    else:
-        sums = bought + fill.volume, paid + fill.cost + fill.fee, sold, received
-        votes = (row.detail or {}).get("council", {}).get("votes", ())
-        said = [f'{v["agent"]}, {v["action"]}: "{v["reason"]}"' for v in votes if v["action"]]
-        position = {"opened": row.time, "case": said or [f'"{row.reason}"'], **position}
-    return {**position, **dict(zip(_SUMS, map(plain, sums), strict=True))}
-
-
-def _closed(position: Mapping[str, Any], sale: DiaryRow) -> Json:
-    bought, paid, sold, received = _sums(position)
-    # What coins cost that were bought under an earlier strategy is not known here.
-    cost = paid * sold / bought if sold <= bought else None
-    return {
-        "time": sale.time,
-        "pair": sale.pair,
-        "opened": position.get("opened"),
-        "case": position.get("case", []),
-        "exit": f'{sale.origin}: "{sale.reason or sale.message}"',
-        "profit": plain(round_down(received - cost)) if cost else None,
-        "return_pct": round(float(100 * (received / cost - 1)), 2) if cost else None,
-    }
-
-
-# Keys of a trader's state. The last two are also the kinds of the notes that keep them all.
-FOLLOWED = "followed_trades"
-OWED = "reflections_owed"
-SUNDAY = "summarised_sunday"
-REFLECTIONS = "reflections"
-SUMMARY = "weekly_summary"
-KEPT = 5
+SHOWN_REFLECTIONS = 5
 MAX_TRIES = 3
-_WEEKLY = Cadence("sunday", 18 * HOUR)
 REFLECT = """\
 You review one closed trade of a small trading council. Say which arguments held and which did \
 not, and what to watch next time. One trade is mostly luck, so draw no rule from it."""
 SUMMARISE = """\
 You sum up a week of a small trading council for its owner: what it did, why, and how that went. \
 A slot that failed or was blocked is no choice to wait. Add no fact that you are not given."""
+_WEEKLY = Cadence("sunday", 18 * HOUR)
+# Of what was bought. Less than this is rounding.
+_NOTHING_LEFT = Decimal("0.001")
+
+
+@dataclass(frozen=True, slots=True)
+class AgentFailure:
+    """A failure that only the user can end. `model` is the agent's own, if its file names one."""
+
+    agent: str
+    model: str | None
+    answering: str
+    cause: Cause
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class OpenTrade:
+    """A holding since it was last empty. `case` has the arguments for its first buy."""
+
+    opened: int | None = None
+    case: list[str] = field(default_factory=list)
+    bought: Decimal = ZERO
+    paid: Decimal = ZERO
+    sold: Decimal = ZERO
+    received: Decimal = ZERO
+
+
+@dataclass(frozen=True, slots=True)
+class FollowedTrades:
+    """The id of the last row that was read, by sleeve, and what is open, by sleeve and pair."""
+
+    read: dict[str, int] = field(default_factory=dict)
+    open: dict[str, OpenTrade] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class TradeResult:
+    """When a holding was sold out, and what it made after fees, if that is known."""
+
+    time: int
+    pair: Pair
+    profit: Decimal | None
+    return_pct: float | None
+
+    def __str__(self) -> str:
+        result = "an unknown result"
+        if self.profit is not None:
+            result = f"{self.profit:+.2f} ({self.return_pct:+.1f}%) after fees"
+        return f"{self.pair} was sold {iso(self.time)}, for {result}."
+
+
+@dataclass(frozen=True, slots=True)
+class UnreviewedTrade(TradeResult):
+    """A closed trade that awaits its reflection."""
+
+    opened: int | None
+    case: list[str]
+    exit: str
+    tries: int = 1
+    retry_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TradeReflection(TradeResult):
+    """What the model made of a closed trade."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class WeeklySummary:
+    """The latest summary."""
+
+    time: int
+    text: str
+
+
+FOLLOWED = StateKey("followed_trades", FollowedTrades)
+OWED = StateKey("reflections_owed", list[UnreviewedTrade])
+SUNDAY = StateKey("summarised_sunday", int)
+# The names of these two are also the kinds of the notes that keep them all.
+REFLECTIONS = StateKey("reflections", list[TradeReflection])
+SUMMARY = StateKey("weekly_summary", WeeklySummary)
+
+
+@cache
+def _failing_agents(sleeve: str) -> StateKey[list[AgentFailure]]:
+    return StateKey(f"failing_agents/{sleeve}", list[AgentFailure])
+
+
+def record_failing_agents(
+    context: DecisionContext, votes: Sequence[Vote], reported: Cause | None
+) -> list[State]:
+    """Return the record of who cannot answer, if that has changed.
+
+    `reported` is the slot's own failure, whose problem covers the trader's models already.
+    """
+    key = _failing_agents(context.sleeve.name)
+    before = context.memory.get(key) or []
+    failing = {each.agent: each for each in before}
+    for agent, model, answer, *_ in votes:
+        if (cause := answer.cause) is None:
+            failing.pop(agent.name, None)
+        elif cause in SETUP_CAUSES and (agent.model or cause is not reported):
+            failure = AgentFailure(agent.name, agent.model, model, cause, answer.message)
+            failing[agent.name] = failure
+    now = list(failing.values())
+    return [] if now == before else [key.record(now or None, context.trader)]
+
+
+class AgentMonitor(DeciderJob):
+    """Reports the agents that cannot answer, also while the others carry the vote."""
+
+    follows_rows = True
+
+    def __init__(self, charter: Charter, context: JobContext) -> None:
+        self._seats = {(seat.name, seat.model) for seat in charter.seats}
+        self._trader = context.trader
+        self._memory = context.memory
+        self._problems = context.problems
+
+    async def run(self) -> None:
+        """Raise or clear the problem."""
+        trader = self._trader
+        failing = [
+            each
+            for sleeve in trader.strategy.shares
+            for each in self._memory.get(_failing_agents(sleeve)) or ()
+            if (each.agent, each.model) in self._seats
+        ]
+        texts = {
+            "trader": trader.config.name,
+            "agents": ", ".join(dict.fromkeys(f"{f.agent} ({f.answering})" for f in failing)),
+            "error": " ".join(dict.fromkeys(each.message or each.cause for each in failing)),
+        }
+        problem = Problem("agent_failing", texts, trader.id, repair=True, arm=trader.is_arm)
+        self._problems.report(f"agents/{trader.id}", *([problem] if failing else ()))
 
 
 class CouncilReports(DeciderJob):
@@ -102,7 +181,7 @@ class CouncilReports(DeciderJob):
         self._model = model
         self._trader = context.trader
         self._schedule = context.schedule
-        self._memory = context.memory.raw
+        self._memory = context.memory
         self._journal = context.journal
         self._events = context.events
         self._clock = context.clock
@@ -113,22 +192,23 @@ class CouncilReports(DeciderJob):
     @property
     def commands(self) -> Mapping[str, Callable[[], Awaitable[Json]]]:
         """The weekly summary can be asked for at any time."""
-        return {SUMMARY: self.summarise}
+        return {"weekly_summary": self.summarise}
 
     async def run(self) -> None:
         """Reflect on a trade that has closed, and sum up a week that has ended."""
-        memory, now = self._memory, self._clock.now()
-        followed, closed = follow(self._trader, self._schedule.sleeves, memory.get(FOLLOWED, {}))
-        if followed["read"] != memory.get(FOLLOWED, {}).get("read", {}):
-            owed = [*memory.get(OWED, ()), *closed]
-            await self._journal.write(self._state(FOLLOWED, followed), self._state(OWED, owed))
-        while (owed := memory.get(OWED, [])) and now >= owed[0].get("retry_at", 0):
+        memory, trader, now = self._memory, self._trader.id, self._clock.now()
+        before = memory.get(FOLLOWED) or FollowedTrades()
+        followed, closed = _follow(self._trader, self._schedule.sleeves, before)
+        if followed.read != before.read:
+            queue = OWED.record([*(memory.get(OWED) or ()), *closed] or None, trader)
+            await self._journal.write(FOLLOWED.record(followed, trader), queue)
+        while (owed := memory.get(OWED)) and now >= owed[0].retry_at:
             await self._reflect(owed[0], owed[1:])
-        sunday, last = self._sundays.latest(now), memory.get(SUNDAY, self._joined)
-        if sunday > last or (SUNDAY in memory and misdated(last, now)):
-            await self.summarise(self._state(SUNDAY, sunday))
+        sunday, last = self._sundays.latest(now), memory.get(SUNDAY)
+        if sunday > (last or self._joined) or (last and misdated(last, now)):
+            await self.summarise(SUNDAY.record(sunday, trader))
 
-    async def summarise(self, *also: State) -> dict[str, Any]:
+    async def summarise(self, *also: State) -> Json:
         """Sum up the last seven days. If the model cannot, the counts go out alone and say so."""
         async with self._summarising:
             trader, now = self._trader.id, int(self._clock.now())
@@ -137,29 +217,30 @@ class CouncilReports(DeciderJob):
             text = f"{counts} {words or f'The model wrote no summary ({answer.cause}).'}"
             await self._journal.write(
                 Transcript(trader, answer.attempts, purpose="summary"),
-                self._state(SUMMARY, {"time": now, "text": text}),
-                Note(SUMMARY, trader, now, {"text": text}),
+                SUMMARY.record(WeeklySummary(now, text), trader),
+                Note(SUMMARY.name, trader, now, {"text": text}),
                 *also,
             )
-        told = {"trader": trader, "name": self._trader.config.name, "text": text}
-        self._events.emit(WeekSummarised(**told))
-        return told
+        summary = {"trader": trader, "name": self._trader.config.name, "text": text}
+        self._events.emit(WeekSummarised(**summary))
+        return summary
 
-    async def _reflect(self, trade: Mapping[str, Any], others: list[Any]) -> None:
+    async def _reflect(self, trade: UnreviewedTrade, others: list[UnreviewedTrade]) -> None:
         trader, now = self._trader.id, int(self._clock.now())
-        opened = iso(trade["opened"]) if trade["opened"] else "at an unknown time"
-        facts = (_ending(trade), f"Bought {opened}, because:", *trade["case"], trade["exit"])
+        opened = iso(trade.opened) if trade.opened else "at an unknown time"
+        facts = (str(trade), f"Bought {opened}, because:", *trade.case, trade.exit)
         text, answer = await ask_for_prose(self._model, REFLECT, "\n".join(facts))
         calls = Transcript(trader, answer.attempts, purpose="reflection")
-        if answer.cause in PASSING_CAUSES and (tries := trade.get("tries", 1)) < MAX_TRIES:
-            again = {**trade, "tries": tries + 1, "retry_at": now + HOUR}
-            await self._journal.write(calls, self._state(OWED, [again, *others]))
+        if answer.cause in PASSING_CAUSES and trade.tries < MAX_TRIES:
+            again = replace(trade, tries=trade.tries + 1, retry_at=now + HOUR)
+            await self._journal.write(calls, OWED.record([again, *others], trader))
             return
-        reflection = {key: trade[key] for key in ("time", "pair", "profit", "return_pct")}
-        reflection["text"] = text or f"The model wrote no reflection ({answer.cause})."
-        latest = [reflection, *self._memory.get(REFLECTIONS, ())][:KEPT]
-        stored = self._state(OWED, others), self._state(REFLECTIONS, latest)
-        await self._journal.write(calls, *stored, Note(REFLECTIONS, trader, now, reflection))
+        text = text or f"The model wrote no reflection ({answer.cause})."
+        reflection = TradeReflection(trade.time, trade.pair, trade.profit, trade.return_pct, text)
+        earlier = self._memory.get(REFLECTIONS) or ()
+        latest = REFLECTIONS.record([reflection, *earlier][:SHOWN_REFLECTIONS], trader)
+        note = Note(REFLECTIONS.name, trader, now, latest.value[0])
+        await self._journal.write(calls, OWED.record(others or None, trader), latest, note)
 
     def _week(self, start: int) -> tuple[str, str]:
         schedules = self._schedule.sleeves.values()
@@ -171,35 +252,72 @@ class CouncilReports(DeciderJob):
         ]
         outcomes = Counter(row.outcome for row in rows for _ in range(row.count))
         counts = ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items())
-        cut = any(len(d.recent) == d.recent.maxlen and d.recent[0].time > start for d in schedules)
+        cut = any(len(s.recent) == s.recent.maxlen and s.recent[0].time > start for s in schedules)
         lines = [
             f"{iso(row.time)} {row.side or ''} {row.outcome} {row.cause or ''}: "
             f'"{row.reason or row.message}"'
             for row in rows
         ]
-        lines += (
-            f'{_ending(trade)} "{trade["text"]}"'
-            for trade in self._memory.get(REFLECTIONS, ())
-            if trade["time"] > start
-        )
+        reflections = self._memory.get(REFLECTIONS) or ()
+        lines += (f'{each} "{each.text}"' for each in reflections if each.time > start)
         span = "Its latest slots" if cut else "The last seven days"
         return f"{span}: {counts or 'no slots'}.", "\n".join(lines)
 
-    def _state(self, key: str, value: object) -> State:
-        return State(self._trader.id, key, value or None)
 
-
-def _ending(trade: Mapping[str, Any]) -> str:
-    result = "an unknown result"
-    if trade["profit"] is not None:
-        result = f"{Decimal(trade['profit']):+.2f} ({trade['return_pct']:+.1f}%) after fees"
-    return f"{trade['pair']} was sold {iso(trade['time'])}, for {result}."
-
-
-def reports_view(memory: Mapping[str, Any]) -> Json:
+def reports_view(memory: Memory) -> Json:
     """Describe a council's latest reflections and its latest weekly summary."""
     summary = memory.get(SUMMARY)
     return {
-        "reflections": [each | {"time": iso(each["time"])} for each in memory.get(REFLECTIONS, ())],
-        "weekly_summary": summary and summary | {"time": iso(summary["time"])},
+        "reflections": [
+            {**asdict(each), "time": iso(each.time), "profit": amount(each.profit)}
+            for each in memory.get(REFLECTIONS) or ()
+        ],
+        "weekly_summary": summary and {"time": iso(summary.time), "text": summary.text},
     }
+
+
+def _follow(
+    trader: Trader, sleeves: Mapping[str, SleeveSchedule], before: FollowedTrades
+) -> tuple[FollowedTrades, list[UnreviewedTrade]]:
+    """Read the rows that are new since `before`. Also return the trades that they closed."""
+    cursors, trades, closed = dict(before.read), dict(before.open), []
+    for sleeve, schedule in sleeves.items():
+        unread = (row for row in schedule.recent if row.id > cursors.get(sleeve, 0))
+        rows = [row for row in takewhile(lambda row: row.outcome, unread) if row.fill]
+        last = {row.pair: row for row in rows}
+        for row in rows:
+            if not (row.fill and row.pair):
+                continue
+            key, cursors[sleeve] = f"{sleeve} {row.pair}", row.id
+            trade = trades[key] = _after(trades.get(key, OpenTrade()), row, row.fill)
+            held = trade.bought - trade.sold
+            if row is last[row.pair]:
+                # The books have the last word, since a withdrawal takes coins without a row.
+                held = trader.books[sleeve].volume(row.pair)
+            if row.side is Side.SELL and held <= max(trade.bought, trade.sold) * _NOTHING_LEFT:
+                closed.append(_closed(trades.pop(key), row, row.pair))
+    return FollowedTrades(cursors, trades), closed
+
+
+def _after(trade: OpenTrade, row: DiaryRow, fill: Fill) -> OpenTrade:
+    if row.side is Side.SELL:
+        received = trade.received + fill.cost - fill.fee
+        return replace(trade, sold=trade.sold + fill.volume, received=received)
+    if trade.opened is None:
+        votes = (row.detail or {}).get("council", {}).get("votes", ())
+        said = [f'{v["agent"]}, {v["action"]}: "{v["reason"]}"' for v in votes if v["action"]]
+        trade = replace(trade, opened=row.time, case=said or [f'"{row.reason}"'])
+    return replace(trade, bought=trade.bought + fill.volume, paid=trade.paid + fill.cost + fill.fee)
+
+
+def _closed(trade: OpenTrade, sale: DiaryRow, pair: Pair) -> UnreviewedTrade:
+    profit, return_pct = None, None
+    # What coins cost that were bought under an earlier strategy is not known here.
+    if trade.opened and trade.sold <= trade.bought:
+        lot, _ = Lot(trade.opened, trade.bought, trade.paid).divide(trade.sold)
+        trip = RoundTrip(sale.sleeve, pair, lot.time, sale.time, *lot[1:], trade.received)
+        if trip.paid:
+            profit = round_down(trip.profit)
+            return_pct = round(float(100 * trip.profit / trip.paid), 2)
+    reason = f'{sale.origin}: "{sale.reason or sale.message}"'
+    return UnreviewedTrade(sale.time, pair, profit, return_pct, trade.opened, trade.case, reason)

@@ -9,7 +9,7 @@ from ...adapters.llm.answers import ask_for, choice_in, number_in, object_schema
 from ...model.decisions import Decision, DecisionContext, failed
 from ...model.llm import Answer, Model, Question, answering
 from ...model.market import Pair
-from ...model.money import ZERO
+from ...model.money import ONE, ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
 from ...model.text import FRACTION, QUOTES_ARE_DATA, paragraphs
 from ..briefing import (
@@ -123,15 +123,28 @@ class Ballot:
 
     @property
     def objection(self) -> str | None:
-        """Why nothing may be bought, if the veto agent objects or could not be asked."""
-        if (veto := self._veto) is None or veto.action == "allow":
-            return None
-        if veto.action:
-            return f'{veto.agent.name} vetoed it: "{veto.reason}"'
-        return f"{veto.agent.name}, which has the veto, gave no answer ({veto.answer.cause})."
+        """Why nothing may be bought, if the veto agent objects."""
+        if self._veto and self._veto.action == "veto":
+            return f'{self._veto.agent.name} vetoed it: "{self._veto.reason}"'
+        return None
 
     @property
-    def tally(self) -> str:
+    def silent_veto(self) -> Vote | None:
+        """The veto agent's vote, if it gave no answer."""
+        return self._veto if self._veto and not self._veto.action else None
+
+    @property
+    def missing(self) -> list[Vote]:
+        """The votes of the agents that have a weight and gave no answer."""
+        return [vote for vote in self._votes if vote.agent.weight and not vote.action]
+
+    @property
+    def has_quorum(self) -> bool:
+        """Whether most of the weight answered."""
+        return self._majority([vote for vote in self._votes if vote.action])
+
+    @property
+    def summary(self) -> str:
         """Each agent's vote in a few words."""
         return ", ".join(
             f"{vote.agent.name} {vote.action} {vote.confidence:.0%}"
@@ -140,17 +153,10 @@ class Ballot:
             for vote in self._votes
         )
 
-    def failure(self) -> Decision | None:
-        """Return the failure, if too few agents answered."""
-        if self._majority([vote for vote in self._votes if vote.action]):
-            return None
-        answers = [vote.answer for vote in self._votes if not vote.action]
-        causes = {answer.cause for answer in answers}
-        # A shared cause is named, so that an outage is tried again and a bad key gets its repair.
-        shared = answers[0].cause if len(causes) == 1 or causes <= PASSING_CAUSES else None
-        message = f"Too few agents answered on {self.pair}: {self.tally}. {answers[0].message}"
-        wait = max(answer.retry_after or 0 for answer in answers)
-        return failed(shared or Cause.NO_QUORUM, message.strip())._replace(retry_after=wait)
+    def completed(self, action: str) -> Ballot:
+        """Return the ballot as it would be had each missing agent been sure of an action."""
+        votes = [v if v.action else v._replace(action=action, confidence=ONE) for v in self._votes]
+        return Ballot(self._charter, self.pair, [*votes, self._veto] if self._veto else votes)
 
     def as_json(self, narrative: str | None) -> dict[str, Any]:
         """Describe it for the diary."""
@@ -171,7 +177,7 @@ class Ballot:
             "floor": float(self._charter.floor),
             "narrative": narrative,
             "votes": votes,
-            "veto": self._veto and {**_said(self._veto), "vetoed": self.objection is not None},
+            "veto": self._veto and {**_said(self._veto), "vetoed": self._veto.action != "allow"},
         }
 
     def _majority(self, votes: Iterable[Vote]) -> bool:
@@ -181,6 +187,22 @@ class Ballot:
         beliefs = [(v.agent.weight * v.confidence, SIGNS[str(v.action)]) for v in self._counted]
         total = sum(belief for belief, _ in beliefs)
         return sum((belief * sign for belief, sign in beliefs), ZERO) / total if total else ZERO
+
+
+def failure_of(votes: Sequence[Vote], message: str) -> Decision:
+    """Return the failure that follows from some agents' giving no answer."""
+    answers = [vote.answer for vote in votes]
+    causes = {answer.cause for answer in answers}
+    # A shared cause is named, so that an outage is tried again and a bad key gets its repair.
+    shared = answers[0].cause if len(causes) == 1 or causes <= PASSING_CAUSES else None
+    return failed(shared or Cause.NO_QUORUM, f"{message} {answers[0].message}".strip())._replace(
+        retry_after=max(answer.retry_after or 0 for answer in answers), model=models_of(votes)
+    )
+
+
+def models_of(votes: Iterable[Vote]) -> str:
+    """Name the models behind some votes, each once."""
+    return ", ".join(dict.fromkeys(vote.model for vote in votes))
 
 
 def _weight(votes: Iterable[Vote]) -> Decimal:
