@@ -1,6 +1,7 @@
-"""The subentry flow that adds arms, one by one or pasted, and changes one."""
+"""Reads a pasted list of arms, such as `trend:rule:ema50,claude:llm:anthropic@claude-opus-5-6`."""
 
 from collections.abc import Collection, Mapping
+import re
 from typing import Any
 
 from homeassistant.config_entries import SOURCE_USER, ConfigSubentryFlow, SubentryFlowResult
@@ -10,6 +11,7 @@ import probatio
 
 from ..const import (
     CONF_DECIDER,
+    CONF_DEEP_MODEL,
     CONF_PROVIDER,
     CONF_SPAN,
     CONF_STRATEGY,
@@ -19,22 +21,25 @@ from ..const import (
 )
 from ..engine.accounting.trader import Role
 from ..engine.adapters.llm.pricing import Cost
+from ..engine.data.candles import DEPTH
 from ..engine.model.jobs import side_by_side
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
+from ..engine.strategies.ema import Ema
 from ..traders import with_decider
 from .fields import (
     FormError,
     async_check_fit,
     async_check_strategy,
+    async_form,
     async_strategy_selector,
     dropdown,
 )
-from .models import Catalogue
-from .pasted_arms import CONF_ARMS, MAX_ARMS, read_arms
+from .models import ModelCatalog
 from .saving import add_subentry
-from .steps import async_form
 
+CONF_ARMS = "arms"
+MAX_ARMS = 30
 MAX_NAME = 40
 
 
@@ -57,7 +62,7 @@ class ArmFlow(ConfigSubentryFlow):
 
     async def async_step_arm(self, user_input: dict[str, Any] | None = None) -> SubentryFlowResult:
         """Name the arm, and choose its decider and strategy."""
-        providers, before = list(self._catalogue().providers), self._before()
+        providers, before = list(self._catalog().providers), self._before()
 
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
             others = [name for name in self._arms() if name != before.get(CONF_NAME)]
@@ -91,19 +96,19 @@ class ArmFlow(ConfigSubentryFlow):
         self, user_input: dict[str, Any] | None = None
     ) -> SubentryFlowResult:
         """Name the arm's models, and test them."""
-        catalogue, provider, before = self._catalogue(), self._data[CONF_PROVIDER], self._before()
+        catalog, provider, before = self._catalog(), self._data[CONF_PROVIDER], self._before()
 
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
-            self._data |= await catalogue.async_read(provider, answers)
-            cost = catalogue.expected(self._strategy, self._data)
-            await catalogue.async_test_models(self._data)
-            return self._finish(catalogue.cost_texts(cost))
+            self._data |= await catalog.async_read(provider, answers)
+            cost = catalog.expected(self._strategy, self._data)
+            await catalog.async_test_models(self._data)
+            return self._finish(catalog.cost_texts(cost))
 
-        shown = self._data | {CONF_MODEL: catalogue.usual_model(provider)}
+        shown = self._data | {CONF_MODEL: catalog.usual_model(provider)}
         if before.get(CONF_PROVIDER) == provider:
             shown |= before
-        cost = catalogue.preview(self._strategy, shown | (user_input or {}))
-        fields = await catalogue.async_fields(provider)
+        cost = catalog.preview(self._strategy, shown | (user_input or {}))
+        fields = await catalog.async_fields(provider)
         return await async_form(
             self, "model", fields, user_input, submit, suggested=shown, placeholders=cost
         )
@@ -114,24 +119,24 @@ class ArmFlow(ConfigSubentryFlow):
         """Add every arm of a list, or none. One that is already there as written is skipped."""
 
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
-            catalogue, present, cost = self._catalogue(), self._arms(), Cost()
+            catalog, present, cost = self._catalog(), self._arms(), Cost()
             new: dict[str, dict[str, Any]] = {}
-            for name, data in read_arms(answers[CONF_ARMS], catalogue):
+            for name, data in _read_arms(answers[CONF_ARMS], catalog):
                 if present.get(name) != data:
                     new[self._checked_name(name, [*present, *new], CONF_ARMS)] = data
-                    cost += catalogue.expected(await self._async_strategy(data), data)
+                    cost += catalog.expected(await self._async_strategy(data), data)
             models = {(d[CONF_PROVIDER], d[CONF_MODEL]) for d in new.values() if CONF_MODEL in d}
-            await side_by_side([catalogue.async_test(*model) for model in sorted(models)])
+            await side_by_side([catalog.async_test(*model) for model in sorted(models)])
             for name, data in new.items():
                 add_subentry(self.hass, self._get_entry(), SUBENTRY_ARM, name, data)
-            texts = catalogue.cost_texts(cost) | {"count": str(len(new))}
+            texts = catalog.cost_texts(cost) | {"count": str(len(new))}
             return self.async_abort(reason="arms_added", description_placeholders=texts)
 
         fields = {probatio.Required(CONF_ARMS): TextSelector(TextSelectorConfig(multiline=True))}
         return await async_form(self, "paste", fields, user_input, submit)
 
-    def _catalogue(self) -> Catalogue:
-        return Catalogue.of(self.hass, self._get_entry())
+    def _catalog(self) -> ModelCatalog:
+        return ModelCatalog.of(self.hass, self._get_entry())
 
     def _arms(self) -> dict[str, Mapping[str, Any]]:
         return {
@@ -145,7 +150,7 @@ class ArmFlow(ConfigSubentryFlow):
         return {CONF_NAME: arm.title, **arm.data}
 
     def _checked_name(self, text: str, others: Collection[str], field: str) -> str:
-        """Return a name that the diary and the board cannot take for another trader's."""
+        """Return a name that the diary and the leaderboard cannot take for another trader's."""
         name = text.strip()
         if not (0 < len(name) <= MAX_NAME and name.isprintable()):
             raise FormError("bad_name", str(MAX_NAME), field)
@@ -176,3 +181,41 @@ class ArmFlow(ConfigSubentryFlow):
         )
         reason = "model_changed" if cost else "reconfigure_successful"
         return self.async_abort(reason=reason, description_placeholders=cost)
+
+
+def _read_arms(text: str, catalog: ModelCatalog) -> list[tuple[str, dict[str, Any]]]:
+    """Return each arm's name and data from a list such as `trend:rule:ema50,fast:llm:groq`.
+
+    Raises FormError for the first at fault.
+    """
+    items = [item.strip() for item in re.split(r"[,\n]", text) if item.strip()]
+    if not 1 <= len(items) <= MAX_ARMS:
+        raise FormError("arm_count", str(MAX_ARMS))
+    arms = []
+    for item in items:
+        # A model's name may hold colons of its own.
+        match [part.strip() for part in item.split(":", 2)]:
+            case [name, "rule", rule] if data := _rule(rule):
+                arms.append((name, data))
+            case [name, "llm", model] if model:
+                arms.append((name, _model(model, catalog)))
+            case _:
+                raise FormError("bad_arm", item[:80], CONF_ARMS)
+    return arms
+
+
+def _rule(rule: str) -> dict[str, Any] | None:
+    if rule in RULES:
+        return {CONF_DECIDER: rule}
+    if (match := re.fullmatch(r"ema([0-9]{1,3})", rule)) and 2 <= (span := int(match[1])) <= DEPTH:
+        return {CONF_DECIDER: "ema"} | ({} if span == Ema().span else {CONF_SPAN: span})
+    return None
+
+
+def _model(text: str, catalog: ModelCatalog) -> dict[str, Any]:
+    provider, _, model = text.partition("@")
+    if provider not in catalog.providers:
+        raise FormError("provider_missing", provider[:80], CONF_ARMS)
+    model = model or catalog.usual_model(provider)
+    catalog.check(model, provider, CONF_ARMS)
+    return {CONF_DECIDER: LLM, CONF_PROVIDER: provider, CONF_MODEL: model, CONF_DEEP_MODEL: ""}

@@ -14,10 +14,9 @@ from ..const import (
 from ..engine.adapters.bitfinex.account import NotPaperError, PaperAccount
 from ..engine.model.errors import VenueError
 from .exchange_key import KEY_FIELDS, digest_of, key_in
-from .fields import FormError
+from .fields import FormError, async_form
 from .paper import PaperSteps
 from .saving import start_again
-from .steps import async_form
 
 BITFINEX = "bitfinex_paper"
 

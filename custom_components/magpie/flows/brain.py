@@ -27,19 +27,19 @@ from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
 from ..engine.strategies.files import DEFAULT_PRESET
-from .access import access_fields, access_from, without_key
 from .fields import (
     SECRET,
     FormError,
     async_check_fit,
     async_check_strategy,
+    async_form,
     async_provider_label,
     async_strategy_selector,
     dropdown,
 )
-from .models import Catalogue
+from .models import ModelCatalog
+from .provider import access_fields, access_from, without_key
 from .saving import save_provider, start_again
-from .steps import async_form
 
 _BRAIN_KEYS = (CONF_STRATEGY, CONF_DECIDER, CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL)
 # The provider accepted the key before any of these could happen.
@@ -73,7 +73,7 @@ class BrainSteps(ConfigFlow):
     async def async_brain_fields(self) -> dict[Any, Any]:
         """Return the fields that `async_choose_brain` reads."""
         strategies = await async_strategy_selector(self.hass)
-        names = dict.fromkeys([*PROVIDERS, *self._catalogue().providers, NO_PROVIDER])
+        names = dict.fromkeys([*PROVIDERS, *self._catalog().providers, NO_PROVIDER])
         return {
             probatio.Required(CONF_STRATEGY, default=DEFAULT_PRESET): strategies,
             probatio.Required(CONF_PROVIDER, default=next(iter(names))): dropdown(
@@ -108,32 +108,32 @@ class BrainSteps(ConfigFlow):
 
     async def async_step_model(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
         """Reach the provider, name the models, and test them."""
-        name, catalogue = self.options[CONF_PROVIDER], self._catalogue()
-        known = catalogue.providers.setdefault(name, {CONF_PROVIDER: name})
+        name, catalog = self.options[CONF_PROVIDER], self._catalog()
+        known = catalog.providers.setdefault(name, {CONF_PROVIDER: name})
         deep = PROVIDERS[known[CONF_PROVIDER]].deep
-        models = {CONF_MODEL: catalogue.usual_model(name), CONF_DEEP_MODEL: deep}
-        if catalogue.options.get(CONF_PROVIDER) == name:
-            models = {key: catalogue.options.get(key, "") for key in models}
+        models = {CONF_MODEL: catalog.usual_model(name), CONF_DEEP_MODEL: deep}
+        if catalog.options.get(CONF_PROVIDER) == name:
+            models = {key: catalog.options.get(key, "") for key in models}
         fields = access_fields(known)
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
             try:
-                access = catalogue.providers[name] = access_from(known, answers)
-                brain = await catalogue.async_read(name, answers)
-                self._cost = catalogue.cost_texts(catalogue.expected(self._strategy, brain))
-                await catalogue.async_test_models(brain)
+                access = catalog.providers[name] = access_from(known, answers)
+                brain = await catalog.async_read(name, answers)
+                self._cost = catalog.cost_texts(catalog.expected(self._strategy, brain))
+                await catalog.async_test_models(brain)
             except FormError:
                 # With the key or the address, the provider's own list can now be offered.
-                fields.update(await catalogue.async_fields(name))
+                fields.update(await catalog.async_fields(name))
                 raise
             self.options |= brain
             self._keep_provider(name, {CONF_MODEL: brain[CONF_MODEL], **access})
             return await self.async_finish()
 
         if user_input is None:
-            fields |= await catalogue.async_fields(name)
+            fields |= await catalog.async_fields(name)
         entered = {} if user_input is None else {CONF_DEEP_MODEL: "", **user_input}
-        cost = catalogue.preview(self._strategy, self.options | models | entered)
+        cost = catalog.preview(self._strategy, self.options | models | entered)
         texts = cost | {"provider": await async_provider_label(self.hass, name)}
         suggested = without_key(known) | models
         return await async_form(
@@ -175,14 +175,14 @@ class BrainSteps(ConfigFlow):
     ) -> ConfigFlowResult:
         """Replace the key of the provider that refused it, which is the brain's unless named."""
         entry = self._get_reauth_entry()
-        refused, catalogue = {**entry.options, **self.init_data}, Catalogue.of(self.hass, entry)
+        refused, catalog = {**entry.options, **self.init_data}, ModelCatalog.of(self.hass, entry)
         name = refused.get(CONF_PROVIDER, "")
-        if (known := catalogue.providers.get(name)) is None:
+        if (known := catalog.providers.get(name)) is None:
             return self.async_abort(reason="provider_removed")
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
-            access = catalogue.providers[name] = access_from(known, answers)
-            await catalogue.async_test(name, refused[CONF_MODEL], _KEY_WORKED)
+            access = catalog.providers[name] = access_from(known, answers)
+            await catalog.async_test(name, refused[CONF_MODEL], _KEY_WORKED)
             save_provider(self.hass, entry, name, access)
             # Also with the same key, which works again, so that the failed slots are asked again.
             start_again(self.hass, entry)
@@ -198,11 +198,11 @@ class BrainSteps(ConfigFlow):
         before = self._get_reconfigure_entry().options
         return {key: before[key] for key in before if key not in _BRAIN_KEYS} | self.options
 
-    def _catalogue(self) -> Catalogue:
+    def _catalog(self) -> ModelCatalog:
         if self.source != SOURCE_USER:
-            return Catalogue.of(self.hass, self._get_reconfigure_entry())
+            return ModelCatalog.of(self.hass, self._get_reconfigure_entry())
         copied = (s for s in self.subentries if s["subentry_type"] == SUBENTRY_PROVIDER)
-        return Catalogue(self.hass, {str(s["unique_id"]): s["data"] for s in copied})
+        return ModelCatalog(self.hass, {str(s["unique_id"]): s["data"] for s in copied})
 
     def _keep_provider(self, name: str, data: Mapping[str, Any]) -> None:
         self.subentries = [s for s in self.subentries if s["unique_id"] != name]

@@ -1,15 +1,18 @@
-"""Selectors and checks that several forms share."""
+"""What the forms share: the shape of a step, selectors and checks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from homeassistant.const import CONF_CURRENCY
 from homeassistant.core import HomeAssistant
+from homeassistant.data_entry_flow import FlowHandler, FlowResult
 from homeassistant.helpers.selector import (
     NumberSelector,
     NumberSelectorConfig,
     NumberSelectorMode,
+    SelectOptionDict,
     SelectSelector,
     SelectSelectorConfig,
     SelectSelectorMode,
@@ -17,17 +20,21 @@ from homeassistant.helpers.selector import (
     TextSelectorConfig,
     TextSelectorType,
 )
+import probatio
 
-from ..const import CONF_DYNAMIC, CONF_PAIRS
+from ..const import CONF_DATABASE, CONF_DYNAMIC, CONF_PAIRS
+from ..engine.execution.reconciliation.preflight import PreflightError
+from ..engine.model.account import Account
 from ..engine.model.errors import RefusalError, VenueError
 from ..engine.model.market import Listing, Pair, currency_of, pair_named
+from ..engine.model.ports import Prices
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import WallClock
 from ..engine.strategies.files import StrategyError, strategy_names
 from ..factory import open_exchange
 from ..helpers import async_texts
 from ..problems import as_text
-from ..storage import folder
+from ..storage import DetachedDatabase, folder
 from ..traders import async_find_strategy, chosen_pairs
 
 MAX_PAIRS = 30
@@ -130,6 +137,71 @@ async def _async_listings(
     exchange = open_exchange(hass, settings, WallClock())
     try:
         return await exchange.prices.listings()
+    except VenueError as error:
+        raise FormError("cannot_connect", str(error)) from error
+    finally:
+        await exchange.close()
+
+
+async def async_form[Result: FlowResult[Any, Any]](
+    flow: FlowHandler[Any, Result, Any],
+    step_id: str,
+    fields: Mapping[Any, Any],
+    user_input: dict[str, Any] | None,
+    submit: Callable[[dict[str, Any]], Awaitable[Result]],
+    *,
+    suggested: Mapping[str, Any] | None = None,
+    placeholders: Mapping[str, str] | None = None,
+    last_step: bool | None = None,
+) -> Result:
+    """Show a form, or submit it. After a FormError it comes back as the user filled it in.
+
+    With `last_step` false, its button says Next.
+    """
+    errors, texts = {}, {"detail": "", **(placeholders or {})}
+    if user_input is not None:
+        try:
+            return await submit(user_input)
+        except FormError as error:
+            errors = error.errors
+            texts |= error.placeholders
+    schema = flow.add_suggested_values_to_schema(probatio.Schema(fields), user_input or suggested)
+    return flow.async_show_form(
+        step_id=step_id,
+        data_schema=schema,
+        errors=errors,
+        description_placeholders=texts,
+        last_step=last_step,
+    )
+
+
+def labelled(labels: Mapping[str, str], translation_key: str) -> SelectSelector:
+    """Return a selector for values with labels. A translated label takes a given one's place."""
+    options = [SelectOptionDict(value=value, label=label) for value, label in labels.items()]
+    return SelectSelector(
+        SelectSelectorConfig(
+            options=options, mode=SelectSelectorMode.DROPDOWN, translation_key=translation_key
+        )
+    )
+
+
+def detached_selector(databases: Iterable[DetachedDatabase], otherwise: str) -> SelectSelector:
+    """Return a selector for detached databases, or for doing without."""
+    labels = {each.file: each.label for each in databases}
+    return labelled(labels | {otherwise: otherwise}, CONF_DATABASE)
+
+
+@asynccontextmanager
+async def preflight(
+    hass: HomeAssistant, settings: Mapping[str, Any]
+) -> AsyncIterator[tuple[Account, Prices]]:
+    """Open the account for some checks. The first fault that they find becomes a FormError."""
+    exchange = open_exchange(hass, settings, WallClock())
+    try:
+        yield cast(Account, exchange.account), exchange.prices
+    except PreflightError as error:
+        fault, detail = next(iter(error.faults.items()))
+        raise FormError(f"preflight_{fault}", detail) from error
     except VenueError as error:
         raise FormError("cannot_connect", str(error)) from error
     finally:

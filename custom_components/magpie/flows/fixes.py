@@ -24,11 +24,9 @@ from ..storage import (
     async_start_new_books,
     async_start_over,
 )
-from .fields import FormError
-from .live.fields import kept_selector, labelled
-from .models import Catalogue
+from .fields import FormError, async_form, detached_selector, labelled
+from .models import ModelCatalog
 from .saving import start_again
-from .steps import async_form
 
 
 class Fix(RepairsFlow, ABC):
@@ -120,8 +118,8 @@ class DatabaseMissingFix(Fix):
             return self.done()
 
         if tag := entry.data.get(CONF_TAG):
-            own = [kept for kept in await async_find_detached(hass) if kept.tag == tag]
-            best, selector = own[0].file if own else REBUILD, kept_selector(own, REBUILD)
+            own = [each for each in await async_find_detached(hass) if each.tag == tag]
+            best, selector = own[0].file if own else REBUILD, detached_selector(own, REBUILD)
         else:
             files = [*await async_own_backups(hass, entry), NEW_BOOKS]
             best, selector = files[0], labelled({file: file for file in files}, CONF_DATABASE)
@@ -139,15 +137,15 @@ class RetiredModelFix(Fix):
     ) -> RepairsFlowResult:
         """Offer the provider's list, and test both models, since either may be the retired one."""
         entry, entries = self.entry, self.hass.config_entries
-        arm, catalogue = entry.subentries.get(self.subject), Catalogue.of(self.hass, entry)
+        arm, catalog = entry.subentries.get(self.subject), ModelCatalog.of(self.hass, entry)
         trader = arm.data if arm else entry.options
         provider = trader.get(CONF_PROVIDER, "")
-        if provider not in catalogue.providers or (self.subject and not arm):
+        if provider not in catalog.providers or (self.subject and not arm):
             return self.done()
 
         async def submit(answers: dict[str, Any]) -> RepairsFlowResult:
-            models = await catalogue.async_read(provider, answers)
-            await catalogue.async_test_models(models)
+            models = await catalog.async_read(provider, answers)
+            await catalog.async_test_models(models)
             if arm:
                 entries.async_update_subentry(entry, arm, data={**trader, **models})
             else:
@@ -155,7 +153,7 @@ class RetiredModelFix(Fix):
             start_again(self.hass, entry)
             return self.done()
 
-        fields, texts = await catalogue.async_fields(provider), self.placeholders
+        fields, texts = await catalog.async_fields(provider), self.placeholders
         return await async_form(
             self, "confirm", fields, user_input, submit, suggested=trader, placeholders=texts
         )

@@ -36,7 +36,7 @@ _TEST = Question(
 
 
 @dataclass(slots=True)
-class Catalogue:
+class ModelCatalog:
     """The providers that a form works with, saved or not, and the portfolio's options."""
 
     hass: HomeAssistant
@@ -44,7 +44,7 @@ class Catalogue:
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, hass: HomeAssistant, entry: ConfigEntry) -> Catalogue:
+    def of(cls, hass: HomeAssistant, entry: ConfigEntry) -> ModelCatalog:
         """Start from what an entry has."""
         return cls(hass, dict(providers_of(entry)), entry.options)
 
@@ -114,16 +114,16 @@ class Catalogue:
         name, fast, deep = (trader[key] for key in (CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL))
         await self.async_test(name, fast)
         if deep not in ("", fast):
-            # A limit shows that the name is right, and a deep model's free allowance is small.
+            # A limit shows that the name is right, and a deep model's free quota is small.
             await self.async_test(name, deep, (Cause.RATE_LIMITED,))
 
     def expected(self, strategy: Strategy, trader: Mapping[str, Any]) -> Cost:
         """Return a trader's cost for a month, or raise FormError if it lacks a provider."""
         if not needs_model(strategy):
             return Cost()
-        board = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
+        registry = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
         try:
-            return expected_cost(strategy, models_of(board, trader))
+            return expected_cost(strategy, models_of(registry, trader))
         except RefusalError as error:
             raise FormError("bad_strategy", refusal_text(error)) from error
 

@@ -13,8 +13,7 @@ from ..engine.adapters.catalog import VENUES
 from ..engine.lab.replay import MAX_DAYS
 from ..services.trading import MAX_AMOUNT
 from .brain import BrainSteps
-from .fields import COINS, FormError, async_check_pairs, cents, dropdown, number_box
-from .steps import async_form
+from .fields import COINS, FormError, async_check_pairs, async_form, cents, dropdown, number_box
 
 DEFAULT_NAME = "Magpie"
 MAX_NAME = 80

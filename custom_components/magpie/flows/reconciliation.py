@@ -14,9 +14,8 @@ from ..engine.model.money import CENT, exact, plain, round_down
 from ..engine.model.orders import Order
 from ..engine.model.time import iso
 from ..problems import as_text
-from .fields import FormError, dropdown
+from .fields import FormError, async_form, dropdown
 from .fixes import Fix
-from .steps import async_form
 
 CONF_MAKE_GOOD = "make_good"
 

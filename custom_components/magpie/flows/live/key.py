@@ -11,11 +11,9 @@ from ...engine.execution.reconciliation.preflight import check_key
 from ...engine.model.time import WallClock
 from ...helpers import is_live
 from ..exchange_key import KEY_FIELDS, digest_of, key_in
-from ..fields import FormError
+from ..fields import FormError, async_form, preflight
 from ..paper import PaperSteps
 from ..saving import start_again
-from ..steps import async_form
-from .fields import preflight
 
 # Begins the unique id of an entry whose key did not say which account it belongs to.
 _UNNAMED = "key-"

@@ -39,11 +39,13 @@ from ..fields import (
     async_check_fit,
     async_check_pairs,
     async_check_strategy,
+    async_form,
+    detached_selector,
     dropdown,
+    labelled,
+    preflight,
 )
 from ..paper import DEFAULT_COINS, DEFAULT_NAME
-from ..steps import async_form
-from .fields import kept_selector, labelled, preflight
 from .key import KeySteps, may_be_same_account
 
 VENUE = "kraken_live"
@@ -111,7 +113,7 @@ class PortfolioSteps(KeySteps):
             )
         if kept:
             newest = next(iter(kept))
-            fields[probatio.Required(CONF_DATABASE, default=newest)] = kept_selector(
+            fields[probatio.Required(CONF_DATABASE, default=newest)] = detached_selector(
                 kept.values(), NOTHING
             )
         if not fields:

@@ -18,11 +18,9 @@ from ...helpers import async_texts
 from ...risk_options import CONF_STOPS, guarded_limits, has_limits, with_rules
 from ...services.trading import MAX_AMOUNT
 from ...traders import with_decider
-from ..fields import FormError, cents, number_box
-from ..steps import async_form
-from .fields import preflight
+from ..fields import FormError, async_form, cents, number_box, preflight
+from ..terms import balances_of, limits_of, terms_of
 from .portfolio import VENUE, PortfolioSteps
-from .terms import balances_of, limits_of, terms_of
 
 CONF_GUARDED = "guarded"
 CONF_CONFIRMATION = "confirmation"

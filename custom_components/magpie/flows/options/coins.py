@@ -13,8 +13,7 @@ from ...engine.model.market import coin_of
 from ...factory import KEY_OPTIONS
 from ...helpers import is_live, is_simulated
 from ...risk_options import CONF_DISCOVERY
-from ..fields import COINS, SECRET, FormError, async_check_pairs, dropdown, number_box
-from ..steps import async_form
+from ..fields import COINS, SECRET, FormError, async_check_pairs, async_form, dropdown, number_box
 from .section import Section
 
 DEFAULT_TOP = 5

@@ -9,8 +9,7 @@ import probatio
 from ...const import CONF_MAKER_FEE, CONF_PAIRS, CONF_TAKER_FEE
 from ...engine.model.market import coin_of
 from ...helpers import is_live, venue_of
-from ..fields import COINS, async_check_pairs, number_box
-from ..steps import async_form
+from ..fields import COINS, async_check_pairs, async_form, number_box
 from .section import Section
 
 

@@ -31,9 +31,8 @@ from ...engine.adapters.llm.pricing import (
 )
 from ...engine.model.jobs import side_by_side
 from ...traders import with_decider
-from ..fields import FormError, async_check_strategy, number_box
-from ..models import Catalogue
-from ..steps import async_form
+from ..fields import FormError, async_check_strategy, async_form, number_box
+from ..models import ModelCatalog
 from .section import Section
 
 MAX_BUDGET_USD = 100_000
@@ -46,18 +45,21 @@ class ModelOptions(Section):
 
     async def async_step_models(self, user_input: dict[str, Any] | None = None) -> ConfigFlowResult:
         """Set the monthly budget and the brain's fallbacks, testing those that are new."""
-        options, catalogue = self.config_entry.options, Catalogue.of(self.hass, self.config_entry)
+        options, catalog = (
+            self.config_entry.options,
+            ModelCatalog.of(self.hass, self.config_entry),
+        )
 
         async def submit(answers: dict[str, Any]) -> ConfigFlowResult:
             texts = dict.fromkeys(text.strip() for text in answers.get(CONF_FALLBACKS, ()))
             if len(texts) > MAX_FALLBACKS:
                 raise FormError("fallback_count", str(MAX_FALLBACKS), CONF_FALLBACKS)
             new = [text for text in texts if text not in options.get(CONF_FALLBACKS, ())]
-            choices = [catalogue.check(text, "", CONF_FALLBACKS) for text in new]
-            await side_by_side([catalogue.async_test(*choice) for choice in choices])
+            choices = [catalog.check(text, "", CONF_FALLBACKS) for text in new]
+            await side_by_side([catalog.async_test(*choice) for choice in choices])
             return self.save(answers | {CONF_FALLBACKS: list(texts)})
 
-        offered = [str(choice) for choice in await catalogue.async_choices()]
+        offered = [str(choice) for choice in await catalog.async_choices()]
         budget = options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)
         cap = options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)
         fields = {
@@ -69,7 +71,7 @@ class ModelOptions(Section):
                 SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
             ),
         }
-        cost = catalogue.cost_texts(await self._async_expected(catalogue))
+        cost = catalog.cost_texts(await self._async_expected(catalog))
         return await async_form(
             self, "models", fields, user_input, submit, suggested=options, placeholders=cost
         )
@@ -94,7 +96,7 @@ class ModelOptions(Section):
             self, "prices", fields, user_input, submit, suggested=shown, placeholders=texts
         )
 
-    async def _async_expected(self, catalogue: Catalogue) -> Cost:
+    async def _async_expected(self, catalog: ModelCatalog) -> Cost:
         """Return the monthly cost of all traders. One that cannot act costs nothing."""
         entry, cost = self.config_entry, Cost()
         arms = [arm.data for arm in entry.get_subentries_of_type(SUBENTRY_ARM)]
@@ -102,5 +104,5 @@ class ModelOptions(Section):
             with suppress(FormError):
                 name = {**entry.options, **trader}[CONF_STRATEGY]
                 strategy = with_decider(await async_check_strategy(self.hass, name), trader)
-                cost += catalogue.expected(strategy, trader)
+                cost += catalog.expected(strategy, trader)
         return cost

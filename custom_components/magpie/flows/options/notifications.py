@@ -26,8 +26,7 @@ from ...notifications.message import (
 from ...notifications.queue import TEST, async_get_queue
 from ...notifications.targets import NotifyTarget, available_targets, targets_in
 from ...notifications.text import clipped
-from ..fields import FormError
-from ..steps import async_form
+from ..fields import FormError, async_form
 from .section import Section
 
 MAX_TARGETS = 50

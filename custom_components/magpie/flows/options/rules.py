@@ -7,8 +7,7 @@ from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
 from ...risk_options import COMMON_RULES, CONF_STOPS
-from ..fields import number_box
-from ..steps import async_form
+from ..fields import async_form, number_box
 from .section import Section
 
 _FIELDS: dict[Any, Any] = {

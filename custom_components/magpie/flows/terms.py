@@ -6,17 +6,17 @@ from typing import Any
 
 from homeassistant.const import CONF_CURRENCY
 
-from ...const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
-from ...engine.accounting.books import Books
-from ...engine.model.market import coin_of
-from ...engine.model.money import plain
-from ...engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
-from ...engine.model.strategy import Strategy
-from ...engine.model.time import format_duration
-from ...engine.strategies.analyst.jobs import MAX_DISCOVERED
-from ...engine.strategies.catalog import picks_stops
-from ...risk_options import CONF_DISCOVERY
-from ...traders import chosen_pairs
+from ..const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
+from ..engine.accounting.books import Books
+from ..engine.model.market import coin_of
+from ..engine.model.money import plain
+from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+from ..engine.model.strategy import Strategy
+from ..engine.model.time import format_duration
+from ..engine.strategies.analyst.jobs import MAX_DISCOVERED
+from ..engine.strategies.catalog import picks_stops
+from ..risk_options import CONF_DISCOVERY
+from ..traders import chosen_pairs
 
 # The name of a text under `common`, and the values for its numbered placeholders.
 type Line = tuple[str, *tuple[object, ...]]
