@@ -130,7 +130,9 @@ async def test_a_kill_mid_order_and_a_restored_folder_end_with_true_books(
         issues = (await api.command("repairs/list_issues"))["issues"]
         (issue,) = (each for each in issues if each["translation_key"] == "unknown_orders")
         start = {"handler": "magpie", "issue_id": issue["issue_id"]}
-        await api.flow("/api/repairs/issues/fix", start, {}, {})
+        step = await api.flow("/api/repairs/issues/fix", start, {})
+        cash = {"EUR": float(step["description_placeholders"]["cash"])}
+        await api.rest("POST", f"/api/repairs/issues/fix/{step['flow_id']}", json=cash)
         await api.action("switch.turn_off", **HALT)
         await decide(hass, stand_ins, "swing", "hold")
 

@@ -98,6 +98,7 @@ class UnknownOrdersFix(Fix):
         orders = [order for order, _ in plan.steps if order.fill.volume or not order.final]
         withdrawn = [f"{plain(n)} {asset}" for asset, n in plan.withdrawn(currency).items()]
         texts = {
+            "cash": f"{shown[currency]:.2f}",
             "count": str(len(orders)),
             "limit": str(MAX_LISTED),
             "orders": as_text("\n".join(map(_line, orders[-MAX_LISTED:]))),
@@ -107,7 +108,9 @@ class UnknownOrdersFix(Fix):
             "currency": currency,
         }
         box = NumberSelector(NumberSelectorConfig(min=0, step="any", mode=NumberSelectorMode.BOX))
-        fields = {probatio.Required(asset, default=amount): box for asset, amount in shown.items()}
+        # No default for cash, so that clicking through cannot take back what was released.
+        defaults = shown | {currency: probatio.UNDEFINED}
+        fields = {probatio.Required(asset, default=defaults[asset]): box for asset in shown}
         return await async_form(self, "replay", fields, user_input, submit, placeholders=texts)
 
 

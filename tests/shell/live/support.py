@@ -11,6 +11,12 @@ def key_of(holder):
     return {"exchange_key": holder.key, "exchange_secret": holder.secret}
 
 
+def cash_shown(step):
+    """Return the answer that confirms the cash which a repair's step shows, if it shows any."""
+    texts = step["description_placeholders"]
+    return {texts["currency"]: float(texts["cash"])} if "cash" in texts else {}
+
+
 async def answers(hass, step, *given):
     step = await answer_flow(hass.config_entries.flow, step, *given)
     await settle(hass)

@@ -7,6 +7,7 @@ from secrets import token_hex
 import shutil
 
 from homeassistant.config_entries import ConfigEntryState
+from homeassistant.data_entry_flow import InvalidData
 from homeassistant.exceptions import ServiceValidationError
 from homeassistant.util import dt as dt_util
 import pytest
@@ -16,7 +17,7 @@ from custom_components.magpie import backup
 from custom_components.magpie.storage import database_path
 from tests.shell.support import action, add_portfolio, fix, go_on, reload, repairs, settle, state
 
-from .support import buy, go_live, switch_halt
+from .support import buy, cash_shown, go_live, switch_halt
 
 
 async def assert_true_books(hass, kraken):
@@ -91,7 +92,7 @@ async def test_a_lost_database_is_never_replaced_unasked(hass, stand_ins, kraken
     step = await fix(hass, "unknown_orders", {})
     assert "all: buy 0.05" in step["description_placeholders"]["orders"]
     assert "all: stop 0.05" in step["description_placeholders"]["orders"]
-    await go_on(hass, step, {})
+    await go_on(hass, step, cash_shown(step))
     await switch_halt(hass, "off")
     await assert_true_books(hass, kraken)
     assert (repairs(hass), len(kraken.orders), state(hass, "sensor.magpie_stops")) == ({}, 2, "1")
@@ -113,7 +114,7 @@ async def test_a_fix_gives_up_when_the_ground_has_shifted(hass, stand_ins, krake
 
     step = await fix(hass, "unknown_orders", {})
     await hass.config_entries.async_unload(entry.entry_id)
-    assert (await go_on(hass, step, {}))["reason"] == "not_loaded"
+    assert (await go_on(hass, step, cash_shown(step)))["reason"] == "not_loaded"
     assert (await fix(hass, "unknown_orders"))["reason"] == "not_loaded"
 
     path.unlink()
@@ -149,9 +150,10 @@ async def test_a_repair_stays_while_its_cause_goes_on(hass, stand_ins, kraken):
         await action(hass, "reconcile")
         step = await fix(hass, kind, *steps)
         after_the_fix(mishap)
-        step = await go_on(hass, step, {})
+        step = await go_on(hass, step, cash_shown(step))
         assert (step["step_id"], list(repairs(hass))) == ("confirm", [kind])
-        await go_on(hass, step, *steps, {})
+        step = await go_on(hass, step, *steps)
+        await go_on(hass, step, cash_shown(step))
         assert repairs(hass) == {}
     await assert_true_books(hass, kraken)
 
@@ -178,7 +180,9 @@ async def test_the_owner_confirms_the_cash_of_books_that_came_back(hass, stand_i
     await fix(hass, "database_missing", {"database": chosen})
 
     step = await fix(hass, "confirm_books")
-    assert step["data_schema"]({}) == {"EUR": 300}
+    assert cash_shown(step) == {"EUR": 300}
+    with pytest.raises(InvalidData):
+        await go_on(hass, step, {})
     await go_on(hass, step, {"EUR": 200})
     await switch_halt(hass, "off")
 
