@@ -93,7 +93,7 @@ async def test_a_report_counts_failures_retries_cost_grades_and_results(hass, st
     assert brain["vs_hodl_pct"] == pytest.approx(gap, abs=0.001)
     assert [found[name]["vs_hodl_pct"] for name in ("Late", "random")] == [None, None]
     text = (await action(hass, "report"))["markdown"]
-    assert "| Magpie | 1 rate\\_limited | 1 | 1 |" in text
+    assert "| Magpie | 1 rate_limited | 1 | 1 |" in text
     assert "| Magpie | 1 | unknown | 1 |" in text
     early = await traders(hass, start="2027-01-05 07:30Z", end="2027-01-05 08:05Z")
     assert (early["Magpie"]["trades"], early["Magpie"]["outcomes"]["failed"]) == (0, 1)

@@ -64,7 +64,7 @@ class Worker:
         """End the run after its present step, and break off a call to a model."""
         if self._asking and not self.run.cancelled:
             self._asking.reschedule(0)
-        self.run.cancelled = True
+        self.run.cancel()
 
     def _work(self) -> Json:
         make_room(self.run.folder.parent)

@@ -231,7 +231,8 @@ async def test_signals_are_on_disk_as_it_goes_and_a_cancel_keeps_the_results(lab
 
     def breathe():
         seen.append((len(lab.signals("Saver")), load_result(lab.out)["status"]))
-        run.cancelled = len(seen) == 3
+        if len(seen) == 3:
+            run.cancel()
 
     result = await run.complete(breathe)
 

@@ -122,6 +122,7 @@ class Cycle:
         except BaseException:
             for each in due:
                 each.schedule.end()
+            self._events.emit(ScheduleChanged())
             raise
         jobs = []
         if self._market.candles.late and not complete and isinstance(snapshot, Snapshot):

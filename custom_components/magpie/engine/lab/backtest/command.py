@@ -264,7 +264,7 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
     """Run it. Ctrl-C ends it after the present slot, with a report; a second one at once."""
 
     def cancel(*_: object) -> None:
-        run.cancelled = True
+        run.cancel()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     plan, before = run.plan, signal.signal(signal.SIGINT, cancel)

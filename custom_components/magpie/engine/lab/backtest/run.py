@@ -38,7 +38,7 @@ IDLE_WATCH = 28 * DAY
 
 
 class Run:
-    """One backtest. Another thread may read `progress` and set `cancelled`."""
+    """One backtest. Another thread may read `progress` and call `cancel`."""
 
     def __init__(
         self, plan: BacktestPlan, folder: Path, cache: Path, send: Send = send_directly
@@ -54,6 +54,10 @@ class Run:
         self._created = time()
         self._mask = Mask(plan) if plan.job.masked else NoMask(plan)
         self._allowance: CappedModels | None = None
+
+    def cancel(self) -> None:
+        """End the run after its present step."""
+        self.cancelled = True
 
     def progress(self) -> Json:
         """Say how far it has come."""

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-import re
 
 from ...model.json import Json
 from ...model.outcomes import Outcome
+from ...model.text import markdown_line
 from ...model.time import HOUR, MINUTE, format_duration
 
-# Markup, and the characters by which a bare address becomes a link.
-_ACTIVE = re.compile(r"[\\`*_~|\[\]<>&#!@$]|:(?=//)|(?<=www)\.|^[-+=](?!\d)", re.IGNORECASE)
 _DURATIONS = ("every", "horizon", "timeframe", "atr_timeframe")
 
 type Cells = Iterable[object]
@@ -39,8 +37,7 @@ def markdown(report: Json) -> str:
 
 
 def _text(value: object) -> str:
-    words = "unknown" if value is None else " ".join(str(value).split())
-    return _ACTIVE.sub(r"\\\g<0>", "".join(filter(str.isprintable, words)))
+    return "unknown" if value is None else markdown_line(str(value))
 
 
 def _table(title: str, head: Sequence[str], rows: Iterable[Cells], note: str = "") -> str:
