@@ -29,13 +29,14 @@ async def reading(workbench, text):
     [
         BUY,
         f"```json\n{BUY}\n```",
-        f"Here is my call {{as asked}}: {BUY}",
-        f'The RSI is {{"rsi": [28, 31]}}, so: {BUY}',
+        f'<think mode="deep">{HOLD}</think>\n<reflection>No.</reflection>\n{BUY}',
+        f"<|channel>thought\n{HOLD}<channel|>{BUY}",
+        f"<|channel|>analysis<|message|>{HOLD}<|end|><|channel|>final<|message|>{BUY}",
         f"<think>Perhaps {HOLD}? No.</think>{BUY}",
         f"[THINK]Perhaps {HOLD}? No.[/THINK]\n```json\n{BUY}\n```",
-        f"◁think▷Perhaps {HOLD}, or a <pair>? No.◁/think▷So: {BUY}",
+        f"◁think▷Perhaps {HOLD}, or a <pair>? No.◁/think▷{BUY}",
         f"<|begin_of_thought|>{HOLD[:-8]}<|end_of_thought|>{BUY}",
-        f"Perhaps {HOLD}? No.</musing>{BUY}",
+        f"Perhaps {HOLD}? No.</seed:think>{BUY}",
         answer("buy", "BTC/EUR", 0.25, reason="It says <think> and </think>."),
         answer("BUY", "xbt", 0.25),
         answer("buy", "BTC/EUR", 0.25, reason='It says {"action": "sell"} \ud800\x00'),
@@ -51,6 +52,18 @@ async def test_one_fitting_object_is_a_decision(workbench, text):
         "",
         "I would hold.",
         HOLD + BUY,
+        f"I would hold. I considered this and rejected it: {BUY}",
+        f"Decision: HOLD.\nHad I been bullish:\n```json\n{BUY}\n```",
+        f"Here is my call: {HOLD}",
+        f"{HOLD}\n<b>Rejected:</b> {BUY}",
+        f"<b>Rejected:</b> {BUY}",
+        f"I hold, and reject this:</p>{BUY}",
+        f"<answer>{HOLD}</answer>{BUY}",
+        f"{HOLD}<think>Or else:</think>{BUY}",
+        f"<think>Hm.</think>I hold, and not: {BUY}",
+        f"<think>Hm.</think>I hold.</think>{BUY}",
+        f"<musing>Maybe {BUY}",
+        f"```Rejected\n{BUY}\n```",
         f"{BUY} No, I would hold.",
         f"One option:\n```json\n{BUY}\n```\nBut I would hold.",
         f"<musing>{BUY}</musing>",
@@ -81,9 +94,18 @@ async def test_anything_doubtful_is_malformed(workbench, text):
     assert await reading(workbench, text) == "malformed"
 
 
-@pytest.mark.parametrize("mark", ["<think>", "So. <musing>", "[THINK]", "<|begin_of_thought|>"])
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "<think>",
+        '<think mode="deep">',
+        "Hmm.\n[THINK]",
+        "<|begin_of_thought|>",
+        "<think><analysis>Up.</analysis>",
+    ],
+)
 async def test_an_unfinished_thought_is_truncated(workbench, mark):
-    assert await reading(workbench, f"{mark}I will say {HOLD}") == "truncated"
+    assert await reading(workbench, f"{mark}{BUY}") == "truncated"
 
 
 async def test_recorded_answers_of_a_real_model(workbench, shared_data):
@@ -95,5 +117,5 @@ async def test_recorded_answers_of_a_real_model(workbench, shared_data):
             usable.add(recorded["id"])
 
     # Even without their stop reason, none of the cut-off, doubled or broken ones gets through.
-    # Nor do 0, 18 and 26, which talk on after their object.
-    assert usable == {1, 3, 5, 7, 8, 11, 15, 17, 19, 20, 21, 23, 24}
+    # Nor do 0, 18 and 26, which talk on after their object, or 1 and 24, which lead up to it.
+    assert usable == {3, 5, 7, 8, 11, 15, 17, 19, 20, 21, 23}

@@ -19,8 +19,8 @@ CASES = Path(__file__).parents[2] / "cases"
 @pytest.mark.parametrize(
     ("case", "outcome", "words"),
     [
-        ("thought_draft", "failed", "does not end with"),
-        ("list_draft", "failed", "does not end with"),
+        ("thought_draft", "failed", "no words around it"),
+        ("list_draft", "failed", "no words around it"),
         ("thought_then_hold", "held", ""),
         ("list_pretty", "traded", ""),
         ("finish_eos", "traded", ""),

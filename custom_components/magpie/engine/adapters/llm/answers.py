@@ -1,6 +1,7 @@
 """Reads the one JSON object that a model was asked for, and refuses anything doubtful."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 import json
 import re
@@ -10,11 +11,16 @@ from ...model.llm import Answer, Model, Question
 from ...model.outcomes import Cause
 
 MAX_ANSWER_CHARACTERS = 50_000
-_MAX_BROKEN_OBJECTS = 100
-# Each family of models has its own names for the marks around its thinking, so only their
-# shapes are known here: <name>, [NAME] at the very start, ◁name▷, and <|begin_name|>.
-_OPENING_MARK = re.compile(r"<([\w:-]+)>|◁(\w+)▷|\A\s*\[(\w+)\]|\A\s*<\|")
-_CLOSING_MARK = re.compile(r"[<\[◁]/[\w:-]+[>\]▷]|<\|(/|end)\w*\|>|<\w+\|>")
+# Marks only let an answer through: under one that is not known here, a thought is just words.
+# They come as <think>, [THINK], ◁think▷ and <|begin_of_thought|>, or as a chat template's channels.
+_THINKING = r"[\w:-]{0,20}(?:think|thought|reasoning|reflection|analysis|scratchpad)[\w:-]{0,20}"
+_THOUGHT_MARK = re.compile(
+    rf"(?P<closing>[<\[◁]\|?(?:/|end){_THINKING}\|?[>\]▷]"
+    r"|<channel\|>|<\|channel\|>final<\|message\|>)"
+    rf"|[<\[◁]\|?{_THINKING}(?: [^<>\n]{{0,80}})?\|?[>\]▷]|<\|channel\|?>(?:thought|analysis)",
+    re.IGNORECASE,
+)
+_OPENING_FENCE = re.compile(r"\A```(?:json)?", re.IGNORECASE)
 
 
 @runtime_checkable
@@ -68,29 +74,21 @@ async def ask_for[T](
 
 
 def find_object(text: str, keys: list[str]) -> dict[str, Any]:
-    """Return the object that ends the text, with or without a code fence, or raise ValueError.
+    """Return the object that is the whole reply, or raise ValueError.
 
-    An object that anything follows may be a draft which the model went on to drop. Words may
-    lead up to the answer, but another decision may come before it only in a closed thought.
+    Only closed thoughts may come before it, and only a code fence around it. With any other
+    words, it may be a draft or an example that the model does not mean.
     """
     if len(text) > MAX_ANSWER_CHARACTERS:
         raise ValueError("The answer is far too long.")
-    text = text.rstrip().removesuffix("```").rstrip()
-    start = _start_of_final_object(text)
-    lead = _after_thoughts(text[:start])
-    missing = f"The answer does not end with a valid JSON object with {', '.join(keys)}."
-    if start is None or re.search(r'"\s*:\s*\Z|\[\s*\Z', lead):
-        raise ValueError(missing)
-    try:
-        found: dict[str, Any] = _DECODER.decode(text[start:])
-    except ArithmeticError, RecursionError:
-        raise ValueError(missing) from None
-    if not all(key in found for key in keys):
-        raise ValueError(missing)
-    any_key = "|".join(map(re.escape, keys))
-    if re.search(rf"""["']({any_key})["']\s*:""", lead):
-        raise ValueError("The answer holds more than one decision.")
-    return found
+    for rest in _without_thoughts(text):
+        with suppress(json.JSONDecodeError, ArithmeticError, RecursionError):
+            found = _DECODER.decode(_OPENING_FENCE.sub("", rest.strip()).removesuffix("```"))
+            if isinstance(found, dict) and all(key in found for key in keys):
+                return found
+    raise ValueError(
+        f"The answer must be one valid JSON object with {', '.join(keys)}, and no words around it."
+    )
 
 
 def number_in(found: Mapping[str, Any], key: str, low: float, high: float) -> Decimal:
@@ -127,31 +125,25 @@ class _UnfinishedThoughtError(ValueError):
     """A mark opened a thought, and nothing closed it."""
 
 
-def _start_of_final_object(text: str) -> int | None:
-    decoder, end, broken = json.JSONDecoder(), 0, 0
-    for match in re.finditer(r'\{\s*"', text):
-        if match.start() < end:
-            continue
-        try:
-            end = decoder.raw_decode(text, match.start())[1]
-        except ValueError, RecursionError:
-            if (broken := broken + 1) == _MAX_BROKEN_OBJECTS:
-                break
-        if end == len(text):
-            return match.start()
-    return None
-
-
-def _after_thoughts(text: str) -> str:
-    """Return what follows the last closing mark. A chat template may have sent the opening one."""
-    position = 0
-    while opening := _OPENING_MARK.search(text, position):
-        name = next(filter(None, opening.groups()), None)
-        closing = re.compile(rf"/{re.escape(name)}[>\]▷]") if name else _CLOSING_MARK
-        if (closed := closing.search(text, opening.end())) is None:
-            raise _UnfinishedThoughtError
-        position = closed.end()
-    return text[max((mark.end() for mark in _CLOSING_MARK.finditer(text)), default=0) :]
+def _without_thoughts(text: str) -> Iterator[str]:
+    """Yield the text, and then what is left after each of the thoughts that it begins with."""
+    yield text
+    depth = end = 0
+    after_words = False
+    for mark in _THOUGHT_MARK.finditer(text):
+        if not mark["closing"]:
+            after_words |= not depth and bool(text[end : mark.start()].strip())
+            depth += 1
+        elif depth > 1:
+            depth -= 1
+        elif after_words or (end and not depth):
+            return
+        else:
+            # The first thought needs no opening mark, which a chat template may have sent.
+            depth, end = 0, mark.end()
+            yield text[end:]
+    if depth:
+        raise _UnfinishedThoughtError
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
