@@ -14,7 +14,7 @@ from custom_components.magpie.providers import AiTask
 from tests.standins.models import answer
 
 from .forms import offered
-from .support import action, answer_flow, run_config_flow, settle, state
+from .support import action, answer_flow, change_options, run_config_flow, settle, state
 
 
 class Oracle(ai_task.AITaskEntity):
@@ -70,6 +70,19 @@ async def test_it_needs_no_key_and_each_failure_has_a_cause(hass, oracle):
     assert hass.config_entries.flow.async_progress() == []
     await oracle.async_remove()
     assert await cause() == "model_retired"
+
+
+async def test_its_calls_end_at_the_cap_on_calls_of_unknown_cost(hass, oracle):
+    step = await run_config_flow(hass, "simulator", {"provider": "ai_task"})
+    entry = (await answer_flow(hass.config_entries.flow, step, {}))["result"]
+    await settle(hass)
+    made = hass.states.get("sensor.magpie_ai_cost").attributes["unknown_calls"]
+    await change_options(hass, entry, "models", {"max_unknown_calls": made + 1})
+    oracle.reply = json.loads(answer())
+
+    cycles = [await action(hass, "cycle", force=True, sleeve="swing") for _ in range(2)]
+
+    assert [cycle["rows"][0]["cause"] for cycle in cycles] == [None, "budget"]
 
 
 async def test_a_nested_schema_becomes_the_tasks_structure(hass, oracle):

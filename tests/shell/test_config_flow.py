@@ -62,7 +62,8 @@ async def test_a_key_is_all_that_a_newcomer_needs(hass, stand_ins, provider):
         ("gemini", "sleeves: [{name: a, every: 30s, horizon: 2m}]", "127.02 USD", "87,600"),
         ("openai", "sleeves: [{name: a, every: month, horizon: 2m}]", "0.01 USD", "1"),
         ("perplexity", "name: Usual", "over 0.21 USD", "157"),
-        ("ollama", "name: Usual", "unknown", "157"),
+        ("ollama", "name: Usual", "0.00 USD", "157"),
+        ("openai_compatible", "name: Usual", "unknown", "157"),
     ],
 )
 async def test_the_form_states_the_monthly_cost(hass, provider, sleeves, cost, calls):

@@ -215,6 +215,6 @@ async def test_an_arm_that_leaves_the_brain_its_share_is_not_told_that_all_is_sp
 
 
 async def test_a_form_says_when_the_cap_will_stop_a_model(hass, entry):
-    step = await change_brain(hass, entry, {"provider": "ollama", "strategy": "watcher"})
+    step = await change_brain(hass, entry, {"provider": "openai_compatible", "strategy": "watcher"})
 
     assert "stops after 1,000 calls" in step["description_placeholders"]["cost"]

@@ -238,8 +238,40 @@ async def test_calls_of_unknown_cost_end_at_a_cap_and_the_arms_first(connect, st
     assert [await cause("unpriced"), await cause("unpriced")] == [None, "budget"]
     # A price keeps a model going only while its calls can be counted.
     assert await cause("gpt-6-luna") is None
+    stand_ins.models.reply = replying(200, chat_reply(answer()) | {"usage": None})
+    assert [await cause("gpt-6-luna"), await cause("gpt-6-luna")] == [None, "budget"]
+
+
+async def test_a_priced_models_timeouts_spend_the_budget_and_not_the_cap(connect, stand_ins, clock):
+    budget = Budget(Decimal("0.1"), clock, UTC, {PORTFOLIO: Cost(Decimal(0), 1000, 1000)}, {})
+    model = connect(budget=budget).model("gpt-6.2-sol", "openai", brain=True)
     stand_ins.models.reply = replying(408, error("Timed out."))
-    assert [await cause("gpt-6-luna"), await cause("gpt-6-luna")] == ["timeout", "budget"]
+
+    causes = []
+    for _ in range(4):
+        answered = await model.ask(QUESTION)
+        budget.count(Transcript("brain", answered.attempts))
+        causes.append(answered.cause)
+
+    # Each may have cost 4,000 tokens at 10 USD a million.
+    assert causes == ["timeout", "timeout", "timeout", "budget"]
+    assert "0.10 USD has been spent" in answered.message
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        ("ollama@qwen3:8b", None),
+        ("ollama@gpt-oss:120b-cloud", "budget"),
+        ("ollama@glm-5:cloud", "budget"),
+        ("openai_compatible@qwen3:8b", "budget"),
+        ("ai_task@ai_task.oracle", "budget"),
+    ],
+)
+async def test_the_cap_spares_only_a_model_that_runs_at_home(connect, clock, choice, cause):
+    budget = Budget(Decimal(10), clock, UTC, {PORTFOLIO: Cost(Decimal(0), 1000, 1000)}, {})
+
+    assert (await connect(budget=budget).model(choice, "", brain=True).ask(QUESTION)).cause == cause
 
 
 async def test_calls_that_no_decision_stored_are_kept_whole(connect, stand_ins, clock):

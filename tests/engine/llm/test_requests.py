@@ -119,7 +119,8 @@ async def test_a_gemini_reply_is_kept_without_its_thought_signature(connect, sta
         ),
         ("gemini@gemini-flash-latest", gemini_reply("", thoughtsTokenCount=60), "0.0021", True),
         ("openai@unheard-of", chat_reply(""), None, False),
-        ("ollama@gpt-oss:20b", chat_reply(""), None, False),
+        ("ollama@gpt-oss:20b", chat_reply(""), "0", True),
+        ("openai_compatible@gpt-oss:20b", chat_reply(""), None, False),
         ("openai@gpt-6-luna", chat_reply("") | {"usage": None}, None, False),
         ("openai@gpt-6-luna", chat_reply("", prompt_tokens="many", cost=-1), None, False),
         ("openai@gpt-6-luna", chat_reply("", prompt_tokens=10**18, cost="free"), None, False),
@@ -140,7 +141,7 @@ async def test_calls_are_estimated_at_the_users_own_prices(connect):
 
     assert estimate_cost(board.model("mine", "ollama"), 1000) == Cost(Decimal("2.3"), 1000, 0, True)
     assert estimate_cost(board.model("gpt-6-luna", "responses"), 10, 500, 9).usd == Decimal("0.01")
-    assert estimate_cost(board.model("other", "ollama"), 10).usd is None
+    assert estimate_cost(board.model("other", "openai_compatible"), 10).usd is None
 
 
 async def test_the_users_price_for_an_alias_beats_the_list_price_of_its_model(connect, stand_ins):

@@ -77,6 +77,7 @@ MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
 _SMALLEST_CONTEXT = 2_048
 # Prompts are mostly figures, which take a token for every two or three characters.
+_FEWEST_CHARACTERS_A_TOKEN = 2
 _MOST_CHARACTERS_A_TOKEN = 3
 _BROKEN_OFF = Completion("", "", None, Cause.INTERRUPTED)
 
@@ -117,8 +118,9 @@ class Connection:
             left = self._provider.deadline - answer.attempts[-1].seconds
             last = await self._in_turn(model, question, note, left, urgent)
             answer = replace(last, attempts=answer.attempts + last.attempts)
-        if answer.attempts and (cost := Cost.of(answer.attempts[-1])).calls:
-            self._last_cost_known[model] = not cost.unknown_calls
+        for attempt in answer.attempts:
+            if attempt.cause is not Cause.INTERRUPTED and (cost := Cost.of(attempt)).calls:
+                self._last_cost_known[model] = not cost.unknown_calls
         # An AI task has no key here: its own integration asks for a new one.
         if answer.cause in (Cause.BAD_KEY, None) and self.access.speaks is not Api.AI_TASK:
             provider = self.access.name or self.access.provider
@@ -174,6 +176,10 @@ class Connection:
             cost = price.of(done.input_tokens, done.output_tokens)
         elif cost is None and price == FREE and done.cause not in UNBILLED:
             cost = FREE.of(0, 0)
+        elif cost is None and price and done.cause not in (None, Cause.INTERRUPTED, *UNBILLED):
+            # The provider may have written a whole answer. The budget must end a loop of these.
+            tokens = len(question.system + question.user) // _FEWEST_CHARACTERS_A_TOKEN
+            cost = price.of(tokens, self._provider.cap)
         return Attempt(
             time=int(started),
             seconds=round(self._clock.now() - started, 3),

@@ -92,13 +92,15 @@ class PriceTable:
     def price(self, access: Access, *models: str) -> Price | None:
         """Return the price of the first of a model's names that has one.
 
-        A hosted gateway is taken to charge what the maker does.
+        A hosted gateway is taken to charge what the maker does, and the user's own server nothing.
         """
         names = list(map(identity, models))
         keys = [(provider, name) for name in names for provider in (access.name, access.provider)]
         found = [table.get(key) for table in (self._own, _LISTED) for key in keys]
         if PROVIDERS[access.provider].base_url:
             found += map(_ANYWHERE.get, names)
+        elif access.runs_at_home(*models):
+            found.append(FREE)
         return next(filter(None, found), None)
 
 

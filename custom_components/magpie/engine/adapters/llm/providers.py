@@ -172,6 +172,15 @@ class Access:
         """The dialect to use."""
         return self.api or PROVIDERS[self.provider].apis[0]
 
+    def runs_at_home(self, *models: str) -> bool:
+        """Say whether a model, under all its names, is known to run on the user's own server.
+
+        Ollama passes its cloud models on. Any other server may be a gateway to paid ones.
+        """
+        hosted = re.search(r"[/.]ollama\.com\b", self.base_url, re.IGNORECASE)
+        cloud = any(model.lower().endswith(("-cloud", ":cloud")) for model in models)
+        return self.provider == "ollama" and not (hosted or cloud)
+
 
 _ROUTING_OR_DATE = re.compile(r":(free|nitro|floor|latest)$|-20\d\d-?\d\d-?\d\d$")
 
