@@ -53,6 +53,29 @@ async def test_a_coin_without_candles_can_still_be_sold(holding, stand_ins):
     assert (holding.brain.books.volumes, problems(holding)) == ({}, [])
 
 
+@pytest.mark.parametrize("risk", ["", "risk: {atr_spike_multiplier: 3}"])
+async def test_a_coin_without_candles_cannot_be_bought(workbench, stand_ins, clock, failing, risk):
+    stand_ins.models.reply = answer("buy", "ETH/EUR", 0.5)
+    portfolio = await workbench.open(AT_MARKET + risk)
+    assert endings(await portfolio.cycle()) == [("traded", None)]
+    failing.add(("ETH", 1440))
+    clock.time += DAY
+
+    row = of(await portfolio.cycle())[-1]
+
+    assert (row.outcome, row.cause, problems(portfolio)) == ("failed", "no_prices", ["slot_failed"])
+    assert row.message == "There are no current candles for ETH/EUR."
+
+
+async def test_a_trade_names_the_coin_that_was_left_out(workbench, stand_ins, failing):
+    failing.add(("ETH", 1440))
+    stand_ins.models.script.append(answer("buy", "BTC/EUR", 0.5))
+
+    (row,) = of(await (await workbench.open(AT_MARKET)).cycle())
+
+    assert (row.outcome, row.message) == ("traded", "There are no current candles for ETH/EUR.")
+
+
 async def test_a_coin_that_is_left_out_is_named_and_becomes_a_problem(workbench, failing, clock):
     failing.add(("ETH", 1440))
     portfolio = await workbench.open(AT_MARKET)

@@ -136,6 +136,8 @@ class DiaryWriter:
         """Return a checked proposal's row. `first` is an earlier row of the same decision."""
         row_id, quote = next(self._ids), seen.snapshot.quotes.get(proposal.pair)
         detail = proposal.detail or decision.detail
+        # A decision with an outcome has its message in a row of its own.
+        remark = "" if decision.outcome else decision.message
         return DiaryRow(
             row_id,
             seen.snapshot.time,
@@ -144,7 +146,7 @@ class DiaryWriter:
             run.slot,
             result.outcome,
             result.cause,
-            result.message,
+            f"{result.message} {remark}".strip(),
             run.origin,
             decision=first or row_id,
             model=decision.decided_by,

@@ -14,16 +14,20 @@ from ..model.decisions import Decision, DecisionContext, Proposal, blocked, fail
 from ..model.errors import JournalError, VenueError
 from ..model.jobs import side_by_side
 from ..model.market import OrderBook, Pair, Snapshot
+from ..model.orders import Side
 from ..model.outcomes import Cause, Origin, Outcome
 from ..model.ports import Prices
 from ..model.records import DiaryRow
 from ..model.state import StateStore
-from ..risk.checks import RiskResult
+from ..risk.checks import RiskResult, denied
 from ..risk.engine import RiskEngine
 from .diary import DiaryWriter, evidence_of
 from .schedule import SleeveSchedule, SlotRun
 
 _LOGGER = logging.getLogger(__name__)
+
+_NO_CANDLES = "There are no current candles for {}."
+_NO_PRICE = "There is no current price for {}."
 
 
 async def _with_books(
@@ -184,6 +188,9 @@ class DecisionRunner:
     def _check(
         self, trader: Trader, run: SlotRun, proposal: Proposal, context: DecisionContext
     ) -> RiskResult:
+        pair = proposal.pair
+        if proposal.side is Side.BUY and pair in _behind(trader, context.snapshot):
+            return denied(Outcome.FAILED, Cause.NO_PRICES, _NO_CANDLES.format(pair))
         result = self._risk.check(trader, proposal, context)
         if trader.strategy.observe_only and not result.outcome and run.origin is Origin.DECISION:
             return result._replace(outcome=Outcome.OBSERVED)
@@ -204,8 +211,7 @@ def _with_gaps_named(decision: Decision, trader: Trader, context: DecisionContex
     if not unjudged or decision.cause not in (None, Cause.WARMING_UP):
         return decision
     message = " ".join(
-        f"There {'are no current candles' if pair in behind else 'is no current price'} for {pair}."
-        for pair in unjudged
+        (_NO_CANDLES if pair in behind else _NO_PRICE).format(pair) for pair in unjudged
     )
     if context.book.holdings.keys().isdisjoint(unjudged):
         return decision._replace(message=f"{decision.message} {message}".strip())
