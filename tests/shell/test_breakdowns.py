@@ -122,14 +122,17 @@ async def test_any_failure_to_start_gets_a_repair_and_a_message(hass, request, k
         assert (entry.state, repairs(hass)) == (ConfigEntryState.LOADED, {})
 
 
-@pytest.mark.parametrize("text", [r"\ud83d\ude80", r"\U00110000"])
-async def test_a_strategy_with_an_impossible_character_gets_a_repair(hass, text):
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [(r"\ud83d\ude80", []), (r"\ud83d", ["strategy_broken"]), (r"\U00110000", ["strategy_broken"])],
+)
+async def test_a_strategy_with_an_impossible_character_gets_a_repair(hass, text, expected):
     entry = await add_portfolio(hass, strategy=write_strategy(hass, "name: Mine"))
     write_strategy(hass, f'name: "{text}"')
 
     await reload(hass, entry)
 
-    assert repairs(hass) or entry.state is ConfigEntryState.LOADED
+    assert (list(repairs(hass)), entry.state) == (expected, ConfigEntryState.LOADED)
 
 
 @pytest.mark.parametrize(
