@@ -5,11 +5,13 @@ import json
 
 import pytest
 
+from tests.engine.kraken.support import open_live
 from tests.engine.workbench import state_of
+from tests.standins.kraken.replies import Refused
 from tests.standins.models import answer
 
 from ..workbench import START, endings, problems
-from .support import AT_MARKET, DAY, HOUR, MINUTE
+from .support import AT_MARKET, DAY, EMA, HOUR, MINUTE, next_midnight
 
 GUARDED = AT_MARKET + "risk: {max_drawdown_pct: 20}\n"
 
@@ -106,7 +108,7 @@ async def test_a_ticker_that_stands_still_while_the_candles_leave_is_no_price(
     await portfolio.market.archive()
     await watch(portfolio)
     btc.candles[60] = [(int(START) + n * HOUR, *[30_000] * 4, 1) for n in range(3)]
-    clock.time += HOUR
+    clock.time += 2 * HOUR
     await portfolio.market.archive()
 
     assert endings(await portfolio.cycle(force=True)) == [("failed", "no_prices")]
@@ -152,3 +154,120 @@ async def test_the_very_first_price_needs_the_book_to_agree(workbench, stand_ins
     await portfolio.watch()
 
     assert list(portfolio.market.mids) == ["ETH/EUR"]
+
+
+def daily_candles(btc, clock, latest):
+    """Serve flat days at 60,000, but for today, and return today's start."""
+    time = int(next_midnight(clock)) - DAY
+    days = range(time - 60 * DAY, time + 3 * DAY, DAY)
+    btc.candles[1440] = [(day, *(latest if day == time else [60_000] * 4), 1) for day in days]
+    return time
+
+
+@pytest.mark.parametrize(
+    "false",
+    [
+        [600] * 4,
+        [60_000, 60_000, 45_000, 45_000],
+        [60_000, 6_000_000, 60_000, 60_000],
+        [60_000, 60_000, 600, 60_000],
+    ],
+    ids=["whole", "close", "high", "low"],
+)
+async def test_one_false_candle_is_neither_acted_on_nor_archived(
+    workbench, stand_ins, btc, clock, false
+):
+    time = daily_candles(btc, clock, false)
+    portfolio = await invested(workbench, stand_ins, AT_MARKET)
+
+    clock.time = time + DAY + HOUR / 2
+    assert endings(await portfolio.cycle())[-1] == ("failed", "no_prices")
+    clock.time += DAY
+    assert endings(await portfolio.cycle())[-1] == ("held", None)
+
+    portfolio = await workbench.open(AT_MARKET)
+    closes = (await portfolio.market.snapshot()).series["BTC/EUR", DAY]
+    assert {price for candle in closes for price in candle[1:5]} == {60_000}
+    assert time not in [c.time for c in await workbench.database.candles("BTC/EUR", DAY, 0)]
+
+
+async def test_a_rule_sells_nothing_on_a_false_candle(workbench, stand_ins, btc, clock):
+    time = daily_candles(btc, clock, [600] * 4)
+    btc.candles[1440][:50] = [(row[0], *[55_000] * 4, 1) for row in btc.candles[1440][:50]]
+    portfolio = await workbench.open(EMA.replace("ema}", "ema, timeframe: 1d}"))
+    await portfolio.cycle()
+    held = portfolio.brain.books.volumes["BTC/EUR"]
+
+    clock.time = time + DAY + HOUR / 2
+    rows = await portfolio.cycle()
+
+    assert ("failed", "no_prices") in endings(rows)
+    assert portfolio.brain.books.volumes["BTC/EUR"] == held
+
+
+@pytest.mark.parametrize("recovered", [False, True])
+async def test_the_candle_of_a_real_crash_is_believed(workbench, btc, clock, recovered):
+    time = daily_candles(btc, clock, [60_000, 60_000, 35_000, 40_000])
+    btc.candles[60] = [(time + DAY + n * HOUR, *[40_000] * 4, 1) for n in range(3 * recovered)]
+    btc.price, clock.time = 60_000 if recovered else 40_000, time + DAY + 5 * HOUR
+    portfolio = await workbench.open(AT_MARKET)
+
+    assert (await portfolio.market.snapshot()).candles("BTC/EUR", DAY).close() == 40_000
+
+
+def refuse(*_):
+    raise Refused("EService:Unavailable")
+
+
+@pytest.fixture
+async def bookless(workbench, stand_ins):
+    """A portfolio that holds BTC and has this hour's candles, when Kraken stops serving books."""
+    portfolio = await invested(workbench, stand_ins)
+    await portfolio.market.archive()
+    stand_ins.kraken.public.distort["Depth"] = refuse
+    return portfolio
+
+
+async def test_without_a_book_a_minutes_candle_shows_a_crash(bookless, btc):
+    btc.price = 42_000
+    btc.candles[1] = [(int(START) + n * MINUTE, *[42_000] * 4, 1) for n in range(20)]
+
+    _, coin = await watch(bookless)
+
+    assert (coin["price"], problems(bookless)) == ("42000.05", ["drawdown_breaker"])
+
+
+async def test_with_only_a_ticker_a_crash_counts_once_it_lasts_and_moves(bookless, stand_ins, btc):
+    stand_ins.kraken.public.distort["OHLC"] = refuse
+    shown = []
+    for btc.price in (42_000, 42_000, 41_900, 41_800):
+        shown.append((await watch(bookless))[1]["price"])
+
+    assert shown == ["60000.05", "60000.05", "41900.05", "41800.05"]
+
+
+async def test_without_a_book_the_candles_still_expose_a_false_ticker(bookless, ticker):
+    for price in (600, 601, 602):
+        ticker.update(dict.fromkeys("abc", price))
+        assert (await watch(bookless))[1]["price"] == "60000.05"
+
+
+@pytest.mark.parametrize("fault", ["doubted", "torn", "silent"])
+async def test_a_liquidation_needs_no_believed_price(workbench, stand_ins, btc, ticker, fault):
+    kraken = stand_ins.kraken
+    stand_ins.models.script.append(answer("buy", "BTC/EUR", 1))
+    exchange = open_live(workbench.clock, kraken.key, kraken.secret)
+    portfolio = await workbench.open(AT_MARKET, exchange=exchange)
+    await portfolio.watch()
+    assert endings(await portfolio.cycle()) == [("traded", None)]
+    btc.price, kraken.public.distort["Depth"] = 42_000, refuse
+    if fault == "torn":
+        ticker["a"] = 59_000
+    elif fault == "silent":
+        kraken.public.distort["Ticker"] = refuse
+    workbench.clock.time += MINUTE
+
+    (row,) = await portfolio.liquidation.run()
+
+    assert (row.outcome, kraken.account.balance("BTC")) == ("traded", 0)
+    assert row.fill.cost / row.fill.volume == pytest.approx(42_000, abs=1)

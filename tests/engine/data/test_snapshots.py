@@ -26,7 +26,10 @@ async def approach(portfolio, clock, slot):
 def jump_at(market, midnight):
     """Give a market falling daily candles, but for a leap in the one that closes at midnight."""
     times = range(int(midnight) - 40 * DAY, int(midnight) + DAY, DAY)
-    closes = [(time, 100 if time == midnight - DAY else 50 - n) for n, time in enumerate(times)]
+    closes = [
+        (time, market.price * (100 if time == midnight - DAY else 80 - n) / 100)
+        for n, time in enumerate(times)
+    ]
     market.candles[1440] = [(time, close, close, close, close, 1) for time, close in closes]
 
 

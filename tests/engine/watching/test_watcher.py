@@ -259,7 +259,7 @@ async def test_one_lost_call_is_no_problem_but_five_minutes_of_them_are(start, s
 async def test_uptick_buys_its_amount_once_for_each_rise(start, stand_ins, market):
     strategy = "decider: {type: uptick, amount: 7}\norders: market\n"
     strategy += "sleeves: [{name: all, every: 30s, horizon: 2m}]"
-    market.candles[1] = closes(1, 2, 2, 3, first=NOW - 2 * MINUTE)
+    market.candles[1] = closes(2501, 2502, 2502, 2503, first=NOW - 2 * MINUTE)
 
     rows = await slots(await start(strategy), 1)
     rows += await slots(await start(strategy), 5)

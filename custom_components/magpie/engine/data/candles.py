@@ -12,13 +12,23 @@ from ..model.errors import VenueError
 from ..model.market import Pair
 from ..model.ports import Journal, Prices
 from ..model.records import Archive
-from ..model.time import DAY, HOUR, MINUTE, Clock
+from ..model.time import DAY, HOUR, Clock
+from .quote_check import GRACE, believed_candles
 
 _LOGGER = logging.getLogger(__name__)
 
 # Enough for a 200-candle average to forget its seed.
 DEPTH = 720
 BACKLOG = 2 * HOUR
+ARCHIVED_TIMEFRAMES = (HOUR, 4 * HOUR, DAY)
+# Of candles that have just closed, a cycle waits for up to this many, or else for a second.
+FEW = 10
+# A venue's clock is not ours: it may call a candle unfinished for a moment longer.
+TRIES = 3
+# The seconds that failing calls for one timeframe may cost, before its rest are not tried.
+PATIENCE = 20
+
+type Key = tuple[Pair, int]
 
 
 def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
@@ -31,20 +41,21 @@ def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
 class CandleHistory:
     """Joins the archive to the venue's latest candles.
 
-    A backlog goes to `keep`. Recent candles, which the venue will serve again, go to `keep_later`.
+    A backlog goes to `archive`. Recent candles, which the venue will serve again, go to
+    `archive_later`.
     """
 
     def __init__(
         self,
         prices: Prices,
         journal: Journal,
-        keep: Callable[[Archive], Awaitable[None]],
-        keep_later: Callable[[Archive], None],
+        archive: Callable[[Archive], Awaitable[None]],
+        archive_later: Callable[[Archive], None],
     ) -> None:
         self._prices = prices
         self._journal = journal
-        self._keep = keep
-        self._keep_later = keep_later
+        self._archive = archive
+        self._archive_later = archive_later
 
     async def extended(self, pair: Pair, series: Series, now: float) -> Series:
         """Return the series with every candle that has finished since it was made."""
@@ -54,13 +65,14 @@ class CandleHistory:
         known = [] if series else await self._journal.candles(pair, served, since)
         known = [candle for candle in known if candle.time + served <= now and candle.possible]
         fetch_from = known[-1].time + served if known else since
+        before = known[-1].close if known else series.closes[-1] if series else None
         if fetch_from + served <= now and (
-            fetched := await self._prices.candles(pair, served, fetch_from)
+            fetched := await self._fetch(pair, served, fetch_from, before)
         ):
             if now - (fetched[0].time + served) < BACKLOG:
-                self._keep_later(Archive(pair, served, fetched))
+                self._archive_later(Archive(pair, served, fetched))
             else:
-                await self._keep(Archive(pair, served, fetched))
+                await self._archive(Archive(pair, served, fetched))
             known += fetched
         if not known:
             return series
@@ -69,18 +81,12 @@ class CandleHistory:
             known = [c for c in roll_up(known, timeframe) if c.time + timeframe <= end]
         return series.followed_by(known, DEPTH) if known else series
 
-
-ARCHIVED_TIMEFRAMES = (HOUR, 4 * HOUR, DAY)
-# For this long after its close, a missing candle is late. After that its series is behind.
-GRACE = 2 * MINUTE
-# Of candles that have just closed, a cycle waits for up to this many, or else for a second.
-FEW = 10
-# A venue's clock is not ours: it may call a candle unfinished for a moment longer.
-LOOKS = 3
-# The seconds that failing calls for one timeframe may cost, before its rest are not tried.
-PATIENCE = 20
-
-type Key = tuple[Pair, int]
+    async def _fetch(
+        self, pair: Pair, timeframe: int, since: int, before: float | None
+    ) -> list[Candle]:
+        """Return the candles that can be believed. Without its latest, a series falls behind."""
+        served = await self._prices.candles(pair, timeframe, since)
+        return await believed_candles(self._prices, pair, timeframe, served, before)
 
 
 class CandleSource(Protocol):
@@ -104,7 +110,11 @@ class CandleSource(Protocol):
 
 
 class CandleCache:
-    """`behind` and `late`, which holds timeframes, describe the last refresh."""
+    """The venue's series, up to date.
+
+    After a refresh, `behind` has the series that are overdue, and `late` the timeframes whose
+    candle has only just closed and is still missing.
+    """
 
     def __init__(self, history: CandleHistory, clock: Clock) -> None:
         # Replaced and never changed, because snapshots in use hold the old one.
@@ -166,10 +176,10 @@ class CandleCache:
         return 0 <= now - self._next_close.get(key, 0) < min(GRACE, key[1])
 
     async def _catch_up(self, keys: Sequence[Key], now: float) -> None:
-        for look in range(LOOKS):
+        for attempt in range(TRIES):
             if not (keys := self._due(keys, now)):
                 return
-            if look:
+            if attempt:
                 await self._clock.sleep(1)
             if not await self._extend_all(keys):
                 return

@@ -8,6 +8,7 @@ from ..model.errors import VenueError
 from ..model.jobs import side_by_side
 from ..model.market import DOLLAR_COIN, Listing, Mids, Pair, Quote, Reading, Snapshot
 from ..model.money import ONE
+from ..model.outcomes import Origin
 from ..model.ports import Prices
 from ..model.time import HOUR, MINUTE, Clock, within
 from .candles import CandleSource
@@ -130,14 +131,24 @@ class Market:
             await self.refresh_quotes()
         return {} if len(self.stale) == len(self.pairs) else self.mids
 
-    async def quote(self, pair: Pair) -> Quote:
-        """Return a pair's current quote, or raise VenueError."""
-        if quote := (await self.refresh_quotes()).get(pair):
-            return quote
+    async def quote(self, pair: Pair, origin: Origin = Origin.DECISION) -> Quote:
+        """Return the quote to size an order by, or raise VenueError.
+
+        A liquidation sells at any price, so it makes do with the last one that was believed.
+        """
+        last = self.mids.get(pair) if origin is Origin.LIQUIDATION else None
+        try:
+            if quote := (await self.refresh_quotes()).get(pair):
+                return quote
+        except VenueError:
+            if not last:
+                raise
+        if last and pair in self._trading:
+            return Quote(last, last, last)
         raise VenueError(f"There is no current price for {pair}.")
 
     async def archive(self) -> None:
-        """Fetch the candle sizes that are kept whether or not a decider reads them."""
+        """Fetch the candle sizes that are archived whether or not a decider reads them."""
         await self.candles.archive()
 
     async def refresh_dollar_rate(self, currency: str) -> None:
@@ -167,8 +178,8 @@ class Market:
         if listings is not self.listings:
             # Whoever holds a delisted pair still needs its rules.
             gone = (self.listings.keys() - listings.keys()).intersection(self.pairs)
-            kept = {pair: self.listings[pair]._replace(status="delisted") for pair in gone}
-            self.listings = {**listings, **kept} if kept else listings
+            delisted = {pair: self.listings[pair]._replace(status="delisted") for pair in gone}
+            self.listings = {**listings, **delisted} if delisted else listings
             self._follow_listings()
 
     def _follow_listings(self) -> None:

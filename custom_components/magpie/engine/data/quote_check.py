@@ -1,21 +1,25 @@
-"""Keeps a false ticker out of valuations and decisions, and lets a real crash through."""
+"""Keeps false tickers and candles out of every figure, and lets a real crash through."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import zip_longest
 
-from ..model.candles import Series
+from ..model.candles import Candle, Series
 from ..model.errors import VenueError
 from ..model.market import Mids, Pair, Quote
 from ..model.money import exact
 from ..model.ports import Prices
 from ..model.time import HOUR, MINUTE, Clock, within
-from .candles import GRACE, Key
 
 # Prices that differ by more than this factor disagree.
 FAR = Decimal("1.15")
 # A move by this factor must also last, unless a candle shows it.
 EXTREME = Decimal(3)
+_FAR, _EXTREME = float(FAR), float(EXTREME)
 LASTING = MINUTE
+# For this long after its close, a missing candle is late. After that its series is behind.
+GRACE = 2 * MINUTE
 # An older close says little about the present price.
 CLOSE_LIFE = HOUR + GRACE
 
@@ -44,11 +48,11 @@ class QuoteCheck:
         self._unchanged: dict[Pair, tuple[Quote, Decimal]] = {}
         # The mid of a move that is not believed yet, and when it first came.
         self._doubted: dict[Pair, tuple[Decimal, float]] = {}
-        # The mid and the close between which the book last decided for the mid.
+        # The mid and the close between which a second reading last decided for the mid.
         self._confirmed: dict[Pair, tuple[Decimal, Decimal | None]] = {}
 
     async def believed(
-        self, quotes: Mapping[Pair, Quote], last: Mids, series: Mapping[Key, Series]
+        self, quotes: Mapping[Pair, Quote], last: Mids, series: Mapping[tuple[Pair, int], Series]
     ) -> Mapping[Pair, Quote]:
         """Return the quotes that can be believed. `last` has the mids that were."""
         now = self._clock.now()
@@ -88,9 +92,63 @@ class QuoteCheck:
         if pair not in self._doubted or far_apart(self._doubted[pair][0], mid, EXTREME):
             self._doubted[pair] = mid, now
         lasted = not within(LASTING, self._doubted[pair][1], now)
-        if (agrees := await book_agrees(self._prices, pair, mid)) is None:
-            return lasted and close is None
+        if (agrees := await self._second_reading(pair, mid)) is None:
+            # With nothing to ask, a ticker that goes on moving outweighs an older close.
+            moving = lasted and (close is None or mid != self._doubted[pair][0])
+            before = self._confirmed.get(pair)
+            agrees = moving or bool(before and before[1] == close and not far_apart(mid, before[0]))
         if agrees and (lasted or not (last and far_apart(mid, last, EXTREME))):
             self._confirmed[pair] = mid, close
             return True
         return False
+
+    async def _second_reading(self, pair: Pair, mid: Decimal) -> bool | None:
+        """Say whether the book, or else the latest candle, is near a price. None with neither."""
+        if (agrees := await book_agrees(self._prices, pair, mid)) is not None:
+            return agrees
+        with suppress(VenueError):
+            since = int(self._clock.now() - MINUTE - GRACE)
+            if latest := await self._prices.candles(pair, MINUTE, since):
+                return not far_apart(exact(latest[-1].close), mid)
+        return None
+
+
+async def believed_candles(
+    prices: Prices, pair: Pair, timeframe: int, candles: Sequence[Candle], before: float | None
+) -> list[Candle]:
+    """Leave out each candle whose close nothing bears out, or whose range is extreme.
+
+    A close must be near the one `before`, or else the price that came after it.
+    """
+    believed = []
+    for candle, following in zip_longest(candles, candles[1:]):
+        ends = before or candle.open, candle.close
+        if max(candle[1:5]) > max(ends) * _EXTREME or min(candle[1:5]) < min(ends) / _EXTREME:
+            continue
+        if _near(candle.close, ends[0]) or (
+            _near(candle.close, following.open)
+            if following
+            else await _later_price_agrees(prices, pair, candle.time + timeframe, candle.close)
+        ):
+            believed.append(candle)
+            before = candle.close
+    return believed
+
+
+async def _later_price_agrees(prices: Prices, pair: Pair, closed_at: int, close: float) -> bool:
+    """Say whether the ticker, the book or the open of the next hour is near a close."""
+    with suppress(VenueError):
+        quote = (await prices.quotes([pair])).get(pair)
+        if quote and _near(close, float(quote.mid)):
+            return True
+    if await book_agrees(prices, pair, exact(close)):
+        return True
+    with suppress(VenueError):
+        # The price may have moved on since. The newest candle is no witness: it is unchecked too.
+        hours = (await prices.candles(pair, HOUR, closed_at))[:-1]
+        return bool(hours) and _near(close, hours[0].open)
+    return False
+
+
+def _near(one: float, other: float) -> bool:
+    return max(one, other) <= min(one, other) * _FAR

@@ -71,7 +71,7 @@ class ExecutionAlgorithm:
         if denial := self._risk.denial(parent.side, parent.row.origin):
             return denial
         try:
-            quote = await self._market.quote(parent.pair)
+            quote = await self._market.quote(parent.pair, parent.row.origin)
         except VenueError as error:
             return Cause.NO_PRICES, str(error)
         if (lacking := -trader.free_cash(parent.sleeve)) > 0:

@@ -112,7 +112,7 @@ class ExecutionEngine:
         """
         async with trader.trading[sleeve]:
             try:
-                quote = await self._market.quote(pair)
+                quote = await self._market.quote(pair, origin)
             except VenueError as error:
                 quote, result = None, denied(Outcome.FAILED, Cause.NO_PRICES, str(error))
             if quote:
