@@ -8,6 +8,7 @@ import re
 import pytest
 
 from custom_components.magpie.engine.adapters.kraken import public as prices
+from custom_components.magpie.engine.model.state import Memory
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.analyst import jobs as discovery
 from custom_components.magpie.engine.strategies.analyst.learning import Score, adjust, tuned
@@ -58,15 +59,19 @@ async def adjustments(workbench):
     return [note.data["text"] for note in await workbench.database.notes("adjustment", "brain")]
 
 
+async def stored_size(workbench):
+    return len(json.dumps((await workbench.database.load()).state["brain"] | {"record": None}))
+
+
 async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stand_ins, days):
     portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
-    policy, memory = replace(portfolio.brain.strategy.risk), portfolio.state.of("brain").raw
+    policy = replace(portfolio.brain.strategy.risk)
     await days(portfolio, 12)
     assert await adjustments(workbench) == [
         "The confidence bar went from 0.55 to 0.53: confident blends had 20 of 20 right.",
         "The model's weight went from 2.00 to 2.25: the model had 20 of 20 right.",
     ]
-    size = len(json.dumps(memory | {"record": None}))
+    size = await stored_size(workbench)
     (row,) = await days(portfolio, 10, ETH=-0.5)
 
     bitcoin, ether = (
@@ -82,7 +87,7 @@ async def test_it_grades_trusts_tunes_and_leaves_the_risk_policy(workbench, stan
     assert "Trust the trend." in forecast.user
     assert "ETH/EUR: model 12 of 21 right" in lessons.user
     assert portfolio.brain.strategy.risk == policy
-    assert len(json.dumps(memory | {"record": None})) < size * 1.05
+    assert await stored_size(workbench) < size * 1.05
     assert len(await workbench.database.notes("forecasts")) == 22
 
     portfolio = await workbench.open(DAILY + "decider: {discovery: false, learning: false}")
@@ -122,9 +127,10 @@ async def test_samples_do_not_overlap_and_a_late_grade_uses_its_own_day(
 )
 def test_a_dial_moves_one_step_within_its_range(start, score, result):
     (source,) = start
-    memory = {"forecast_totals": {source: score}}
+    memory = Memory({"forecast_totals": {source: list(score)}})
     for _ in range(2):
-        memory |= {state.key: state.value for state in adjust("brain", start, memory, 0)[:1]}
+        for state in adjust("brain", start, memory, 0)[:1]:
+            memory.apply(state)
     assert tuned(start, memory) == {source: result}
     assert tuned({source: 0.65}, memory) == {source: 0.65}
 

@@ -1,28 +1,51 @@
-"""The ranking of altcoins by market cap, behind the dynamic universe."""
+"""Ranks coins by market cap, for the dynamic universe, and by turnover. Pegged ones are out."""
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+import re
 from statistics import median
 from typing import Any, NamedTuple
+
+from mashumaro.config import BaseConfig
 
 from ..accounting.journal import JournalWriter
 from ..model.errors import VenueError
 from ..model.events import Problem, Problems
-from ..model.market import Pair, Quote, pair_named
+from ..model.market import DOLLAR_COIN, Pair, Quote, coin_of, pair_named
 from ..model.ports import Prices
-from ..model.records import PORTFOLIO, State
-from ..model.state import Memory
+from ..model.state import Memory, StateKey
 from ..model.time import DAY, HOUR, Clock, within
 from ..model.web import endpoint
-from .turnover import CATEGORIES, looks_pegged
+from .market import Market
 from .web import SourceError, Web, explain
 
 DEADLINE = 20
 # It is asked for 250.
 MIN_COINS = 200
+NOT_ALTCOINS = ("BTC", "ETH")
+MAX_TOP = 20
+MAX_FLOOR = 40
+# Enough to reach the lowest floor, even if some turn out to be other coins.
+MAX_CANDIDATES = 60
+PRICE_TOLERANCE = 0.1
+CATEGORY_LIFE = 30 * DAY
+REFRESH_EVERY = 7 * DAY
+RETRY_AFTER = 3 * HOUR
+# An upheaval that is still there after this long is real.
+DOUBT = 2 * DAY
+# CoinGecko's categories of pegged coins. `looks_pegged` stands in when they cannot be fetched.
+CATEGORIES = (
+    *("stablecoins", "wrapped-tokens", "liquid-staking-tokens"),
+    *("bridged-tokens", "tokenized-gold"),
+)
+_TICKERS = re.compile(
+    r".*USD.*|EUR.*|.+(BTC|ETH)|(W|M|BN|JITO|JUP|L)SOL|WBNB|DAI|FRAX|GHO|PAXG|XAUT|KAU|BUIDL"
+)
+_WORDS = re.compile(r"\b(wrapped|staked|restaked|bridged|tokenized|peg|usd|dollar|euro|gold)\b")
+_FIAT = ("GBP", "CAD", "AUD", "CHF", "JPY")
 
 
 class Coin(NamedTuple):
@@ -66,16 +89,11 @@ class CoinGecko:
             return await self._web.json(url, params, self._headers)
 
 
-NOT_ALTCOINS = ("BTC", "ETH")
-MAX_TOP = 20
-MAX_FLOOR = 40
-# Enough to reach the lowest floor, even if some turn out to be other coins.
-MAX_CANDIDATES = 60
-PRICE_TOLERANCE = 0.1
-CATEGORY_LIFE = 30 * DAY
+class Category(NamedTuple):
+    """The ids of a category's largest coins, and when they were fetched."""
 
-# By category: when it was fetched, and its ids.
-type Categories = Mapping[str, Sequence[Any]]
+    time: int
+    ids: list[str]
 
 
 class Ranking(NamedTuple):
@@ -91,20 +109,22 @@ class Ranking(NamedTuple):
         return plunged > max(1, len(top) / 2) or any(key not in self.listed for key in top.values())
 
 
-async def renewed_categories(source: CoinGecko, known: Categories, now: float) -> Categories:
+async def renewed_categories(
+    source: CoinGecko, known: Mapping[str, Category], now: float
+) -> dict[str, Category]:
     """Fetch the oldest categories until the source objects. What is missed stays as it was."""
     renewed = dict(known)
-    ages = {name: now - known[name][0] if name in known else now for name in CATEGORIES}
+    ages = {name: now - known[name].time if name in known else now for name in CATEGORIES}
     with suppress(Exception):
         for name in sorted(ages, key=lambda name: -ages[name]):
             if ages[name] >= CATEGORY_LIFE and (ids := await source.members(name)):
-                renewed[name] = [int(now), ids]
+                renewed[name] = Category(int(now), ids)
     return renewed
 
 
 async def rank(
     coins: Sequence[Coin],
-    categories: Categories,
+    categories: Mapping[str, Category],
     prices: Prices,
     currency: str,
     known: Mapping[Pair, str],
@@ -135,11 +155,23 @@ def _agrees(coin: Coin, quote: Quote | None) -> bool:
     return quote is not None and abs(coin.price / float(quote.mid) - 1) <= PRICE_TOLERANCE
 
 
-REFRESH_EVERY = 7 * DAY
-RETRY_AFTER = 3 * HOUR
-# An upheaval that is still there after this long is real.
-DOUBT = 2 * DAY
-_KEY = "ranking"
+@dataclass(frozen=True, slots=True)
+class RankingState:
+    """The last trusted ranking, taken at `time`, and how the fetches since have gone."""
+
+    time: int | None = None
+    ids: list[tuple[Pair, str]] = field(default_factory=list)
+    categories: dict[str, Category] = field(default_factory=dict)
+    failing_since: int | None = None
+    doubted_since: int | None = None
+
+    class Config(BaseConfig):
+        """What is None is not stored."""
+
+        omit_none = True
+
+
+_RANKING = StateKey("ranking", RankingState)
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +210,7 @@ class TopCoins:
     @property
     def time(self) -> int | None:
         """When the ranking was taken."""
-        return self._stored.get("time")
+        return self._stored.time
 
     @property
     def pairs(self) -> list[Pair]:
@@ -206,42 +238,58 @@ class TopCoins:
         """Fetch a ranking. One that fails leaves the last in place, and sets `error`."""
         async with self._lock:
             self._tried_at = now = int(self._clock.now())
-            stored = dict(self._stored)
+            source, state = self.settings.source, self._stored
             try:
-                self._adopt(await self._fetch(stored, now), stored, now)
+                coins = await source.largest(self._currency, now)
+                categories = await renewed_categories(source, state.categories, now)
+                state = replace(state, categories=categories)
+                ranking = await rank(coins, categories, self._prices, self._currency, self._ids)
             except Exception as error:  # noqa: BLE001 - whatever it sends, nothing changes
                 self.error = str(error) if isinstance(error, VenueError) else explain(error)
-                stored.setdefault("failing_since", now)
             else:
-                self.error = None
-                stored.pop("failing_since", None)
-            if stored != self._stored:
-                await self._journal.write(State(PORTFOLIO, _KEY, stored))
+                state, self.error = self._adopted(ranking, state, now)
+            since = (state.failing_since or now) if self.error else None
+            if (state := replace(state, failing_since=since)) != self._stored:
+                await self._journal.write(_RANKING.record(state))
             problem = Problem("ranking_failed", {"error": self.error or ""})
-            lasting = now - stored.get("failing_since", now) >= DAY
-            self._problems.report(_KEY, *([problem] if lasting else ()))
+            self._problems.report("ranking", *([problem] if since and now - since >= DAY else ()))
 
     @property
-    def _stored(self) -> Mapping[str, Any]:
-        stored: Mapping[str, Any] = self._memory.raw.get(_KEY, {})
-        return stored
+    def _stored(self) -> RankingState:
+        return self._memory.get(_RANKING) or RankingState()
 
     @property
     def _ids(self) -> Mapping[Pair, str]:
-        return dict(self._stored.get("ids", ()))
+        return dict(self._stored.ids)
 
-    async def _fetch(self, stored: dict[str, Any], now: int) -> Ranking:
-        source = self.settings.source
-        coins = await source.largest(self._currency, now)
-        stored["categories"] = await renewed_categories(source, stored.get("categories", {}), now)
-        return await rank(coins, stored["categories"], self._prices, self._currency, self._ids)
+    def _adopted(
+        self, ranking: Ranking, state: RankingState, now: int
+    ) -> tuple[RankingState, str | None]:
+        """Return the state with a new ranking in it, or else with the reason to doubt that one."""
+        top, since = dict(state.ids[: self.settings.top]), state.doubted_since or now
+        if ranking.upsets(top, self.settings.sell_floor) and now - since < DOUBT:
+            why = "It differs so much from the last that it must hold for two days."
+            return replace(state, doubted_since=since), why
+        return replace(state, time=now, ids=list(ranking.ids.items()), doubted_since=None), None
 
-    def _adopt(self, ranking: Ranking, stored: dict[str, Any], now: int) -> None:
-        top = {pair: self._ids[pair] for pair in self.pairs}
-        if (
-            ranking.upsets(top, self.settings.sell_floor)
-            and now - stored.setdefault("doubted_since", now) < DOUBT
-        ):
-            raise SourceError("It differs so much from the last that it must hold for two days.")
-        stored.pop("doubted_since", None)
-        stored.update(time=now, ids=list(map(list, ranking.ids.items())))
+
+def looks_pegged(ticker: str, name: str) -> bool:
+    """Say whether a ticker, in capitals, or a name is that of a stablecoin or a wrapped coin."""
+    return bool(_TICKERS.fullmatch(ticker) or _WORDS.search(name.lower()))
+
+
+async def usd_turnover(market: Market) -> dict[Pair, float]:
+    """Return a day's turnover in USD for each open pair that is not pegged, from one request.
+
+    Where no dollar coin is listed, as in a backtest, the currency counts at par.
+    """
+    listings, rate = market.listings, market.dollar_rate
+    if rate is None and DOLLAR_COIN in map(coin_of, listings):
+        raise VenueError("The dollar's rate is not known yet.")
+    if not (quotes := await market.prices.quotes([p for p in listings if listings[p].trading])):
+        raise VenueError("No pair is trading.")
+    return {
+        pair: float(quote.day_volume * quote.mid / (rate or 1))
+        for pair, quote in quotes.items()
+        if coin_of(pair) not in _FIAT and not looks_pegged(coin_of(pair), "")
+    }

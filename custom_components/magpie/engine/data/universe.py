@@ -12,14 +12,11 @@ from ..model.errors import VenueError
 from ..model.events import EventBus, Problem, Problems, UniverseChanged
 from ..model.market import Pair
 from ..model.money import plain
-from ..model.records import PORTFOLIO, State
-from ..model.state import StateStore
+from ..model.state import StateKey, StateStore
 from ..model.time import MINUTE, Clock
 from .market import Market
 from .ranking import Dynamic, TopCoins
 
-_KEY = "universe"
-_EXTRAS = "extra_pairs"
 # Just short of the next watch. One bad reply is not worth telling the user about.
 PATIENCE = 4 * MINUTE
 
@@ -40,6 +37,19 @@ class Additions:
 
     pinned: Sequence[Pair] = ()
     dynamic: Dynamic | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AnnouncedPairs:
+    """The shared pairs as last announced, and all that ever entered by their rank."""
+
+    pairs: list[Pair]
+    entered: list[Pair]
+
+
+_ANNOUNCED = StateKey("universe", AnnouncedPairs)
+# A trader's own pairs, each with its reason.
+_EXTRAS = StateKey("extra_pairs", dict[Pair, str])
 
 
 class Universe:
@@ -105,13 +115,12 @@ class Universe:
 
     def extras(self, trader: Trader) -> Mapping[Pair, str]:
         """Return the pairs that one trader has beside the shared ones, each with its reason."""
-        extras: Mapping[Pair, str] = self._state.of(trader.id).raw.get(_EXTRAS, {})
-        return extras
+        return self._state.of(trader.id).get(_EXTRAS) or {}
 
     async def set_extras(self, trader: Trader, pairs: Mapping[Pair, str]) -> None:
         """Replace a trader's own pairs. They last through a restart."""
         if pairs != self.extras(trader):
-            await self._journal.write(State(trader.id, _EXTRAS, dict(pairs) or None))
+            await self._journal.write(_EXTRAS.record(dict(pairs) or None, trader.id))
             self.apply()
 
     def why(self, pair: Pair) -> str:
@@ -123,10 +132,13 @@ class Universe:
 
     def fallen(self) -> dict[Pair, str]:
         """Return the pairs that came in by their rank and must now be sold, with the reason."""
-        if not self.top:
+        if not (self.top and (stored := self._state.of().get(_ANNOUNCED))):
             return {}
-        entered = self._state.of().raw.get(_KEY, {}).get("entered", ())
-        left = (pair for pair in entered if pair not in self.shared and pair in self._market.pairs)
+        left = (
+            pair
+            for pair in stored.entered
+            if pair not in self.shared and pair in self._market.pairs
+        )
         return {pair: reason for pair in left if (reason := self.top.why_sell(pair))}
 
     async def refresh(self) -> Mapping[str, list[Pair]]:
@@ -153,7 +165,7 @@ class Universe:
         if market.closed is not None:
             held = self._traders[0].books.volumes
             closed = [_unavailable(pair) for pair in market.closed if pair in held]
-            self._problems.report(_KEY, *closed, *self._unpriced(market.closed))
+            self._problems.report("universe", *closed, *self._unpriced(market.closed))
         working = [t for t in self._traders if not (t.config.fault or t.config.stands_aside)]
         found = (*map(self._missing_pairs, working), *map(self._limits_too_tight, working))
         self._problems.report("fit", *filter(None, found))
@@ -213,11 +225,11 @@ class Universe:
     async def _announce(self) -> Mapping[str, list[Pair]]:
         async with self._announcing:
             pairs = list(self.shared)
-            stored = self._state.of().raw.get(_KEY, {})
-            before = stored.get("pairs", list(self._fixed))
-            entered = sorted({*stored.get("entered", ()), *pairs} - self._fixed.keys())
-            if (current := {"pairs": pairs, "entered": entered}) != stored:
-                await self._journal.write(State(PORTFOLIO, _KEY, current))
+            stored = self._state.of().get(_ANNOUNCED)
+            before = stored.pairs if stored else list(self._fixed)
+            entered = sorted({*(stored.entered if stored else ()), *pairs} - self._fixed.keys())
+            if (current := AnnouncedPairs(pairs, entered)) != stored:
+                await self._journal.write(_ANNOUNCED.record(current))
             self._announced = True
         removed, held = [pair for pair in before if pair not in pairs], set(self._held())
         change = {

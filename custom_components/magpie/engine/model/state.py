@@ -14,6 +14,13 @@ class StateKey[T](Codec[T]):
     def __init__(self, name: str, shape: type[T]) -> None:
         super().__init__(shape)
         self.name = name
+        self._by_sleeve: dict[str, StateKey[T]] = {}
+
+    def for_sleeve(self, sleeve: str) -> StateKey[T]:
+        """Return the key of one sleeve's own value."""
+        if sleeve not in self._by_sleeve:
+            self._by_sleeve[sleeve] = StateKey(f"{self.name}/{sleeve}", self._shape)
+        return self._by_sleeve[sleeve]
 
     def record(self, value: T | None, owner: str = PORTFOLIO) -> State:
         """Return the record that stores a value, or with None removes it."""

@@ -7,13 +7,16 @@ import probatio
 
 from ..model import validators
 from ..model.decisions import Decider, Decision, DecisionContext, Proposal, blocked, hold, propose
+from ..model.market import Pair
 from ..model.money import ONE
 from ..model.orders import Side
 from ..model.outcomes import Cause
-from ..model.records import State
+from ..model.state import StateKey
 from ..model.time import MINUTE, format_duration
 from .base import DeciderKind
 
+# When the last candle that was acted on opened, by pair.
+_BOUGHT = StateKey("uptick", dict[Pair, int])
 # Rounded up, so that the share of the cash comes to the whole amount again.
 _UP = Context(prec=20, rounding=ROUND_UP)
 
@@ -38,7 +41,7 @@ class Uptick(Decider):
     async def decide(self, context: DecisionContext) -> Decision:
         """Buy each rise once, however often it is asked during the next candle."""
         snapshot, cash = context.snapshot, context.book.cash
-        key = f"uptick/{context.sleeve.name}"
+        key = _BOUGHT.for_sleeve(context.sleeve.name)
         closes = {
             pair: last_two
             for pair in context.pairs
@@ -52,13 +55,13 @@ class Uptick(Decider):
         risen = {
             pair: last.time for pair, (before, last) in closes.items() if last.close > before.close
         }
-        bought = context.memory.raw.get(key, {})
+        bought = context.memory.get(key) or {}
         if not (new := [pair for pair, time in risen.items() if bought.get(pair) != time]):
             return hold("It has acted on this candle." if risen else "No close has risen.")
         share = min(ONE, _UP.divide(self.amount, cash))
         reason = "The last close is above the one before."
         decision = propose(*(Proposal(Side.BUY, pair, share, reason) for pair in new))
-        return decision._replace(records=(State(context.trader, key, {**bought, **risen}),))
+        return decision._replace(records=(key.record(bought | risen, context.trader),))
 
 
 KIND = DeciderKind(

@@ -1,6 +1,7 @@
 """The feeds that a strategy can list. A new one is an adapter, and a line here."""
 
 from hashlib import sha256
+from typing import Self
 
 import probatio
 
@@ -31,7 +32,15 @@ FEEDS: dict[str, Feed] = {
 class RssName(str):
     """The name of a user's own feed. It leaves out the address, which may hold a key."""
 
-    feed: Feed
+    def __new__(cls, name: str, feed: Feed) -> Self:  # noqa: ARG004 - `__init__` takes it
+        """Make the text."""
+        return super().__new__(cls, name)
+
+    def __init__(self, name: str, feed: Feed) -> None:
+        self.feed = feed
+
+    def __getnewargs__(self) -> tuple[str, Feed]:  # type: ignore[override]
+        return str(self), self.feed
 
 
 def feed_named(name: str) -> Feed:
@@ -53,6 +62,4 @@ def _name(value: object) -> str:
             f"expected one of {', '.join(FEEDS)}, "
             f"or an http(s) address of at most {MAX_ADDRESS} characters"
         )
-    name = RssName(f"rss:{url.host}#{sha256(text.encode()).hexdigest()[:6]}")
-    name.feed = rss_feed(text)
-    return name
+    return RssName(f"rss:{url.host}#{sha256(text.encode()).hexdigest()[:6]}", rss_feed(text))

@@ -9,7 +9,7 @@ from ...model.json import Json
 from ...model.llm import Answer, Models
 from ...model.market import Pair
 from ...model.records import Note, State
-from ...model.state import Memory
+from ...model.state import Memory, StateKey
 from ...model.time import iso
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .forecast import (
@@ -19,6 +19,7 @@ from .forecast import (
     SOURCES,
     Forecast,
     Outlook,
+    OutlookJson,
     TradeRules,
     blend,
 )
@@ -26,11 +27,30 @@ from .learning import grade, score_of, tuned
 from .momentum import momentum_forecast
 from .questions import ask_forecasts
 
-# Keys of a trader's state. FORECASTS is also the kind of the notes that journal them all.
-FORECASTS = "forecasts"
-DISCOVERED = "discovered"
 PROBATION = "probation"
-_FORECAST = ("return_pct", "confidence")
+GRADUATED = "graduated"
+_FIGURES = ("return_pct", "confidence")
+
+
+@dataclass(frozen=True, slots=True)
+class LatestForecasts:
+    """What the last slot expected of each pair."""
+
+    time: int
+    pairs: dict[Pair, OutlookJson]
+
+
+@dataclass(frozen=True, slots=True)
+class DiscoveredPair:
+    """A pair that the analyst found by itself: on PROBATION or GRADUATED, and when it entered."""
+
+    status: str
+    since: int
+
+
+# Its name is also the kind of the notes that keep the figures of every slot.
+FORECASTS = StateKey("forecasts", LatestForecasts)
+DISCOVERED = StateKey("discovered", dict[Pair, DiscoveredPair])
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +83,7 @@ class Blend(Decider):
         bar = self.terms.min_confidence
         return {BLEND: bar, MODEL: self.model_weight, MOMENTUM: self.momentum_weight}
 
-    def trust(self, memory: Mapping[str, Any], pair: Pair, source: str) -> float:
+    def trust(self, memory: Memory, pair: Pair, source: str) -> float:
         """Return what a source's weight on a pair is multiplied by."""
         return score_of(memory, pair, source).trust if self.learning else 1
 
@@ -72,7 +92,7 @@ class Blend(Decider):
         model = context.sleeve.model_in(self.models)
         pairs = tradable_pairs(context)
         forecasts, answer = await ask_forecasts(model, context, pairs)
-        dials = tuned(self.dials, context.memory.raw) if self.learning else self.dials
+        dials = tuned(self.dials, context.memory) if self.learning else self.dials
         found = (self._outlook(context, p, (forecasts or {}).get(p), dials) for p in pairs)
         if not (outlooks := [outlook for outlook in found if outlook]):
             return unanswered(answer)
@@ -87,23 +107,23 @@ class Blend(Decider):
 
     def forecast_view(self, memory: Memory, pair: Pair) -> Json:
         """Return its latest forecast for a pair, and the record of each source."""
-        latest = memory.raw.get(FORECASTS, {})
-        outlook = latest.get("pairs", {}).get(pair, {})
-        given = {each["source"]: each for each in outlook.get("sources", ())}
+        latest = memory.get(FORECASTS)
+        outlook = latest.pairs.get(pair) if latest else None
+        given = {each["source"]: each for each in outlook["sources"]} if outlook else {}
         sources = [
             {
                 "source": source,
-                **{key: given.get(source, {}).get(key) for key in (*_FORECAST, "reason")},
-                "trust": round(self.trust(memory.raw, pair, source), 3),
-                "samples": (score := score_of(memory.raw, pair, source)).samples,
+                **_picked(given.get(source), *_FIGURES, "reason"),
+                "trust": round(self.trust(memory, pair, source), 3),
+                "samples": (score := score_of(memory, pair, source)).samples,
                 "hits": score.hits,
             }
             for source in SOURCES
         ]
         return {
-            "time": iso(latest["time"]) if outlook else None,
-            **{key: outlook.get(key) for key in _FORECAST},
-            "status": memory.raw.get(DISCOVERED, {}).get(pair, {}).get("status", "regular"),
+            "time": iso(latest.time) if latest and outlook else None,
+            **_picked(outlook, *_FIGURES),
+            "status": _status(memory, pair),
             "sources": sources,
         }
 
@@ -118,10 +138,19 @@ class Blend(Decider):
         given = {MODEL: asked, MOMENTUM: momentum}
         if not (sources := {source: each for source, each in given.items() if each}):
             return None
-        memory = context.memory.raw
+        memory = context.memory
         weights = {source: dials[source] * self.trust(memory, pair, source) for source in sources}
-        probation = memory.get(DISCOVERED, {}).get(pair, {}).get("status") == PROBATION
+        probation = _status(memory, pair) == PROBATION
         return Outlook(pair, blend(sources, weights), sources, weights, probation)
+
+
+def _status(memory: Memory, pair: Pair) -> str:
+    found = (memory.get(DISCOVERED) or {}).get(pair)
+    return found.status if found else "regular"
+
+
+def _picked(forecast: Mapping[str, object] | None, *keys: str) -> Json:
+    return {key: forecast.get(key) if forecast else None for key in keys}
 
 
 def _without_model(decision: Decision, answer: Answer) -> Decision:
@@ -147,5 +176,5 @@ def _journalled(context: DecisionContext, outlooks: Sequence[Outlook]) -> tuple[
         pair: {each["source"]: [each["return_pct"], each["confidence"]] for each in seen["sources"]}
         for pair, seen in latest.items()
     }
-    state = State(trader, FORECASTS, {"time": now, "pairs": latest})
-    return state, Note(FORECASTS, trader, now, figures)
+    state = FORECASTS.record(LatestForecasts(now, latest), trader)
+    return state, Note(FORECASTS.name, trader, now, figures)

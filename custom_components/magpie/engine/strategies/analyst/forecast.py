@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import probatio
 
@@ -19,6 +19,40 @@ MODEL = "model"
 MOMENTUM = "momentum"
 SOURCES = (MODEL, MOMENTUM)
 BLEND = "blend"
+PROBATION_SIZE = Decimal("0.25")
+# A row without a trade keeps only the best pairs, since there may be 96 such rows a day.
+SHOWN_PAIRS = 2
+
+OPTIONS: dict[Any, Any] = {
+    probatio.Optional("timeframe"): validators.timeframe,
+    probatio.Optional("min_return_pct"): validators.real(0.1, 100),
+    probatio.Optional("exit_return_pct"): validators.real(-100, 0),
+    probatio.Optional("min_confidence"): validators.real(0, 1),
+    probatio.Optional("size_pct"): validators.number(1, 100),
+}
+
+
+class ForecastJson(TypedDict):
+    """A forecast as the diary and the state hold it."""
+
+    return_pct: float
+    confidence: float
+    reason: NotRequired[str]
+
+
+class SourceJson(ForecastJson):
+    """One source's forecast, with its weight in the blend."""
+
+    source: str
+    weight: float
+
+
+class OutlookJson(ForecastJson):
+    """A pair's blended forecast, with its sources."""
+
+    pair: Pair
+    probation: bool
+    sources: list[SourceJson]
 
 
 class Forecast(NamedTuple):
@@ -28,9 +62,9 @@ class Forecast(NamedTuple):
     confidence: float
     reason: str = ""
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> ForecastJson:
         """Describe it for the diary and the state."""
-        figures = {
+        figures: ForecastJson = {
             "return_pct": round(100 * self.expected, 2),
             "confidence": round(self.confidence, 3),
         }
@@ -51,14 +85,14 @@ class Outlook(NamedTuple):
         """What pairs are ranked by."""
         return self.blended.expected * self.blended.confidence
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> OutlookJson:
         """Describe it for the diary and the state."""
-        sources = [
+        sources: list[SourceJson] = [
             {"source": source, **forecast.as_json(), "weight": round(self.weights[source], 3)}
             for source, forecast in self.sources.items()
         ]
-        about = {"pair": self.pair, **self.blended.as_json()}
-        return {**about, "probation": self.probation, "sources": sources}
+        blended = self.blended.as_json()
+        return {"pair": self.pair, **blended, "probation": self.probation, "sources": sources}
 
 
 def blend(sources: Mapping[str, Forecast], weights: Mapping[str, float]) -> Forecast:
@@ -70,19 +104,6 @@ def blend(sources: Mapping[str, Forecast], weights: Mapping[str, float]) -> Fore
         expected += weights[source] * forecast.confidence * forecast.expected
     # Rounded, or a forecast of exactly 3% could come out a hair under a bar of 3%.
     return Forecast(round(expected / belief, 10) if belief else 0.0, round(belief / total, 10))
-
-
-PROBATION_SIZE = Decimal("0.25")
-# A row without a trade keeps only the best pairs, since there may be 96 such rows a day.
-SHOWN_PAIRS = 2
-
-OPTIONS: dict[Any, Any] = {
-    probatio.Optional("timeframe"): validators.timeframe,
-    probatio.Optional("min_return_pct"): validators.real(0.1, 100),
-    probatio.Optional("exit_return_pct"): validators.real(-100, 0),
-    probatio.Optional("min_confidence"): validators.real(0, 1),
-    probatio.Optional("size_pct"): validators.number(1, 100),
-}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,25 +1,44 @@
 """Grades forecasts after a day, and tunes the confidence bar and the weights by the grades."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...model.decisions import DecisionContext
 from ...model.market import Pair, Snapshot
 from ...model.records import Note, State
+from ...model.state import Memory, StateKey
 from ...model.time import DAY, MINUTE
 from .forecast import BLEND, MODEL, MOMENTUM, Outlook
 
-# Keys of a trader's state. OPEN and SCORES are by pair and then by source, TOTALS by source.
-OPEN = "open_forecasts"
-SCORES = "forecast_scores"
-TOTALS = "forecast_totals"
+# The kind of the notes that keep the grades.
 GRADED = "forecast_grades"
+ADJUSTMENT = "adjustment"
 HORIZON = DAY
 MIN_SAMPLES = 20
+GOOD_HIT_RATE = 0.6
+POOR_HIT_RATE = 0.45
 # The score of a pair that is no longer followed.
 FORGET_AFTER = 30 * DAY
 # So that a forecast made some seconds into a slot is graded in the same slot a day later.
 _SLACK = 5 * MINUTE
+
+
+class OpenForecast(NamedTuple):
+    """A forecast that awaits its grade, and the price when it was made."""
+
+    time: int
+    price: float
+    expected: float
+
+
+class GradedForecast(NamedTuple):
+    """The return that a source expected, and the one that came."""
+
+    pair: Pair
+    source: str
+    expected: float
+    move: float
 
 
 class Score(NamedTuple):
@@ -38,14 +57,47 @@ class Score(NamedTuple):
         return f"{self.hits} of {self.samples} right"
 
 
-def score_of(memory: Mapping[str, Any], pair: Pair, source: str) -> Score:
+class Dial(NamedTuple):
+    """A number with its range, and the `step` that it takes on a good record."""
+
+    title: str
+    evidence: str
+    step: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class DialSetting:
+    """A dial's value, the file's value that it came from, and the score at its last step."""
+
+    start: float
+    value: float
+    used: Score
+
+
+# By the source whose record is the evidence.
+DIALS = {
+    BLEND: Dial("The confidence bar", "confident blends", -0.02, 0.50, 0.70),
+    MODEL: Dial("The model's weight", "the model", 0.25, 0.5, 3.0),
+    MOMENTUM: Dial("Momentum's weight", "momentum", 0.25, 0.5, 3.0),
+}
+# By pair and then by source.
+OPEN = StateKey("open_forecasts", dict[Pair, dict[str, OpenForecast]])
+SCORES = StateKey("forecast_scores", dict[Pair, dict[str, Score]])
+# By source.
+TOTALS = StateKey("forecast_totals", dict[str, Score])
+TUNING = StateKey("tuning", dict[str, DialSetting])
+
+
+def score_of(memory: Memory, pair: Pair, source: str) -> Score:
     """Return a source's score on one pair."""
-    return Score(*memory.get(SCORES, {}).get(pair, {}).get(source, ()))
+    return (memory.get(SCORES) or {}).get(pair, {}).get(source, Score())
 
 
-def total_of(memory: Mapping[str, Any], source: str) -> Score:
+def total_of(memory: Memory, source: str) -> Score:
     """Return a source's score on all pairs."""
-    return Score(*memory.get(TOTALS, {}).get(source, ()))
+    return (memory.get(TOTALS) or {}).get(source, Score())
 
 
 def grade(
@@ -56,24 +108,50 @@ def grade(
     One forecast at a time is open for each pair and source, so no two samples overlap. Of the
     blend, only those count that clear the confidence bar, since they are the evidence on it.
     """
-    snapshot, stored = context.snapshot, context.memory.raw.get(OPEN, {})
-    still_open: dict[Pair, dict[str, Any]] = {}
+    snapshot, stored = context.snapshot, context.memory.get(OPEN) or {}
+    still_open: dict[Pair, dict[str, OpenForecast]] = {}
     grades = []
     for pair, by_source in stored.items():
-        for source, (time, price, expected) in by_source.items():
-            if snapshot.time < time + HORIZON:
-                still_open.setdefault(pair, {})[source] = [time, price, expected]
-            elif later := _price_at(snapshot, pair, time + HORIZON, timeframe):
-                grades.append([pair, source, expected, round(later / price - 1, 6)])
+        for source, made in by_source.items():
+            if snapshot.time < made.time + HORIZON:
+                still_open.setdefault(pair, {})[source] = made
+            elif later := _price_at(snapshot, pair, made.time + HORIZON, timeframe):
+                move = round(later / made.price - 1, 6)
+                grades.append(GradedForecast(pair, source, made.expected, move))
     for outlook in outlooks:
         price = float(snapshot.quotes[outlook.pair].mid)
         confident = {BLEND: outlook.blended} if outlook.blended.confidence >= bar else {}
         for source, forecast in {**outlook.sources, **confident}.items():
             if expected := round(forecast.expected, 6):
-                opened = [snapshot.time - snapshot.time % _SLACK, price, expected]
-                still_open.setdefault(outlook.pair, {}).setdefault(source, opened)
+                made = OpenForecast(snapshot.time - snapshot.time % _SLACK, price, expected)
+                still_open.setdefault(outlook.pair, {}).setdefault(source, made)
     records = _scored(context, grades) if grades else []
-    return records if still_open == stored else [*records, State(context.trader, OPEN, still_open)]
+    return records if still_open == stored else [*records, OPEN.record(still_open, context.trader)]
+
+
+def tuned(start: Mapping[str, float], memory: Memory) -> dict[str, float]:
+    """Return each dial's value. One that the file has changed since starts again from there."""
+    stored = memory.get(TUNING) or {}
+    return {
+        source: setting.value if (setting := stored.get(source)) and setting.start == old else old
+        for source, old in start.items()
+    }
+
+
+def adjust(trader: str, start: Mapping[str, float], memory: Memory, now: int) -> list[State | Note]:
+    """Return the records that move each dial by at most a step. No sample moves one twice."""
+    settings, notes = dict(memory.get(TUNING) or {}), []
+    for source, old in tuned(start, memory).items():
+        dial, total = DIALS[source], total_of(memory, source)
+        used = settings[source].used if source in settings else Score()
+        fresh = Score(total.samples - used.samples, total.hits - used.hits)
+        if (new := _stepped(dial, old, fresh)) != old:
+            settings[source] = DialSetting(start[source], new, total)
+            text = f"{dial.title} went from {old:.2f} to {new:.2f}: {dial.evidence} had {fresh}."
+            evidence = {"source": source, "samples": fresh.samples, "hits": fresh.hits}
+            change = {"text": text, "from": old, "to": new, **evidence}
+            notes.append(Note(ADJUSTMENT, trader, now, change))
+    return [TUNING.record(settings, trader), *notes] if notes else []
 
 
 def _price_at(snapshot: Snapshot, pair: Pair, moment: int, timeframe: int) -> float | None:
@@ -85,78 +163,27 @@ def _price_at(snapshot: Snapshot, pair: Pair, moment: int, timeframe: int) -> fl
     return snapshot.candles(pair, timeframe).close_at(moment)
 
 
-def _scored(context: DecisionContext, grades: list[list[Any]]) -> list[State | Note]:
-    memory, trader, now = context.memory.raw, context.trader, context.snapshot.time
-    totals = dict(memory.get(TOTALS, {}))
+def _scored(context: DecisionContext, grades: Sequence[GradedForecast]) -> list[State | Note]:
+    memory, trader, now = context.memory, context.trader, context.snapshot.time
+    totals = dict(memory.get(TOTALS) or {})
     scores = {
         pair: dict(by_source)
-        for pair, by_source in memory.get(SCORES, {}).items()
+        for pair, by_source in (memory.get(SCORES) or {}).items()
         if pair in context.pairs
-        or any(now < Score(*score).time + FORGET_AFTER for score in by_source.values())
+        or any(now < score.time + FORGET_AFTER for score in by_source.values())
     }
-    for pair, source, expected, moved in grades:
+    for pair, source, expected, move in grades:
         for table in (totals, scores.setdefault(pair, {})):
-            samples, hits, _ = Score(*table.get(source, ()))
-            table[source] = [samples + 1, hits + (expected * moved > 0), now]
+            samples, hits, _ = table.get(source, Score())
+            table[source] = Score(samples + 1, hits + (expected * move > 0), now)
     return [
-        State(trader, SCORES, scores),
-        State(trader, TOTALS, totals),
-        Note(GRADED, trader, now, grades),
+        SCORES.record(scores, trader),
+        TOTALS.record(totals, trader),
+        Note(GRADED, trader, now, list(map(list, grades))),
     ]
 
 
-TUNING = "tuning"
-ADJUSTMENT = "adjustment"
-GOOD_HIT_RATE = 0.6
-POOR_HIT_RATE = 0.45
-
-
-class Dial(NamedTuple):
-    """A number with its range, and the `step` that it takes on a good record."""
-
-    title: str
-    evidence: str
-    step: float
-    low: float
-    high: float
-
-
-# By the source whose record is the evidence.
-DIALS = {
-    BLEND: Dial("The confidence bar", "confident blends", -0.02, 0.50, 0.70),
-    MODEL: Dial("The model's weight", "the model", 0.25, 0.5, 3.0),
-    MOMENTUM: Dial("Momentum's weight", "momentum", 0.25, 0.5, 3.0),
-}
-
-
-def tuned(start: Mapping[str, float], memory: Mapping[str, Any]) -> dict[str, float]:
-    """Return each dial's value. One that the file has changed since starts again from there."""
-    stored = memory.get(TUNING, {})
-    return {
-        source: stored[source]["value"] if stored.get(source, {}).get("start") == value else value
-        for source, value in start.items()
-    }
-
-
-def adjust(
-    trader: str, start: Mapping[str, float], memory: Mapping[str, Any], now: int
-) -> list[State | Note]:
-    """Return the records that move each dial by at most a step. No sample moves one twice."""
-    stored, notes = memory.get(TUNING, {}), []
-    for source, old in tuned(start, memory).items():
-        dial, total = DIALS[source], total_of(memory, source)
-        used = Score(*stored.get(source, {}).get("used", ()))
-        fresh = Score(total.samples - used.samples, total.hits - used.hits)
-        if (new := _turned(dial, old, fresh)) != old:
-            stored = {**stored, source: {"start": start[source], "value": new, "used": [*total]}}
-            text = f"{dial.title} went from {old:.2f} to {new:.2f}: {dial.evidence} had {fresh}."
-            evidence = {"source": source, "samples": fresh.samples, "hits": fresh.hits}
-            change = {"text": text, "from": old, "to": new, **evidence}
-            notes.append(Note(ADJUSTMENT, trader, now, change))
-    return [State(trader, TUNING, stored), *notes] if notes else []
-
-
-def _turned(dial: Dial, value: float, score: Score) -> float:
+def _stepped(dial: Dial, value: float, score: Score) -> float:
     # A value that the user put outside the range is theirs to keep.
     if score.samples < MIN_SAMPLES or not dial.low <= value <= dial.high:
         return value

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
-from functools import cache
 from itertools import takewhile
 
 from ...accounting.round_trips import Lot, RoundTrip
@@ -112,17 +111,13 @@ class WeeklySummary:
     text: str
 
 
+FAILING_AGENTS = StateKey("failing_agents", list[AgentFailure])
 FOLLOWED = StateKey("followed_trades", FollowedTrades)
 OWED = StateKey("reflections_owed", list[UnreviewedTrade])
 SUNDAY = StateKey("summarised_sunday", int)
 # The names of these two are also the kinds of the notes that keep them all.
 REFLECTIONS = StateKey("reflections", list[TradeReflection])
 SUMMARY = StateKey("weekly_summary", WeeklySummary)
-
-
-@cache
-def _failing_agents(sleeve: str) -> StateKey[list[AgentFailure]]:
-    return StateKey(f"failing_agents/{sleeve}", list[AgentFailure])
 
 
 def record_failing_agents(
@@ -132,7 +127,7 @@ def record_failing_agents(
 
     `reported` is the slot's own failure, whose problem covers the trader's models already.
     """
-    key = _failing_agents(context.sleeve.name)
+    key = FAILING_AGENTS.for_sleeve(context.sleeve.name)
     before = context.memory.get(key) or []
     failing = {each.agent: each for each in before}
     for agent, model, answer, *_ in votes:
@@ -162,7 +157,7 @@ class AgentMonitor(DeciderJob):
         failing = [
             each
             for sleeve in trader.strategy.shares
-            for each in self._memory.get(_failing_agents(sleeve)) or ()
+            for each in self._memory.get(FAILING_AGENTS.for_sleeve(sleeve)) or ()
             if (each.agent, each.model) in self._seats
         ]
         texts = {

@@ -89,9 +89,9 @@ class Watcher(Decider):
             "held": [pair for pair in pairs if context.position(pair)],
             "notes": notes,
         }
-        kept = {pair: _top_of(book) for pair, book in books.items()}
+        tops = {pair: _top_of(book) for pair, book in books.items()}
         subject = books_subject(context.trader, context.sleeve.name)
-        records = [Note(ORDER_BOOKS, subject, snapshot.time, kept)] if kept else []
+        records = [Note(ORDER_BOOKS, subject, snapshot.time, tops)] if tops else []
         return answered(decision._replace(detail={WATCH: seen}, records=records), answer)
 
 

@@ -14,7 +14,8 @@ from ...model.json import percent
 from ...model.llm import Answer, Model, Question, answering
 from ...model.market import Pair
 from ...model.orders import Side
-from ...model.records import DiaryRow, State, Transcript
+from ...model.records import DiaryRow, Transcript
+from ...model.state import StateKey
 from ...model.text import QUOTES_ARE_DATA, in_quotes
 from ...model.time import DAY, MINUTE, iso, within
 from ...trading.jobs import DeciderJob, JobContext
@@ -46,8 +47,9 @@ NEAR = 10
 # A venue that has not served a candle by then never will.
 PATIENCE = DAY
 REFLECTED_ROWS = 20
-_REVIEWED = "reviewed_until"
-_REFLECTED = "reflected_at"
+# The id of the last row that was reviewed.
+_REVIEWED = StateKey("reviewed_until", int)
+_REFLECTED = StateKey("reflected_at", int)
 
 
 class Later(NamedTuple):
@@ -66,7 +68,7 @@ class Markout(DeciderJob):
         self._reflector = reflector
         self._reflect_every = reflect_every
         self._trader = context.trader
-        self._memory = context.memory.raw
+        self._memory = context.memory
         self._journal = context.journal
         self._history = context.history
         self._market = context.market
@@ -85,9 +87,9 @@ class Markout(DeciderJob):
 
     async def _review_page(self, sleeve: str) -> tuple[list[DiaryRow], bool]:
         """Return the rows that were reviewed, and whether there may be more."""
-        key = f"{_REVIEWED}/{sleeve}"
-        start = place = self._memory.get(key, 0)
-        # The executor will write these again, perhaps before the read returns.
+        key = _REVIEWED.for_sleeve(sleeve)
+        start = place = self._memory.get(key) or 0
+        # The execution engine will write these again, perhaps before the read returns.
         working = {parent.row.id for parent in self._trader.parent_orders}
         rows = await self._history.decisions_after(self._trader.id, sleeve, start)
         reviewed = []
@@ -101,7 +103,7 @@ class Markout(DeciderJob):
             place = row.id
         more = len(rows) == PAGE and place > start
         if reviewed or more:
-            await self._journal.write(*reviewed, State(self._trader.id, key, place))
+            await self._journal.write(*reviewed, key.record(place, self._trader.id))
         return reviewed, more
 
     async def _later(self, row: DiaryRow, rows: Sequence[DiaryRow]) -> Later | None:
@@ -137,7 +139,7 @@ class Markout(DeciderJob):
     def _review(self, row: DiaryRow, later: Later) -> dict[str, Any]:
         before = _seen(row)["prices"]
         moves = {pair: price / float(before[pair]) - 1 for pair, price in later.prices.items()}
-        # All are judged by direction. Fees dwarf two minutes' move, so they would excuse any hold.
+        # All are graded by direction. Fees dwarf two minutes' move, so they would excuse any hold.
         gain = 0.0
         if row.pair in moves:
             gain = moves[row.pair] if row.side is Side.BUY else -moves[row.pair]
@@ -152,7 +154,7 @@ class Markout(DeciderJob):
         }
 
     def _may_reflect(self) -> bool:
-        gap, last = self._reflect_every, self._memory.get(_REFLECTED, 0)
+        gap, last = self._reflect_every, self._memory.get(_REFLECTED) or 0
         return bool(gap and not within(gap, last, self._clock.now()))
 
     async def _reflect(self, row: DiaryRow) -> None:
@@ -163,7 +165,7 @@ class Markout(DeciderJob):
         reflection, answer = await reflect(self._reflector, facts)
         row = _amended(row, reflection=reflection)
         calls = Transcript(trader, answer.attempts, row.id, "reflection")
-        await journal.write(row, calls, State(trader, _REFLECTED, int(self._clock.now())))
+        await journal.write(row, calls, _REFLECTED.record(int(self._clock.now()), trader))
 
 
 def _seen(row: DiaryRow) -> Mapping[str, Any]:
