@@ -40,8 +40,9 @@ from .engine.adapters.exchange import Exchange, VenueSettings
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.halt_file import HaltFile
 from .engine.adapters.sqlite.reads import is_new
-from .engine.data.feeds import cryptopanic, open_feeds
+from .engine.data.feeds import open_feeds
 from .engine.data.feeds.catalog import FEEDS
+from .engine.data.feeds.news import cryptopanic_key
 from .engine.data.ranking import CoinGecko, Dynamic
 from .engine.data.universe import Additions
 from .engine.data.web import Web
@@ -73,9 +74,7 @@ def feed_keys(options: Mapping[str, Any]) -> dict[str, str]:
     """Return the keys that the user has given, by source."""
     keys = {name: options[option] for name, option in KEY_OPTIONS.items() if options.get(option)}
     if "cryptopanic" in keys:
-        keys["cryptopanic"] = cryptopanic.access(
-            options[CONF_CRYPTOPANIC_PLAN], keys["cryptopanic"]
-        )
+        keys["cryptopanic"] = cryptopanic_key(options[CONF_CRYPTOPANIC_PLAN], keys["cryptopanic"])
     return keys
 
 

@@ -9,7 +9,7 @@ import probatio
 import pytest
 
 from custom_components.magpie.engine.adapters.kraken.public import KrakenPrices
-from custom_components.magpie.engine.data.feeds import funding, live, open_feeds
+from custom_components.magpie.engine.data.feeds import live, markets, open_feeds
 from custom_components.magpie.engine.data.feeds.catalog import FEEDS, feed_list
 from custom_components.magpie.engine.data.feeds.stored import NOTE_KIND, RecordedFeeds
 from custom_components.magpie.engine.model.events import EventBus, FeedRead
@@ -120,7 +120,7 @@ async def test_funding_has_a_second_source(feeds, stand_ins, clock, monkeypatch,
     stand_ins.feeds.faults["kraken_futures"] = fault
     stand_ins.feeds.coins = ["BTC", "kPEPE"]
     if fault is None:
-        clock.time = funding.KRAKEN_ENDS
+        clock.time = markets.KRAKEN_ENDS
 
     reading = (await feeds.read(["funding"], [*BASE, "PEPE/EUR"]))["funding"]
 

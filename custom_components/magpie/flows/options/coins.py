@@ -7,7 +7,7 @@ from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
 from ...const import CONF_CRYPTOPANIC_PLAN, CONF_DYNAMIC, CONF_PINNED, CONF_SELL_FLOOR, CONF_TOP
-from ...engine.data.feeds.cryptopanic import PLANS
+from ...engine.data.feeds.news import CRYPTOPANIC_PLANS
 from ...engine.data.ranking import MAX_FLOOR, MAX_TOP
 from ...engine.model.market import coin_of
 from ...factory import KEY_OPTIONS
@@ -68,9 +68,11 @@ class CoinOptions(Section):
             changed[CONF_CRYPTOPANIC_PLAN] = answers[CONF_CRYPTOPANIC_PLAN]
             return self.save(changed, KEY_OPTIONS.values() if answers.get(_FORGET) else ())
 
-        plan = options.get(CONF_CRYPTOPANIC_PLAN, PLANS[0])
+        plan = options.get(CONF_CRYPTOPANIC_PLAN, CRYPTOPANIC_PLANS[0])
         fields: dict[Any, Any] = {
-            probatio.Required(CONF_CRYPTOPANIC_PLAN, default=plan): dropdown(PLANS, "news_plan"),
+            probatio.Required(CONF_CRYPTOPANIC_PLAN, default=plan): dropdown(
+                CRYPTOPANIC_PLANS, "news_plan"
+            ),
             **{probatio.Optional(option): SECRET for option in KEY_OPTIONS.values()},
         }
         stored = ", ".join(name for name, option in KEY_OPTIONS.items() if options.get(option))

@@ -1,4 +1,4 @@
-"""The feeds that a strategy can list. A new one is an adapter, and a line here."""
+"""The feeds that a strategy can list. A new one is a `Feed`, and a line here."""
 
 from hashlib import sha256
 from typing import Self
@@ -6,26 +6,25 @@ from typing import Self
 import probatio
 
 from ...model.web import web_address
-from . import cryptopanic, depth, fear_greed, funding, gdelt, glassnode, lunarcrush, macro, onchain
+from . import markets, metrics, news
 from .feed import Feed
-from .rss import rss_feed
 
 MAX_FEEDS = 20
 MAX_ADDRESS = 500
 
 FEEDS: dict[str, Feed] = {
-    "fear_greed": fear_greed.FEED,
-    "depth": depth.FEED,
-    "funding": funding.FEED,
-    "coindesk": rss_feed("https://www.coindesk.com/arc/outboundfeeds/rss", "coindesk"),
-    "cointelegraph": rss_feed("https://cointelegraph.com/rss", "cointelegraph"),
-    "decrypt": rss_feed("https://decrypt.co/feed", "decrypt"),
-    "gdelt": gdelt.FEED,
-    "onchain": onchain.FEED,
-    "macro": macro.FEED,
-    "cryptopanic": cryptopanic.FEED,
-    "lunarcrush": lunarcrush.FEED,
-    "glassnode": glassnode.FEED,
+    "fear_greed": metrics.FEAR_GREED,
+    "depth": markets.DEPTH,
+    "funding": markets.FUNDING,
+    "coindesk": news.rss_feed("https://www.coindesk.com/arc/outboundfeeds/rss", "coindesk"),
+    "cointelegraph": news.rss_feed("https://cointelegraph.com/rss", "cointelegraph"),
+    "decrypt": news.rss_feed("https://decrypt.co/feed", "decrypt"),
+    "gdelt": news.GDELT,
+    "onchain": metrics.ONCHAIN,
+    "macro": markets.MACRO,
+    "cryptopanic": news.CRYPTOPANIC,
+    "lunarcrush": metrics.LUNARCRUSH,
+    "glassnode": metrics.GLASSNODE,
 }
 
 
@@ -62,4 +61,4 @@ def _name(value: object) -> str:
             f"expected one of {', '.join(FEEDS)}, "
             f"or an http(s) address of at most {MAX_ADDRESS} characters"
         )
-    return RssName(f"rss:{url.host}#{sha256(text.encode()).hexdigest()[:6]}", rss_feed(text))
+    return RssName(f"rss:{url.host}#{sha256(text.encode()).hexdigest()[:6]}", news.rss_feed(text))
