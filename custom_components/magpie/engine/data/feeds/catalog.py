@@ -31,7 +31,7 @@ FEEDS: dict[str, Feed] = {
 class RssName(str):
     """The name of a user's own feed. It leaves out the address, which may hold a key."""
 
-    def __new__(cls, name: str, feed: Feed) -> Self:  # noqa: ARG004 - `__init__` takes it
+    def __new__(cls, name: str, feed: Feed) -> Self:
         """Make the text."""
         return super().__new__(cls, name)
 
