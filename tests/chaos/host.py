@@ -118,7 +118,7 @@ class Host:
         self.database = await Database.open(self.path)
         resources.push_async_callback(self.database.close)
         # A new process remembers no nonce.
-        private._TURNS.pop(self.key.key, None)  # noqa: SLF001
+        private._NONCES.pop(self.key.key, None)  # noqa: SLF001
         self.exchange = open_live(self.clock, self.key.key, self.key.secret)
         resources.push_async_callback(self.exchange.close)
         return resources

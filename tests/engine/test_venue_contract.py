@@ -55,7 +55,7 @@ def instant(clock, stand_ins, session):
 
 
 def kraken_paper(clock, stand_ins, session):
-    exchange = VENUES["kraken_paper"].open(VenueSettings("EUR", KRAKEN_ENTRY_FEES, clock))
+    exchange = VENUES["kraken_paper"].open(VenueSettings("EUR", KRAKEN_ENTRY_FEES, clock, session))
     return Rig(exchange, stand_ins.kraken.markets["ETH/EUR"])
 
 

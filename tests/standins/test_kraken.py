@@ -1,8 +1,9 @@
 """The stand-in refuses what Kraken would. Tests of the adapter mean little if it does not."""
 
+from aiohttp import ClientSession
 import pytest
 
-from custom_components.magpie.engine.adapters.kraken.wire import Client, KrakenError
+from custom_components.magpie.engine.adapters.kraken.wire import KrakenClient, KrakenError
 from custom_components.magpie.engine.model.time import ManualClock
 
 from .kraken import KrakenStandIn, Quirks
@@ -20,8 +21,8 @@ def kraken():
 async def client(kraken, monkeypatch):
     async with serve(kraken) as url:
         monkeypatch.setenv("MAGPIE_URL", url)
-        async with Client(kraken.key, kraken.secret) as client:
-            yield client
+        async with ClientSession() as session:
+            yield KrakenClient(session, kraken.key, kraken.secret)
 
 
 def add(client, **fields):
@@ -75,10 +76,10 @@ async def test_open_orders_and_hasty_cancels_are_limited(client, kraken):
 
 
 async def test_repeating_a_bad_key_locks_out_the_good_one(client):
-    async with Client("wrong", "abcd") as unknown_order:
+    async with ClientSession() as session:
         for _ in range(5):
             with pytest.raises(KrakenError, match="Invalid key"):
-                await add(unknown_order)
+                await add(KrakenClient(session, "wrong", "abcd"))
 
     with pytest.raises(KrakenError, match="Temporary lockout"):
         await add(client)

@@ -50,7 +50,7 @@ ERRORS = {
 
 @pytest.fixture
 async def feeds(stand_ins, session, clock):
-    prices = KrakenPrices("EUR", KRAKEN_ENTRY_FEES, clock)
+    prices = KrakenPrices(session, "EUR", KRAKEN_ENTRY_FEES, clock)
     opened = open_feeds(prices, session, clock, KEYS, events := EventBus())
     opened.results = {}
     events.on(FeedRead, lambda event: opened.results.update({event.name: event.result}))

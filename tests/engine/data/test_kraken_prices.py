@@ -19,12 +19,12 @@ LISTINGS = {"XXBTZEUR": {**LISTED, "pair_decimals": 1, "lot_decimals": 8}}
 
 
 @pytest.fixture
-def prices_from(clock, monkeypatch):
+def prices_from(clock, session, monkeypatch):
     @asynccontextmanager
     async def opened(handler, currency="EUR"):
         async with serve(SimpleNamespace(routes=[web.get("/0/public/{name}", handler)])) as url:
             monkeypatch.setenv("MAGPIE_URL", url)
-            prices = KrakenPrices(currency, KRAKEN_ENTRY_FEES, clock)
+            prices = KrakenPrices(session, currency, KRAKEN_ENTRY_FEES, clock)
             yield prices
             await prices.close()
 

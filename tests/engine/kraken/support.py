@@ -1,9 +1,12 @@
 """Orders and live exchanges for tests, without a portfolio around them."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from secrets import token_hex
 
-from custom_components.magpie.engine.adapters.exchange import VenueSettings
+from aiohttp import ClientSession
+
+from custom_components.magpie.engine.adapters.exchange import Exchange, VenueSettings
 from custom_components.magpie.engine.adapters.kraken import account as live
 from custom_components.magpie.engine.execution.gateway import tag
 from custom_components.magpie.engine.model.errors import VenueError
@@ -14,8 +17,20 @@ from tests.engine.workbench import ONE_SLEEVE, of
 from tests.standins.models import answer
 
 
+@dataclass(frozen=True)
+class LiveExchange(Exchange):
+    """Has its own HTTP session, so that closing it drops its connections as a restart would."""
+
+    session: ClientSession | None = None
+
+    async def close(self):
+        await self.session.close()
+
+
 def open_live(clock, key, secret, fees=KRAKEN_ENTRY_FEES):
-    return live.KIND.open(VenueSettings("EUR", fees, clock, key=key, secret=secret))
+    session = ClientSession()
+    opened = live.KIND.open(VenueSettings("EUR", fees, clock, session, key=key, secret=secret))
+    return LiveExchange(opened.prices, opened.paper, opened.brain, opened.account, session=session)
 
 
 def order(clock, side="buy", kind="market", volume="0.04", price=2500, funds=101, **fields):

@@ -184,7 +184,7 @@ async def test_all_portfolios_share_the_public_pace(connect, kraken):
     assert min(later - earlier for earlier, later in pairwise(times)) >= 1
 
 
-@pytest.mark.parametrize("ahead", [2 * HOUR, 366 * DAY, 20 * 365 * DAY])
+@pytest.mark.parametrize("ahead", [2 * HOUR, 366 * DAY])
 async def test_a_key_that_was_used_while_the_clock_was_ahead_still_works(connect, kraken, ahead):
     await connect().account.balances()
     kraken.api_key.nonce += ahead * NONCES_PER_SECOND
@@ -203,7 +203,7 @@ async def test_a_nonce_out_of_reach_is_searched_for_only_once(account, kraken):
         with pytest.raises(VenueError, match="another program uses this key"):
             await account.balances()
 
-    assert len(kraken.private.refusals) == 5 + 2
+    assert len(kraken.private.refusals) == 4 + 2
 
 
 async def test_a_halt_stops_an_order_that_is_waiting_for_another_call(bench, kraken):

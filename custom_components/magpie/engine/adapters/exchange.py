@@ -12,7 +12,8 @@ from ..model.candles import Candle
 from ..model.errors import VenueError
 from ..model.market import KRAKEN_ENTRY_FEES, Fees
 from ..model.ports import Prices, Venue
-from ..model.time import Clock
+from ..model.retry import RetryPolicy
+from ..model.time import MINUTE, Clock
 from ..model.web import read_up_to
 
 if TYPE_CHECKING:
@@ -29,6 +30,11 @@ class Money(StrEnum):
     LIVE = "live"
 
 
+# How long a key rests after each rejection in a row. Venues have rejected good keys in outages,
+# and repeating a bad one quickly can lock out every key from this address.
+KEY_RETRY = RetryPolicy((MINUTE, 4 * MINUTE, 15 * MINUTE, 30 * MINUTE))
+
+
 @dataclass(frozen=True, slots=True)
 class VenueSettings:
     """What an adapter may need."""
@@ -40,6 +46,13 @@ class VenueSettings:
     seed: int = 0
     key: str = field(default="", repr=False)
     secret: str = field(default="", repr=False)
+
+    @property
+    def http(self) -> ClientSession:
+        """The session, for an adapter that cannot do without one."""
+        if self.session is None:
+            raise ValueError("This venue needs an HTTP session.")
+        return self.session
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,21 +122,21 @@ class Pacer:
         self._urgent_waiting = 0
         self._queue = asyncio.Lock()
 
-    async def turn(self, pace: float, *, urgent: bool) -> None:
+    async def wait(self, pace: float, *, urgent: bool) -> None:
         """Return when a call may start, `pace` seconds after the one before."""
         if urgent:
             self._urgent_waiting += 1
             try:
-                while wait := self._wait(pace):
+                while wait := self._remaining(pace):
                     await self._clock.sleep(wait)
             finally:
                 self._urgent_waiting -= 1
         else:
             async with self._queue:
-                while (wait := self._wait(pace)) or self._urgent_waiting:
+                while (wait := self._remaining(pace)) or self._urgent_waiting:
                     await self._clock.sleep(wait)
         self._started_at = self._clock.now()
 
-    def _wait(self, pace: float) -> float:
+    def _remaining(self, pace: float) -> float:
         passed = self._clock.now() - self._started_at
         return pace - passed if 0 <= passed < pace else 0

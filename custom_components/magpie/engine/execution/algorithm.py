@@ -19,7 +19,6 @@ from .exit_plans import ExitPlans
 from .gateway import OrderGateway
 
 MAKER_WAIT = 90
-LOOK_EVERY = 5
 # The venue ends a limit by itself soon after we would have, in case we are not there to.
 EXPIRY_MARGIN = 30
 MAX_CHASE = Decimal("1.02")
@@ -88,7 +87,7 @@ class ExecutionAlgorithm:
         parent.track(order)
         parent.track(order := await self._gateway.send(order))
         if kind is OrderType.LIMIT:
-            order = await self._wait(order)
+            order = await self._gateway.wait_for_fill(order, MAKER_WAIT)
         await self.settle(trader, parent, order)
         return self._risk.order_denial(order) if kind is OrderType.LIMIT else None
 
@@ -117,18 +116,6 @@ class ExecutionAlgorithm:
             row_id=row.id,
             experiment=row.experiment,
         )
-
-    async def _wait(self, order: Order) -> Order:
-        clock = self._clock
-        # Counted as well as timed, so that a clock set back cannot stretch the wait.
-        for second in range(MAKER_WAIT):
-            over = clock.now() >= order.placed_at + MAKER_WAIT
-            if order.final or over or self._risk.order_denial(order):
-                break
-            await clock.sleep(1)
-            if second % LOOK_EVERY == 0:
-                order = await self._gateway.refresh(order)
-        return order
 
     async def settle(self, trader: Trader, parent: ParentOrder, order: Order) -> None:
         """Bring an order to its end and book it, or leave it on the parent order for next time."""

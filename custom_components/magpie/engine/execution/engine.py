@@ -166,7 +166,9 @@ class ExecutionEngine:
         # One whose order is unknown stays, and from here on its position lacks a stop.
         parent.stop()
         with self.guard_exits(trader, "StopManager.protect"):
-            await self._stops.protect(trader, parent.pair)
+            # The account was read for the buy, and its stop should not wait for a second reading.
+            bought = parent.side is Side.BUY and parent.row.fill is not None
+            await self._stops.protect(trader, parent.pair, account_read=bought)
 
     async def _clear_the_way(self, trader: Trader, parent: ParentOrder) -> Denial | None:
         """Ask the risk engine and the guard, and for a sale cancel the stop on the coins."""

@@ -11,13 +11,14 @@ from ..model.market import Pair
 from ..model.money import round_down
 from ..model.outcomes import Origin, Outcome
 from ..model.records import DiaryRow
-from ..model.time import HOUR, Clock, within
+from ..model.retry import RetryPolicy
+from ..model.time import HOUR, Clock
 from ..risk.engine import RiskEngine
 from ..risk.halt import Halt
 from .engine import ExecutionEngine
 from .stops import StopManager
 
-RETRY_AFTER = HOUR
+RETRY = RetryPolicy((HOUR,))
 
 
 class ForcedSales:
@@ -55,7 +56,7 @@ class ForcedSales:
         if (
             not self._risk.may_trade
             or trader.working(sleeve)
-            or within(RETRY_AFTER, self._failed_at.get(key, 0), now)
+            or RETRY.is_waiting(1, self._failed_at.get(key, 0), now)
             or not self._sellable(trader, sleeve, pair)
         ):
             return

@@ -14,6 +14,7 @@ from ..model.jobs import job_name, side_by_side
 from ..model.ledger import Holding
 from ..model.money import ONE, round_down
 from ..model.outcomes import Origin, Outcome
+from ..model.retry import RetryPolicy
 from ..model.time import HOUR, MINUTE, Clock, within
 from ..risk.breaker import Breakers
 from ..risk.checks import size_sale
@@ -24,13 +25,14 @@ from .events import stop_reason
 from .exit_plans import ExitPlans, Position
 from .stops import StopManager, rules_unknown
 
-FIRST_PAUSE = 5 * MINUTE
-LONGEST_PAUSE = HOUR
+SALE_RETRY = RetryPolicy((5 * MINUTE, 10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOUR))
+# A failure this long after the last one counts as the first.
+FORGET_FAILURES_AFTER = 2 * HOUR
 _WATCH_JITTER = MINUTE
 
 
 class Exits:
-    """Needs no model. On every venue it knows only the prices of the moments at which it looks."""
+    """Needs no model. On every venue it knows only the prices at each watch."""
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class Exits:
         self._risk = risk
         self._market = market
         self._clock = clock
-        # When a sale last failed, and how long to leave it.
+        # When a sale last failed, and how many times in a row.
         self._failures: dict[tuple[str, Position, Origin], tuple[float, int]] = {}
 
     async def follow(self, trader: Trader) -> None:
@@ -123,16 +125,15 @@ class Exits:
     ) -> None:
         """Sell, ever less often while it fails: each try lifts the stop and leaves a row."""
         key, now = (trader.id, position, origin), self._clock.now()
-        failed_at, pause = self._failures.get(key, (now, 0))
-        if within(pause - _WATCH_JITTER, failed_at, now):
+        failed_at, failures = self._failures.get(key, (now, 0))
+        if within(SALE_RETRY.pause(failures) - _WATCH_JITTER, failed_at, now):
             return
         row = await self._execution.sell(trader, *position, origin, reason, fraction=fraction)
         if row.outcome is Outcome.TRADED:
             self._failures.pop(key, None)
-        elif pause and now - failed_at < 2 * LONGEST_PAUSE:
-            self._failures[key] = now, min(2 * pause, LONGEST_PAUSE)
         else:
-            self._failures[key] = now, FIRST_PAUSE
+            in_a_row = failures if now - failed_at < FORGET_FAILURES_AFTER else 0
+            self._failures[key] = now, in_a_row + 1
 
     def _may_sell(self, trader: Trader, position: Position, fraction: Decimal) -> bool:
         """Say whether a sale could go out, so that waiting leaves no row at every watch."""

@@ -23,7 +23,7 @@ from ..risk.exits import NO_PLAN
 from .booking import FillBooker
 from .events import OrderDiary, StopFired
 from .exit_plans import ExitPlans, Position, home_of
-from .gateway import CONFIRM_PAUSES, OrderGateway
+from .gateway import OrderGateway
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -122,13 +122,13 @@ class RestingStops:
         order = await self._gateway.send(order)
         self._book.keep(order)
         if order.status is OrderStatus.UNKNOWN:
-            order = await self._ask(order)
-        await self._take_in(trader, order)
+            order = await self._gateway.locate(order)
+        await self.record(trader, order)
         return order.remark
 
     async def refresh(self, trader: Trader, order: Order) -> None:
         """Ask what has become of a stop."""
-        await self._take_in(trader, await self._ask(order))
+        await self.record(trader, await self._gateway.locate(order))
 
     async def move(self, order: Order, to: Decimal) -> None:
         """Raise a stop. If that fails it still rests, and the next watch tries again."""
@@ -146,21 +146,11 @@ class RestingStops:
         """Cancel a stop, and say whether it is certainly gone. It may have fired first."""
         if self._risk.may_manage_orders:
             order = await self._gateway.confirm(order, cancel=True)
-            await self._take_in(trader, order)
+            await self.record(trader, order)
         return order not in self._book
 
-    async def _ask(self, order: Order) -> Order:
-        """Look a stop up, for up to a minute while it is in doubt whether it rests at all."""
-        for pause in CONFIRM_PAUSES:
-            if pause:
-                await self._clock.sleep(pause)
-            order = await self._gateway.refresh(order)
-            if order.final or order.status is OrderStatus.OPEN or self._risk.closing:
-                break
-        return order
-
-    async def _take_in(self, trader: Trader, order: Order) -> None:
-        """Note a venue's answer. A final one is kept until it is stored, so no fill is lost."""
+    async def record(self, trader: Trader, order: Order) -> None:
+        """Record a venue's answer. A final one is kept until it is stored, so no fill is lost."""
         self._book.keep(order)
         if not order.final:
             return
@@ -185,7 +175,7 @@ def rules_unknown(trader: Trader) -> bool:
 
 
 class StopManager:
-    """Fits the stops to the plans and the books. Work on one coin of one trader takes turns."""
+    """Fits the stops to the plans and the books. Each coin of each trader has a lock."""
 
     def __init__(
         self,
@@ -259,8 +249,13 @@ class StopManager:
         """Place cancelled stops again, at their old levels."""
         await self._mark(trader, cancelled=False)
 
-    async def protect(self, trader: Trader, only: Pair | None = None) -> None:
-        """Make the stops match the plans, and report each position that is left without one."""
+    async def protect(
+        self, trader: Trader, only: Pair | None = None, *, account_read: bool = False
+    ) -> None:
+        """Make the stops match the plans, and report each position that is left without one.
+
+        With `account_read`, the guard's last reading of the account is recent enough.
+        """
         if rules_unknown(trader):
             return
         self._plans.follow_books(trader)
@@ -268,7 +263,7 @@ class StopManager:
         for pair in [only] if only else dict.fromkeys((*pairs, *self._unprotected)):
             fault = ""
             try:
-                fault = await self._protect(trader, pair)
+                fault = await self._protect(trader, pair, account_read=account_read)
             finally:
                 if trader.config.role is Role.BRAIN:
                     self._report(trader, pair, fault)
@@ -282,7 +277,7 @@ class StopManager:
             plans.update(changed)
         await self.protect(trader)
 
-    async def _protect(self, trader: Trader, pair: Pair) -> str:
+    async def _protect(self, trader: Trader, pair: Pair, *, account_read: bool) -> str:
         """Return what stood in the way, if anything."""
         lock = self._locks[trader.id, pair]
         async with lock:
@@ -296,12 +291,30 @@ class StopManager:
             return ""
         if not self._risk.may_manage_orders or self._journal.failing:
             return "Nothing is sent until the other repair is done."
-        # Outside the lock, because the guard may take a while to read the account.
-        if denial := await self._gateway.denial(trader.id, None, pair):
+        if account_read:
+            denial = self._gateway.known_denial(trader.id, pair)
+        else:
+            # Outside the lock, because the guard may take a while to read the account.
+            denial = await self._gateway.denial(trader.id, None, pair)
+        if denial:
             return denial[1]
         async with lock:
+            earlier = {stop.client_id for stop in self._book.of(trader, pair)}
             faults = [await self._put_in_order(trader, position) for position in positions]
+            placed = [stop for stop in self._book.of(trader, pair) if stop.client_id not in earlier]
+        faults += [await self._verify(trader, stop) for stop in placed]
         return next(filter(None, faults), "")
+
+    async def _verify(self, trader: Trader, stop: Order) -> str:
+        """Check that a new stop did not end at once, and return the venue's remark."""
+        if not self._gateway.is_assumed(stop):
+            return ""
+        # Outside the lock, so that another sleeve's stop does not wait for this read.
+        found = await self._gateway.refresh(stop)
+        async with self._locks[trader.id, stop.pair]:
+            if found.final and found in self._book:
+                await self._resting.record(trader, found)
+        return found.remark
 
     def _level(self, trader: Trader, position: Position) -> Decimal | None:
         return self._plans.of(trader).get(position, NO_PLAN).stop

@@ -82,13 +82,14 @@ NO_FILL = Fill()
 
 
 class OrderStatusReport(NamedTuple):
-    """A venue's word on an order."""
+    """A venue's word on an order. With `assumed`, it has said only that it accepted it."""
 
     venue_id: str
     closed: bool
     fill: Fill = NO_FILL
     remark: str = ""
     closed_at: float | None = None
+    assumed: bool = False
 
 
 class Order(NamedTuple):

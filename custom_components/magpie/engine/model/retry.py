@@ -15,6 +15,11 @@ class RetryPolicy:
     pauses: tuple[int, ...]
     max_tries: int | None = None
 
+    @property
+    def schedule(self) -> list[int]:
+        """The pause before each try, for a policy that gives up."""
+        return [self.pause(failures) for failures in range(self.max_tries or 0)]
+
     def allows_retry(self, failures: int) -> bool:
         """Say whether another try follows this many failures."""
         return self.max_tries is None or failures < self.max_tries

@@ -107,7 +107,7 @@ class BitfinexPrices:
             return reply
 
     async def _get(self, path: str, pace: float) -> list[Any]:
-        await self._pacers[path.partition("/")[0]].turn(pace, urgent=False)
+        await self._pacers[path.partition("/")[0]].wait(pace, urgent=False)
         return await request(self._session, "GET", f"{self._url}/v2/{path}")
 
 

@@ -90,7 +90,9 @@ class KrakenAccount:
 
     def __init__(self, settings: VenueSettings, prices: KrakenPrices) -> None:
         self._prices = prices
-        self._line = line = PrivateLine(settings.key, settings.secret, settings.clock)
+        self._line = line = PrivateLine(
+            settings.http, settings.key, settings.secret, settings.clock
+        )
         self._spellings = spellings = Spellings(prices, settings.currency)
         self._tier = Tier(line, spellings, prices)
         self._ledger = Ledger(line, spellings)
@@ -160,7 +162,7 @@ def _tagged(orders: Described, tag: str) -> Described:
 
 
 def _open(settings: VenueSettings) -> Exchange:
-    prices = KrakenPrices(settings.currency, settings.fees, settings.clock)
+    prices = KrakenPrices(settings.http, settings.currency, settings.fees, settings.clock)
     account = KrakenAccount(settings, prices)
     return Exchange(prices, PaperVenue(prices, settings.clock), account.venue, account)
 

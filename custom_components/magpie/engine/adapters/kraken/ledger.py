@@ -1,5 +1,6 @@
 """Kraken's ledger. Only it shows exactly what a trade moved, and which asset paid the fee."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import aclosing, suppress
@@ -17,6 +18,8 @@ from .wire import NO_SUCH_ORDER, number, reading, says
 # How long after a trade Kraken's lists may still be without it.
 LIST_LAG = 45
 ORDERS_PER_QUERY = 50
+# A search for trades also covers orders that were placed this much earlier.
+SEARCH_MARGIN = 10
 # Kraken's list of types is open: whatever else it comes up with is OTHER.
 _KINDS = {
     **dict.fromkeys(("trade", "spend", "receive", "sale", "conversion"), MovementKind.TRADE),
@@ -54,6 +57,11 @@ def settled(lines: Sequence[Movement], trades: set[str], currency: Asset) -> Fil
     return Fill(abs(traded - coin_fee), abs(cost + worth), cash_fee + worth)
 
 
+def _has_both_sides(lines: Iterable[Movement], trades: Collection[str]) -> bool:
+    sides = Counter(line.ref for line in lines if line.amount)
+    return all(sides[trade] >= 2 for trade in trades)
+
+
 class Ledger:
     """Reads ledger lines, and finds the orders behind them."""
 
@@ -62,6 +70,10 @@ class Ledger:
         self._spellings = spellings
         # By trade id, the venue's and the client's id of its order. Kept for the next reading.
         self._ties: dict[str, tuple[str, str | None]] = {}
+        # The lines of the last search for trades, by id. They often hold other sleeves' too.
+        self._recent: dict[str, Movement] = {}
+        self._searches = 0
+        self._searching = asyncio.Lock()
 
     def tie(self, trades: Iterable[str], txid: str, client_id: str | None) -> None:
         """Note an order's trades, which saves asking for them."""
@@ -86,16 +98,26 @@ class Ledger:
         ]
 
     async def of_trades(self, ids: Collection[str], start: float, end: float) -> list[Movement]:
-        """Return the lines of some trades, reading back no further than it takes."""
-        span = {"start": just_before(start), "end": str(int(end) + LIST_LAG)}
+        """Return the lines of some trades. Sleeves whose orders end together share one search."""
+        searches = self._searches
+        async with self._searching:
+            # If a search has only just missed a new trade, the ledger is lagging.
+            lagging = searches != self._searches and self._line.clock.now() < end + LIST_LAG / 2
+            if not (lagging or _has_both_sides(self._recent.values(), ids)):
+                self._recent = await self._search(ids, start - SEARCH_MARGIN, end + LIST_LAG)
+                self._searches += 1
+            return [line for line in self._recent.values() if line.ref in ids]
+
+    async def _search(self, ids: Collection[str], start: float, end: float) -> dict[str, Movement]:
+        """Read back no further than it takes to find some trades."""
+        span = {"start": just_before(start), "end": str(int(end))}
         lines: dict[str, Movement] = {}
-        async with aclosing(self._line.pages("Ledgers", "ledger", span)) as pages:
+        async with aclosing(self._line.pages("Ledgers", "ledger", span, urgent=True)) as pages:
             async for page in pages:
-                lines |= {line.id: line for line in self._read(page.items()) if line.ref in ids}
-                sides = Counter(line.ref for line in lines.values() if line.amount)
-                if all(sides[trade] >= 2 for trade in ids):
+                lines |= {line.id: line for line in self._read(page.items())}
+                if _has_both_sides(lines.values(), ids):
                     break
-        return list(lines.values())
+        return lines
 
     async def _find_orders(self, times: dict[str, float]) -> dict[str, tuple[str, str | None]]:
         """Find the orders of trades. A trade of ours must never pass for the owner's."""

@@ -1,5 +1,6 @@
 """Writes orders as Kraken wants them, and reads the account's orders."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
@@ -9,7 +10,7 @@ from ...model.errors import VenueError
 from ...model.market import Fees, Listing
 from ...model.money import CENT, plain, round_down
 from ...model.orders import Fill, Order, OrderStatusReport, OrderType, Side
-from ...model.time import iso
+from ...model.time import iso, within
 from .ledger import LIST_LAG, ORDERS_PER_QUERY, Ledger, client_id_of, just_before, settled
 from .private import PrivateLine
 from .public import Spellings
@@ -17,7 +18,10 @@ from .wire import reading
 
 ORDER_TYPES = {OrderType.LIMIT: "limit", OrderType.MARKET: "market", OrderType.STOP: "stop-loss"}
 # Sleeves that ask within this time share one reply, since each call counts against the key.
-REPLY_LIFE = 4
+REPLY_LIFE = 1
+# A query waits until no order has been placed for this long, so that it covers a whole burst.
+BURST_GAP = 0.5
+MAX_BURST_WAITS = 4
 FILLS_KEPT = 500
 _KINDS = {name: kind for kind, name in ORDER_TYPES.items()}
 _ENDED = ("closed", "canceled", "expired")
@@ -37,7 +41,8 @@ class Orders:
         self._ledger = ledger
         self._working: list[str] = []
         self._unread: dict[str, Any] = {}
-        self._asked_at = 0.0
+        self._asked_at = self._placed_at = 0.0
+        self._querying = asyncio.Lock()
         # Final fills by txid, since the ledger is the dearest thing to ask for.
         self._fills: dict[str, Fill] = {}
 
@@ -54,15 +59,21 @@ class Orders:
 
     async def one(self, txid: str) -> VenueOrder:
         """Return an order that Kraken has accepted. No reply is used for it twice."""
-        fresh = 0 <= self._line.clock.now() - self._asked_at < REPLY_LIFE
-        if not (fresh and txid in self._unread):
-            await self._query(txid)
+        async with self._querying:
+            fresh = within(REPLY_LIFE, self._asked_at, self._line.clock.now())
+            if not (fresh and txid in self._unread):
+                await self._query(txid)
         if (info := self._unread.pop(txid, None)) is None:
             raise VenueError("Kraken does not list the order yet.")
         return (await self.read({txid: info}))[0]
 
+    def placed(self, txid: str) -> None:
+        """Have the next query cover a new order too."""
+        self._working.insert(0, txid)
+        self._placed_at = self._line.clock.now()
+
     def forget(self, txid: str | None) -> None:
-        """Drop what was last heard of an order that is being changed."""
+        """Drop the last reply about an order that is being changed."""
         self._unread.pop(txid or "", None)
 
     async def read(self, described: Described) -> list[VenueOrder]:
@@ -99,14 +110,19 @@ class Orders:
         return fills
 
     async def _query(self, txid: str) -> None:
+        clock = self._line.clock
+        for _ in range(MAX_BURST_WAITS):
+            if within(BURST_GAP, self._placed_at, clock.now()):
+                await clock.sleep(self._placed_at + BURST_GAP - clock.now())
         # Forgotten first, because one id that Kraken rejects would fail every later query.
         others, self._working = [other for other in self._working if other != txid], []
-        txids = ",".join([txid, *others][:ORDERS_PER_QUERY])
-        result = await self._line.ask("QueryOrders", {"txid": txids} | _WITH_TRADES, patient=False)
+        txids = [txid, *others][:ORDERS_PER_QUERY]
+        params = {"txid": ",".join(txids)} | _WITH_TRADES
+        result = await self._line.ask("QueryOrders", params, patient=False, urgent=True)
         with reading("QueryOrders"):
-            working = (name for name, info in result.items() if info["status"] not in _ENDED)
-            self._working = list(dict.fromkeys([*working, *self._working]))
-            self._unread, self._asked_at = dict(result), self._line.clock.now()
+            ended = {name for name, info in result.items() if info["status"] in _ENDED}
+            self._working += [name for name in txids if name not in ended]
+            self._unread, self._asked_at = dict.fromkeys(txids) | result, clock.now()
 
     def _as_stated(self, txid: str, info: Any) -> VenueOrder:
         """Read an order. Whatever its status, some of it may have been filled."""

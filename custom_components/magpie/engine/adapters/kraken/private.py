@@ -1,32 +1,41 @@
-"""The line to Kraken's private side: one call at a time, and few with a key it turned down."""
+"""Kraken's private calls: one at a time, paced, and few with a key that it has rejected."""
 
 import asyncio
 from base64 import b64decode
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+import logging
 import re
 from typing import Any
 from weakref import WeakValueDictionary
 
+from aiohttp import ClientSession
+
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.outcomes import Cause
 from ...model.ports import LastCheck, no_check
+from ...model.retry import RetryPolicy
 from ...model.time import DAY, MINUTE, Clock, within
+from ..exchange import KEY_RETRY
 from .wire import (
     BAD_NONCE,
     COUNTER_FULL,
     DENIED,
     LOCKED_OUT,
     THROTTLED,
-    Client,
+    KrakenClient,
     KrakenError,
     classified,
     reading,
     says,
 )
 
+_LOGGER = logging.getLogger(__name__)
+
 # The account's tier cannot be read, so this is the lowest one's counter, less some slack.
-CEILING = 13.0
+CEILING = 14.0
+# Left free for urgent reads: enough to learn of a fill and to book it, so that its stop can go.
+RESERVE = 4
 DECAY = 0.33
 BACK_OFF = 10
 LOCKOUT = 21 * MINUTE
@@ -34,6 +43,13 @@ _COSTS = {
     **dict.fromkeys(("AddOrder", "AmendOrder", "CancelOrder"), 0),
     **dict.fromkeys(("ClosedOrders", "Ledgers", "OpenOrders", "TradesHistory"), 2),
 }
+READ_RETRY = RetryPolicy((1, 3), max_tries=3)
+MAX_PAGES = 200
+REVIEW_DENIALS_EVERY = 4 * MINUTE
+# How far ahead of the clock the nonce is put after each refusal in a row. Kraken remembers the
+# highest one, which may come from a clock that was ahead. One refusal can be a late request's.
+NONCE_LEAPS = (0, 0, DAY, 400 * DAY)
+NONCES_PER_SECOND = 10**8
 
 
 class Limits:
@@ -45,7 +61,7 @@ class Limits:
         self._at = clock.now()
         self._reason = ""
 
-    async def wait(self, name: str) -> None:
+    async def wait(self, name: str, *, urgent: bool) -> None:
         """Wait until a call may go. During a long block, refuse it: asking would prolong it."""
         self._pass_time()
         if self._quiet > BACK_OFF:
@@ -53,12 +69,13 @@ class Limits:
         pause = self._quiet
         if cost := _COSTS.get(name, 1):
             self._level += cost
-            pause = max(pause, (self._level - CEILING) / DECAY)
+            ceiling = CEILING if urgent else CEILING - RESERVE
+            pause = max(pause, (self._level - ceiling) / DECAY)
         if pause > 0:
             await self._clock.sleep(pause)
 
     def back_off(self, refusal: VenueRefusalError) -> None:
-        """Take in that Kraken has had enough."""
+        """Slow down after a refusal for too many calls."""
         self._pass_time()
         self._reason, quiet = str(refusal), float(BACK_OFF)
         until = self._reason.rpartition(":")[2].strip()
@@ -79,48 +96,59 @@ class Limits:
         self._quiet = max(0, self._quiet - passed)
 
 
-RETRY_PAUSES = (1, 3)
-MAX_PAGES = 200
-# How long a key rests after each rejection in a row. Kraken has rejected good keys in outages,
-# and repeating a bad one quickly locks out every key from this address.
-KEY_RESTS = (MINUTE, 4 * MINUTE, 15 * MINUTE, 30 * MINUTE)
-# How far ahead of the clock the nonce is put after each refusal in a row. Kraken remembers the
-# highest one, which may come from a clock that was ahead. One refusal can be a late request's.
-NONCE_LEAPS = (0, 0, DAY, 400 * DAY, 36_500 * DAY)
-NONCES_PER_SECOND = 10**8
-
-
 @dataclass
-class _Turn:
-    """Held from signing until the reply, because Kraken wants nonces to arrive in order."""
+class _Nonces:
+    """The lock is held from signing until the reply, because Kraken wants nonces in order."""
 
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    nonce: int = 0
-    stale_nonces: int = 0
+    last: int = 0
+    refusals: int = 0
+
+    @property
+    def leap(self) -> int:
+        """How many seconds ahead of the clock the next nonce is put."""
+        return NONCE_LEAPS[min(self.refusals, len(NONCE_LEAPS) - 1)]
+
+    def next(self, from_clock: int) -> int:
+        """Return the clock's nonce, or a higher one if that has been used or refused."""
+        self.last = max(self.last + 1, from_clock + self.leap * NONCES_PER_SECOND)
+        return self.last
+
+    def refused(self) -> None:
+        """Count a refused nonce."""
+        self.refusals += 1
+
+    def accepted(self) -> None:
+        """End a run of refusals, and warn if it took a leap."""
+        if self.leap:
+            _LOGGER.warning(
+                "Kraken refused the key's nonces until they were put %d day(s) ahead of the clock. "
+                "Any other program that uses this key may be locked out of it for as long",
+                self.leap // DAY,
+            )
+        self.refusals = 0
 
 
 # By key, since a form may check the key that a running portfolio is using.
-_TURNS: WeakValueDictionary[str, _Turn] = WeakValueDictionary()
+_NONCES: WeakValueDictionary[str, _Nonces] = WeakValueDictionary()
 
 
-class _Signer(Client):
-    def __init__(self, key: str, secret: str) -> None:
-        super().__init__(key, secret)
-        self.turn = _TURNS.setdefault(key, _Turn())
+class _Signer(KrakenClient):
+    def __init__(self, session: ClientSession, key: str, secret: str) -> None:
+        super().__init__(session, key, secret)
+        self.nonces = _NONCES.setdefault(key, _Nonces())
 
     def get_nonce(self) -> str:
-        """Return the SDK's nonce, or a higher one if that has been used or refused."""
-        leap = NONCE_LEAPS[min(self.turn.stale_nonces, len(NONCE_LEAPS) - 1)] * NONCES_PER_SECOND
-        self.turn.nonce = max(self.turn.nonce + 1, int(super().get_nonce()) + leap)
-        return str(self.turn.nonce)
+        """Return a nonce that is higher than any before it."""
+        return str(self.nonces.next(int(super().get_nonce())))
 
 
 class PrivateLine:
     """Makes private calls. Errors come classified: a refusal had no effect, others may have."""
 
-    def __init__(self, key: str, secret: str, clock: Clock) -> None:
+    def __init__(self, session: ClientSession, key: str, secret: str, clock: Clock) -> None:
         self.clock = clock
-        self._client = _Signer(key, secret)
+        self._client = _Signer(session, key, secret)
         self._limits = Limits(clock)
         self._mistyped = None if _well_formed(key, secret) else "The key or secret is mistyped."
         self._rejection: str | None = None
@@ -135,7 +163,7 @@ class PrivateLine:
 
     async def review_denials(self, is_fit: Callable[[], Awaitable[bool]]) -> None:
         """Allow denied calls again if the key now has its permissions. It is seldom asked."""
-        if self._denials and not within(KEY_RESTS[1], self._denied_at, self.clock.now()):
+        if self._denials and not within(REVIEW_DENIALS_EVERY, self._denied_at, self.clock.now()):
             self._denied_at = self.clock.now()
             if await is_fit():
                 self._denials.clear()
@@ -146,13 +174,14 @@ class PrivateLine:
         params: Mapping[str, str],
         *,
         probing: bool = False,
+        urgent: bool = False,
         check: LastCheck = no_check,
     ) -> Any:
         """Call once. When `probing`, a permission that is missing is no fault of the key."""
         self._check_key(name, probing=probing)
-        await self._limits.wait(name)
-        turn = self._client.turn
-        async with turn.lock:
+        await self._limits.wait(name, urgent=urgent)
+        nonces = self._client.nonces
+        async with nonces.lock:
             self._check_key(name, probing=probing)
             check()
             try:
@@ -160,34 +189,41 @@ class PrivateLine:
             except KrakenError as answer:
                 error = classified(str(answer))
             else:
-                self._rejection, self._rejections, turn.stale_nonces = None, 0, 0
+                self._rejection, self._rejections = None, 0
+                nonces.accepted()
                 return result
-            turn.stale_nonces += says(error, BAD_NONCE)
+            if says(error, BAD_NONCE):
+                nonces.refused()
             if isinstance(error, VenueRefusalError) and not (probing and says(error, DENIED)):
-                self._heed(name, error)
+                self._note_refusal(name, error)
             raise error
 
-    async def ask(self, name: str, params: Mapping[str, str], *, patient: bool = True) -> Any:
+    async def ask(
+        self, name: str, params: Mapping[str, str], *, patient: bool = True, urgent: bool = False
+    ) -> Any:
         """Make a call that changes nothing, trying again after faults that may pass.
 
-        A caller that will ask again anyway need not be `patient`.
+        A caller that will ask again anyway need not be `patient`. An `urgent` call may use the
+        counter's reserve.
         """
-        pauses = iter(RETRY_PAUSES if patient else ())
-        leaps = iter(NONCE_LEAPS[self._client.turn.stale_nonces + 1 :])
+        failures, leaps_left = 0, len(NONCE_LEAPS) - 1 - self._client.nonces.refusals
         while True:
             try:
-                return await self.send(name, params)
+                return await self.send(name, params, urgent=urgent)
             except VenueError as error:
                 if says(error, BAD_NONCE):
-                    pause = None if next(leaps, None) is None else RETRY_PAUSES[0]
+                    leaps_left -= 1
+                    again, pause = leaps_left >= 0, READ_RETRY.pause(1)
                 else:
-                    pause = next(pauses, None) if _may_pass(error) else None
-                if pause is None:
+                    failures += 1
+                    again = patient and _may_pass(error) and READ_RETRY.allows_retry(failures)
+                    pause = READ_RETRY.pause(failures)
+                if not again:
                     raise
             await self.clock.sleep(pause)
 
     async def pages(
-        self, name: str, section: str, params: Mapping[str, str]
+        self, name: str, section: str, params: Mapping[str, str], *, urgent: bool = False
     ) -> AsyncGenerator[dict[str, Any]]:
         """Yield each page of a list by id, newest first. Pages may overlap.
 
@@ -196,7 +232,7 @@ class PrivateLine:
         paging = {"with_cursor": "true"}
         seen, offset, first_count = set[str](), 0, None
         for _ in range(MAX_PAGES):
-            result = await self.ask(name, {**params, **paging})
+            result = await self.ask(name, {**params, **paging}, urgent=urgent)
             with reading(name):
                 page, count = dict(result[section]), int(result.get("count") or 0)
                 cursor = (result.get("cursor") or {}).get("next")
@@ -221,17 +257,13 @@ class PrivateLine:
         pages = self.pages(name, section, params)
         return {key: item async for page in pages for key, item in page.items()}
 
-    async def close(self) -> None:
-        """Close the HTTP session."""
-        await self._client.close()
-
     def _check_key(self, name: str, *, probing: bool) -> None:
-        rest = KEY_RESTS[min(self._rejections, len(KEY_RESTS)) - 1]
-        rejection = self._rejection if within(rest, self._rejected_at, self.clock.now()) else None
+        resting = KEY_RETRY.is_waiting(self._rejections, self._rejected_at, self.clock.now())
+        rejection = self._rejection if resting else None
         if reason := self._mistyped or rejection or (None if probing else self._denials.get(name)):
             raise VenueRefusalError(reason, Cause.VENUE_BAD_KEY)
 
-    def _heed(self, name: str, refusal: VenueRefusalError) -> None:
+    def _note_refusal(self, name: str, refusal: VenueRefusalError) -> None:
         # Asking about the key needs no permission, and is how denials are reviewed.
         if says(refusal, DENIED) and name != "GetApiKeyInfo":
             # What the key may still do, such as cancelling an order, stays possible.

@@ -8,6 +8,8 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from aiohttp import ClientSession
+
 from ...model.account import Asset
 from ...model.candles import Candle
 from ...model.errors import VenueError, VenueRefusalError
@@ -16,7 +18,7 @@ from ...model.money import ZERO
 from ...model.time import DAY, HOUR, MINUTE, Clock, within
 from ..exchange import Exchange, Money, Pacer, VenueKind, VenueSettings, possible_candles
 from ..simulated.paper import PaperVenue
-from .wire import NO_SUCH_PAIR, Client, reading, says
+from .wire import NO_SUCH_PAIR, KrakenClient, reading, says
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
 # Kraken allows about one public call a second from an address.
@@ -47,12 +49,12 @@ class KrakenPrices:
 
     timeframes = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, DAY)
 
-    def __init__(self, currency: str, fees: Fees, clock: Clock) -> None:
+    def __init__(self, session: ClientSession, currency: str, fees: Fees, clock: Clock) -> None:
         self.fees = fees
         self.names: Mapping[Pair, Names] = {}
         self._currency = currency
         self._clock = clock
-        self._client = Client()
+        self._client = KrakenClient(session)
         self._pacer = _PACERS.setdefault(asyncio.get_running_loop(), Pacer(clock))
         # By what is being fetched, so that those who want the same thing share one call.
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -118,8 +120,7 @@ class KrakenPrices:
             return float(result["unixtime"])
 
     async def close(self) -> None:
-        """Close the HTTP session."""
-        await self._client.close()
+        """Do nothing: the HTTP session is the host's."""
 
     def _within(self, then: float, seconds: float) -> bool:
         return within(seconds, then, self._clock.now())
@@ -130,7 +131,7 @@ class KrakenPrices:
         return self.names[pair].key
 
     async def _call(self, name: str, *, urgent: bool, **params: str) -> Any:
-        await self._pacer.turn(PACE, urgent=urgent)
+        await self._pacer.wait(PACE, urgent=urgent)
         return await self._client.call(name, params)
 
     async def _refresh_quotes(self, pairs: Collection[Pair]) -> None:
@@ -244,7 +245,7 @@ class Spellings:
 
 
 def _open(settings: VenueSettings) -> Exchange:
-    prices = KrakenPrices(settings.currency, settings.fees, settings.clock)
+    prices = KrakenPrices(settings.http, settings.currency, settings.fees, settings.clock)
     venue = PaperVenue(prices, settings.clock)
     return Exchange(prices, venue, venue)
 

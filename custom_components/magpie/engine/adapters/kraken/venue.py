@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import KRAKEN_ENTRY_FEES, Fees, Listing, Pair
-from ...model.orders import Order, OrderStatusReport, OrderType, Side
+from ...model.orders import Order, OrderStatusReport, Side
 from ...model.outcomes import Cause
 from ...model.ports import LastCheck, Prices, no_check
 from ...model.time import HOUR, MINUTE
@@ -91,11 +91,8 @@ class KrakenVenue:
             return OrderStatusReport(order.client_id, closed=True, remark="Post only order")
         with reading("AddOrder"):
             (txid,) = result["txid"]
-        if order.kind is OrderType.STOP:
-            # Nobody asks again until the next watch, and one that ended at once protects nothing.
-            with suppress(VenueError):
-                return (await self._orders.one(txid)).report
-        return OrderStatusReport(txid, closed=False)
+        self._orders.placed(txid)
+        return OrderStatusReport(txid, closed=False, assumed=True)
 
     async def fields(self, order: Order) -> dict[str, str]:
         """Return the request for an order. Nothing has been sent, so any failure is a refusal."""
@@ -141,8 +138,7 @@ class KrakenVenue:
                 raise
 
     async def close(self) -> None:
-        """Close the HTTP session."""
-        await self._line.close()
+        """Do nothing: the HTTP session is the host's."""
 
     async def _listing(self, pair: Pair) -> Listing:
         """Return a pair's rules. Old ones will do, so that a stop never waits for new ones."""

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from decimal import Decimal
-import math
 from typing import Any
 
-from aiohttp import ClientError
-from kraken.spot import SpotAsyncClient
+from aiohttp import ClientError, ClientSession, ClientTimeout
+from kraken.spot import SpotClient
 import orjson
 
 from ...model.errors import VenueError, VenueRefusalError
@@ -15,28 +14,40 @@ from ...model.outcomes import Cause
 from ...model.web import endpoint, without_keys
 from ..exchange import body_of, unreadable_as
 
+_TIMEOUT = ClientTimeout(total=10)
+
 
 class KrakenError(VenueError):
     """Kraken answered with an error string, such as `EQuery:Unknown asset pair`."""
 
 
-class Client(SpotAsyncClient):
-    """The SDK's client, handing back raw replies: it mistakes unknown errors for success."""
+class KrakenClient(SpotClient):
+    """Has the SDK write and sign each request, and sends it on the host's HTTP session.
 
-    # Renewing the HTTP session would kill a request in flight.
-    MAX_SESSION_AGE = math.inf  # type: ignore[assignment]
+    The SDK's own sending takes no session, and mistakes unknown errors for success.
+    """
 
-    def __init__(self, key: str = "", secret: str = "") -> None:
-        url = endpoint("kraken", "https://api.kraken.com")
-        super().__init__(key, secret, url, use_custom_exceptions=False)
+    def __init__(self, session: ClientSession, key: str = "", secret: str = "") -> None:
+        super().__init__(key, secret, endpoint("kraken", "https://api.kraken.com"))
+        self._http = session
         self._public_key = key
 
     async def call(self, name: str, params: Mapping[str, str], *, private: bool = False) -> Any:
         """Return a reply's result. Parameters must be text, as the SDK spells the rest badly."""
         method, path = ("POST", "/0/private/") if private else ("GET", "/0/public/")
+        _, url, headers, fields, query = self._prepare_request(
+            method=method, uri=path + name, params=dict(params), auth=private
+        )
         try:
-            response: Any = await self.request(method, path + name, dict(params), auth=private)
-            async with response:
+            async with self._http.request(
+                method,
+                f"{url}?{query}" if query else url,
+                headers=headers,
+                data=fields if private else None,
+                timeout=_TIMEOUT,
+                # Following one would send an order a second time.
+                allow_redirects=False,
+            ) as response:
                 body = await body_of(response, "Kraken")
         except (ClientError, TimeoutError) as error:
             raise VenueError(f"Kraken could not be reached ({type(error).__name__}).") from None

@@ -31,7 +31,7 @@ CONFIRMED = "confirmed_restore"
 
 # How long balances that are as expected are enough. A second copy's orders may not move them.
 TRUST_BEFORE_ORDERS = MINUTE
-# Long enough that the stop for a buy does not wait for a second full reading.
+# Long enough that the stop for what a sale left does not wait for a second full reading.
 TRUST_BEFORE_STOPS = 4 * MINUTE
 
 
@@ -200,6 +200,10 @@ class AccountGuard:
                 with suppress(VenueError):
                     await self.read(TRUST_BEFORE_ORDERS if parent else TRUST_BEFORE_STOPS)
         return self.findings.denial(parent, pair)
+
+    def known_denial(self, pair: Pair) -> Denial | None:
+        """Say what stands in the way of a stop, going by the last reading."""
+        return self.findings.denial(None, pair)
 
     @asynccontextmanager
     async def cash_flow(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
