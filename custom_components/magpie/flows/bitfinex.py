@@ -13,6 +13,7 @@ from ..const import (
 )
 from ..engine.adapters.bitfinex.account import NotPaperError, PaperAccount
 from ..engine.model.errors import VenueError
+from ..engine.model.time import WallClock
 from .exchange_key import KEY_FIELDS, digest_of, key_in
 from .fields import FormError, async_form
 from .paper import PaperSteps
@@ -64,7 +65,8 @@ class BitfinexSteps(PaperSteps):
         for entry in self._async_current_entries():
             if entry.unique_id == _id_of(given) and entry.entry_id != self.context.get("entry_id"):
                 raise FormError("key_taken", entry.title)
-        account = PaperAccount(async_get_clientsession(self.hass), *given.values())
+        key, secret = given.values()
+        account = PaperAccount(async_get_clientsession(self.hass), key, secret, WallClock())
         try:
             return given, await account.free(currency)
         except NotPaperError as error:

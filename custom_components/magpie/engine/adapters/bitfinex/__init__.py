@@ -1,9 +1,6 @@
 """Real orders with pretend money, on a Bitfinex paper account."""
 
 from decimal import Decimal
-from typing import cast
-
-from aiohttp import ClientSession
 
 from ...model.market import Fees
 from ..exchange import Exchange, Money, VenueKind, VenueSettings
@@ -17,9 +14,9 @@ ASSUMED_FEES = Fees(Decimal("0.001"), Decimal("0.002"))
 
 
 def _open(settings: VenueSettings) -> Exchange:
-    session, clock = cast(ClientSession, settings.session), settings.clock
+    session, clock = settings.http, settings.clock
     prices = BitfinexPrices(session, settings.currency, settings.fees, clock)
-    account = PaperAccount(session, settings.key, settings.secret)
+    account = PaperAccount(session, settings.key, settings.secret, clock)
     venue = BitfinexVenue(account, prices, clock)
     paper = PaperVenue(prices, clock)
     fees_known = settings.fees != ASSUMED_FEES

@@ -14,7 +14,9 @@ from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import Fees
 from ...model.money import ZERO
 from ...model.outcomes import Cause
+from ...model.time import Clock
 from ...model.web import endpoint, without_keys
+from ..exchange import KEY_RETRY
 from .wire import reading, request, wallet_of
 
 # The place in the user's details that is 1 for a paper account.
@@ -32,32 +34,40 @@ class NotPaperError(VenueRefusalError):
 class PaperAccount:
     """Makes no other call until Bitfinex has said that the key is a paper key."""
 
-    def __init__(self, session: ClientSession, key: str, secret: str) -> None:
+    def __init__(self, session: ClientSession, key: str, secret: str, clock: Clock) -> None:
         self._session = session
+        self._clock = clock
         self._key = key
         self._secret = secret
         self._url = endpoint("bitfinex", "https://api.bitfinex.com")
         self._confirmed = False
-        self._turned_down: VenueError | None = None
+        self._not_paper = False
+        self._rejection: VenueError | None = None
+        self._rejections, self._rejected_at = 0, 0.0
         self._nonce = 0
         # Held from signing to reply, or a later nonce could arrive first.
         self._line = asyncio.Lock()
 
     async def confirm(self) -> None:
-        """Return only for a paper key. It asks once, and after a refused key never again."""
-        if self._turned_down:
-            raise self._turned_down.with_traceback(None)
+        """Return only for a paper key. It asks once, and again after the key has been rejected."""
+        if self._not_paper:
+            raise NotPaperError
+        now = self._clock.now()
+        if self._rejection and KEY_RETRY.is_waiting(self._rejections, self._rejected_at, now):
+            raise self._rejection.with_traceback(None)
         if not self._confirmed:
             # The reply holds the owner's e-mail address, so nothing else of it is kept.
             if (await self._post("r/info/user", {}))[_IS_PAPER : _IS_PAPER + 1] != [1]:
-                self._turned_down = NotPaperError()
-                raise self._turned_down
+                self._not_paper = True
+                raise NotPaperError
             self._confirmed = True
 
     async def call(self, path: str, **body: Any) -> list[Any]:
         """Make a signed call, once."""
         await self.confirm()
-        return await self._post(path, body)
+        reply = await self._post(path, body)
+        self._rejection, self._rejections = None, 0
+        return reply
 
     async def free(self, asset: str) -> Decimal:
         """Return how much of a coin or a currency the exchange wallet can spend."""
@@ -108,5 +118,6 @@ class PaperAccount:
             except VenueError as error:
                 error.args = (without_keys(str(error), self._key),)
                 if error.bad_key:
-                    self._turned_down = error
+                    self._confirmed, self._rejection = False, error
+                    self._rejections, self._rejected_at = self._rejections + 1, self._clock.now()
                 raise

@@ -96,3 +96,5 @@ async def check_paper_key(check_key: Callable[[], Awaitable[None]], problems: Pr
             problems.report(
                 "paper_key", Problem("exchange_bad_key", {"error": str(error)}, repair=True)
             )
+    else:
+        problems.report("paper_key")
