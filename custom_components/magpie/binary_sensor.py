@@ -11,7 +11,6 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
 from .entity import MagpieEntity
-from .problems import alarms
 from .runtime import MagpieConfigEntry
 
 PARALLEL_UPDATES = 0
@@ -36,13 +35,13 @@ class ProblemSensor(MagpieEntity, BinarySensorEntity):
     @property
     def is_on(self) -> bool:
         """Whether there is a problem."""
-        return bool(alarms(self.coordinator.data))
+        return bool(self.coordinator.data.alarms)
 
     @property
     def extra_state_attributes(self) -> dict[str, Any]:
         """The problems, as kinds for automations and as titles for people."""
-        problems = alarms(self.coordinator.data)
+        problems = self.coordinator.data.alarms
         return {
-            "kinds": [problem["kind"] for problem in problems],
-            "problems": [problem["title"] for problem in problems],
+            "kinds": [problem.kind for problem in problems],
+            "problems": [problem.title for problem in problems],
         }

@@ -6,6 +6,8 @@ from homeassistant.components.diagnostics import async_redact_data
 from homeassistant.core import HomeAssistant
 
 from .engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from .engine.analytics.views import BaseTraderView
+from .engine.model.time import iso
 from .runtime import MagpieConfigEntry
 
 # A list of what is shown, so that a field added later is hidden until someone decides otherwise.
@@ -15,7 +17,6 @@ SHOWN_SETTINGS = {
     *("decider", "strategy", "provider", "model", "deep_model", "max_parallel"),
     *("api", "span", "budget", "fallbacks"),
 }
-SHOWN_OF_TRADERS = ("role", "model", "strategy", "status", "status_reason", "joined")
 SHOWN_OF_ROWS = ("time", "trader", "sleeve", "slot", "outcome", "cause", "model", "tries", "count")
 
 
@@ -39,9 +40,23 @@ async def async_get_config_entry_diagnostics(
         state = runtime.coordinator.data
         rows = await runtime.database.read(diary_rows, DiaryFilter())
         report |= {
-            "halted": state["halted"],
-            "problems": [problem["kind"] for problem in state["problems"]],
-            "traders": [{key: t.get(key) for key in SHOWN_OF_TRADERS} for t in state["traders"]],
+            "halted": state.portfolio.halted,
+            "problems": [problem.kind for problem in state.problems],
+            "traders": [
+                *(_shown(trader, trader.strategy) for trader in state.portfolio.traders),
+                *map(_shown, state.portfolio.retired),
+            ],
             "diary": [{key: getattr(row, key) for key in SHOWN_OF_ROWS} for row in rows],
         }
     return report
+
+
+def _shown(trader: BaseTraderView, strategy: str | None = None) -> dict[str, Any]:
+    return {
+        "role": trader.role,
+        "model": trader.model,
+        "strategy": strategy,
+        "status": trader.status,
+        "status_reason": trader.status_reason,
+        "joined": iso(trader.joined),
+    }

@@ -162,10 +162,7 @@ async def async_open_runtime(
         analytics = await open_analytics(portfolio, database, budget)
         resources.push_async_callback(_async_value_leavers, entry, portfolio)
         experiments = await async_open_experiments(entry, portfolio)
-        coordinator = MagpieCoordinator(
-            hass, entry, portfolio, analytics.view, experiments, database
-        )
-        await coordinator.async_start_day()
+        coordinator = MagpieCoordinator(hass, entry, portfolio, analytics.view, experiments)
         backtests = Backtests(hass, entry.entry_id)
         undo.pop_all()
     return Runtime(

@@ -12,10 +12,11 @@ from homeassistant.util import dt as dt_util
 import probatio
 
 from .const import DOMAIN
+from .engine.analytics.views import BaseTraderView
 from .engine.model.errors import JournalError, RefusalError
-from .engine.model.json import Json
+from .engine.model.json import Json, amount
 from .engine.model.outcomes import Outcome
-from .engine.model.time import DAY
+from .engine.model.time import DAY, iso
 from .helpers import money_of
 from .notifications.digest import async_digest
 from .notifications.news import row_message
@@ -34,7 +35,6 @@ NOT_EXPOSED = (
     "If asked about Magpie, the crypto trader, say that its Equity sensor must first be exposed"
     " under Settings, Voice assistants."
 )
-_RACE = ("name", "role", "model", "status", "equity", "return_pct", "verdict")
 
 
 @callback
@@ -110,12 +110,12 @@ class StatusTool(PortfolioTool):
     @override
     async def _async_read(self, runtime: Runtime, request: Json) -> Json:
         digest = await async_digest(runtime, runtime.portfolio.clock.now() - DAY)
-        state = runtime.coordinator.data
+        state = runtime.coordinator.data.portfolio
         return {
             "summary": digest.text,
-            "currency": state["currency"],
-            "next_cycle": state["next_cycle"] and _local(state["next_cycle"]),
-            "traders": [{key: trader.get(key) for key in _RACE} for trader in state["traders"]],
+            "currency": state.currency,
+            "next_cycle": _local(iso(state.next_cycle)) if state.next_cycle else None,
+            "traders": list(map(_standing, state.everyone)),
         }
 
 
@@ -154,6 +154,18 @@ class DiaryTool(PortfolioTool):
             for row in page["rows"]
         ]
         return {"rows": rows}
+
+
+def _standing(trader: BaseTraderView) -> Json:
+    return {
+        "name": trader.name,
+        "role": trader.role,
+        "model": trader.model,
+        "status": trader.status,
+        "equity": amount(trader.equity),
+        "return_pct": trader.return_pct,
+        "verdict": trader.score.verdict,
+    }
 
 
 def _local(moment: str) -> str:

@@ -1,5 +1,6 @@
 """Shows the engine's problems where the user already looks: repairs, the log and the state."""
 
+from dataclasses import dataclass
 import logging
 import re
 
@@ -11,7 +12,6 @@ from homeassistant.helpers.translation import async_get_cached_translations
 from .const import DOMAIN
 from .engine.kernel import Portfolio
 from .engine.model.events import Event, Problem, ProblemChange
-from .engine.model.json import Json
 from .key_prompts import async_ask_for_key, async_stop_asking_for_key
 
 _LOGGER = logging.getLogger(__name__)
@@ -20,25 +20,32 @@ _LOGGER = logging.getLogger(__name__)
 REAUTH_KINDS = {"exchange_bad_key"}
 
 
-def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> Json:
+@dataclass(frozen=True, slots=True)
+class ProblemView:
+    """A problem and its remedy, in plain text."""
+
+    key: str
+    kind: str
+    repair: bool
+    arm: bool
+    title: str
+    description: str
+
+
+def problem_view(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> ProblemView:
     """Describe a problem and its remedy in plain text, in Home Assistant's language."""
     texts = _texts(hass, problem)
     # A repair with a fix has its words in the fix's first step.
     description = texts.get("description") or texts.get("fix_flow.step.confirm.description", "")
     placeholders = {"name": entry.title, **problem.placeholders}
-    return {
-        "key": problem.key,
-        "kind": problem.kind,
-        "repair": problem.repair,
-        "arm": problem.arm,
-        "title": texts.get("title", problem.kind).format_map(placeholders),
-        "description": description.format_map(placeholders),
-    }
-
-
-def alarms(state: Json) -> list[Json]:
-    """Return the problems in a state, less those that concern only an arm."""
-    return [problem for problem in state["problems"] if not problem["arm"]]
+    return ProblemView(
+        key=problem.key,
+        kind=problem.kind,
+        repair=problem.repair,
+        arm=problem.arm,
+        title=texts.get("title", problem.kind).format_map(placeholders),
+        description=description.format_map(placeholders),
+    )
 
 
 @callback
@@ -52,13 +59,13 @@ def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Po
         problem, began = event
         view = problem_view(hass, entry, problem)
         if began is False:
-            _LOGGER.info("Cleared: %s", view["title"])
+            _LOGGER.info("Cleared: %s", view.title)
             ir.async_delete_issue(hass, DOMAIN, _issue_id(entry, problem))
             if problem.kind in REAUTH_KINDS:
                 async_stop_asking_for_key(hass, entry)
             return
         if began:
-            _LOGGER.warning("%s. %s", view["title"], view["description"])
+            _LOGGER.warning("%s. %s", view.title, view.description)
         if problem.repair:
             async_raise_repair(hass, entry, problem)
         if problem.kind in REAUTH_KINDS:

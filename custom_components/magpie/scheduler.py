@@ -91,7 +91,7 @@ class Scheduler:
             await self._portfolio.watch()
             self._runtime.spawn(self._cycle())
             with suppress(JournalError), self._portfolio.job_monitor.guard("archive"):
-                await self._runtime.coordinator.async_start_day()
+                await self._runtime.analytics.profit_today.refresh()
                 await self._portfolio.market.archive()
             self._runtime.coordinator.publish()
 

@@ -21,142 +21,206 @@ from homeassistant.util import dt as dt_util
 from .coordinator import MagpieCoordinator
 from .engine.accounting.trader import Role, Trader
 from .engine.analytics.evidence import Verdict
-from .engine.model.json import Json
+from .engine.analytics.views import (
+    EVIDENCE_VIEW,
+    STOP_VIEW,
+    CoinView,
+    PortfolioState,
+    SleeveView,
+    TraderStatus,
+    TraderView,
+)
+from .engine.model.json import Json, amount, moment
 from .engine.model.market import coin_of
+from .engine.model.money import plain
 from .engine.model.outcomes import Outcome
+from .engine.model.records import DiaryRow
+from .engine.model.time import iso
 from .engine.trading.loop import WATCH_EVERY
 from .entity import MagpieEntity
 from .runtime import MagpieConfigEntry
 
-STATUSES = ["active", "on_fallback", "halted", "not_answering", "failing", "standing_aside"]
+PARALLEL_UPDATES = 0
+
+STATUSES = [status.value for status in TraderStatus if status is not TraderStatus.RETIRED]
+_OUTCOMES = list(map(str, Outcome))
+# The attributes whose change is news, even from a sleeve that decides twice a minute.
+_NEWS = ("cause", "action", "pair", "stale", "status_reason", "stops")
+
+type Value = Decimal | datetime | float | str | None
+# Picks a sensor's part out of the whole state.
+type Part[T] = Callable[[PortfolioState], T | None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class MagpieSensorDescription(SensorEntityDescription):
-    """Reads `field` of one part of the state, and shows `extras` of it as attributes."""
+class MagpieSensorDescription[T](SensorEntityDescription):
+    """Reads a value and its attributes from one part of the state."""
 
-    field: str
-    parse: Callable[[Any], Decimal | datetime | float | str | None] = str
-    extras: Callable[[Json], Json] | None = None
+    value: Callable[[T], Value]
+    attributes: Callable[[T], Json] | None = None
     in_currency: bool = False
 
 
-def _picked(*fields: str) -> Callable[[Json], Json]:
-    return lambda part: {field: part[field] for field in fields}
-
-
-def _money(key: str, field: str, **rest: Any) -> MagpieSensorDescription:
+def _money[T](
+    key: str, value: Callable[[T], Decimal | None], attributes: Callable[[T], Json] | None = None
+) -> MagpieSensorDescription[T]:
     # Not the monetary class, which would leave long-term statistics without a mean.
     return MagpieSensorDescription(
         key=key,
         translation_key=key,
-        field=field,
-        parse=lambda text: round(Decimal(text), 4),
+        value=lambda part: None if (cash := value(part)) is None else round(cash, 4),
+        attributes=attributes,
         in_currency=True,
         state_class=SensorStateClass.MEASUREMENT,
         suggested_display_precision=2,
-        **rest,
     )
 
 
-def _percent(key: str, field: str, **rest: Any) -> MagpieSensorDescription:
+def _percent[T](
+    key: str, value: Callable[[T], float | None], attributes: Callable[[T], Json] | None = None
+) -> MagpieSensorDescription[T]:
     return MagpieSensorDescription(
         key=key,
         translation_key=key,
-        field=field,
-        parse=float,
+        value=value,
+        attributes=attributes,
         native_unit_of_measurement=PERCENTAGE,
         state_class=SensorStateClass.MEASUREMENT,
         suggested_display_precision=2,
-        **rest,
     )
 
 
-def _word(key: str, field: str, words: list[str], **rest: Any) -> MagpieSensorDescription:
+def _word[T](
+    key: str, words: list[str], value: Callable[[T], str | None], attributes: Callable[[T], Json]
+) -> MagpieSensorDescription[T]:
     return MagpieSensorDescription(
         key=key,
         translation_key=key,
-        field=field,
+        value=lambda part: (word := value(part)) and str(word),
+        attributes=attributes,
         device_class=SensorDeviceClass.ENUM,
         options=words,
-        **rest,
     )
 
 
-_OUTCOMES = list(map(str, Outcome))
-
-TRADER_SENSORS = (
-    _money("equity", "equity", extras=_picked("stale")),
-    _percent("return", "return_pct"),
-    _word("status", "status", STATUSES, extras=_picked("status_reason", "status_message", "model")),
+TRADER_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
+    _money("equity", lambda trader: trader.equity, lambda trader: {"stale": trader.stale}),
+    _percent("return", lambda trader: trader.return_pct),
+    _word(
+        "status",
+        STATUSES,
+        lambda trader: trader.status,
+        lambda trader: {
+            "status_reason": trader.status_reason,
+            "status_message": trader.status_message,
+            "model": trader.model,
+        },
+    ),
 )
-BRAIN_SENSORS = (
-    _money("cash", "cash"),
-    _money("fees", "fees"),
-    _percent("vs_hodl", "vs_hodl_pct"),
-    _percent("drawdown", "drawdown_pct"),
-    _word("verdict", "verdict", list(map(str, Verdict)), extras=lambda part: part["evidence"]),
+BRAIN_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
+    _money("cash", lambda brain: brain.cash),
+    _money("fees", lambda brain: brain.fees),
+    _percent("vs_hodl", lambda brain: brain.vs_hodl_pct),
+    _percent("drawdown", lambda brain: brain.drawdown_pct),
+    _word(
+        "verdict",
+        list(map(str, Verdict)),
+        lambda brain: brain.score.verdict,
+        lambda brain: EVIDENCE_VIEW.encode(brain.score.evidence),
+    ),
+    _percent(
+        "hit_rate",
+        lambda brain: brain.score.grades.rate.hit_rate_pct,
+        lambda brain: {
+            "count": brain.score.grades.rate.count,
+            "base_rate_pct": brain.score.grades.rate.base_rate_pct,
+            "brier": brain.score.grades.brier,
+        },
+    ),
 )
-HIT_RATE = _percent("hit_rate", "hit_rate_pct", extras=_picked("count", "base_rate_pct", "brier"))
-LEADER = MagpieSensorDescription(
-    key="leader", translation_key="leader", field="leader", extras=_picked("since")
-)
-PORTFOLIO_SENSORS = (
-    _money("profit_today", "profit_today"),
+PORTFOLIO_SENSORS: tuple[MagpieSensorDescription[PortfolioState], ...] = (
+    _money("profit_today", lambda state: state.profit_today),
     MagpieSensorDescription(
         key="stops",
         translation_key="stops",
-        field="stop_count",
-        parse=int,
-        extras=lambda state: {
-            "stops": [stop for stop in state["stops"] if stop["trader_id"] == Role.BRAIN]
+        value=lambda state: state.stop_count,
+        attributes=lambda state: {
+            "stops": [
+                STOP_VIEW.encode(stop) for stop in state.stops if stop.trader_id == state.brain.id
+            ]
         },
     ),
     MagpieSensorDescription(
         key="ai_cost",
         translation_key="ai_cost",
-        field="ai_cost",
-        parse=lambda cost: (usd := cost["month"]["usd"]) and Decimal(usd),
+        value=lambda state: (usd := amount(state.ai_cost.month.usd)) and Decimal(usd),
+        attributes=lambda state: {
+            "estimated": state.ai_cost.month.estimated,
+            "calls": state.ai_cost.month.calls,
+            "unknown_calls": state.ai_cost.month.unknown_calls,
+            "total": amount(state.ai_cost.total.usd),
+            "budget": plain(state.ai_cost.budget_usd),
+        },
         native_unit_of_measurement="USD",
         state_class=SensorStateClass.MEASUREMENT,
         suggested_display_precision=2,
-        extras=lambda state: {
-            **_picked("estimated", "calls", "unknown_calls")(state["ai_cost"]["month"]),
-            "total": state["ai_cost"]["total"]["usd"],
-            "budget": state["ai_cost"]["budget_usd"],
-        },
     ),
     MagpieSensorDescription(
         key="next_cycle",
         translation_key="next_cycle",
-        field="next_cycle",
-        parse=datetime.fromisoformat,
+        value=lambda state: state.next_cycle and dt_util.utc_from_timestamp(state.next_cycle),
         device_class=SensorDeviceClass.TIMESTAMP,
     ),
-)
-LAST_DECISION = _word(
-    "last_decision",
-    "outcome",
-    _OUTCOMES,
-    extras=_picked(
-        *("time", "sleeve", "cause", "message", "action", "pair", "reason"),
-        *("retry_at", "missing_feeds"),
+    MagpieSensorDescription(
+        key="leader",
+        translation_key="leader",
+        value=lambda state: state.leaderboard.leader,
+        attributes=lambda state: {"since": iso(state.leaderboard.since)},
     ),
 )
-SLEEVE_SENSORS = (
-    _money("sleeve_equity", "equity", extras=_picked("cash", "mark", "skimmed")),
-    _word("sleeve_decision", "outcome", _OUTCOMES, extras=_picked("cause", "next_slot")),
+LAST_DECISION: MagpieSensorDescription[DiaryRow] = _word(
+    "last_decision",
+    _OUTCOMES,
+    lambda row: row.outcome,
+    lambda row: {
+        "time": iso(row.time),
+        "sleeve": row.sleeve,
+        "cause": row.cause,
+        "message": row.message,
+        "action": row.side,
+        "pair": row.pair,
+        "reason": row.reason,
+        "retry_at": moment(row.retry_at),
+        "missing_feeds": list(row.missing),
+    },
 )
-COIN_VALUE = _money("coin_value", "value", extras=_picked("volume", "cost", "price", "stale"))
-
-
-PARALLEL_UPDATES = 0
-
-# The attributes whose change is news, even from a sleeve that decides twice a minute.
-_NEWS = ("cause", "action", "pair", "stale", "status_reason", "stops")
-
-# Picks a sensor's part out of the whole state.
-type Part = Callable[[Json], Json | None]
+SLEEVE_SENSORS: tuple[MagpieSensorDescription[SleeveView], ...] = (
+    _money(
+        "sleeve_equity",
+        lambda sleeve: sleeve.equity,
+        lambda sleeve: {
+            "cash": plain(sleeve.cash),
+            "mark": plain(sleeve.mark),
+            "skimmed": plain(sleeve.skimmed),
+        },
+    ),
+    _word(
+        "sleeve_decision",
+        _OUTCOMES,
+        lambda sleeve: sleeve.outcome,
+        lambda sleeve: {"cause": sleeve.cause, "next_slot": moment(sleeve.next_slot)},
+    ),
+)
+COIN_VALUE: MagpieSensorDescription[CoinView] = _money(
+    "coin_value",
+    lambda coin: coin.value,
+    lambda coin: {
+        "volume": plain(coin.volume),
+        "cost": plain(coin.cost),
+        "price": amount(coin.price),
+        "stale": coin.stale,
+    },
+)
 
 
 async def async_setup_entry(
@@ -175,11 +239,11 @@ async def async_setup_entry(
         if subentry is None or subentry in entry.subentries:
             async_add_entities(sensors, config_subentry_id=subentry)
         lasting += sensors
-    coins: dict[str, MagpieSensor] = {}
+    coins: dict[str, MagpieSensor[CoinView]] = {}
 
     @callback
     def follow_holdings(*, starting: bool = False) -> None:
-        held = {coin["pair"] for coin in coordinator.data["holdings"]}
+        held = {coin.pair for coin in coordinator.data.portfolio.holdings}
         if held == coins.keys() and not starting:
             return
         for pair in coins.keys() - held:
@@ -197,13 +261,11 @@ async def async_setup_entry(
     entry.async_on_unload(coordinator.async_add_listener(follow_holdings))
 
 
-def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
+def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor[Any]]:
     return [
         *(MagpieSensor(coordinator, d, lambda state: state) for d in PORTFOLIO_SENSORS),
         *(MagpieSensor(coordinator, d, _trader(0)) for d in BRAIN_SENSORS),
-        MagpieSensor(coordinator, LAST_DECISION, lambda state: state["last_decision"]),
-        MagpieSensor(coordinator, HIT_RATE, lambda state: state["traders"][0]["grades"]),
-        MagpieSensor(coordinator, LEADER, lambda state: state["leaderboard"]),
+        MagpieSensor(coordinator, LAST_DECISION, lambda state: state.last_decision),
         *(
             MagpieSensor(coordinator, description, _sleeve(index), subject=name)
             for index, name in enumerate(coordinator.portfolio.brain.strategy.shares)
@@ -212,28 +274,28 @@ def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor]:
     ]
 
 
-def _trader(index: int) -> Part:
-    return lambda state: state["traders"][index]
+def _trader(index: int) -> Part[TraderView]:
+    return lambda state: state.traders[index]
 
 
-def _sleeve(index: int) -> Part:
-    return lambda state: state["traders"][0]["sleeves"][index]
+def _sleeve(index: int) -> Part[SleeveView]:
+    return lambda state: state.brain.sleeves[index]
 
 
-def _coin(pair: str) -> Part:
-    return lambda state: next((coin for coin in state["holdings"] if coin["pair"] == pair), None)
+def _coin(pair: str) -> Part[CoinView]:
+    return lambda state: next((coin for coin in state.holdings if coin.pair == pair), None)
 
 
-class MagpieSensor(MagpieEntity, SensorEntity):
+class MagpieSensor[T](MagpieEntity, SensorEntity):
     """Shows one field of the state. What is not known is unknown, never zero."""
 
-    entity_description: MagpieSensorDescription
+    entity_description: MagpieSensorDescription[T]
 
     def __init__(
         self,
         coordinator: MagpieCoordinator,
-        description: MagpieSensorDescription,
-        part: Part,
+        description: MagpieSensorDescription[T],
+        part: Part[T],
         trader: Trader | None = None,
         subject: str = "",
     ) -> None:
@@ -248,8 +310,8 @@ class MagpieSensor(MagpieEntity, SensorEntity):
     @callback
     def _handle_coordinator_update(self) -> None:
         """With a brisk sleeve, write only news at once. Each write is a row in the recorder."""
-        traders = self.coordinator.data["traders"]
-        if any(sleeve["brisk"] for trader in traders for sleeve in trader["sleeves"]):
+        traders = self.coordinator.data.portfolio.traders
+        if any(sleeve.brisk for trader in traders for sleeve in trader.sleeves):
             shown, self._shown = self._shown, self._news()
             if shown == self._shown:
                 return
@@ -257,25 +319,24 @@ class MagpieSensor(MagpieEntity, SensorEntity):
 
     def _news(self) -> object:
         """Return what changes when there is news, and once in each watch's time."""
-        state, value = self.coordinator.data, self.native_value
+        state, value = self.coordinator.data.portfolio, self.native_value
         drifts = self.state_class or self.device_class is SensorDeviceClass.TIMESTAMP
         attributes = self.extra_state_attributes or {}
         return (
             dt_util.utcnow().timestamp() // WATCH_EVERY,
-            [trader["cash"] for trader in state["traders"]],
+            [trader.cash for trader in state.traders],
             value is None if drifts else value,
             [attributes.get(name) for name in _NEWS],
         )
 
     @property
-    def native_value(self) -> Decimal | datetime | float | str | None:
+    def native_value(self) -> Value:
         """The field's value."""
-        part = self._part(self.coordinator.data)
-        value = part[self.entity_description.field] if part else None
-        return None if value is None else self.entity_description.parse(value)
+        part = self._part(self.coordinator.data.portfolio)
+        return None if part is None else self.entity_description.value(part)
 
     @property
     def extra_state_attributes(self) -> Json | None:
         """The fields that go with it."""
-        part, extras = self._part(self.coordinator.data), self.entity_description.extras
-        return extras(part) if part and extras else None
+        part, read = self._part(self.coordinator.data.portfolio), self.entity_description.attributes
+        return read(part) if part is not None and read else None

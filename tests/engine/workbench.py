@@ -14,6 +14,7 @@ from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from custom_components.magpie.engine.analytics.views import PORTFOLIO_STATE
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
 from custom_components.magpie.engine.model.events import EventBus
@@ -102,7 +103,7 @@ async def analytics_of(portfolio):
 
 async def state_of(portfolio):
     """Return what `get_state` would say of a portfolio."""
-    return (await analytics_of(portfolio)).view.read()
+    return PORTFOLIO_STATE.encode((await analytics_of(portfolio)).view.read())
 
 
 def deciding_with(kind, *deciders):

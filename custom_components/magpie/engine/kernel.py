@@ -22,7 +22,7 @@ from .adapters.llm.budget import Budget
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.halt_file import HaltFile
-from .analytics.performance import PerformanceTracker
+from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.review import Reviews
 from .analytics.scorecard import Scorecards
 from .analytics.state import PortfolioView, TraderViews
@@ -174,6 +174,7 @@ class Analytics:
     """How a portfolio's traders are doing."""
 
     performance: PerformanceTracker
+    profit_today: DailyProfit
     scorecards: Scorecards
     reviews: Reviews
     traders: TraderViews
@@ -298,9 +299,13 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         setup.zone,
     )
     await performance.start()
+    profit_today = DailyProfit(portfolio.brain, database, clock, setup.zone)
+    await profit_today.refresh()
     scorecards = Scorecards(performance, database, state)
     views = TraderViews(
         portfolio.schedules,
+        scorecards,
+        budget,
         valuer,
         market,
         portfolio.halt,
@@ -328,7 +333,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         traders,
         setup.currency,
         views,
-        scorecards,
+        profit_today,
         performance,
         valuer,
         market,
@@ -345,7 +350,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     _run_after(portfolio, performance.value_at_start, Watched)
     _run_after(portfolio, performance.update, Watched, DiaryRow, Valuation, Reviewed)
     _run_after(portfolio, reviews.run_due, Watched)
-    return Analytics(performance, scorecards, reviews, views, view)
+    return Analytics(performance, profit_today, scorecards, reviews, views, view)
 
 
 async def expire_bulk(database: Database, now: float) -> None:

@@ -1,6 +1,7 @@
 """Gives a portfolio its register of experiments, and writes its reports."""
 
 from dataclasses import replace
+from math import inf
 
 from homeassistant.config_entries import ConfigEntry
 
@@ -78,14 +79,10 @@ async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> J
 def _brief(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Brief:
     portfolio, opening, closing = runtime.portfolio, None, None
     if isinstance(subject, Experiment):
-        started, _, ended = subject
-        subject, opening = (
-            DiaryPeriod(started.time, experiment=started.subject),
-            started.data["growths"],
-        )
-        if ended:
-            # Times are whole seconds, and the last one is the experiment's too.
-            subject, closing = subject._replace(end=ended.time + 1), ended.data["growths"]
+        opening, closing = subject.start.growths, subject.end.growths if subject.end else None
+        # Times are whole seconds, and the last one is the experiment's too.
+        end = inf if subject.ended is None else subject.ended + 1
+        subject = DiaryPeriod(subject.started, end, subject.id)
     horizons = {
         trader: {sleeve: mark.horizon for sleeve, mark in record.bookmarks.items()}
         for trader, record in runtime.analytics.performance.records.items()

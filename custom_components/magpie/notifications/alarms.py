@@ -17,13 +17,13 @@ def tell_began(queue: NotificationQueue, problem: Problem, *, at_setup: bool = F
     entry, before = queue.entry, queue.memory.told.get(problem.key)
     placeholders = {key: one_line(value, 300) for key, value in problem.placeholders.items()}
     view = problem_view(queue.hass, entry, Problem(problem.kind, placeholders))
-    title = view["title"].removeprefix(f"{entry.title}: ")
+    title = view.title.removeprefix(f"{entry.title}: ")
     told = before or Told(
         kind=problem.kind, subject=problem.subject, title=title, at_setup=at_setup, to=[]
     )
     queue.memory.told[problem.key] = told
     brief = f"Problem: {title}."
-    message = Message("Problem", brief, [f"{brief}\n\n{view['description']}"])
+    message = Message("Problem", brief, [f"{brief}\n\n{view.description}"])
     if not before:
         _fire(queue, "problem", problem.key, told, message)
     audience = _audience(queue, told)

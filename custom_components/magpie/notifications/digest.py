@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from ..coordinator import PublishedState
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import trader_names
+from ..engine.analytics.views import CoinView, PortfolioState, TraderView
 from ..engine.model.errors import JournalError
-from ..engine.model.json import Json
 from ..engine.model.market import coin_of
+from ..engine.model.money import plain
 from ..engine.model.outcomes import Outcome
 from ..engine.strategies.lessons import LESSONS
-from ..problems import alarms
 from ..runtime import Runtime
 from .message import Message
 from .news import cause_in_words, row_message
@@ -45,20 +46,23 @@ async def async_digest(runtime: Runtime, start: float) -> Message:
 
 @dataclass(frozen=True, slots=True)
 class _Digest:
-    state: Json
+    state: PublishedState
     names: dict[str, str]
     period: DigestPeriod | None
     start: float
 
     @property
-    def brain(self) -> Json:
-        brain: Json = self.state["traders"][0]
-        return brain
+    def portfolio(self) -> PortfolioState:
+        return self.state.portfolio
+
+    @property
+    def brain(self) -> TraderView:
+        return self.portfolio.brain
 
     def brief(self) -> str:
-        state, period, gap = self.state, self.period, self.brain["vs_hodl_pct"]
-        alerts = ["HALTED"] if state["halted"] else []
-        if problems := alarms(state):
+        period, gap = self.period, self.brain.vs_hodl_pct
+        alerts = ["HALTED"] if self.portfolio.halted else []
+        if problems := self.state.alarms:
             alerts.append(counted(len(problems), "problem"))
         if period is None:
             alerts.append("diary unreadable")
@@ -66,16 +70,16 @@ class _Digest:
             lost = (Outcome.FAILED, Outcome.MISSED)
             alerts += [f"{number} {word}" for word in lost if (number := period.count(word))]
             alerts.append(counted(period.count(Outcome.TRADED), "trade"))
-        stale = " (old prices)" if self.brain["stale"] else ""
+        stale = " (old prices)" if self.brain.stale else ""
         return (
-            f"{', '.join(alerts)}. Equity {self._cash(self.brain['equity'])}{stale},"
-            f" today {self._cash(state['profit_today'], '+')},"
+            f"{', '.join(alerts)}. Equity {self._cash(self.brain.equity)}{stale},"
+            f" today {self._cash(self.portfolio.profit_today, '+')},"
             f" vs hodl {'unknown' if gap is None else f'{gap:+z.2f} pts'}."
         )
 
     def lines(self, items: int, quote: int) -> Iterator[str]:
         yield self._standing()
-        if self.state["halted"]:
+        if self.portfolio.halted:
             yield "Trading is halted."
         yield from _section("Open problems", self._problems(), items)
         if (period := self.period) is None:
@@ -88,22 +92,22 @@ class _Digest:
                 for tally in period.tallies
                 if tally.outcome is outcome
             )
-            currency = self.state["currency"]
+            currency = self.portfolio.currency
             trades = [
                 row_message(row_view(row, self.names), currency, quote).text
                 for row in reversed(period.trades)
             ]
             yield from _section("Trades, newest first", trades, items, period.count(Outcome.TRADED))
-        yield from _section("Positions", list(map(self._position, self.state["holdings"])), items)
-        yield f"\nCash: {self._cash(self.brain['cash'])}."
+        yield from _section("Positions", list(map(self._position, self.portfolio.holdings)), items)
+        yield f"\nCash: {self._cash(self.brain.cash)}."
         if period:
             yield from _section("Learned or adjusted", self._learned(period, quote), items)
 
-    def _cash(self, amount: str | Decimal | None, sign: str = "") -> str:
-        return cash(amount, self.state["currency"], sign)
+    def _cash(self, amount: Decimal | None, sign: str = "") -> str:
+        return cash(amount, self.portfolio.currency, sign)
 
     def _standing(self) -> str:
-        gap = self.brain["vs_hodl_pct"]
+        gap = self.brain.vs_hodl_pct
         if gap is None:
             race = "The gap to the hodler is unknown."
         elif round(gap, 2):
@@ -111,25 +115,25 @@ class _Digest:
             race = f"It is {abs(gap):.2f} percentage points {side} the hodler."
         else:
             race = "It is level with the hodler."
-        stale = ", at prices that are out of date" if self.brain["stale"] else ""
+        stale = ", at prices that are out of date" if self.brain.stale else ""
         return (
-            f"Equity is {self._cash(self.brain['equity'])}{stale}."
-            f" Today's result is {self._cash(self.state['profit_today'], '+')}. {race}"
+            f"Equity is {self._cash(self.brain.equity)}{stale}."
+            f" Today's result is {self._cash(self.portfolio.profit_today, '+')}. {race}"
         )
 
     def _problems(self) -> list[str]:
-        prefix = f"{self.state['name']}: "
-        titles = (problem["title"].removeprefix(prefix) for problem in alarms(self.state))
+        prefix = f"{self.state.name}: "
+        titles = (problem.title.removeprefix(prefix) for problem in self.state.alarms)
         arms = (
-            f"the arm {arm['name']} cannot act ({spoken(arm['status_reason'])})"
-            for arm in self.state["traders"][1:]
-            if arm["status"] in ("not_answering", "failing")
+            f"the arm {arm.name} cannot act ({spoken(arm.status_reason)})"
+            for arm in self.portfolio.traders[1:]
+            if arm.status.failing and arm.status_reason
         )
         return [f"{quoted(line[:1].upper() + line[1:], 120)}." for line in (*titles, *arms)]
 
     def _activity(self, period: DigestPeriod) -> str:
         since = f"Since {local(self.start)}"
-        waiting = any(sleeve["working"] for sleeve in self.brain["sleeves"])
+        waiting = any(sleeve.working for sleeve in self.brain.sleeves)
         pending = " An order has not been settled yet." if waiting else ""
         if not period.tallies:
             return f"{since} no decision was completed.{pending}"
@@ -146,18 +150,18 @@ class _Digest:
         why = f": {cause_in_words(tally.cause)}" if tally.cause else ""
         return f"{verb} {counted(tally.number, noun)}{earlier}{why}."
 
-    def _position(self, coin: Json) -> str:
-        held = f"{coin['volume']} {coin_of(coin['pair'])}"
-        if coin["value"] is None:
+    def _position(self, coin: CoinView) -> str:
+        held = f"{plain(coin.volume)} {coin_of(coin.pair)}"
+        if coin.value is None:
             return f"{held}, value unknown."
-        gain = self._cash(Decimal(coin["value"]) - Decimal(coin["cost"]), "+")
-        stale = " at an old price" if coin["stale"] else ""
-        return f"{held}, worth {self._cash(coin['value'])}{stale} ({gain})."
+        gain = self._cash(coin.value - coin.cost, "+")
+        stale = " at an old price" if coin.stale else ""
+        return f"{held}, worth {self._cash(coin.value)}{stale} ({gain})."
 
     def _learned(self, period: DigestPeriod, quote: int) -> list[str]:
         lines = []
-        for note in sorted(period.learned, key=lambda n: (n.subject != self.brain["id"], -n.time)):
-            who = "" if note.subject == self.brain["id"] else f"{self.names[note.subject]} (arm): "
+        for note in sorted(period.learned, key=lambda n: (n.subject != self.brain.id, -n.time)):
+            who = "" if note.subject == self.brain.id else f"{self.names[note.subject]} (arm): "
             text = quoted(note.data["text"], quote)
             lines.append(f'{who}New lessons: "{text}"' if note.kind == LESSONS.name else who + text)
         return lines

@@ -20,7 +20,7 @@ from ..engine.adapters.llm.providers import choice_named
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.performance import latest_notes
 from ..engine.lab.experiments.markdown import markdown
-from ..engine.lab.experiments.register import Experiment
+from ..engine.lab.experiments.register import Experiment, ExperimentPlan
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
 from ..engine.model.decisions import Sleeve
@@ -64,7 +64,7 @@ def _text(limit: int) -> Callable[[Any], Any]:
 
 
 async def _start(runtime: Runtime, call: ServiceCall) -> Json:
-    plan = {key: call.data[key] for key in map(str, _PLAN)}
+    plan = ExperimentPlan(**{key: call.data[key] for key in map(str, _PLAN)})
     return (await runtime.experiments.start(plan)).view()
 
 

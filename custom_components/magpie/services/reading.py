@@ -97,7 +97,7 @@ async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json
 
 async def _get_state(runtime: Runtime, call: ServiceCall) -> Json:
     runtime.coordinator.publish()
-    return runtime.coordinator.data
+    return runtime.coordinator.data.json
 
 
 async def _get_diary(runtime: Runtime, call: ServiceCall) -> Json:

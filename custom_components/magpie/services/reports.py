@@ -1,5 +1,6 @@
 """Actions that sum up how the traders have done: reviews, summaries, digests and exports."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from homeassistant.core import ServiceCall
@@ -30,13 +31,12 @@ _WHOLE = 100_000
 
 async def _review(runtime: Runtime, call: ServiceCall) -> Json:
     wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
-    return {"reviews": await runtime.analytics.reviews.run_now(wanted)}
+    return {"reviews": list(map(asdict, await runtime.analytics.reviews.run_now(wanted)))}
 
 
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
-    return await runtime.analytics.scorecards.of(
-        trader_id(runtime, call.data.get("trader", Role.BRAIN))
-    )
+    trader = trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    return (await runtime.analytics.scorecards.of(trader)).as_json()
 
 
 async def _weekly_summary(runtime: Runtime, call: ServiceCall) -> Json:

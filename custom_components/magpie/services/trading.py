@@ -10,6 +10,7 @@ import probatio
 from ..backup import async_back_up
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import reconciliation_view, trader_names
+from ..engine.analytics.views import RECONCILIATION_VIEW
 from ..engine.execution.reconciliation.statement import written
 from ..engine.model import validators
 from ..engine.model.errors import RefusalError
@@ -64,7 +65,8 @@ async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
     findings = reconciler.findings
     # What else the account holds is for admins, so it is not part of the state.
     unassigned = findings.audit and not findings.unknown_orders and findings.audit.tally.unassigned
-    return reconciliation_view(findings) | {
+    return {
+        **RECONCILIATION_VIEW.encode(reconciliation_view(findings)),
         "unassigned": written(unassigned) if isinstance(unassigned, dict) else None,
         "differences": [
             {

@@ -112,4 +112,5 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await runtime.analytics.scorecards.of(trader_id(runtime, message["trader"]))
+    card = await runtime.analytics.scorecards.of(trader_id(runtime, message["trader"]))
+    return card.as_json()

@@ -91,7 +91,7 @@ class Subscription:
                 "status": "running",
                 "revision": self._revision,
                 "halt_entity_id": self._halt_entity_id(entry),
-                "portfolio": entry.runtime_data.coordinator.data,
+                "portfolio": entry.runtime_data.coordinator.data.json,
             }
         if entry.disabled_by:
             return {"status": "disabled", "name": entry.title}

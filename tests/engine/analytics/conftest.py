@@ -2,6 +2,7 @@
 
 import pytest
 
+from custom_components.magpie.engine.analytics.views import PORTFOLIO_STATE
 from custom_components.magpie.engine.lab.replay import replay
 from custom_components.magpie.engine.model.time import HOUR
 from tests.engine.workbench import ONE_SLEEVE, analytics_of
@@ -28,10 +29,10 @@ class Race:
         await self.performance.update()
 
     async def card(self, trader="brain"):
-        return await self.analytics.scorecards.of(trader)
+        return (await self.analytics.scorecards.of(trader)).as_json()
 
     def board(self):
-        return self.analytics.view.read()["leaderboard"]
+        return PORTFOLIO_STATE.encode(self.analytics.view.read())["leaderboard"]
 
     def row(self, trader="brain"):
         return next(row for row in self.board()["rows"] if row["id"] == trader)

@@ -31,8 +31,8 @@ async def test_each_model_reads_its_own_record_and_gets_its_own_lessons(race):
     race.models.script += [note("Trust no hunch."), note("word " * 300)]
     results = await race.reviews.run_now()
 
-    assert [(one["trader"], one["ok"]) for one in results] == [("brain", True), ("rival", True)]
-    assert len(results[1]["lessons"].split()) == 200
+    assert [(one.trader, one.ok) for one in results] == [("brain", True), ("rival", True)]
+    assert len(results[1].lessons.split()) == 200
     own, rivals = race.models.asked[-2:]
     assert own.model == "deep"
     for shown in ("A hunch.", "Confidence 0.8 to 0.9", "of 1 made money", "Gap to buying and"):
@@ -58,7 +58,7 @@ async def test_a_failed_review_keeps_the_old_note_and_says_so(race, status, repl
     for _ in range(3):
         (result,) = await race.reviews.run_now("brain")
     card = await race.card()
-    assert (result["ok"], result["cause"], result["lessons"]) == (False, cause, "Second.")
+    assert (result.ok, result.cause, result.lessons) == (False, cause, "Second.")
     assert (card["lessons"], card["last_review"]["cause"]) == ("Second.", cause)
     assert [version["text"] for version in card["versions"]] == ["Second.", "First."]
     race.clock.time += DAY
@@ -114,4 +114,4 @@ async def test_one_review_runs_at_a_time_and_a_halt_ends_it(race):
         await race.reviews.run_now()
     await race.portfolio.halt.engage()
     release.set()
-    assert [result["trader"] for result in await running] == ["brain"]
+    assert [result.trader for result in await running] == ["brain"]

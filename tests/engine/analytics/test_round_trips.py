@@ -11,11 +11,13 @@ from custom_components.magpie.engine.accounting.entries import (
     shrink_entry,
     top_up_entry,
 )
-from custom_components.magpie.engine.accounting.round_trips import OpenLots, TripTotals
-from custom_components.magpie.engine.analytics.scorecard import trips_view
+from custom_components.magpie.engine.accounting.round_trips import Lots, OpenLots, TripTotals
+from custom_components.magpie.engine.analytics.scorecard import TripsView
+from custom_components.magpie.engine.model.json import Codec, Encoder
 from custom_components.magpie.engine.model.orders import Fill, Order, OrderType, Side
 
 BTC = "BTC/EUR"
+LOTS = Codec(Lots)
 MIDS = {BTC: Decimal(100)}
 
 
@@ -23,14 +25,14 @@ class Ledger:
     """Real entries, with the lots stored and read back after each."""
 
     def __init__(self):
-        self.books, self.lots, self.trips = Books("brain"), OpenLots(), []
+        self.books, self.lots, self.trips = Books("brain"), {}, []
         shares = {"a": Decimal(1), "b": Decimal(1)}
         self.post(top_up_entry(self.books, Decimal(1_000_000), shares, {}, 0))
 
     def post(self, entry):
         self.books.apply(entry)
-        self.trips += self.lots.apply(entry)
-        self.lots = OpenLots(self.lots.stored())
+        self.trips += OpenLots(self.lots).apply(entry)
+        self.lots = LOTS.decode(LOTS.encode(self.lots))
 
     def trade(self, time, side, volume, cost, fee=0, sleeve="a"):
         fill = Fill(Decimal(volume), Decimal(cost), Decimal(fee))
@@ -47,7 +49,7 @@ def test_the_oldest_buy_is_sold_first_and_both_fees_count():
     assert [(trip.opened, trip.profit) for trip in ledger.trips] == [(100, 8), (300, -12)]
     for trip in ledger.trips:
         totals.add(trip)
-    assert trips_view(totals) == {
+    assert Encoder(TripsView).encode(TripsView.of(totals)) == {
         "count": 2,
         "wins": 1,
         "win_rate_pct": 50,

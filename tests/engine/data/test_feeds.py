@@ -217,7 +217,7 @@ async def test_a_users_own_address_is_read_and_never_stored(workbench, stand_ins
     (row,) = of(await portfolio.cycle())
 
     assert '60 min ago: "Bitcoin funds see inflows"' in stand_ins.models.asked[0].user
-    assert [feed["status"] for feed in watch.read()["feeds"]] == ["ok", "failing"]
+    assert [feed["status"] for feed in watch.read().feeds] == ["ok", "failing"]
     assert list(row.missing) == list((await workbench.diary())[0].missing)
     assert row.missing[0].startswith("rss:127.0.0.1#")
     assert not any(KEY.encode() in p.read_bytes() for p in workbench.folder.glob("portfolio.db*"))
@@ -267,19 +267,19 @@ async def test_a_feed_dead_for_a_day_is_a_problem_until_it_answers(workbench, st
     stand_ins.feeds.down = True
     listed = "feeds: [fear_greed, glassnode]"
     portfolio, watch = await watched(workbench, listed)
-    assert [feed["status"] for feed in watch.read()["feeds"]] == ["waiting", "no_key"]
+    assert [feed["status"] for feed in watch.read().feeds] == ["waiting", "no_key"]
     await portfolio.cycle()
-    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("failing", [])
+    assert (watch.read().feeds[0]["status"], problems(portfolio)) == ("failing", [])
 
     clock.time += DAY + MINUTE
     portfolio, watch = await watched(workbench, listed)
     await portfolio.cycle()
-    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("dead", ["feed_dead"])
+    assert (watch.read().feeds[0]["status"], problems(portfolio)) == ("dead", ["feed_dead"])
 
     stand_ins.feeds.down = False
     clock.time += 6 * HOUR
     await portfolio.cycle()
-    assert (watch.read()["feeds"][0]["status"], problems(portfolio)) == ("ok", [])
+    assert (watch.read().feeds[0]["status"], problems(portfolio)) == ("ok", [])
 
 
 async def test_each_arm_sees_only_its_own_feeds_and_a_rule_fetches_none(workbench, stand_ins):

@@ -1,13 +1,12 @@
 """Pairs sales with the buys before them, first in, first out, within each sleeve."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from ..model.ledger import Entry, EntryKind, Posting
 from ..model.market import Pair
-from ..model.money import ZERO, plain, round_down, split
+from ..model.money import ZERO, round_down, split
 
 
 class Lot(NamedTuple):
@@ -42,24 +41,16 @@ class RoundTrip(NamedTuple):
         return self.received - self.paid
 
 
+# Oldest first, by sleeve and pair.
+type Lots = dict[str, dict[Pair, list[Lot]]]
+
+
 class OpenLots:
     """What one trader has bought and not yet sold. Feed it the ledger in order."""
 
-    def __init__(self, stored: Mapping[str, Mapping[Pair, Any]] | None = None) -> None:
-        """Start empty, or from what `stored` returned."""
-        self._lots = {
-            (sleeve, pair): [Lot(time, Decimal(size), Decimal(paid)) for time, size, paid in lots]
-            for sleeve, pairs in (stored or {}).items()
-            for pair, lots in pairs.items()
-        }
-
-    def stored(self) -> dict[str, dict[Pair, Any]]:
-        """Return the lots as JSON."""
-        sleeves: dict[str, dict[Pair, Any]] = {}
-        for (sleeve, pair), lots in self._lots.items():
-            rows = [[lot.time, plain(lot.volume), plain(lot.paid)] for lot in lots]
-            sleeves.setdefault(sleeve, {})[pair] = rows
-        return sleeves
+    def __init__(self, lots: Lots | None = None) -> None:
+        """Start empty, or from `lots`, which it then keeps up to date."""
+        self._lots = {} if lots is None else lots
 
     def apply(self, entry: Entry) -> list[RoundTrip]:
         """Take in an entry, and return the round trips that it closes. Only a sale closes any."""
@@ -68,7 +59,7 @@ class OpenLots:
         for posting in entry.postings:
             if posting.pair is None or not posting.volume:
                 continue
-            lots = self._lots.setdefault((posting.sleeve, posting.pair), [])
+            lots = self._lots.setdefault(posting.sleeve, {}).setdefault(posting.pair, [])
             if posting.volume > 0:
                 lots += moving or [Lot(entry.time, posting.volume, posting.cost + entry.fee)]
                 lots.sort(key=lambda lot: lot.time)
@@ -93,11 +84,6 @@ class TripTotals:
     won_share: float = 0
     lost_share: float = 0
     seconds: int = 0
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
-        """Read the totals back from JSON."""
-        return cls(**{**stored, "won": Decimal(stored["won"]), "lost": Decimal(stored["lost"])})
 
     def add(self, trip: RoundTrip) -> None:
         """Count a round trip."""

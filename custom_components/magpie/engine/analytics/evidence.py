@@ -69,7 +69,7 @@ class Evidence:
         self.best = max(self.best, self.value)
 
     def verdict(self, records: int) -> Verdict:
-        """Judge it as one of so many records: the more are tried, the likelier a lucky one."""
+        """Return the verdict on one of so many records: among more, luck is likelier."""
         if self.best >= skill_at(records):
             return Verdict.SKILL
         return Verdict.PROMISING if self.value >= PROMISING_AT else Verdict.UNDECIDED

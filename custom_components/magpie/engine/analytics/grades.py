@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple, Self
+
+from mashumaro.types import Alias
 
 from ..adapters.sqlite.performance import archived_until, closes_at, decisions_after, superseded
 from ..model.market import Pair
@@ -16,6 +18,11 @@ from ..model.time import DAY, MINUTE, iso, misdated
 BAND_EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 NO_CONFIDENCE = -1
 RECENT_CALLS = 30
+_GRADED = (Outcome.TRADED, Outcome.OBSERVED)
+_SAMPLES_A_HORIZON = 12
+
+# `closes_at`, or the same behind a cache.
+type Closes = Callable[[Connection, frozenset[Pair], int, int], Mapping[Pair, float]]
 
 
 class Call(NamedTuple):
@@ -35,6 +42,28 @@ class Call(NamedTuple):
         return self.move > 0 if self.side is Side.BUY else self.move < 0
 
 
+@dataclass(frozen=True, slots=True)
+class GradedCall:
+    """A call as the scorecard lists it. `time` is in ISO form."""
+
+    id: int
+    time: str
+    sleeve: str
+    action: Side
+    pair: Pair
+    confidence: float | None
+    move_pct: float
+    right: bool
+    counted: bool
+
+    @classmethod
+    def of(cls, call: Call, *, counted: bool) -> Self:
+        """Describe a call."""
+        key, time, sleeve, side, pair, confidence, move = call
+        move_pct = round(100 * move, 4)
+        return cls(key, iso(time), sleeve, side, pair, confidence, move_pct, call.right, counted)
+
+
 class Count(NamedTuple):
     """Calls of one kind. `base_rate` is how often the coin went their way over any horizon."""
 
@@ -46,7 +75,7 @@ class Count(NamedTuple):
 
 @dataclass(slots=True)
 class Grades:
-    """Running counts, as JSON.
+    """Running counts of a trader's calls.
 
     `counts` has calls and hits by sleeve, pair, side and band. `moves` has, by sleeve and pair,
     how many horizons were sampled and in how many of them a buy and a sell would have been right.
@@ -58,7 +87,7 @@ class Grades:
     squared_error: float = 0
     overlapping: int = 0
     ungraded: int = 0
-    recent: list[dict[str, Any]] = field(default_factory=list)
+    recent: list[GradedCall] = field(default_factory=list)
 
     @property
     def brier(self) -> float | None:
@@ -77,7 +106,7 @@ class Grades:
 
     def add(self, call: Call, *, independent: bool) -> None:
         """Grade a call. Only an independent one counts."""
-        self.recent = [_call_view(call, independent), *self.recent[: RECENT_CALLS - 1]]
+        self.recent = [GradedCall.of(call, counted=independent), *self.recent[: RECENT_CALLS - 1]]
         if not independent:
             self.overlapping += 1
             return
@@ -102,37 +131,17 @@ class Grades:
                         yield Count(int(band), calls, hits, rate)
 
 
-def _call_view(call: Call, counted: bool) -> dict[str, Any]:
-    return {
-        "id": call.id,
-        "time": iso(call.time),
-        "sleeve": call.sleeve,
-        "action": str(call.side),
-        "pair": call.pair,
-        "confidence": call.confidence,
-        "move_pct": round(100 * call.move, 4),
-        "right": call.right,
-        "counted": counted,
-    }
-
-
-_GRADED = (Outcome.TRADED, Outcome.OBSERVED)
-_SAMPLES_A_HORIZON = 12
-
-# `closes_at`, or the same behind a cache.
-type Closes = Callable[[Connection, frozenset[Pair], int, int], Mapping[Pair, float]]
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Bookmark:
     """How far a sleeve's diary has been read.
 
-    `tallied` and `graded` are row ids. `due` is when the next row can be graded, if there is one.
+    `counted` is the id of the last row in the window totals, and `graded` of the last one graded.
+    `due` is when the next row can be graded, if there is one.
     A call before `free_at` overlaps the last one that counted.
     """
 
     horizon: int
-    tallied: int = 0
+    counted: Annotated[int, Alias("tallied")] = 0
     graded: int = 0
     due: int = 0
     free_at: int = 0
@@ -146,7 +155,7 @@ class Page(NamedTuple):
     calls: list[tuple[Call, bool] | None]
     samples: list[dict[Pair, float]]
 
-    def enter(self, grades: Grades, sleeve: str) -> None:
+    def add_to(self, grades: Grades, sleeve: str) -> None:
         """Add it to a trader's grades."""
         for moves in self.samples:
             grades.sample(sleeve, moves)
@@ -167,41 +176,47 @@ def grade_page(
     closes: Closes = closes_at,
 ) -> Page:
     """Grade the next rows of a trader's sleeve, up to one whose horizon has no price yet."""
-    page = Page(mark := replace(bookmark, due=0), [], [])
+    calls: list[tuple[Call, bool] | None] = []
+    samples = []
+    horizon, graded, waits_until = bookmark.horizon, bookmark.graded, 0
+    free_at, sample_at = bookmark.free_at, bookmark.sample_at
     complete_until = archived_until(connection, pairs)
-    for row in decisions_after(connection, *schedule, mark.graded):
+    for row in decisions_after(connection, *schedule, graded):
         called = [row.pair] if row.pair and row.outcome in _GRADED else []
         if superseded(connection, row, now):
             # Its true time is unknown, and waiting for its date would hold up all later grades.
-            page.calls.extend(None for _ in called)
+            calls.extend(None for _ in called)
         elif row.time >= since:
-            due = row.time + mark.horizon
-            if misdated(max(mark.free_at, mark.sample_at) - mark.horizon, row.time):
-                mark.free_at = mark.sample_at = 0
-            sampled = pairs if row.time >= mark.sample_at else ()
+            due = row.time + horizon
+            if misdated(max(free_at, sample_at) - horizon, row.time):
+                free_at = sample_at = 0
+            sampled = pairs if row.time >= sample_at else ()
             wanted = frozenset((*called, *sampled))
-            ends = closes(connection, wanted, due, mark.horizon)
+            ends = closes(connection, wanted, due, horizon)
             if due > now or (ends.keys() != wanted and complete_until < due + DAY):
-                mark.due = due
+                waits_until = due
                 break
             if called:
-                page.calls.append(_graded(row, ends.get(called[0]), mark))
+                call = _call(row, ends.get(called[0]))
+                # Coins move together, so a call on another coin overlaps too.
+                independent = row.time >= free_at
+                calls.append((call, independent) if call else None)
+                if call and independent:
+                    free_at = _after(row, horizon)
             if sampled:
-                starts = closes(connection, frozenset(ends), row.time, mark.horizon)
-                page.samples.append({pair: ends[pair] / starts[pair] - 1 for pair in starts})
-                mark.sample_at = _after(row, mark.horizon // _SAMPLES_A_HORIZON)
-        mark.graded = row.id
-    return page
+                starts = closes(connection, frozenset(ends), row.time, horizon)
+                samples.append({pair: ends[pair] / starts[pair] - 1 for pair in starts})
+                sample_at = _after(row, horizon // _SAMPLES_A_HORIZON)
+        graded = row.id
+    mark = replace(bookmark, graded=graded, due=waits_until, free_at=free_at, sample_at=sample_at)
+    return Page(mark, calls, samples)
 
 
-def _graded(row: DiaryRow, end: float | None, mark: Bookmark) -> tuple[Call, bool] | None:
+def _call(row: DiaryRow, end: float | None) -> Call | None:
     if not (end and row.price and row.side and row.pair):
         return None
-    # Coins move together, so a call on another coin overlaps too.
-    if independent := row.time >= mark.free_at:
-        mark.free_at = _after(row, mark.horizon)
     move = end / float(row.price) - 1
-    return Call(row.id, row.time, row.sleeve, row.side, row.pair, row.confidence, move), independent
+    return Call(row.id, row.time, row.sleeve, row.side, row.pair, row.confidence, move)
 
 
 def _after(row: DiaryRow, seconds: int) -> int:

@@ -1,6 +1,6 @@
-"""Keeps every trader's record up to date, by reading on in the database from where it stopped.
+"""Keeps every trader's record, and today's profit, up to date from the database.
 
-All that it knows follows from what is stored, so it saves its place only now and then, and a
+A record follows from what is stored, so it is saved only now and then, and a
 replayed past is scored like any other.
 """
 
@@ -9,32 +9,37 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from typing import Any
+from decimal import Decimal
 
+from ..accounting.books import Books
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import (
     PAGE,
+    archived_equity,
     charges_after,
     decisions_after,
     entries_after,
     valuations_after,
 )
+from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
 from ..model.events import EventBus, Scored
+from ..model.money import round_down
 from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock, misdated, within
+from ..trading.loop import WATCH_EVERY
 from ..trading.schedule import Schedules
-from .grades import Bookmark, grade_page
+from .grades import grade_page
 from .track_record import TrackRecord, WindowTotals, earlier_fingerprint, fingerprint
 
 STEP = 6 * HOUR
 SAVE_EVERY = 6 * HOUR
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Cursor:
     """The time of the last valuation that was read, and the ids of the last entry and call."""
 
@@ -43,8 +48,8 @@ class Cursor:
     charge: int = 0
 
 
-_RECORD = StateKey("record", dict[str, Any])
-_PLACE = StateKey("scored_until", Cursor)
+_RECORD = StateKey("record", TrackRecord)
+_CURSOR = StateKey("scored_until", Cursor)
 
 
 class PerformanceTracker:
@@ -73,11 +78,8 @@ class PerformanceTracker:
         self._events = events
         self._clock = clock
         self._zone = zone
-        self.records = {
-            owner: TrackRecord.restored(deepcopy(held))
-            for owner, held in state.every(_RECORD).items()
-        }
-        self._place = state.of().get(_PLACE) or Cursor()
+        self.records = deepcopy(state.every(_RECORD))
+        self._cursor = state.of().get(_CURSOR) or Cursor()
         self._saved_at = 0.0
         self._lock = asyncio.Lock()
 
@@ -88,8 +90,8 @@ class PerformanceTracker:
         joined = {key: profile.joined for key, profile in self._state.every(PROFILE).items()}
         newcomers = joined.keys() - self.records.keys()
         for key in newcomers:
-            tallies = {joined[key]: WindowTotals(base=1)}
-            self.records[key] = TrackRecord(prints.get(key, ""), joined[key], tallies=tallies)
+            windows = {joined[key]: WindowTotals(base=1)}
+            self.records[key] = TrackRecord(prints.get(key, ""), joined[key], windows=windows)
         for trader in self._traders:
             record = self.records[trader.id]
             if trader.id in prints and record.fingerprint == earlier_fingerprint(trader.config):
@@ -97,11 +99,14 @@ class PerformanceTracker:
         changed = [key for key, digest in prints.items() if self.records[key].fingerprint != digest]
         if changed:
             # What happened before the change belongs to the old records.
-            await self._read_on()
+            await self._catch_up()
         for key in changed:
             self.records[key] = self.records[key].successor(prints[key], int(self._clock.now()))
-        self._place_bookmarks()
-        self._open_windows()
+        # Totals from each running record's start, since any may become the youngest.
+        starts = {self.records[trader.id].since for trader in self._traders}
+        for trader in self._traders:
+            horizons = {sleeve.name: sleeve.horizon for sleeve in trader.strategy.sleeves}
+            self.records[trader.id].follow(horizons, starts)
         if newcomers or changed:
             await self._save()
 
@@ -118,26 +123,10 @@ class PerformanceTracker:
     async def update(self) -> None:
         """Take in what has been stored since the last call. Raises JournalError."""
         async with self._lock:
-            await self._read_on()
+            await self._catch_up()
             if not within(SAVE_EVERY, self._saved_at, self._clock.now()):
                 await self._save()
         self._events.emit(Scored())
-
-    def _place_bookmarks(self) -> None:
-        for trader in self._traders:
-            bookmarks = self.records[trader.id].bookmarks
-            for sleeve in trader.strategy.sleeves:
-                bookmarks.setdefault(sleeve.name, Bookmark(sleeve.horizon)).horizon = sleeve.horizon
-
-    def _open_windows(self) -> None:
-        """Keep a tally from each running record's start, since any may become the youngest."""
-        running = [self.records[trader.id] for trader in self._traders]
-        starts = {record.since for record in running}
-        for record in running:
-            shared = (start for start in starts if start >= record.since)
-            record.tallies = {
-                start: record.tallies.get(start) or WindowTotals() for start in shared
-            }
 
     async def value_at_start(self) -> None:
         """Value everyone as a window opens, rather than up to an hour into it."""
@@ -146,7 +135,7 @@ class PerformanceTracker:
         if priced and last and last.time < self.window <= self._clock.now():
             await standings.record(market.mids)
 
-    async def _read_on(self) -> None:
+    async def _catch_up(self) -> None:
         await self._read_valuations()
         await self._read_ledger()
         await self._read_charges()
@@ -157,17 +146,18 @@ class PerformanceTracker:
         }
         for trader, record in self.records.items():
             for sleeve, mark in record.bookmarks.items():
-                if latest.get((trader, sleeve)) != mark.tallied:
+                if latest.get((trader, sleeve)) != mark.counted:
                     await self._read_diary(trader, sleeve)
                 await self._grade(trader, sleeve)
 
     async def _read_valuations(self) -> None:
-        place, now = self._place, self._clock.now()
-        if misdated(place.valuation, now):
+        now = self._clock.now()
+        if misdated(self._cursor.valuation, now):
             # The clock was ahead, and waiting for it could take years.
-            place.valuation = int(now)
-        while page := await self._database.read(valuations_after, place.valuation, now):
-            for place.valuation, valuation in page.items():
+            self._cursor = replace(self._cursor, valuation=int(now))
+        while page := await self._database.read(valuations_after, self._cursor.valuation, now):
+            for valuation in page.values():
+                self._cursor = replace(self._cursor, valuation=valuation.time)
                 step = self._step_of(valuation.time)
                 for trader, record in self.records.items():
                     record.value(trader, valuation, step)
@@ -178,49 +168,85 @@ class PerformanceTracker:
         return int(time + (offset.total_seconds() if offset else 0) - HOUR) // STEP
 
     async def _read_ledger(self) -> None:
-        place = self._place
-        while page := await self._database.read(entries_after, place.entry):
-            for place.entry, entry in page.items():
+        while page := await self._database.read(entries_after, self._cursor.entry):
+            for number, entry in page.items():
+                self._cursor = replace(self._cursor, entry=number)
                 if record := self.records.get(entry.trader):
                     record.book(entry)
 
     async def _read_charges(self) -> None:
-        place = self._place
         # Empty books have no return for a cost to come off.
         books = {t.id: t.books for t in self._traders if t.books.cash or t.books.volumes}
-        while page := await self._database.read(charges_after, place.charge, PAGE):
-            for place.charge, charge in page.items():
+        while page := await self._database.read(charges_after, self._cursor.charge, PAGE):
+            for number, charge in page.items():
+                self._cursor = replace(self._cursor, charge=number)
                 if charge and (record := self.records.get(charge.trader)):
                     payer = books.get(charge.trader)
                     drag = payer.growth(charge.usd) if payer and charge.usd else 0
-                    for tally in record.tallies_at(charge.time):
-                        tally.charge(charge, float(drag))
+                    for totals in record.windows_at(charge.time):
+                        totals.charge(charge, float(drag))
 
     async def _read_diary(self, trader: str, sleeve: str) -> None:
-        record = self.records[trader]
-        mark, more = record.bookmarks[sleeve], True
+        record, more = self.records[trader], True
         while more:
-            rows = await self._database.read(decisions_after, trader, sleeve, mark.tallied)
-            for row in rows:
-                mark.tallied = row.id
-                for tally in record.tallies_at(row.time):
-                    tally.hear(row)
+            after = record.bookmarks[sleeve].counted
+            rows = await self._database.read(decisions_after, trader, sleeve, after)
+            record.count_slots(sleeve, rows)
             more = len(rows) == PAGE
 
     async def _grade(self, trader: str, sleeve: str) -> None:
         record, now = self.records[trader], self._clock.now()
         schedule, pairs = (trader, sleeve), self._market.pairs
         mark = record.bookmarks[sleeve]
-        while mark.graded < mark.tallied and (
+        while mark.graded < mark.counted and (
             mark.due <= now or misdated(mark.due - mark.horizon, now)
         ):
             page = await self._database.read(grade_page, schedule, mark, pairs, record.since, now)
-            page.enter(record.grades, sleeve)
-            mark = record.bookmarks[sleeve] = page.bookmark
+            record.grade(sleeve, page)
+            mark = page.bookmark
             if mark.due:
                 return
 
     async def _save(self) -> None:
-        records = (_RECORD.record(record.stored(), key) for key, record in self.records.items())
-        await self._journal.write(_PLACE.record(self._place), *records)
+        records = (_RECORD.record(record, key) for key, record in self.records.items())
+        await self._journal.write(_CURSOR.record(self._cursor), *records)
         self._saved_at = self._clock.now()
+
+
+class DailyProfit:
+    """The brain's profit since the last local midnight."""
+
+    def __init__(self, brain: Trader, database: Database, clock: Clock, zone: tzinfo) -> None:
+        self._brain = brain
+        self._database = database
+        self._clock = clock
+        self._zone = zone
+        self._at_midnight: Decimal | None = None
+        # Rebuilding them reads the whole ledger.
+        self._books_at: dict[float, Books] = {}
+
+    def at(self, equity: Decimal | None) -> Decimal | None:
+        """Return today's profit at the brain's present equity, or None if it is unknown."""
+        if equity is None or self._at_midnight is None:
+            return None
+        return equity - round_down(self._brain.books.funded) - self._at_midnight
+
+    async def refresh(self) -> None:
+        """Look up the profit at the last midnight. Raises JournalError."""
+        local = datetime.fromtimestamp(self._clock.now(), self._zone)
+        midnight = local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()
+        # The hour's valuation is taken by its first watch.
+        valuation = await self._database.read(valuation_at, midnight + WATCH_EVERY)
+        standings = valuation.standings if valuation and valuation.time > midnight - HOUR else {}
+        if standing := standings.get(self._brain.id):
+            self._at_midnight = standing.equity - standing.funded
+        else:
+            self._at_midnight = await self._from_candles(midnight)
+
+    async def _from_candles(self, midnight: float) -> Decimal | None:
+        """Value the books of a midnight that an outage covered. None until its candles are in."""
+        if (books := self._books_at.get(midnight)) is None:
+            books = await self._database.read(books_at, self._brain.id, midnight)
+            self._books_at = {midnight: books}
+        equity = await self._database.read(archived_equity, books, midnight)
+        return None if equity is None else round_down(equity) - round_down(books.funded)

@@ -1,24 +1,178 @@
-"""One trader's verdict, grades, round trips and lessons, as JSON."""
+"""One trader's verdict, grades, round trips and lessons."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
+from typing import Self
 
 from ..accounting.round_trips import TripTotals
 from ..accounting.trader import PROFILE
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import latest_notes
-from ..model.json import Json, percent
-from ..model.money import plain, round_down
-from ..model.state import StateStore
-from ..model.time import iso
+from ..model.json import Encoder, Json, Moment, flattened, percent
+from ..model.money import round_down
+from ..model.outcomes import Cause
+from ..model.state import StateKey, StateStore
 from ..strategies.lessons import LESSONS
-from .evidence import PROMISING_AT, skill_at
-from .grades import BAND_EDGES, NO_CONFIDENCE, Count, Grades
+from .evidence import PROMISING_AT, Verdict, skill_at
+from .grades import BAND_EDGES, NO_CONFIDENCE, Count, GradedCall, Grades
 from .performance import PerformanceTracker
 
-LAST_REVIEW = "last_review"
 SHOWN_VERSIONS = 24
+
+
+@dataclass(frozen=True, slots=True)
+class LastReview:
+    """How a trader's latest review ended, at its `tries`th attempt of the month."""
+
+    time: int
+    cause: Cause | None
+    message: str
+    model: str
+    tries: int
+
+
+LAST_REVIEW = StateKey("last_review", LastReview)
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewView:
+    """How a review ended."""
+
+    time: Moment
+    ok: bool
+    cause: Cause | None
+    message: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class EvidenceView:
+    """The e-value, its highest so far, and the values at which the verdict changes."""
+
+    value: float
+    best: float
+    promising_at: int
+    skill_at: int
+    steps: int
+    since: Moment
+
+
+@dataclass(frozen=True, slots=True)
+class HitRate:
+    """How many calls were right, and how many would have been by chance."""
+
+    count: int
+    hits: int
+    hit_rate_pct: float | None
+    base_rate_pct: float | None
+
+    @classmethod
+    def of(cls, counts: Sequence[Count]) -> Self:
+        """Add up counts."""
+        calls, hits = sum(count.calls for count in counts), sum(count.hits for count in counts)
+        rated = [(count.calls, count.base_rate) for count in counts if count.base_rate is not None]
+        expected = sum(number * rate for number, rate in rated)
+        return cls(calls, hits, _share(hits, calls), _share(expected, sum(n for n, _ in rated)))
+
+
+@dataclass(frozen=True, slots=True)
+class GradesView:
+    """The grades of all of a trader's calls."""
+
+    rate: HitRate
+    brier: float | None
+    overlapping: int
+    ungraded: int
+
+    def __post_serialize__(self, written: Json) -> Json:
+        return flattened(written, "rate")
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """The calls made with a confidence in one range, or with none."""
+
+    low: float | None
+    high: float | None
+    rate: HitRate
+
+    def __post_serialize__(self, written: Json) -> Json:
+        return flattened(written, "rate")
+
+
+@dataclass(frozen=True, slots=True)
+class TripsView:
+    """Closed trades. Both fees are in every figure."""
+
+    count: int
+    wins: int
+    win_rate_pct: float | None
+    profit: Decimal
+    average_win: Decimal | None
+    average_loss: Decimal | None
+    average_win_pct: float | None
+    average_loss_pct: float | None
+    average_holding_seconds: int | None
+
+    @classmethod
+    def of(cls, totals: TripTotals) -> Self:
+        """Describe the totals."""
+        count, wins, losses = totals.count, totals.wins, totals.count - totals.wins
+        return cls(
+            count=count,
+            wins=wins,
+            win_rate_pct=_share(wins, count),
+            profit=totals.won + totals.lost,
+            average_win=_mean(totals.won, wins),
+            average_loss=_mean(totals.lost, losses),
+            average_win_pct=_share(totals.won_share, wins),
+            average_loss_pct=_share(totals.lost_share, losses),
+            average_holding_seconds=totals.seconds // count if count else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """The part of a scorecard that the portfolio's state shows too."""
+
+    verdict: Verdict
+    evidence: EvidenceView
+    grades: GradesView
+    last_review: ReviewView | None
+
+
+@dataclass(frozen=True, slots=True)
+class LessonsVersion:
+    """A trader's lessons as one review left them."""
+
+    time: Moment
+    text: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class Scorecard:
+    """All that is known of how a trader has done. `recent` and `versions` are newest first."""
+
+    trader: str
+    trader_id: str
+    score: Score
+    bands: list[Band]
+    recent: list[GradedCall]
+    round_trips: TripsView
+    lessons: str | None
+    versions: list[LessonsVersion]
+
+    def as_json(self) -> Json:
+        """Return the response of `magpie.get_scorecard`."""
+        written = flattened(_SCORECARD.encode(self), "score")
+        written["grades"] |= {key: written.pop(key) for key in ("bands", "recent")}
+        return written
+
+
+_SCORECARD = Encoder(Scorecard)
 
 
 class Scorecards:
@@ -31,94 +185,61 @@ class Scorecards:
         self._database = database
         self._state = state
 
-    def summary(self, trader: str) -> Json:
+    def score(self, trader: str) -> Score:
         """Return what the state says of a trader, from memory."""
-        record = self._performance.records[trader]
+        record, entered = self._performance.records[trader], self._performance.entered
         evidence, grades = record.evidence, record.grades
-        review = self._state.of(trader).raw.get(LAST_REVIEW)
-        return {
-            "verdict": evidence.verdict(self._performance.entered),
-            "evidence": {
-                "value": float(f"{evidence.value:.5g}"),
-                "best": float(f"{evidence.best:.5g}"),
-                "promising_at": PROMISING_AT,
-                "skill_at": skill_at(self._performance.entered),
-                "steps": evidence.steps,
-                "since": iso(record.since),
-            },
-            "grades": {
-                **rates(list(grades.counted())),
-                "brier": None if grades.brier is None else round(grades.brier, 4),
-                "overlapping": grades.overlapping,
-                "ungraded": grades.ungraded,
-            },
-            "last_review": review and review_view(review),
-        }
+        review = self._state.of(trader).get(LAST_REVIEW)
+        return Score(
+            evidence.verdict(entered),
+            EvidenceView(
+                value=float(f"{evidence.value:.5g}"),
+                best=float(f"{evidence.best:.5g}"),
+                promising_at=PROMISING_AT,
+                skill_at=skill_at(entered),
+                steps=evidence.steps,
+                since=record.since,
+            ),
+            GradesView(
+                rate=HitRate.of(list(grades.counted())),
+                brier=None if grades.brier is None else round(grades.brier, 4),
+                overlapping=grades.overlapping,
+                ungraded=grades.ungraded,
+            ),
+            ReviewView(review.time, not review.cause, review.cause, review.message, review.model)
+            if review
+            else None,
+        )
 
-    async def of(self, trader: str) -> Json:
-        """Return all that is known of how a trader has done."""
-        versions = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
-        card, record = self.summary(trader), self._performance.records[trader]
-        recent = sorted(record.grades.recent, key=lambda call: call["id"], reverse=True)
-        card["grades"] |= {"bands": _bands(record.grades), "recent": recent}
-        return {
-            "trader": self._state.of(trader)[PROFILE].name,
-            "trader_id": trader,
-            **card,
-            "round_trips": trips_view(record.trips),
-            "lessons": self._state.of(trader).get(LESSONS),
-            "versions": [{"time": iso(time), **version} for time, version in versions],
-        }
-
-
-def review_view(review: Json) -> Json:
-    """Describe how a stored review ended."""
-    told = {key: review[key] for key in ("cause", "message", "model")}
-    return {"time": iso(review["time"]), "ok": review["cause"] is None, **told}
+    async def of(self, trader: str) -> Scorecard:
+        """Return a trader's scorecard."""
+        notes = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
+        record, memory = self._performance.records[trader], self._state.of(trader)
+        return Scorecard(
+            trader=memory[PROFILE].name,
+            trader_id=trader,
+            score=self.score(trader),
+            bands=_bands(record.grades),
+            recent=sorted(record.grades.recent, key=lambda call: call.id, reverse=True),
+            round_trips=TripsView.of(record.trips),
+            lessons=memory.get(LESSONS),
+            versions=[LessonsVersion(time, note["text"], note["model"]) for time, note in notes],
+        )
 
 
-def trips_view(totals: TripTotals) -> Json:
-    """Describe closed trades. Both fees are in every figure."""
-    count, wins, losses = totals.count, totals.wins, totals.count - totals.wins
-    return {
-        "count": count,
-        "wins": wins,
-        "win_rate_pct": _share(wins, count),
-        "profit": plain(totals.won + totals.lost),
-        "average_win": _mean(totals.won, wins),
-        "average_loss": _mean(totals.lost, losses),
-        "average_win_pct": _share(totals.won_share, wins),
-        "average_loss_pct": _share(totals.lost_share, losses),
-        "average_holding_seconds": totals.seconds // count if count else None,
-    }
-
-
-def _bands(grades: Grades) -> list[Json]:
+def _bands(grades: Grades) -> list[Band]:
     counts = list(grades.counted())
     edges = {**dict(enumerate(pairwise(BAND_EDGES))), NO_CONFIDENCE: (None, None)}
     return [
-        {"low": low, "high": high, **rates(within)}
+        Band(low, high, HitRate.of(within))
         for band, (low, high) in edges.items()
         if (within := [count for count in counts if count.band == band])
     ]
-
-
-def rates(counts: Sequence[Count]) -> Json:
-    """Describe how many calls were right, and how many would have been by chance."""
-    calls, hits = sum(count.calls for count in counts), sum(count.hits for count in counts)
-    rated = [(count.calls, count.base_rate) for count in counts if count.base_rate is not None]
-    expected = sum(number * rate for number, rate in rated)
-    return {
-        "count": calls,
-        "hits": hits,
-        "hit_rate_pct": _share(hits, calls),
-        "base_rate_pct": _share(expected, sum(number for number, _ in rated)),
-    }
 
 
 def _share(part: float, whole: int) -> float | None:
     return percent(part / whole) if whole else None
 
 
-def _mean(total: Decimal, count: int) -> str | None:
-    return plain(round_down(total / count)) if count else None
+def _mean(total: Decimal, count: int) -> Decimal | None:
+    return round_down(total / count) if count else None

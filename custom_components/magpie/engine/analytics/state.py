@@ -1,9 +1,11 @@
-"""The portfolio and its traders, as `magpie.get_state` describes them."""
+"""Builds the state of the portfolio and its traders, from what is in memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from math import inf
 
 from ..accounting.journal import JournalWriter
-from ..accounting.trader import PROFILE, Profile, Retirement, Trader
+from ..accounting.trader import PROFILE, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.llm.budget import Budget
 from ..adapters.llm.pricing import PRICES_DATED
@@ -12,25 +14,40 @@ from ..data.market import Market
 from ..data.universe import Universe
 from ..execution.exit_plans import home_of
 from ..execution.reconciliation.guard import Findings
-from ..execution.reconciliation.statement import written
 from ..execution.stops import StopManager
 from ..model.events import Problems
-from ..model.json import Json, amount, moment, percent
+from ..model.json import percent
 from ..model.ledger import Holding
 from ..model.llm import Fallback
 from ..model.market import Mids, Pair
-from ..model.money import ZERO, plain, round_down
+from ..model.money import ZERO, round_down
 from ..model.orders import Order, OrderStatus
 from ..model.outcomes import MODEL_CAUSES, Cause, Origin, Outcome
 from ..model.records import PORTFOLIO, DiaryRow
 from ..model.state import StateStore
-from ..model.time import Clock, iso
+from ..model.time import Clock
 from ..risk.halt import Halt
 from ..trading.schedule import Schedules, SleeveSchedule, fallback_in
-from .diary import cost_view, row_view
 from .leaderboard import leaderboard
-from .performance import PerformanceTracker
+from .performance import DailyProfit, PerformanceTracker
 from .scorecard import Scorecards
+from .views import (
+    AiCost,
+    BudgetView,
+    CoinView,
+    ForecastView,
+    HoldingView,
+    MarketView,
+    PairView,
+    PortfolioState,
+    RankingView,
+    ReconciliationView,
+    RetiredView,
+    SleeveView,
+    StopView,
+    TraderStatus,
+    TraderView,
+)
 
 # The reason to show for each kind of problem, the gravest first.
 _STOPS_EVERYONE = {
@@ -67,6 +84,8 @@ class TraderViews:
     def __init__(
         self,
         schedules: Schedules,
+        scorecards: Scorecards,
+        budget: Budget,
         valuer: Valuer,
         market: Market,
         halt: Halt,
@@ -76,6 +95,8 @@ class TraderViews:
         clock: Clock,
     ) -> None:
         self._schedules = schedules
+        self._scorecards = scorecards
+        self._budget = budget
         self._valuer = valuer
         self._market = market
         self._halt = halt
@@ -84,38 +105,62 @@ class TraderViews:
         self._problems = problems
         self._clock = clock
 
-    def of(self, trader: Trader) -> Json:
+    def of(self, trader: Trader) -> TraderView:
         """Describe one trader at the last known prices."""
         mids = self._market.mids
         standing = self._valuer.of(trader, mids)
         status, cause = self._status(trader)
-        fallback = self._fallback(trader) if status == "on_fallback" else None
-        return {
-            "id": trader.id,
-            "name": trader.config.name,
-            "role": trader.config.role,
-            "model": fallback.model if fallback else trader.decider.label,
-            "strategy": trader.strategy.name,
-            "status": status,
-            "status_reason": cause,
-            "status_message": fallback.message if fallback else self._status_message(trader, cause),
-            "own_rules": trader.config.own_rules,
-            "joined": iso(self._state.of(trader.id)[PROFILE].joined),
-            "equity": plain(standing.equity) if standing else None,
-            "stale": not trader.books.volumes.keys().isdisjoint(self._market.stale),
-            "cash": plain(trader.books.cash),
-            "funded": plain(round_down(trader.books.funded)),
-            "fees": plain(trader.books.fees),
-            "trades": trader.books.buys + trader.books.sells,
-            "return_pct": percent(standing.growth - 1) if standing else None,
-            "drawdown_pct": percent(1 - standing.growth / standing.peak) if standing else None,
-            "vs_hodl_pct": percent(self._valuer.gap_to_hodler(trader, mids)),
-            "sleeves": [
+        fallback = self._fallback(trader) if status is TraderStatus.ON_FALLBACK else None
+        return TraderView(
+            id=trader.id,
+            name=trader.config.name,
+            role=trader.config.role,
+            model=fallback.model if fallback else trader.decider.label,
+            strategy=trader.strategy.name,
+            status=status,
+            status_reason=cause,
+            status_message=fallback.message if fallback else self._status_message(trader, cause),
+            own_rules=trader.config.own_rules,
+            joined=self._state.of(trader.id)[PROFILE].joined,
+            equity=standing.equity if standing else None,
+            stale=not trader.books.volumes.keys().isdisjoint(self._market.stale),
+            cash=trader.books.cash,
+            funded=round_down(trader.books.funded),
+            fees=trader.books.fees,
+            trades=trader.books.buys + trader.books.sells,
+            return_pct=percent(standing.growth - 1) if standing else None,
+            drawdown_pct=percent(1 - standing.growth / standing.peak) if standing else None,
+            vs_hodl_pct=percent(self._valuer.gap_to_hodler(trader, mids)),
+            sleeves=[
                 self._sleeve_view(trader, schedule)
                 for schedule in self._schedules[trader.id].sleeves.values()
             ],
-            **trader.decider.view(self._state.of(trader.id)),
-        }
+            score=self._scorecards.score(trader.id),
+            ai_cost=self._ai_cost(trader.id),
+            of_decider=trader.decider.view(self._state.of(trader.id)),
+        )
+
+    def retired(self) -> list[RetiredView]:
+        """Describe the traders that have been removed."""
+        return [
+            RetiredView(
+                id=key,
+                name=profile.name,
+                role=profile.role,
+                model=profile.model,
+                status=TraderStatus.RETIRED,
+                status_reason=retired.reason,
+                own_rules=profile.own_rules,
+                joined=profile.joined,
+                equity=None if retired.equity is None else Decimal(retired.equity),
+                return_pct=None if retired.growth is None else percent(retired.growth - 1),
+                score=self._scorecards.score(key),
+                ai_cost=self._ai_cost(key),
+                retired=retired.time,
+            )
+            for key, profile in self._state.every(PROFILE).items()
+            if (retired := profile.retired)
+        ]
 
     def standstill(self, trader: Trader) -> str | None:
         """Return why a trader could not trade at this moment, whatever it decided."""
@@ -128,52 +173,6 @@ class TraderViews:
         reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
         own = (p.kind for p in problems if (p.kind, p.subject) == (_STOPS_ONE, trader.id))
         return next((reason for kind, reason in reasons.items() if kind in kinds), next(own, None))
-
-    def _latest_rows(self, trader: Trader, sleeve: str) -> Iterator[DiaryRow]:
-        """Yield the rows of a sleeve's last run, or one for a slot that could not be stored."""
-        schedule = self._schedules[trader.id].sleeves[sleeve]
-        if self._journal.failing and schedule.next_slot <= self._clock.now():
-            slot = int(schedule.next_slot)
-            yield DiaryRow(0, slot, trader.id, sleeve, slot, Outcome.MISSED, Cause.STORAGE)
-            return
-        # By the order of writing. A clock that was once ahead has left rows dated in the future.
-        decided = [row for row in schedule.recent if row.outcome and row.origin is Origin.DECISION]
-        yield from (row for row in decided if row.time == decided[-1].time)
-
-    def _status(self, trader: Trader) -> tuple[str, str | None]:
-        if trader.config.stands_aside:
-            return "standing_aside", trader.config.stands_aside
-        if self._halt.on:
-            return "halted", self._halt.reason
-        if reason := self.standstill(trader):
-            return "failing", reason
-        if trader.config.fault:
-            return "failing", trader.config.fault.cause
-        if failure := newest(self._schedules[trader.id].failures.values()):
-            return "not_answering" if failure.cause in MODEL_CAUSES else "failing", failure.cause
-        if fallback := self._fallback(trader):
-            return "on_fallback", fallback.cause
-        return "active", None
-
-    def _sleeve_view(self, trader: Trader, schedule: SleeveSchedule) -> Json:
-        name, mids = schedule.sleeve.name, self._market.mids
-        book, last = trader.books[name], newest(self._latest_rows(trader, name))
-        value = book.value(mids)
-        return {
-            "name": name,
-            "mandate": schedule.sleeve.mandate,
-            "vault": name == trader.strategy.vault,
-            "equity": None if value is None else plain(round_down(value)),
-            "cash": plain(book.cash),
-            "mark": plain(book.mark),
-            "skimmed": plain(trader.books.skimmed.get(name, ZERO)),
-            "next_slot": moment(schedule.next_slot),
-            "brisk": bool(schedule.sleeve.cadence and schedule.sleeve.cadence.brisk),
-            "outcome": last.outcome if last else None,
-            "cause": last.cause if last else None,
-            "working": trader.working(name),
-            "holdings": [_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
-        }
 
     def last_decision(self, trader: Trader) -> DiaryRow | None:
         """Return a trader's latest decision."""
@@ -189,6 +188,56 @@ class TraderViews:
         """Return when a trader next decides, or None while nothing can be recorded."""
         sleeves = self._schedules[trader.id].sleeves.values()
         return None if self._journal.failing else min(sleeve.next_run for sleeve in sleeves)
+
+    def _ai_cost(self, trader: str) -> AiCost:
+        return AiCost(self._budget.month[trader], self._budget.total[trader])
+
+    def _latest_rows(self, trader: Trader, sleeve: str) -> Iterator[DiaryRow]:
+        """Yield the rows of a sleeve's last run, or one for a slot that could not be stored."""
+        schedule = self._schedules[trader.id].sleeves[sleeve]
+        if self._journal.failing and schedule.next_slot <= self._clock.now():
+            slot = int(schedule.next_slot)
+            yield DiaryRow(0, slot, trader.id, sleeve, slot, Outcome.MISSED, Cause.STORAGE)
+            return
+        # By the order of writing. A clock that was once ahead has left rows dated in the future.
+        decided = [row for row in schedule.recent if row.outcome and row.origin is Origin.DECISION]
+        yield from (row for row in decided if row.time == decided[-1].time)
+
+    def _status(self, trader: Trader) -> tuple[TraderStatus, str | None]:
+        if trader.config.stands_aside:
+            return TraderStatus.STANDING_ASIDE, trader.config.stands_aside
+        if self._halt.on:
+            return TraderStatus.HALTED, self._halt.reason
+        if reason := self.standstill(trader):
+            return TraderStatus.FAILING, reason
+        if trader.config.fault:
+            return TraderStatus.FAILING, trader.config.fault.cause
+        if failure := newest(self._schedules[trader.id].failures.values()):
+            silent = failure.cause in MODEL_CAUSES
+            return TraderStatus.NOT_ANSWERING if silent else TraderStatus.FAILING, failure.cause
+        if fallback := self._fallback(trader):
+            return TraderStatus.ON_FALLBACK, fallback.cause
+        return TraderStatus.ACTIVE, None
+
+    def _sleeve_view(self, trader: Trader, schedule: SleeveSchedule) -> SleeveView:
+        name, mids = schedule.sleeve.name, self._market.mids
+        book, last = trader.books[name], newest(self._latest_rows(trader, name))
+        value = book.value(mids)
+        return SleeveView(
+            name=name,
+            mandate=schedule.sleeve.mandate,
+            vault=name == trader.strategy.vault,
+            equity=None if value is None else round_down(value),
+            cash=book.cash,
+            mark=book.mark,
+            skimmed=trader.books.skimmed.get(name, ZERO),
+            next_slot=_unless_never(schedule.next_slot),
+            brisk=bool(schedule.sleeve.cadence and schedule.sleeve.cadence.brisk),
+            outcome=last.outcome if last else None,
+            cause=last.cause if last else None,
+            working=trader.working(name),
+            holdings=[_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
+        )
 
     def _fallback(self, trader: Trader) -> Fallback | None:
         row = newest(self._schedules[trader.id].fallbacks.values())
@@ -207,7 +256,7 @@ class PortfolioView:
         traders: Sequence[Trader],
         currency: str,
         views: TraderViews,
-        scorecards: Scorecards,
+        profit_today: DailyProfit,
         performance: PerformanceTracker,
         valuer: Valuer,
         market: Market,
@@ -222,7 +271,7 @@ class PortfolioView:
         self._traders = traders
         self._currency = currency
         self._views = views
-        self._scorecards = scorecards
+        self._profit_today = profit_today
         self._performance = performance
         self._valuer = valuer
         self._market = market
@@ -234,101 +283,92 @@ class PortfolioView:
         self._halt = halt
         self._state = state
 
-    def read(self) -> Json:
+    def read(self) -> PortfolioState:
         """Return the state, retired traders included."""
-        market, brain = self._market, self._traders[0]
-        retired = (
-            _retired_view(key, profile, profile.retired)
-            for key, profile in self._state.every(PROFILE).items()
-            if profile.retired
-        )
-        traders = [*map(self._views.of, self._traders), *retired]
-        for trader in traders:
-            trader.update(self._scorecards.summary(trader["id"]), ai_cost=self._costs(trader["id"]))
-        standings, last = self._valuer.of_all(market.mids), self._views.last_decision(brain)
-        limits = {"budget_usd": plain(self._budget.limit), "prices_dated": PRICES_DATED}
-        return {
-            "currency": self._currency,
-            "halted": self._halt.on,
-            "halt_reason": self._halt.reason,
-            "universe": list(map(self._pair_view, market.pairs)),
-            "holdings": list(map(self._coin_view, brain.books.volumes)),
-            "traders": traders,
-            "next_cycle": moment(self._views.next_run(brain)),
-            "last_decision": last and row_view(last, trader_names(self._state)),
-            "ai_cost": self._costs(PORTFOLIO) | limits,
-            "stops": [
+        market, brain, budget = self._market, self._traders[0], self._budget
+        traders, retired = list(map(self._views.of, self._traders)), self._views.retired()
+        standings = self._valuer.of_all(market.mids)
+        return PortfolioState(
+            currency=self._currency,
+            halted=self._halt.on,
+            halt_reason=self._halt.reason,
+            universe=list(map(self._pair_view, market.pairs)),
+            holdings=list(map(self._coin_view, brain.books.volumes)),
+            traders=traders,
+            retired=retired,
+            profit_today=self._profit_today.at(traders[0].equity),
+            next_cycle=_unless_never(self._views.next_run(brain)),
+            last_decision=self._views.last_decision(brain),
+            ai_cost=BudgetView(
+                budget.month[PORTFOLIO], budget.total[PORTFOLIO], budget.limit, PRICES_DATED
+            ),
+            stops=[
                 _stop_view(trader, stop)
                 for trader in self._traders
                 for stop in self._stops.of(trader)
             ],
-            "stop_count": len(self._stops.of(brain)),
-            **({"reconciliation": reconciliation_view(self._findings)} if self._findings else {}),
-            "leaderboard": leaderboard(
-                self._performance, traders, standings, market.dollar_rate, self._state
+            stop_count=len(self._stops.of(brain)),
+            reconciliation=reconciliation_view(self._findings) if self._findings else None,
+            leaderboard=leaderboard(
+                self._performance, [*traders, *retired], standings, market.dollar_rate, self._state
             ),
-            "feeds": self._feeds.view(),
-            "ranking": self._ranking_view(),
-            "markets": list(map(self._market_view, market.pairs)),
-        }
+            feeds=self._feeds.view(),
+            ranking=self._ranking_view(),
+            markets=list(map(self._market_view, market.pairs)),
+        )
 
-    def _costs(self, owner: str) -> Json:
-        budget = self._budget
-        return {"month": cost_view(budget.month[owner]), "total": cost_view(budget.total[owner])}
-
-    def _ranking_view(self) -> Json | None:
+    def _ranking_view(self) -> RankingView | None:
         if (top := self._universe.top) is None:
             return None
-        return {
-            "top": top.settings.top,
-            "sell_floor": top.settings.sell_floor,
-            "time": moment(top.time),
-            "error": top.error,
-        }
+        return RankingView(
+            top=top.settings.top,
+            sell_floor=top.settings.sell_floor,
+            time=top.time,
+            error=top.error,
+        )
 
-    def _market_view(self, pair: Pair) -> Json:
-        """Describe a pair, with the latest forecasts of every trader that makes any for it."""
-        return {
-            "pair": pair,
-            "price": amount(self._market.mids.get(pair)),
-            "stale": pair in self._market.stale,
-            "analysts": [
-                {"trader": trader.config.name, "trader_id": trader.id, **forecast}
+    def _market_view(self, pair: Pair) -> MarketView:
+        return MarketView(
+            pair=pair,
+            price=self._market.mids.get(pair),
+            stale=pair in self._market.stale,
+            analysts=[
+                ForecastView(trader.config.name, trader.id, forecast)
                 for trader in self._traders
                 if pair in self._universe.pairs_of(trader) or pair in trader.books.volumes
                 if (forecast := trader.decider.forecast_view(self._state.of(trader.id), pair))
             ],
-        }
+        )
 
-    def _pair_view(self, pair: Pair) -> Json:
+    def _pair_view(self, pair: Pair) -> PairView:
         universe = self._universe
         buyers = [
             trader.config.name for trader in self._traders if pair in universe.pairs_of(trader)
         ]
-        return {
-            "pair": pair,
-            "price": amount(self._market.mids.get(pair)),
-            "stale": pair in self._market.stale,
-            "why": universe.why(pair),
-            "rank": universe.top.rank_of(pair) if universe.top else None,
-            "buyable": bool(buyers),
-            "traders": [] if pair in universe.shared else buyers,
-        }
+        return PairView(
+            pair=pair,
+            price=self._market.mids.get(pair),
+            stale=pair in self._market.stale,
+            why=universe.why(pair),
+            rank=universe.top.rank_of(pair) if universe.top else None,
+            buyable=bool(buyers),
+            traders=[] if pair in universe.shared else buyers,
+        )
 
-    def _coin_view(self, pair: Pair) -> Json:
+    def _coin_view(self, pair: Pair) -> CoinView:
         books, price = self._traders[0].books, self._market.mids.get(pair)
         volume = books.volumes[pair]
         costs = (
             book.holdings[pair].cost for book in books.sleeves.values() if pair in book.holdings
         )
-        return {
-            "pair": pair,
-            "volume": plain(volume),
-            "cost": plain(sum(costs, ZERO)),
-            "price": amount(price),
-            "value": None if price is None else plain(round_down(volume * price)),
-            "stale": pair in self._market.stale,
-        }
+        return CoinView(
+            pair=pair,
+            volume=volume,
+            cost=sum(costs, ZERO),
+            price=price,
+            value=None if price is None else round_down(volume * price),
+            stale=pair in self._market.stale,
+        )
 
 
 def trader_names(state: StateStore) -> dict[str, str]:
@@ -336,27 +376,27 @@ def trader_names(state: StateStore) -> dict[str, str]:
     return {key: profile.name for key, profile in state.every(PROFILE).items()}
 
 
-def reconciliation_view(findings: Findings) -> Json:
-    """Describe the latest reading of the account. `agreed` is None while it cannot be read."""
+def reconciliation_view(findings: Findings) -> ReconciliationView:
+    """Describe the latest reading of the account."""
     audit = findings.audit
-    return {
-        "checked_at": moment(findings.checked_at),
-        "agreed": findings.agreed if audit and not findings.error else None,
-        "drift": written(audit.tally.drift) if audit else None,
-    }
+    return ReconciliationView(
+        checked_at=findings.checked_at,
+        agreed=findings.agreed if audit and not findings.error else None,
+        drift=dict(audit.tally.drift) if audit else None,
+    )
 
 
-def _stop_view(trader: Trader, order: Order) -> Json:
-    return {
-        "trader": trader.config.name,
-        "trader_id": trader.id,
-        "sleeve": home_of(trader, order.sleeve, order.pair).sleeve,
-        "pair": order.pair,
-        "volume": plain(order.volume),
-        "level": plain(order.price),
-        "since": iso(order.placed_at),
-        "confirmed": order.status is OrderStatus.OPEN,
-    }
+def _stop_view(trader: Trader, order: Order) -> StopView:
+    return StopView(
+        trader=trader.config.name,
+        trader_id=trader.id,
+        sleeve=home_of(trader, order.sleeve, order.pair).sleeve,
+        pair=order.pair,
+        volume=order.volume,
+        level=order.price,
+        since=order.placed_at,
+        confirmed=order.status is OrderStatus.OPEN,
+    )
 
 
 def newest(rows: Iterable[DiaryRow]) -> DiaryRow | None:
@@ -365,32 +405,18 @@ def newest(rows: Iterable[DiaryRow]) -> DiaryRow | None:
     return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
 
 
-def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> Json:
+def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> HoldingView:
     value = round_down(holding.volume * mids[pair]) if pair in mids else None
-    return {
-        "pair": pair,
-        "volume": plain(holding.volume),
-        "cost": plain(holding.cost),
-        "value": amount(value),
-        "gain": None if value is None else plain(value - holding.cost),
-        "since": iso(holding.since),
-        "reason": holding.reason,
-    }
+    return HoldingView(
+        pair=pair,
+        volume=holding.volume,
+        cost=holding.cost,
+        value=value,
+        gain=None if value is None else value - holding.cost,
+        since=holding.since,
+        reason=holding.reason,
+    )
 
 
-def _retired_view(key: str, profile: Profile, retired: Retirement) -> Json:
-    return {
-        "id": key,
-        "name": profile.name,
-        "role": profile.role,
-        "model": profile.model,
-        "own_rules": profile.own_rules,
-        "status": "retired",
-        "status_reason": retired.reason,
-        "joined": iso(profile.joined),
-        "retired": iso(retired.time),
-        "equity": retired.equity,
-        "cash": None,
-        "return_pct": None if retired.growth is None else percent(retired.growth - 1),
-        "sleeves": [],
-    }
+def _unless_never(time: float | None) -> float | None:
+    return None if time == inf else time

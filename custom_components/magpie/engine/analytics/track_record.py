@@ -1,12 +1,14 @@
-"""Everything that is kept about how one trader has done. Its size does not grow with time."""
+"""Everything that is stored about how one trader has done. Its size does not grow with time."""
 
-from collections.abc import Iterator, Mapping, Set as AbstractSet
-from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Set as AbstractSet
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from decimal import Decimal
 from hashlib import sha256
-from typing import Any, Self
+from typing import Annotated
 
-from ..accounting.round_trips import OpenLots, TripTotals
+from mashumaro.types import Alias
+
+from ..accounting.round_trips import Lots, OpenLots, TripTotals
 from ..accounting.trader import TraderConfig
 from ..adapters.sqlite.performance import Charge
 from ..model.ledger import Entry, EntryKind
@@ -17,49 +19,12 @@ from ..model.records import DiaryRow, Valuation
 from ..model.time import HOUR
 from ..strategies.catalog import needs_model
 from .evidence import Evidence
-from .grades import Bookmark, Grades
-
-
-def fingerprint(config: TraderConfig) -> str:
-    """Digest the models and the whole strategy, mandates and prompts included, but no name."""
-    strategy, models = config.strategy, config.models
-    labels = [models.fast.label, models.deep.label] if models and needs_model(strategy) else []
-    terms = _terms((labels, replace(strategy, name="")))
-    return sha256(terms.encode()).hexdigest()[:16]
-
-
-def earlier_fingerprint(config: TraderConfig) -> str | None:
-    """Return a trader's digest from before the presets had a cooldown: no change by the user."""
-    strategy = config.strategy
-    section = strategy.document.get("risk") or {}
-    if section.get("cooldown") != "6h" or strategy.risk.cooldown != 6 * HOUR:
-        return None
-    risk = replace(strategy.risk, cooldown=None)
-    return fingerprint(replace(config, strategy=replace(strategy, risk=risk)))
-
-
-def _terms(value: object) -> str:
-    """Write a value the same way in every process."""
-    if is_dataclass(value):
-        # Without the defaults, so that an update which adds a setting ends nobody's record.
-        given = ((field, getattr(value, field.name)) for field in fields(value) if field.compare)
-        value = {field.name: held for field, held in given if held != field.default}
-    match value:
-        case Mapping():
-            return f"{{{','.join(sorted(map(_terms, value.items())))}}}"
-        case AbstractSet():
-            return f"{{{','.join(sorted(map(_terms, value)))}}}"
-        case list() | tuple():
-            return f"[{','.join(map(_terms, value))}]"
-        case Decimal():
-            return plain(value)
-        case _:
-            return str(value)
+from .grades import Bookmark, Grades, Page
 
 
 @dataclass(slots=True)
 class WindowTotals:
-    """Running totals.
+    """A trader's running totals since one moment.
 
     `base`, `peak` and `last` are values of the trader's growth index, and `ai_drag` is what its
     model calls would have taken off that index if a dollar were one of the portfolio's currency.
@@ -79,11 +44,6 @@ class WindowTotals:
     ai_unpriced: bool = False
     # The sleeves whose latest slot counts as unanswered, which a retry may put right.
     retriable: list[str] = field(default_factory=list)
-
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
-        """Read a tally back from JSON."""
-        return cls(**{**stored, **{key: Decimal(stored[key]) for key in ("fees", "ai_usd")}})
 
     @property
     def answered_share(self) -> float | None:
@@ -121,7 +81,7 @@ class WindowTotals:
         self.ai_estimated |= charge.usd is None or (charge.estimated and charge.usd > 0)
         self.ai_unpriced |= charge.usd is None and charge.replied
 
-    def hear(self, row: DiaryRow) -> None:
+    def count_slot(self, row: DiaryRow) -> None:
         """Take in a diary row. A slot counts once, however many rows and tries it took."""
         if row.decision not in (None, row.id):
             return
@@ -141,7 +101,7 @@ class WindowTotals:
             self.retriable.append(row.sleeve)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Anchor:
     """The moment that the next step of the evidence is measured from."""
 
@@ -154,7 +114,7 @@ class Anchor:
 class TrackRecord:
     """A trader's `number`th record, which began at `since`.
 
-    `tallies` has one for each start of a window that it may be ranked over. Round trips belong
+    `windows` has the totals since each moment that it may be ranked from. Round trips belong
     to the books, so they carry over into the next record.
     """
 
@@ -165,64 +125,61 @@ class TrackRecord:
     evidence: Evidence = field(default_factory=Evidence)
     grades: Grades = field(default_factory=Grades)
     bookmarks: dict[str, Bookmark] = field(default_factory=dict)
-    tallies: dict[int, WindowTotals] = field(default_factory=dict)
-    lots: OpenLots = field(default_factory=OpenLots)
+    windows: Annotated[dict[int, WindowTotals], Alias("tallies")] = field(default_factory=dict)
+    lots: Lots = field(default_factory=dict)
     trips: TripTotals = field(default_factory=TripTotals)
 
-    @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> Self:
-        """Read back what `stored` returned."""
-        return cls(
-            stored["fingerprint"],
-            stored["since"],
-            stored["number"],
-            stored["anchor"] and Anchor(**stored["anchor"]),
-            Evidence(**stored["evidence"]),
-            Grades(**stored["grades"]),
-            {name: Bookmark(**mark) for name, mark in stored["bookmarks"].items()},
-            {
-                int(start): WindowTotals.restored(tally)
-                for start, tally in stored["tallies"].items()
-            },
-            OpenLots(stored["lots"]),
-            TripTotals.restored(stored["trips"]),
-        )
-
-    def stored(self) -> dict[str, Any]:
-        """Return a copy that the journal can store."""
-        return asdict(replace(self, tallies={}, lots=OpenLots())) | {
-            "tallies": {str(start): asdict(tally) for start, tally in self.tallies.items()},
-            "lots": self.lots.stored(),
+    def follow(self, horizons: Mapping[str, int], starts: Iterable[int]) -> None:
+        """Grade these sleeves at these horizons, and keep totals from each of these moments."""
+        for sleeve, horizon in horizons.items():
+            mark = self.bookmarks.get(sleeve, Bookmark(horizon))
+            self.bookmarks[sleeve] = replace(mark, horizon=horizon)
+        self.windows = {
+            start: self.windows.get(start) or WindowTotals()
+            for start in starts
+            if start >= self.since
         }
 
     def successor(self, fingerprint: str, now: int) -> TrackRecord:
         """Return the record that starts when the trader has been changed."""
         bookmarks = {
-            name: Bookmark(mark.horizon, mark.tallied, mark.tallied)
+            name: Bookmark(mark.horizon, mark.counted, mark.counted)
             for name, mark in self.bookmarks.items()
         }
         return TrackRecord(
             fingerprint, now, self.number + 1, bookmarks=bookmarks, lots=self.lots, trips=self.trips
         )
 
-    def tallies_at(self, time: int) -> Iterator[WindowTotals]:
-        """Return the tallies whose window holds a moment."""
-        return (tally for start, tally in self.tallies.items() if start <= time)
+    def windows_at(self, time: int) -> Iterator[WindowTotals]:
+        """Return the totals of the windows that hold a moment."""
+        return (totals for start, totals in self.windows.items() if start <= time)
+
+    def count_slots(self, sleeve: str, rows: Iterable[DiaryRow]) -> None:
+        """Take in a sleeve's next diary rows."""
+        for row in rows:
+            self.bookmarks[sleeve] = replace(self.bookmarks[sleeve], counted=row.id)
+            for totals in self.windows_at(row.time):
+                totals.count_slot(row)
+
+    def grade(self, sleeve: str, page: Page) -> None:
+        """Take in a sleeve's next grades."""
+        page.add_to(self.grades, sleeve)
+        self.bookmarks[sleeve] = page.bookmark
 
     def book(self, entry: Entry) -> None:
         """Take in a ledger entry."""
-        for trip in self.lots.apply(entry):
+        for trip in OpenLots(self.lots).apply(entry):
             self.trips.add(trip)
-        for tally in self.tallies_at(entry.time):
-            tally.book(entry)
+        for totals in self.windows_at(entry.time):
+            totals.book(entry)
 
     def value(self, trader: str, valuation: Valuation, step: int) -> None:
         """Take in a valuation. The first of each step is the one that the evidence uses."""
         standing = valuation.standings.get(trader)
         if standing is None or valuation.time < self.since:
             return
-        for tally in self.tallies_at(valuation.time):
-            tally.value(standing.growth)
+        for totals in self.windows_at(valuation.time):
+            totals.value(standing.growth)
         if (anchor := self.anchor) and anchor.step == step:
             return
         mids = {pair: float(mid) for pair, mid in valuation.mids.items()}
@@ -232,3 +189,40 @@ class TrackRecord:
             }
             self.evidence.step(anchor.weights, returns)
         self.anchor = Anchor(step, mids, dict(standing.weights))
+
+
+def fingerprint(config: TraderConfig) -> str:
+    """Digest the models and the whole strategy, mandates and prompts included, but no name."""
+    strategy, models = config.strategy, config.models
+    labels = [models.fast.label, models.deep.label] if models and needs_model(strategy) else []
+    terms = _terms((labels, replace(strategy, name="")))
+    return sha256(terms.encode()).hexdigest()[:16]
+
+
+def earlier_fingerprint(config: TraderConfig) -> str | None:
+    """Return a trader's digest from before the presets had a cooldown: no change by the user."""
+    strategy = config.strategy
+    section = strategy.document.get("risk") or {}
+    if section.get("cooldown") != "6h" or strategy.risk.cooldown != 6 * HOUR:
+        return None
+    risk = replace(strategy.risk, cooldown=None)
+    return fingerprint(replace(config, strategy=replace(strategy, risk=risk)))
+
+
+def _terms(value: object) -> str:
+    """Write a value the same way in every process."""
+    if is_dataclass(value):
+        # Without the defaults, so that an update which adds a setting ends nobody's record.
+        given = ((field, getattr(value, field.name)) for field in fields(value) if field.compare)
+        value = {field.name: held for field, held in given if held != field.default}
+    match value:
+        case Mapping():
+            return f"{{{','.join(sorted(map(_terms, value.items())))}}}"
+        case AbstractSet():
+            return f"{{{','.join(sorted(map(_terms, value)))}}}"
+        case list() | tuple():
+            return f"[{','.join(map(_terms, value))}]"
+        case Decimal():
+            return plain(value)
+        case _:
+            return str(value)

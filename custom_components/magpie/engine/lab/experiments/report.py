@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from sqlite3 import Connection
 
@@ -13,7 +13,7 @@ from ...adapters.sqlite.performance import archived_equity, closes_at, cost_betw
 from ...adapters.sqlite.reads import books_at, valuation_at
 from ...analytics.diary import cost_view
 from ...analytics.grades import Bookmark, Closes, Grades, grade_page
-from ...analytics.scorecard import rates
+from ...analytics.scorecard import HitRate
 from ...model.json import Json, percent
 from ...model.market import Pair
 from ...model.money import ZERO, plain
@@ -133,8 +133,8 @@ def _grades(connection: Connection, trader: str, brief: Brief, closes: Closes) -
         while mark.horizon and mark.graded < last:
             page = grade_page(connection, (trader, sleeve), mark, brief.pairs, 0, brief.now, closes)
             within = [each for each in page.calls if each and each[0].id <= last]
-            page._replace(calls=list(within)).enter(grades, sleeve)
+            page._replace(calls=list(within)).add_to(grades, sleeve)
             if page.bookmark.graded == mark.graded:
                 break
             mark = page.bookmark
-    return rates(list(grades.counted()))
+    return asdict(HitRate.of(list(grades.counted())))

@@ -6,7 +6,7 @@ from custom_components.magpie.engine.model.records import DiaryRow
 
 
 def test_a_price_outage_is_neither_answered_nor_unanswered():
-    tally = WindowTotals()
+    totals = WindowTotals()
 
     for slot, tries, cause in [
         (1, 1, Cause.MALFORMED),
@@ -18,8 +18,8 @@ def test_a_price_outage_is_neither_answered_nor_unanswered():
         (4, 3, None),
     ]:
         outcome = Outcome.FAILED if cause else Outcome.HELD
-        tally.hear(
+        totals.count_slot(
             DiaryRow(slot * 10 + tries, slot, "brain", "all", slot, outcome, cause, tries=tries)
         )
 
-    assert (tally.answered, tally.unanswered) == (2, 1)
+    assert (totals.answered, totals.unanswered) == (2, 1)
