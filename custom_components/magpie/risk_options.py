@@ -12,6 +12,7 @@ from .engine.model.money import ZERO, exact
 from .engine.model.policy import MODEL_STOP, Distance, Measure, TrailingStop
 from .engine.model.strategy import Strategy
 from .engine.model.time import HOUR
+from .engine.strategies.catalog import without_pair_search
 
 CONF_STOPS: Final = "stops"
 CONF_DISCOVERY: Final = "discovery"
@@ -78,14 +79,8 @@ def under_rules(configs: Iterable[TraderConfig], options: Mapping[str, Any]) -> 
 
 def on_chosen_coins(configs: Iterable[TraderConfig]) -> list[TraderConfig]:
     """Keep the brain, and the arms that follow its strategy, from finding coins of their own."""
-
-    def confined(strategy: Strategy) -> Strategy:
-        return replace(strategy, options={**strategy.options, CONF_DISCOVERY: False})
-
     return [
-        replace(each, strategy=confined(each.strategy))
-        if each.strategy.options.get(CONF_DISCOVERY) and not each.own_rules
-        else each
+        each if each.own_rules else replace(each, strategy=without_pair_search(each.strategy))
         for each in configs
     ]
 

@@ -13,8 +13,7 @@ from ..engine.model.money import plain
 from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import format_duration
-from ..engine.strategies.analyst.jobs import MAX_DISCOVERED
-from ..engine.strategies.catalog import picks_stops
+from ..engine.strategies.catalog import most_found_pairs, picks_stops
 from ..risk_options import CONF_DISCOVERY
 from ..traders import chosen_pairs
 
@@ -52,8 +51,8 @@ def _money(strategy: Strategy, settings: Mapping[str, Any]) -> Iterator[Line]:
     yield "coins", ", ".join(map(coin_of, named or chosen_pairs(settings)))
     if settings.get(CONF_DYNAMIC) and not named:
         yield "top_coins", settings[CONF_TOP]
-    if settings.get(CONF_DISCOVERY) and strategy.discovers:
-        yield "found_coins", MAX_DISCOVERED
+    if settings.get(CONF_DISCOVERY) and (most := most_found_pairs(strategy)):
+        yield "found_coins", most
     if strategy.observe_only:
         yield ("observe_only",)
     if settings.get(CONF_SOLE_ACCOUNT):

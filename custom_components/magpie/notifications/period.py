@@ -9,8 +9,7 @@ from ..engine.adapters.sqlite.reads import notes
 from ..engine.model.outcomes import Cause, Outcome
 from ..engine.model.records import DiaryRow, Note
 from ..engine.model.time import DAY
-from ..engine.strategies.analyst.learning import ADJUSTMENT
-from ..engine.strategies.lessons import LESSONS
+from ..engine.strategies.lessons import ADJUSTMENT, LESSONS
 
 MAX_TRADES = 20
 

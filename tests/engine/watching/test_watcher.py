@@ -13,12 +13,12 @@ from custom_components.magpie.engine.adapters.llm.budget import Budget
 from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of, expire_page
-from custom_components.magpie.engine.data.liquidity import liquidity
 from custom_components.magpie.engine.model.candles import Candle, Series
 from custom_components.magpie.engine.model.market import Level, OrderBook
 from custom_components.magpie.engine.model.time import HOUR, MINUTE
 from custom_components.magpie.engine.strategies.catalog import expected_cost
 from custom_components.magpie.engine.strategies.files import PRESETS, StrategyError
+from custom_components.magpie.engine.strategies.watcher.liquidity import liquidity
 from tests.engine.workbench import START, endings, of
 from tests.standins.models import answer
 

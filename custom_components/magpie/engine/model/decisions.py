@@ -156,6 +156,15 @@ class Decision(NamedTuple):
         return self._replace(proposals=proposals, detail={**(self.detail or {}), **noted})
 
 
+def is_right(call: Side | float, move: float) -> bool:
+    """Say whether a price moved the way of a buy, a sale or an expected return.
+
+    Fees do not count, and standing still is not right.
+    """
+    expected = (1 if call is Side.BUY else -1) if isinstance(call, Side) else call
+    return expected * move > 0
+
+
 def hold(reason: str, confidence: float | None = None) -> Decision:
     """Choose to wait."""
     return Decision(Outcome.HELD, (), reason, confidence)

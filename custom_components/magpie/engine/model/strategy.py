@@ -43,11 +43,6 @@ class Strategy:
         return next((sleeve.name for sleeve in self.sleeves if not sleeve.share), None)
 
     @property
-    def discovers(self) -> bool:
-        """Whether it looks for pairs. One that is narrowed to some coins does not."""
-        return bool(self.options.get("discovery")) and not self.pairs
-
-    @property
     def only_watches(self) -> bool:
         """Whether it decides all the time and sends no order, which leaves a rule nothing to do."""
         return self.observe_only and any(s.cadence and s.cadence.brisk for s in self.sleeves)

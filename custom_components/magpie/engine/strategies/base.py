@@ -1,6 +1,6 @@
 """What every decider declares: its options, data, background jobs and views."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -9,6 +9,7 @@ from ..model.decisions import Decider, Sleeve
 from ..model.errors import RefusalError
 from ..model.llm import Model, Models
 from ..model.policy import Policy
+from ..model.strategy import Strategy
 from ..trading.jobs import DeciderJob, JobContext
 
 
@@ -26,6 +27,35 @@ def even_part(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs: 
 
 
 @dataclass(frozen=True, slots=True)
+class FileKeys:
+    """Keys of one kind of decider that stand at the top of a strategy file, beside `risk`.
+
+    A file that has `marker` is of this kind, and inherits from the preset of the kind's name.
+    `take` removes the keys from a validated file, and returns the options that they make.
+    `sections` are merged with the preset's, key by key. `prompts` returns the parts of an
+    unvalidated file that may have a `prompt`, each with its path.
+    """
+
+    schema: Mapping[Any, Any]
+    marker: str
+    take: Callable[[dict[str, Any]], Mapping[str, Any]]
+    sections: Sequence[str]
+    prompts: Callable[[Mapping[str, Any]], Iterable[tuple[tuple[Hashable, ...], object]]]
+
+
+@dataclass(frozen=True, slots=True)
+class PairSearch:
+    """The option that lets a decider find pairs of its own, and the most that it keeps."""
+
+    option: str
+    most: int
+
+    def is_on(self, strategy: Strategy) -> bool:
+        """Say whether a strategy searches. One that is narrowed to some coins does not."""
+        return bool(strategy.options.get(self.option)) and not strategy.pairs
+
+
+@dataclass(frozen=True, slots=True)
 class DeciderKind:
     """`options` is the schema of the keys beside `type`; `build` gets their validated values.
 
@@ -38,7 +68,9 @@ class DeciderKind:
 
     `jobs` returns the work between slots of a decider that `build` made. `forget` is called for
     every trader at a start, to drop what this kind stored for one that no longer uses it.
-    `bulky_notes` are the kinds of its notes that expire.
+    `bulky_notes` are the kinds of the notes that show what a decision saw. Each has its row's time
+    and the `sleeve_subject`, and expires with the prompt. `verdict` is the JSON path in a row's
+    detail at which its jobs write whether the decision was right.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
@@ -53,6 +85,14 @@ class DeciderKind:
     jobs: Callable[[Any, JobContext], Sequence[DeciderJob]] = lambda *_: ()
     forget: Callable[[JobContext], Awaitable[None]] | None = None
     bulky_notes: Sequence[str] = ()
+    verdict: str | None = None
+    file_keys: FileKeys | None = None
+    pair_search: PairSearch | None = None
+
+
+def sleeve_subject(trader: str, sleeve: str) -> str:
+    """Return the subject of a sleeve's bulky notes."""
+    return f"{trader}/{sleeve}"
 
 
 def required(models: Models | None) -> Models:

@@ -1,5 +1,6 @@
 """The deciders that a strategy can name, and what they cost. A new one is a line here."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from ..adapters.llm.pricing import Cost, estimate_cost
@@ -9,9 +10,11 @@ from ..model.money import ONE, split
 from ..model.strategy import Strategy
 from . import dca, ema, hodl, llm, random_pick, uptick
 from .analyst import kind as analyst, momentum
-from .base import DeciderKind
+from .base import DeciderKind, FileKeys
 from .council import council
 from .watcher import decider as watcher
+
+DAYS_A_MONTH = 365 / 12
 
 DECIDERS: dict[str, DeciderKind] = {
     "llm": llm.KIND,
@@ -25,6 +28,12 @@ DECIDERS: dict[str, DeciderKind] = {
     "watcher": watcher.KIND,
     "hodl": hodl.KIND,
 }
+# By the name of their kind.
+FILE_KEYS: dict[str, FileKeys] = {
+    name: kind.file_keys for name, kind in DECIDERS.items() if kind.file_keys
+}
+BULKY_NOTES = tuple(note for kind in DECIDERS.values() for note in kind.bulky_notes)
+VERDICTS = tuple(kind.verdict for kind in DECIDERS.values() if kind.verdict)
 
 
 def needs_model(strategy: Strategy) -> bool:
@@ -42,14 +51,25 @@ def picks_stops(strategy: Strategy) -> bool:
     return strategy.risk.asks_for_stop and DECIDERS[strategy.decider].picks_stops
 
 
+def most_found_pairs(strategy: Strategy) -> int:
+    """Return how many pairs of its own a strategy's decider may find and trade."""
+    search = DECIDERS[strategy.decider].pair_search
+    return search.most if search and search.is_on(strategy) else 0
+
+
+def without_pair_search(strategy: Strategy) -> Strategy:
+    """Return a strategy whose decider finds no pairs of its own."""
+    search = DECIDERS[strategy.decider].pair_search
+    if not (search and strategy.options.get(search.option)):
+        return strategy
+    return replace(strategy, options={**strategy.options, search.option: False})
+
+
 def least_buy(strategy: Strategy, pairs: int) -> Decimal:
     """Return the share of equity that must be worth an order, by sleeves, decider and caps."""
     sleeve = min(filter(None, split(ONE, strategy.shares).values()))
     asked = DECIDERS[strategy.decider].least_buy(strategy.options, strategy.risk, sleeve, pairs)
     return min(sleeve, asked, (strategy.risk.largest_buy_pct or Decimal(100)) / 100)
-
-
-DAYS_A_MONTH = 365 / 12
 
 
 def expected_cost(strategy: Strategy, models: Models, days: float = DAYS_A_MONTH) -> Cost:

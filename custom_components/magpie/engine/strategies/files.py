@@ -1,6 +1,6 @@
 """Loads strategy files and the prompts that they name. Call it off the event loop."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 import re
 from typing import Any
@@ -10,8 +10,18 @@ import yaml
 
 from ..model.errors import RefusalError
 from ..model.strategy import Strategy
-from .schema import COUNCIL, validate
+from .catalog import FILE_KEYS
+from .schema import validate
 
+PRESETS = Path(__file__).parent / "presets"
+DEFAULT_PRESET = "magpie"
+MAX_FAULTS = 5
+_SUFFIXES = (".yaml", ".yml")
+# The sections whose own keys are inherited one by one. Any other key is replaced whole.
+_SECTIONS = ("decider", "risk", *(key for keys in FILE_KEYS.values() for key in keys.sections))
+MAX_PROMPT_BYTES = 20_000
+# A single word, or one line that ends like a file's name. Anything else is the prompt itself.
+_FILE_NAME = re.compile(r"\S+|.*\.(txt|md)", re.IGNORECASE)
 MAX_BYTES = 100_000
 # Counted with every alias written out.
 MAX_VALUES = 3_000
@@ -141,26 +151,50 @@ def _placed(line: int, key: str, problem: str) -> str:
     return (f"line {line}, {key}: {problem}" if key else f"line {line}: {problem}")[:MAX_FAULT]
 
 
-MAX_PROMPT_BYTES = 20_000
-# A single word, or one line that ends like a file's name. Anything else is the prompt itself.
-_FILE_NAME = re.compile(r"\S+|.*\.(txt|md)", re.IGNORECASE)
+def strategy_names(folder: Path) -> list[str]:
+    """Return the presets, then the files in the user's folder."""
+    files = folder.glob("[!.]*.y*ml", case_sensitive=False)
+    return _presets() + sorted(path.name for path in files if path.suffix.lower() in _SUFFIXES)
 
 
-def read_prompts(document: Document) -> None:
+def find_strategy(name: str, folder: Path) -> Strategy:
+    """Load a preset by name, or one of the user's files by file name."""
+    if name not in strategy_names(folder):
+        raise StrategyError(name, "there is no such preset or file")
+    return load_strategy(folder / name if "." in name else PRESETS / f"{name}.yaml")
+
+
+def load_strategy(path: Path) -> Strategy:
+    """Load a file. Keys that it leaves out take a preset's values. Raises StrategyError."""
+    document = _read_document(path)
+    try:
+        return validate(_over(_inherited(document), document.values))
+    except probatio.Invalid as error:
+        errors = error.errors if isinstance(error, probatio.MultipleInvalid) else [error]
+        faults = [document.fault(each.path, each.msg) for each in errors[:MAX_FAULTS]]
+        raise StrategyError(path.name, "; ".join(faults)) from None
+
+
+def _presets() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def _read_document(path: Path) -> Document:
+    document = Document(path)
+    _read_prompts(document)
+    return document
+
+
+def _read_prompts(document: Document) -> None:
     """Put each prompt file's text in place of its name. Raises StrategyError."""
-    for path, seat in _seats(document.values):
-        prompt = seat.get("prompt") if isinstance(seat, dict) else None
+    parts = (part for keys in FILE_KEYS.values() for part in keys.prompts(document.values))
+    for path, part in parts:
+        prompt = part.get("prompt") if isinstance(part, dict) else None
         if isinstance(prompt, str) and _FILE_NAME.fullmatch(name := prompt.strip()):
             try:
-                seat["prompt"] = _read(document.path.parent, name)
+                part["prompt"] = _read(document.path.parent, name)
             except (OSError, ValueError) as error:
                 raise document.error((*path, "prompt"), f"{name} {_why(error)}") from None
-
-
-def _seats(values: dict[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
-    if isinstance(agents := values.get("agents"), list):
-        yield from ((("agents", place), agent) for place, agent in enumerate(agents))
-    yield ("deliberation",), values.get("deliberation")
 
 
 def _read(folder: Path, name: str) -> str:
@@ -183,64 +217,21 @@ def _why(error: Exception) -> str:
     return f"cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
 
 
-__all__ = ["DEFAULT_PRESET", "StrategyError", "find_strategy", "load_strategy", "strategy_names"]
-
-PRESETS = Path(__file__).parent / "presets"
-DEFAULT_PRESET = "magpie"
-MAX_FAULTS = 5
-_SUFFIXES = (".yaml", ".yml")
-# The sections whose own keys are inherited one by one. Any other key is replaced whole.
-_SECTIONS = ("decider", "risk", "scoring", "deliberation")
-
-
-def strategy_names(folder: Path) -> list[str]:
-    """Return the presets, then the files in the user's folder."""
-    files = folder.glob("[!.]*.y*ml", case_sensitive=False)
-    return _presets() + sorted(path.name for path in files if path.suffix.lower() in _SUFFIXES)
-
-
-def find_strategy(name: str, folder: Path) -> Strategy:
-    """Load a preset by name, or one of the user's files by file name."""
-    if name not in strategy_names(folder):
-        raise StrategyError(name, "there is no such preset or file")
-    return load_strategy(folder / name if "." in name else PRESETS / f"{name}.yaml")
-
-
-def load_strategy(path: Path) -> Strategy:
-    """Load a file. Keys that it leaves out take a preset's values. Raises StrategyError."""
-    document = _read_loader(path)
-    try:
-        return validate(_over(_inherited(document), document.values))
-    except probatio.Invalid as error:
-        errors = error.errors if isinstance(error, probatio.MultipleInvalid) else [error]
-        faults = [document.fault(each.path, each.msg) for each in errors[:MAX_FAULTS]]
-        raise StrategyError(path.name, "; ".join(faults)) from None
-
-
-def _presets() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
-
-
-def _read_loader(path: Path) -> Document:
-    document = Document(path)
-    read_prompts(document)
-    return document
-
-
 def _inherited(document: Document) -> dict[str, Any]:
     values = document.values
     decider = values.get("decider")
-    council = "agents" in values or (isinstance(decider, dict) and decider.get("type") == COUNCIL)
-    name = values.pop("extends", COUNCIL if council else DEFAULT_PRESET)
+    named = decider.get("type") if isinstance(decider, dict) else None
+    own = next((k for k, keys in FILE_KEYS.items() if keys.marker in values or k == named), None)
+    name = values.pop("extends", own or DEFAULT_PRESET)
     if name not in _presets():
         raise document.error(["extends"], f"expected one of {', '.join(_presets())}")
-    if council and name != COUNCIL:
-        raise document.error(["extends"], "a council can only extend the council preset")
-    base = _read_loader(PRESETS / f"{DEFAULT_PRESET}.yaml").values
+    if own and name != own:
+        raise document.error(["extends"], f"a {own} can only extend the {own} preset")
+    base = _read_document(PRESETS / f"{DEFAULT_PRESET}.yaml").values
     return (
         base
         if name == DEFAULT_PRESET
-        else _over(base, _read_loader(PRESETS / f"{name}.yaml").values)
+        else _over(base, _read_document(PRESETS / f"{name}.yaml").values)
     )
 
 

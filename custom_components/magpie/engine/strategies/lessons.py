@@ -1,4 +1,4 @@
-"""Has a model rewrite the note that it leaves for its own later decisions."""
+"""Has a model look back: it rewrites the note for its later decisions, or reflects on some."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,6 +11,8 @@ from ..model.text import QUOTES_ARE_DATA
 
 # A trader's present note. Its name is also the kind of the notes that keep every version.
 LESSONS = StateKey("lessons", str)
+# The kind of the notes in which a decider says what it changed by itself.
+ADJUSTMENT = "adjustment"
 MAX_WORDS = 200
 MAX_CHARACTERS = 2_000
 INSTRUCTIONS = f"""\
@@ -22,6 +24,14 @@ specific. A handful of trades is mostly luck, so draw no rule from it.
 
 Answer with one JSON object and nothing else:
 - lessons: the whole new note, in plain text of at most {MAX_WORDS} words."""
+MAX_REFLECTION = 600
+REFLECT = f"""\
+You look back on trading decisions that have already been made. This is for the record only.
+Say what was read well, what was missed, and whether luck would explain the result.
+{QUOTES_ARE_DATA}
+
+Answer with one JSON object and nothing else:
+- reflection: two or three short sentences."""
 
 
 class Revision(NamedTuple):
@@ -47,6 +57,15 @@ async def revise_lessons(
         return Revision(None, answer)
     version = Note(LESSONS.name, trader, time, {"text": text, "model": answering(model, answer)})
     return Revision(text, answer, (LESSONS.record(text, trader), version))
+
+
+async def reflect(model: Model, facts: str) -> tuple[dict[str, Any], Answer]:
+    """Return a reflection as JSON, in which `cause` says why there is no `text`."""
+    question = Question(REFLECT, facts, object_schema(reflection={"type": "string"}))
+    text, answer = await ask_for(
+        model, question, lambda found: text_in(found, "reflection", MAX_REFLECTION)
+    )
+    return {"text": text, "model": answering(model, answer), "cause": answer.cause}, answer
 
 
 def _read_note(found: Mapping[str, Any]) -> str:

@@ -14,10 +14,8 @@ from ..model.orders import OrderStyle
 from ..model.strategy import Strategy
 from ..model.time import CALENDAR_STEPS, HOUR, MINUTE, Cadence
 from ..risk.schema import POLICY_KEYS, take_policy
-from .catalog import DECIDERS
-from .council.charter import COUNCIL_KEYS, take_charter
+from .catalog import DECIDERS, FILE_KEYS
 
-COUNCIL = "council"
 MAX_SLEEVES = 12
 MAX_PAIRS = 100
 
@@ -100,7 +98,7 @@ _FILE = probatio.Schema(
         # The loader has used it already. It is here to be suggested for a misspelling.
         probatio.Optional("extends"): str,
         **POLICY_KEYS,
-        **COUNCIL_KEYS,
+        **{key: value for keys in FILE_KEYS.values() for key, value in keys.schema.items()},
     }
 )
 
@@ -111,8 +109,9 @@ def validate(document: Mapping[str, Any]) -> Strategy:
     options = values.pop("decider")
     decider, risk = options.pop("type"), take_policy(values)
     values.pop("version", None)
-    if decider == COUNCIL:
-        options["charter"] = take_charter(values)
-    elif stray := [str(key) for key in COUNCIL_KEYS if key in values]:
-        raise probatio.Invalid("this key is only for a council", path=stray[:1])
+    if own := FILE_KEYS.get(decider):
+        options |= own.take(values)
+    for name, keys in FILE_KEYS.items():
+        if stray := [str(key) for key in keys.schema if key in values]:
+            raise probatio.Invalid(f"this key is only for a {name}", path=stray[:1])
     return Strategy(decider=decider, options=options, risk=risk, document=document, **values)

@@ -17,8 +17,7 @@ from ...model.state import Memory
 from ...model.strategy import Strategy
 from ...model.time import iso
 from ...strategies.catalog import build_decider
-from ...strategies.lessons import LESSONS
-from ...strategies.watcher.markout import reflect
+from ...strategies.lessons import LESSONS, reflect
 from ...trading.schedule import SlotRun
 from .scenarios import Scenario, staged
 
@@ -135,8 +134,8 @@ class Prober:
         reason = f"Probe {scenario.name}, on an invented market: {proposal.reason}"
         trade = propose(proposal._replace(reason=reason, detail=None))
         context = portfolio.runner.context(trader, schedule, snapshot)
-        turn = SlotRun(None, origin=Origin.PROBE)
-        rows = await portfolio.runner.carry_out(trader, turn, trade, context)
+        run = SlotRun(None, origin=Origin.PROBE)
+        rows = await portfolio.runner.carry_out(trader, run, trade, context)
         self.orders -= sum(row.outcome not in (Outcome.REJECTED, Outcome.BLOCKED) for row in rows)
         return list(map(_order_view, rows))
 

@@ -11,15 +11,17 @@ from ...model.records import Note, Record, Transcript
 from ...model.state import Memory, StateKey
 from ...model.time import DAY, HOUR, Cadence, Timetable
 from ...trading.jobs import DeciderJob, JobContext
-from ..lessons import LESSONS, revise_lessons
+from ..base import PairSearch
+from ..lessons import ADJUSTMENT, LESSONS, revise_lessons
 from .blend import DISCOVERED, GRADUATED, PROBATION, Blend, DiscoveredPair
 from .forecast import BLEND, MODEL, SOURCES
-from .learning import ADJUSTMENT, SCORES, Score, adjust, score_of, total_of, tuned
+from .learning import SCORES, Score, adjust, score_of, total_of, tuned
 from .questions import ask_nominees
 
 NEW_A_DAY = 3
 # Each costs a line in every prompt, and a request to the venue for every candle.
 MAX_DISCOVERED = 9
+PAIR_SEARCH = PairSearch("discovery", MAX_DISCOVERED)
 MAX_CANDIDATES = 20
 PROBATION_LASTS = 7 * DAY
 GRADUATE_SAMPLES, GRADUATE_RATE = 8, 0.5
@@ -59,7 +61,7 @@ class Discovery:
 
     async def run(self, today: int) -> None:
         """Search, once a day. If the venue does not answer, the next watch tries again."""
-        if not self._trader.strategy.discovers:
+        if not PAIR_SEARCH.is_on(self._trader.strategy):
             return
         if self._memory.get(SEARCHED) != today:
             with suppress(VenueError):
@@ -128,7 +130,9 @@ class Discovery:
 async def forget_discoveries(context: JobContext) -> None:
     """Take its own pairs from a trader whose strategy no longer looks for any."""
     trader = context.trader
-    if DISCOVERED in context.memory and not (trader.strategy.discovers or trader.config.fault):
+    if DISCOVERED in context.memory and not (
+        PAIR_SEARCH.is_on(trader.strategy) or trader.config.fault
+    ):
         await context.universe.set_extras(trader, {})
         await context.journal.write(
             DISCOVERED.record(None, trader.id), SEARCHED.record(None, trader.id)

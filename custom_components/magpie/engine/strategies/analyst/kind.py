@@ -11,7 +11,7 @@ from ...model.llm import Model, Models
 from ..base import DeciderKind, required
 from .blend import Blend
 from .forecast import OPTIONS, TradeRules, least_buy
-from .jobs import AnalystTuner, forget_discoveries
+from .jobs import PAIR_SEARCH, AnalystTuner, forget_discoveries
 
 
 def _build(options: Mapping[str, Any], models: Models | None) -> Blend:
@@ -38,6 +38,7 @@ KIND = DeciderKind(
     },
     needs_model=True,
     jobs=lambda blend, context: [AnalystTuner(blend, context)],
+    pair_search=PAIR_SEARCH,
     forget=forget_discoveries,
     least_buy=least_buy,
     asks_daily=_asks_daily,

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...model.decisions import DecisionContext
+from ...model.decisions import DecisionContext, is_right
 from ...model.market import Pair, Snapshot
 from ...model.records import Note, State
 from ...model.state import Memory, StateKey
 from ...model.time import DAY, MINUTE
+from ..lessons import ADJUSTMENT
 from .forecast import BLEND, MODEL, MOMENTUM, Outlook
 
 # The kind of the notes that keep the grades.
 GRADED = "forecast_grades"
-ADJUSTMENT = "adjustment"
 HORIZON = DAY
 MIN_SAMPLES = 20
 GOOD_HIT_RATE = 0.6
@@ -175,7 +175,7 @@ def _scored(context: DecisionContext, grades: Sequence[GradedForecast]) -> list[
     for pair, source, expected, move in grades:
         for table in (totals, scores.setdefault(pair, {})):
             samples, hits, _ = table.get(source, Score())
-            table[source] = Score(samples + 1, hits + (expected * move > 0), now)
+            table[source] = Score(samples + 1, hits + is_right(expected, move), now)
     return [
         SCORES.record(scores, trader),
         TOTALS.record(totals, trader),

@@ -1,6 +1,6 @@
 """Who sits on a council and how its votes are counted, as a strategy file says it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from ...data.feeds.catalog import feed_list
 from ...model import validators
 from ...model.llm import Model, Models
 from ...model.money import ONE, ZERO, plain
+from ..base import FileKeys
 
 MAX_AGENTS = 25
 MAX_PAIRS = 5
@@ -92,8 +93,7 @@ _AGENT = {
     probatio.Optional("is_veto"): probatio.Boolean(),
     probatio.Optional("feeds"): feed_list,
 }
-# They stand at the top of a file, beside `risk`.
-COUNCIL_KEYS = {
+_KEYS = {
     probatio.Optional("agents"): probatio.All(
         [probatio.All(_AGENT, _seated)], probatio.Length(1, MAX_AGENTS), _council
     ),
@@ -107,7 +107,7 @@ COUNCIL_KEYS = {
 }
 
 
-def take_charter(values: dict[str, Any]) -> Charter:
+def _take_charter(values: dict[str, Any]) -> dict[str, Charter]:
     """Take the council's keys out of a validated file, and add its agents' feeds to the file's."""
     if not 1 <= len(values["pairs"]) <= MAX_PAIRS:
         raise probatio.Invalid(f"a council votes on 1 to {MAX_PAIRS} pairs", path=["pairs"])
@@ -119,4 +119,13 @@ def take_charter(values: dict[str, Any]) -> Charter:
     values["feeds"] = tuple(dict.fromkeys((*values["feeds"], *wanted)))
     scoring, narrator = values.pop("scoring"), values.pop("deliberation")
     floor, threshold = scoring["confidence_floor"], scoring["trade_threshold"]
-    return Charter(agents, floor, threshold, narrator, len(values["pairs"]))
+    return {"charter": Charter(agents, floor, threshold, narrator, len(values["pairs"]))}
+
+
+def _seats(values: Mapping[str, Any]) -> Iterator[tuple[tuple[Hashable, ...], object]]:
+    if isinstance(agents := values.get("agents"), list):
+        yield from ((("agents", place), agent) for place, agent in enumerate(agents))
+    yield ("deliberation",), values.get("deliberation")
+
+
+COUNCIL_KEYS = FileKeys(_KEYS, "agents", _take_charter, ("scoring", "deliberation"), _seats)

@@ -25,7 +25,7 @@ from ...model.policy import Policy
 from ...model.state import Memory
 from ..base import DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
-from .charter import Charter
+from .charter import COUNCIL_KEYS, Charter
 from .reports import AgentMonitor, CouncilReports, record_failing_agents, reports_view
 from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of
 
@@ -190,4 +190,5 @@ KIND = DeciderKind(
     asks_daily=lambda options, models: [(models.deep, 1 / 7)],
     asks_after=lambda options, models: [models.deep] * options["charter"].pairs,
     feed_readers=_feed_readers,
+    file_keys=COUNCIL_KEYS,
 )

@@ -9,7 +9,6 @@ from typing import Any
 import probatio
 
 from ...adapters.llm.answers import ask_for, object_schema, one_line
-from ...data.liquidity import LEVELS, VOLUME_CANDLES, Liquidity, liquidity
 from ...model import validators
 from ...model.decisions import Decider, Decision, DecisionContext, answered, unanswered
 from ...model.llm import Model, Models, Question
@@ -28,6 +27,7 @@ from ..briefing import (
     tradable_pairs,
 )
 from ..llm import decision_question, read_decision
+from .liquidity import LEVELS, VOLUME_CANDLES, Liquidity, liquidity
 from .markout import WATCH, Markout
 
 # The kind of the notes that keep the order books.
@@ -191,6 +191,7 @@ KIND = DeciderKind(
     needs_model=True,
     jobs=lambda watcher, context: [Markout(watcher.reflector, watcher.reflect_every, context)],
     bulky_notes=(ORDER_BOOKS,),
+    verdict=f"$.{WATCH}.review.right",
     picks_stops=True,
     asks_daily=_reflections,
 )

@@ -7,40 +7,22 @@ due. So a restart delays a review, and never changes it.
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...adapters.llm.answers import ask_for, object_schema, text_in
 from ...adapters.sqlite.performance import PAGE
+from ...model.decisions import is_right
 from ...model.errors import VenueError
 from ...model.json import percent
-from ...model.llm import Answer, Model, Question, answering
+from ...model.llm import Model
 from ...model.market import Pair
 from ...model.orders import Side
 from ...model.records import DiaryRow, Transcript
 from ...model.state import StateKey
-from ...model.text import QUOTES_ARE_DATA, in_quotes
+from ...model.text import in_quotes
 from ...model.time import DAY, MINUTE, iso, within
 from ...trading.jobs import DeciderJob, JobContext
+from ..lessons import reflect
 
 # The key of a row's detail.
 WATCH = "watch"
-MAX_CHARACTERS = 600
-INSTRUCTIONS = f"""\
-You look back on trading decisions that have already been made. This is for the record only.
-Say what was read well, what was missed, and whether luck would explain the result.
-{QUOTES_ARE_DATA}
-
-Answer with one JSON object and nothing else:
-- reflection: two or three short sentences."""
-
-
-async def reflect(model: Model, facts: str) -> tuple[dict[str, Any], Answer]:
-    """Return a reflection as JSON, in which `cause` says why there is no `text`."""
-    question = Question(INSTRUCTIONS, facts, object_schema(reflection={"type": "string"}))
-    text, answer = await ask_for(
-        model, question, lambda found: text_in(found, "reflection", MAX_CHARACTERS)
-    )
-    return {"text": text, "model": answering(model, answer), "cause": answer.cause}, answer
-
-
 REVIEW_AFTER = 2 * MINUTE
 # A later decision's prices serve if they are this close to the moment, and otherwise a candle's.
 NEAR = 10
@@ -140,17 +122,18 @@ class Markout(DeciderJob):
         before = _seen(row)["prices"]
         moves = {pair: price / float(before[pair]) - 1 for pair, price in later.prices.items()}
         # All are graded by direction. Fees dwarf two minutes' move, so they would excuse any hold.
-        gain = 0.0
-        if row.pair in moves:
-            gain = moves[row.pair] if row.side is Side.BUY else -moves[row.pair]
+        call, move = Side.BUY, 0.0
+        if row.side and row.pair in moves:
+            call, move = row.side, moves[row.pair]
         elif not row.side and moves.keys() == before.keys():
-            # Waiting misses a rise of what it could have bought, and a fall of what it held.
+            # Waiting is a call that what it holds will rise against what it could have bought.
             held = _seen(row)["held"]
-            gain = sum(move if pair in held else -move for pair, move in moves.items())
+            move = sum(each if pair in held else -each for pair, each in moves.items())
         return {
             "time": iso(later.time),
-            "move_pct": {pair: percent(move) for pair, move in moves.items()},
-            "right": gain > 0 if gain else None,
+            "move_pct": {pair: percent(each) for pair, each in moves.items()},
+            # In two minutes a price often stands still, which says nothing about the call.
+            "right": is_right(call, move) if move else None,
         }
 
     def _may_reflect(self) -> bool:

@@ -5,9 +5,9 @@ from decimal import Decimal
 from statistics import median
 from typing import NamedTuple
 
-from ..model.candles import Candles
-from ..model.market import Level, OrderBook
-from ..model.money import ZERO
+from ...model.candles import Candles
+from ...model.market import Level, OrderBook
+from ...model.money import ZERO
 
 # The levels of each side that count toward the imbalance.
 LEVELS = 10
