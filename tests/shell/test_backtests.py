@@ -7,7 +7,7 @@ from unittest.mock import patch
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
-from custom_components.magpie.engine.lab.backtest import past_runs as shelf
+from custom_components.magpie.engine.lab.backtest import past_runs
 from tests.engine.backtest.support import read_csv, rule, walk, write_candles
 from tests.standins.models import answer
 
@@ -183,10 +183,10 @@ async def test_unloading_ends_the_run(hass, stand_ins):
     await hass.config_entries.async_unload(entry.entry_id)
     gate.open.set()
 
-    assert shelf.load_result(Path(started["folder"]))["status"] == "cancelled"
+    assert past_runs.load_result(Path(started["folder"]))["status"] == "cancelled"
 
 
-async def test_a_backtest_waits_for_a_live_turn(hass, stand_ins):
+async def test_a_backtest_waits_for_a_live_slot(hass, stand_ins):
     await add_model(hass, stand_ins)
     stand_ins.models.script.append(gate := Gate())
     live = asyncio.create_task(action(hass, "cycle", force=True))
@@ -200,11 +200,25 @@ async def test_a_backtest_waits_for_a_live_turn(hass, stand_ins):
     await settle(hass)
 
     assert (asked_meanwhile, len(stand_ins.models.asked)) == (1, 8)
-    assert shelf.load_result(Path(started["folder"]))["status"] == "done"
+    assert past_runs.load_result(Path(started["folder"]))["status"] == "done"
+
+
+async def test_a_backtest_that_waits_for_a_live_slot_can_be_cancelled(hass, stand_ins):
+    await add_model(hass, stand_ins)
+    stand_ins.models.script.append(gate := Gate())
+    live = asyncio.create_task(action(hass, "cycle", force=True))
+    await gate.reached.wait()
+    await action(hass, "backtest", max_calls=7, **FILES)
+
+    cancelled = await action(hass, "cancel_backtest")
+
+    assert (cancelled["status"], live.done()) == ("cancelled", False)
+    gate.open.set()
+    await live
 
 
 async def test_the_card_starts_follows_and_cancels(hass, stand_ins, hass_ws_client, monkeypatch):
-    monkeypatch.setattr(shelf, "KEPT_RUNS", 2)
+    monkeypatch.setattr(past_runs, "KEPT_RUNS", 2)
     await add_model(hass, stand_ins)
     socket = await hass_ws_client(hass)
 

@@ -1,4 +1,4 @@
-"""A portfolio's backtests: what may be asked for, the one that runs, and those that are over."""
+"""Starts, cancels and lists a portfolio's backtests."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -19,69 +19,6 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.validators import number, whole_number
 from ..storage import folder
-
-if TYPE_CHECKING:
-    from .worker import Worker
-
-
-class Running(NamedTuple):
-    """A backtest at work, and the task that ends with its result."""
-
-    worker: Worker
-    task: asyncio.Task[Json]
-
-
-class Backtests:
-    """`shelf` has a folder for each run. The cache is shared with other portfolios."""
-
-    def __init__(self, hass: HomeAssistant, entry_id: str) -> None:
-        self.shelf = folder(hass, "backtests", entry_id)
-        self.cache = folder(hass, "backtests", "answers.db")
-        self._hass = hass
-        self._running: Running | None = None
-        self._preparing = False
-
-    @contextmanager
-    def preparing(self) -> Iterator[None]:
-        """Refuse to load candles for a second backtest, since each may take a lot of memory."""
-        if self._preparing or self._running:
-            raise RefusalError("backtest_running")
-        self._preparing = True
-        try:
-            yield
-        finally:
-            self._preparing = False
-
-    def follow(self, running: Running) -> None:
-        """Keep a backtest at hand until it ends."""
-        self._running = running
-        running.task.add_done_callback(self._forget)
-
-    async def async_cancel(self) -> Json:
-        """Stop the backtest that is running, and return what it got to."""
-        if not (running := self._running):
-            raise RefusalError("no_backtest")
-        running.worker.cancel()
-        return await asyncio.shield(running.task)
-
-    async def async_runs(self) -> Json:
-        """Describe the running backtest and the past ones."""
-        progress = self._running and self._running.worker.run.progress()
-        runs = await self._hass.async_add_executor_job(past_runs, self.shelf)
-        # One that began meanwhile is on disk as interrupted, which is what a kill would leave.
-        progress = self._running.worker.run.progress() if self._running else progress
-        past = [run for run in runs if not progress or run["id"] != progress["id"]]
-        return {"running": progress, "runs": past}
-
-    async def async_result(self, run_id: str) -> Json:
-        """Return a past run's result. The id must match RUN_ID."""
-        if result := await self._hass.async_add_executor_job(load_result, self.shelf / run_id):
-            return result
-        raise RefusalError("no_backtest")
-
-    def _forget(self, task: asyncio.Task[Json]) -> None:
-        self._running = None
-
 
 if TYPE_CHECKING:
     from ..engine.lab.backtest.plan import BacktestPlan
@@ -109,6 +46,67 @@ _VALIDATORS = {
 REQUEST_FIELDS = {probatio.Optional(name): validator for name, validator in _VALIDATORS.items()}
 
 
+class RunningBacktest(NamedTuple):
+    """A backtest at work, and the task that ends with its result."""
+
+    worker: Worker
+    task: asyncio.Task[Json]
+
+
+class Backtests:
+    """A portfolio's runs, each in a folder of its own. All portfolios share the answer cache."""
+
+    def __init__(self, hass: HomeAssistant, entry_id: str) -> None:
+        self.runs_folder = folder(hass, "backtests", entry_id)
+        self.cache = folder(hass, "backtests", "answers.db")
+        self._hass = hass
+        self._running: RunningBacktest | None = None
+        self._preparing = False
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """Refuse to load candles for a second backtest, since each may take a lot of memory."""
+        if self._preparing or self._running:
+            raise RefusalError("backtest_running")
+        self._preparing = True
+        try:
+            yield
+        finally:
+            self._preparing = False
+
+    def follow(self, running: RunningBacktest) -> None:
+        """Note a backtest as the running one until it ends."""
+        self._running = running
+        running.task.add_done_callback(self._forget)
+
+    async def async_cancel(self) -> Json:
+        """Stop the backtest that is running, and return what it got to."""
+        if not (running := self._running):
+            raise RefusalError("no_backtest")
+        running.worker.cancel()
+        return await asyncio.shield(running.task)
+
+    async def async_runs(self) -> Json:
+        """Describe the running backtest and the past ones."""
+        progress = self._running and self._running.worker.run.progress()
+        runs = await self._hass.async_add_executor_job(past_runs, self.runs_folder)
+        # One that began meanwhile is on disk as interrupted, which is what a kill would leave.
+        progress = self._running.worker.run.progress() if self._running else progress
+        past = [run for run in runs if not progress or run["id"] != progress["id"]]
+        return {"running": progress, "runs": past}
+
+    async def async_result(self, run_id: str) -> Json:
+        """Return a past run's result. The id must match RUN_ID."""
+        if result := await self._hass.async_add_executor_job(
+            load_result, self.runs_folder / run_id
+        ):
+            return result
+        raise RefusalError("no_backtest")
+
+    def _forget(self, task: asyncio.Task[Json]) -> None:
+        self._running = None
+
+
 async def async_estimate(runtime: Runtime, request: Mapping[str, Any]) -> Json:
     """Say what a backtest would cover and cost."""
     with runtime.backtests.preparing():
@@ -116,7 +114,7 @@ async def async_estimate(runtime: Runtime, request: Mapping[str, Any]) -> Json:
         return await runtime.hass.async_add_executor_job(plan.estimate)
 
 
-async def async_start(runtime: Runtime, request: Mapping[str, Any]) -> tuple[Json, Running]:
+async def async_start(runtime: Runtime, request: Mapping[str, Any]) -> tuple[Json, RunningBacktest]:
     """Start a backtest in the background, and return its estimate and its id."""
     hass, backtests = runtime.hass, runtime.backtests
     with backtests.preparing():
@@ -125,7 +123,7 @@ async def async_start(runtime: Runtime, request: Mapping[str, Any]) -> tuple[Jso
         estimate = await hass.async_add_executor_job(plan.estimate)
         if runtime.portfolio.risk.closing:
             raise RefusalError("backtest_closing")
-        backtests.follow(running := Running(worker, runtime.spawn(worker.async_work())))
+        backtests.follow(running := RunningBacktest(worker, runtime.spawn(worker.async_work())))
     return {"id": worker.run.folder.name, **estimate}, running
 
 
@@ -138,7 +136,10 @@ async def _async_plan(runtime: Runtime, request: Mapping[str, Any]) -> BacktestP
 
 
 def _worker(runtime: Runtime, plan: BacktestPlan) -> Worker:
-    from .worker import Worker  # noqa: PLC0415 - numpy
+    from .worker import DecisionGate, Worker  # noqa: PLC0415 - numpy
 
-    backtests = runtime.backtests
-    return Worker(runtime.hass, runtime.portfolio, plan, backtests.shelf, backtests.cache)
+    portfolio, backtests = runtime.portfolio, runtime.backtests
+    gate = DecisionGate(portfolio.cycle, portfolio.events)
+    return Worker(
+        runtime.hass, gate, portfolio.journal, plan, backtests.runs_folder, backtests.cache
+    )

@@ -28,7 +28,7 @@ from ..engine.strategies.catalog import expected_cost, needs_model
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
-from .worker import async_between_turns
+from .worker import DecisionGate
 
 DEFAULT_DAYS = 90
 # Twice what reading a candle takes at its peak, so that half of the free memory stays free.
@@ -90,24 +90,24 @@ async def _async_brain(runtime: Runtime, request: Request) -> TraderConfig:
     return TraderConfig(Role.BRAIN, name, Role.BRAIN, strategy, models)
 
 
-def _model_settings(board: ProviderRegistry, own: str, request: Request) -> dict[str, str]:
+def _model_settings(registry: ProviderRegistry, own: str, request: Request) -> dict[str, str]:
     """Return the models asked for. Another provider, named alone, gets its usual ones."""
     provider = request.get(CONF_PROVIDER, own)
     if CONF_MODEL in request:
         return {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
     if provider == own:
         return {}
-    if provider not in board.connections:
+    if provider not in registry.connections:
         raise RefusalError("provider_missing", provider=provider)
-    usual = PROVIDERS[board.connections[provider].access.provider]
+    usual = PROVIDERS[registry.connections[provider].access.provider]
     if not usual.fast:
         raise RefusalError("backtest_which_model", provider=provider)
     return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
 
 
-def _spare(board: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
+def _spare(registry: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
     """Return what the month's budget has beyond the needs of the brain and the arms."""
-    if not board.budget:
+    if not registry.budget:
         return Cap()
     brain, *arms = (
         expected_cost(each.strategy, each.models)
@@ -115,7 +115,7 @@ def _spare(board: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
         else Cost()
         for each in configs
     )
-    return Cap(*board.budget.spare(brain, sum(arms, Cost())))
+    return Cap(*registry.budget.spare(brain, sum(arms, Cost())))
 
 
 def _arms(runtime: Runtime, shared: Strategy) -> Iterator[TraderConfig]:
@@ -143,13 +143,14 @@ async def _async_history(
     runtime: Runtime, job: Job, now: int, source: str
 ) -> Mapping[Pair, Recording]:
     portfolio, market = runtime.portfolio, runtime.portfolio.market
+    gate = DecisionGate(portfolio.cycle, portfolio.events)
 
     async def from_archive(pair: Pair, size: int, since: int) -> Sequence[Candle]:
-        await async_between_turns(portfolio)
+        await gate.async_wait()
         return await runtime.database.candles(pair, size, since)
 
     async def from_venue(pair: Pair, size: int, since: int) -> Sequence[Candle]:
-        await async_between_turns(portfolio)
+        await gate.async_wait()
         return await market.prices.candles(pair, size, since)
 
     sources: list[Fetch] = [from_archive, from_venue] if source == "venue" else [from_archive]
