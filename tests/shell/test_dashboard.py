@@ -17,7 +17,6 @@ from .support import add_portfolio, settle
 @pytest.mark.parametrize(
     ("table", "values"),
     [
-        ("causes", Cause),
         ("origins", Origin),
         ("outcomes", Outcome),
         ("statuses", [*STATUSES, "retired"]),
@@ -28,6 +27,15 @@ def test_the_cards_have_words_of_their_own_for_each_value(table, values):
 
     assert set(words) == set(values), "change frontend/src/words.json, then run scripts/cards"
     assert len(set(words.values())) == len(words)
+
+
+def test_each_cause_has_words_of_its_own_in_the_translations_and_the_bundle():
+    texts = json.loads((BUNDLE.parents[2] / "translations" / "en.json").read_text())
+    words, bundle = texts["selector"]["cause"]["options"], BUNDLE.read_text()
+
+    assert set(words) == set(Cause), "change selector.cause in translations/en.json"
+    assert len(set(words.values())) == len(words)
+    assert [text for text in words.values() if text not in bundle] == [], "run scripts/cards"
 
 
 async def test_the_bundle_is_served_and_its_dashboard_is_found(

@@ -14,7 +14,7 @@ from tests.standins.models import answer, chat_reply
 from .forms import add_arm, add_provider, change_brain, paste_arms, traders
 from .support import action, add_portfolio, change_options, pass_time, reload, settle, state
 
-CARD_WORDS = Path(__file__).parents[2] / "custom_components/magpie/frontend/src/words.json"
+TRANSLATIONS = Path(__file__).parents[2] / "custom_components/magpie/translations/en.json"
 LIMITED = replying(429, error("Slow down."))
 EMPTY = replying(402, error("Empty."))
 REFUSED = replying(401, error("Incorrect API key."))
@@ -211,7 +211,8 @@ async def test_an_arm_that_leaves_the_brain_its_share_is_not_told_that_all_is_sp
 
     arm = (await traders(hass))["rival"]
     assert "kept for the brain" in arm["status_message"]
-    assert "spent" not in json.loads(CARD_WORDS.read_text())["causes"][arm["status_reason"]]
+    causes = json.loads(TRANSLATIONS.read_text())["selector"]["cause"]["options"]
+    assert "spent" not in causes[arm["status_reason"]]
 
 
 async def test_a_form_says_when_the_cap_will_stop_a_model(hass, entry):

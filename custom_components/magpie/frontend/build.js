@@ -9,10 +9,13 @@ const NOTICE =
   "/*! Magpie's cards (MIT). Includes Lit (BSD-3-Clause, Google LLC), uPlot (MIT, Leon Sorokin)" +
   " and Material Design Icons (Apache-2.0, Pictogrammers). */";
 
+const { selector } = JSON.parse(readFileSync("../translations/en.json", "utf8"));
+
 const { outputFiles } = await build({
   entryPoints: ["src/main.ts"],
   banner: { js: NOTICE },
   bundle: true,
+  define: { CAUSE_WORDS: JSON.stringify(selector.cause.options) },
   format: "esm",
   loader: { ".css": "text" },
   minify: true,

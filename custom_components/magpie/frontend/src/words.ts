@@ -17,6 +17,9 @@ import {
 } from "@mdi/js";
 import words from "./words.json";
 
+/** The build copies these from the integration's translations. */
+declare const CAUSE_WORDS: Record<string, string>;
+
 export type Tone = "neutral" | "accent" | "good" | "warning" | "bad";
 export type Outcome = keyof typeof words.outcomes;
 export type Status = keyof typeof words.statuses;
@@ -64,7 +67,7 @@ export function originWords(origin: string): string {
 
 /** Words for a cause, or for the reason behind a status, which may be a sentence already. */
 export function causeWords(cause: string): string {
-  return lookUp({ ...words.causes, ...words.reasons }, cause);
+  return lookUp({ ...CAUSE_WORDS, ...words.reasons }, cause);
 }
 
 /** A model keeps its name, and a rule is described. */
