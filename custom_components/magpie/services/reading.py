@@ -24,7 +24,8 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.market import pair_named
 from ..engine.model.outcomes import Outcome
-from ..engine.strategies.watcher.decider import ORDER_BOOKS, books_subject
+from ..engine.strategies.base import sleeve_subject
+from ..engine.strategies.catalog import BULKY_NOTES
 from ..helpers import async_require_admin
 from ..runtime import Runtime
 from .action import Action
@@ -90,8 +91,9 @@ async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json
         for row, view in zip(rows, views, strict=True):
             attempts = await runtime.database.read(attempts_of, row.decision or row.id)
             view["attempts"] = list(map(attempt_view, attempts))
-            seen = ORDER_BOOKS, books_subject(row.trader, row.sleeve), row.time
-            view[ORDER_BOOKS] = await runtime.database.read(note_at, *seen)
+            subject = sleeve_subject(row.trader, row.sleeve)
+            for kind in BULKY_NOTES:
+                view[kind] = await runtime.database.read(note_at, kind, subject, row.time)
     return {"rows": views, "next": rows[-1].id if len(rows) == wanted.limit else None}
 
 

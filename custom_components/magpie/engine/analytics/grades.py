@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple, Self
 from mashumaro.types import Alias
 
 from ..adapters.sqlite.performance import archived_until, closes_at, decisions_after, superseded
+from ..model.decisions import is_right
 from ..model.market import Pair
 from ..model.orders import Side
 from ..model.outcomes import Outcome
@@ -38,8 +39,8 @@ class Call(NamedTuple):
 
     @property
     def right(self) -> bool:
-        """Whether the price went the way that was called. Standing still is not right."""
-        return self.move > 0 if self.side is Side.BUY else self.move < 0
+        """Whether the price went the way that was called."""
+        return is_right(self.side, self.move)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +102,8 @@ class Grades:
                 pair, {"all": 0, "buy": 0, "sell": 0}
             )
             seen["all"] += 1
-            seen["buy"] += move > 0
-            seen["sell"] += move < 0
+            seen["buy"] += is_right(Side.BUY, move)
+            seen["sell"] += is_right(Side.SELL, move)
 
     def add(self, call: Call, *, independent: bool) -> None:
         """Grade a call. Only an independent one counts."""

@@ -40,7 +40,7 @@ class FileKeys:
     marker: str
     take: Callable[[dict[str, Any]], Mapping[str, Any]]
     sections: Sequence[str]
-    prompts: Callable[[Mapping[str, Any]], Iterable[tuple[tuple[Hashable, ...], object]]]
+    prompts: Callable[[Mapping[str, Any]], Iterable[tuple[tuple[Hashable, ...], Any]]]
 
 
 @dataclass(frozen=True, slots=True)

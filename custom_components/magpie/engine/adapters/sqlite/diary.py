@@ -1,4 +1,4 @@
-"""Queries on the diary: pages of it, sums over a period, and what the watcher saw."""
+"""Queries on the diary: pages of it, sums over a period, and the notes of its rows."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -128,9 +128,11 @@ def id_ranges(
     return _select(connection, columns, trader, period, "GROUP BY 1").fetchall()
 
 
-def reviews(connection: Connection, trader: str, period: DiaryPeriod) -> list[tuple[str, int, int]]:
-    """Return a watcher's actions, with how many were reviewed and how many of those were right."""
-    right = "json_extract(detail, '$.watch.review.right')"
+def reviews(
+    connection: Connection, trader: str, period: DiaryPeriod, verdict: str
+) -> list[tuple[str, int, int]]:
+    """Return each action, how often it has a verdict at a JSON path, and how often it was right."""
+    right = f"json_extract(detail, '{verdict}')"
     columns = f"coalesce(side, 'hold'), count(*), sum({right})"
     rest = f"AND {right} IS NOT NULL GROUP BY 1"
     return _select(connection, columns, trader, period, rest).fetchall()

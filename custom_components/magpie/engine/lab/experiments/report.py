@@ -19,6 +19,7 @@ from ...model.market import Pair
 from ...model.money import ZERO, plain
 from ...model.outcomes import Outcome
 from ...model.time import HOUR
+from ...strategies.catalog import VERDICTS
 from .register import Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.
@@ -120,7 +121,8 @@ def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Json:
         "ai_cost": cost_view(cost_between(connection, trader, period.start, period.end)),
         "reviews": [
             {"action": action, "count": count, "right": right}
-            for action, count, right in diary.reviews(connection, trader, period)
+            for verdict in VERDICTS
+            for action, count, right in diary.reviews(connection, trader, period, verdict)
         ],
     }
 

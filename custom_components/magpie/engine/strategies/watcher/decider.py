@@ -17,7 +17,7 @@ from ...model.money import plain
 from ...model.records import Note
 from ...model.text import paragraphs
 from ...model.time import HOUR, MINUTE
-from ..base import DeciderKind, required
+from ..base import DeciderKind, required, sleeve_subject
 from ..briefing import (
     context_section,
     figure,
@@ -90,14 +90,9 @@ class Watcher(Decider):
             "notes": notes,
         }
         tops = {pair: _top_of(book) for pair, book in books.items()}
-        subject = books_subject(context.trader, context.sleeve.name)
+        subject = sleeve_subject(context.trader, context.sleeve.name)
         records = [Note(ORDER_BOOKS, subject, snapshot.time, tops)] if tops else []
         return answered(decision._replace(detail={WATCH: seen}, records=records), answer)
-
-
-def books_subject(trader: str, sleeve: str) -> str:
-    """Return the subject of a sleeve's order books. Each has the time of its decision."""
-    return f"{trader}/{sleeve}"
 
 
 def _question(
