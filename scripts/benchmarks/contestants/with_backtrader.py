@@ -28,7 +28,7 @@ class AboveEma(bt.Strategy):  # type: ignore[misc]
             if size and close <= average[0]:
                 self.close(data)
             elif not size and close > average[0]:
-                self.buy(data, size=0.99 * self.gateway.getcash() / held.count(0) / close)
+                self.buy(data, size=0.99 * self.broker.getcash() / held.count(0) / close)
                 self.entries += 1
 
 
@@ -38,10 +38,10 @@ cerebro = bt.Cerebro(stdstats=False)
 for frame in frames:
     cerebro.adddata(bt.feeds.PandasDirectData(dataname=frame, openinterest=-1))
 cerebro.addstrategy(AboveEma)
-cerebro.gateway.setcash(10_000)
-cerebro.gateway.setcommission(commission=0.0025)
+cerebro.broker.setcash(10_000)
+cerebro.broker.setcommission(commission=0.0025)
 (strategy,) = cerebro.run()
 seconds = process_time() - started
 print(
-    json.dumps({"warm": seconds, "entries": strategy.entries, "final": cerebro.gateway.getvalue()})
+    json.dumps({"warm": seconds, "entries": strategy.entries, "final": cerebro.broker.getvalue()})
 )
