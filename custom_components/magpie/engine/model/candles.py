@@ -23,7 +23,15 @@ class Candle(NamedTuple):
         return all(0 < price < inf for price in prices) and 0 <= self.volume < inf
 
 
+# A value for each candle, or None while it is not known yet. A condition's values are booleans.
 type Column = Sequence[float | None]
+
+
+class Formula(NamedTuple):
+    """Names the column `function(series, *arguments)`. No value may depend on a later candle."""
+
+    function: Callable[..., Column]
+    arguments: tuple[Hashable, ...] = ()
 
 
 class Series:
@@ -40,7 +48,7 @@ class Series:
         self.lows: Sequence[float] = columns[3]
         self.closes: Sequence[float] = columns[4]
         self.volumes: Sequence[float] = columns[5]
-        self._derived: dict[Hashable, Column] = {}
+        self._derived: dict[Formula, Column] = {}
 
     @classmethod
     def of(cls, timeframe: int, candles: Iterable[Candle]) -> Self:
@@ -67,11 +75,10 @@ class Series:
         joined = zip(self._columns, zip(*candles, strict=True), strict=True)
         return Series(self.timeframe, [(*old, *new)[-depth:] for old, new in joined])
 
-    def derived(self, indicator: Indicator, span: int) -> Column:
-        """Return an indicator's value at every candle, computing it only the first time."""
-        key = (indicator, span)
-        if (column := self._derived.get(key)) is None:
-            column = self._derived[key] = indicator(self, span)
+    def column(self, formula: Formula) -> Column:
+        """Return a formula's value at every candle, computing it only the first time."""
+        if (column := self._derived.get(formula)) is None:
+            column = self._derived[formula] = formula.function(self, *formula.arguments)
         return column
 
     def until(self, moment: float) -> Candles:
@@ -105,9 +112,11 @@ class Candles:
 
     def value(self, indicator: Indicator, span: int, ago: int = 0) -> float | None:
         """Return an indicator `ago` candles before the last, or None while it warms up."""
-        if ago >= self.count:
-            return None
-        return self._series.derived(indicator, span)[self.count - 1 - ago]
+        return self.latest(Formula(indicator, (span,)), ago)
+
+    def latest(self, formula: Formula, ago: int = 0) -> float | None:
+        """Return a formula's value `ago` candles before the last, or None while it warms up."""
+        return self._series.column(formula)[self.count - 1 - ago] if ago < self.count else None
 
     def last(self, number: int) -> list[Candle]:
         """Return up to `number` of the latest candles, oldest first."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
+from .candles import Formula
 from .json import Json
 from .ledger import SleeveBook
 from .llm import Answer, Attempt, Fallback, Model, Models
@@ -203,6 +204,13 @@ def unanswered(answer: Answer) -> Decision:
     )
 
 
+class Signal(NamedTuple):
+    """A column over a pair's candles of one size."""
+
+    timeframe: int
+    formula: Formula
+
+
 class Decider(ABC):
     """A model or a rule that is asked at each slot. It declares the data that it reads."""
 
@@ -212,6 +220,8 @@ class Decider(ABC):
     asks_model: ClassVar[bool] = False
     # Whether `order_books` names any, which a recording cannot give it.
     reads_order_books: ClassVar[bool] = False
+    # Whether a rule with a `signal` stores what it has proposed, and so does not propose it again.
+    remembers: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -226,6 +236,13 @@ class Decider(ABC):
     def order_books(self, context: DecisionContext) -> Sequence[Pair]:
         """Return the pairs whose order books its snapshot must hold."""
         return ()
+
+    def signal(self, *, held: bool) -> Signal | None:
+        """Return the one column that it reads of a pair, if it goes by nothing else but its books.
+
+        It must decide the same for as long as both stay the same. A replay skips those slots.
+        """
+        return None
 
     @abstractmethod
     async def decide(self, context: DecisionContext) -> Decision:

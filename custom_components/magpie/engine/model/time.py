@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -173,12 +173,17 @@ class Timetable:
 
     def count(self, first: int, last: int) -> int:
         """Count the slots from `first` to `last`, both included."""
-        start = self._day_of(first)
-        days = (start + _ONE_DAY * n for n in range((self._day_of(last) - start).days + 1))
-        return sum(
-            bisect_right(slots, last) - bisect_right(slots, first - 1)
-            for slots in map(self._slots, days)
-        )
+        return sum(map(len, self.by_day(first, last)))
+
+    def by_day(self, first: int, last: int) -> Iterator[Sequence[int]]:
+        """Yield each day's slots from `first` to `last`, both included."""
+        day, last_day = self._day_of(first), self._day_of(last)
+        while day <= last_day:
+            slots = self._slots(day)
+            if slots and (slots[0] < first or slots[-1] > last):
+                slots = slots[bisect_right(slots, first - 1) : bisect_right(slots, last)]
+            yield slots
+            day += _ONE_DAY
 
     def _day_of(self, moment: float) -> date:
         return datetime.fromtimestamp(moment, self._zone).date()

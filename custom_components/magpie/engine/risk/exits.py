@@ -93,6 +93,13 @@ class ExitPlan(NamedTuple):
             return self.raised_to(high * (1 - rule.distance))
         return self
 
+    def acts_from(self, policy: Policy, entry: Decimal) -> Decimal | None:
+        """Return the lowest price that reaches a target or can raise the stop, if any can."""
+        prices = [target.price for target in self.targets(policy, entry)]
+        if rule := policy.trailing_stop:
+            prices.append(max(entry * (1 + rule.after), (self.level or ZERO) / (1 - rule.distance)))
+        return min(prices, default=None)
+
     def targets(self, policy: Policy, entry: Decimal) -> Iterator[ProfitTarget]:
         """Yield the take-profits that are still to come, the partial one first."""
         if (partial := policy.partial_take_profit) and not self.profit_taken:

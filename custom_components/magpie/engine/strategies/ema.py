@@ -1,37 +1,33 @@
 """The trend rule: hold a coin while it closes above its moving average."""
 
-from dataclasses import dataclass
+from operator import gt, le
 
 import probatio
 
 from ..data.candles import DEPTH
+from ..data.formulas import CLOSE, combine, indicator
 from ..data.indicators import ema
 from ..model import validators
-from ..model.decisions import (
-    Decider,
-    Decision,
-    DecisionContext,
-    Proposal,
-    blocked,
-    hold,
-    propose,
-    without_prices,
-)
-from ..model.money import ONE
+from ..model.candles import Candles
+from ..model.market import Pair
 from ..model.orders import Side
-from ..model.outcomes import Cause
 from ..model.time import DAY, format_duration
 from .base import DeciderKind, even_part
+from .signal_rule import SignalRule
 
-_NO_CHANGE = hold("Everything above its average is held, and nothing else is.")
 
-
-@dataclass(frozen=True, slots=True)
-class Ema(Decider):
+class Ema(SignalRule):
     """Sells what is not above its EMA, and buys what is."""
 
-    timeframe: int = DAY
-    span: int = 20
+    def __init__(self, timeframe: int = DAY, span: int = 20) -> None:
+        self.span = span
+        self._average = indicator(ema, span)
+        super().__init__(
+            timeframe,
+            buy=combine(gt, CLOSE, self._average),
+            sell=combine(le, CLOSE, self._average),
+            hold_reason="Everything above its average is held, and nothing else is.",
+        )
 
     @property
     def label(self) -> str:
@@ -39,41 +35,15 @@ class Ema(Decider):
         size = "" if self.timeframe == DAY else f" ({format_duration(self.timeframe)})"
         return f"ema{self.span}{size}"
 
-    @property
-    def timeframes(self) -> tuple[int]:
-        """Its one candle size."""
-        return (self.timeframe,)
-
-    async def decide(self, context: DecisionContext) -> Decision:
-        """Compare each pair's last finished close with its EMA."""
-        snapshot, unpriced = context.snapshot, context.unpriced()
-        sales, entries, young = [], [], []
-        not_held = sum(pair not in context.book.holdings for pair in unpriced) if unpriced else 0
-        for pair in snapshot.quotes:
-            held = context.position(pair)
-            if not held and pair not in context.pairs:
-                continue
-            not_held += not held
-            candles = snapshot.candles(pair, self.timeframe)
-            average, close = candles.value(ema, self.span), candles.close()
-            if average is None or close is None:
-                young.append(pair)
-            elif held and close <= average:
-                sales.append(Proposal(Side.SELL, pair, ONE, self._why(close, "not above", average)))
-            elif not held and close > average:
-                entries.append((pair, self._why(close, "above", average)))
-        if sales or entries:
-            buys = (Proposal(Side.BUY, pair, ONE / not_held, why) for pair, why in entries)
-            return propose(*sales, *buys)
-        if unpriced:
-            return without_prices(unpriced)
-        if young:
-            needs = f"It needs {self.span} finished candles of {', '.join(young)}."
-            return blocked(Cause.WARMING_UP, needs)
-        return _NO_CHANGE
-
-    def _why(self, close: float, relation: str, average: float) -> str:
+    def reason(self, side: Side, candles: Candles) -> str:
+        """Give the close and its average."""
+        close, average = candles.close(), candles.latest(self._average)
+        relation = "above" if side is Side.BUY else "not above"
         return f"The close of {close:.6g} is {relation} its EMA {self.span} of {average:.6g}."
+
+    def needs(self, pairs: list[Pair]) -> str:
+        """Give the length of the average."""
+        return f"It needs {self.span} finished candles of {', '.join(pairs)}."
 
 
 KIND = DeciderKind(

@@ -124,6 +124,22 @@ class DiaryWriter:
         self.announce(row)
         return row
 
+    async def write_repeats(self, row: DiaryRow, skipped: Skipped, time: int) -> None:
+        """Store one row for later slots, up to `time`, that end just as the slot of `row` did."""
+        row = row._replace(
+            id=next(self._ids),
+            time=time,
+            slot=skipped.last,
+            since=skipped.first,
+            count=skipped.number,
+            decision=None,
+            # A proposal's reason and price are those of its own candle.
+            reason="" if row.pair else row.reason,
+            price=None,
+        )
+        await self._journal.write(row)
+        self.announce(row)
+
     def proposal_row(
         self,
         run: SlotRun,
