@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from typing import NamedTuple
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
@@ -12,7 +13,8 @@ from ..data.market import Market
 from ..model.errors import VenueError
 from ..model.jobs import job_name, side_by_side
 from ..model.ledger import Holding
-from ..model.money import ONE, round_down
+from ..model.market import Pair
+from ..model.money import ONE, ZERO, round_down
 from ..model.outcomes import Origin, Outcome
 from ..model.retry import RetryPolicy
 from ..model.time import HOUR, MINUTE, Clock, within
@@ -29,6 +31,14 @@ SALE_RETRY = RetryPolicy((5 * MINUTE, 10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOU
 # A failure this long after the last one counts as the first.
 FORGET_FAILURES_AFTER = 2 * HOUR
 _WATCH_JITTER = MINUTE
+
+
+class QuietRange(NamedTuple):
+    """The prices between which a position's exits do nothing. None is no bound."""
+
+    pair: Pair
+    low: Decimal | None
+    high: Decimal | None
 
 
 class Exits:
@@ -63,6 +73,15 @@ class Exits:
         await self._stops.protect(trader)
         for position in priced:
             await self._stand_in_for_stop(trader, position)
+
+    def quiet_ranges(self, trader: Trader) -> Iterator[QuietRange]:
+        """Yield a range for each position, once `follow` has seen the books as they are."""
+        policy = trader.strategy.risk
+        for position, plan in self._plans.of(trader).items():
+            if holding := _holding(trader, position):
+                high = plan.acts_from(policy, _entry(holding, self._market.mids[position.pair]))
+                incomplete = policy.exits_need_atr and not plan.atr
+                yield QuietRange(position.pair, plan.stop, ZERO if incomplete else high)
 
     def _priced(self, trader: Trader) -> list[Position]:
         market = self._market
@@ -201,6 +220,10 @@ class PositionMonitor:
         """Fit every stop to its holding, after the books have changed without a trade."""
         await self.refresh_stops()
         await self._each(self._concerned(self._traders), self._stops.protect)
+
+    def quiet_ranges(self, trader: Trader) -> Iterator[QuietRange]:
+        """Yield the prices between which a trader's exits stay as the last watch left them."""
+        return self._exits.quiet_ranges(trader)
 
     def _concerned(self, traders: Iterable[Trader]) -> list[Trader]:
         return [t for t in traders if self._stops.applies_to(t) or self._breakers.applies_to(t)]
