@@ -26,13 +26,17 @@ from .schedule import Schedules, SleeveSchedule, SlotRun
 _LOGGER = logging.getLogger(__name__)
 
 WATCH_EVERY = 5 * MINUTE
-_HALTED = blocked(Cause.HALTED)
 
 
 class _Due(NamedTuple):
     trader: Trader
     schedule: SleeveSchedule
     run: SlotRun
+
+
+class _NoSnapshotError(Exception):
+    def __init__(self, why: Decision) -> None:
+        self.why = why
 
 
 class Cycle:
@@ -113,19 +117,22 @@ class Cycle:
         if not (due or repeats):
             return []
         self._events.emit(ScheduleChanged())
-        jobs = [self._run(*repeat) for repeat in repeats] + ([self._run_all(due)] if due else [])
+        jobs = [self._skip(*repeat) for repeat in repeats] + ([self._run_all(due)] if due else [])
         return [row for rows in await side_by_side(jobs) for row in rows]
 
     async def _run_all(self, due: Sequence[_Due], complete: Collection[int] = ()) -> list[DiaryRow]:
         try:
             snapshot = await self._snapshot([each.trader for each in due], complete)
+        except _NoSnapshotError as error:
+            skipped = await side_by_side([self._skip(each, error.why) for each in due])
+            return [row for rows in skipped for row in rows]
         except BaseException:
             for each in due:
                 each.schedule.end()
             self._events.emit(ScheduleChanged())
             raise
         jobs = []
-        if self._market.candles.late and not complete and isinstance(snapshot, Snapshot):
+        if self._market.candles.late and not complete:
             # A rule acts on the last close, so it waits for a snapshot that has it.
             needs = {t: t.decider.timeframes for t, _, _ in due if not t.decider.asks_model}
             late = set(self._market.candles.late)
@@ -137,29 +144,27 @@ class Cycle:
         done = await side_by_side([self._run(each, snapshot) for each in due] + jobs)
         return [row for rows in done for row in rows]
 
-    async def _snapshot(
-        self, traders: Sequence[Trader], complete: Collection[int]
-    ) -> Snapshot | Decision:
-        """Return a snapshot, or the reason why nobody can decide."""
+    async def _snapshot(self, traders: Sequence[Trader], complete: Collection[int]) -> Snapshot:
+        """Return a snapshot, or raise the reason why nobody can decide."""
         try:
             if self._monitor.needed and not complete:
                 await self._monitor.before_decisions(traders)
-            if self._risk.halted:
-                return _HALTED
             feeds = {name for trader in traders for name in trader.feeds}
-            snapshot = await self._market.snapshot(feeds, complete)
+            snapshot = None if self._risk.halted else await self._market.snapshot(feeds, complete)
         except VenueError as error:
-            return failed(Cause.NO_PRICES, str(error))
+            raise _NoSnapshotError(failed(Cause.NO_PRICES, str(error))) from error
         except JournalError as error:
             # The writer sees only writes, and this may have been a read of the archive.
             self._journal.report(error)
             raise
         except Exception as error:
             _LOGGER.exception("The snapshot broke")
-            return failed(Cause.INTERNAL_ERROR, type(error).__name__)
-        return _HALTED if self._risk.halted else snapshot
+            raise _NoSnapshotError(failed(Cause.INTERNAL_ERROR, type(error).__name__)) from error
+        if snapshot is None or self._risk.halted:
+            raise _NoSnapshotError(blocked(Cause.HALTED))
+        return snapshot
 
-    async def _run(self, due: _Due, snapshot: Snapshot | Decision) -> list[DiaryRow]:
+    async def _run(self, due: _Due, snapshot: Snapshot) -> list[DiaryRow]:
         try:
             if due.trader.decider.asks_model:
                 # One prompt for each turn of the event loop, or dozens would hold it up together.
@@ -167,8 +172,17 @@ class Cycle:
                     await asyncio.sleep(0)
             return await self._runner.run(*due, snapshot)
         finally:
-            due.schedule.end()
-            self._events.emit(ScheduleChanged())
+            self._end(due)
+
+    async def _skip(self, due: _Due, why: Decision) -> list[DiaryRow]:
+        try:
+            return await self._runner.skip(*due, why)
+        finally:
+            self._end(due)
+
+    def _end(self, due: _Due) -> None:
+        due.schedule.end()
+        self._events.emit(ScheduleChanged())
 
 
 type WatchStep = Callable[[], Awaitable[object]]

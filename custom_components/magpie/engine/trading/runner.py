@@ -72,16 +72,12 @@ class DecisionRunner:
         self._currency = currency
 
     async def run(
-        self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, snapshot: Snapshot | Decision
+        self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, snapshot: Snapshot
     ) -> list[DiaryRow]:
-        """Run a slot. In place of a snapshot may come the reason why there is none."""
-        rows = (
-            [await self._diary.write_missed(trader, schedule, run.skipped)] if run.skipped else []
-        )
+        """Run a slot."""
         if trader.config.stands_aside:
-            snapshot = blocked(Cause.STANDING_ASIDE, trader.config.stands_aside)
-        if isinstance(snapshot, Decision):
-            return [*rows, await self._diary.write_decision(trader, schedule, run, snapshot, None)]
+            return await self.skip(trader, schedule, run, blocked(Cause.STANDING_ASIDE))
+        rows = await self._missed(trader, schedule, run)
         try:
             return rows + await self._decide(trader, schedule, run, snapshot)
         except JournalError:
@@ -91,6 +87,22 @@ class DecisionRunner:
             _LOGGER.exception("The slot of %s broke", trader.config.name)
             broke = failed(Cause.INTERNAL_ERROR, type(error).__name__)
             return [*rows, await self._diary.write_decision(trader, schedule, run, broke, None)]
+
+    async def skip(
+        self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, why: Decision
+    ) -> list[DiaryRow]:
+        """Record why a slot's decider is not asked."""
+        rows = await self._missed(trader, schedule, run)
+        if trader.config.stands_aside:
+            why = blocked(Cause.STANDING_ASIDE, trader.config.stands_aside)
+        return [*rows, await self._diary.write_decision(trader, schedule, run, why, None)]
+
+    async def _missed(
+        self, trader: Trader, schedule: SleeveSchedule, run: SlotRun
+    ) -> list[DiaryRow]:
+        return (
+            [await self._diary.write_missed(trader, schedule, run.skipped)] if run.skipped else []
+        )
 
     async def _decide(
         self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, snapshot: Snapshot
@@ -118,7 +130,7 @@ class DecisionRunner:
     ) -> DecisionContext:
         """Gather what a decider may know."""
         if snapshot.behind:
-            # A coin without this trader's candles cannot be judged, but one in hand can be sold.
+            # A coin without this trader's candles is not shown, but one in hand can be sold.
             hidden = _behind(trader, snapshot) - trader.books[schedule.sleeve.name].holdings.keys()
             quotes = {pair: quote for pair, quote in snapshot.quotes.items() if pair not in hidden}
             snapshot = replace(snapshot, quotes=quotes)
@@ -203,16 +215,16 @@ def _behind(trader: Trader, snapshot: Snapshot) -> set[Pair]:
 
 
 def _with_gaps_named(decision: Decision, trader: Trader, context: DecisionContext) -> Decision:
-    """Name the open pairs that the decider could not judge. If it holds one, it has failed."""
+    """Name the open pairs that the decider had no data for. If it holds one, it has failed."""
     snapshot, traded = context.snapshot, {proposal.pair for proposal in decision.proposals}
     behind, listings = _behind(trader, snapshot), snapshot.listings
     lacking = [*context.unpriced(), *filter(context.position, sorted(behind))]
-    unjudged = [p for p in lacking if p not in traded and p in listings and listings[p].trading]
-    if not unjudged or decision.cause not in (None, Cause.WARMING_UP):
+    unseen = [p for p in lacking if p not in traded and p in listings and listings[p].trading]
+    if not unseen or decision.cause not in (None, Cause.WARMING_UP):
         return decision
     message = " ".join(
-        (_NO_CANDLES if pair in behind else _NO_PRICE).format(pair) for pair in unjudged
+        (_NO_CANDLES if pair in behind else _NO_PRICE).format(pair) for pair in unseen
     )
-    if context.book.holdings.keys().isdisjoint(unjudged):
+    if context.book.holdings.keys().isdisjoint(unseen):
         return decision._replace(message=f"{decision.message} {message}".strip())
     return decision._replace(outcome=Outcome.FAILED, cause=Cause.NO_PRICES, message=message)
