@@ -28,7 +28,7 @@ from .const import (
     SUBENTRY_ARM,
 )
 from .engine.accounting.trader import Role, TraderConfig
-from .engine.adapters.llm.client import ModelSet
+from .engine.adapters.llm.client import ModelSet, ProviderModel
 from .engine.adapters.llm.providers import choice_named, identity
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.model.decisions import Fault
@@ -72,7 +72,7 @@ def models_of(
     *,
     brain: bool = False,
     payer: str = PORTFOLIO,
-) -> ModelSet:
+) -> ModelSet[ProviderModel]:
     """Return the models that a trader's settings name. Raises RefusalError."""
     if CONF_MODEL not in trader:
         raise RefusalError("model_needed")
@@ -135,11 +135,11 @@ def _equipped(
         check_pairs(entry, config.strategy)
         if not needs_model(config.strategy):
             return config
-        models = models_of(board, settings, brain=config.role is Role.BRAIN, payer=config.id)
+        own = models_of(board, settings, brain=config.role is Role.BRAIN, payer=config.id)
         chain = [
             choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
         ]
-        models = board.with_fallbacks(models, chain)
+        models = board.with_fallbacks(own, chain)
         build_decider(config.strategy, models)
     except RefusalError as error:
         return _faulty(config, settings, error)

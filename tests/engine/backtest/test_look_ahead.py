@@ -10,7 +10,7 @@ import pytest
 
 from custom_components.magpie.engine.adapters.llm.client import ModelSet
 from custom_components.magpie.engine.lab.backtest.job import Cap
-from custom_components.magpie.engine.model.llm import Answer
+from custom_components.magpie.engine.model.llm import Answer, ModelSpec, accept
 from custom_components.magpie.engine.model.time import HOUR, Cadence, iso
 from custom_components.magpie.engine.strategies.catalog import DECIDERS, build_decider
 
@@ -31,14 +31,15 @@ class Scribe:
     """A model that answers from the prompt alone, and notes when it saw what."""
 
     label = "scribe"
+    spec = ModelSpec("scribe", "scribe", "", None, 400)
 
     def __init__(self):
         self.seen, self.clock = [], None
         self.alone = ModelSet(self, self, lambda *_: self)
 
-    async def ask(self, question):
+    async def ask(self, question, check=accept):
         self.seen.append((self.clock.now(), question))
-        return Answer((), fitting_answer(question))
+        return check(Answer((), fitting_answer(question)))
 
 
 def strategy_for(decider, risk):

@@ -171,7 +171,7 @@ async def test_a_month_counts_every_call_of_every_slot(connect, workbench, monke
 async def test_every_default_fast_model_has_a_price(connect):
     board = connect()
 
-    unpriced = [n for n, p in PROVIDERS.items() if p.fast and not board.model(p.fast, n).price]
+    unpriced = [n for n, p in PROVIDERS.items() if p.fast and not board.model(p.fast, n).spec.price]
 
     assert unpriced == []
 

@@ -106,7 +106,7 @@ class CandleSource(Protocol):
         """Fetch what is due."""
 
     async def archive(self) -> None:
-        """Fetch the candle sizes that are kept whether or not a decider reads them."""
+        """Fetch the candle sizes that are archived whether or not a decider reads them."""
 
 
 class CandleCache:
@@ -165,7 +165,7 @@ class CandleCache:
         self._refresh_at = min((self._next_close.get(key, 0) for key in self._wanted), default=inf)
 
     async def archive(self) -> None:
-        """Fetch the candle sizes that are kept whether or not a decider reads them."""
+        """Fetch the candle sizes that are archived whether or not a decider reads them."""
         await self._extend_all([(p, size) for size in ARCHIVED_TIMEFRAMES for p in self._pairs])
 
     def _due(self, keys: Iterable[Key], now: float) -> list[Key]:

@@ -1,6 +1,6 @@
 """The port to language models."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
@@ -65,6 +65,39 @@ class Answer:
         return replace(self, attempts=attempts, cause=cause, message=message)
 
 
+class Price(NamedTuple):
+    """USD for a million tokens."""
+
+    input: Decimal
+    output: Decimal
+
+    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
+        """Return the cost in USD, with no discount for cached tokens or quiet hours."""
+        return (self.input * input_tokens + self.output * output_tokens).scaleb(-6)
+
+
+class ModelSpec(NamedTuple):
+    """Where a model is served, what it costs if that is known, and its longest answer in tokens.
+
+    `connection` is the portfolio's name for the provider, and `base_url` one that the user gave.
+    """
+
+    connection: str
+    provider: str
+    base_url: str
+    price: Price | None
+    max_output_tokens: int
+
+
+# Returns an answer as it is, or with a cause if it turns out unusable.
+type Check = Callable[[Answer], Answer]
+
+
+def accept(answer: Answer) -> Answer:
+    """Find nothing wrong with an answer."""
+    return answer
+
+
 class Model(Protocol):
     """One model at one provider."""
 
@@ -72,8 +105,15 @@ class Model(Protocol):
     def label(self) -> str:
         """The name that users see."""
 
-    async def ask(self, question: Question) -> Answer:
-        """Ask within a deadline. A failure is an answer with a cause, never an exception."""
+    @property
+    def spec(self) -> ModelSpec:
+        """What is known of the model that is asked first."""
+
+    async def ask(self, question: Question, check: Check = accept) -> Answer:
+        """Ask within a deadline, and pass what comes back through `check`.
+
+        A failure is an answer with a cause, never an exception.
+        """
 
 
 class Models(Protocol):

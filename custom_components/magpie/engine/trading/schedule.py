@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ..accounting.books import Books
 from ..accounting.trader import Trader
-from ..adapters.llm.fallback import connection_of
 from ..adapters.sqlite.reads import RECENT_ROWS
 from ..model.decisions import FALLBACK, Sleeve
 from ..model.llm import Fallback, Model
@@ -174,7 +173,7 @@ class TimedSchedule(SleeveSchedule):
             self.start_over(now)
 
     def ask_again(self, failure: DiaryRow, now: float) -> None:
-        """Make a failed turn due at once, unless it has a retry coming."""
+        """Make a failed run due at once, unless it has a retry coming."""
         # Going back to an older slot would make those after it due again.
         slot = failure.slot if failure.slot == self.last_slot else None
         self.retry = self.retry or (now, SlotRun(slot, failure.tries + 1))
@@ -282,7 +281,7 @@ class TraderSchedule:
         if failure.sleeve in self._asked_again or self.sleeves[failure.sleeve].retry:
             return working == failing
         return working == failing or (
-            failure.cause in _PROVIDER_CAUSES and connection_of(working) is connection_of(failing)
+            failure.cause in _PROVIDER_CAUSES and working.spec.connection == failing.spec.connection
         )
 
     def _clear(self, failure: DiaryRow, answered: DiaryRow) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 import json
 import re
-from typing import Any, NoReturn, Protocol, runtime_checkable
+from typing import Any, NoReturn
 
 from ...model.llm import Answer, Model, Question
 from ...model.outcomes import Cause
@@ -21,14 +21,6 @@ _THOUGHT_MARK = re.compile(
     re.IGNORECASE,
 )
 _OPENING_FENCE = re.compile(r"\A```(?:json)?", re.IGNORECASE)
-
-
-@runtime_checkable
-class HasFallbacks(Protocol):
-    """A model that can ask another one when an answer turns out unusable."""
-
-    async def ask_checked(self, question: Question, check: Callable[[Answer], Answer]) -> Answer:
-        """Ask, and pass each answer through `check`, which gives an unusable one a cause."""
 
 
 def object_schema(**properties: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,10 +58,7 @@ async def ask_for[T](
             return answer.unusable(Cause.MALFORMED, one_line(str(error)))
         return answer
 
-    if isinstance(model, HasFallbacks):
-        answer = await model.ask_checked(question, check)
-    else:
-        answer = check(await model.ask(question))
+    answer = await model.ask(question, check)
     return result, answer
 
 

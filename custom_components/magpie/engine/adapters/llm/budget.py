@@ -102,9 +102,9 @@ class Budget:
         calls, cap = self.month[PORTFOLIO].unknown_calls, self.max_unknown_calls
         if calls < (cap if brain else cap * (1 - BRAIN_SHARE)):
             return None
-        kept = " The rest are kept for the brain." if calls < cap else ""
+        reserved = " The rest are kept for the brain." if calls < cap else ""
         return (
-            f"{calls:,} of this month's {cap:,} calls of unknown cost have been made.{kept}"
+            f"{calls:,} of this month's {cap:,} calls of unknown cost have been made.{reserved}"
             " Raise that cap, or give the model a price, which is 0 0 for one that is free."
         )
 
@@ -113,8 +113,8 @@ class Budget:
         words = f"{spent:.2f} of this month's {self.limit:.2f} USD has been spent."
         if spent >= self.limit:
             return words
-        kept = max(BRAIN_SHARE * self.limit, self._month_left() * self.brain_needs)
-        if not brain and spent + kept >= self.limit:
+        reserved = max(BRAIN_SHARE * self.limit, self._month_left() * self.brain_needs)
+        if not brain and spent + reserved >= self.limit:
             return f"{words} The rest is kept for the brain."
         return None
 

@@ -1,4 +1,4 @@
-"""Asks a provider's models: in turn, within a deadline, and keeping every attempt."""
+"""Asks a provider's models through a queue and within a deadline, and records every attempt."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -8,68 +8,16 @@ import json
 from math import log2
 
 from ...model.events import EventBus, KeyChecked
-from ...model.llm import Answer, Attempt, Model, Question
+from ...model.llm import Answer, Attempt, Check, Model, ModelSpec, Question, accept
 from ...model.outcomes import Cause
 from ...model.records import PORTFOLIO
 from ...model.time import Clock
 from ...model.web import without_keys
 from .answers import one_line
 from .budget import Budget
-from .pricing import FREE, UNBILLED, Cost, Price, PriceTable
+from .pricing import FREE, UNBILLED, Cost, PriceTable
 from .providers import PROVIDERS, Access, Api
 from .wire import Completion, Dialect, ModelError
-
-
-class GaveWayError(Exception):
-    """A call was broken off, because the brain needed its place."""
-
-
-@dataclass(slots=True, eq=False)
-class _Call:
-    urgent: bool
-    granted: asyncio.Event = field(default_factory=asyncio.Event)
-    cut_off: asyncio.Timeout | None = None
-    giving_way: bool = False
-
-
-class CallQueue:
-    """A semaphore whose urgent callers go first, and push out others if every place is taken."""
-
-    def __init__(self, places: int) -> None:
-        self._places = places
-        self._running: list[_Call] = []
-        self._waiting: list[_Call] = []
-
-    @asynccontextmanager
-    async def take(self, *, urgent: bool) -> AsyncIterator[None]:
-        """Hold a place for the block, which may end with GaveWayError unless it is urgent."""
-        turn = _Call(urgent)
-        self._waiting.append(turn)
-        try:
-            async with asyncio.timeout(None) as turn.cut_off:
-                self._deal()
-                await turn.granted.wait()
-                yield
-        except TimeoutError:
-            if turn.cut_off and turn.cut_off.expired():
-                raise GaveWayError from None
-            raise
-        finally:
-            (self._running if turn.granted.is_set() else self._waiting).remove(turn)
-            self._deal()
-
-    def _deal(self) -> None:
-        self._waiting.sort(key=lambda turn: not turn.urgent)
-        while self._waiting and len(self._running) < self._places:
-            self._running.append(turn := self._waiting.pop(0))
-            turn.granted.set()
-        needed = sum(turn.urgent for turn in self._waiting)
-        # The newest calls lose the least work.
-        for turn in [turn for turn in reversed(self._running) if not turn.urgent][:needed]:
-            if turn.cut_off and not turn.giving_way:
-                turn.giving_way = True
-                turn.cut_off.reschedule(0)
-
 
 SECOND_TRY_AFTER = 2
 MAX_INTERRUPTIONS = 3
@@ -85,6 +33,60 @@ _BROKEN_OFF = Completion("", "", None, Cause.INTERRUPTED)
 type NoteCall = Callable[[Attempt], None]
 
 
+class GaveWayError(Exception):
+    """A call was broken off, because the brain needed its place."""
+
+
+@dataclass(slots=True, eq=False)
+class _Call:
+    urgent: bool
+    cut_off: asyncio.Timeout
+    granted: asyncio.Event = field(default_factory=asyncio.Event)
+    giving_way: bool = False
+
+    def give_way(self) -> None:
+        if not self.giving_way:
+            self.giving_way = True
+            self.cut_off.reschedule(0)
+
+
+class CallQueue:
+    """A semaphore whose urgent callers go first, and push out others if every place is taken."""
+
+    def __init__(self, places: int) -> None:
+        self._places = places
+        self._running: list[_Call] = []
+        self._waiting: list[_Call] = []
+
+    @asynccontextmanager
+    async def take(self, *, urgent: bool) -> AsyncIterator[None]:
+        """Hold a place for the block, which may end with GaveWayError unless it is urgent."""
+        call = _Call(urgent, asyncio.timeout(None))
+        self._waiting.append(call)
+        try:
+            async with call.cut_off:
+                self._grant_places()
+                await call.granted.wait()
+                yield
+        except TimeoutError:
+            if call.cut_off.expired():
+                raise GaveWayError from None
+            raise
+        finally:
+            (self._running if call.granted.is_set() else self._waiting).remove(call)
+            self._grant_places()
+
+    def _grant_places(self) -> None:
+        self._waiting.sort(key=lambda call: not call.urgent)
+        while self._waiting and len(self._running) < self._places:
+            self._running.append(call := self._waiting.pop(0))
+            call.granted.set()
+        needed = sum(call.urgent for call in self._waiting)
+        # The newest calls lose the least work.
+        for call in [call for call in reversed(self._running) if not call.urgent][:needed]:
+            call.give_way()
+
+
 class Connection:
     """One provider, shared by every trader that uses it."""
 
@@ -97,7 +99,7 @@ class Connection:
         self._dialect = dialect
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
-        self._turns = CallQueue(access.max_parallel or self._provider.max_parallel)
+        self._queue = CallQueue(access.max_parallel or self._provider.max_parallel)
         self._last_cost_known: dict[str, bool] = {}
 
     def knows_cost(self, model: str) -> bool:
@@ -112,11 +114,11 @@ class Connection:
         if not self._provider.takes_schema(model):
             shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
             question = replace(question, system=f"{question.system}\n\n{shape}")
-        answer = await self._in_turn(model, question, note, self._provider.deadline, urgent)
+        answer = await self._queued(model, question, note, self._provider.deadline, urgent)
         if answer.cause is Cause.UNAVAILABLE:
             await self._clock.sleep(SECOND_TRY_AFTER)
             left = self._provider.deadline - answer.attempts[-1].seconds
-            last = await self._in_turn(model, question, note, left, urgent)
+            last = await self._queued(model, question, note, left, urgent)
             answer = replace(last, attempts=answer.attempts + last.attempts)
         for attempt in answer.attempts:
             if attempt.cause is not Cause.INTERRUPTED and (cost := Cost.of(attempt)).calls:
@@ -127,13 +129,13 @@ class Connection:
             self._events.emit(KeyChecked(provider, model, accepted=answer.cause is None))
         return answer
 
-    async def _in_turn(
+    async def _queued(
         self, model: str, question: Question, note: NoteCall, seconds: float, urgent: bool
     ) -> Answer:
         broken_off: tuple[Attempt, ...] = ()
         for _ in range(MAX_INTERRUPTIONS):
             with suppress(GaveWayError):
-                async with self._turns.take(urgent=urgent):
+                async with self._queue.take(urgent=urgent):
                     started = self._clock.now()
                     try:
                         answer = await self._request(model, question, seconds)
@@ -220,17 +222,24 @@ class ProviderModel:
     trader: str = field(default=PORTFOLIO, compare=False)
 
     @property
-    def price(self) -> Price | None:
-        """Its price, if the table has one."""
-        return self.connection.prices.price(self.connection.access, self.label)
+    def spec(self) -> ModelSpec:
+        """Its provider, its price and its longest answer."""
+        access = self.connection.access
+        price, cap = (
+            self.connection.prices.price(access, self.label),
+            PROVIDERS[access.provider].cap,
+        )
+        return ModelSpec(
+            access.name or access.provider, access.provider, access.base_url, price, cap
+        )
 
-    async def ask(self, question: Question) -> Answer:
+    async def ask(self, question: Question, check: Check = accept) -> Answer:
         """Ask it, unless that would cost money which the budget does not have."""
-        if self.budget and self.price != FREE:
+        if self.budget and self.spec.price != FREE:
             known = self.connection.knows_cost(self.label)
             if objection := self.budget.objection(brain=self.brain, cost_known=known):
-                return Answer((), cause=Cause.BUDGET, message=objection)
-        return await self.connection.ask(self.label, question, self._note, urgent=self.brain)
+                return check(Answer((), cause=Cause.BUDGET, message=objection))
+        return check(await self.connection.ask(self.label, question, self._note, urgent=self.brain))
 
     def _note(self, attempt: Attempt) -> None:
         if self.budget:
@@ -238,13 +247,13 @@ class ProviderModel:
 
 
 @dataclass(frozen=True, slots=True)
-class ModelSet:
+class ModelSet[M: Model = Model]:
     """A trader's fast and deep models. `find` takes a model's name and its provider's, if any."""
 
-    fast: Model
-    deep: Model
-    find: Callable[[str, str | None], Model]
+    fast: M
+    deep: M
+    find: Callable[[str, str | None], M]
 
-    def named(self, model: str, provider: str | None = None) -> Model:
+    def named(self, model: str, provider: str | None = None) -> M:
         """Return a model by name, on the trader's own provider unless another is given."""
         return self.find(model, provider)

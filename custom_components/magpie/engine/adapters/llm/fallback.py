@@ -1,14 +1,13 @@
 """The brain's chain of models: on a rate limit or an outage, the next one is asked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ...model.llm import Answer, Attempt, Fallback, Model, Question, answering
+from ...model.llm import Answer, Attempt, Check, Fallback, ModelSpec, Question, accept, answering
 from ...model.outcomes import PASSING_CAUSES, Cause
 from ...model.time import MINUTE, Clock
-from .client import Connection, ProviderModel
-from .pricing import Price
+from .client import ProviderModel
 
 # Shorter than the wait before a slot is tried again, so that a retry starts at the top.
 COOLDOWN = 5 * MINUTE
@@ -35,15 +34,11 @@ class Chain:
         return self.models[0].label
 
     @property
-    def price(self) -> Price | None:
-        """The first model's price."""
-        return self.models[0].price
+    def spec(self) -> ModelSpec:
+        """What is known of the first model."""
+        return self.models[0].spec
 
-    async def ask(self, question: Question) -> Answer:
-        """Return the first answer, whatever it says."""
-        return await self.ask_checked(question, lambda answer: answer)
-
-    async def ask_checked(self, question: Question, check: Callable[[Answer], Answer]) -> Answer:
+    async def ask(self, question: Question, check: Check = accept) -> Answer:
         """Return the first usable answer, or else the first model's failure with the others'.
 
         A fault of the first model that will not pass, such as a refused key, is never covered up.
@@ -90,9 +85,3 @@ class Chain:
         else:
             self.cooldowns.pop(model, None)
         return answer
-
-
-def connection_of(model: Model) -> Connection | None:
-    """Return the provider that a model's questions go to first."""
-    first = model.models[0] if isinstance(model, Chain) else model
-    return first.connection if isinstance(first, ProviderModel) else None

@@ -4,27 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 import re
-from typing import NamedTuple, Protocol, runtime_checkable
 
-from ...model.llm import Attempt, Model
+from ...model.llm import Attempt, Model, Price
 from ...model.money import ZERO
 from ...model.outcomes import Cause
 from .providers import PROVIDERS, Access, Choice, identity
 
 PRICES_DATED = "2027-01-02"
 MAX_PRICES = 200
+# A briefing on a few coins, and an answer with a little thinking before it.
+USUAL_INPUT_TOKENS = 1_500
+USUAL_OUTPUT_TOKENS = 400
+# A provider that turns a request away does not charge for it. One that ran out of time may.
+UNBILLED = (
+    *(Cause.BAD_KEY, Cause.NO_CREDIT, Cause.RATE_LIMITED),
+    *(Cause.MODEL_RETIRED, Cause.UNAVAILABLE, Cause.REQUEST_REJECTED),
+)
+# Transcripts with these purposes count for the portfolio, but against no trader's return.
+LAB_PURPOSES = ("probe", "backtest")
 _LINE = re.compile(r"([^\s@]+)@(\S{1,200})" + 2 * r"\s+([0-9]{1,4}(?:\.[0-9]{1,6})?)")
-
-
-class Price(NamedTuple):
-    """USD for a million tokens."""
-
-    input: Decimal
-    output: Decimal
-
-    def of(self, input_tokens: int, output_tokens: int) -> Decimal:
-        """Return the cost in USD, with no discount for cached tokens or quiet hours."""
-        return (self.input * input_tokens + self.output * output_tokens).scaleb(-6)
 
 
 FREE = Price(ZERO, ZERO)
@@ -104,18 +102,6 @@ class PriceTable:
         return next(filter(None, found), None)
 
 
-# A briefing on a few coins, and an answer with a little thinking before it.
-USUAL_INPUT_TOKENS = 1_500
-USUAL_OUTPUT_TOKENS = 400
-# A provider that turns a request away does not charge for it. One that ran out of time may.
-UNBILLED = (
-    *(Cause.BAD_KEY, Cause.NO_CREDIT, Cause.RATE_LIMITED),
-    *(Cause.MODEL_RETIRED, Cause.UNAVAILABLE, Cause.REQUEST_REJECTED),
-)
-# Transcripts with these purposes count for the portfolio, but against no trader's return.
-LAB_PURPOSES = ("probe", "backtest")
-
-
 @dataclass(frozen=True, slots=True)
 class Cost:
     """The cost of some calls. `known` is in USD, and leaves out the `unknown_calls`."""
@@ -146,15 +132,6 @@ class Cost:
         )
 
 
-@runtime_checkable
-class Priced(Protocol):
-    """A model that can look up its price."""
-
-    @property
-    def price(self) -> Price | None:
-        """Its price, if the table has one."""
-
-
 def estimate_cost(
     model: Model,
     calls: int,
@@ -162,6 +139,6 @@ def estimate_cost(
     output_tokens: int = USUAL_OUTPUT_TOKENS,
 ) -> Cost:
     """Return what a number of calls to a model should cost."""
-    if price := model.price if isinstance(model, Priced) else None:
+    if price := model.spec.price:
         return Cost(calls * price.of(input_tokens, output_tokens), calls, estimated=True)
     return Cost(ZERO, calls, calls)

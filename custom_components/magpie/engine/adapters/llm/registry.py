@@ -158,7 +158,7 @@ class ProviderRegistry:
         *,
         brain: bool = False,
         trader: str = PORTFOLIO,
-    ) -> ModelSet:
+    ) -> ModelSet[ProviderModel]:
         """Return the models of a trader or of the lab. Raises RefusalError."""
 
         def find(name: str, other: str | None = None) -> ProviderModel:
@@ -166,17 +166,17 @@ class ProviderRegistry:
 
         return ModelSet(find(fast), find(deep or fast), find)
 
-    def with_fallbacks(self, models: ModelSet, fallbacks: Sequence[Choice]) -> ModelSet:
+    def with_fallbacks(
+        self, models: ModelSet[ProviderModel], fallbacks: Sequence[Choice]
+    ) -> ModelSet:
         """Put a chain behind the brain's two models, leaving out providers that have gone."""
         spares = [self._model(c, True) for c in fallbacks if c.provider in self.connections]
 
-        def chain(first: Model) -> Model:
-            if not isinstance(first, ProviderModel):
-                return first
+        def chain(first: ProviderModel) -> Model:
             rest = [replace(spare, trader=first.trader) for spare in spares if spare != first]
             return Chain((first, *rest), self._clock, self._cooldowns) if rest else first
 
-        return replace(models, fast=chain(models.fast), deep=chain(models.deep))
+        return ModelSet(chain(models.fast), chain(models.deep), models.find)
 
     def _model(self, choice: Choice, brain: bool) -> ProviderModel:
         if (connection := self.connections.get(choice.provider)) is None:

@@ -7,12 +7,21 @@ from hashlib import sha256
 from pathlib import Path
 import sqlite3
 
-from ...adapters.llm.client import ModelSet, ProviderModel
-from ...adapters.llm.pricing import USUAL_OUTPUT_TOKENS, Cost, estimate_cost
-from ...adapters.llm.providers import PROVIDERS
+from ...adapters.llm.client import ModelSet
+from ...adapters.llm.pricing import Cost, estimate_cost
 from ...adapters.sqlite.codec import to_json
 from ...model.json import Json, amount
-from ...model.llm import Answer, Attempt, Model, Models, Question, answering
+from ...model.llm import (
+    Answer,
+    Attempt,
+    Check,
+    Model,
+    Models,
+    ModelSpec,
+    Question,
+    accept,
+    answering,
+)
 from ...model.money import ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
 from .job import Cap
@@ -58,8 +67,7 @@ class AnswerCache:
 
 
 def _key(model: Model, question: Question) -> bytes:
-    access = model.connection.access if isinstance(model, ProviderModel) else None
-    where = (access.provider, access.base_url) if access else ()
+    where = model.spec.provider, model.spec.base_url
     return sha256(to_json([*where, model.label, asdict(question)]).encode()).digest()
 
 
@@ -72,8 +80,6 @@ _ANSWERED = (None, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
 
 # Asks a model after waiting some seconds.
 type Send = Callable[[Model, Question, float], Awaitable[Answer]]
-# Gives an unusable answer a cause.
-type Check = Callable[[Answer], Answer]
 
 
 async def send_directly(model: Model, question: Question, wait: float) -> Answer:
@@ -155,7 +161,7 @@ class CappedModels:
         if max_calls is not None and self.spent.calls >= max_calls:
             return f"The cap of {max_calls} calls has been reached."
         tokens = len(question.system + question.user) // _CHARACTERS_A_TOKEN
-        dearest = estimate_cost(model, 1, tokens, _longest_answer(model))
+        dearest = estimate_cost(model, 1, tokens, model.spec.max_output_tokens)
         # Calls whose reply gave no count of tokens are taken to have cost as much.
         at_most = self.spent.known + dearest.known * (1 + self.spent.unknown_calls)
         if max_cost is not None and at_most > max_cost:
@@ -173,13 +179,6 @@ class CappedModels:
         return failure
 
 
-def _longest_answer(model: Model) -> int:
-    """Return the tokens at which a model's provider is told to cut an answer off."""
-    if isinstance(model, ProviderModel):
-        return PROVIDERS[model.connection.access.provider].cap
-    return USUAL_OUTPUT_TOKENS
-
-
 @dataclass(frozen=True, slots=True)
 class _CappedModel:
     model: Model
@@ -189,8 +188,9 @@ class _CappedModel:
     def label(self) -> str:
         return self.model.label
 
-    async def ask(self, question: Question) -> Answer:
-        return await self.ask_checked(question, lambda answer: answer)
+    @property
+    def spec(self) -> ModelSpec:
+        return self.model.spec
 
-    async def ask_checked(self, question: Question, check: Check) -> Answer:
+    async def ask(self, question: Question, check: Check = accept) -> Answer:
         return await self.allowance.ask(self.model, question, check)
