@@ -21,10 +21,10 @@ from .halt import async_get_halt_control, async_remove_halt_control
 from .helpers import translated
 from .notifications import (
     async_listen_to_phones,
-    async_remove_queue,
     async_set_up_notifications,
     async_tell_cannot_start,
 )
+from .notifications.queue import async_remove_queue
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
 from .removal import async_clear_farewell, async_say_farewell
 from .runtime import MagpieConfigEntry

@@ -8,14 +8,14 @@ from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 
 from .entity import MagpieEntity
 from .helpers import money_of
-from .notifications.news import EVENT_LOGBOOK, NEWS_TYPES, SIGNAL_NEWS, News
+from .notifications.news import EVENT_LOGBOOK, SIGNAL_NEWS, News, news_types
 from .notifications.targets import LENGTH
 from .runtime import MagpieConfigEntry
 
 PARALLEL_UPDATES = 0
 
 ACTIVITY = EventEntityDescription(
-    key="activity", translation_key="activity", event_types=NEWS_TYPES
+    key="activity", translation_key="activity", event_types=news_types()
 )
 
 

@@ -1,12 +1,12 @@
 """Small helpers that the whole shell shares: errors, permissions, venues and texts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from homeassistant.config_entries import ConfigEntry
-from homeassistant.core import Context, HomeAssistant
+from homeassistant.core import Context, HomeAssistant, callback
 from homeassistant.exceptions import HomeAssistantError, ServiceValidationError, Unauthorized
-from homeassistant.helpers.translation import async_get_translations
+from homeassistant.helpers.translation import async_get_cached_translations, async_get_translations
 
 from .const import CONF_VENUE, DOMAIN
 from .engine.adapters.catalog import VENUES
@@ -66,6 +66,21 @@ def is_simulated(entry: ConfigEntry) -> bool:
 
 async def async_texts(hass: HomeAssistant, path: str) -> dict[str, str]:
     """Return the texts under a dotted path of the translations, in Home Assistant's language."""
-    category, prefix = path.partition(".")[0], f"component.{DOMAIN}.{path}."
-    found = await async_get_translations(hass, hass.config.language, category, [DOMAIN])
-    return {key.removeprefix(prefix): text for key, text in found.items() if key.startswith(prefix)}
+    found = await async_get_translations(hass, hass.config.language, _category(path), [DOMAIN])
+    return _under(path, found)
+
+
+@callback
+def cached_texts(hass: HomeAssistant, path: str) -> dict[str, str]:
+    """Return the same without waiting. Home Assistant loads them before it sets Magpie up."""
+    found = async_get_cached_translations(hass, hass.config.language, _category(path), DOMAIN)
+    return _under(path, found)
+
+
+def _category(path: str) -> str:
+    return path.partition(".")[0]
+
+
+def _under(path: str, texts: Mapping[str, str]) -> dict[str, str]:
+    prefix = f"component.{DOMAIN}.{path}."
+    return {key.removeprefix(prefix): text for key, text in texts.items() if key.startswith(prefix)}

@@ -12,17 +12,19 @@ from homeassistant.util import dt as dt_util
 import probatio
 
 from .const import DOMAIN
+from .engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from .engine.analytics.views import BaseTraderView
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.json import Json, amount
+from .engine.model.market import pair_named
 from .engine.model.outcomes import Outcome
-from .engine.model.time import DAY, iso
+from .engine.model.text import quoted
+from .engine.model.time import DAY
 from .helpers import money_of
 from .notifications.digest import async_digest
-from .notifications.news import row_message
-from .notifications.text import quoted
+from .notifications.news import Wording
 from .runtime import Runtime, loaded_runtimes
-from .services.reading import async_diary_page
+from .services.reading import trader_id
 
 MAX_ROWS = 20
 
@@ -114,7 +116,7 @@ class StatusTool(PortfolioTool):
         return {
             "summary": digest.text,
             "currency": state.currency,
-            "next_cycle": _local(iso(state.next_cycle)) if state.next_cycle else None,
+            "next_cycle": _local(state.next_cycle) if state.next_cycle else None,
             "traders": list(map(_standing, state.everyone)),
         }
 
@@ -141,17 +143,23 @@ class DiaryTool(PortfolioTool):
 
     @override
     async def _async_read(self, runtime: Runtime, request: Json) -> Json:
-        portfolio = runtime.portfolio
-        page = await async_diary_page(runtime, {"trader": portfolio.brain.id, **request})
+        currency, pair = runtime.portfolio.setup.currency, request.get("pair")
+        wanted = DiaryFilter(
+            trader=trader_id(runtime, request.get("trader", runtime.portfolio.brain.id)),
+            outcome=request.get("outcome"),
+            pair=pair and pair_named(pair, currency),
+            limit=request["limit"],
+        )
+        wording = Wording(runtime.hass, currency)
         rows = [
             {
-                "time": _local(row["time"]),
-                "outcome": row["outcome"],
-                "what": row_message(row, portfolio.setup.currency).text,
-                "note": quoted(row["message"]),
-                "confidence": row["confidence"],
+                "time": _local(row.time),
+                "outcome": row.outcome,
+                "what": wording.row(row).text,
+                "note": quoted(row.message),
+                "confidence": row.confidence,
             }
-            for row in page["rows"]
+            for row in await runtime.database.read(diary_rows, wanted)
         ]
         return {"rows": rows}
 
@@ -168,5 +176,5 @@ def _standing(trader: BaseTraderView) -> Json:
     }
 
 
-def _local(moment: str) -> str:
-    return dt_util.as_local(dt_util.parse_datetime(moment, raise_on_error=True)).isoformat()
+def _local(moment: float) -> str:
+    return dt_util.as_local(dt_util.utc_from_timestamp(int(moment))).isoformat()

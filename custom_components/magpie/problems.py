@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 import logging
-import re
 
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers import issue_registry as ir
-from homeassistant.helpers.translation import async_get_cached_translations
 
 from .const import DOMAIN
 from .engine.kernel import Portfolio
-from .engine.model.events import Event, Problem, ProblemChange
+from .engine.model.events import Problem, ProblemChange
+from .engine.model.text import escape_markdown
+from .helpers import cached_texts
 from .key_prompts import async_ask_for_key, async_stop_asking_for_key
 
 _LOGGER = logging.getLogger(__name__)
 
-# Kinds whose remedy is a new key. A provider's connection asks for its own, in `race`.
+# Kinds whose remedy is a new key. A provider's connection asks for its own, on `KeyChecked`.
 REAUTH_KINDS = {"exchange_bad_key"}
 
 
@@ -53,9 +53,7 @@ def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Po
     """Keep an entry's repairs in step with its portfolio's problems."""
 
     @callback
-    def show(event: Event) -> None:
-        if not isinstance(event, ProblemChange):
-            return
+    def show(event: ProblemChange) -> None:
         problem, began = event
         view = problem_view(hass, entry, problem)
         if began is False:
@@ -74,13 +72,13 @@ def async_follow_problems(hass: HomeAssistant, entry: ConfigEntry, portfolio: Po
     async_clear_repairs(hass, entry)
     for problem in portfolio.problems.current:
         show(ProblemChange(problem, began=True))
-    entry.async_on_unload(portfolio.events.listen(show))
+    entry.async_on_unload(portfolio.events.on(ProblemChange, show))
 
 
 @callback
 def async_raise_repair(hass: HomeAssistant, entry: ConfigEntry, problem: Problem) -> None:
     """Raise a repair. It offers a fix if its translation has one."""
-    placeholders = {key: as_text(value) for key, value in problem.placeholders.items()}
+    placeholders = {key: escape_markdown(value) for key, value in problem.placeholders.items()}
     ir.async_create_issue(
         hass,
         DOMAIN,
@@ -106,11 +104,4 @@ def _issue_id(entry: ConfigEntry, problem: Problem) -> str:
 
 
 def _texts(hass: HomeAssistant, problem: Problem) -> dict[str, str]:
-    prefix = f"component.{DOMAIN}.issues.{problem.kind}."
-    found = async_get_cached_translations(hass, hass.config.language, "issues", DOMAIN)
-    return {key.removeprefix(prefix): found[key] for key in found if key.startswith(prefix)}
-
-
-def as_text(value: str) -> str:
-    """Repairs are Markdown. A service's words must not become a link or an image in one."""
-    return re.sub(r"([\\`*\[\]<>])", r"\\\1", value)
+    return cached_texts(hass, f"issues.{problem.kind}")

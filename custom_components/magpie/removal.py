@@ -16,8 +16,8 @@ from .engine.model.errors import JournalError
 from .engine.model.market import coin_of
 from .engine.model.money import plain
 from .engine.model.ports import Saved
+from .engine.model.text import escape_markdown
 from .helpers import async_texts, is_live
-from .problems import as_text
 from .storage import database_path
 
 LEFT_AT_EXCHANGE = "left_at_exchange"
@@ -46,8 +46,10 @@ async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
             if order.trader == Role.BRAIN
         ]
         left_something = bool(coins or orders)
-        parts.append(say("coins" if coins else "no_coins", coins=as_text(", ".join(coins))))
-        parts.append(say("orders" if orders else "no_orders", orders=as_text("\n".join(orders))))
+        parts.append(say("coins" if coins else "no_coins", coins=escape_markdown(", ".join(coins))))
+        parts.append(
+            say("orders" if orders else "no_orders", orders=escape_markdown("\n".join(orders)))
+        )
     title, message = say("title", name=entry.title), "\n\n".join(parts)
     persistent_notification.async_create(hass, message, title, f"{DOMAIN}_{entry.entry_id}_removed")
     if left_something:

@@ -50,7 +50,7 @@ async def test_an_empty_vault_is_not_the_last_decision(hass, stand_ins):
     assert (last["outcome"], last["cause"]) == ("held", None)
     assert hass.states.get("sensor.magpie_vault_decision").state == "blocked"
     digest = await action(hass, "digest", send=False)
-    assert "a sleeve had nothing to trade with" in digest["text"]
+    assert "the sleeve had nothing to trade with" in digest["text"]
 
 
 async def test_an_action_asks_which_of_two_portfolios(hass):

@@ -33,7 +33,6 @@ from ..engine.model.time import WallClock
 from ..engine.strategies.files import StrategyError, strategy_names
 from ..factory import open_exchange
 from ..helpers import async_texts
-from ..problems import as_text
 from ..storage import DetachedDatabase, folder
 from ..traders import async_find_strategy, chosen_pairs
 
@@ -53,7 +52,7 @@ class FormError(Exception):
     def __init__(self, key: str, detail: str = "", field: str = "base") -> None:
         super().__init__(key, detail)
         self.errors = {field: key}
-        self.placeholders = {"detail": as_text(detail)}
+        self.placeholders = {"detail": detail}
 
 
 def dropdown(

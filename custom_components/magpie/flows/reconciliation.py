@@ -12,8 +12,8 @@ from ..engine.execution.reconciliation.guard import both_sides
 from ..engine.execution.reconciliation.replay import ReplayPlan
 from ..engine.model.money import CENT, exact, plain, round_down
 from ..engine.model.orders import Order
+from ..engine.model.text import escape_markdown
 from ..engine.model.time import iso
-from ..problems import as_text
 from .fields import FormError, async_form, dropdown
 from .fixes import Fix
 
@@ -44,7 +44,7 @@ class BooksDifferFix(Fix):
         step = await async_form(self, "confirm", fields, user_input, submit)
         if (texts := step.get("description_placeholders")) is not None:
             self._shown = findings.differences
-            sides = as_text(both_sides(self._shown))
+            sides = escape_markdown(both_sides(self._shown))
             step["description_placeholders"] = {**texts, "name": self.entry.title, "sides": sides}
         return step
 
@@ -101,10 +101,10 @@ class UnknownOrdersFix(Fix):
             "cash": f"{shown[currency]:.2f}",
             "count": str(len(orders)),
             "limit": str(MAX_LISTED),
-            "orders": as_text("\n".join(map(_line, orders[-MAX_LISTED:]))),
+            "orders": escape_markdown("\n".join(map(_line, orders[-MAX_LISTED:]))),
             "transferred": plain(plan.transferred),
             "topped_up": plain(plan.topped_up),
-            "withdrawn": as_text(", ".join(withdrawn) or f"0 {currency}"),
+            "withdrawn": escape_markdown(", ".join(withdrawn) or f"0 {currency}"),
             "currency": currency,
         }
         box = NumberSelector(NumberSelectorConfig(min=0, step="any", mode=NumberSelectorMode.BOX))
@@ -126,7 +126,9 @@ class ConfirmBooksFix(UnknownOrdersFix):
         try:
             self._plan = await self.async_run(runtime, reconciler.plan_replay(transfer=True))
         except FormError as error:
-            return self.async_abort(reason="failed", description_placeholders=error.placeholders)
+            # Unlike a form's error, this is shown as Markdown.
+            detail = {"detail": escape_markdown(error.placeholders["detail"])}
+            return self.async_abort(reason="failed", description_placeholders=detail)
         if self._plan.steps:
             return self.async_abort(reason="unknown_orders")
         return await self.async_step_replay()

@@ -2,23 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
+from sqlite3 import Connection
+from typing import NamedTuple
 
 from ..coordinator import PublishedState
-from ..engine.analytics.diary import row_view
+from ..engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from ..engine.adapters.sqlite.reads import notes
 from ..engine.analytics.state import trader_names
 from ..engine.analytics.views import CoinView, PortfolioState, TraderView
 from ..engine.model.errors import JournalError
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
-from ..engine.model.outcomes import Outcome
-from ..engine.strategies.lessons import LESSONS
+from ..engine.model.outcomes import Cause, Outcome
+from ..engine.model.records import DiaryRow, Note
+from ..engine.model.text import quoted
+from ..engine.model.time import DAY
+from ..engine.strategies.lessons import ADJUSTMENT, LESSONS
 from ..runtime import Runtime
-from .message import Message
-from .news import cause_in_words, row_message
-from .period import MAX_TRADES, DigestPeriod, OutcomeCounts, period_since
-from .text import cash, counted, local, quoted, spoken
+from .message import Message, counted, local, spoken
+from .news import Wording
 
+MAX_TRADES = 20
+
+# Slots that were noted as missed before a decision of an earlier day come from a wrong clock.
+_OUTCOME_COUNTS = """
+SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary
+WHERE trader = :brain AND time >= :start AND time < :end AND outcome IS NOT NULL
+    AND (outcome != 'missed' OR id > coalesce((
+        SELECT id FROM diary INDEXED BY diary_by_time
+        WHERE trader = :brain AND time < :earlier AND origin = 'decision' AND outcome != 'missed'
+        ORDER BY time DESC LIMIT 1
+    ), 0))
+GROUP BY outcome, cause
+"""
 # Items in a list and characters in a quotation, from the full digest to the tightest.
 _SIZES = ((MAX_TRADES, 500), (8, 160), (5, 120), (3, 90), (2, 60), (1, 40))
 _TROUBLE = {
@@ -36,19 +52,65 @@ async def async_digest(runtime: Runtime, start: float) -> Message:
     # A clock that was ahead has left rows of a time that has not come.
     end = int(portfolio.clock.now()) + 1
     try:
-        period = await runtime.database.read(period_since, portfolio.brain.id, int(start), end)
+        period = await runtime.database.read(_read_period, portfolio.brain.id, int(start), end)
     except JournalError:
         period = None
     runtime.coordinator.publish()
-    digest = _Digest(runtime.coordinator.data, trader_names(portfolio.state), period, start)
+    wording = Wording(runtime.hass, portfolio.setup.currency)
+    digest = _Digest(
+        runtime.coordinator.data, trader_names(portfolio.state), wording, period, start
+    )
     return Message("Digest", digest.brief(), ["\n".join(digest.lines(*size)) for size in _SIZES])
+
+
+class _OutcomeCount(NamedTuple):
+    """How often one thing came of a slot. `first` is when the earliest of them was due."""
+
+    outcome: Outcome
+    cause: Cause | None
+    number: int
+    first: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Period:
+    """The brain's diary in sum, its latest trades, and what any trader learned. Oldest first."""
+
+    counts: list[_OutcomeCount]
+    trades: list[DiaryRow]
+    learned: list[Note]
+
+    def count(self, outcome: Outcome) -> int:
+        """Return how often an outcome occurred."""
+        return sum(count.number for count in self.counts if count.outcome is outcome)
+
+
+def _read_period(connection: Connection, brain: str, start: int, end: int) -> _Period:
+    """Return the period from `start` until before `end`."""
+    found = connection.execute(
+        _OUTCOME_COUNTS, {"brain": brain, "start": start, "end": end, "earlier": start - DAY}
+    )
+    counts = [
+        _OutcomeCount(Outcome(outcome), cause and Cause(cause), number, first)
+        for outcome, cause, number, first in found
+    ]
+    wanted = DiaryFilter(
+        trader=brain, outcome=Outcome.TRADED, start=start, end=end, limit=MAX_TRADES
+    )
+    adjustments, lessons = (
+        [note for note in notes(connection, kind, None, start) if note.time < end]
+        for kind in (ADJUSTMENT, LESSONS.name)
+    )
+    learned = [*adjustments, *{note.subject: note for note in lessons}.values()]
+    return _Period(counts, diary_rows(connection, wanted)[::-1], learned)
 
 
 @dataclass(frozen=True, slots=True)
 class _Digest:
     state: PublishedState
     names: dict[str, str]
-    period: DigestPeriod | None
+    wording: Wording
+    period: _Period | None
     start: float
 
     @property
@@ -72,8 +134,8 @@ class _Digest:
             alerts.append(counted(period.count(Outcome.TRADED), "trade"))
         stale = " (old prices)" if self.brain.stale else ""
         return (
-            f"{', '.join(alerts)}. Equity {self._cash(self.brain.equity)}{stale},"
-            f" today {self._cash(self.portfolio.profit_today, '+')},"
+            f"{', '.join(alerts)}. Equity {self.wording.cash(self.brain.equity)}{stale},"
+            f" today {self.wording.cash(self.portfolio.profit_today, '+')},"
             f" vs hodl {'unknown' if gap is None else f'{gap:+z.2f} pts'}."
         )
 
@@ -87,24 +149,17 @@ class _Digest:
         else:
             yield f"\n{self._activity(period)}"
             yield from (
-                f"- {self._trouble(tally)}"
+                f"- {self._trouble(count)}"
                 for outcome in _TROUBLE
-                for tally in period.tallies
-                if tally.outcome is outcome
+                for count in period.counts
+                if count.outcome is outcome
             )
-            currency = self.portfolio.currency
-            trades = [
-                row_message(row_view(row, self.names), currency, quote).text
-                for row in reversed(period.trades)
-            ]
+            trades = [self.wording.row(row, quote).text for row in reversed(period.trades)]
             yield from _section("Trades, newest first", trades, items, period.count(Outcome.TRADED))
         yield from _section("Positions", list(map(self._position, self.portfolio.holdings)), items)
-        yield f"\nCash: {self._cash(self.brain.cash)}."
+        yield f"\nCash: {self.wording.cash(self.brain.cash)}."
         if period:
             yield from _section("Learned or adjusted", self._learned(period, quote), items)
-
-    def _cash(self, amount: Decimal | None, sign: str = "") -> str:
-        return cash(amount, self.portfolio.currency, sign)
 
     def _standing(self) -> str:
         gap = self.brain.vs_hodl_pct
@@ -117,8 +172,8 @@ class _Digest:
             race = "It is level with the hodler."
         stale = ", at prices that are out of date" if self.brain.stale else ""
         return (
-            f"Equity is {self._cash(self.brain.equity)}{stale}."
-            f" Today's result is {self._cash(self.portfolio.profit_today, '+')}. {race}"
+            f"Equity is {self.wording.cash(self.brain.equity)}{stale}."
+            f" Today's result is {self.wording.cash(self.portfolio.profit_today, '+')}. {race}"
         )
 
     def _problems(self) -> list[str]:
@@ -131,11 +186,11 @@ class _Digest:
         )
         return [f"{quoted(line[:1].upper() + line[1:], 120)}." for line in (*titles, *arms)]
 
-    def _activity(self, period: DigestPeriod) -> str:
+    def _activity(self, period: _Period) -> str:
         since = f"Since {local(self.start)}"
         waiting = any(sleeve.working for sleeve in self.brain.sleeves)
         pending = " An order has not been settled yet." if waiting else ""
-        if not period.tallies:
+        if not period.counts:
             return f"{since} no decision was completed.{pending}"
         done = [f"made {counted(period.count(Outcome.TRADED), 'trade')}"]
         for outcome, verb in ((Outcome.HELD, "chose to wait"), (Outcome.OBSERVED, "only observed")):
@@ -143,22 +198,22 @@ class _Digest:
                 done.append(f"{verb} {counted(number, 'time')}")
         return f"{since} it {' and '.join(done)}.{pending}"
 
-    def _trouble(self, tally: OutcomeCounts) -> str:
-        verb, noun = _TROUBLE[tally.outcome]
+    def _trouble(self, count: _OutcomeCount) -> str:
+        verb, noun = _TROUBLE[count.outcome]
         # A run of missed or halted slots is one row, which may reach back further.
-        earlier = f", counted from {local(tally.first)}" if tally.first < int(self.start) else ""
-        why = f": {cause_in_words(tally.cause)}" if tally.cause else ""
-        return f"{verb} {counted(tally.number, noun)}{earlier}{why}."
+        earlier = f", counted from {local(count.first)}" if count.first < int(self.start) else ""
+        why = f": {self.wording.cause(count.cause)}" if count.cause else ""
+        return f"{verb} {counted(count.number, noun)}{earlier}{why}."
 
     def _position(self, coin: CoinView) -> str:
         held = f"{plain(coin.volume)} {coin_of(coin.pair)}"
         if coin.value is None:
             return f"{held}, value unknown."
-        gain = self._cash(coin.value - coin.cost, "+")
+        gain = self.wording.cash(coin.value - coin.cost, "+")
         stale = " at an old price" if coin.stale else ""
-        return f"{held}, worth {self._cash(coin.value)}{stale} ({gain})."
+        return f"{held}, worth {self.wording.cash(coin.value)}{stale} ({gain})."
 
-    def _learned(self, period: DigestPeriod, quote: int) -> list[str]:
+    def _learned(self, period: _Period, quote: int) -> list[str]:
         lines = []
         for note in sorted(period.learned, key=lambda n: (n.subject != self.brain.id, -n.time)):
             who = "" if note.subject == self.brain.id else f"{self.names[note.subject]} (arm): "

@@ -1,14 +1,16 @@
-"""What is sent, and the options that say what goes where."""
+"""A message in its long and short forms, and the options that say what goes where."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Final
 
 from homeassistant.config_entries import ConfigEntry
+from homeassistant.util import dt as dt_util
 
+from ..engine.model.text import clipped, inert, sms_line
 from ..helpers import money_of
-from .text import bare, clipped, inert
 
 CONF_TARGETS: Final = "notify_targets"
 CONF_SHORT_TARGETS: Final = "notify_short_targets"
@@ -65,7 +67,22 @@ class Message:
 
     def short(self, entry: ConfigEntry) -> str:
         """Return it as one SMS."""
-        return clipped(bare(f"{_sender(entry)}: {self.brief}"), SMS_LENGTH)
+        return clipped(sms_line(f"{_sender(entry)}: {self.brief}"), SMS_LENGTH)
+
+
+def spoken(word: str) -> str:
+    """Turn an identifier into words."""
+    return word.replace("_", " ")
+
+
+def counted(number: int, noun: str) -> str:
+    """Write "1 trade" or "2 trades"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def local(moment: float) -> str:
+    """Write a recent moment in Home Assistant's time zone."""
+    return f"{datetime.fromtimestamp(moment, dt_util.get_default_time_zone()):%a %H:%M}"
 
 
 def _sender(entry: ConfigEntry) -> str:

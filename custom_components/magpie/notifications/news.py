@@ -1,16 +1,19 @@
-"""Puts what the brain did into words, for notifications, the event entity and the logbook."""
+"""Puts what the brain did into words, for notifications, the event entity and the logbook.
 
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+To announce another event, add a function under `@_activity` here, and its type's name to the
+activity entity in the translations.
+"""
+
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from homeassistant.core import HomeAssistant
 from homeassistant.util.signal_type import SignalTypeFormat
 
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import trader_names
-from ..engine.kernel import Portfolio
 from ..engine.model.events import (
     DriftBooked,
     Event,
@@ -24,17 +27,42 @@ from ..engine.model.events import (
     UniverseChanged,
     WeekSummarised,
 )
-from ..engine.model.json import Json
+from ..engine.model.json import Encoder, Json
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
 from ..engine.model.orders import Side
 from ..engine.model.outcomes import Cause, Origin, Outcome
 from ..engine.model.records import DiaryRow
-from .message import Message, MessageKind
-from .text import cash, counted, price, quoted, spoken
+from ..engine.model.state import StateStore
+from ..engine.model.text import quoted
+from ..engine.trading.schedule import TraderSchedule
+from ..helpers import cached_texts
+from .message import Message, MessageKind, counted, spoken
 
 EVENT_LOGBOOK = "magpie_logbook_entry"
+PROBLEM = "problem"
+PROBLEM_CLEARED = "problem_cleared"
 MAX_TEXT = 1_500
+
+# The fields of a payload that may hold a model's or a service's words.
+_FREE_TEXT = frozenset({"reason", "message", "lessons", "text", "model"})
+_RESULT = attrgetter("outcome", "cause", "side", "pair")
+_ORIGINS = {
+    Origin.STOP: "Stop fired",
+    Origin.TAKE_PROFIT: "Profit taken",
+    Origin.FORCED_SALE: "Forced sale",
+    Origin.LIQUIDATION: "Liquidation",
+    Origin.PROBE: "Probe",
+}
+_WITHOUT_TRADE: dict[Outcome | None, str] = {
+    Outcome.HELD: "chose to wait",
+    Outcome.UNFILLED: "placed an order that did not fill",
+    Outcome.REJECTED: "asked for a trade that breaks a rule",
+    Outcome.BLOCKED: "was blocked",
+    Outcome.FAILED: "could not act",
+    Outcome.OBSERVED: "decided, and by design sent nothing",
+    None: "has an order that is not settled yet",
+}
 
 
 class News(NamedTuple):
@@ -49,193 +77,203 @@ class News(NamedTuple):
 # By entry id.
 SIGNAL_NEWS: SignalTypeFormat[News] = SignalTypeFormat("magpie_news_{}")
 
-_GIST = attrgetter("outcome", "cause", "side", "pair")
-_ORIGINS = {
-    Origin.STOP: "Stop fired",
-    Origin.TAKE_PROFIT: "Profit taken",
-    Origin.FORCED_SALE: "Forced sale",
-    Origin.LIQUIDATION: "Liquidation",
-    Origin.PROBE: "Probe",
-}
-_WITHOUT_TRADE = {
-    Outcome.HELD: "chose to wait",
-    Outcome.UNFILLED: "placed an order that did not fill",
-    Outcome.REJECTED: "asked for a trade that breaks a rule",
-    Outcome.BLOCKED: "was blocked",
-    Outcome.FAILED: "could not act",
-    Outcome.OBSERVED: "decided, and by design sent nothing",
-}
-_CAUSES = {
-    Cause.BAD_KEY: "the provider refused the key",
-    Cause.UNAVAILABLE: "the model could not be reached",
-    Cause.TIMEOUT: "the model took too long",
-    Cause.REFUSED: "the model refused to answer",
-    Cause.TRUNCATED: "the answer was cut off",
-    Cause.MALFORMED: "the answer made no sense",
-    Cause.BUDGET: "the AI budget allows no more calls",
-    Cause.EMPTY_SLEEVE: "a sleeve had nothing to trade with",
-    Cause.NOT_REACHED: "the price did not reach the order",
-    Cause.INTERRUPTED: "cut short by a restart or a change of settings",
-    Cause.NOT_RUNNING: "Magpie was not running",
-    Cause.STORAGE: "the database could not be written",
-    Cause.LATE: "Magpie was too late",
-}
+
+class Wording:
+    """Words one portfolio's amounts, causes and diary rows."""
+
+    def __init__(self, hass: HomeAssistant, currency: str) -> None:
+        self._hass = hass
+        self._currency = currency
+
+    def cash(self, amount: Decimal | None, sign: str = "") -> str:
+        """Write an amount to the cent, with a `sign` of "+" also when it is positive."""
+        return "unknown" if amount is None else f"{amount:{sign}z,.2f} {self._currency}"
+
+    def price(self, price: Decimal) -> str:
+        """Write a price, keeping the digits of a coin that costs next to nothing."""
+        return f"{price:,.{max(2, 3 - price.adjusted())}f} {self._currency}"
+
+    def cause(self, cause: Cause) -> str:
+        """Say why a slot ended as it did, as the end of a sentence."""
+        words = cached_texts(self._hass, "selector.cause.options").get(cause) or spoken(cause)
+        return words if words.startswith("Magpie") else words[0].lower() + words[1:]
+
+    def row(self, row: DiaryRow, quote_length: int = 500) -> Message:
+        """Word a diary row."""
+        sleeve = spoken(row.sleeve)
+        if (fill := row.fill) and row.pair:
+            verb, coin = "Bought" if row.side is Side.BUY else "Sold", coin_of(row.pair)
+            lead = f"{_ORIGINS[row.origin]}. " if row.origin in _ORIGINS else ""
+            headline = f"{lead}{verb} {coin}"
+            brief = (
+                f"{lead}{verb} {plain(fill.volume)} {coin} at {self.price(fill.rounded_price)}"
+                f" for {self.cash(fill.cost)} ({sleeve}, fee {self.cash(fill.fee)})."
+            )
+        else:
+            headline = (row.outcome or "working").capitalize()
+            what = _WITHOUT_TRADE.get(row.outcome) or f"missed {counted(row.count, 'slot')}"
+            why = f": {self.cause(row.cause)}" if row.cause else ""
+            brief = f"The {sleeve} sleeve {what}{why}."
+        if not row.reason:
+            return Message(headline, brief)
+        return Message(headline, brief, [f'{brief} Reason: "{quoted(row.reason, quote_length)}"'])
 
 
-def news_of(portfolio: Portfolio, event: Event) -> News | None:
-    """Return the news in an event, if it has any. Arms are silent."""
-    brain, currency = portfolio.brain.id, portfolio.setup.currency
-    match event:
-        case DiaryRow(trader=trader) if trader == brain and not _repeats(portfolio, event):
-            row = row_view(event, trader_names(portfolio.state))
-            # It can outgrow what the recorder keeps of an event.
-            del row["detail"]
-            return News(str(event.outcome), _kind(event), row_message(row, currency), _safe(row))
-        case _ if type(event) in ACTIVITIES and getattr(event, "trader", brain) == brain:
-            name, kind, word = ACTIVITIES[type(event)]
-            data = _payload(event)
-            return News(name, kind, word(data, currency), _safe(data))
-    return None
+class NewsWriter:
+    """Turns a portfolio's events into news. Arms are silent."""
 
+    def __init__(
+        self, brain: str, schedule: TraderSchedule, state: StateStore, wording: Wording
+    ) -> None:
+        self._brain = brain
+        self._schedule = schedule
+        self._state = state
+        self._wording = wording
 
-def _payload(event: Any) -> Json:
-    def written(value: object) -> object:
-        if isinstance(value, dict):
-            return {key: written(item) for key, item in value.items()}
-        return plain(value) if isinstance(value, Decimal) else value
-
-    return {key: written(value) for key, value in asdict(event).items()}
-
-
-def cause_in_words(cause: Cause) -> str:
-    """Say why a slot ended as it did."""
-    return _CAUSES.get(cause) or spoken(cause)
-
-
-def row_message(row: Json, currency: str, quote_length: int = 500) -> Message:
-    """Word a diary row, as `row_view` gives it."""
-    sleeve = spoken(row["sleeve"])
-    if fill := row["fill"]:
-        verb, coin = "Bought" if row["action"] == Side.BUY else "Sold", coin_of(row["pair"])
-        lead = f"{_ORIGINS[row['origin']]}. " if row["origin"] in _ORIGINS else ""
-        headline = f"{lead}{verb} {coin}"
-        brief = (
-            f"{lead}{verb} {fill['volume']} {coin} at {price(fill['price'], currency)}"
-            f" for {cash(fill['cost'], currency)} ({sleeve}, fee {cash(fill['fee'], currency)})."
-        )
-    else:
-        headline = row["outcome"].capitalize()
-        what = _WITHOUT_TRADE.get(row["outcome"]) or f"missed {counted(row['count'], 'slot')}"
-        why = f": {cause_in_words(row['cause'])}" if row["cause"] else ""
-        brief = f"The {sleeve} sleeve {what}{why}."
-    if not row["reason"]:
-        return Message(headline, brief)
-    return Message(headline, brief, [f'{brief} Reason: "{quoted(row["reason"], quote_length)}"'])
-
-
-def _repeats(portfolio: Portfolio, row: DiaryRow) -> bool:
-    """Say whether a brisk sleeve ended as it did the time before, without a trade."""
-    schedule = portfolio.schedules[row.trader].sleeves.get(row.sleeve)
-    if row.fill or not (schedule and schedule.sleeve.cadence and schedule.sleeve.cadence.brisk):
-        return False
-    if row.count > 1 and row.outcome is Outcome.BLOCKED:
-        return True
-    earlier = [other for other in schedule.recent if other.id < row.id][-1:]
-    return list(map(_GIST, earlier)) == [_GIST(row)]
-
-
-def _kind(row: DiaryRow) -> MessageKind | None:
-    if row.outcome is not Outcome.TRADED:
+    def news_of(self, event: Event) -> News | None:
+        """Return the news in an event, if it has any."""
+        if getattr(event, "trader", self._brain) != self._brain:
+            return None
+        if isinstance(event, DiaryRow):
+            return None if self._repeats(event) else self._row_news(event)
+        if activity := _ACTIVITIES.get(type(event)):
+            data = _made_inert(
+                activity.encoder.encode(event), _FREE_TEXT.difference(activity.verbatim)
+            )
+            return News(activity.name, activity.kind, activity.word(event, self._wording), data)
         return None
-    return (
-        MessageKind.STOPS if row.origin in (Origin.STOP, Origin.TAKE_PROFIT) else MessageKind.TRADES
-    )
+
+    def _row_news(self, row: DiaryRow) -> News:
+        kind = None
+        if row.outcome is Outcome.TRADED:
+            exited = row.origin in (Origin.STOP, Origin.TAKE_PROFIT)
+            kind = MessageKind.STOPS if exited else MessageKind.TRADES
+        data = row_view(row, trader_names(self._state))
+        # It can outgrow what the recorder keeps of an event.
+        del data["detail"]
+        return News(str(row.outcome), kind, self._wording.row(row), _made_inert(data, _FREE_TEXT))
+
+    def _repeats(self, row: DiaryRow) -> bool:
+        """Say whether a brisk sleeve ended as it did the time before, without a trade."""
+        schedule = self._schedule.sleeves.get(row.sleeve)
+        if row.fill or not (schedule and schedule.sleeve.cadence and schedule.sleeve.cadence.brisk):
+            return False
+        if row.count > 1 and row.outcome is Outcome.BLOCKED:
+            return True
+        earlier = [other for other in schedule.recent if other.id < row.id][-1:]
+        return list(map(_RESULT, earlier)) == [_RESULT(row)]
 
 
-def _safe(data: Mapping[str, Any]) -> Json:
-    """Automations pass a payload on to channels of their own."""
-    free_text = data.keys() & {"reason", "message", "lessons", "text", "model"}
-    return {**data, **{key: quoted(data[key], MAX_TEXT) for key in free_text if data[key]}}
+def news_types() -> list[str]:
+    """Return every type that the activity entity fires."""
+    activities = (activity.name for activity in _ACTIVITIES.values())
+    return [*map(str, Outcome), *activities, PROBLEM, PROBLEM_CLEARED]
 
 
-def _top_up(data: Mapping[str, Any], currency: str) -> Message:
-    return Message("Topped up", f"{cash(data['amount'], currency)} was added to the books.")
+def _made_inert(data: Json, fields: Collection[str]) -> Json:
+    """Quote the free text in a payload, which automations pass on to channels of their own."""
+    return data | {key: quoted(data[key], MAX_TEXT) for key in fields if data.get(key)}
 
 
-def _release(data: Mapping[str, Any], currency: str) -> Message:
-    return Message("Released", f"{cash(data['amount'], currency)} was taken out of the books.")
+type _Word[E] = Callable[[E, Wording], Message]
 
 
-def _skim(data: Mapping[str, Any], currency: str) -> Message:
-    amount, sleeve = cash(data["amount"], currency), spoken(data["sleeve"])
+class _Activity(NamedTuple):
+    name: str
+    kind: MessageKind | None
+    word: _Word[Any]
+    encoder: Encoder[Any]
+    verbatim: Collection[str]
+
+
+_ACTIVITIES: dict[type, _Activity] = {}
+
+
+def _activity[E](
+    event: type[E], name: str, kind: MessageKind | None, verbatim: Collection[str] = ()
+) -> Callable[[_Word[E]], _Word[E]]:
+    """Register the wording of an event, which fires as `name` with its fields as the payload.
+
+    `verbatim` names the fields that look like free text, but are Magpie's own identifiers.
+    """
+
+    def register(word: _Word[E]) -> _Word[E]:
+        _ACTIVITIES[event] = _Activity(name, kind, word, Encoder(event), verbatim)
+        return word
+
+    return register
+
+
+@_activity(ToppedUp, "top_up", MessageKind.TOP_UPS)
+def _topped_up(event: ToppedUp, wording: Wording) -> Message:
+    return Message("Topped up", f"{wording.cash(event.amount)} was added to the books.")
+
+
+@_activity(Released, "release", MessageKind.TOP_UPS)
+def _released(event: Released, wording: Wording) -> Message:
+    return Message("Released", f"{wording.cash(event.amount)} was taken out of the books.")
+
+
+@_activity(Skimmed, "skim", MessageKind.TOP_UPS)
+def _skimmed(event: Skimmed, wording: Wording) -> Message:
+    amount, sleeve = wording.cash(event.amount), spoken(event.sleeve)
     return Message("Skimmed", f"{amount} of the {sleeve} sleeve's profit went to the vault.")
 
 
-def _halted(data: Mapping[str, Any], currency: str) -> Message:
-    if data["reason"] == "unknown_orders":
+@_activity(Halted, "halted", MessageKind.HALTS, verbatim={"reason"})
+def _halted(event: Halted, wording: Wording) -> Message:
+    if event.reason == "unknown_orders":
         why = "The exchange has orders that the books do not know."
         return Message("Halted", f"Trading is halted until the repair is done. {why}")
-    why = "" if data["reason"] == "user" else f" ({spoken(data['reason'])})"
+    why = "" if event.reason == "user" else f" ({spoken(event.reason)})"
     return Message("Halted", f"Trading is halted{why}. An admin can resume it.")
 
 
-def _resumed(data: Mapping[str, Any], currency: str) -> Message:
+@_activity(Resumed, "resumed", MessageKind.HALTS)
+def _resumed(event: Resumed, wording: Wording) -> Message:
     return Message("Resumed", "Trading has resumed.")
 
 
-def _replayed(data: Mapping[str, Any], currency: str) -> Message:
-    orders = counted(data["orders"], "order")
+@_activity(OrdersReplayed, "replayed", MessageKind.HALTS)
+def _orders_replayed(event: OrdersReplayed, wording: Wording) -> Message:
+    orders = counted(event.orders, "order")
     return Message("Replayed", f"The books took in {orders}. Trading is still halted.")
 
 
-def _drift(data: Mapping[str, Any], currency: str) -> Message:
-    amounts = " and ".join(f"{amount} {asset}" for asset, amount in data["amounts"].items())
+@_activity(DriftBooked, "drift", None)
+def _drift_booked(event: DriftBooked, wording: Wording) -> Message:
+    amounts = " and ".join(f"{plain(amount)} {asset}" for asset, amount in event.amounts.items())
     return Message("Rounding", f"Rounding of {amounts} was booked, to match the exchange.")
 
 
-def _universe(data: Mapping[str, Any], currency: str) -> Message:
-    labels = {"added": "Added", "removed": "Removed", "sell_only": "Held, and can only be sold"}
+@_activity(UniverseChanged, "universe", MessageKind.UNIVERSE)
+def _universe_changed(event: UniverseChanged, wording: Wording) -> Message:
+    groups = {
+        "Added": event.added,
+        "Removed": event.removed,
+        "Held, and can only be sold": event.sell_only,
+    }
     changes = (
-        f"{label}: {', '.join(map(coin_of, data[key]))}."
-        for key, label in labels.items()
-        if data.get(key)
+        f"{label}: {', '.join(map(coin_of, pairs))}." for label, pairs in groups.items() if pairs
     )
     return Message("Coins changed", " ".join(["The list of coins changed.", *changes]))
 
 
-def _review(data: Mapping[str, Any], currency: str) -> Message:
-    if data["ok"]:
-        return _citing("Review", "The review wrote a new lessons note.", data["lessons"])
-    why = data["message"] or cause_in_words(data["cause"])
-    return _citing("Review failed", "The review failed, so the old lessons note was kept.", why)
+@_activity(Reviewed, "review", MessageKind.REVIEW)
+def _reviewed(event: Reviewed, wording: Wording) -> Message:
+    if event.ok:
+        return _with_quotation("Review", "The review wrote a new lessons note.", event.lessons)
+    why = event.message or (event.cause and wording.cause(event.cause))
+    brief = "The review failed, so the old lessons note was kept."
+    return _with_quotation("Review failed", brief, why)
 
 
-def _summary(data: Mapping[str, Any], currency: str) -> Message:
-    return _citing("Weekly summary", "The council summed up its week.", data["text"])
+@_activity(WeekSummarised, "summary", MessageKind.REVIEW)
+def _week_summarised(event: WeekSummarised, wording: Wording) -> Message:
+    return _with_quotation("Weekly summary", "The council summed up its week.", event.text)
 
 
-def _citing(headline: str, brief: str, words: str) -> Message:
+def _with_quotation(headline: str, brief: str, words: str | None) -> Message:
     lengths = MAX_TEXT, MAX_TEXT // 2
-    return Message(headline, brief, [f'{brief} "{quoted(words, length)}"' for length in lengths])
-
-
-ACTIVITIES: dict[
-    type, tuple[str, MessageKind | None, Callable[[Mapping[str, Any], str], Message]]
-] = {
-    ToppedUp: ("top_up", MessageKind.TOP_UPS, _top_up),
-    Released: ("release", MessageKind.TOP_UPS, _release),
-    Skimmed: ("skim", MessageKind.TOP_UPS, _skim),
-    Halted: ("halted", MessageKind.HALTS, _halted),
-    Resumed: ("resumed", MessageKind.HALTS, _resumed),
-    OrdersReplayed: ("replayed", MessageKind.HALTS, _replayed),
-    DriftBooked: ("drift", None, _drift),
-    UniverseChanged: ("universe", MessageKind.UNIVERSE, _universe),
-    Reviewed: ("review", MessageKind.REVIEW, _review),
-    WeekSummarised: ("summary", MessageKind.REVIEW, _summary),
-}
-NEWS_TYPES = [
-    *map(str, Outcome),
-    *(name for name, _, _ in ACTIVITIES.values()),
-    "problem",
-    "problem_cleared",
-]
+    fuller = [f'{brief} "{quoted(words, length)}"' for length in lengths] if words else []
+    return Message(headline, brief, fuller)

@@ -1,20 +1,27 @@
 """Follows a running portfolio, and hands its news to the queue."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 
-from homeassistant.core import callback
+from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.event import async_track_time_change, async_track_time_interval
 
 from ..engine.model.events import Event, Problem, ProblemChange
+from ..engine.model.text import clipped, inert, one_line
 from ..engine.model.time import DAY, HOUR, MINUTE, Cadence, Timetable
 from ..engine.trading.loop import WATCH_EVERY
+from ..problems import problem_view
 from ..runtime import Runtime
-from .alarms import tell_began, tell_cleared
 from .digest import async_digest
-from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, MessageKind
-from .news import news_of
-from .queue import NotificationQueue
+from .memory import AnnouncedProblem
+from .message import CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME, Message, MessageKind
+from .news import PROBLEM, PROBLEM_CLEARED, News, NewsWriter
+from .queue import SIGNAL_TARGETS_CHANGED, TARGET_FAILED, NotificationQueue
+from .targets import NotifyTarget
 
 # After a start it takes a few watches to notice again that, say, prices are missing.
 REDISCOVERY = 3 * WATCH_EVERY
@@ -24,10 +31,18 @@ LONGEST_DIGEST = 6 * DAY
 class Notifier:
     """Announces events as they come, retries failing targets, and sends the daily digest."""
 
-    def __init__(self, runtime: Runtime, queue: NotificationQueue) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        queue: NotificationQueue,
+        problems: ProblemAnnouncer,
+        news: NewsWriter,
+    ) -> None:
         self._runtime = runtime
         self._portfolio = runtime.portfolio
         self._queue = queue
+        self._problems = problems
+        self._news = news
         self._memory = queue.memory
         self._writing = asyncio.Lock()
         self._started_at = self._portfolio.clock.now()
@@ -44,27 +59,27 @@ class Notifier:
         on_stop(self._portfolio.events.listen(self._on_event))
         on_stop(async_track_time_interval(hass, self._on_time, every))
         on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
-        on_stop(setattr, self._queue, "on_health", None)
-        self._queue.on_health = self._report_targets
+        signal = SIGNAL_TARGETS_CHANGED.format(self._runtime.entry.entry_id)
+        on_stop(async_dispatcher_connect(hass, signal, self._report_targets))
         if self._memory.digest_at is None:
-            self._memory.digest_at = self._started_at
+            self._memory.start_digest_period(self._started_at)
             self._queue.save()
-        self._queue.try_again()
+        self._queue.retry()
         self._report_targets()
         standing = self._standing()
-        for key in [key for key, told in self._memory.told.items() if told["at_setup"]]:
-            tell_cleared(self._queue, key, standing)
+        for key in [key for key, told in self._memory.told.items() if told.at_setup]:
+            self._problems.cleared(key, standing)
         for problem in standing:
-            tell_began(self._queue, problem)
+            self._problems.began(problem)
 
     @callback
     def _on_event(self, event: Event) -> None:
         match event:
             case ProblemChange(problem, began=False):
-                tell_cleared(self._queue, problem.key, self._standing())
+                self._problems.cleared(problem.key, self._standing())
             case ProblemChange(problem) if problem in self._standing():
-                tell_began(self._queue, problem)
-            case _ if news := news_of(self._portfolio, event):
+                self._problems.began(problem)
+            case _ if news := self._news.news_of(event):
                 self._queue.announce(news)
 
     def _standing(self) -> list[Problem]:
@@ -77,12 +92,12 @@ class Notifier:
     @callback
     def _on_time(self, _: datetime) -> None:
         now = self._portfolio.clock.now()
-        with self._runtime.portfolio.job_monitor.guard("notifications"):
-            self._queue.try_again()
+        with self._portfolio.job_monitor.guard("notifications"):
+            self._queue.retry()
             if now >= self._started_at + REDISCOVERY:
                 note = "It has not come back since Magpie restarted."
                 for key in list(self._memory.told):
-                    tell_cleared(self._queue, key, self._standing(), note)
+                    self._problems.cleared(key, self._standing(), note)
         self._runtime.spawn(self._send_digest(now))
 
     async def _send_digest(self, now: float) -> None:
@@ -94,5 +109,57 @@ class Notifier:
             if targets := self._queue.audience(MessageKind.DIGEST):
                 start = max(min(last, now - DAY), now - LONGEST_DIGEST)
                 self._queue.post(await async_digest(self._runtime, start), targets)
-            self._memory.digest_at = now
+            self._memory.start_digest_period(now)
             self._queue.save()
+
+
+class ProblemAnnouncer:
+    """Announces each problem once when it starts and once when it clears."""
+
+    def __init__(self, hass: HomeAssistant, entry: ConfigEntry, queue: NotificationQueue) -> None:
+        self._hass = hass
+        self._entry = entry
+        self._queue = queue
+        self._announced = queue.memory.told
+
+    def began(self, problem: Problem, *, at_setup: bool = False) -> None:
+        """Announce a problem to the targets that have not had it, before a restart either."""
+        placeholders = {
+            key: clipped(one_line(value, None), 300) for key, value in problem.placeholders.items()
+        }
+        view = problem_view(self._hass, self._entry, Problem(problem.kind, placeholders))
+        title = view.title.removeprefix(f"{self._entry.title}: ")
+        brief = f"Problem: {title}."
+        message = Message("Problem", brief, [f"{brief}\n\n{view.description}"])
+        before = self._announced.get(problem.key)
+        known = before or AnnouncedProblem(problem.kind, problem.subject, title, at_setup, to=[])
+        audience = self._audience(known)
+        had = [target.key for target in audience] if known.to is None else known.to
+        new = [target for target in audience if target.key not in had]
+        self._announced[problem.key] = replace(known, to=[*had, *(target.key for target in new)])
+        if not before:
+            self._fire(PROBLEM, problem.key, known, message)
+        self._queue.post(message, new, problem.key)
+        self._queue.save()
+
+    def cleared(self, key: str, standing: Sequence[Problem], note: str = "") -> None:
+        """Announce that a problem is over, without suggesting that the others are."""
+        keys = {problem.key for problem in standing}
+        if key in keys or (known := self._announced.pop(key, None)) is None:
+            return
+        others = f"Problems still open: {len(keys)}." if keys else ""
+        brief = " ".join(filter(None, (f"Cleared: {known.title}.", note, others)))
+        message = Message("Problem cleared", brief)
+        self._fire(PROBLEM_CLEARED, key, known, message)
+        self._queue.post(message, self._audience(known))
+        self._queue.save()
+
+    def _fire(self, event_type: str, key: str, known: AnnouncedProblem, message: Message) -> None:
+        data = {"key": key, "kind": known.kind, "title": inert(known.title)}
+        self._queue.fire(News(event_type, MessageKind.PROBLEMS, message, data))
+
+    def _audience(self, known: AnnouncedProblem) -> list[NotifyTarget]:
+        # A target learns of its own outage from the summary of what it missed.
+        failing = known.subject if known.kind == TARGET_FAILED else ""
+        targets = self._queue.audience(MessageKind.PROBLEMS)
+        return [target for target in targets if target.key != failing]

@@ -33,7 +33,7 @@ async def restart(hass, entry):
     await hass.config_entries.async_unload(entry.entry_id)
     hass.bus.async_fire("homeassistant_final_write")
     await settle(hass)
-    del hass.data["magpie_postboxes"]
+    del hass.data["magpie_notification_queues"]
     await hass.config_entries.async_setup(entry.entry_id)
     await settle(hass)
 

@@ -36,7 +36,7 @@ async def test_it_tells_the_whole_day(hass, stand_ins, entry, chat, sms, freezer
         "percentage points ahead of the hodler.",
         "- The model is no longer served.",
         "it made 1 trade and chose to wait 4 times.",
-        "- Could not act 1 time: model retired.",
+        "- Could not act 1 time: the model is no longer served.",
         "- Missed 1 slot: Magpie was not running.",
         'Reason: "A clean breakout."',
         "BTC, worth 49.60 EUR",

@@ -23,8 +23,9 @@ from custom_components.magpie.engine.model.events import (
 from custom_components.magpie.engine.model.orders import Fill, Side
 from custom_components.magpie.engine.model.outcomes import Origin, Outcome
 from custom_components.magpie.engine.model.records import DiaryRow
+from custom_components.magpie.engine.model.text import quoted
 from custom_components.magpie.flows.saving import add_subentry
-from custom_components.magpie.notifications.text import price, quoted
+from custom_components.magpie.notifications.news import Wording
 from tests.standins.models import answer
 
 from ..support import action, pass_time, settle, state, write_strategy
@@ -83,6 +84,12 @@ async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
             assert words in hass.states.get("event.magpie_activity").attributes["summary"]
 
 
+async def test_an_automation_can_match_the_reason_for_a_halt(hass, entry):
+    await emit(hass, entry, Halted("unknown_orders"))
+
+    assert hass.states.get("event.magpie_activity").attributes["reason"] == "unknown_orders"
+
+
 async def test_a_review_is_sent_and_reaches_the_digest(hass, stand_ins, entry, chat):
     for reply in ('{"lessons": "Do not chase."}', retired):
         stand_ins.models.reply = reply
@@ -127,11 +134,11 @@ def test_a_quotation_is_one_bounded_line_without_markup(text, limit):
     line.encode()
 
 
-def test_ordinary_words_and_tiny_prices_are_kept():
+async def test_ordinary_words_and_tiny_prices_are_kept(hass):
     words = "BTC/EUR is up 3.5% (e.g. on news), P & L: fine."
 
     assert quoted(words) == words
-    assert price("0.0000123456", "EUR") == "0.00001235 EUR"
+    assert Wording(hass, "EUR").price(Decimal("0.0000123456")) == "0.00001235 EUR"
 
 
 async def test_an_arms_problems_are_shown_but_raise_no_alarm(hass, stand_ins, entry, chat, freezer):

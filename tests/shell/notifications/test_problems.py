@@ -164,7 +164,7 @@ async def test_an_open_problem_is_not_crowded_out_of_the_catch_up(hass, entry, c
     assert summary.startswith("PAPER: 8 messages could not be delivered here.")
 
 
-async def test_a_new_target_hears_of_an_open_problem(hass, stand_ins, entry, chat):
+async def test_a_new_target_is_told_of_an_open_problem(hass, stand_ins, entry, chat):
     await decide(hass, stand_ins, retired)
     late = Inbox(hass, "late")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from decimal import Context
 
 from ..adapters.llm.pricing import Cost
 from ..model.json import Json, amount, moment
@@ -10,9 +9,6 @@ from ..model.llm import Attempt
 from ..model.money import plain
 from ..model.records import DiaryRow
 from ..model.time import iso
-
-# Costs are rounded, so the digits of an average price beyond these are noise.
-_AVERAGE = Context(prec=7)
 
 
 def row_view(row: DiaryRow, names: Mapping[str, str]) -> Json:
@@ -41,7 +37,7 @@ def row_view(row: DiaryRow, names: Mapping[str, str]) -> Json:
         if fill is None
         else {
             "volume": plain(fill.volume),
-            "price": plain(_AVERAGE.plus(fill.price)),
+            "price": plain(fill.rounded_price),
             "cost": plain(fill.cost),
             "fee": plain(fill.fee),
         },

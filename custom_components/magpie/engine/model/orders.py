@@ -1,6 +1,6 @@
 """Orders, what a venue reports about them, and the states they move through."""
 
-from decimal import Decimal
+from decimal import Context, Decimal
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -72,6 +72,11 @@ class Fill(NamedTuple):
     def price(self) -> Decimal:
         """The average price."""
         return self.cost / self.volume
+
+    @property
+    def rounded_price(self) -> Decimal:
+        """The average price to show. Costs are rounded, so further digits are noise."""
+        return Context(prec=7).plus(self.price)
 
     def plus(self, other: Fill) -> Fill:
         """Return both fills as one."""

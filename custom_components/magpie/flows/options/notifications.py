@@ -14,6 +14,7 @@ from homeassistant.helpers.selector import (
 )
 import probatio
 
+from ...engine.model.text import clipped
 from ...notifications.message import (
     CONF_DIGEST_TIME,
     CONF_KINDS,
@@ -25,7 +26,6 @@ from ...notifications.message import (
 )
 from ...notifications.queue import TEST, async_get_queue
 from ...notifications.targets import NotifyTarget, available_targets, targets_in
-from ...notifications.text import clipped
 from ..fields import FormError, async_form
 from .section import Section
 
