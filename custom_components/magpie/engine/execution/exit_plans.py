@@ -1,18 +1,32 @@
 """Keeps the exit plan of every position."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from ..accounting.trader import Trader
-from ..model.json import Json
 from ..model.market import Listing, Pair
 from ..model.orders import Order, Side
 from ..model.outcomes import Origin
 from ..model.records import DiaryRow, State
 from ..model.state import StateKey, StateStore
-from ..risk.exits import NO_PLAN, TERMS, ExitPlan, ExitTerms
+from ..risk.exits import EXIT_TERMS, NO_PLAN, TERMS, ExitPlan
 
-PLANS = StateKey("plans", list[Json])
+
+@dataclass(frozen=True, slots=True)
+class StoredPlan:
+    """A position and its exit plan, as they are stored."""
+
+    sleeve: str
+    pair: str
+    level: Decimal | None
+    atr: Decimal | None
+    profit_taken: bool
+    cancelled: bool
+
+
+PLANS = StateKey("plans", list[StoredPlan])
 
 
 class Position(NamedTuple):
@@ -39,8 +53,8 @@ class ExitPlans:
         self._plans: defaultdict[str, dict[Position, ExitPlan]] = defaultdict(dict)
         for owner, plans in state.every(PLANS).items():
             for stored in plans:
-                position = Position(stored["sleeve"], stored["pair"])
-                self._plans[owner][position] = ExitPlan.from_json(stored)
+                plan = ExitPlan(stored.level, stored.atr, stored.profit_taken, stored.cancelled)
+                self._plans[owner][Position(stored.sleeve, stored.pair)] = plan
 
     def of(self, trader: Trader) -> dict[Position, ExitPlan]:
         """Return a trader's plans, to read or to change."""
@@ -51,7 +65,7 @@ class ExitPlans:
     ) -> list[State]:
         """Return what must be written for the stored plans to match, with `changed` applied."""
         plans = self.of(trader) | (changed or {})
-        stored = [position._asdict() | plan.as_json() for position, plan in plans.items()]
+        stored = [StoredPlan(*position, *plan) for position, plan in plans.items()]
         if stored == (self._state.of(trader.id).get(PLANS) or []):
             return []
         return [PLANS.record(stored or None, trader.id)]
@@ -67,7 +81,7 @@ class ExitPlans:
             plan, taken = self.of(trader).get(position, NO_PLAN), order.origin is Origin.TAKE_PROFIT
             return {position: plan._replace(profit_taken=True)} if taken else {}
         plan = self.carried_over(trader, order, listing)
-        terms = ExitTerms.from_json((row.detail or {}).get(TERMS, {}))
+        terms = EXIT_TERMS.decode((row.detail or {}).get(TERMS, {}))
         return {position: plan.entered(policy, order.fill.price, terms)}
 
     def carried_over(self, trader: Trader, buy: Order, listing: Listing | None) -> ExitPlan:

@@ -16,7 +16,7 @@ from ..model.outcomes import Cause, Denial, Outcome
 from ..model.policy import NO_POLICY, Policy
 from ..model.time import DAY, iso, misdated
 from .breaker import breaker_objection
-from .exits import ATR_SPAN, TERMS, ExitTerms
+from .exits import ATR_SPAN, EXIT_TERMS, TERMS, ExitTerms
 
 
 class RiskResult(NamedTuple):
@@ -290,7 +290,7 @@ def _under_policy(
         if scrap or risk_result.outcome:
             return denied(Outcome.BLOCKED, room.cause, room.message, asked)
         risk_result = risk_result._replace(cause=room.cause, message=room.message)
-    terms = ExitTerms.at(policy, snapshot, pair, proposal.stop).as_json()
+    terms = EXIT_TERMS.encode(ExitTerms.at(policy, snapshot, pair, proposal.stop))
     return risk_result._replace(detail={TERMS: terms}) if terms else risk_result
 
 

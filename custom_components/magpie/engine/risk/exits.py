@@ -1,10 +1,14 @@
 """Where a position is to be left: the level of its stop, and its targets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
+
+from mashumaro.config import BaseConfig
 
 from ..data.indicators import atr
+from ..model.json import Codec
 from ..model.market import Pair, Snapshot
 from ..model.money import ONE, ZERO, exact
 from ..model.policy import DEFAULT_STOP, FARTHEST_STOP, NEAREST_STOP, Measure, Policy
@@ -16,11 +20,17 @@ TERMS = "exits"
 _DEEPEST_FALL = Decimal("0.99")
 
 
-class ExitTerms(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ExitTerms:
     """What was known at a buy: the distance that the decider asked for, and the ATR."""
 
     stop: Decimal | None = None
     atr: Decimal | None = None
+
+    class Config(BaseConfig):
+        """Only the terms that are known are stored."""
+
+        omit_none = True
 
     @classmethod
     def at(cls, policy: Policy, snapshot: Snapshot, pair: Pair, stop: Decimal | None) -> Self:
@@ -31,14 +41,8 @@ class ExitTerms(NamedTuple):
         chosen = stop and policy.asks_for_stop and min(max(stop, NEAREST_STOP), FARTHEST_STOP)
         return cls(chosen or None, exact(true_range) if true_range else None)
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, str]) -> Self:
-        """Read what `as_json` wrote."""
-        return cls(**{key: Decimal(value) for key, value in stored.items()})
 
-    def as_json(self) -> dict[str, str]:
-        """Write the terms that are known."""
-        return {key: str(value) for key, value in self._asdict().items() if value}
+EXIT_TERMS = Codec(ExitTerms)
 
 
 class ProfitTarget(NamedTuple):
@@ -55,16 +59,6 @@ class ExitPlan(NamedTuple):
     atr: Decimal | None = None
     profit_taken: bool = False
     cancelled: bool = False
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """Read what `as_json` wrote."""
-        level, true_range = (stored[key] and Decimal(stored[key]) for key in ("level", "atr"))
-        return cls(level, true_range, stored["profit_taken"], stored["cancelled"])
-
-    def as_json(self) -> dict[str, Any]:
-        """Write the plan."""
-        return {key: str(v) if type(v) is Decimal else v for key, v in self._asdict().items()}
 
     @property
     def stop(self) -> Decimal | None:
