@@ -14,6 +14,7 @@ def test_the_first_try_counts_towards_the_limit():
     policy = RetryPolicy((1,), max_tries=3)
 
     assert [policy.allows_retry(failures) for failures in (1, 2, 3)] == [True, True, False]
+    assert policy.schedule == [0, 1, 1]
 
 
 def test_a_pause_ends_on_time_or_when_the_clock_is_set_back():

@@ -26,7 +26,7 @@ from ..model.records import DiaryRow, Note, Record, Transcript
 from ..model.state import EXPERIMENT, Memory
 from ..model.time import Clock
 from ..risk.checks import RiskResult
-from .schedule import MAX_TRIES, Schedules, Skipped, SleeveSchedule, SlotRun
+from .schedule import SLOT_RETRY, Schedules, Skipped, SleeveSchedule, SlotRun
 
 _SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
 # The outcome when no order was placed. Once one was, these all leave it unfilled.
@@ -324,5 +324,9 @@ def _filled_in_full(order: Order) -> bool:
 
 def _cut_short(row: DiaryRow) -> bool:
     """Say whether a slot's trade was stopped before anything filled, with a try to spare."""
-    again = row.origin is Origin.DECISION and row.slot is not None and row.tries < MAX_TRIES
+    again = (
+        row.origin is Origin.DECISION
+        and row.slot is not None
+        and SLOT_RETRY.allows_retry(row.tries)
+    )
     return again and row.cause is Cause.INTERRUPTED and row.fill is None

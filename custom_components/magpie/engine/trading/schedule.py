@@ -15,10 +15,10 @@ from ..model.decisions import FALLBACK, Sleeve
 from ..model.llm import Fallback, Model
 from ..model.outcomes import MODEL_CAUSES, PASSING_CAUSES, SETUP_CAUSES, Cause, Origin, Outcome
 from ..model.records import DiaryRow
+from ..model.retry import RetryPolicy
 from ..model.time import MINUTE, Cadence, Timetable
 
-RETRY_AFTER = 10 * MINUTE
-MAX_TRIES = 4
+SLOT_RETRY = RetryPolicy((10 * MINUTE,), max_tries=4)
 # How often a brisk sleeve asks again after a failure that only the user can end.
 RECHECK_EVERY = 15 * MINUTE
 # A purchase that ends with one of these, filled in part or not at all, can be made up later.
@@ -162,9 +162,9 @@ class TimedSchedule(SleeveSchedule):
 
     def retry_time(self, run: SlotRun, now: float, wait: float | None) -> int | None:
         """Return when to try a failed run again: never a fifth time, nor past the next slot."""
-        if run.slot is None or run.tries >= MAX_TRIES:
+        if run.slot is None or not SLOT_RETRY.allows_retry(run.tries):
             return None
-        moment = now + max(RETRY_AFTER, wait or 0)
+        moment = now + max(SLOT_RETRY.pause(run.tries), wait or 0)
         return int(moment) if moment < self._timetable.after(run.slot) else None
 
     def resume(self, cadence: str | None, now: float) -> None:
@@ -206,7 +206,7 @@ class FundedSchedule(SleeveSchedule):
             return
         if row.outcome in (Outcome.FAILED, Outcome.UNFILLED) or row.cause in _CUT_SHORT:
             self._spent = 0
-            self._not_before = row.time + RETRY_AFTER
+            self._not_before = row.time + SLOT_RETRY.pause(1)
         elif row.time >= self._not_before:
             self._spent = row.slot
 
