@@ -197,6 +197,24 @@ async def test_a_key_that_was_used_while_the_clock_was_ahead_still_works(connect
     assert len(kraken.private.refusals) == refusals <= 4
 
 
+async def test_a_nonce_leaps_no_more_than_400_days_and_says_so(account, kraken, caplog):
+    await account.balances()
+    usual = kraken.api_key.nonce
+    kraken.faults.add("BalanceEx", "EAPI:Invalid nonce")
+    await account.balances()
+    assert "ahead of the clock" not in caplog.text
+
+    kraken.faults.choose = lambda _: "EAPI:Invalid nonce"
+    for _ in range(2):
+        with pytest.raises(VenueError):
+            await account.balances()
+    kraken.faults.choose = lambda _: None
+    await account.balances()
+
+    assert (kraken.api_key.nonce - usual) // (DAY * NONCES_PER_SECOND) == 400
+    assert "400 day(s) ahead of the clock" in caplog.text
+
+
 async def test_a_nonce_out_of_reach_is_searched_for_only_once(account, kraken):
     kraken.api_key.nonce = 2**64 - 1
     for _ in range(3):
@@ -233,7 +251,7 @@ async def test_coins_with_ten_decimals_can_be_written_off(bench, kraken):
 
 
 async def test_a_trade_just_before_the_first_reading_is_counted_once(bench, kraken, clock):
-    portfolio = await bench.open("market", reconciled=True)
+    portfolio = await bench.open("market")
     kraken.quirks.ledger_lag = 30
     kraken.owner_trades("BTC/EUR", "buy", "0.001")
     await clock.sleep(2)
@@ -244,7 +262,7 @@ async def test_a_trade_just_before_the_first_reading_is_counted_once(bench, krak
 
 
 async def test_a_small_fee_between_two_calls_is_not_taken_for_rounding(bench, kraken, clock):
-    portfolio = await bench.open("market", reconciled=True)
+    portfolio = await bench.open("market")
     await bench.trade("buy")
     cash = portfolio.brain.books.cash
     await clock.sleep(2 * DAY)

@@ -86,6 +86,7 @@ async def test_a_sale_goes_through_wherever_the_price_has_gone(floor, price, fee
 )
 async def test_what_happens_while_the_decider_thinks_stops_the_order(floor, event, ending):
     portfolio = await floor.open()
+    await portfolio.watch()
     decide = floor.brain.decider.decide
 
     async def slowly(context):

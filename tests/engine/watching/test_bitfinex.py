@@ -11,7 +11,7 @@ from custom_components.magpie.engine.model.outcomes import Cause
 from custom_components.magpie.engine.model.time import DAY, MINUTE
 from tests.engine.kraken import support
 from tests.engine.kraken.support import eventually, placed, seen, traded
-from tests.engine.workbench import ONE_SLEEVE, START, endings, of
+from tests.engine.workbench import ONE_SLEEVE, START, endings, of, problems
 from tests.standins.bitfinex import EMAIL, PAPER_KEY, REAL_KEY
 from tests.standins.models import answer
 
@@ -54,7 +54,7 @@ def error(code, text, status=500):
 
 
 @pytest.mark.parametrize("key", [REAL_KEY, "unknown-key-0123", "two\nlines"])
-async def test_any_key_but_a_paper_key_is_refused_and_not_tried_again(
+async def test_any_key_but_a_paper_key_is_refused_and_not_repeated(
     clock, session, bitfinex, order, key
 ):
     venue = open_bitfinex(clock, session, key).brain
@@ -189,6 +189,27 @@ async def test_a_revoked_key_is_noticed(exchange, bitfinex, order):
     for call in (exchange.brain.place(order()), exchange.check_key()):
         with pytest.raises(VenueRefusalError, match="apikey: invalid"):
             await call
+
+
+async def test_a_rejected_key_is_tried_again_after_a_rest(workbench, exchange, bitfinex, clock):
+    portfolio = await workbench.open(
+        f"{ONE_SLEEVE}feeds: []", exchange=exchange, currency="USD", pairs=("ETH/USD",)
+    )
+    await portfolio.watch()
+    known = bitfinex.keys.pop(PAPER_KEY)
+    with pytest.raises(VenueRefusalError):
+        await exchange.wallets()
+    bitfinex.keys[PAPER_KEY] = known
+    bitfinex.calls.clear()
+
+    await portfolio.watch()
+    assert problems(portfolio) == ["exchange_bad_key"]
+    assert not [call for call in bitfinex.calls if call.startswith("r/")]
+
+    await clock.sleep(MINUTE)
+    await portfolio.watch()
+    assert problems(portfolio) == []
+    assert "r/info/user" in bitfinex.calls
 
 
 async def test_candles_are_in_order_finished_and_unbroken(exchange, bitfinex, clock):

@@ -26,7 +26,7 @@ def _open(settings: VenueSettings) -> Exchange:
         nonlocal fees_known
         await account.confirm()
         if not fees_known:
-            prices.fees = await account.fees() or prices.fees
+            prices.set_fees(await account.fees() or prices.fees)
             fees_known = True
 
     return Exchange(prices, paper, venue, check_key=check_key, wallets=account.wallets)

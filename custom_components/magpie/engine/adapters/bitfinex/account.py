@@ -15,7 +15,7 @@ from ...model.market import Fees
 from ...model.money import ZERO
 from ...model.outcomes import Cause
 from ...model.time import Clock
-from ...model.web import endpoint, without_keys
+from ...model.web import endpoint
 from ..exchange import KEY_RETRY
 from .wire import reading, request, wallet_of
 
@@ -46,7 +46,7 @@ class PaperAccount:
         self._rejections, self._rejected_at = 0, 0.0
         self._nonce = 0
         # Held from signing to reply, or a later nonce could arrive first.
-        self._line = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def confirm(self) -> None:
         """Return only for a paper key. It asks once, and again after the key has been rejected."""
@@ -103,7 +103,7 @@ class PaperAccount:
         if not (self._key.isascii() and self._key.isprintable()):
             raise VenueRefusalError("It is not a Bitfinex key.", Cause.VENUE_BAD_KEY)
         path, data = f"/v2/auth/{path}", orjson.dumps(body)
-        async with self._line:
+        async with self._lock:
             self._nonce = max(self._nonce + 1, time.time_ns() // 1000)
             signed = f"/api{path}{self._nonce}".encode() + data
             headers = {
@@ -114,9 +114,10 @@ class PaperAccount:
             }
             try:
                 url = self._url + path
-                return await request(self._session, "POST", url, data=data, headers=headers)
+                return await request(
+                    self._session, "POST", url, self._key, data=data, headers=headers
+                )
             except VenueError as error:
-                error.args = (without_keys(str(error), self._key),)
                 if error.bad_key:
                     self._confirmed, self._rejection = False, error
                     self._rejections, self._rejected_at = self._rejections + 1, self._clock.now()

@@ -47,6 +47,10 @@ class BitfinexPrices:
         self._fetching: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._replies: dict[str, tuple[float, list[Any]]] = {}
 
+    def set_fees(self, fees: Fees) -> None:
+        """Take the account's own rates, which the arms then pay too."""
+        self.fees = fees
+
     async def listings(self) -> Mapping[Pair, Listing]:
         """Return the paper pairs in the portfolio's currency."""
         reply = await self._shared("conf/pub:info:pair", LISTINGS_LIFE)

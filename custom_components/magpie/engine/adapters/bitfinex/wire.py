@@ -11,6 +11,7 @@ from aiohttp import ClientError, ClientSession, ClientTimeout
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import Pair
 from ...model.outcomes import Cause
+from ...model.web import without_keys
 from ..exchange import body_of, unreadable_as
 
 _PAPER_SYMBOL = re.compile(r"tTEST([A-Z0-9]+):TEST([A-Z]+)")
@@ -47,8 +48,10 @@ _REFUSALS = {
 }
 
 
-async def request(session: ClientSession, method: str, url: str, **options: Any) -> list[Any]:
-    """Return a reply's array, with its fractions exact."""
+async def request(
+    session: ClientSession, method: str, url: str, key: str = "", **options: Any
+) -> list[Any]:
+    """Return a reply's array, with its fractions exact. An error's text never shows `key`."""
     try:
         async with session.request(
             method, url, timeout=_TIMEOUT, allow_redirects=False, **options
@@ -62,7 +65,7 @@ async def request(session: ClientSession, method: str, url: str, **options: Any)
         match json.loads(body, parse_float=Decimal):
             # A plain refusal comes with HTTP 500, so only the body tells it from a fault.
             case ["error", code, text, *_]:
-                message = f"Bitfinex: {str(text)[:_MAX_MESSAGE]}"
+                message = f"Bitfinex: {without_keys(str(text), key)[:_MAX_MESSAGE]}"
                 if code in _REFUSALS:
                     raise VenueRefusalError(message, _REFUSALS[code])
                 raise VenueError(message)

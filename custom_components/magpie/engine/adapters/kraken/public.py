@@ -64,6 +64,10 @@ class KrakenPrices:
         self._quotes: dict[Pair, Quote | None] = {}
         self._books: dict[Pair, tuple[float, OrderBook]] = {}
 
+    def set_fees(self, fees: Fees) -> None:
+        """Take the account's own rates, which the arms then pay too."""
+        self.fees = fees
+
     async def listings(self) -> Mapping[Pair, Listing]:
         """Return the pairs that trade in the portfolio's currency."""
         async with self._fetching["listings"]:
@@ -105,7 +109,7 @@ class KrakenPrices:
                 result = await self._call("Depth", urgent=False, pair=key, count=BOOK_LEVELS)
                 with reading("Depth"):
                     book = OrderBook(_levels(result[key]["bids"]), _levels(result[key]["asks"]))
-                # A book is large, so those that are out of date are let go.
+                # A book is large, so those that are out of date are dropped.
                 self._books = {
                     other: held
                     for other, held in self._books.items()

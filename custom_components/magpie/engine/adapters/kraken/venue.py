@@ -8,7 +8,7 @@ from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import KRAKEN_ENTRY_FEES, Fees, Listing, Pair
 from ...model.orders import Order, OrderStatusReport, Side
 from ...model.outcomes import Cause
-from ...model.ports import LastCheck, Prices, no_check
+from ...model.ports import LastCheck, no_check
 from ...model.time import HOUR, MINUTE
 from .ledger import client_id_of
 from .orders import DEADLINE, Orders, deadline, order_fields, price_on_tick
@@ -23,7 +23,7 @@ TIER_LIFE = HOUR
 class Tier:
     """Reads the real fees and gives them to the prices, so that the arms pay the same."""
 
-    def __init__(self, line: PrivateLine, spellings: Spellings, prices: Prices) -> None:
+    def __init__(self, line: PrivateLine, spellings: Spellings, prices: KrakenPrices) -> None:
         self._line = line
         self._spellings = spellings
         self._prices = prices
@@ -40,7 +40,7 @@ class Tier:
             takers = result["fees"]
             makers = takers | dict(result.get("fees_maker") or {})
             rates = (max(Decimal(side[key]["fee"]) for key in keys) for side in (makers, takers))
-            self._prices.fees = Fees(*(percent / 100 for percent in rates))
+            self._prices.set_fees(Fees(*(percent / 100 for percent in rates)))
         self._pairs, self._read_at = set(pairs), self._line.clock.now()
         return self._prices.fees
 

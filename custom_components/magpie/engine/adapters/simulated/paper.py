@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ...data.quote_check import book_agrees, far_apart
 from ...model.candles import Candle
@@ -52,7 +51,7 @@ class Bars:
 
 
 class PaperStops:
-    """A stop fires on the lows since the last look, at the worse of its level and the gap."""
+    """A stop fires on the lows since the last look-up, at the worse of its level and the gap."""
 
     def __init__(self, prices: Prices, clock: Clock) -> None:
         self._bars = Bars(prices, clock)
@@ -61,7 +60,7 @@ class PaperStops:
         self._cancelled: set[str] = set()
 
     def cancel(self, order: Order) -> None:
-        """End a stop at the next look, unless that finds it has fired."""
+        """End a stop at the next look-up, unless that finds it has fired."""
         self._cancelled.add(order.client_id)
 
     async def look_up(self, order: Order) -> OrderStatusReport:
@@ -154,14 +153,13 @@ class InstantVenue:
             self._stops.cancel(order)
 
     async def amend(self, order: Order) -> None:
-        """Do nothing: a stop is judged by the level that it is looked up with."""
+        """Do nothing: a stop fires at the level that it is looked up with."""
 
     async def close(self) -> None:
         """Do nothing, since nothing is open."""
 
 
-@dataclass(slots=True)
-class _Resting:
+class _Resting(NamedTuple):
     last_trade: Decimal
     cancelled: bool = False
 
@@ -215,10 +213,10 @@ class PaperVenue:
         if order.kind is OrderType.STOP:
             self._stops.cancel(order)
         elif resting := self._resting.get(order.client_id):
-            resting.cancelled = True
+            self._resting[order.client_id] = resting._replace(cancelled=True)
 
     async def amend(self, order: Order) -> None:
-        """Do nothing: a stop is judged by the level that it is looked up with."""
+        """Do nothing: a stop fires at the level that it is looked up with."""
 
     async def close(self) -> None:
         """Do nothing: the prices are not its own."""
