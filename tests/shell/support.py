@@ -35,9 +35,9 @@ async def run_config_flow(hass, venue, *answers):
     return await answer_flow(hass.config_entries.flow, step, {"next_step_id": venue}, *answers)
 
 
-async def change_options(hass, entry, page, answers):
+async def change_options(hass, entry, page, *answers):
     step = await hass.config_entries.options.async_init(entry.entry_id)
-    step = await answer_flow(hass.config_entries.options, step, {"next_step_id": page}, answers)
+    step = await answer_flow(hass.config_entries.options, step, {"next_step_id": page}, *answers)
     await settle(hass)
     return step
 

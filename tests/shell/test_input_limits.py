@@ -4,7 +4,7 @@ from aiohttp import web
 import pytest
 
 from custom_components.magpie.engine.adapters.exchange import MAX_REPLY_BYTES
-from custom_components.magpie.flows.paper import MAX_NAME
+from custom_components.magpie.flows.draft import MAX_NAME
 from custom_components.magpie.flows.provider import MAX_PROVIDERS
 from custom_components.magpie.flows.saving import add_subentry as save_subentry
 from tests.standins import server

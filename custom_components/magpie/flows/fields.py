@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, cast
 
@@ -36,7 +37,11 @@ from ..helpers import async_texts
 from ..storage import DetachedDatabase, folder
 from ..traders import async_find_strategy, chosen_pairs
 
+# What a step is called with: nothing to show its form, or what the user has filled in.
+type Answers = dict[str, Any] | None
+
 MAX_PAIRS = 30
+DEFAULT_COINS = ["BTC", "ETH"]
 
 SECRET = TextSelector(TextSelectorConfig(type=TextSelectorType.PASSWORD))
 COINS = SelectSelector(
@@ -53,6 +58,74 @@ class FormError(Exception):
         super().__init__(key, detail)
         self.errors = {field: key}
         self.placeholders = {"detail": detail}
+
+
+async def async_form[Result: FlowResult[Any, Any]](
+    flow: FlowHandler[Any, Result, Any],
+    step_id: str,
+    fields: Mapping[Any, Any],
+    user_input: dict[str, Any] | None,
+    submit: Callable[[dict[str, Any]], Awaitable[Result]],
+    *,
+    suggested: Mapping[str, Any] | None = None,
+    placeholders: Mapping[str, str] | None = None,
+    last_step: bool | None = None,
+) -> Result:
+    """Show a form, or submit it. After a FormError it comes back as the user filled it in.
+
+    With `last_step` false, its button says Next.
+    """
+    errors, texts = {}, {"detail": "", **(placeholders or {})}
+    if user_input is not None:
+        try:
+            return await submit(user_input)
+        except FormError as error:
+            errors = error.errors
+            texts |= error.placeholders
+    schema = flow.add_suggested_values_to_schema(probatio.Schema(fields), user_input or suggested)
+    return flow.async_show_form(
+        step_id=step_id,
+        data_schema=schema,
+        errors=errors,
+        description_placeholders=texts,
+        last_step=last_step,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Form:
+    """A form that knows no flow. `read` takes in its answers, or raises FormError."""
+
+    fields: Mapping[Any, Any]
+    read: Callable[[dict[str, Any]], Awaitable[None]] | None = None
+    suggested: Mapping[str, Any] | None = None
+    placeholders: Mapping[str, str] | None = None
+    last_step: bool | None = None
+
+    async def async_step[Result: FlowResult[Any, Any]](
+        self,
+        flow: FlowHandler[Any, Result, Any],
+        step_id: str,
+        user_input: dict[str, Any] | None,
+        then: Callable[[], Awaitable[Result]],
+    ) -> Result:
+        """Show it as a step of a flow, or read its answers and go on with `then`."""
+
+        async def submit(answers: dict[str, Any]) -> Result:
+            if self.read:
+                await self.read(answers)
+            return await then()
+
+        return await async_form(
+            flow,
+            step_id,
+            self.fields,
+            user_input,
+            submit,
+            suggested=self.suggested,
+            placeholders=self.placeholders,
+            last_step=self.last_step,
+        )
 
 
 def dropdown(
@@ -140,38 +213,6 @@ async def _async_listings(
         raise FormError("cannot_connect", str(error)) from error
     finally:
         await exchange.close()
-
-
-async def async_form[Result: FlowResult[Any, Any]](
-    flow: FlowHandler[Any, Result, Any],
-    step_id: str,
-    fields: Mapping[Any, Any],
-    user_input: dict[str, Any] | None,
-    submit: Callable[[dict[str, Any]], Awaitable[Result]],
-    *,
-    suggested: Mapping[str, Any] | None = None,
-    placeholders: Mapping[str, str] | None = None,
-    last_step: bool | None = None,
-) -> Result:
-    """Show a form, or submit it. After a FormError it comes back as the user filled it in.
-
-    With `last_step` false, its button says Next.
-    """
-    errors, texts = {}, {"detail": "", **(placeholders or {})}
-    if user_input is not None:
-        try:
-            return await submit(user_input)
-        except FormError as error:
-            errors = error.errors
-            texts |= error.placeholders
-    schema = flow.add_suggested_values_to_schema(probatio.Schema(fields), user_input or suggested)
-    return flow.async_show_form(
-        step_id=step_id,
-        data_schema=schema,
-        errors=errors,
-        description_placeholders=texts,
-        last_step=last_step,
-    )
 
 
 def labelled(labels: Mapping[str, str], translation_key: str) -> SelectSelector:

@@ -1,10 +1,13 @@
-"""Words what a live brain may buy and what guards its money, from the strategy that will run."""
+"""What a live brain may buy and what guards its money, from the strategy that will run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
 from homeassistant.const import CONF_CURRENCY
+from homeassistant.core import HomeAssistant
+import probatio
 
 from ..const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
 from ..engine.accounting.books import Books
@@ -14,24 +17,63 @@ from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import format_duration
 from ..engine.strategies.catalog import most_found_pairs, picks_stops
-from ..risk_options import CONF_DISCOVERY
-from ..traders import chosen_pairs
+from ..helpers import async_texts
+from ..risk_options import CONF_DISCOVERY, CONF_STOPS, guarded_limits, has_limits, with_rules
+from ..traders import chosen_pairs, with_decider
 
 # The name of a text under `common`, and the values for its numbered placeholders.
 type Line = tuple[str, *tuple[object, ...]]
 
+CONF_GUARDED = "guarded"
 _CAPS = ("max_trade_pct", "max_position_pct", "max_exposure_pct", "max_daily_spend_pct")
 
 
-def terms_of(strategy: Strategy, settings: Mapping[str, Any], texts: Mapping[str, str]) -> str:
-    """Return a list in Markdown. `settings` are an entry's data and options, merged."""
-    lines = [*_money(strategy, settings), *_exits(strategy), *_limits(strategy.risk)]
-    return "\n".join(f"- {_worded(line, texts)}" for line in lines)
+@dataclass(frozen=True, slots=True)
+class LiveTerms:
+    """A brain's strategy under `settings`, which are an entry's data and options, merged."""
 
+    hass: HomeAssistant
+    strategy: Strategy
+    settings: Mapping[str, Any]
 
-def limits_of(policy: Policy, texts: Mapping[str, str]) -> str:
-    """Return a policy's limits as one paragraph."""
-    return " ".join(_worded(line, texts) for line in _limits(policy))
+    @property
+    def has_limits(self) -> bool:
+        """Whether its buys are capped well enough not to need the guarded set."""
+        return has_limits(self.strategy, self.settings)
+
+    @property
+    def running(self) -> Strategy:
+        """The strategy as the brain will run it."""
+        return with_rules(with_decider(self.strategy, self.settings), self.settings)
+
+    def with_options(self, options: Mapping[str, Any]) -> LiveTerms:
+        """Return the terms once these options are added."""
+        return replace(self, settings={**self.settings, **options})
+
+    def guard_fields(self) -> dict[Any, Any]:
+        """Return the boxes for stops and, where it is needed, the guarded set. Both are ticked."""
+        names = [CONF_STOPS] if self.has_limits else [CONF_STOPS, CONF_GUARDED]
+        return {probatio.Required(name, default=True): bool for name in names}
+
+    def guards(self, answers: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the options that the boxes stand for."""
+        limits = guarded_limits(self.strategy, self.settings) if answers.get(CONF_GUARDED) else {}
+        return limits | {CONF_STOPS: answers[CONF_STOPS]}
+
+    async def async_offer(self) -> dict[str, str]:
+        """Return the placeholder that states the limits with the guarded set, as a paragraph."""
+        policy = self.with_options(guarded_limits(self.strategy, self.settings)).running.risk
+        return {"limits": " ".join(await self._async_worded(_limits(policy)))}
+
+    async def async_list(self) -> dict[str, str]:
+        """Return the placeholder that lists all the terms, in Markdown."""
+        strategy = self.running
+        lines = [*_money(strategy, self.settings), *_exits(strategy), *_limits(strategy.risk)]
+        return {"guards": "\n".join(f"- {text}" for text in await self._async_worded(lines))}
+
+    async def _async_worded(self, lines: Iterable[Line]) -> list[str]:
+        texts = await async_texts(self.hass, "common")
+        return [_worded(line, texts) for line in lines]
 
 
 def balances_of(books: Books, currency: str) -> str:

@@ -185,7 +185,7 @@ async def test_a_new_strategy_s_terms_include_the_coins_that_the_options_leave_o
     hass, stand_ins, kraken
 ):
     entry = await go_live(hass, stand_ins)
-    await change_options(hass, entry, "coins", {"dynamic": True, "top": 3, "discovery": True})
+    await change_options(hass, entry, "coins", {"dynamic": True, "top": 3, "discovery": True}, {})
     strategy = write_strategy(hass, "extends: analyst\nobserve_only: true", "new.yaml")
     brain = {"provider": "openai_compatible", "strategy": strategy}
     model = {"base_url": f"{stand_ins.url}/v1", "model": "fast"}

@@ -85,6 +85,16 @@ class VenueKind:
     open: Callable[[VenueSettings], Exchange]
     fees: Fees = KRAKEN_ENTRY_FEES
 
+    @property
+    def real_money(self) -> bool:
+        """Whether its brain trades the owner's own account, at that account's fees."""
+        return self.money is Money.LIVE
+
+    @property
+    def real_prices(self) -> bool:
+        """Whether its prices are the market's, so that news and rankings apply to them."""
+        return self.money is not Money.SIMULATED
+
 
 # Kraken's list of all pairs, the largest, is about 1 MB.
 MAX_REPLY_BYTES = 8_000_000

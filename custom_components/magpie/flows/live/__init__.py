@@ -1,1 +1,0 @@
-"""The config flow of a portfolio that risks real money."""
