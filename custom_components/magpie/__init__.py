@@ -26,7 +26,7 @@ from .notifications import (
 )
 from .notifications.queue import async_remove_queue
 from .problems import async_clear_repairs, async_follow_problems, async_raise_repair
-from .removal import async_clear_farewell, async_say_farewell
+from .removal import async_clear_removal_repair, async_show_removal_notice
 from .runtime import MagpieConfigEntry
 from .scheduler import Scheduler
 from .services import async_setup_services
@@ -94,7 +94,7 @@ async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
         await async_set_up_notifications(runtime)
         await runtime.resources.enter_async_context(control.running(runtime))
         undo.pop_all()
-    async_clear_farewell(hass, entry)
+    async_clear_removal_repair(hass, entry)
 
     @callback
     def follow_time_zone(event: Event) -> None:
@@ -120,7 +120,7 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     await async_remove_halt_control(hass, entry)
     await async_remove_queue(hass, entry)
     await strategy_store(hass, entry).async_remove()
-    await async_say_farewell(hass, entry)
+    await async_show_removal_notice(hass, entry)
 
 
 async def _async_cannot_start(

@@ -23,7 +23,7 @@ from .storage import database_path
 LEFT_AT_EXCHANGE = "left_at_exchange"
 
 
-async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
+async def async_show_removal_notice(hass: HomeAssistant, entry: ConfigEntry) -> None:
     """Say where the database is, and what still rests at the exchange. It sends nothing there."""
     texts = await async_texts(hass, "common")
 
@@ -67,7 +67,7 @@ async def async_say_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
         )
 
 
-def async_clear_farewell(hass: HomeAssistant, entry: ConfigEntry) -> None:
+def async_clear_removal_repair(hass: HomeAssistant, entry: ConfigEntry) -> None:
     """Drop the repair about what was left, now that this entry runs the same books."""
     ir.async_delete_issue(hass, DOMAIN, _issue_id(entry))
 

@@ -13,7 +13,6 @@ from .time import HOUR, Clock
 
 _LOGGER = logging.getLogger(__name__)
 
-
 # Longer than a day, so that a nightly job's problem lasts until its next run.
 EXPIRES_AFTER = 26 * HOUR
 _INTERNAL_ERROR = Problem("internal_error")

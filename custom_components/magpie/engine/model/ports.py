@@ -71,10 +71,10 @@ class Marks(Protocol):
 
     @property
     def stale(self) -> Collection[Pair]:
-        """The pairs that the last look did not refresh."""
+        """The pairs that the last refresh left with an old price."""
 
     async def fresh_mids(self) -> Mids:
-        """Look again, and return the prices. If no pair has a fresh one, return none."""
+        """Fetch the prices again, and return them. If no pair has a fresh one, return none."""
 
 
 @dataclass(frozen=True, slots=True)

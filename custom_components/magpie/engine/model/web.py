@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
+
+# Anything shorter is a local server's placeholder, and may well be a word.
+_SHORTEST_KEY = 8
+
 
 def endpoint(service: str, address: str) -> str:
     """Return a built-in address, moved to the origin in MAGPIE_URL_<SERVICE> or MAGPIE_URL."""
     origin = os.environ.get(f"MAGPIE_URL_{service.upper()}") or os.environ.get("MAGPIE_URL")
     return origin.rstrip("/") + URL(address).raw_path_qs.rstrip("/") if origin else address
-
-
-if TYPE_CHECKING:
-    from aiohttp import ClientResponse
 
 
 def web_address(text: str) -> URL | None:
@@ -33,10 +36,6 @@ async def read_up_to(response: ClientResponse, limit: int) -> bytes | None:
         if len(received) > limit:
             return None
     return bytes(received)
-
-
-# Anything shorter is a local server's placeholder, and may well be a word.
-_SHORTEST_KEY = 8
 
 
 def without_keys(text: str, *keys: str) -> str:

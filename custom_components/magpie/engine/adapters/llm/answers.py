@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from ...model.llm import Answer, Model, Question
 from ...model.outcomes import Cause
+from ...model.text import one_line
 
 MAX_ANSWER_CHARACTERS = 50_000
 # Marks only let an answer through: under one that is not known here, a thought is just words.
@@ -102,12 +103,6 @@ def choice_in(found: Mapping[str, Any], key: str, choices: tuple[str, ...]) -> s
     if (value := text_in(found, key).lower()) not in choices:
         raise ValueError(f"{key} must be one of {', '.join(choices)}, not {value!r}.")
     return value
-
-
-def one_line(text: str, limit: int = 300) -> str:
-    """Reduce text to printable characters on one line."""
-    words = " ".join(text.split())[:limit]
-    return "".join(filter(str.isprintable, words))
 
 
 class _UnfinishedThoughtError(ValueError):

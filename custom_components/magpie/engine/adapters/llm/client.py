@@ -11,9 +11,9 @@ from ...model.events import EventBus, KeyChecked
 from ...model.llm import Answer, Attempt, Check, Model, ModelSpec, Question, accept
 from ...model.outcomes import Cause
 from ...model.records import PORTFOLIO
+from ...model.text import one_line
 from ...model.time import Clock
 from ...model.web import without_keys
-from .answers import one_line
 from .budget import Budget
 from .pricing import FREE, UNBILLED, Cost, PriceTable
 from .providers import PROVIDERS, Access, Api

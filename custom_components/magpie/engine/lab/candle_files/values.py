@@ -19,6 +19,19 @@ _NUMBER = {
     for mark, group in (".,", ",.")
 }
 
+CLOCK_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?\s?([AP]M)?", re.IGNORECASE)
+ROUNDED = re.compile(r"\d([.,]\d{0,7})?[eE]\+?\d+")
+SHORT_DATE = re.compile(r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d)")
+# From before Bitcoin, and up to 2100. No two units give a count in this range for one moment.
+EARLIEST, LATEST = 1e9, 4.1e9
+_PLAIN_NUMBER = r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([.,\s'\u2019]\d{3}){3,}"
+_FULL_DATE = r"\d{4}\D+\d\d?\D+\d|\d\d?\W*[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3,}\W*\d\d?\W+\d\d"
+# As in Chinese, Japanese and Korean.
+_YEAR_FIRST = r"^(\d{4})[年년./-] ?(\d\d?)[月월./-] ?(\d\d?)[日일]?"
+_ZONE_NAME = r":\d\d.*\b(?!AM|PM|UTC$|GMT$)[A-Z]{2,5}\b"
+_SPREADSHEET_EPOCH = 25_569
+_EPOCH = pd.Timestamp(0, tz="UTC")
+
 
 def looks_numeric(cell: str) -> bool:
     """Say whether a cell is a number with one decimal mark or the other."""
@@ -57,20 +70,6 @@ def read_numbers(cells: pd.Series, mark: str, bad: BadCells) -> pd.Series:
     bad.add(cells, ~fits, f"is not a number with {mark!r} as its decimal mark")
     spelling = {"," if mark == "." else ".": "", mark: ".", **_SIZES}
     return text.where(fits, "inf").str.upper().str.translate(str.maketrans(spelling)).astype(float)
-
-
-CLOCK_TIME = re.compile(r"\d\d?:\d\d(:\d\d)?\s?([AP]M)?", re.IGNORECASE)
-ROUNDED = re.compile(r"\d([.,]\d{0,7})?[eE]\+?\d+")
-SHORT_DATE = re.compile(r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)(?!\d)")
-# From before Bitcoin, and up to 2100. No two units give a count in this range for one moment.
-EARLIEST, LATEST = 1e9, 4.1e9
-_PLAIN_NUMBER = r"\d+([.,]\d+)?([eE]\+?\d+)?|\d{1,3}([.,\s'\u2019]\d{3}){3,}"
-_FULL_DATE = r"\d{4}\D+\d\d?\D+\d|\d\d?\W*[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3,}\W*\d\d?\W+\d\d"
-# As in Chinese, Japanese and Korean.
-_YEAR_FIRST = r"^(\d{4})[年년./-] ?(\d\d?)[月월./-] ?(\d\d?)[日일]?"
-_ZONE_NAME = r":\d\d.*\b(?!AM|PM|UTC$|GMT$)[A-Z]{2,5}\b"
-_SPREADSHEET_EPOCH = 25_569
-_EPOCH = pd.Timestamp(0, tz="UTC")
 
 
 def is_day_first(columns: Iterable[pd.Series]) -> bool:

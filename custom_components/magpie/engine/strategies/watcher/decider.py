@@ -8,14 +8,14 @@ from typing import Any
 
 import probatio
 
-from ...adapters.llm.answers import ask_for, object_schema, one_line
+from ...adapters.llm.answers import ask_for, object_schema
 from ...model import validators
 from ...model.decisions import Decider, Decision, DecisionContext, answered, unanswered
 from ...model.llm import Model, Models, Question
 from ...model.market import OrderBook, Pair
 from ...model.money import plain
 from ...model.records import Note
-from ...model.text import paragraphs
+from ...model.text import one_line, paragraphs
 from ...model.time import HOUR, MINUTE
 from ..base import DeciderKind, required, sleeve_subject
 from ..briefing import (
