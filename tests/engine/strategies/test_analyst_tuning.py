@@ -11,7 +11,7 @@ from custom_components.magpie.engine.adapters.kraken import public as prices
 from custom_components.magpie.engine.model.state import Memory
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.analyst import jobs as discovery
-from custom_components.magpie.engine.strategies.analyst.learning import Score, adjust, tuned
+from custom_components.magpie.engine.strategies.analyst.learning import HitCount, adjust, tuned
 from custom_components.magpie.engine.strategies.catalog import expected_cost
 from tests.engine.workbench import START, of, state_of
 from tests.standins.strategists import agreeable, forecasts
@@ -116,13 +116,13 @@ async def test_samples_do_not_overlap_and_a_late_grade_uses_its_own_day(
 @pytest.mark.parametrize(
     ("start", "score", "result"),
     [
-        ({"model": 2}, Score(19, 19), 2),
-        ({"model": 2}, Score(20, 10), 2),
-        ({"model": 2.9}, Score(20, 12), 3),
-        ({"momentum": 0.6}, Score(20, 9), 0.5),
-        ({"blend": 0.55}, Score(20, 0), 0.57),
-        ({"blend": 0.7}, Score(20, 0), 0.7),
-        ({"blend": 0.9}, Score(20, 20), 0.9),
+        ({"model": 2}, HitCount(19, 19), 2),
+        ({"model": 2}, HitCount(20, 10), 2),
+        ({"model": 2.9}, HitCount(20, 12), 3),
+        ({"momentum": 0.6}, HitCount(20, 9), 0.5),
+        ({"blend": 0.55}, HitCount(20, 0), 0.57),
+        ({"blend": 0.7}, HitCount(20, 0), 0.7),
+        ({"blend": 0.9}, HitCount(20, 20), 0.9),
     ],
 )
 def test_a_dial_moves_one_step_within_its_range(start, score, result):

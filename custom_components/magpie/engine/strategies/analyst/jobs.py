@@ -15,7 +15,7 @@ from ..base import PairSearch
 from ..lessons import ADJUSTMENT, LESSONS, revise_lessons
 from .blend import DISCOVERED, GRADUATED, PROBATION, Blend, DiscoveredPair
 from .forecast import BLEND, MODEL, SOURCES
-from .learning import SCORES, Score, adjust, score_of, total_of, tuned
+from .learning import SCORES, HitCount, adjust, score_of, total_of, tuned
 from .questions import ask_nominees
 
 NEW_A_DAY = 3
@@ -88,7 +88,7 @@ class Discovery:
         self, pair: Pair, entry: DiscoveredPair, volume: float, records: list[Record]
     ) -> Found:
         scores = [score_of(self._memory, pair, source) for source in SOURCES]
-        score = Score(sum(each.samples for each in scores), sum(each.hits for each in scores))
+        score = HitCount(sum(each.samples for each in scores), sum(each.hits for each in scores))
         samples, hits, _ = score
         if volume < DRIED_UP * self._blend.volume_floor_usd:
             text = f"retires, with only {_millions(volume)}"

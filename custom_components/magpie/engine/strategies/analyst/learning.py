@@ -41,7 +41,7 @@ class GradedForecast(NamedTuple):
     move: float
 
 
-class Score(NamedTuple):
+class HitCount(NamedTuple):
     """How many forecasts were graded, how many had the right sign, and when the last one was."""
 
     samples: int = 0
@@ -73,7 +73,7 @@ class DialSetting:
 
     start: float
     value: float
-    used: Score
+    used: HitCount
 
 
 # By the source whose record is the evidence.
@@ -84,20 +84,20 @@ DIALS = {
 }
 # By pair and then by source.
 OPEN = StateKey("open_forecasts", dict[Pair, dict[str, OpenForecast]])
-SCORES = StateKey("forecast_scores", dict[Pair, dict[str, Score]])
+SCORES = StateKey("forecast_scores", dict[Pair, dict[str, HitCount]])
 # By source.
-TOTALS = StateKey("forecast_totals", dict[str, Score])
+TOTALS = StateKey("forecast_totals", dict[str, HitCount])
 TUNING = StateKey("tuning", dict[str, DialSetting])
 
 
-def score_of(memory: Memory, pair: Pair, source: str) -> Score:
+def score_of(memory: Memory, pair: Pair, source: str) -> HitCount:
     """Return a source's score on one pair."""
-    return (memory.get(SCORES) or {}).get(pair, {}).get(source, Score())
+    return (memory.get(SCORES) or {}).get(pair, {}).get(source, HitCount())
 
 
-def total_of(memory: Memory, source: str) -> Score:
+def total_of(memory: Memory, source: str) -> HitCount:
     """Return a source's score on all pairs."""
-    return (memory.get(TOTALS) or {}).get(source, Score())
+    return (memory.get(TOTALS) or {}).get(source, HitCount())
 
 
 def grade(
@@ -143,8 +143,8 @@ def adjust(trader: str, start: Mapping[str, float], memory: Memory, now: int) ->
     settings, notes = dict(memory.get(TUNING) or {}), []
     for source, old in tuned(start, memory).items():
         dial, total = DIALS[source], total_of(memory, source)
-        used = settings[source].used if source in settings else Score()
-        fresh = Score(total.samples - used.samples, total.hits - used.hits)
+        used = settings[source].used if source in settings else HitCount()
+        fresh = HitCount(total.samples - used.samples, total.hits - used.hits)
         if (new := _stepped(dial, old, fresh)) != old:
             settings[source] = DialSetting(start[source], new, total)
             text = f"{dial.title} went from {old:.2f} to {new:.2f}: {dial.evidence} had {fresh}."
@@ -174,8 +174,8 @@ def _scored(context: DecisionContext, grades: Sequence[GradedForecast]) -> list[
     }
     for pair, source, expected, move in grades:
         for table in (totals, scores.setdefault(pair, {})):
-            samples, hits, _ = table.get(source, Score())
-            table[source] = Score(samples + 1, hits + is_right(expected, move), now)
+            samples, hits, _ = table.get(source, HitCount())
+            table[source] = HitCount(samples + 1, hits + is_right(expected, move), now)
     return [
         SCORES.record(scores, trader),
         TOTALS.record(totals, trader),
@@ -183,7 +183,7 @@ def _scored(context: DecisionContext, grades: Sequence[GradedForecast]) -> list[
     ]
 
 
-def _stepped(dial: Dial, value: float, score: Score) -> float:
+def _stepped(dial: Dial, value: float, score: HitCount) -> float:
     # A value that the user put outside the range is theirs to keep.
     if score.samples < MIN_SAMPLES or not dial.low <= value <= dial.high:
         return value
