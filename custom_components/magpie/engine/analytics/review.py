@@ -13,6 +13,7 @@ from ..model.events import EventBus, Reviewed
 from ..model.llm import Model, answering
 from ..model.outcomes import PASSING_CAUSES, Outcome
 from ..model.records import DiaryRow, Transcript
+from ..model.retry import RetryPolicy
 from ..model.state import StateStore
 from ..model.text import in_quotes
 from ..model.time import DAY, HOUR, Cadence, Clock, Timetable, format_duration, iso, misdated
@@ -31,8 +32,7 @@ _VERDICTS = {
 }
 # On the 1st: between the usual slots, and in time for the vault's.
 _MONTHLY = Cadence("month", 5 * HOUR)
-RETRY_AFTER = 6 * HOUR
-MAX_TRIES = 4
+RETRY = RetryPolicy((6 * HOUR,), max_tries=4)
 # Of the latest rows, and again of the latest trades, which holds would otherwise crowd out.
 SHOWN_ROWS = 30
 
@@ -103,8 +103,8 @@ class Reviews:
         due = self._months.latest(now)
         if (last := memory.get(LAST_REVIEW)) is None or misdated(last.time, now):
             return due > memory[PROFILE].joined
-        retry = last.cause in PASSING_CAUSES and last.tries < MAX_TRIES
-        return due > last.time or (retry and now >= last.time + RETRY_AFTER)
+        retry = last.cause in PASSING_CAUSES and RETRY.allows_retry(last.tries)
+        return due > last.time or (retry and now >= last.time + RETRY.pause(last.tries))
 
     async def _run(self, traders: Sequence[Trader]) -> list[Reviewed]:
         async with self._running:
