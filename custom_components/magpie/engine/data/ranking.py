@@ -16,6 +16,7 @@ from ..model.errors import VenueError
 from ..model.events import Problem, Problems
 from ..model.market import DOLLAR_COIN, Pair, Quote, coin_of, pair_named
 from ..model.ports import Prices
+from ..model.retry import RetryPolicy
 from ..model.state import Memory, StateKey
 from ..model.time import DAY, HOUR, Clock, within
 from ..model.web import endpoint
@@ -33,7 +34,7 @@ MAX_CANDIDATES = 60
 PRICE_TOLERANCE = 0.1
 CATEGORY_LIFE = 30 * DAY
 REFRESH_EVERY = 7 * DAY
-RETRY_AFTER = 3 * HOUR
+RETRY = RetryPolicy((3 * HOUR,))
 # An upheaval that is still there after this long is real.
 DOUBT = 2 * DAY
 # CoinGecko's categories of pegged coins. `looks_pegged` stands in when they cannot be fetched.
@@ -232,7 +233,7 @@ class TopCoins:
         """Say whether it is time to refresh."""
         now = self._clock.now()
         fresh = within(REFRESH_EVERY, self.time or 0, now) and not self.error
-        return not fresh and not within(RETRY_AFTER, self._tried_at, now)
+        return not fresh and not RETRY.is_waiting(1, self._tried_at, now)
 
     async def refresh(self) -> None:
         """Fetch a ranking. One that fails leaves the last in place, and sets `error`."""
