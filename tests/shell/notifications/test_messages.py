@@ -25,6 +25,7 @@ from custom_components.magpie.engine.model.outcomes import Origin, Outcome
 from custom_components.magpie.engine.model.records import DiaryRow
 from custom_components.magpie.engine.model.text import quoted
 from custom_components.magpie.flows.saving import add_subentry
+from custom_components.magpie.helpers import cached_texts
 from custom_components.magpie.notifications.news import Wording
 from tests.standins.models import answer
 
@@ -82,6 +83,13 @@ async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
             await emit(hass, entry, event)
             assert [words in text for text in chat.take()] == [True] * (kind in kinds)
             assert words in hass.states.get("event.magpie_activity").attributes["summary"]
+
+
+async def test_each_type_of_activity_has_a_name(hass, entry):
+    names = cached_texts(hass, "entity.event.activity.state_attributes.event_type.state")
+    types = hass.states.get("event.magpie_activity").attributes["event_types"]
+
+    assert names.keys() == set(types), "change entity.event.activity in translations/en.json"
 
 
 async def test_an_automation_can_match_the_reason_for_a_halt(hass, entry):

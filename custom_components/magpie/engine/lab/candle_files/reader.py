@@ -206,7 +206,7 @@ def _pieces(path: Path, layout: Layout, mark: str) -> Iterator[pd.DataFrame]:
                 skip_blank_lines=False,
                 low_memory=False,
             )
-            piece.index += layout.skip + before + 1
+            piece = piece.set_axis(piece.index + layout.skip + before + 1)
             if (before := before + len(lines)) > MAX_ROWS:
                 raise FaultError(_TOO_LARGE)
             yield piece.dropna(how="all")
