@@ -18,6 +18,7 @@ from ...model.money import ZERO, round_down
 from ...model.orders import Fill, Side
 from ...model.outcomes import PASSING_CAUSES, SETUP_CAUSES, Cause
 from ...model.records import DiaryRow, Note, State, Transcript
+from ...model.retry import RetryPolicy
 from ...model.state import Memory, StateKey
 from ...model.time import DAY, HOUR, Cadence, Timetable, iso, misdated
 from ...trading.jobs import DeciderJob, JobContext
@@ -26,7 +27,7 @@ from .charter import Charter
 from .voting import Vote, ask_for_prose
 
 SHOWN_REFLECTIONS = 5
-MAX_TRIES = 3
+RETRY = RetryPolicy((HOUR,), max_tries=3)
 REFLECT = """\
 You review one closed trade of a small trading council. Say which arguments held and which did \
 not, and what to watch next time. One trade is mostly luck, so draw no rule from it."""
@@ -226,8 +227,8 @@ class CouncilReports(DeciderJob):
         facts = (str(trade), f"Bought {opened}, because:", *trade.case, trade.exit)
         text, answer = await ask_for_prose(self._model, REFLECT, "\n".join(facts))
         calls = Transcript(trader, answer.attempts, purpose="reflection")
-        if answer.cause in PASSING_CAUSES and trade.tries < MAX_TRIES:
-            again = replace(trade, tries=trade.tries + 1, retry_at=now + HOUR)
+        if answer.cause in PASSING_CAUSES and RETRY.allows_retry(trade.tries):
+            again = replace(trade, tries=trade.tries + 1, retry_at=now + RETRY.pause(trade.tries))
             await self._journal.write(calls, OWED.record([again, *others], trader))
             return
         text = text or f"The model wrote no reflection ({answer.cause})."
