@@ -24,6 +24,7 @@ from ...model.llm import (
 )
 from ...model.money import ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
+from ...model.retry import RetryPolicy
 from .job import Cap
 
 _SET_UP = """
@@ -72,7 +73,7 @@ def _key(model: Model, question: Question) -> bytes:
 
 
 # Real seconds before each further try. The replay's clock stands still meanwhile.
-PAUSES = (5, 20, 60)
+RETRY = RetryPolicy((5, 20, 60), max_tries=4)
 # Prompts are mostly figures, which take many tokens.
 _CHARACTERS_A_TOKEN = 2
 # The model did answer. Any other failure says nothing about the strategy.
@@ -138,9 +139,9 @@ class CappedModels:
             self.cached += 1
             return answer
         answer = await self._pay(model, question, 0)
-        for pause in PAUSES:
+        for pause in RETRY.schedule[1:]:
             if answer.cause in PASSING_CAUSES:
-                wait = min(max(pause, answer.retry_after or 0), PAUSES[-1])
+                wait = min(max(pause, answer.retry_after or 0), max(RETRY.pauses))
                 answer = await self._pay(model, question, wait)
         if answer.cause not in _ANSWERED:
             return self._stop(answer)
