@@ -11,6 +11,7 @@ from ...model.events import EventBus, KeyChecked
 from ...model.llm import Answer, Attempt, Check, Model, ModelSpec, Question, accept
 from ...model.outcomes import Cause
 from ...model.records import PORTFOLIO
+from ...model.retry import RetryPolicy
 from ...model.text import one_line
 from ...model.time import Clock
 from ...model.web import without_keys
@@ -19,7 +20,7 @@ from .pricing import FREE, UNBILLED, Cost, PriceTable
 from .providers import PROVIDERS, Access, Api
 from .wire import Completion, Dialect, ModelError
 
-SECOND_TRY_AFTER = 2
+RETRY = RetryPolicy((2,), max_tries=2)
 MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
@@ -115,8 +116,10 @@ class Connection:
             shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
             question = replace(question, system=f"{question.system}\n\n{shape}")
         answer = await self._queued(model, question, note, self._provider.deadline, urgent)
-        if answer.cause is Cause.UNAVAILABLE:
-            await self._clock.sleep(SECOND_TRY_AFTER)
+        for pause in RETRY.schedule[1:]:
+            if answer.cause is not Cause.UNAVAILABLE:
+                break
+            await self._clock.sleep(pause)
             left = self._provider.deadline - answer.attempts[-1].seconds
             last = await self._queued(model, question, note, left, urgent)
             answer = replace(last, attempts=answer.attempts + last.attempts)
