@@ -14,7 +14,7 @@ from homeassistant.helpers import instance_id
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.util import dt as dt_util
 
-from .backup import async_check_restored
+from .backup import async_follow_backup
 from .const import (
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
@@ -116,6 +116,7 @@ async def async_open_runtime(
         undo.push_async_callback(tasks.async_cancel)
         database = await async_open_database(hass, entry)
         resources.push_async_callback(database.close)
+        await async_follow_backup(hass, database)
 
         connect_with = partial(
             connect, hass, providers_of(entry), entry.options.get(CONF_PRICES, "")
@@ -155,7 +156,6 @@ async def async_open_runtime(
         portfolio = await open_portfolio(setup)
         portfolio.problems.report("strategies", *strategies.problems)
         await strategies.async_save()
-        await async_check_restored(hass, portfolio, database)
         if is_live(entry):
             await async_bind_database(hass, entry, portfolio)
 

@@ -156,7 +156,7 @@ async def async_start_over(hass: HomeAssistant, entry: ConfigEntry) -> None:
         await database.write(
             [
                 TAG.record(entry.data[CONF_TAG]),
-                State(PORTFOLIO, files.IS_COPY, True),
+                files.IS_COPY.record(True),
                 OwnerBalances(entry.data[CONF_SINCE] - OVERLAP).record,
             ]
         )

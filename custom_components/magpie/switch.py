@@ -87,7 +87,7 @@ def _platforms(hass: HomeAssistant, entry: MagpieConfigEntry) -> list[EntityPlat
 
 
 class HaltSwitch(SwitchEntity):
-    """On is halted. Anyone may halt. An admin or an automation may resume, by naming it."""
+    """On is halted. Anyone may halt. An admin or an automation may resume, by naming it alone."""
 
     entity_description = HALT
     _attr_has_entity_name = True
@@ -96,7 +96,7 @@ class HaltSwitch(SwitchEntity):
     def __init__(self, entry: MagpieConfigEntry, control: HaltControl) -> None:
         self._entry_id = entry.entry_id
         self._control = control
-        # The contexts of the latest calls that reached it without naming it.
+        # The contexts of the latest calls that reached it without naming it alone.
         self._blanket_calls: deque[str] = deque(maxlen=100)
         device = f"{entry.entry_id}_{Role.BRAIN}"
         self._attr_unique_id = f"{device}_{HALT.key}"
@@ -130,13 +130,13 @@ class HaltSwitch(SwitchEntity):
             raise translated(HomeAssistantError, "halt_not_saved")
 
     async def async_turn_off(self, **kwargs: Any) -> None:
-        """Resume, unless the call was meant for everything in a room or a group."""
+        """Resume, unless the call was also meant for other entities, or for a room or a group."""
         context = self._context
         # The event of a call made from within a listener is delivered after that listener.
         await asyncio.sleep(0)
         if context and context.id in self._blanket_calls:
             if self.is_on:
-                _LOGGER.warning("%s stays on: only a call that names it resumes", self.entity_id)
+                _LOGGER.warning("%s stays on: only a call for it alone resumes", self.entity_id)
             return
         await async_require_admin(self.hass, context)
         with user_errors():
@@ -152,12 +152,10 @@ class HaltSwitch(SwitchEntity):
             self._blanket_calls.append(event.context.id)
 
     def _is_blanket(self, target: Mapping[str, Any]) -> bool:
-        """Say whether a target includes the switch without naming it."""
+        """Say whether a target includes the switch without naming it alone."""
         named = cv.comp_entity_ids(target.get(ATTR_ENTITY_ID, ENTITY_MATCH_NONE))
         if named == ENTITY_MATCH_ALL:
             return True
-        if self.entity_id in named:
-            return False
         selection = TargetSelection({**target, ATTR_ENTITY_ID: named})
         selected = async_extract_referenced_entity_ids(self.hass, selection)
         reached = list(selected.referenced | selected.indirectly_referenced)
@@ -166,4 +164,5 @@ class HaltSwitch(SwitchEntity):
             if state := self.hass.states.get(entity_id):
                 members = state.attributes.get(ATTR_ENTITY_ID) or ()
                 reached.extend(member for member in members if member not in reached)
-        return self.entity_id in reached
+        alone = {*named} == {*reached} == {self.entity_id}
+        return self.entity_id in reached and not alone

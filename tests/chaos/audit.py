@@ -175,14 +175,17 @@ class Audit:
                 yield f"{order.txid} spent {amount} of the owner's cash"
 
     def _sent_while_halted(self):
-        """A halted portfolio sends stops alone. A copy beside the original is halted throughout."""
+        """Halted books send stops alone, unconfirmed ones no buy, and a second copy nothing."""
         for call in self.kraken.private.calls:
             time = call.time - self.kraken.quirks.clock_ahead
             halted = any(start + IN_FLIGHT < time < end for start, end in self.owner.halts)
             if halted and call.name == "AddOrder" and call.params["ordertype"] != "stop-loss":
                 yield f"an order was sent at {call.time - START:.1f}, during a halt"
+            start, end = self.owner.unconfirmed
+            if start < time < end and call.name == "AddOrder" and call.params["type"] == "buy":
+                yield f"a buy was sent at {call.time - START:.1f}, from unconfirmed books"
         for order in self.sent:
-            if order.key != self.kraken.key and order.kind != "stop-loss":
+            if order.key != self.kraken.key:
                 yield f"the copy sent {order.txid} ({order.description})"
 
     def _false_prices(self):

@@ -31,7 +31,6 @@ from custom_components.magpie.engine.model.decisions import Decider, Proposal, p
 from custom_components.magpie.engine.model.errors import RefusalError, VenueError
 from custom_components.magpie.engine.model.events import Halted, ProblemChange
 from custom_components.magpie.engine.model.orders import Side
-from custom_components.magpie.engine.model.records import PORTFOLIO, State
 from custom_components.magpie.engine.model.state import TAG
 from custom_components.magpie.engine.strategies.files import load_strategy
 from custom_components.magpie.engine.trading.loop import WATCH_EVERY
@@ -133,11 +132,7 @@ class Host:
             portfolio = await open_portfolio(setup)
         self.portfolio = portfolio
         self.reconciler = portfolio.reconciler
-        if portfolio.state.of().raw.get(files.IS_COPY):
-            await portfolio.halt.engage("restored")
-            restored = State(PORTFOLIO, files.RESTORED_AT, clock.now())
-            await portfolio.journal.write(State(PORTFOLIO, files.IS_COPY, None), restored)
-        portfolio.events.listen(self._hear)
+        portfolio.events.listen(self._on_event)
         async with asyncio.TaskGroup() as tasks:
             for job in jobs:
                 tasks.create_task(job())
@@ -157,7 +152,15 @@ class Host:
 
     @property
     def differs(self):
-        return self.portfolio.halt.locked or not self.reconciler.findings.agreed
+        return self.locked or self.unconfirmed or not self.reconciler.findings.agreed
+
+    @property
+    def locked(self):
+        return self.portfolio.halt.locked
+
+    @property
+    def unconfirmed(self):
+        return not self.portfolio.restore.confirmed
 
     @property
     def funded(self):
@@ -167,7 +170,8 @@ class Host:
         await self.portfolio.halt.engage()
 
     async def resume(self):
-        await self.portfolio.halt.resume()
+        with suppress(RefusalError):
+            await self.portfolio.halt.resume()
 
     async def release(self, amount):
         with suppress(RefusalError, VenueError):
@@ -179,7 +183,7 @@ class Host:
         portfolio, reconciler = self.portfolio, self.reconciler
         kinds = {problem.kind for problem in portfolio.problems.current}
         with suppress(RefusalError, VenueError):
-            if portfolio.halt.locked:
+            if self.locked or "confirm_books" in kinds:
                 plan = await reconciler.plan_replay(transfer=True)
                 await reconciler.replay(plan, confirmed(), transfer=True)
             elif "books_differ" in kinds:
@@ -212,7 +216,7 @@ class Host:
         files.set_aside(self.path, "loss")
         database = await Database.open(self.path)
         tag = TAG.record(self.portfolio.state.of()[TAG])
-        marks = State(PORTFOLIO, files.IS_COPY, True), OwnerBalances(START - OVERLAP).record
+        marks = files.IS_COPY.record(True), OwnerBalances(START - OVERLAP).record
         await database.write([tag, *marks])
         await database.close()
 
@@ -234,7 +238,7 @@ class Host:
             alarms=self.alarms,
         )
 
-    def _hear(self, event):
+    def _on_event(self, event):
         if isinstance(event, ProblemChange) and event.began and event.problem.kind in ALARMS:
             self.alarms.append((self.clock.now(), event.problem.kind, str(event.problem)))
         elif isinstance(event, Halted) and not self._by_owner:

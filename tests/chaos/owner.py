@@ -21,6 +21,8 @@ class Owner:
     """Each run has at most one mishap, and may have a halt besides.
 
     `halts` are the spans in which the owner may take it that Magpie is halted.
+    `unconfirmed` is the span in which the books are old and the owner has yet to confirm them.
+    A careless owner releases cash after the backup, and resumes minutes before the repair.
     `while_off` is what the owner wants to do before the next start.
     """
 
@@ -36,6 +38,9 @@ class Owner:
         self._halt_at = start + dice.uniform(0, 25 * MINUTE) if dice.random() < 0.5 else inf
         self._resume_at = 0
         self._releasing = self.mishap == "rebuild"
+        self._careless = self.mishap in ("restore", "copy_instead") and dice.random() < 0.6
+        self._repair_at = 0
+        self.unconfirmed = [inf, inf]
 
     @property
     def shares(self):
@@ -49,8 +54,13 @@ class Owner:
         if not self.mishap:
             return
         await self.clock.sleep(self.dice.uniform(2, 12) * MINUTE)
+        if self._careless:
+            # Halted, the original mostly sends no order that would lock the old books.
+            self._halt_at, self._resume_at = self.clock.now(), inf
+            await self.clock.sleep(3 * MINUTE)
         self.host.back_up(marked=self.mishap == "restore")
-        await self.clock.sleep(self.dice.uniform(0, 8) * MINUTE)
+        self._releasing |= self._careless
+        await self.clock.sleep(self.dice.uniform(0, 2 if self._careless else 8) * MINUTE)
         self.seen[self.mishap] += 1
         if self.mishap == "copy_beside":
             await self._run_a_copy()
@@ -74,17 +84,22 @@ class Owner:
             if self._releasing and (host.funded < STAKE or await host.release(RELEASE)):
                 self._releasing = False
                 self.releases.append((self.clock.now(), RELEASE))
-            if now >= self.alarms_from:
-                await host.repair(lambda: self.shares.held if self.mishap == "rebuild" else None)
-            if host.halted and self.clock.now() >= self._resume_at and not host.differs:
+            early = now < self._repair_at
+            if now >= self.alarms_from and not early:
+                self.unconfirmed[1] = min(self.unconfirmed[1], now)
+                await host.repair(lambda: self.shares.held if self.releases else None)
+            ready = not host.locked if early else not host.differs
+            if host.halted and self.clock.now() >= self._resume_at and ready:
                 if self.halts:
                     self.halts[-1][1] = min(self.halts[-1][1], self.clock.now())
+                self.seen["early_resume"] += early
                 await host.resume()
 
     def _count_on_halt(self):
         if not self.halts or self.halts[-1][1] < inf:
             self.halts.append([self.clock.now(), inf])
-        self._resume_at = self.clock.now() + self.dice.uniform(1, 6) * MINUTE
+        if self._resume_at < inf:
+            self._resume_at = self.clock.now() + self.dice.uniform(1, 6) * MINUTE
 
     async def _replace_books(self):
         if self._releasing and self.host.funded < STAKE:
@@ -93,6 +108,9 @@ class Owner:
         await self.clock.sleep(SETTLING)
         self.alarms_from = self.clock.now()
         self._count_on_halt()
+        self.unconfirmed = [self.clock.now(), inf]
+        if self._careless:
+            self._resume_at, self._repair_at = 0, self.clock.now() + 8 * MINUTE
         if self.mishap == "rebuild":
             await self.host.lose_database()
         else:

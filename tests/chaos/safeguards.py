@@ -8,6 +8,7 @@ from custom_components.magpie.engine.data.quote_check import QuoteCheck
 from custom_components.magpie.engine.execution.reconciliation.guard import Findings
 from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
 from custom_components.magpie.engine.model.orders import OrderStatusReport, OrderType
+from custom_components.magpie.engine.risk.halt import RestoreCheck
 
 from .host import Host
 
@@ -64,6 +65,7 @@ WITHOUT = {
     "confirmed-cancel": _trusting_cancels,
     "reconciliation": lambda: patch.object(Findings, "denial", lambda *_: None),
     "confirmed-rebuild": lambda: patch.object(Host, "repair", _repair_unasked),
+    "confirmation": lambda: patch.object(RestoreCheck, "confirmed", True),
     "location": lambda: patch.object(Host, "location", None),
     "quote-check": lambda: patch.object(QuoteCheck, "believed", _believe_anything),
 }

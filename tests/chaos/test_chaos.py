@@ -35,6 +35,7 @@ def test_a_short_run_meets_every_fault_and_ends_with_true_books():
         ("confirmed-cancel", "orphaned_stops", None),
         ("reconciliation", "owners_coins_sold", "coins_taken"),
         ("confirmed-rebuild", "owners_cash_spent", "rebuild"),
+        ("confirmation", "sent_while_halted", "restore"),
         ("location", "sent_while_halted", "copy_beside"),
         ("quote-check", "false_prices", None),
     ],

@@ -34,7 +34,8 @@ KINDS = (
     *(fault.name.lower() for fault in Fault),
     *_REFUSALS.values(),
     *("partial_fill", "read_lag", "closed_market", "outage", "owner_trade", "transfer", "crash"),
-    *("key_error", "nonce_ahead", "false_price", "owner_order", "halt", *MISHAPS),
+    *("key_error", "nonce_ahead", "false_price", "owner_order", "halt"),
+    *("early_resume", *MISHAPS),
 )
 
 

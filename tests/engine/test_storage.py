@@ -8,6 +8,7 @@ import pytest
 
 from custom_components.magpie.engine.adapters.sqlite import files, schema
 from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.adapters.sqlite.restore_marks import freeze
 from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.records import Note
 from tests.standins.models import answer
@@ -151,7 +152,7 @@ async def test_frozen_files_can_be_copied_one_by_one_while_trading_goes_on(workb
     portfolio = await workbench.open(venue="simulator")
     path, copied = workbench.database.path, tmp_path / "copy.db"
 
-    await workbench.database.read(files.freeze)
+    await workbench.database.read(freeze, path)
     shutil.copy(path, copied)
     # Far more than would otherwise set off a checkpoint.
     for _ in range(3):

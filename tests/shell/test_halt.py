@@ -59,9 +59,13 @@ async def test_books_that_wake_elsewhere_start_halted(hass, tmp_path_factory, to
         ("switch.turn_off", {"entity_id": "group.all_of_it"}),
         ("switch.turn_off", {"entity_id": "switch.plugs"}),
         ("scene.turn_on", {"entity_id": "scene.night"}),
+        ("switch.turn_off", {"entity_id": ["switch.kettle", HALT]}),
+        ("switch.turn_off", {"entity_id": f"{HALT}, switch.kettle"}),
+        ("homeassistant.turn_off", {"entity_id": [HALT, "light.hall"]}),
+        ("switch.turn_off", {"entity_id": HALT, "area_id": "study"}),
     ],
 )
-async def test_only_a_call_that_names_the_switch_resumes(
+async def test_only_a_call_that_names_the_switch_alone_resumes(
     hass, area_registry, device_registry, entity_registry, name, target
 ):
     for component, config in {
@@ -81,6 +85,28 @@ async def test_only_a_call_that_names_the_switch_resumes(
     assert state(hass, HALT) == "on"
     await call(hass, "homeassistant.turn_off", entity_id=HALT)
     assert state(hass, HALT) == "off"
+
+
+async def test_an_automation_resumes_only_if_it_turns_off_nothing_else(hass):
+    everything = (
+        "{{ states.switch | selectattr('state', 'eq', 'on') | map(attribute='entity_id') | list }}"
+    )
+    automations = [
+        {
+            "triggers": {"trigger": "event", "event_type": event},
+            "actions": {"action": "switch.turn_off", "target": {"entity_id": target}},
+        }
+        for event, target in {"night": everything, "resume": HALT}.items()
+    ]
+    assert await async_setup_component(hass, "automation", {"automation": automations})
+    await add_portfolio(hass)
+    await call(hass, "switch.turn_on", entity_id=HALT)
+    hass.states.async_set("switch.kettle", "on")
+
+    for event, expected in (("night", "on"), ("resume", "off")):
+        hass.bus.async_fire(event)
+        await settle(hass)
+        assert state(hass, HALT) == expected
 
 
 async def fill_the_disk(entry):

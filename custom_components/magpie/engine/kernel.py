@@ -52,6 +52,7 @@ from .model.events import (
     Event,
     EventBus,
     FeedRead,
+    Halted,
     ListenerFailed,
     Problems,
     Resumed,
@@ -66,7 +67,7 @@ from .model.state import TAG, StateStore
 from .model.time import DAY, Clock
 from .risk.breaker import Breakers
 from .risk.engine import RiskEngine
-from .risk.halt import Halt
+from .risk.halt import Halt, RestoreCheck
 from .strategies.catalog import DECIDERS, build_decider, needs_model
 from .trading.diary import DiaryWriter
 from .trading.health import ClockWatch, FailureMonitor, PriceWatch
@@ -118,6 +119,7 @@ class _Core:
     state: StateStore
     journal: JournalWriter
     halt: Halt
+    restore: RestoreCheck
     risk: RiskEngine
     traders: Sequence[Trader]
     schedules: Schedules
@@ -203,8 +205,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
         core.clock,
         core.events,
     )
-    if setup.location:
-        await core.halt.check_location(setup.location)
+    await core.restore.run(setup.location)
     if TAG not in state.of():
         await journal.write(TAG.record(token_hex(4)))
     roster = Roster(traders, core.schedules, core.diary, journal, state, clock)
@@ -367,7 +368,10 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
     events.on(ListenerFailed, job_monitor.on_listener_failed)
     state = StateStore(saved.state)
     journal = JournalWriter(setup.journal, state, events, problems, clock)
-    halt = Halt(journal, setup.halt_file, state.of(), events, clock)
+    halt = Halt(journal, setup.halt_file, state.of(), events)
+    restore = RestoreCheck(halt, journal, state.of(), problems, clock)
+    for change in (Halted, Resumed):
+        events.on(change, lambda _: restore.report())
 
     traders = [_build_trader(config, saved) for config in (*setup.configs, HODLER)]
     schedules = {trader.id: TraderSchedule(trader, setup.zone, clock.now()) for trader in traders}
@@ -404,6 +408,7 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
         state,
         journal,
         halt,
+        restore,
         risk,
         traders,
         schedules,
@@ -490,11 +495,10 @@ def _build_execution(core: _Core, saved: Saved) -> _Execution:
             engine,
             stops,
             monitor,
-            core.halt,
+            core.restore,
             core.brain,
             setup.currency,
             journal,
-            memory,
             core.events,
             sole=setup.sole_account,
         )
@@ -522,9 +526,10 @@ def _build_guard(core: _Core, account: Account, book: StopBook, plans: ExitPlans
         core.events,
         clock,
     )
-    findings = Findings(brain, currency, core.halt, memory, core.problems, clock)
-    core.events.on(Resumed, lambda _: findings.report_unconfirmed())
-    return AccountGuard(account, auditor, findings, brain, currency, core.halt, core.market, clock)
+    findings = Findings(brain, currency, core.risk, core.restore, core.problems, clock)
+    return AccountGuard(
+        account, auditor, findings, brain, currency, core.risk, core.halt, core.market, clock
+    )
 
 
 async def _open_jobs(core: _Core) -> DeciderJobs:

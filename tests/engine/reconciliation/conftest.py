@@ -6,13 +6,12 @@ import shutil
 import pytest
 
 from custom_components.magpie.engine.adapters.sqlite.database import Database
-from custom_components.magpie.engine.adapters.sqlite.files import RESTORED_AT, write_copy
+from custom_components.magpie.engine.adapters.sqlite.files import write_copy
 from custom_components.magpie.engine.adapters.sqlite.reads import entries
 from custom_components.magpie.engine.execution.reconciliation.statement import (
     OVERLAP,
     OwnerBalances,
 )
-from custom_components.magpie.engine.model.records import State
 from custom_components.magpie.engine.model.state import TAG
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import ONE_SLEEVE, START, of
@@ -57,10 +56,6 @@ class Live:
     async def restore(self):
         await self.workbench.resources.aclose()
         shutil.copy(self.workbench.folder / "copy.db", self.workbench.database.path)
-
-    async def mark_restored(self):
-        """Do what the host does on finding that its database is a copy."""
-        await self.portfolio.journal.write(State("", RESTORED_AT, self.clock.now()))
 
     async def lose_database(self):
         """Leave what a rebuild starts from."""

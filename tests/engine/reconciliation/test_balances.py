@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from custom_components.magpie.engine.execution.reconciliation.statement import OWNER_BALANCES
 from custom_components.magpie.engine.model.errors import RefusalError, VenueError
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.kraken import Fault
@@ -261,12 +262,12 @@ async def test_a_quiet_watch_costs_one_call_and_no_write(live):
     await live.start()
     await live.decide("buy")
     await live.reconciler.reconcile()
-    calls, tally = len(live.kraken.private.calls), live.portfolio.state.of().raw["tally"]
+    calls, tally = len(live.kraken.private.calls), live.portfolio.state.of()[OWNER_BALANCES]
 
     await live.watch()
 
     assert [call.name for call in live.kraken.private.calls[calls:]] == ["BalanceEx"]
-    assert live.portfolio.state.of().raw["tally"] is tally
+    assert live.portfolio.state.of()[OWNER_BALANCES] is tally
 
 
 async def test_a_key_that_can_withdraw_halts_the_next_start(live):
@@ -380,6 +381,7 @@ async def test_coins_that_the_owner_bought_later_never_stand_in_for_magpies(live
         await live.restore()
 
     await live.start(PLAIN + STOPS)
+    await live.portfolio.halt.resume()
 
     assert f"took {held.normalize()}" in live.problems["books_differ"]["sides"]
     assert "0.006 is yours" in live.problems["books_differ"]["sides"]
@@ -387,7 +389,7 @@ async def test_coins_that_the_owner_bought_later_never_stand_in_for_magpies(live
     assert live.kraken.open_orders == []
     await live.reconciler.accept(live.findings.differences)
     assert (live.held("BTC"), live.account.balance("BTC")) == (0, Decimal("0.006"))
-    assert live.problems == {}
+    assert list(live.problems) == ["confirm_books"] * restored
 
 
 async def test_the_owner_may_replace_what_was_taken_from_their_own_coins(live):

@@ -344,10 +344,9 @@ async def test_a_stop_that_was_cancelled_after_the_backup_stays_cancelled(live, 
 
     await live.restore()
     await live.start(PLAIN + STOPS, watch=False)
-    await live.mark_restored()
     await live.watch()
-    if backed_up == "before the buy":
-        await live.replay()
+    await live.replay()
+    await live.portfolio.halt.resume()
     await live.watch()
 
     assert (live.kraken.open_orders, list(live.problems)) == ([], ["stop_cancelled"])

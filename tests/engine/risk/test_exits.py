@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from custom_components.magpie.engine.adapters.sqlite.database import Database
+from custom_components.magpie.engine.execution.monitor import Exits
 
 from ..workbench import ONE_SLEEVE
 from .support import BTC, ETH, Replay, buy, sell
@@ -84,6 +85,19 @@ async def test_a_decider_is_not_asked_about_a_position_that_has_been_left():
 
     assert replay.decider.asked[-1].book.holdings == {}
     assert row.cause == "nothing_to_sell"
+
+
+async def test_a_take_profit_that_a_broken_job_missed_is_taken_once_it_works(monkeypatch):
+    replay = await Replay().open(BRACKET)
+    await replay.ask(buy())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Exits, "follow", lambda *_: 1 / 0)
+        assert await replay.bar(100, 130, 100, 130) == []
+        assert [problem.kind for problem in replay.portfolio.problems.current] == ["exits_failed"]
+
+    assert await replay.bar(130) == [("take_profit", 130)]
+    assert replay.portfolio.problems.current == []
 
 
 async def test_take_profits_wait_out_a_halt_in_silence():

@@ -1,5 +1,6 @@
 """Fixtures for live portfolios in Home Assistant's test harness."""
 
+from dataclasses import replace
 from math import inf
 
 import pytest
@@ -12,7 +13,7 @@ from custom_components.magpie.engine.execution.reconciliation import auditor
 def kraken(stand_ins, monkeypatch):
     """The stand-in, with none of the waits that would take real seconds."""
     monkeypatch.setattr(limits, "CEILING", inf)
-    monkeypatch.setattr(private, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(private, "READ_RETRY", replace(private.READ_RETRY, pauses=(0,)))
     monkeypatch.setattr(auditor, "PAUSES", (0, 0))
     stand_ins.kraken.quirks.private_limits = False
     return stand_ins.kraken

@@ -61,6 +61,24 @@ async def test_a_liquidation_that_fills_only_in_part_fails(hass, stand_ins, krak
         await action(hass, "liquidate", confirm=True)
 
 
+async def test_the_dust_that_a_liquidation_leaves_is_named_at_removal(hass, stand_ins, kraken):
+    entry = await go_live(hass, stand_ins)
+    await buy(hass, stand_ins)
+    await buy(hass, stand_ins, "BTC")
+    kraken.account.withdraw("ETH", kraken.account.balance("ETH") - Decimal("0.00001"))
+    await action(hass, "reconcile")
+    await fix(hass, "books_differ", {})
+
+    await action(hass, "liquidate", confirm=True)
+    told = await remove(hass, entry)
+
+    assert [kraken.account.balance(coin) for coin in ("BTC", "ETH")] == [0, Decimal("0.00001")]
+    assert "0.00001 ETH" in told
+    assert "BTC" not in told
+    assert "Nothing was sold" not in told
+    assert "0.00001 ETH" in repairs(hass)["left_at_exchange"].translation_placeholders["left"]
+
+
 async def test_a_removed_portfolio_says_what_it_left_and_can_come_back(hass, stand_ins, kraken):
     entry = await go_live(hass, stand_ins, stops=True)
     await buy(hass, stand_ins)

@@ -1,70 +1,95 @@
-"""The halt."""
+"""The halt, and the check that halts books which were restored or copied."""
 
 import asyncio
 from contextlib import suppress
+from dataclasses import dataclass
 
 from ..accounting.journal import JournalWriter
-from ..adapters.sqlite.files import IS_COPY, RESTORED_AT
+from ..adapters.sqlite.files import IS_COPY
 from ..adapters.sqlite.halt_file import HaltFile
 from ..model.errors import JournalError, RefusalError
-from ..model.events import EventBus, Halted, Resumed
-from ..model.records import PORTFOLIO, State
-from ..model.state import Memory
+from ..model.events import EventBus, Halted, Problem, Problems, Resumed
+from ..model.records import State
+from ..model.state import Memory, StateKey
 from ..model.time import Clock
 
-LOCATION = "location"
+RESTORED, COPIED = "restored", "copied"
+
+
+@dataclass(frozen=True, slots=True)
+class HaltState:
+    """Why trading is halted, and whether a repair must come before resuming."""
+
+    reason: str
+    locked: bool = False
+
+
+_HALT = StateKey("halt", HaltState)
+# Where the books last ran.
+_LOCATION = StateKey("location", str)
+# When the books were last found to be restored or copied.
+RESTORED_AT = StateKey("restored_at", float)
+# The RESTORED_AT after which the owner last confirmed the cash and coins.
+_CONFIRMED = StateKey("confirmed_restore", float)
+# The RESTORED_AT after which the venue was last searched for cancelled stops.
+STOPS_CHECKED = StateKey("stops_checked", float)
 
 
 class Halt:
     """Pauses every trader. A locked halt also stops stops, cancels and resuming."""
 
     def __init__(
-        self,
-        journal: JournalWriter,
-        file: HaltFile | None,
-        memory: Memory,
-        events: EventBus,
-        clock: Clock,
+        self, journal: JournalWriter, file: HaltFile | None, memory: Memory, events: EventBus
     ) -> None:
         self._journal = journal
         self._memory = memory
         self._events = events
-        self._clock = clock
         self._file = file
         self._storing = asyncio.Lock()
-        stored = memory.raw.get("halt") or {}
-        self.reason: str | None = stored.get("reason")
-        if file and file.reason and not stored:
-            # That the books are old matters more than why the newer ones were halted.
-            self.reason = "restored" if memory.raw.get(IS_COPY) else file.reason
-        self.on = self.reason is not None
-        self.locked: bool = stored.get("locked", False)
         self._engagements = 0
+        self._state = memory.get(_HALT)
+        if self._state is None and file and file.reason:
+            self._state = HaltState(file.reason)
+
+    @property
+    def on(self) -> bool:
+        """Whether trading is halted."""
+        return self._state is not None
+
+    @property
+    def reason(self) -> str | None:
+        """Why trading is halted, or None if it is not."""
+        return self._state.reason if self._state else None
+
+    @property
+    def locked(self) -> bool:
+        """Whether a repair must come before resuming."""
+        return self._state is not None and self._state.locked
+
+    @property
+    def saved(self) -> bool:
+        """Whether the halt would survive a restart."""
+        return self._in_journal or bool(self._file and self._file.saved)
 
     async def engage(self, reason: str = "user", *, locked: bool = False) -> None:
-        """Halt at once, whether or not it can be written down."""
+        """Halt at once, whether or not it can be written down. An earlier halt keeps its reason."""
         self._engagements += 1
         if not self.on or locked > self.locked:
-            self.on, self.reason, self.locked = True, reason, locked
+            self._state = HaltState(reason, locked)
             self._events.emit(Halted(reason))
         await self.save()
 
-    async def check_location(self, location: str) -> None:
-        """Halt if the books last ran somewhere else: the original may have traded since."""
-        state = self._memory.raw
-        if (before := state.get(LOCATION)) == location:
-            return
-        records = [State(PORTFOLIO, LOCATION, location)]
-        if before:
-            await self.engage("restored" if state.get(IS_COPY) else "copied")
-            # In one transaction, so that the new location is never stored without the halt.
-            records.append(State(PORTFOLIO, "halt", self._stored_form))
-            records.append(State(PORTFOLIO, RESTORED_AT, self._clock.now()))
-        await self._journal.write(*records)
+    async def engage_with(self, reason: str, *records: State) -> None:
+        """Halt in one transaction with other records. Only a locked halt keeps its own reason."""
+        if not self.locked:
+            self._state = HaltState(reason)
+        await self._journal.write(_HALT.record(self._state), *records)
+        await self.engage(reason)
 
     async def unlock(self) -> None:
         """Let an admin resume again, once the repair is done."""
-        self.locked = False
+        if self._state:
+            self._state = HaltState(self._state.reason)
         await self.save()
 
     async def resume(self) -> None:
@@ -75,12 +100,12 @@ class Halt:
             return
         engagements = self._engagements
         async with self._storing:
-            await self._journal.write(State(PORTFOLIO, "halt", None))
+            await self._journal.write(_HALT.record(None))
             # A halt that came in meanwhile has the last word.
             if self._file and engagements == self._engagements:
                 await self._file.clear()
             if self.on and engagements == self._engagements:
-                self.on, self.reason = False, None
+                self._state = None
                 self._events.emit(Resumed())
 
     async def save(self) -> None:
@@ -90,17 +115,57 @@ class Halt:
                 await self._file.set(self.reason)
             if self.on and not self._in_journal:
                 with suppress(JournalError):
-                    await self._journal.write(State(PORTFOLIO, "halt", self._stored_form))
-
-    @property
-    def saved(self) -> bool:
-        """Whether the halt would survive a restart."""
-        return self._in_journal or bool(self._file and self._file.saved)
+                    await self._journal.write(_HALT.record(self._state))
 
     @property
     def _in_journal(self) -> bool:
-        return self._memory.raw.get("halt") == self._stored_form
+        return self.on and self._memory.get(_HALT) == self._state
+
+
+class RestoreCheck:
+    """Decides whether the books were restored or copied. The original may have traded since."""
+
+    def __init__(
+        self, halt: Halt, journal: JournalWriter, memory: Memory, problems: Problems, clock: Clock
+    ) -> None:
+        self._halt = halt
+        self._journal = journal
+        self._memory = memory
+        self._problems = problems
+        self._clock = clock
 
     @property
-    def _stored_form(self) -> dict[str, object]:
-        return {"reason": self.reason, "locked": self.locked}
+    def confirmed(self) -> bool:
+        """Whether the owner has confirmed the books since they were last restored or copied."""
+        return self._memory.get(_CONFIRMED) == self._memory.get(RESTORED_AT)
+
+    async def run(self, location: str | None) -> None:
+        """Halt books that are a backup or last ran somewhere else. Call it before any trading."""
+        memory, before = self._memory, self._memory.get(_LOCATION)
+        moved = [_LOCATION.record(location)] if location and location != before else []
+        if IS_COPY in memory or (moved and before):
+            await self._halt.engage_with(
+                RESTORED if IS_COPY in memory else COPIED,
+                RESTORED_AT.record(self._clock.now()),
+                _CONFIRMED.record(None),
+                IS_COPY.record(None),
+                *moved,
+            )
+        elif moved:
+            # 0.1.0 stored no location and asked for no confirmation: resuming settled a restore.
+            settled = None if self._halt.reason == RESTORED else memory.get(RESTORED_AT)
+            await self._journal.write(
+                *moved, _CONFIRMED.record(settled), STOPS_CHECKED.record(settled)
+            )
+        self.report()
+
+    async def confirm(self) -> None:
+        """Record that the owner has confirmed the cash and coins, and unlock the halt."""
+        await self._journal.write(_CONFIRMED.record(self._memory.get(RESTORED_AT)))
+        await self._halt.unlock()
+
+    def report(self) -> None:
+        """Keep a repair up for as long as a restore or a copy is the reason for the halt."""
+        reason = None if self._halt.locked else self._halt.reason
+        problems = [Problem(reason, repair=True)] if reason in (RESTORED, COPIED) else []
+        self._problems.report("restore", *problems)

@@ -13,6 +13,7 @@ from typing import Concatenate, Self
 
 from ...model.candles import Candle
 from ...model.errors import JournalError
+from ...model.ledger import Entry
 from ...model.market import Pair
 from ...model.orders import Order
 from ...model.ports import Saved
@@ -21,6 +22,7 @@ from . import reads
 from .diary import rows_until
 from .files import journal_errors, write_copy
 from .performance import decisions_after
+from .restore_marks import mark_if_restored, mark_last_entry
 from .schema import migrate, older_format
 from .writes import write_all
 
@@ -154,8 +156,8 @@ class Database:
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = FULL")
         self.location = f"{self.path.resolve()}:{_inode(self.path)}"
-        # The first read makes the log.
-        self._connection.execute("SELECT 1 FROM state LIMIT 1").fetchall()
+        # This first read also makes the log.
+        mark_if_restored(self._connection, self.path)
         log = Path(f"{self.path.resolve()}-wal")
         self._files = {path: _inode(path) for path in (self.path, log)}
 
@@ -168,6 +170,8 @@ class Database:
             message = f"{self.path.name} was deleted or replaced while it was in use."
             raise JournalError("database_missing", message)
         self._commits.commit(connection, write)
+        if any(type(record) is Entry for record in write.records):
+            mark_last_entry(connection, self.path)
 
     def _disconnect(self) -> None:
         if hasattr(self, "_connection"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+import os
 from pathlib import Path
 import sqlite3
 from sqlite3 import Connection
@@ -11,7 +12,7 @@ from typing import Any
 import orjson
 
 from ...model.errors import JournalError
-from ...model.records import PORTFOLIO, State
+from ...model.state import StateKey
 from .writes import write_all
 
 
@@ -31,10 +32,20 @@ def replacing(target: Path, name: str = "") -> Iterator[Path]:
         unfinished.unlink(missing_ok=True)
 
 
-# True in every copy, and never for long in the original. It is how a restore is noticed.
-IS_COPY = "is_copy"
-# When a copy last took the place of the original.
-RESTORED_AT = "restored_at"
+def create_empty(path: Path) -> None:
+    """Create an empty file that survives a power cut. It blocks."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    for each in (path, path.parent):
+        descriptor = os.open(each, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+# Stored in a copy until a portfolio has opened it and halted.
+IS_COPY = StateKey("is_copy", bool)
 
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 
@@ -63,7 +74,7 @@ def write_copy(connection: sqlite3.Connection, target: Path, name: str) -> None:
     with replacing(target, name) as unfinished:
         connection.execute("VACUUM INTO ?", (str(unfinished),))
         with closing(sqlite3.connect(unfinished, isolation_level=None)) as copy:
-            write_all(copy, [State(PORTFOLIO, IS_COPY, True)])
+            write_all(copy, [IS_COPY.record(True)])
 
 
 def set_aside(path: Path, stamp: str) -> None:
@@ -71,6 +82,8 @@ def set_aside(path: Path, stamp: str) -> None:
     for suffix in ("", "-wal", "-shm"):
         if (part := path.with_name(path.name + suffix)).exists():
             part.rename(path.with_name(f"{path.name}.before-{stamp}{suffix}"))
+    for mark in path.parent.glob(f"{path.stem}.entries-*"):
+        mark.unlink()
 
 
 def stored(connection: sqlite3.Connection, key: str) -> dict[str, Any]:
@@ -86,7 +99,6 @@ def last_active(connection: sqlite3.Connection) -> int:
 
 
 KEPT = 7
-_DEFAULT_CHECKPOINT_PAGES = 1000
 _ONE_AT_A_TIME = Lock()
 
 
@@ -122,18 +134,3 @@ def keep_for_good(folder: Path, name: str) -> None:
     """Rename the backups, so that those of new books do not push them out."""
     for path in list(folder.glob(f"{name}-*.db")):
         path.rename(path.with_name(f"earlier-{path.name}"))
-
-
-def freeze(connection: Connection) -> None:
-    """Make the files safe to copy without holding up trading.
-
-    With checkpoints off the main file stays as it is and the log only grows, and SQLite ignores
-    a log's unfinished tail.
-    """
-    connection.execute("PRAGMA wal_autocheckpoint = 0")
-    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def thaw(connection: Connection) -> None:
-    """Undo `freeze`."""
-    connection.execute(f"PRAGMA wal_autocheckpoint = {_DEFAULT_CHECKPOINT_PAGES}")

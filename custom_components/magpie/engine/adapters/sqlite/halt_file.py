@@ -2,11 +2,10 @@
 
 import asyncio
 from contextlib import suppress
-import os
 from pathlib import Path
 from typing import Self
 
-from .files import journal_errors
+from .files import create_empty, journal_errors
 
 
 class HaltFile:
@@ -52,14 +51,7 @@ class HaltFile:
         return list(self._folder.glob(f"{self._prefix}*"))
 
     def _create(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        (self._folder / f"{self._prefix}{self.reason}").touch()
-        # A new name survives a power cut only once its folder has been synced.
-        descriptor = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        create_empty(self._folder / f"{self._prefix}{self.reason}")
 
     def _remove(self) -> None:
         for path in self._find():

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ...accounting.journal import JournalWriter, Transaction
 from ...accounting.trader import PROFILE, Trader
-from ...adapters.sqlite.files import RESTORED_AT
 from ...data.market import Market
 from ...model.account import Account, VenueOrder
 from ...model.errors import VenueError
@@ -14,10 +13,10 @@ from ...model.events import DriftBooked, EventBus
 from ...model.ledger import Entry, EntryKind
 from ...model.orders import Order, OrderType
 from ...model.ports import Journal
-from ...model.records import PORTFOLIO, State
 from ...model.state import StateStore
 from ...model.time import Clock
 from ...risk.exits import NO_PLAN
+from ...risk.halt import RESTORED_AT, STOPS_CHECKED
 from ..exit_plans import ExitPlans, home_of
 from ..stops import StopBook
 from .comparison import Comparison, Difference, changes_of, compare, holdings_of
@@ -33,8 +32,6 @@ from .statement import (
 
 # Seconds before each reading. A venue's ledger can be a moment behind its balances.
 PAUSES = (0, 1, 3)
-# The time of the restore after which cancelled stops were last looked for.
-_STOPS_CHECKED = "stops_checked"
 
 
 class Audit(NamedTuple):
@@ -83,8 +80,8 @@ class Auditor:
     @property
     def tally(self) -> OwnerBalances:
         """The tally that is on disk."""
-        if stored := self._state.of().raw.get(OWNER_BALANCES):
-            return OwnerBalances.read(stored)
+        if stored := self._state.of().get(OWNER_BALANCES):
+            return stored
         return OwnerBalances(self._state.of(self._brain.id)[PROFILE].joined - OVERLAP)
 
     async def audit(self, last: Audit | None, *, trusting: bool) -> Audit | None:
@@ -121,10 +118,10 @@ class Auditor:
     @property
     def _rebuilding(self) -> bool:
         """Whether the books know nothing yet but from when to read the venue's records."""
-        return OWNER_BALANCES in self._state.of().raw and self.tally.unassigned is None
+        return OWNER_BALANCES in self._state.of() and self.tally.unassigned is None
 
     def _followed(self, tally: OwnerBalances, statement: Statement) -> OwnerBalances:
-        restored_at = self._state.of().raw.get(RESTORED_AT, 0)
+        restored_at = self._state.of().get(RESTORED_AT) or 0
         tally = tally.following(statement.foreign, self._currency, restored_at)
         # The first balances already hold every earlier line, also one that shows up late.
         tally = replace(tally, since=max(tally.since, statement.opened_at))
@@ -141,8 +138,8 @@ class Auditor:
         self, statement: Statement, known: Mapping[str, Order]
     ) -> None:
         """After a restore, keep a stop cancelled if that is the last that its position saw."""
-        state, brain = self._state.of().raw, self._brain
-        if state.get(_STOPS_CHECKED) == (restored_at := state.get(RESTORED_AT)):
+        state, brain = self._state.of(), self._brain
+        if state.get(STOPS_CHECKED) == (restored_at := state.get(RESTORED_AT)):
             return
         latest = {
             home_of(brain, known[key].sleeve, known[key].pair): order
@@ -156,7 +153,7 @@ class Auditor:
             if order.report.closed and not order.report.fill.volume
             if brain.books[at.sleeve].volume(at.pair)
         }
-        checked = State(PORTFOLIO, _STOPS_CHECKED, restored_at)
+        checked = STOPS_CHECKED.record(restored_at)
         await self._journal.write(checked, *plans.record(brain, changed))
         plans.of(brain).update(changed)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from decimal import Decimal
 
 from ...accounting.trader import ParentOrder, Trader
-from ...adapters.sqlite.files import RESTORED_AT
 from ...data.market import Market
 from ...model.account import Account, Asset, Balance, Key, VenueOrder
 from ...model.errors import RefusalError, VenueError
@@ -17,17 +16,13 @@ from ...model.money import ZERO, plain, round_down
 from ...model.orders import Side
 from ...model.outcomes import Cause, Denial, Origin
 from ...model.records import Record
-from ...model.state import Memory
 from ...model.time import MINUTE, Clock, within
-from ...risk.halt import Halt
+from ...risk.engine import RiskEngine, TradingState
+from ...risk.halt import RESTORED, Halt, RestoreCheck
 from .auditor import Audit, Auditor
 from .comparison import ROUNDING, Difference
 from .preflight import expiry_problems, key_faults
 from .statement import OwnerBalances
-
-# The time of the restore after which the owner last confirmed the books.
-CONFIRMED = "confirmed_restore"
-
 
 # How long balances that are as expected are enough. A second copy's orders may not move them.
 TRUST_BEFORE_ORDERS = MINUTE
@@ -42,15 +37,15 @@ class Findings:
         self,
         brain: Trader,
         currency: str,
-        halt: Halt,
-        memory: Memory,
+        risk: RiskEngine,
+        restore: RestoreCheck,
         problems: Problems,
         clock: Clock,
     ) -> None:
         self._brain = brain
         self._currency = currency
-        self._halt = halt
-        self._memory = memory
+        self._risk = risk
+        self._restore = restore
         self._problems = problems
         self._clock = clock
         self.audit: Audit | None = None
@@ -76,7 +71,7 @@ class Findings:
 
     def sound_audit(self) -> Audit:
         """Return the audit, or refuse while there are unknown orders to replay first."""
-        if self.audit is None or self._halt.locked:
+        if self.audit is None or self._risk.state is TradingState.LOCKED:
             raise RefusalError("unreconciled")
         return self.audit
 
@@ -98,11 +93,15 @@ class Findings:
         """Say why a parent order, or with None a stop, must not be sent."""
         if self._bad_key is not None:
             return Cause.VENUE_BAD_KEY, self._bad_key
-        if self._halt.locked:
+        if self._risk.state is TradingState.LOCKED:
             return Cause.HALTED, "The books must first be brought up to date, in a repair."
         if self.key_faults and parent and parent.row.origin is Origin.DECISION:
             return Cause.UNRECONCILED, "The exchange key is not fit to be used."
         buying = parent is not None and parent.side is Side.BUY
+        # Its cash may have been released since. A halted copy may be beside its original,
+        # which would take the copy's stops for unknown orders.
+        if not self._restore.confirmed and (buying or (parent is None and self._risk.halted)):
+            return Cause.UNRECONCILED, "The cash and coins must first be confirmed, in a repair."
         # Books that have not been checked since the start may be those of an old backup.
         if self.audit is None or (buying and self.error):
             return Cause.UNRECONCILED, f"The account could not be read. {self.error or ''}".strip()
@@ -121,16 +120,6 @@ class Findings:
         if error is None:
             self.checked_at = self._clock.now()
         self._problems.report("account", *self._standing(lasting))
-        self.report_unconfirmed()
-
-    def report_unconfirmed(self) -> None:
-        """Ask about the cash of books that came back, where no replay of orders will ask."""
-        halt, state = self._halt, self._memory.raw
-        unconfirmed = halt.locked or state.get(CONFIRMED) != state.get(RESTORED_AT)
-        came_back = halt.reason in ("restored", "copied")
-        asked = came_back and unconfirmed and self.audit and not self.unknown_orders
-        problems = [Problem("confirm_books", repair=True)] if asked else []
-        self._problems.report("confirmation", *problems)
 
     def _standing(self, error: VenueError | None) -> Iterator[Problem]:
         if self._bad_key is not None:
@@ -139,10 +128,13 @@ class Findings:
             yield Problem("account_unreadable", {"error": str(error)})
         for fault, detail in self.key_faults.items():
             yield Problem(f"key_{fault}", {"detail": detail}, repair=True)
-        if (halt := self._halt).locked:
-            if self.unknown_orders or halt.reason != "restored":
-                yield Problem("unknown_orders", repair=True)
-        elif self.differences and not self._may_pass:
+        locked = self._risk.state is TradingState.LOCKED
+        # The replay of unknown orders ends in the same confirmation.
+        if self.unknown_orders:
+            yield Problem("unknown_orders", repair=True)
+        elif self.audit and (locked or not self._restore.confirmed):
+            yield Problem("confirm_books", repair=True)
+        if self.differences and not (locked or self._may_pass):
             yield Problem("books_differ", {"sides": both_sides(self.differences)}, repair=True)
 
     @property
@@ -165,6 +157,7 @@ class AccountGuard:
         findings: Findings,
         brain: Trader,
         currency: str,
+        risk: RiskEngine,
         halt: Halt,
         market: Market,
         clock: Clock,
@@ -173,6 +166,7 @@ class AccountGuard:
         self._auditor = auditor
         self._brain = brain
         self._currency = currency
+        self._risk = risk
         self._halt = halt
         self._market = market
         self._clock = clock
@@ -196,7 +190,7 @@ class AccountGuard:
         readings = self._readings
         async with self.lock:
             # Sleeves that decide together share one reading.
-            if readings == self._readings and not self._halt.locked:
+            if readings == self._readings and self._risk.state is not TradingState.LOCKED:
                 with suppress(VenueError):
                     await self.read(TRUST_BEFORE_ORDERS if parent else TRUST_BEFORE_STOPS)
         return self.findings.denial(parent, pair)
@@ -231,8 +225,8 @@ class AccountGuard:
             if audit := await self._auditor.audit(findings.audit, trusting=trusting):
                 self._audited_at = now
                 findings.take(audit)
-                if not (audit.compared or self._halt.locked):
-                    reason = "unknown_orders" if audit.unknown_orders else "restored"
+                if not (audit.compared or self._risk.state is TradingState.LOCKED):
+                    reason = "unknown_orders" if audit.unknown_orders else RESTORED
                     await self._halt.engage(reason, locked=True)
         except VenueError as error:
             findings.report(error, self._account.bad_key)
@@ -244,7 +238,7 @@ class AccountGuard:
     async def _check_key(self) -> None:
         self._key = await self._account.key()
         self.findings.take_key(self._key)
-        if self._key.can_withdraw and not self._halt.on:
+        if self._key.can_withdraw and not self._risk.halted:
             await self._halt.engage("key_can_withdraw")
         if self._key.missing:
             # A call that is denied would have the key given up for good.

@@ -7,21 +7,18 @@ from dataclasses import replace
 from ...accounting.funding import Funding
 from ...accounting.journal import JournalWriter
 from ...accounting.trader import Trader
-from ...adapters.sqlite.files import RESTORED_AT
 from ...model.errors import RefusalError, VenueError
 from ...model.events import EventBus, OrdersReplayed
 from ...model.market import coin_of
 from ...model.money import ZERO
-from ...model.records import PORTFOLIO, State
-from ...model.state import Memory
 from ...model.time import DAY
-from ...risk.halt import Halt
+from ...risk.halt import RestoreCheck
 from ..engine import ExecutionEngine
 from ..exit_plans import home_of
 from ..monitor import PositionMonitor
 from ..stops import StopManager
 from .comparison import Difference
-from .guard import CONFIRMED, AccountGuard
+from .guard import AccountGuard
 from .replay import ReplayBooker, ReplayPlan, plan_replay
 from .statement import Amounts, OwnerBalances
 
@@ -39,11 +36,10 @@ class Reconciler:
         execution: ExecutionEngine,
         stops: StopManager,
         monitor: PositionMonitor,
-        halt: Halt,
+        restore: RestoreCheck,
         brain: Trader,
         currency: str,
         journal: JournalWriter,
-        memory: Memory,
         events: EventBus,
         *,
         sole: bool,
@@ -54,11 +50,10 @@ class Reconciler:
         self._execution = execution
         self._stops = stops
         self._monitor = monitor
-        self._halt = halt
+        self._restore = restore
         self._brain = brain
         self._currency = currency
         self._journal = journal
-        self._memory = memory
         self._events = events
         self._sole = sole
         self.findings = guard.findings
@@ -116,9 +111,7 @@ class Reconciler:
             if plan != shown:
                 raise RefusalError("account_changed")
             await self._booker.book(plan, confirmed or {})
-            restored_at = self._memory.raw.get(RESTORED_AT)
-            await self._journal.write(State(PORTFOLIO, CONFIRMED, restored_at))
-            await self._halt.unlock()
+            await self._restore.confirm()
             if plan.steps:
                 self._events.emit(OrdersReplayed(len(plan.steps)))
             await self._read_again()

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, Self
+from typing import Self
+
+from mashumaro.config import BaseConfig
 
 from ...model.account import Account, Asset, Movement, MovementKind, VenueOrder
 from ...model.errors import VenueError
 from ...model.money import ZERO, plain
 from ...model.orders import Order, OrderStatus
-from ...model.records import PORTFOLIO, State
+from ...model.records import State
+from ...model.state import StateKey
 from ...model.time import HOUR, MINUTE
 
-OWNER_BALANCES = "tally"
 # The ledger is read again from this far back, since a line can show up late.
 OVERLAP = HOUR
 # The lines of one act, such as paying by card and buying, are no further apart, in either order.
@@ -54,33 +56,15 @@ class OwnerBalances:
     drift: Amounts = field(default_factory=dict)
     taken: Amounts = field(default_factory=dict)
 
-    @classmethod
-    def read(cls, stored: Mapping[str, Any]) -> Self:
-        """Return the tally that `record` stored."""
-        unassigned = stored["unassigned"]
-        return cls(
-            stored["since"],
-            stored["seen"],
-            None if unassigned is None else _amounts(unassigned),
-            Decimal(stored["deposited"]),
-            Decimal(stored["withdrawn"]),
-            _amounts(stored["drift"]),
-            _amounts(stored.get("taken", {})),
-        )
+    class Config(BaseConfig):
+        """Amounts are stored in full, with no exponent."""
+
+        serialization_strategy = {Decimal: {"serialize": plain}}  # noqa: RUF012
 
     @property
     def record(self) -> State:
-        """The tally as the journal stores it."""
-        stored = {
-            "since": self.since,
-            "seen": self.seen,
-            "unassigned": None if self.unassigned is None else written(self.unassigned),
-            "deposited": plain(self.deposited),
-            "withdrawn": plain(self.withdrawn),
-            "drift": written(self.drift),
-            "taken": written(self.taken),
-        }
-        return State(PORTFOLIO, OWNER_BALANCES, stored)
+        """The record that stores these balances."""
+        return OWNER_BALANCES.record(self)
 
     def of(self, asset: Asset) -> Decimal:
         """Return how much of an asset is unassigned."""
@@ -140,13 +124,12 @@ class OwnerBalances:
         return replace(self, since=since, seen=kept)
 
 
+OWNER_BALANCES = StateKey("tally", OwnerBalances)
+
+
 def written(amounts: Amounts) -> dict[Asset, str]:
     """Write amounts as text."""
     return {asset: plain(amount) for asset, amount in amounts.items()}
-
-
-def _amounts(stored: Mapping[Asset, str]) -> Amounts:
-    return {asset: Decimal(amount) for asset, amount in stored.items()}
 
 
 async def read_balances(account: Account) -> Amounts:
