@@ -1,15 +1,36 @@
 """Fixtures for every test."""
 
+import asyncio
+from functools import lru_cache
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 from hypothesis import settings
 import pytest
+
+from custom_components.magpie.engine.adapters.simulated.paths import Paths
 
 from .local_model import served_model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# The loop's debug mode stays on, but ten frames for every callback take a fifth of a run.
+asyncio.constants.DEBUG_STACK_DEPTH = 1
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_simulator():
+    """Invent each of the simulator's days once for all tests, and not once for each portfolio."""
+
+    @lru_cache(maxsize=2)
+    def paths(seed):
+        made = Paths(seed)
+        made.day = lru_cache(maxsize=4_000)(made.day.__wrapped__)
+        return made
+
+    with patch("custom_components.magpie.engine.adapters.simulated.paths.Paths", paths):
+        yield
 
 
 @pytest.fixture(autouse=True)

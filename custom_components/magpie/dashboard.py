@@ -23,7 +23,7 @@ from .const import DOMAIN
 
 _LOGGER = logging.getLogger(__name__)
 
-BUNDLE = Path(__file__).parents[1] / "frontend" / "dist" / "magpie.js"
+BUNDLE = Path(__file__).parent / "frontend" / "dist" / "magpie.js"
 # Home Assistant serves its `www` folder as `/local`.
 BUNDLE_URL = f"/local/{DOMAIN}/{BUNDLE.name}"
 STRATEGY = f"custom:{DOMAIN}"

@@ -237,7 +237,7 @@ async def test_the_brains_slot_comes_while_only_an_arm_is_thinking(hass, stand_i
         async_fire_time_changed(hass)
         await hass.async_block_till_done()
     brain = entry.runtime_data.portfolio.schedules["brain"].sleeves["swing"]
-    started = brain.turn or woken.is_set()
+    started = brain.run or woken.is_set()
     done.set()
     await settle(hass)
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 
+from mashumaro.config import BaseConfig
+
 from ..model.decisions import Decider, Fault, Sleeve
 from ..model.llm import Models
 from ..model.market import Pair
@@ -121,6 +123,11 @@ class Profile:
     joined: int
     cadences: Mapping[str, str]
     retired: Retirement | None = None
+
+    class Config(BaseConfig):
+        """Only a retired trader's profile has the key `retired`."""
+
+        omit_none = True
 
 
 PROFILE = StateKey("profile", Profile)
