@@ -10,6 +10,7 @@ import pytest
 
 from custom_components.magpie.engine.execution import gateway
 from custom_components.magpie.engine.model.policy import NO_POLICY
+from custom_components.magpie.engine.model.retry import RetryPolicy
 from custom_components.magpie.risk_options import GUARDED, has_limits, with_rules
 from custom_components.magpie.traders import async_find_strategy
 from tests.standins.models import answer
@@ -142,7 +143,7 @@ async def test_an_arm_keeps_its_stop_while_its_file_is_broken(hass, entry):
 async def test_a_stop_that_stays_is_an_error(hass, stand_ins, entry, monkeypatch):
     await change_options(hass, entry, "rules", {"stops": True})
     await buy(hass, stand_ins)
-    monkeypatch.setattr(gateway, "CONFIRM_PAUSES", ())
+    monkeypatch.setattr(gateway, "CONFIRM_RETRY", RetryPolicy((0,), max_tries=0))
 
     with pytest.raises(HomeAssistantError, match="stops for BTC/EUR"):
         await action(hass, "cancel_stops")

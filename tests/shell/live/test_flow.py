@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from custom_components.magpie.engine.adapters.kraken import private
+from custom_components.magpie.engine.model.retry import RetryPolicy
 from tests.shell.support import (
     action,
     add_portfolio,
@@ -171,7 +172,7 @@ async def test_the_key_the_deposits_and_the_brain_can_be_changed(hass, stand_ins
 async def test_the_prompt_for_a_key_goes_when_kraken_takes_the_old_one_again(
     hass, stand_ins, kraken, monkeypatch
 ):
-    monkeypatch.setattr(private, "KEY_RESTS", (0, 0))
+    monkeypatch.setattr(private, "KEY_RETRY", RetryPolicy((0,)))
     entry = await go_live(hass, stand_ins)
     kraken.api_key.revoked = True
     await reload(hass, entry)
