@@ -102,8 +102,8 @@ rules:
     status: done
     comment: All requests are asynchronous. feedparser, numpy and pandas only compute.
   inject-websession:
-    status: todo
-    comment: python-kraken-sdk cannot be given a session. Every other client uses Home Assistant's.
+    status: done
+    comment: Every client uses Home Assistant's session. python-kraken-sdk only writes and signs requests.
   strict-typing:
     status: todo
     comment: Magpie passes mypy --strict, but the rule also wants types from feedparser, which has none.
