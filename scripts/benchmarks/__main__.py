@@ -11,7 +11,7 @@ from .figure import Figure
 
 TABLE = (
     *("backtest", "backtest_process", "cycle", "stall", "memory"),
-    *("startup", "query", "storage", "idle", "soak"),
+    *("startup", "query", "storage", "idle", "soak", "stops"),
 )
 ON_REQUEST = ("wide",)
 
