@@ -18,7 +18,6 @@ from custom_components.magpie.engine.model.llm import Attempt
 from custom_components.magpie.engine.model.records import (
     Note,
     Standing,
-    State,
     Transcript,
     Valuation,
 )
@@ -50,7 +49,7 @@ async def test_a_start_from_a_checkpoint_has_the_books_that_the_whole_ledger_giv
     replayed = [e for e in (await workbench.database.load()).entries if e.trader == "brain"]
 
     resumed = await workbench.open(RESTLESS, venue="simulator")
-    await resumed.journal.write(State("brain", CHECKPOINT, None))
+    await resumed.journal.write(CHECKPOINT.record(None, "brain"))
     rebuilt = await workbench.open(RESTLESS, venue="simulator")
 
     assert replayed == ledger[CHECKPOINT_EVERY:]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -10,36 +10,61 @@ from ..model.ledger import Entry, EntryKind, Holding, Posting, SleeveBook
 from ..model.market import Mids, Pair
 from ..model.money import ONE, ZERO
 from ..model.ports import Saved
-from ..model.records import State
+from ..model.state import Memory, StateKey
 from ..model.time import DAY
 
 EMPTY = SleeveBook()
+CHECKPOINT_EVERY = 100
 
 
 class OverdraftError(ValueError):
     """An entry would take more cash or coins from a sleeve than it has."""
 
 
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """The books after their first `entries` entries. It is only a cache of the ledger."""
+
+    entries: int
+    sleeves: dict[str, SleeveBook]
+    fees: Decimal
+    skimmed: dict[str, Decimal]
+    buys: int
+    sells: int
+    funded: Decimal
+    funded_at: int
+    last_sale: dict[Pair, int]
+    recent_buys: list[tuple[int, Decimal]]
+    units: Decimal
+    growth_at_last_flow: Decimal
+
+
+CHECKPOINT = StateKey("books_1", Checkpoint)
+_UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], ZERO, ONE)
+
+
 class Books:
     """Balances and running totals. They change only through `apply`."""
 
-    def __init__(self, trader: str, entries: Iterable[Entry] = ()) -> None:
+    def __init__(
+        self, trader: str, entries: Iterable[Entry] = (), start: Checkpoint = _UNFUNDED
+    ) -> None:
         self.trader = trader
-        self.entries = 0
-        self.sleeves: dict[str, SleeveBook] = {}
-        self.fees = ZERO
-        self.skimmed: dict[str, Decimal] = {}
-        self.buys = 0
-        self.sells = 0
-        self.funded = ZERO
+        self.entries = start.entries
+        self.sleeves = dict(start.sleeves)
+        self.fees = start.fees
+        self.skimmed = dict(start.skimmed)
+        self.buys = start.buys
+        self.sells = start.sells
+        self.funded = start.funded
         # Rises with every top-up, also with two in one second.
-        self.funded_at = 0
-        self.last_sale: dict[Pair, int] = {}
+        self.funded_at = start.funded_at
+        self.last_sale = dict(start.last_sale)
         # Time and cash spent, for the buys up to two days before the last.
-        self.recent_buys: deque[tuple[int, Decimal]] = deque()
+        self.recent_buys = deque(start.recent_buys)
         # Cash flows buy and sell units, as in a fund, so a unit's value is time-weighted.
-        self.units = ZERO
-        self.growth_at_last_flow = ONE
+        self.units = start.units
+        self.growth_at_last_flow = start.growth_at_last_flow
         for entry in entries:
             self.apply(entry)
 
@@ -108,8 +133,35 @@ class Books:
 
     def draft(self) -> Books:
         """Return a copy on which entries can be tried."""
-        # The sleeves are replaced and never changed, so they can be shared.
-        return deepcopy(self, {id(self.sleeves): self.sleeves})
+        return Books(self.trader, start=self.checkpoint())
+
+    def checkpoint(self) -> Checkpoint:
+        """Return the books as they stand."""
+        return Checkpoint(
+            entries=self.entries,
+            sleeves=dict(self.sleeves),
+            fees=self.fees,
+            skimmed=dict(self.skimmed),
+            buys=self.buys,
+            sells=self.sells,
+            funded=self.funded,
+            funded_at=self.funded_at,
+            last_sale=dict(self.last_sale),
+            recent_buys=list(self.recent_buys),
+            units=self.units,
+            growth_at_last_flow=self.growth_at_last_flow,
+        )
+
+
+def stored_checkpoint(state: Mapping[str, Any]) -> Checkpoint:
+    """Return the checkpoint among a trader's stored state, or that of empty books."""
+    return Memory(state).get(CHECKPOINT) or _UNFUNDED
+
+
+def saved_books(trader: str, saved: Saved) -> Books:
+    """Return a trader's books: its checkpoint, and the entries since."""
+    entries = (entry for entry in saved.entries if entry.trader == trader)
+    return Books(trader, entries, stored_checkpoint(saved.state.get(trader, {})))
 
 
 def _posted(book: SleeveBook, posting: Posting, entry: Entry) -> SleeveBook:
@@ -129,60 +181,3 @@ def _posted(book: SleeveBook, posting: Posting, entry: Entry) -> SleeveBook:
     else:
         holdings.pop(pair, None)
     return SleeveBook(cash, book.mark + posting.mark, holdings)
-
-
-CHECKPOINT = "books_1"
-CHECKPOINT_EVERY = 100
-
-_AMOUNTS = ("fees", "funded", "units", "growth_at_last_flow")
-_WHOLE = ("entries", "buys", "sells", "funded_at")
-
-
-def checkpoint(books: Books) -> State:
-    """Return the record of the books as they stand."""
-    value = {
-        **{name: getattr(books, name) for name in (*_AMOUNTS, *_WHOLE)},
-        "sleeves": {
-            name: (cash, mark, dict(holdings))
-            for name, (cash, mark, holdings) in books.sleeves.items()
-        },
-        "skimmed": dict(books.skimmed),
-        "last_sale": dict(books.last_sale),
-        "recent_buys": list(books.recent_buys),
-    }
-    return State(books.trader, CHECKPOINT, value)
-
-
-def entries_covered(state: Mapping[str, Any]) -> int:
-    """Return how many of a trader's entries are in the checkpoint among its stored state."""
-    return int(state[CHECKPOINT]["entries"]) if CHECKPOINT in state else 0
-
-
-def saved_books(trader: str, saved: Saved) -> Books:
-    """Return a trader's books: its checkpoint, and the entries since."""
-    books = Books(trader)
-    if stored := saved.state.get(trader, {}).get(CHECKPOINT):
-        _restore(books, stored)
-    for entry in saved.entries:
-        if entry.trader == trader:
-            books.apply(entry)
-    return books
-
-
-def _restore(books: Books, stored: Mapping[str, Any]) -> None:
-    for name in _AMOUNTS:
-        setattr(books, name, Decimal(stored[name]))
-    for name in _WHOLE:
-        setattr(books, name, stored[name])
-    books.sleeves = {name: _sleeve(*book) for name, book in stored["sleeves"].items()}
-    books.skimmed = {name: Decimal(amount) for name, amount in stored["skimmed"].items()}
-    books.last_sale = dict(stored["last_sale"])
-    books.recent_buys = deque((time, Decimal(spent)) for time, spent in stored["recent_buys"])
-
-
-def _sleeve(cash: str, mark: str, holdings: Mapping[str, Any]) -> SleeveBook:
-    held = {
-        pair: Holding(Decimal(volume), Decimal(cost), since, reason)
-        for pair, (volume, cost, since, reason) in holdings.items()
-    }
-    return SleeveBook(Decimal(cash), Decimal(mark), held)

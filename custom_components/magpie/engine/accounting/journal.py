@@ -12,7 +12,7 @@ from ..model.ports import Journal
 from ..model.records import PORTFOLIO, Record, State, Transcript
 from ..model.state import StateStore
 from ..model.time import Clock
-from .books import CHECKPOINT_EVERY, Books, checkpoint
+from .books import CHECKPOINT, CHECKPOINT_EVERY, Books
 
 # In bytes. With room for only a small write, each watch would pay for answers that it cannot keep.
 ROOM_FOR_A_CYCLE = 500_000
@@ -99,4 +99,4 @@ class Transaction:
         for books, entry in entries:
             books.apply(entry)
             if books.entries % CHECKPOINT_EVERY == 0:
-                self._writer.write_later(checkpoint(books))
+                self._writer.write_later(CHECKPOINT.record(books.checkpoint(), books.trader))

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ...accounting.books import Books, entries_covered
+from ...accounting.books import Books, stored_checkpoint
 from ...model.candles import Candle
 from ...model.ledger import Entry
 from ...model.market import Pair
@@ -37,7 +37,9 @@ def saved(connection: Connection) -> Saved:
         entries=[
             entry
             for trader in _distinct(connection, "ledger", "trader")
-            for entry in entries(connection, trader, entries_covered(state.get(trader, {})))
+            for entry in entries(
+                connection, trader, stored_checkpoint(state.get(trader, {})).entries
+            )
         ],
         orders=orders,
         rows=[codec.row_from(rows[number]) for number in sorted(rows)],
