@@ -1,6 +1,7 @@
 """Values the traders, now and for the record."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..model.events import EventBus
 from ..model.market import Mids
@@ -11,7 +12,16 @@ from ..model.time import Clock
 from .journal import JournalWriter
 from .trader import Role, Trader
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 _HODLER_AT_JOIN = StateKey("hodler_at_join", float)
+
+
+def drawdown[T: (float, NDArray[np.float64])](value: T, peak: T) -> T:
+    """Return how far a value, or each of an array, is under its peak, as a fraction."""
+    return 1 - value / peak
 
 
 class Valuer:

@@ -6,7 +6,7 @@ from math import inf
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, Trader
-from ..accounting.valuation import Valuer
+from ..accounting.valuation import Valuer, drawdown
 from ..adapters.llm.budget import Budget
 from ..adapters.llm.pricing import PRICES_DATED
 from ..data.feeds.monitor import FeedMonitor
@@ -129,7 +129,7 @@ class TraderViews:
             fees=trader.books.fees,
             trades=trader.books.buys + trader.books.sells,
             return_pct=percent(standing.growth - 1) if standing else None,
-            drawdown_pct=percent(1 - standing.growth / standing.peak) if standing else None,
+            drawdown_pct=percent(drawdown(standing.growth, standing.peak)) if standing else None,
             vs_hodl_pct=percent(self._valuer.gap_to_hodler(trader, mids)),
             sleeves=[
                 self._sleeve_view(trader, schedule)

@@ -10,6 +10,7 @@ from mashumaro.types import Alias
 
 from ..accounting.round_trips import Lots, OpenLots, TripTotals
 from ..accounting.trader import TraderConfig
+from ..accounting.valuation import drawdown
 from ..adapters.sqlite.performance import Charge
 from ..model.ledger import Entry, EntryKind
 from ..model.market import Pair
@@ -59,7 +60,7 @@ class WindowTotals:
     def drawdown_at(self, growth: float) -> float:
         """Return the deepest fall from a peak, the present included."""
         peak = max(self.peak, self.base or 0)
-        return max(self.drawdown, 1 - growth / peak) if peak else self.drawdown
+        return max(self.drawdown, drawdown(growth, peak)) if peak else self.drawdown
 
     def value(self, growth: float) -> None:
         """Take in a valuation. The first is where the return is counted from."""

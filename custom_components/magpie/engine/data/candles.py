@@ -1,11 +1,11 @@
 """Keeps the candle series that snapshots hold up to date, and archives them."""
 
 import asyncio
+from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
 import logging
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..model.candles import Candle, Series
 from ..model.errors import VenueError
@@ -33,9 +33,19 @@ type Key = tuple[Pair, int]
 
 def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
     """Merge candles into larger ones that open on multiples of `timeframe`."""
-    for start, group in groupby(candles, lambda candle: candle.time - candle.time % timeframe):
-        _, opens, highs, lows, closes, volumes = zip(*group, strict=True)
-        yield Candle(start, opens[0], max(highs), min(lows), closes[-1], sum(volumes))
+    if columns := list(zip(*candles, strict=True)):
+        yield from roll_up_columns(columns, timeframe)
+
+
+def roll_up_columns(columns: Sequence[Sequence[Any]], timeframe: int) -> Iterator[Candle]:
+    """Roll up candles that are held as a column for each field. Real venues do without numpy."""
+    times, opens, highs, lows, closes, volumes = columns
+    stop = 0
+    while (first := stop) < len(times):
+        start = times[first] - times[first] % timeframe
+        stop = bisect_left(times, start + timeframe, first)
+        high, low, volume = max(highs[first:stop]), min(lows[first:stop]), sum(volumes[first:stop])
+        yield Candle(start, opens[first], high, low, closes[stop - 1], volume)
 
 
 class CandleHistory:

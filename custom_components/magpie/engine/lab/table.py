@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..data.candles import roll_up_columns
 from ..model.candles import Candle, Series
 from ..model.time import DAY
 
@@ -85,17 +86,8 @@ class Table:
         if timeframe == self.interval:
             return self
         whole = self.between(self.start + -self.start % timeframe, self.end - self.end % timeframe)
-        times, firsts = np.unique(whole.times - whole.times % timeframe, return_index=True)
-        lasts = np.append(firsts, len(whole))[1:] - 1
-        opens, highs, lows, closes, volumes = whole.values
-        columns = (
-            opens[firsts],
-            np.maximum.reduceat(highs, firsts),
-            np.minimum.reduceat(lows, firsts),
-            closes[lasts],
-            np.add.reduceat(volumes, firsts),
-        )
-        return Table(timeframe, times, np.array(columns))
+        columns = [whole.times.data, *(column.data for column in whole.values)]
+        return Table.of(timeframe, roll_up_columns(columns, timeframe))
 
     def after(self, older: Table) -> Table:
         """Return the table with the part of `older` that comes before it."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
-from ..accounting.valuation import Valuer
+from ..accounting.valuation import Valuer, drawdown
 from ..data.market import Market
 from ..model.decisions import DecisionContext
 from ..model.errors import RefusalError
@@ -27,7 +27,7 @@ class Breaker:
     def after(self, growth: float, limit_pct: Decimal) -> Breaker:
         """Return the breaker once `growth` has been seen. A recovery does not undo a trip."""
         peak = max(self.peak, growth)
-        return Breaker(peak, self.tripped or 100 * (1 - growth / peak) >= limit_pct)
+        return Breaker(peak, self.tripped or 100 * drawdown(growth, peak) >= limit_pct)
 
 
 BREAKER = StateKey("breaker", Breaker)
