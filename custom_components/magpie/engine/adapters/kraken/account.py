@@ -12,9 +12,9 @@ from ..exchange import Exchange, Money, VenueKind, VenueSettings
 from ..simulated.paper import PaperVenue
 from .ledger import Ledger, client_id_of
 from .orders import Described, Orders
-from .private import PrivateLine
-from .public import CURRENCIES, KrakenPrices, Spellings
-from .venue import KrakenVenue, Tier
+from .private import PrivateApi
+from .public import CURRENCIES, KrakenPrices, SymbolMap
+from .venue import FeeTier, KrakenVenue
 from .wire import DENIED, UNKNOWN_METHOD, number, reading, says
 
 # As the API names them, and as the page for making a key does.
@@ -34,14 +34,14 @@ _PROBES = {
 }
 
 
-async def describe_key(line: PrivateLine) -> Key:
+async def describe_key(api: PrivateApi) -> Key:
     """Ask Kraken about the key, or else find out by reading."""
     try:
-        info = await line.ask("GetApiKeyInfo", {})
+        info = await api.ask("GetApiKeyInfo", {})
     except VenueRefusalError as refusal:
         if not says(refusal, UNKNOWN_METHOD):
             raise
-        return await _probe(line)
+        return await _probe(api)
     with reading("GetApiKeyInfo"):
         return _described(info)
 
@@ -62,11 +62,11 @@ def _described(reply: Any) -> Key:
     )
 
 
-async def _probe(line: PrivateLine) -> Key:
+async def _probe(api: PrivateApi) -> Key:
     """Try the reads. Listing the ways to withdraw takes the permission to withdraw."""
-    missing = [name for name, call in _PROBES.items() if not await _may(line, call)]
+    missing = [name for name, call in _PROBES.items() if not await _may(api, call)]
     try:
-        can_withdraw: bool | None = await _may(line, "WithdrawMethods")
+        can_withdraw: bool | None = await _may(api, "WithdrawMethods")
     except VenueError:
         can_withdraw = None
     if not can_withdraw and "query-funds" in missing:
@@ -75,9 +75,9 @@ async def _probe(line: PrivateLine) -> Key:
     return Key(tuple(NEEDED[name] for name in missing), can_withdraw)
 
 
-async def _may(line: PrivateLine, call: str) -> bool:
+async def _may(api: PrivateApi, call: str) -> bool:
     try:
-        await line.send(call, {}, probing=True)
+        await api.send(call, {}, probing=True)
     except VenueRefusalError as refusal:
         if not says(refusal, DENIED):
             raise
@@ -90,23 +90,21 @@ class KrakenAccount:
 
     def __init__(self, settings: VenueSettings, prices: KrakenPrices) -> None:
         self._prices = prices
-        self._line = line = PrivateLine(
-            settings.http, settings.key, settings.secret, settings.clock
-        )
-        self._spellings = spellings = Spellings(prices, settings.currency)
-        self._tier = Tier(line, spellings, prices)
-        self._ledger = Ledger(line, spellings)
-        self._orders = Orders(line, spellings, self._ledger)
-        self.venue = KrakenVenue(line, prices, spellings, self._orders, self._tier)
+        self._api = api = PrivateApi(settings.http, settings.key, settings.secret, settings.clock)
+        self._symbols = symbols = SymbolMap(prices, settings.currency)
+        self._tier = FeeTier(api, symbols, prices)
+        self._ledger = Ledger(api, symbols)
+        self._orders = Orders(api, symbols, self._ledger)
+        self.venue = KrakenVenue(api, prices, symbols, self._orders, self._tier)
 
     @property
     def bad_key(self) -> str | None:
         """Kraken's words, while it turns the key down."""
-        return self._line.bad_key
+        return self._api.bad_key
 
     async def key(self) -> Key:
         """Return what the key may do."""
-        return await describe_key(self._line)
+        return await describe_key(self._api)
 
     async def time(self) -> float:
         """Return the time on Kraken's clock."""
@@ -118,13 +116,13 @@ class KrakenAccount:
 
     async def balances(self) -> Mapping[Asset, Balance]:
         """Return the account's own assets. A credit line is not money to spend."""
-        await self._spellings.learn()
-        await self._line.review_denials(self._has_permissions)
-        result = await self._line.ask("BalanceEx", {})
+        await self._symbols.load()
+        await self._api.review_denials(self._has_permissions)
+        result = await self._api.ask("BalanceEx", {})
         balances: dict[Asset, Balance] = {}
         with reading("BalanceEx"):
             for spelling, row in result.items():
-                asset, out_of_reach = self._spellings.asset(spelling)
+                asset, out_of_reach = self._symbols.asset(spelling)
                 total, held, locked = balances.get(asset, Balance())
                 if out_of_reach:
                     locked += number(row["balance"])
@@ -151,7 +149,7 @@ class KrakenAccount:
 
     async def validate(self, order: Order) -> None:
         """Have Kraken check an order. Whether it checks the funds too is not known."""
-        await self._line.ask("AddOrder", await self.venue.fields(order) | {"validate": "true"})
+        await self._api.ask("AddOrder", await self.venue.fields(order) | {"validate": "true"})
 
     async def _has_permissions(self) -> bool:
         return not (await self.key()).missing

@@ -11,8 +11,8 @@ from ...model.account import Asset, Movement, MovementKind
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.money import ZERO, round_down
 from ...model.orders import Fill
-from .private import PrivateLine
-from .public import Spellings
+from .private import PrivateApi
+from .public import SymbolMap
 from .wire import NO_SUCH_ORDER, number, reading, says
 
 # How long after a trade Kraken's lists may still be without it.
@@ -65,9 +65,9 @@ def _has_both_sides(lines: Iterable[Movement], trades: Collection[str]) -> bool:
 class Ledger:
     """Reads ledger lines, and finds the orders behind them."""
 
-    def __init__(self, line: PrivateLine, spellings: Spellings) -> None:
-        self._line = line
-        self._spellings = spellings
+    def __init__(self, api: PrivateApi, symbols: SymbolMap) -> None:
+        self._api = api
+        self._symbols = symbols
         # By trade id, the venue's and the client's id of its order. Kept for the next reading.
         self._ties: dict[str, tuple[str, str | None]] = {}
         # The lines of the last search for trades, by id. They often hold other sleeves' too.
@@ -81,8 +81,8 @@ class Ledger:
 
     async def since(self, moment: float) -> list[Movement]:
         """Return the lines from `moment` on, oldest first."""
-        await self._spellings.learn()
-        found = await self._line.everything("Ledgers", "ledger", {"start": just_before(moment)})
+        await self._symbols.load()
+        found = await self._api.everything("Ledgers", "ledger", {"start": just_before(moment)})
         lines = [line for line in self._read(reversed(found.items())) if line.time >= moment]
         lines.sort(key=lambda line: line.time)
         trades = {line.ref: line.time for line in lines if line.label.partition("/")[0] == "trade"}
@@ -102,7 +102,7 @@ class Ledger:
         searches = self._searches
         async with self._searching:
             # If a search has only just missed a new trade, the ledger is lagging.
-            lagging = searches != self._searches and self._line.clock.now() < end + LIST_LAG / 2
+            lagging = searches != self._searches and self._api.clock.now() < end + LIST_LAG / 2
             if not (lagging or _has_both_sides(self._recent.values(), ids)):
                 self._recent = await self._search(ids, start - SEARCH_MARGIN, end + LIST_LAG)
                 self._searches += 1
@@ -112,7 +112,7 @@ class Ledger:
         """Read back no further than it takes to find some trades."""
         span = {"start": just_before(start), "end": str(int(end))}
         lines: dict[str, Movement] = {}
-        async with aclosing(self._line.pages("Ledgers", "ledger", span, urgent=True)) as pages:
+        async with aclosing(self._api.pages("Ledgers", "ledger", span, urgent=True)) as pages:
             async for page in pages:
                 lines |= {line.id: line for line in self._read(page.items())}
                 if _has_both_sides(lines.values(), ids):
@@ -122,7 +122,7 @@ class Ledger:
     async def _find_orders(self, times: dict[str, float]) -> dict[str, tuple[str, str | None]]:
         """Find the orders of trades. A trade of ours must never pass for the owner's."""
         span = {"start": just_before(min(times.values()) - LIST_LAG), "consolidate_taker": "false"}
-        history = await self._line.everything("TradesHistory", "trades", span)
+        history = await self._api.everything("TradesHistory", "trades", span)
         txids: dict[str, str] = {}
         for ref in times:
             with suppress(LookupError, TypeError):
@@ -131,7 +131,7 @@ class Ledger:
         for batch in batched(sorted(set(txids.values())), ORDERS_PER_QUERY, strict=False):
             orders |= await self._query(batch)
         ties = {ref: (o, client_id_of(orders[o])) for ref, o in txids.items() if o in orders}
-        now = self._line.clock.now()
+        now = self._api.clock.now()
         if any(ref not in ties and now < time + LIST_LAG for ref, time in times.items()):
             raise VenueError("Kraken does not list its latest trades yet.")
         # Kraken lists every order of ours by now. It makes some trades with no order to show.
@@ -140,7 +140,7 @@ class Ledger:
     async def _query(self, txids: Sequence[str]) -> dict[str, Any]:
         """Return the orders that Kraken knows. One unknown id fails a whole request."""
         try:
-            result = await self._line.ask("QueryOrders", {"txid": ",".join(txids)})
+            result = await self._api.ask("QueryOrders", {"txid": ",".join(txids)})
         except VenueRefusalError as refusal:
             if not says(refusal, (*NO_SUCH_ORDER, "EGeneral:Invalid arguments")):
                 raise
@@ -161,7 +161,7 @@ class Ledger:
     def _movement(self, line_id: str, info: Any) -> Movement:
         kind = str(info.get("type") or "")
         label = f"{kind}/{subtype}" if (subtype := info.get("subtype")) else kind
-        asset, locked = self._spellings.asset(info["asset"])
+        asset, locked = self._symbols.asset(info["asset"])
         return Movement(
             id=line_id,
             time=float(number(info["time"])),

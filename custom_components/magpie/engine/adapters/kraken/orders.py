@@ -12,8 +12,8 @@ from ...model.money import CENT, plain, round_down
 from ...model.orders import Fill, Order, OrderStatusReport, OrderType, Side
 from ...model.time import iso, within
 from .ledger import LIST_LAG, ORDERS_PER_QUERY, Ledger, client_id_of, just_before, settled
-from .private import PrivateLine
-from .public import Spellings
+from .private import PrivateApi
+from .public import SymbolMap
 from .wire import reading
 
 ORDER_TYPES = {OrderType.LIMIT: "limit", OrderType.MARKET: "market", OrderType.STOP: "stop-loss"}
@@ -35,9 +35,9 @@ type Described = Mapping[str, Any]
 class Orders:
     """Fetches orders, and gives the finished ones the fills that the ledger shows."""
 
-    def __init__(self, line: PrivateLine, spellings: Spellings, ledger: Ledger) -> None:
-        self._line = line
-        self._spellings = spellings
+    def __init__(self, api: PrivateApi, symbols: SymbolMap, ledger: Ledger) -> None:
+        self._api = api
+        self._symbols = symbols
         self._ledger = ledger
         self._working: list[str] = []
         self._unread: dict[str, Any] = {}
@@ -48,19 +48,19 @@ class Orders:
 
     async def open(self) -> Described:
         """Return the orders that are working."""
-        result = await self._line.ask("OpenOrders", {"trades": "true"})
+        result = await self._api.ask("OpenOrders", {"trades": "true"})
         with reading("OpenOrders"):
             return dict(result["open"])
 
     async def closed(self, since: float) -> Described:
         """Return the orders that ended from about `since` on, however long ago they began."""
         span = {"start": just_before(since), "closetime": "close"}
-        return await self._line.everything("ClosedOrders", "closed", span | _WITH_TRADES)
+        return await self._api.everything("ClosedOrders", "closed", span | _WITH_TRADES)
 
     async def one(self, txid: str) -> VenueOrder:
         """Return an order that Kraken has accepted. No reply is used for it twice."""
         async with self._querying:
-            fresh = within(REPLY_LIFE, self._asked_at, self._line.clock.now())
+            fresh = within(REPLY_LIFE, self._asked_at, self._api.clock.now())
             if not (fresh and txid in self._unread):
                 await self._query(txid)
         if (info := self._unread.pop(txid, None)) is None:
@@ -70,7 +70,7 @@ class Orders:
     def placed(self, txid: str) -> None:
         """Have the next query cover a new order too."""
         self._working.insert(0, txid)
-        self._placed_at = self._line.clock.now()
+        self._placed_at = self._api.clock.now()
 
     def forget(self, txid: str | None) -> None:
         """Drop the last reply about an order that is being changed."""
@@ -78,7 +78,7 @@ class Orders:
 
     async def read(self, described: Described) -> list[VenueOrder]:
         """Turn Kraken's descriptions into orders."""
-        await self._spellings.learn()
+        await self._symbols.load()
         with reading("a query for orders"):
             orders = [self._as_stated(txid, info) for txid, info in described.items()]
             trades = {txid: set(info.get("trades") or ()) for txid, info in described.items()}
@@ -103,14 +103,14 @@ class Orders:
         )
         fills = {}
         for report in reports:
-            if fill := settled(lines, trades[report.venue_id], self._spellings.currency):
+            if fill := settled(lines, trades[report.venue_id], self._symbols.currency):
                 fills[report.venue_id] = fill
-            elif self._line.clock.now() < (report.closed_at or 0) + LIST_LAG:
+            elif self._api.clock.now() < (report.closed_at or 0) + LIST_LAG:
                 raise VenueError("Kraken's ledger does not show the fill yet.")
         return fills
 
     async def _query(self, txid: str) -> None:
-        clock = self._line.clock
+        clock = self._api.clock
         for _ in range(MAX_BURST_WAITS):
             if within(BURST_GAP, self._placed_at, clock.now()):
                 await clock.sleep(self._placed_at + BURST_GAP - clock.now())
@@ -118,7 +118,7 @@ class Orders:
         others, self._working = [other for other in self._working if other != txid], []
         txids = [txid, *others][:ORDERS_PER_QUERY]
         params = {"txid": ",".join(txids)} | _WITH_TRADES
-        result = await self._line.ask("QueryOrders", params, patient=False, urgent=True)
+        result = await self._api.ask("QueryOrders", params, patient=False, urgent=True)
         with reading("QueryOrders"):
             ended = {name for name, info in result.items() if info["status"] in _ENDED}
             self._working += [name for name in txids if name not in ended]
@@ -134,7 +134,7 @@ class Orders:
             fill = _in_coins(fill, Decimal(info["price"]))
         return VenueOrder(
             client_id=client_id_of(info),
-            pair=self._spellings.pair(descr["pair"]),
+            pair=self._symbols.pair(descr["pair"]),
             side=Side(descr["type"]),
             kind=_KINDS.get(descr["ordertype"]),
             volume=fill.volume if in_cash else Decimal(info["vol"]),

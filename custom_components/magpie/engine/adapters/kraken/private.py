@@ -52,7 +52,7 @@ NONCE_LEAPS = (0, 0, DAY, 400 * DAY)
 NONCES_PER_SECOND = 10**8
 
 
-class Limits:
+class RateLimiter:
     """Follows Kraken's call counter. Orders do not count, so they never queue behind reads."""
 
     def __init__(self, clock: Clock) -> None:
@@ -143,13 +143,13 @@ class _Signer(KrakenClient):
         return str(self.nonces.next(int(super().get_nonce())))
 
 
-class PrivateLine:
+class PrivateApi:
     """Makes private calls. Errors come classified: a refusal had no effect, others may have."""
 
     def __init__(self, session: ClientSession, key: str, secret: str, clock: Clock) -> None:
         self.clock = clock
         self._client = _Signer(session, key, secret)
-        self._limits = Limits(clock)
+        self._limits = RateLimiter(clock)
         self._mistyped = None if _well_formed(key, secret) else "The key or secret is mistyped."
         self._rejection: str | None = None
         self._rejections, self._rejected_at = 0, 0.0

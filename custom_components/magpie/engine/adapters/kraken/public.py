@@ -211,7 +211,7 @@ class Holdable(NamedTuple):
     locked: bool
 
 
-class Spellings:
+class SymbolMap:
     """The names of the pairs that trade in the portfolio's currency."""
 
     def __init__(self, prices: KrakenPrices, currency: str) -> None:
@@ -221,7 +221,7 @@ class Spellings:
         self._assets: dict[str, Asset] = {}
         self._pairs: dict[str, Pair] = {}
 
-    async def learn(self) -> None:
+    async def load(self) -> None:
         """Get ready for the other methods. Names never change, so old listings will do."""
         if not self._prices.names:
             await self._prices.listings()

@@ -12,41 +12,41 @@ from ...model.ports import LastCheck, no_check
 from ...model.time import HOUR, MINUTE
 from .ledger import client_id_of
 from .orders import DEADLINE, Orders, deadline, order_fields, price_on_tick
-from .private import PrivateLine
-from .public import KrakenPrices, Spellings
+from .private import PrivateApi
+from .public import KrakenPrices, SymbolMap
 from .wire import NO_SUCH_ORDER, WOULD_CROSS, reading, says
 
 # A tier follows the volume of the last 30 days, so fees also rise.
 TIER_LIFE = HOUR
 
 
-class Tier:
+class FeeTier:
     """Reads the real fees and gives them to the prices, so that the arms pay the same."""
 
-    def __init__(self, line: PrivateLine, spellings: Spellings, prices: KrakenPrices) -> None:
-        self._line = line
-        self._spellings = spellings
+    def __init__(self, api: PrivateApi, symbols: SymbolMap, prices: KrakenPrices) -> None:
+        self._api = api
+        self._symbols = symbols
         self._prices = prices
         self._pairs: set[Pair] = set()
         self._read_at = 0.0
 
     async def read(self, pairs: Collection[Pair], *, patient: bool = True) -> Fees:
         """Return the highest rates among the pairs."""
-        await self._spellings.learn()
-        keys = sorted(map(self._spellings.key, pairs))
-        result = await self._line.ask("TradeVolume", {"pair": ",".join(keys)}, patient=patient)
+        await self._symbols.load()
+        keys = sorted(map(self._symbols.key, pairs))
+        result = await self._api.ask("TradeVolume", {"pair": ",".join(keys)}, patient=patient)
         with reading("TradeVolume"):
             # A pair with one rate for both sides has no maker entry.
             takers = result["fees"]
             makers = takers | dict(result.get("fees_maker") or {})
             rates = (max(Decimal(side[key]["fee"]) for key in keys) for side in (makers, takers))
             self._prices.set_fees(Fees(*(percent / 100 for percent in rates)))
-        self._pairs, self._read_at = set(pairs), self._line.clock.now()
+        self._pairs, self._read_at = set(pairs), self._api.clock.now()
         return self._prices.fees
 
     async def for_buying(self, pair: Pair) -> Fees:
         """Return rates that a buy will not exceed. If they cannot be read, assume the worst."""
-        if pair in self._pairs and 0 <= self._line.clock.now() - self._read_at < TIER_LIFE:
+        if pair in self._pairs and 0 <= self._api.clock.now() - self._read_at < TIER_LIFE:
             return self._prices.fees
         with suppress(VenueError):
             return await self.read({pair, *self._pairs}, patient=False)
@@ -66,15 +66,15 @@ class KrakenVenue:
 
     def __init__(
         self,
-        line: PrivateLine,
+        api: PrivateApi,
         prices: KrakenPrices,
-        spellings: Spellings,
+        symbols: SymbolMap,
         orders: Orders,
-        tier: Tier,
+        tier: FeeTier,
     ) -> None:
-        self._line = line
+        self._api = api
         self._prices = prices
-        self._spellings = spellings
+        self._symbols = symbols
         self._orders = orders
         self._tier = tier
         self._listings: Mapping[Pair, Listing] = {}
@@ -83,7 +83,7 @@ class KrakenVenue:
     async def place(self, order: Order, check: LastCheck = no_check) -> OrderStatusReport:
         """Send an order. Kraken's reply does not say whether it rests, filled or was cancelled."""
         try:
-            result = await self._line.send("AddOrder", await self.fields(order), check=check)
+            result = await self._api.send("AddOrder", await self.fields(order), check=check)
         except VenueRefusalError as refusal:
             if not says(refusal, WOULD_CROSS):
                 raise
@@ -99,7 +99,7 @@ class KrakenVenue:
         listing = await self._listing(order.pair)
         buying = order.side is Side.BUY
         fees = await self._tier.for_buying(order.pair) if buying else self._prices.fees
-        return order_fields(order, self._spellings.key(order.pair), listing, fees)
+        return order_fields(order, self._symbols.key(order.pair), listing, fees)
 
     async def look_up(self, order: Order) -> OrderStatusReport | None:
         """Return an order's state. One that Kraken has given an id is never taken for absent."""
@@ -121,7 +121,7 @@ class KrakenVenue:
         """Ask for a cancel. An order that has already ended needs none."""
         self._orders.forget(order.venue_id)
         try:
-            await self._line.send("CancelOrder", _named(order))
+            await self._api.send("CancelOrder", _named(order))
         except VenueRefusalError as refusal:
             if not says(refusal, NO_SUCH_ORDER):
                 raise
@@ -129,9 +129,9 @@ class KrakenVenue:
     async def amend(self, order: Order) -> None:
         """Move a resting stop's trigger to the order's price, with no gap in the protection."""
         price = price_on_tick(order, await self._listing(order.pair))
-        change = {"trigger_price": price, "deadline": deadline(self._line.clock.now())}
+        change = {"trigger_price": price, "deadline": deadline(self._api.clock.now())}
         try:
-            await self._line.send("AmendOrder", _named(order) | change)
+            await self._api.send("AmendOrder", _named(order) | change)
         except VenueError:
             # The reply may have been lost, and an amend that changes nothing is an error too.
             if not await self._rests_at(order, Decimal(price)):
@@ -144,7 +144,7 @@ class KrakenVenue:
         """Return a pair's rules. Old ones will do, so that a stop never waits for new ones."""
         try:
             self._listings = await self._prices.listings()
-            await self._spellings.learn()
+            await self._symbols.load()
         except VenueError as error:
             if not self._listings:
                 raise VenueRefusalError(str(error), Cause.NO_PRICES) from None
