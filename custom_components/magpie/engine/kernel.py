@@ -208,7 +208,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     await core.restore.run(setup.location)
     if TAG not in state.of():
         await journal.write(TAG.record(token_hex(4)))
-    roster = Roster(traders, core.schedules, core.diary, journal, state, clock)
+    roster = Roster(traders, core.schedules, core.diary, journal, state, core.problems, clock)
     await roster.start(saved, setup.stake)
     core.universe.apply()
     await core.valuer.mark_starts({})
@@ -234,6 +234,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
         journal.try_again,
         core.halt.save,
         ClockWatch(core.schedules, core.problems, clock).check,
+        roster.correct_dates,
         prices.refresh,
         partial(engine.recover, *traders),
         roster.regroup,
@@ -296,6 +297,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         journal,
         state,
         events,
+        portfolio.problems,
         clock,
         setup.zone,
     )
@@ -348,6 +350,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     )
     events.on(Transcript, budget.count)
     events.on(FeedRead, feeds.on_feed_read)
+    _run_after(portfolio, performance.correct_dates, Watched)
     _run_after(portfolio, performance.value_at_start, Watched)
     _run_after(portfolio, performance.update, Watched, DiaryRow, Valuation, Reviewed)
     _run_after(portfolio, reviews.run_due, Watched)

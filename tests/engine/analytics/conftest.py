@@ -18,7 +18,11 @@ class Race:
         self.portfolio = await self.workbench.open(strategy, venue="simulator", **rest)
         self.analytics = await analytics_of(self.portfolio)
         self.performance, self.reviews = self.analytics.performance, self.analytics.reviews
+        await self.watch()
+
+    async def watch(self):
         await self.portfolio.watch()
+        await self.performance.correct_dates()
         await self.performance.value_at_start()
         await self.performance.update()
 

@@ -225,3 +225,42 @@ async def test_a_model_that_has_long_been_silent_does_not_lead_with_its_cash(rac
     assert (race.row()["answered_pct"], bool(race.row()["rank"])) == (50, True)
     await race.run(6 * HOUR)
     assert race.row()["rank"] is None
+
+
+def joined(race):
+    return {trader.id: trader.joined for trader in race.analytics.view.read().traders}
+
+
+async def test_a_trader_that_joined_while_the_clock_was_ahead_is_dated_anew(race):
+    await race.open()
+    await race.run(6 * HOUR)
+    race.clock.time += 900 * DAY
+    await race.open(arms={"rival": ONE_SLEEVE})
+    await race.portfolio.cycle()
+
+    race.clock.time = START + DAY
+    await race.open(arms={"rival": ONE_SLEEVE})
+    race.clock.time += HOUR
+    await race.watch()
+    await race.run(DAY)
+    await race.open(arms={"rival": ONE_SLEEVE})
+
+    assert joined(race) == {"brain": START, "rival": START + DAY + HOUR, "hodler": START}
+    assert race.board()["since"] == iso(START + DAY + HOUR)
+    assert all(row["rank"] for row in race.board()["rows"])
+    assert race.row("rival")["answered_pct"] == 100
+    race.clock.time += 31 * DAY
+    assert [trader.id for trader in race.reviews.due()] == ["brain", "rival"]
+
+
+async def test_a_start_with_the_clock_behind_changes_no_date(race):
+    await race.open()
+    await race.run(6 * HOUR)
+
+    race.clock.time -= 300 * DAY
+    await race.open()
+    race.clock.time = START + DAY
+    await race.watch()
+
+    assert joined(race) == {"brain": START, "hodler": START}
+    assert race.board()["since"] == iso(START)

@@ -26,10 +26,11 @@ from ..adapters.sqlite.performance import (
 )
 from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
-from ..model.events import EventBus, Scored
+from ..model.events import EventBus, Problems, Scored
 from ..model.money import round_down
 from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock, misdated, within
+from ..trading.health import clock_is_behind
 from ..trading.loop import WATCH_EVERY
 from ..trading.schedule import Schedules
 from .grades import grade_page
@@ -65,6 +66,7 @@ class PerformanceTracker:
         journal: JournalWriter,
         state: StateStore,
         events: EventBus,
+        problems: Problems,
         clock: Clock,
         zone: tzinfo,
     ) -> None:
@@ -76,6 +78,7 @@ class PerformanceTracker:
         self._journal = journal
         self._state = state
         self._events = events
+        self._problems = problems
         self._clock = clock
         self._zone = zone
         self.records = deepcopy(state.every(_RECORD))
@@ -128,12 +131,21 @@ class PerformanceTracker:
                 await self._save()
         self._events.emit(Scored())
 
+    async def correct_dates(self) -> None:
+        """Date from now each record that began while the clock was far ahead."""
+        now = int(self._clock.now())
+        if misdated(self.window, now) and not clock_is_behind(self._problems):
+            async with self._lock:
+                for trader in self._traders:
+                    self.records[trader.id].correct_dates(now)
+                await self._save()
+
     async def value_at_start(self) -> None:
         """Value everyone as a window opens, rather than up to an hour into it."""
-        market, standings = self._market, self._valuer
-        last, priced = standings.last, len(market.stale) < len(market.pairs)
+        market, valuer = self._market, self._valuer
+        last, priced = valuer.last, len(market.stale) < len(market.pairs)
         if priced and last and last.time < self.window <= self._clock.now():
-            await standings.record(market.mids)
+            await valuer.record(market.mids)
 
     async def _catch_up(self) -> None:
         await self._read_valuations()

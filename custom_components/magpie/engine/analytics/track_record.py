@@ -17,7 +17,7 @@ from ..model.market import Pair
 from ..model.money import ZERO, plain
 from ..model.outcomes import Cause, Outcome
 from ..model.records import DiaryRow, Valuation
-from ..model.time import HOUR
+from ..model.time import HOUR, misdated
 from ..strategies.catalog import needs_model
 from .evidence import Evidence
 from .grades import Bookmark, Grades, Page
@@ -139,6 +139,15 @@ class TrackRecord:
             start: self.windows.get(start) or WindowTotals()
             for start in starts
             if start >= self.since
+        }
+
+    def correct_dates(self, now: int) -> None:
+        """Move each start that a clock far ahead has left to the present, with its totals."""
+        if misdated(self.since, now):
+            self.since = now
+        self.windows = {
+            now if misdated(start, now) else start: self.windows[start]
+            for start in sorted(self.windows)
         }
 
     def successor(self, fingerprint: str, now: int) -> TrackRecord:

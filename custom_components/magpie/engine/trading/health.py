@@ -140,6 +140,11 @@ class FailureMonitor:
         self._problems.report(f"failures/{trader.id}", *problems)
 
 
+def clock_is_behind(problems: Problems) -> bool:
+    """Say whether the last watch doubted the clock. Until it does not, stored dates must stand."""
+    return any(problem.kind == "clock_behind" for problem in problems.current)
+
+
 class ClockWatch:
     """Notices when slots have already run at a time that the clock has not reached.
 

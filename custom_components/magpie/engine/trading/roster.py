@@ -7,14 +7,16 @@ from decimal import Decimal
 from ..accounting.entries import regroup_entry, top_up_entry
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, ParentOrder, Profile, Retirement, Trader
+from ..model.events import Problems
 from ..model.money import CENT, ZERO, plain
 from ..model.orders import OrderType
 from ..model.outcomes import SETUP_CAUSES
 from ..model.ports import Saved
 from ..model.records import Record, Valuation
 from ..model.state import StateStore
-from ..model.time import Clock
+from ..model.time import Clock, misdated
 from .diary import DiaryWriter
+from .health import clock_is_behind
 from .schedule import Schedules
 
 
@@ -28,6 +30,7 @@ class Roster:
         diary: DiaryWriter,
         journal: JournalWriter,
         state: StateStore,
+        problems: Problems,
         clock: Clock,
     ) -> None:
         self._traders = traders
@@ -35,6 +38,7 @@ class Roster:
         self._diary = diary
         self._journal = journal
         self._state = state
+        self._problems = problems
         self._clock = clock
 
     async def start(self, saved: Saved, stake: Decimal) -> None:
@@ -58,6 +62,17 @@ class Roster:
                     if not trader.parent_orders:
                         entry = regroup_entry(trader.books, shares, int(self._clock.now()))
                         await transaction.post((trader.books, entry))
+
+    async def correct_dates(self) -> None:
+        """Date from now each trader that joined while the clock was far ahead."""
+        now = int(self._clock.now())
+        records = [
+            PROFILE.record(replace(profile, joined=now), owner)
+            for owner, profile in self._state.every(PROFILE).items()
+            if misdated(profile.joined, now) and not profile.retired
+        ]
+        if records and not clock_is_behind(self._problems):
+            await self._journal.write(*records)
 
     def _restore(self, trader: Trader, saved: Saved) -> None:
         """Put a trader back where the journal left it."""

@@ -181,7 +181,6 @@ class CouncilReports(DeciderJob):
         self._journal = context.journal
         self._events = context.events
         self._clock = context.clock
-        self._joined = context.memory[PROFILE].joined
         self._sundays = Timetable(_WEEKLY, context.zone)
         self._summarising = asyncio.Lock()
 
@@ -201,7 +200,7 @@ class CouncilReports(DeciderJob):
         while (owed := memory.get(OWED)) and now >= owed[0].retry_at:
             await self._reflect(owed[0], owed[1:])
         sunday, last = self._sundays.latest(now), memory.get(SUNDAY)
-        if sunday > (last or self._joined) or (last and misdated(last, now)):
+        if sunday > (last or memory[PROFILE].joined) or (last and misdated(last, now)):
             await self.summarise(SUNDAY.record(sunday, trader))
 
     async def summarise(self, *also: State) -> Json:
