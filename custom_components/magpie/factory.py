@@ -55,9 +55,9 @@ from .engine.model.money import ZERO, exact
 from .engine.model.time import Clock, WallClock
 from .engine.strategies.catalog import expected_cost
 from .helpers import is_live, is_simulated
-from .key_prompts import async_follow_key
 from .lab.backtests import Backtests
 from .lab.experiments import async_open_experiments
+from .problems import async_follow_key
 from .providers import async_open_budget, async_store_unfinished, connect, providers_of
 from .risk_options import CONF_DISCOVERY, on_chosen_coins, under_rules
 from .runtime import MagpieConfigEntry, Runtime, Tasks

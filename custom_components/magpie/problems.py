@@ -1,20 +1,28 @@
-"""Shows the engine's problems where the user already looks: repairs, the log and the state."""
+"""Shows the engine's problems as repairs and in the log, and prompts for each refused key."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 import logging
+from typing import Any
 
-from homeassistant.config_entries import ConfigEntry
+from homeassistant.config_entries import (
+    SOURCE_REAUTH,
+    SOURCE_RECONFIGURE,
+    ConfigEntry,
+    ConfigFlowContext,
+)
+from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.helpers import issue_registry as ir
 
-from .const import DOMAIN
+from .const import CONF_PROVIDER, DOMAIN
 from .engine.kernel import Portfolio
-from .engine.model.events import Problem, ProblemChange
+from .engine.model.events import KeyChecked, Problem, ProblemChange
 from .engine.model.text import escape_markdown
 from .helpers import cached_texts
-from .key_prompts import async_ask_for_key, async_stop_asking_for_key
 
 _LOGGER = logging.getLogger(__name__)
+
 
 # Kinds whose remedy is a new key. A provider's connection asks for its own, on `KeyChecked`.
 REAUTH_KINDS = {"exchange_bad_key"}
@@ -105,3 +113,50 @@ def _issue_id(entry: ConfigEntry, problem: Problem) -> str:
 
 def _texts(hass: HomeAssistant, problem: Problem) -> dict[str, str]:
     return cached_texts(hass, f"issues.{problem.kind}")
+
+
+@callback
+def async_ask_for_key(hass: HomeAssistant, entry: ConfigEntry, data: Mapping[str, Any]) -> None:
+    """Prompt for the key of the provider in `data`, or without one for the exchange's."""
+    provider = data.get(CONF_PROVIDER)
+    if _prompts(hass, entry, provider):
+        return
+    name = f"{entry.title} ({provider})" if provider else entry.title
+    context = ConfigFlowContext(title_placeholders={"name": name})
+    if not any(entry.async_get_active_flows(hass, {SOURCE_REAUTH, SOURCE_RECONFIGURE})):
+        entry.async_start_reauth(hass, context, dict(data))
+        return
+    # `async_start_reauth` does nothing while the entry has another prompt or form open.
+    context |= {"source": SOURCE_REAUTH, "entry_id": entry.entry_id, "unique_id": entry.unique_id}
+    flows = hass.config_entries.flow
+    hass.async_create_task(flows.async_init(DOMAIN, context=context, data={**entry.data, **data}))
+
+
+@callback
+def async_stop_asking_for_key(
+    hass: HomeAssistant, entry: ConfigEntry, provider: str | None = None
+) -> None:
+    """Withdraw the prompt for a provider's key, or without one for the exchange's."""
+    for flow_id in _prompts(hass, entry, provider):
+        hass.config_entries.flow.async_abort(flow_id)
+
+
+@callback
+def async_follow_key(hass: HomeAssistant, entry: ConfigEntry, event: KeyChecked) -> None:
+    """Prompt for a provider's key while it is refused."""
+    if event.accepted:
+        async_stop_asking_for_key(hass, entry, event.provider)
+    else:
+        async_ask_for_key(hass, entry, {CONF_PROVIDER: event.provider, CONF_MODEL: event.model})
+
+
+def _prompts(hass: HomeAssistant, entry: ConfigEntry, provider: str | None) -> list[str]:
+    found = hass.config_entries.flow.async_progress_by_init_data_type(
+        dict, lambda data: data.get(CONF_PROVIDER) == provider, include_uninitialized=True
+    )
+    return [
+        flow["flow_id"]
+        for flow in found
+        if flow["context"].get("entry_id") == entry.entry_id
+        and flow["context"].get("source") == SOURCE_REAUTH
+    ]

@@ -113,6 +113,42 @@ async def test_a_target_that_is_gone_needs_the_user(hass, stand_ins, entry):
     assert state(hass, "binary_sensor.magpie_problem") == "off"
 
 
+async def test_a_repair_shows_no_link_and_leaves_plain_names_alone(hass, entry):
+    words = {"target": "notify.my_phone", "error": "_Pay_ at https://a.example or www.a.example"}
+
+    entry.runtime_data.portfolio.problems.report(
+        "test", Problem("notify_failed", words, repair=True)
+    )
+
+    (issue,) = ir.async_get(hass).issues.values()
+    assert issue.translation_placeholders == {
+        "name": "Magpie",
+        "target": "notify.my_phone",
+        "error": r"\_Pay\_ at https\://a.example or www\.a.example",
+    }
+
+
+async def test_a_problem_that_the_first_release_told_is_not_told_again(
+    hass, hass_storage, entry, chat
+):
+    await restart(hass, entry)
+    told = {"kind": "backup_failed", "subject": "", "title": "the backup failed", "at_setup": False}
+    backlog = {"error": "It is unavailable.", "count": 1, "lines": ["Tue 09:00 Bought."]}
+    hass_storage[f"magpie.notifications.{entry.entry_id}"]["data"] = {
+        "told": {"backup_failed": told},
+        "backlogs": {"notify.chat": backlog},
+        "buttons": {},
+        "digest_at": None,
+    }
+    await restart(hass, entry)
+
+    entry.runtime_data.portfolio.problems.report("test", BACKUP)
+    await settle(hass)
+
+    (missed,) = chat.take()
+    assert missed.endswith("The latest:\nTue 09:00 Bought.")
+
+
 async def test_deleting_a_portfolio_leaves_no_memory(hass, entry, hass_storage):
     await restart(hass, entry)
     assert f"magpie.notifications.{entry.entry_id}" in hass_storage
