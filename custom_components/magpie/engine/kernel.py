@@ -68,7 +68,7 @@ from .model.time import DAY, Clock
 from .risk.breaker import Breakers
 from .risk.engine import RiskEngine
 from .risk.halt import Halt, RestoreCheck
-from .strategies.catalog import DECIDERS, build_decider, needs_model
+from .strategies.catalog import BULKY_NOTES, DECIDERS, build_decider, needs_model
 from .trading.diary import DiaryWriter
 from .trading.health import ClockWatch, FailureMonitor, PriceWatch
 from .trading.jobs import DeciderJobs, JobContext
@@ -359,9 +359,8 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
 
 async def expire_bulk(database: Database, now: float) -> None:
     """Delete the bulk of the observed decisions that are older than BULK_LIFE."""
-    for kind in (note for decider in DECIDERS.values() for note in decider.bulky_notes):
-        while await database.read(expire_page, kind, now - BULK_LIFE):
-            pass
+    while await database.read(expire_page, BULKY_NOTES, now - BULK_LIFE):
+        pass
 
 
 def _build_core(setup: Setup, saved: Saved) -> _Core:
@@ -429,7 +428,8 @@ def _build_trader(config: TraderConfig, saved: Saved) -> Trader:
     feeds = tuple(
         name for name in strategy.feeds if needs_model(strategy) or feed_named(name).headlines
     )
-    return Trader(config, decider, feeds, saved_books(config.id, saved))
+    asks_model = needs_model(strategy) and not config.fault
+    return Trader(config, decider, feeds, saved_books(config.id, saved), asks_model=asks_model)
 
 
 def _build_execution(core: _Core, saved: Saved) -> _Execution:

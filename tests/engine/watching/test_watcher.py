@@ -235,7 +235,7 @@ async def test_only_the_bulk_of_old_observed_decisions_expires(start, workbench,
     old, new = await slots(await start(), 2)
     database, before = workbench.database, await workbench.diary()
 
-    assert await database.read(expire_page, "order_books", new.time - 5) == 1
+    assert await database.read(expire_page, ["order_books"], new.time - 5) == 1
 
     attempts = [(await database.read(attempts_of, row.id))[0] for row in (trading, old, new)]
     assert [bool(attempt.user) for attempt in attempts] == [True, False, True]

@@ -162,12 +162,19 @@ class Trader:
     """A trader at work."""
 
     def __init__(
-        self, config: TraderConfig, decider: Decider, feeds: Sequence[str], books: Books
+        self,
+        config: TraderConfig,
+        decider: Decider,
+        feeds: Sequence[str],
+        books: Books,
+        *,
+        asks_model: bool,
     ) -> None:
         self.config = config
         self.id = config.id
         self.strategy = config.strategy
         self.decider = decider
+        self.asks_model = asks_model
         self.timeframes = {*decider.timeframes, *self.strategy.risk.timeframes}
         self.feeds = feeds
         self.books = books

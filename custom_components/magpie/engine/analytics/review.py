@@ -94,7 +94,7 @@ class Reviews:
             trader: models.deep
             for trader in self._traders
             if (models := trader.config.models)
-            and trader.decider.asks_model
+            and trader.asks_model
             and not trader.config.stands_aside
         }
 

@@ -216,8 +216,6 @@ class Decider(ABC):
 
     __slots__ = ()
 
-    # Whether it asks a model.
-    asks_model: ClassVar[bool] = False
     # Whether `order_books` names any, which a recording cannot give it.
     reads_order_books: ClassVar[bool] = False
     # Whether a rule with a `signal` stores what it has proposed, and so does not propose it again.

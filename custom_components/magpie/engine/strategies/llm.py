@@ -76,7 +76,6 @@ def read_decision(found: Mapping[str, Any], currency: str) -> Decision:
 class Llm(Decider):
     """Asks the fast model, or the deep one for a sleeve that wants it."""
 
-    asks_model = True
     models: Models
     timeframes = tuple(TIMEFRAMES)
 

@@ -134,7 +134,7 @@ class Cycle:
         jobs = []
         if self._market.candles.late and not complete:
             # A rule acts on the last close, so it waits for a snapshot that has it.
-            needs = {t: t.decider.timeframes for t, _, _ in due if not t.decider.asks_model}
+            needs = {t: t.decider.timeframes for t, _, _ in due if not t.asks_model}
             late = set(self._market.candles.late)
             if waiting := [each for each in due if late.intersection(needs.get(each.trader, ()))]:
                 due = [each for each in due if each not in waiting]
@@ -166,7 +166,7 @@ class Cycle:
 
     async def _run(self, due: _Due, snapshot: Snapshot) -> list[DiaryRow]:
         try:
-            if due.trader.decider.asks_model:
+            if due.trader.asks_model:
                 # One prompt for each turn of the event loop, or dozens would hold it up together.
                 async with self._prompting:
                     await asyncio.sleep(0)

@@ -1,6 +1,6 @@
 """Queries on the diary: pages of it, sums over a period, and the notes of its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from math import inf
 from sqlite3 import Connection, Cursor
@@ -168,8 +168,8 @@ def rows_until(
     return list(map(codec.row_from, connection.execute(sql, (trader, sleeve, last, limit))))[::-1]
 
 
-def expire_page(connection: Connection, books_kind: str, before: float) -> int:
-    """Drop the prompts, replies and order books of some old observed decisions, and count them."""
+def expire_page(connection: Connection, kinds: Sequence[str], before: float) -> int:
+    """Drop the prompts, replies and notes of `kinds` of some old observed decisions. Count them."""
     marks = connection.execute(
         "SELECT id, CAST(data AS INTEGER) FROM notes"
         " WHERE kind = ? AND subject = '' AND time < ? LIMIT ?",
@@ -185,10 +185,10 @@ def expire_page(connection: Connection, books_kind: str, before: float) -> int:
                 " WHERE id IN (SELECT id FROM attempts WHERE decision = ?)",
                 (decision,),
             )
-            connection.execute(
+            connection.executemany(
                 "DELETE FROM notes WHERE kind = ? AND (subject, time) ="
                 " (SELECT trader || '/' || sleeve, time FROM diary WHERE id = ?)",
-                (books_kind, decision),
+                [(kind, decision) for kind in kinds],
             )
             connection.execute("DELETE FROM notes WHERE id = ?", (mark,))
     return len(marks)

@@ -57,7 +57,6 @@ DISCOVERED = StateKey("discovered", dict[Pair, DiscoveredPair])
 class Blend(Decider):
     """Asks once for all pairs, and carries on with momentum if there is no answer."""
 
-    asks_model = True
     models: Models
     terms: TradeRules
     model_weight: float = 2.0

@@ -33,7 +33,6 @@ from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_o
 class Council(Decider):
     """Asks all agents at once, for each of its pairs and any other that it still holds."""
 
-    asks_model = True
     timeframes = tuple(TIMEFRAMES)
 
     def __init__(self, charter: Charter, models: Models) -> None:

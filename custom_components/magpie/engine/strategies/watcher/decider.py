@@ -50,7 +50,6 @@ NOTES = """
 class Watcher(Decider):
     """`reflector` looks back on its decisions, at most once in `reflect_every` seconds."""
 
-    asks_model = True
     reads_order_books = True
     models: Models
     reflector: Model
