@@ -70,7 +70,8 @@ from .risk.engine import RiskEngine
 from .risk.halt import Halt, RestoreCheck
 from .strategies.catalog import BULKY_NOTES, DECIDERS, build_decider, needs_model
 from .trading.diary import DiaryWriter
-from .trading.health import ClockWatch, FailureMonitor, PriceWatch
+from .trading.failures import FailureMonitor, Failures, StandingFailures
+from .trading.health import ClockWatch, PriceWatch
 from .trading.jobs import DeciderJobs, JobContext
 from .trading.loop import Cycle, Watch, WatchStep
 from .trading.roster import Roster
@@ -123,6 +124,7 @@ class _Core:
     risk: RiskEngine
     traders: Sequence[Trader]
     schedules: Schedules
+    failures: Failures
     diary: DiaryWriter
     valuer: Valuer
     market: Market
@@ -208,7 +210,9 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     await core.restore.run(setup.location)
     if TAG not in state.of():
         await journal.write(TAG.record(token_hex(4)))
-    roster = Roster(traders, core.schedules, core.diary, journal, state, core.problems, clock)
+    roster = Roster(
+        traders, core.schedules, core.failures, core.diary, journal, state, core.problems, clock
+    )
     await roster.start(saved, setup.stake)
     core.universe.apply()
     await core.valuer.mark_starts({})
@@ -247,7 +251,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
         prices.value_hourly,
         jobs.run_due,
     )
-    failures = FailureMonitor(traders, core.schedules, core.problems)
+    failures = FailureMonitor(traders, core.failures, core.problems)
     events.on(DiaryRow, failures.on_row)
     failures.report()
     execution.breakers.report()
@@ -307,6 +311,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     scorecards = Scorecards(performance, database, state)
     views = TraderViews(
         portfolio.schedules,
+        portfolio.failures,
         scorecards,
         budget,
         valuer,
@@ -377,7 +382,8 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
 
     traders = [_build_trader(config, saved) for config in (*setup.configs, HODLER)]
     schedules = {trader.id: TraderSchedule(trader, setup.zone, clock.now()) for trader in traders}
-    diary = DiaryWriter(journal, state.of(), events, schedules, clock, saved.last_row_id)
+    failures = {trader.id: StandingFailures(trader, schedules[trader.id]) for trader in traders}
+    diary = DiaryWriter(journal, state.of(), events, schedules, failures, clock, saved.last_row_id)
     valuer = Valuer(traders, journal, state, events, clock, saved.valuation)
 
     history = CandleHistory(prices, setup.journal, journal.write, journal.write_later)
@@ -414,6 +420,7 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
         risk,
         traders,
         schedules,
+        failures,
         diary,
         valuer,
         market,

@@ -27,7 +27,8 @@ from ..model.records import PORTFOLIO, DiaryRow
 from ..model.state import StateStore
 from ..model.time import Clock
 from ..risk.halt import Halt
-from ..trading.schedule import Schedules, SleeveSchedule, fallback_in
+from ..trading.failures import Failures, fallback_in
+from ..trading.schedule import Schedules, SleeveSchedule
 from .leaderboard import leaderboard
 from .performance import DailyProfit, PerformanceTracker
 from .scorecard import Scorecards
@@ -84,6 +85,7 @@ class TraderViews:
     def __init__(
         self,
         schedules: Schedules,
+        failures: Failures,
         scorecards: Scorecards,
         budget: Budget,
         valuer: Valuer,
@@ -95,6 +97,7 @@ class TraderViews:
         clock: Clock,
     ) -> None:
         self._schedules = schedules
+        self._failures = failures
         self._scorecards = scorecards
         self._budget = budget
         self._valuer = valuer
@@ -212,7 +215,7 @@ class TraderViews:
             return TraderStatus.FAILING, reason
         if trader.config.fault:
             return TraderStatus.FAILING, trader.config.fault.cause
-        if failure := newest(self._schedules[trader.id].failures.values()):
+        if failure := newest(self._failures[trader.id].by_sleeve.values()):
             silent = failure.cause in MODEL_CAUSES
             return TraderStatus.NOT_ANSWERING if silent else TraderStatus.FAILING, failure.cause
         if fallback := self._fallback(trader):
@@ -240,11 +243,11 @@ class TraderViews:
         )
 
     def _fallback(self, trader: Trader) -> Fallback | None:
-        row = newest(self._schedules[trader.id].fallbacks.values())
+        row = newest(self._failures[trader.id].fallbacks.values())
         return fallback_in(row) if row else None
 
     def _status_message(self, trader: Trader, cause: str | None) -> str | None:
-        why = trader.config.fault or newest(self._schedules[trader.id].failures.values())
+        why = trader.config.fault or newest(self._failures[trader.id].by_sleeve.values())
         return why.message if why and why.cause == cause else None
 
 

@@ -26,6 +26,7 @@ from ..model.records import DiaryRow, Note, Record, Transcript
 from ..model.state import EXPERIMENT, Memory
 from ..model.time import Clock
 from ..risk.checks import RiskResult
+from .failures import Failures
 from .schedule import SLOT_RETRY, Schedules, Skipped, SleeveSchedule, SlotRun
 
 _SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
@@ -50,6 +51,7 @@ class DiaryWriter:
         memory: Memory,
         events: EventBus,
         schedules: Schedules,
+        failures: Failures,
         clock: Clock,
         last_row_id: int,
     ) -> None:
@@ -58,6 +60,7 @@ class DiaryWriter:
         self._memory = memory
         self._events = events
         self._schedules = schedules
+        self._failures = failures
         self._clock = clock
         self._ids = count(last_row_id + 1)
         self._started_at = clock.now()
@@ -218,6 +221,7 @@ class DiaryWriter:
     def note(self, row: DiaryRow) -> None:
         """Take in a row that has been stored, without telling anyone."""
         self._schedules[row.trader].note(row)
+        self._failures[row.trader].note(row)
 
     def announce(self, row: DiaryRow) -> None:
         """Take in a row that has been stored, and emit it if it has an outcome."""

@@ -16,6 +16,7 @@ from ..model.records import Record, Valuation
 from ..model.state import StateStore
 from ..model.time import Clock, misdated
 from .diary import DiaryWriter
+from .failures import Failures
 from .health import clock_is_behind
 from .schedule import Schedules
 
@@ -27,6 +28,7 @@ class Roster:
         self,
         traders: Sequence[Trader],
         schedules: Schedules,
+        failures: Failures,
         diary: DiaryWriter,
         journal: JournalWriter,
         state: StateStore,
@@ -35,6 +37,7 @@ class Roster:
     ) -> None:
         self._traders = traders
         self._schedules = schedules
+        self._failures = failures
         self._diary = diary
         self._journal = journal
         self._state = state
@@ -76,14 +79,14 @@ class Roster:
 
     def _restore(self, trader: Trader, saved: Saved) -> None:
         """Put a trader back where the journal left it."""
-        schedule = self._schedules[trader.id]
+        schedule, failures = self._schedules[trader.id], self._failures[trader.id].by_sleeve
         working = {
             order.row_id: order for order in saved.orders if order.kind is not OrderType.STOP
         }
         for row in saved.rows:
             if row.trader != trader.id:
                 continue
-            schedule.note(row)
+            self._diary.note(row)
             order = working.get(row.id)
             if (order or not row.outcome) and row.side and row.pair:
                 trader.parent_orders.append(ParentOrder.interrupted(row, row.side, row.pair, order))
@@ -92,7 +95,7 @@ class Roster:
             cadence = profile.cadences.get(name) if profile else None
             sleeve.resume(cadence, now := self._clock.now())
             # A start may follow a new key or model, and the user should see at once if it works.
-            if (failure := schedule.failures.get(name)) and failure.cause in SETUP_CAUSES:
+            if (failure := failures.get(name)) and failure.cause in SETUP_CAUSES:
                 sleeve.ask_again(failure, now)
 
     async def _enrol(self, stake: Decimal) -> None:

@@ -11,9 +11,8 @@ from typing import NamedTuple
 from ..accounting.books import Books
 from ..accounting.trader import Trader
 from ..adapters.sqlite.reads import RECENT_ROWS
-from ..model.decisions import FALLBACK, Sleeve
-from ..model.llm import Fallback, Model
-from ..model.outcomes import MODEL_CAUSES, PASSING_CAUSES, SETUP_CAUSES, Cause, Origin, Outcome
+from ..model.decisions import Sleeve
+from ..model.outcomes import SETUP_CAUSES, Cause, Origin, Outcome
 from ..model.records import DiaryRow
 from ..model.retry import RetryPolicy
 from ..model.time import MINUTE, Cadence, Timetable
@@ -25,11 +24,6 @@ RECHECK_EVERY = 15 * MINUTE
 _CUT_SHORT = frozenset(
     {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
 )
-_UNASKED = (None, Outcome.MISSED, Outcome.BLOCKED)
-
-
-# Failures that are usually of a whole provider or key, so that any of its models shows their end.
-_PROVIDER_CAUSES = MODEL_CAUSES & (PASSING_CAUSES | {Cause.BAD_KEY, Cause.NO_CREDIT, Cause.BUDGET})
 
 
 class Skipped(NamedTuple):
@@ -212,7 +206,7 @@ class FundedSchedule(SleeveSchedule):
 
 
 class TraderSchedule:
-    """The schedule of each of a trader's sleeves, and their standing failures."""
+    """The schedule of each of a trader's sleeves."""
 
     def __init__(self, trader: Trader, zone: tzinfo, now: float) -> None:
         self.zone = zone
@@ -222,84 +216,12 @@ class TraderSchedule:
             else FundedSchedule(sleeve, trader.books)
             for sleeve in trader.strategy.sleeves
         }
-        # By sleeve, the failures that nothing since has shown to be over.
-        self.failures: dict[str, DiaryRow] = {}
-        # By sleeve, the decisions of fallbacks for a model that has not answered since.
-        self.fallbacks: dict[str, DiaryRow] = {}
-        self._models = trader.config.models
-        # Sleeves that were asked again because their provider works. A failure then is their own.
-        self._asked_again: set[str] = set()
-
-    def model_of(self, sleeve: str) -> Model | None:
-        """Return the model that a sleeve asks."""
-        models = self._models
-        return self.sleeves[sleeve].sleeve.model_in(models) if models else None
 
     def note(self, row: DiaryRow) -> None:
         """Take in a row that has been stored."""
-        if (schedule := self.sleeves.get(row.sleeve)) is None:
-            return
-        schedule.note(row)
-        if row.origin is not Origin.DECISION:
-            return
-        if row.outcome is Outcome.FAILED and row.cause is not Cause.ORDER_UNKNOWN:
-            self.failures[row.sleeve] = row
-            self.fallbacks.pop(row.sleeve, None)
-        elif (self.failures or row.model) and (row.outcome not in _UNASKED or row.side):
-            self._follow_fallbacks(row)
-            if row.model:
-                self._asked_again.discard(row.sleeve)
-            for failure in list(self.failures.values()):
-                if self._disproves(row, failure):
-                    self._clear(failure, row)
-
-    def _follow_fallbacks(self, answered: DiaryRow) -> None:
-        if not (answered.model and (model := self.model_of(answered.sleeve))):
-            return
-        fallback, models = fallback_in(answered), self._models
-        # After a change of model, the rows from before say nothing about the new one.
-        if fallback and models and fallback.instead_of in (models.fast.label, models.deep.label):
-            self.fallbacks[answered.sleeve] = answered
-        elif self.fallbacks:
-            self.fallbacks = {
-                sleeve: row
-                for sleeve, row in self.fallbacks.items()
-                if sleeve != answered.sleeve
-                and not (self.model_of(sleeve) == model and answered.time > row.time)
-            }
-
-    def _disproves(self, answered: DiaryRow, failure: DiaryRow) -> bool:
-        if answered.sleeve == failure.sleeve:
-            return answered.decision is None or answered.decision != failure.decision
-        if answered.time <= failure.time:
-            return False
-        if failure.cause not in MODEL_CAUSES and failure.cause is not Cause.NO_QUORUM:
-            return True
-        working, failing = self.model_of(answered.sleeve), self.model_of(failure.sleeve)
-        if not (answered.model and working and failing) or fallback_in(answered):
-            return False
-        if failure.sleeve in self._asked_again or self.sleeves[failure.sleeve].retry:
-            return working == failing
-        return working == failing or (
-            failure.cause in _PROVIDER_CAUSES and working.spec.connection == failing.spec.connection
-        )
-
-    def _clear(self, failure: DiaryRow, answered: DiaryRow) -> None:
-        """Drop a failure. If another sleeve showed its end, its own has yet to decide."""
-        del self.failures[failure.sleeve]
-        schedule = self.sleeves[failure.sleeve]
-        # A forced run that met an outage is never tried again.
-        owed = failure.slot is not None or failure.cause not in PASSING_CAUSES
-        elsewhere = answered.sleeve != failure.sleeve
-        if owed and elsewhere and failure.cause in _PROVIDER_CAUSES:
-            self._asked_again.add(failure.sleeve)
-            schedule.ask_again(failure, answered.time)
+        if schedule := self.sleeves.get(row.sleeve):
+            schedule.note(row)
 
 
 # By trader id.
 type Schedules = Mapping[str, TraderSchedule]
-
-
-def fallback_in(row: DiaryRow) -> Fallback | None:
-    """Return the fallback that made a row's decision, if one did."""
-    return Fallback(**row.detail[FALLBACK]) if row.detail and FALLBACK in row.detail else None

@@ -5,12 +5,26 @@ from ...model.llm import Question
 from ...model.outcomes import Cause
 from .wire import Completion, JsonDialect, billed, count, failure_within, schema_format
 
-_STOPS = {
+_CHAT_STOPS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence")),
     "length": Cause.TRUNCATED,
     "content_filter": Cause.REFUSED,
 }
 _THINKING_FIELDS = ("reasoning_content", "reasoning")
+MESSAGES_VERSION = "2026-10-21"
+_MESSAGES_STOPS = {
+    **dict.fromkeys(("end_turn", "stop_sequence", None)),
+    "max_tokens": Cause.TRUNCATED,
+    "model_context_window_exceeded": Cause.TRUNCATED,
+    "refusal": Cause.REFUSED,
+}
+_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_RESPONSES_STOPS = {
+    "completed": None,
+    "max_output_tokens": Cause.TRUNCATED,
+    "content_filter": Cause.REFUSED,
+    "reasoning_deadline_exceeded": Cause.TIMEOUT,
+}
 
 
 class Chat(JsonDialect):
@@ -57,38 +71,6 @@ class Chat(JsonDialect):
         )
 
 
-def _text_of(content: str | list[Json] | None) -> str:
-    """Return a message's text. Of a list of parts, those that hold thinking are left out."""
-    if isinstance(content, list):
-        return "".join(part["text"] for part in content if part["type"] == "text")
-    return str(content or "")
-
-
-def _ending(choice: Json, text: str) -> tuple[Cause | None, str]:
-    """Return why a choice is no answer, if it is not. Some servers give no finish reason."""
-    stop, message = choice.get("finish_reason") or "", choice["message"]
-    if refusal := message.get("refusal"):
-        return Cause.REFUSED, str(refusal)
-    thinking = next((field for field in _THINKING_FIELDS if message.get(field)), None)
-    cause = _STOPS.get(stop, Cause.UNAVAILABLE) if stop or not (text or thinking) else None
-    if thinking and not (cause or text.strip()):
-        return Cause.MALFORMED, (
-            f"The reply has text only in {thinking}, which is thinking and not an answer."
-            " Turn the model's thinking off at the server, or choose another model."
-        )
-    return cause, f"The reply ended with {stop or 'no answer'}."
-
-
-VERSION = "2026-10-21"
-_MESSAGES_STOPS = {
-    **dict.fromkeys(("end_turn", "stop_sequence", None)),
-    "max_tokens": Cause.TRUNCATED,
-    "model_context_window_exceeded": Cause.TRUNCATED,
-    "refusal": Cause.REFUSED,
-}
-_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
-
-
 class Messages(JsonDialect):
     """Anthropic's API, which some gateways speak too."""
 
@@ -97,7 +79,7 @@ class Messages(JsonDialect):
     @staticmethod
     def headers(key: str) -> dict[str, str]:
         """Name the version, without which nothing is answered."""
-        return {"anthropic-version": VERSION} | ({"x-api-key": key} if key else {})
+        return {"anthropic-version": MESSAGES_VERSION} | ({"x-api-key": key} if key else {})
 
     def request(self, model: str, question: Question) -> Json:
         """Ask for a schema. This version refuses a temperature."""
@@ -126,14 +108,6 @@ class Messages(JsonDialect):
             None if fresh is None else fresh + cached,
             count(usage.get("output_tokens")),
         )
-
-
-_RESPONSES_STOPS = {
-    "completed": None,
-    "max_output_tokens": Cause.TRUNCATED,
-    "content_filter": Cause.REFUSED,
-    "reasoning_deadline_exceeded": Cause.TIMEOUT,
-}
 
 
 class Responses(JsonDialect):
@@ -178,3 +152,25 @@ class Responses(JsonDialect):
             count(usage.get("output_tokens")),
             billed(usage),
         )
+
+
+def _text_of(content: str | list[Json] | None) -> str:
+    """Return a message's text. Of a list of parts, those that hold thinking are left out."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return str(content or "")
+
+
+def _ending(choice: Json, text: str) -> tuple[Cause | None, str]:
+    """Return why a choice is no answer, if it is not. Some servers give no finish reason."""
+    stop, message = choice.get("finish_reason") or "", choice["message"]
+    if refusal := message.get("refusal"):
+        return Cause.REFUSED, str(refusal)
+    thinking = next((field for field in _THINKING_FIELDS if message.get(field)), None)
+    cause = _CHAT_STOPS.get(stop, Cause.UNAVAILABLE) if stop or not (text or thinking) else None
+    if thinking and not (cause or text.strip()):
+        return Cause.MALFORMED, (
+            f"The reply has text only in {thinking}, which is thinking and not an answer."
+            " Turn the model's thinking off at the server, or choose another model."
+        )
+    return cause, f"The reply ended with {stop or 'no answer'}."

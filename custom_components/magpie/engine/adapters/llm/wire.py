@@ -1,4 +1,4 @@
-"""What a wire dialect must do, and the HTTP exchange that most of them share."""
+"""What a wire dialect must do, the HTTP exchange that most share, and the causes of errors."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -20,6 +20,12 @@ from ...model.time import DAY, HOUR
 from ...model.web import read_up_to
 from .providers import Provider
 
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+MAX_REPLY_BYTES = 1_000_000
+_MAX_COUNT = 10**9
+_MAX_COST_USD = 1_000
 # In order of precedence. "Quota" and "billing" are absent on purpose: per-minute limits say both.
 _MARKERS = (
     # First, because these two quote the model's or the user's own words.
@@ -98,22 +104,6 @@ def cause_of(status: int, text: str) -> Cause:
     marked = (cause for cause, pattern in _MARKERS if re.search(pattern, text, re.IGNORECASE))
     by_class = Cause.UNAVAILABLE if status >= 500 else Cause.REQUEST_REJECTED
     return next(marked, _BY_STATUS.get(status, by_class))
-
-
-def _retry_after(header: str) -> float | None:
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
-        return float(header)
-    with suppress(ValueError, OverflowError):
-        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
-    return None
-
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
-
-MAX_REPLY_BYTES = 1_000_000
-_MAX_COUNT = 10**9
-_MAX_COST_USD = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -240,3 +230,11 @@ def billed(usage: Json) -> Decimal | None:
         return None
     usd = exact(cost).scaleb(scale)
     return usd if 0 <= usd <= _MAX_COST_USD else None
+
+
+def _retry_after(header: str) -> float | None:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        return float(header)
+    with suppress(ValueError, OverflowError):
+        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
+    return None
