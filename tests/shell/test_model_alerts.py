@@ -8,6 +8,7 @@ from homeassistant.helpers.translation import async_get_translations
 import pytest
 
 from custom_components.magpie.engine.model.events import Problem
+from custom_components.magpie.flows.keys import RENEWALS
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer, chat_reply
 
@@ -96,7 +97,9 @@ async def test_an_alert_names_each_sleeves_model_and_the_real_next_try(hass, ent
     assert "three times" not in words
 
 
-async def test_each_refused_key_has_its_own_prompt(hass, entry, cycle):
+async def test_each_refused_key_has_its_own_prompt(hass, entry, cycle, monkeypatch):
+    # The simulator has no key of its own to refuse.
+    monkeypatch.setitem(RENEWALS, "simulator", RENEWALS["kraken_live"])
     await add_provider(hass, entry, "anthropic")
     await paste_arms(hass, entry, "rival:llm:anthropic@other")
 
