@@ -61,11 +61,11 @@ class _Loader(yaml.BaseLoader):
         try:
             token: yaml.ScalarToken = super().scan_flow_scalar(style)
             # JSON writes an emoji as two escapes, which YAML leaves as halves.
-            token.value = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            text = token.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except ValueError, OverflowError:
             problem = "an escape in this text stands for no character"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark) from None
-        return token
+        return yaml.ScalarToken(text, token.plain, token.start_mark, token.end_mark, style)
 
 
 class Document:

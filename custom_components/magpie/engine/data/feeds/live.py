@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 import logging
 
 from ...model.events import EventBus, FeedRead
@@ -22,14 +22,13 @@ DEADLINE = 5.0
 REST = 5 * MINUTE
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class _Latest:
     """The last try at a feed. Without a reading, it failed."""
 
     time: float = 0
     pairs: Collection[Pair] = ()
     reading: Reading | None = None
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class LiveFeeds:
@@ -44,6 +43,7 @@ class LiveFeeds:
         self._clock = clock
         self._keys = keys
         self._latest: defaultdict[str, _Latest] = defaultdict(_Latest)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def why_unused(self, name: str) -> str | None:
         """Say why a feed is never asked, if it is not."""
@@ -73,22 +73,22 @@ class LiveFeeds:
         return fresh and all(p in latest.pairs for p in pairs)
 
     async def _refresh(self, name: str, pairs: Sequence[Pair], ahead: float) -> None:
-        latest, seconds = self._latest[name], max(DEADLINE, ahead)
+        lock, seconds = self._locks[name], max(DEADLINE, ahead)
         deadline = asyncio.get_running_loop().time() + seconds
         try:
             # A cycle gives up on another's slow fetch, which goes on without it.
-            await asyncio.wait_for(latest.lock.acquire(), seconds)
+            await asyncio.wait_for(lock.acquire(), seconds)
         except TimeoutError:
             return
         try:
             if not self._current(name, pairs, ahead):
                 left = deadline - asyncio.get_running_loop().time()
                 result = await self._fetch(name, pairs, left)
-                latest.time, latest.pairs = self._clock.now(), pairs
-                latest.reading = result if isinstance(result, Reading) else None
+                reading = result if isinstance(result, Reading) else None
+                self._latest[name] = _Latest(self._clock.now(), pairs, reading)
                 self._events.emit(FeedRead(name, result))
         finally:
-            latest.lock.release()
+            lock.release()
 
     async def _fetch(self, name: str, pairs: Sequence[Pair], seconds: float) -> Reading | str:
         feed, key = feed_named(name), self._keys.get(name, "")
