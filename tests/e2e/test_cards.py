@@ -66,6 +66,26 @@ async def test_a_portfolio_that_cannot_start_can_be_halted_from_its_card(boot):
         await expect(overview).to_contain_text("stays so once it runs")
 
 
+async def test_the_fast_models_hold_does_not_hide_that_the_deep_one_fails(boot, stand_ins):
+    stand_ins.models.reply = lambda asked: "Well, hm." if asked.model == "deep" else answer()
+    brain = {"base_url": f"{stand_ins.url}/v1", "model": "fast", "deep_model": "deep"}
+    stand_ins.models.script.extend([answer()] * 2)
+    async with boot() as hass, chromium() as browser:
+        api = hass.api
+        await api.add_portfolio("simulator", {"provider": "openai_compatible"}, brain)
+        await api.until_state("sensor.magpie_status", "not_answering")
+        # Among the rows of one second, a failure would be shown first.
+        await asyncio.sleep(1)
+        await api.action("magpie.cycle", force=True, sleeve="swing")
+        await api.until_state("sensor.magpie_last_decision", "held")
+        await add_dashboard(api)
+
+        async with dashboard(browser, api) as page:
+            overview = card(page, "overview")
+            await expect(overview).to_contain_text("Held")
+            await expect(overview.locator("header")).to_contain_text("Not answering")
+
+
 async def it_shows_where_the_money_is(page):
     for name in CARDS:
         await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
