@@ -16,7 +16,7 @@ from .engine.model.errors import JournalError, RefusalError
 from .engine.model.events import Problem
 from .engine.model.json import generate_codecs
 from .factory import async_open_runtime
-from .flows.saving import start_again
+from .flows.saving import follow_settings, forget_settings
 from .halt import async_get_halt_control, async_remove_halt_control
 from .helpers import translated
 from .notifications import (
@@ -59,10 +59,8 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     It needs neither the venue nor a model: an outage belongs in the diary, and the halt switch
     must work through it.
     """
-    # First, so that an arm added while the portfolio opens is not overlooked. It is never
-    # removed, so that changing the settings also starts a portfolio that had failed to.
-    if _async_reload not in entry.update_listeners:
-        entry.add_update_listener(_async_reload)
+    # First, so that an arm added while the portfolio opens is not overlooked.
+    follow_settings(hass, entry)
     try:
         await async_ensure_switch(hass, entry)
         await _async_start(hass, entry)
@@ -116,6 +114,7 @@ async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> b
 async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
+    forget_settings(hass, entry)
     await async_remove_switch(hass, entry)
     await async_remove_halt_control(hass, entry)
     await async_remove_queue(hass, entry)
@@ -128,7 +127,3 @@ async def _async_cannot_start(
 ) -> None:
     async_raise_repair(hass, entry, problem)
     await async_tell_cannot_start(hass, entry, problem)
-
-
-async def _async_reload(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
-    start_again(hass, entry)

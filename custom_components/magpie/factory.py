@@ -37,7 +37,9 @@ from .coordinator import MagpieCoordinator
 from .engine.accounting.trader import Role, TraderConfig
 from .engine.adapters.catalog import VENUES
 from .engine.adapters.exchange import Exchange, VenueSettings
+from .engine.adapters.llm.budget import Budget
 from .engine.adapters.llm.registry import ProviderRegistry
+from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.halt_file import HaltFile
 from .engine.adapters.sqlite.reads import is_new
 from .engine.data.feeds import open_feeds
@@ -54,12 +56,11 @@ from .engine.model.market import Fees
 from .engine.model.money import ZERO, exact
 from .engine.model.time import Clock, WallClock
 from .engine.strategies.catalog import expected_cost
-from .helpers import is_live, is_simulated
+from .helpers import venue_of
 from .lab.backtests import Backtests
 from .lab.experiments import async_open_experiments
 from .problems import async_follow_key
 from .providers import async_open_budget, async_store_unfinished, connect, providers_of
-from .risk_options import CONF_DISCOVERY, on_chosen_coins, under_rules
 from .runtime import MagpieConfigEntry, Runtime, Tasks
 from .storage import async_bind_database, async_open_database
 from .traders import StrategyCache, async_configs
@@ -112,52 +113,16 @@ async def async_open_runtime(
     """Open an entry's portfolio and all that goes with it. Nothing trades until it is scheduled."""
     async with AsyncExitStack() as undo:
         resources = await undo.enter_async_context(AsyncExitStack())
-        events, tasks = EventBus(), Tasks(hass, entry)
+        tasks = Tasks(hass, entry)
         undo.push_async_callback(tasks.async_cancel)
-        database = await async_open_database(hass, entry)
-        resources.push_async_callback(database.close)
-        await async_follow_backup(hass, database)
+        opener = _Opener(hass, entry, resources, tasks, halt_file)
 
-        connect_with = partial(
-            connect, hass, providers_of(entry), entry.options.get(CONF_PRICES, "")
-        )
-        strategies = await StrategyCache.async_open(hass, entry, unmetered := connect_with())
-        brain, *_ = await _async_trader_configs(entry, unmetered, strategies)
-        needs = expected_cost(brain.strategy, brain.models).known if brain.models else ZERO
-        budget = await async_open_budget(entry, database, needs)
-        resources.push_async_callback(async_store_unfinished, budget, database)
-        registry = connect_with(budget, events)
-        resources.callback(events.on(KeyChecked, partial(async_follow_key, hass, entry)))
-
-        exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
-        exchange = exchange_on(clock := WallClock())
-        resources.push_async_callback(exchange.close)
-        # News of the real market says nothing about an invented one.
-        session = None if is_simulated(entry) else async_get_clientsession(hass)
-        setup = Setup(
-            currency=entry.data[CONF_CURRENCY],
-            stake=Decimal(entry.data[CONF_STAKE]),
-            pairs=entry.options[CONF_PAIRS],
-            zone=dt_util.get_default_time_zone(),
-            configs=await _async_trader_configs(entry, registry, strategies),
-            exchange=exchange,
-            feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options), events),
-            journal=database,
-            clock=clock,
-            additions=additions(entry.options, session),
-            events=events,
-            location=f"{await instance_id.async_get(hass)}:{database.location}",
-            halt_file=halt_file,
-            sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),
-            spawn=tasks.start,
-        )
-        if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
-            await live_through(setup, days, exchange_on)
-        portfolio = await open_portfolio(setup)
-        portfolio.problems.report("strategies", *strategies.problems)
-        await strategies.async_save()
-        if is_live(entry):
-            await async_bind_database(hass, entry, portfolio)
+        database = await opener.async_database()
+        strategies = await StrategyCache.async_open(hass, entry)
+        budget, registry = await opener.async_models(database, strategies)
+        configs = await async_configs(entry, registry, strategies, database)
+        portfolio = await opener.async_portfolio(database, configs)
+        await strategies.async_record_start(portfolio.problems)
 
         analytics = await open_analytics(portfolio, database, budget)
         resources.push_async_callback(_async_value_leavers, entry, portfolio)
@@ -180,14 +145,81 @@ async def async_open_runtime(
     )
 
 
-async def _async_trader_configs(
-    entry: ConfigEntry, registry: ProviderRegistry, strategies: StrategyCache
-) -> list[TraderConfig]:
-    configs = await async_configs(entry, registry, strategies.async_find)
-    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
-    if is_live(entry) and not entry.options.get(CONF_DISCOVERY):
-        configs = on_chosen_coins(configs)
-    return under_rules(configs, entry.options)
+class _Opener:
+    """Opens the parts of a runtime, and hands each to `resources` to be closed."""
+
+    def __init__(
+        self,
+        hass: HomeAssistant,
+        entry: MagpieConfigEntry,
+        resources: AsyncExitStack,
+        tasks: Tasks,
+        halt_file: HaltFile,
+    ) -> None:
+        self._hass = hass
+        self._entry = entry
+        self._resources = resources
+        self._tasks = tasks
+        self._halt_file = halt_file
+        self._events = EventBus()
+
+    async def async_database(self) -> Database:
+        """Open the database."""
+        database = await async_open_database(self._hass, self._entry)
+        self._resources.push_async_callback(database.close)
+        await async_follow_backup(self._hass, database)
+        return database
+
+    async def async_models(
+        self, database: Database, strategies: StrategyCache
+    ) -> tuple[Budget, ProviderRegistry]:
+        """Open the budget, which reserves the brain's needs, and the providers that it meters."""
+        hass, entry, events = self._hass, self._entry, self._events
+        providers, prices = providers_of(entry), entry.options.get(CONF_PRICES, "")
+        unmetered = connect(hass, providers, prices)
+        brain, *_ = await async_configs(entry, unmetered, strategies, database)
+        needs = expected_cost(brain.strategy, brain.models).known if brain.models else ZERO
+        budget = await async_open_budget(entry, database, needs)
+        self._resources.push_async_callback(async_store_unfinished, budget, database)
+        self._resources.callback(events.on(KeyChecked, partial(async_follow_key, hass, entry)))
+        return budget, connect(hass, providers, prices, budget, events)
+
+    async def async_portfolio(self, database: Database, configs: list[TraderConfig]) -> Portfolio:
+        """Open the exchange and the portfolio. A new simulator first lives through its past."""
+        hass, entry = self._hass, self._entry
+        exchange_on = partial(open_exchange, hass, {**entry.data, **entry.options})
+        exchange = exchange_on(clock := WallClock())
+        self._resources.push_async_callback(exchange.close)
+        setup = await self._async_setup(database, configs, exchange, clock)
+        if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
+            await live_through(setup, days, exchange_on)
+        portfolio = await open_portfolio(setup)
+        if venue_of(entry).real_money:
+            await async_bind_database(hass, entry, portfolio)
+        return portfolio
+
+    async def _async_setup(
+        self, database: Database, configs: list[TraderConfig], exchange: Exchange, clock: Clock
+    ) -> Setup:
+        hass, entry, events = self._hass, self._entry, self._events
+        session = async_get_clientsession(hass) if venue_of(entry).real_prices else None
+        return Setup(
+            currency=entry.data[CONF_CURRENCY],
+            stake=Decimal(entry.data[CONF_STAKE]),
+            pairs=entry.options[CONF_PAIRS],
+            zone=dt_util.get_default_time_zone(),
+            configs=configs,
+            exchange=exchange,
+            feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options), events),
+            journal=database,
+            clock=clock,
+            additions=additions(entry.options, session),
+            events=events,
+            location=f"{await instance_id.async_get(hass)}:{database.location}",
+            halt_file=self._halt_file,
+            sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),
+            spawn=self._tasks.start,
+        )
 
 
 async def _async_value_leavers(entry: ConfigEntry, portfolio: Portfolio) -> None:

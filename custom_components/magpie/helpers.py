@@ -10,7 +10,7 @@ from homeassistant.helpers.translation import async_get_cached_translations, asy
 
 from .const import CONF_VENUE, DOMAIN
 from .engine.adapters.catalog import VENUES
-from .engine.adapters.exchange import Money, VenueKind
+from .engine.adapters.exchange import VenueKind
 from .engine.model.errors import JournalError, RefusalError, VenueError
 
 
@@ -52,16 +52,6 @@ def venue_of(entry: ConfigEntry) -> VenueKind:
 def money_of(entry: ConfigEntry) -> str:
     """Return the word for a portfolio's money: simulated, paper or live."""
     return str(venue_of(entry).money)
-
-
-def is_live(entry: ConfigEntry) -> bool:
-    """Say whether a portfolio trades real money."""
-    return venue_of(entry).money is Money.LIVE
-
-
-def is_simulated(entry: ConfigEntry) -> bool:
-    """Say whether a portfolio's prices are invented."""
-    return venue_of(entry).money is Money.SIMULATED
 
 
 async def async_texts(hass: HomeAssistant, path: str) -> dict[str, str]:

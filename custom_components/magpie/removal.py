@@ -17,7 +17,7 @@ from .engine.model.market import coin_of
 from .engine.model.money import plain
 from .engine.model.ports import Saved
 from .engine.model.text import escape_markdown
-from .helpers import async_texts, is_live
+from .helpers import async_texts, venue_of
 from .storage import database_path
 
 LEFT_AT_EXCHANGE = "left_at_exchange"
@@ -33,10 +33,10 @@ async def async_show_removal_notice(hass: HomeAssistant, entry: ConfigEntry) -> 
     path = database_path(hass, entry.entry_id)
     saved = await hass.async_add_executor_job(_read, path)
     parts = [say("kept" if saved else "unreadable", path=str(path))]
-    left_something = is_live(entry) and saved is None
+    left_something = venue_of(entry).real_money and saved is None
     if left_something:
         parts.append(say("unknown"))
-    elif is_live(entry) and saved:
+    elif venue_of(entry).real_money and saved:
         books = saved_books(Role.BRAIN, saved)
         coins = [f"{plain(volume)} {coin_of(pair)}" for pair, volume in books.volumes.items()]
         orders = [

@@ -3,7 +3,14 @@
 from homeassistant.components.repairs import ConfirmRepairFlow, RepairsFlow
 from homeassistant.core import HomeAssistant
 
-from .flows.fixes import DatabaseMissingFix, Fix, ResetBreaker, RestoreStops, RetiredModelFix
+from .flows.fixes import (
+    DatabaseMissingFix,
+    Fix,
+    LimitsDroppedFix,
+    ResetBreaker,
+    RestoreStops,
+    RetiredModelFix,
+)
 from .flows.reconciliation import BooksDifferFix, ConfirmBooksFix, UnknownOrdersFix
 from .removal import LEFT_AT_EXCHANGE
 
@@ -12,6 +19,7 @@ FIXES: dict[str, type[Fix]] = {
     "confirm_books": ConfirmBooksFix,
     "database_missing": DatabaseMissingFix,
     "drawdown_breaker": ResetBreaker,
+    "limits_dropped": LimitsDroppedFix,
     "model_retired": RetiredModelFix,
     "stop_cancelled": RestoreStops,
     "unknown_orders": UnknownOrdersFix,

@@ -45,7 +45,9 @@ COMMON_RULES: Final = {
     ),
 }
 
-# What guards real money, unless its owner declines, where a strategy has no cap on its buys.
+# The share of equity above which a cap on one buy is no guard.
+LOOSEST_CAP_PCT: Final = 50
+# What guards real money, unless its owner declines, where a strategy has no such cap.
 GUARDED: Final = {
     CONF_STOPS: True,
     "max_trade_pct": 20,
@@ -86,15 +88,31 @@ def on_chosen_coins(configs: Iterable[TraderConfig]) -> list[TraderConfig]:
 
 
 def has_limits(strategy: Strategy, options: Mapping[str, Any]) -> bool:
-    """Say whether anything would keep a trader from putting all it has into one buy."""
-    return (with_rules(strategy, options).risk.largest_buy_pct or 100) < 100
+    """Say whether a trader is kept from putting most of what it has into one buy."""
+    return _largest_buy_pct(strategy, options) <= LOOSEST_CAP_PCT
+
+
+def lifts_limits(before: Strategy, after: Strategy, options: Mapping[str, Any]) -> bool:
+    """Say whether an edit lets one buy take more than it could, and most of the equity."""
+    allowed = max(LOOSEST_CAP_PCT, _largest_buy_pct(before, options))
+    return _largest_buy_pct(after, options) > allowed
 
 
 def guarded_limits(strategy: Strategy, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the limits of the guarded set that neither the strategy nor the options have."""
+    """Return the limits of the guarded set that neither the strategy nor the options have.
+
+    If every cap is set and all are too loose, its cap on one buy takes the place of theirs.
+    """
     policy = with_rules(strategy, options).risk
-    return {
+    limits = {
         name: GUARDED[name]
         for name, rule in COMMON_RULES.items()
         if name in GUARDED and not getattr(policy, rule.key)
     }
+    if not has_limits(strategy, {**options, **limits}):
+        limits["max_trade_pct"] = GUARDED["max_trade_pct"]
+    return limits
+
+
+def _largest_buy_pct(strategy: Strategy, options: Mapping[str, Any]) -> Decimal:
+    return with_rules(strategy, options).risk.largest_buy_pct or Decimal(100)

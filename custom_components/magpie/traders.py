@@ -1,11 +1,12 @@
 """Turns an entry's options, subentries and strategy files into the traders that race."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from sqlite3 import Connection
 from typing import Any, Self
 
-from homeassistant.config_entries import ConfigEntry, ConfigSubentry
+from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_CURRENCY, CONF_MODEL
 from homeassistant.core import HomeAssistant
 from homeassistant.exceptions import HomeAssistantError
@@ -27,27 +28,34 @@ from .const import (
     RULES,
     SUBENTRY_ARM,
 )
-from .engine.accounting.trader import Role, TraderConfig
+from .engine.accounting.books import saved_books
+from .engine.accounting.trader import PROFILE, Role, TraderConfig
 from .engine.adapters.llm.client import ModelSet, ProviderModel
 from .engine.adapters.llm.providers import choice_named, identity
 from .engine.adapters.llm.registry import ProviderRegistry
-from .engine.model.decisions import Fault
+from .engine.adapters.sqlite import reads
+from .engine.adapters.sqlite.database import Database
+from .engine.model.decisions import Fault, Sleeve
 from .engine.model.errors import RefusalError
-from .engine.model.events import Problem
+from .engine.model.events import Problem, Problems
 from .engine.model.market import Pair
+from .engine.model.money import ONE, ZERO
 from .engine.model.outcomes import Cause
 from .engine.model.records import PORTFOLIO
+from .engine.model.state import StateStore
 from .engine.model.strategy import Strategy
-from .engine.model.time import Cadence
+from .engine.model.time import CALENDAR_STEPS, DAY, Cadence, parse_duration
 from .engine.strategies.catalog import build_decider, needs_model
 from .engine.strategies.files import find_strategy
 from .engine.strategies.schema import validate
-from .helpers import translated
+from .helpers import translated, venue_of
+from .providers import connect, providers_of
+from .risk_options import CONF_DISCOVERY, lifts_limits, on_chosen_coins, under_rules
 from .storage import folder
 
-type Finder = Callable[[str], Awaitable[Strategy]]
-
 _MISSING_PROVIDER = ("provider_missing", "model_needed")
+# How the keys end whose values are durations.
+_DURATIONS = ("every", "horizon", "cooldown", "timeframe")
 
 
 async def async_find_strategy(hass: HomeAssistant, name: str) -> Strategy:
@@ -67,7 +75,7 @@ def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
 
 
 def models_of(
-    board: ProviderRegistry,
+    registry: ProviderRegistry,
     trader: Mapping[str, Any],
     *,
     brain: bool = False,
@@ -77,7 +85,9 @@ def models_of(
     if CONF_MODEL not in trader:
         raise RefusalError("model_needed")
     deep = trader.get(CONF_DEEP_MODEL, "")
-    return board.models(trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain, trader=payer)
+    return registry.models(
+        trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain, trader=payer
+    )
 
 
 def chosen_pairs(options: Mapping[str, Any]) -> list[Pair]:
@@ -96,50 +106,84 @@ def refusal_text(error: RefusalError) -> str:
 
 
 async def async_configs(
-    entry: ConfigEntry, board: ProviderRegistry, find: Finder
+    entry: ConfigEntry, registry: ProviderRegistry, strategies: StrategyCache, database: Database
 ) -> list[TraderConfig]:
-    """Return the brain and then the arms. Only finding no strategy for the brain stops the lot."""
-    shared = await find(entry.options[CONF_STRATEGY])
-    brain = TraderConfig(Role.BRAIN, entry.title, Role.BRAIN, with_decider(shared, entry.options))
-    configs = [brain := _equipped(entry, brain, entry.options, board)]
-    for subentry in entry.get_subentries_of_type(SUBENTRY_ARM):
-        arm = await _async_arm(entry, subentry, shared, find)
-        if not arm.fault:
-            arm = _beside(brain, _equipped(entry, arm, subentry.data, board))
-        configs.append(arm)
-    return configs
+    """Return the brain and then the arms, under the options' rules.
+
+    Raises RefusalError only if the brain has neither a strategy nor any books to look after.
+    """
+    brain_strategy, shared = entry.options[CONF_STRATEGY], None
+    configs: list[TraderConfig] = []
+    arms = entry.get_subentries_of_type(SUBENTRY_ARM)
+    for key, name, role, settings in (
+        (Role.BRAIN, entry.title, Role.BRAIN, entry.options),
+        *((arm.subentry_id, arm.title, Role.ARM, arm.data) for arm in arms),
+    ):
+        file = settings.get(CONF_STRATEGY) or brain_strategy
+        try:
+            strategy = await strategies.async_find(file)
+        except RefusalError as error:
+            sleeves = await database.read(_sleeves_in_books, key)
+            if not (sleeves or configs):
+                raise
+            idle = Strategy(file, LLM, sleeves or configs[0].strategy.sleeves)
+            config = TraderConfig(key, name, role, idle, own_rules=file != brain_strategy)
+            configs.append(_faulty(config, settings, error))
+            continue
+        if role is Role.BRAIN:
+            shared = strategy
+        decided = with_decider(strategy, settings)
+        config = TraderConfig(key, name, role, decided, own_rules=strategy != shared)
+        config = _with_models(entry, config, settings, registry)
+        configs.append(_stand_aside_if_needless(configs[0], config) if configs else config)
+    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
+    if venue_of(entry).real_money and not entry.options.get(CONF_DISCOVERY):
+        configs = on_chosen_coins(configs)
+    return under_rules(configs, entry.options)
 
 
-async def _async_arm(
-    entry: ConfigEntry, subentry: ConfigSubentry, shared: Strategy, find: Finder
-) -> TraderConfig:
-    """Return an arm without its models. One with no strategy of its own follows the brain's."""
-    arm, strategy = TraderConfig(subentry.subentry_id, subentry.title, Role.ARM, shared), shared
-    try:
-        if name := subentry.data.get(CONF_STRATEGY):
-            strategy = await find(name)
-    except RefusalError as error:
-        # Its sleeves keep its books in shape.
-        idle = Strategy(str(name), LLM, strategy.sleeves)
-        return _faulty(replace(arm, strategy=idle, own_rules=True), subentry.data, error)
-    return replace(
-        arm, strategy=with_decider(strategy, subentry.data), own_rules=strategy != shared
+def _sleeves_in_books(connection: Connection, trader: str) -> tuple[Sleeve, ...]:
+    """Return a trader's sleeves as they last ran, so that nothing in its books is moved.
+
+    Their shares are not stored, so each is given the part of the books that it has now.
+    """
+    saved = reads.saved(connection)
+    if (profile := StateStore(saved.state).of(trader).get(PROFILE)) is None:
+        return ()
+    books = saved_books(trader, saved)
+    sizes = {name: books[name].banked for name in profile.cadences}
+    if not any(sizes.values()):
+        sizes = {name: ONE if name in books.sleeves else ZERO for name in sizes}
+    total = sum(sizes.values())
+    return tuple(
+        Sleeve(name, sizes[name] / total, _cadence_named(text), DAY)
+        for name, text in profile.cadences.items()
     )
 
 
-def _equipped(
-    entry: ConfigEntry, config: TraderConfig, settings: Mapping[str, Any], board: ProviderRegistry
+def _cadence_named(text: str) -> Cadence | None:
+    if text == str(None):
+        return None
+    return Cadence(text if text in CALENDAR_STEPS else parse_duration(text))
+
+
+def _with_models(
+    entry: ConfigEntry,
+    config: TraderConfig,
+    settings: Mapping[str, Any],
+    registry: ProviderRegistry,
 ) -> TraderConfig:
     """Give a trader its models. One that cannot run gets a fault, and keeps sleeves and stops."""
     try:
         check_pairs(entry, config.strategy)
         if not needs_model(config.strategy):
             return config
-        own = models_of(board, settings, brain=config.role is Role.BRAIN, payer=config.id)
+        own = models_of(registry, settings, brain=config.role is Role.BRAIN, payer=config.id)
         chain = [
-            choice_named(text, "", board.connections) for text in settings.get(CONF_FALLBACKS, ())
+            choice_named(text, "", registry.connections)
+            for text in settings.get(CONF_FALLBACKS, ())
         ]
-        models = board.with_fallbacks(own, chain)
+        models = registry.with_fallbacks(own, chain)
         build_decider(config.strategy, models)
     except RefusalError as error:
         return _faulty(config, settings, error)
@@ -152,8 +196,8 @@ def _faulty(config: TraderConfig, settings: Mapping[str, Any], error: RefusalErr
     return replace(config, fault=Fault(label, cause, refusal_text(error)))
 
 
-def _beside(brain: TraderConfig, arm: TraderConfig) -> TraderConfig:
-    """Bench an arm that would only repeat the brain, or never trade. Its own rules make a rival."""
+def _stand_aside_if_needless(brain: TraderConfig, arm: TraderConfig) -> TraderConfig:
+    """Stand an arm aside if it would only repeat the brain, or never trade."""
     strategy = arm.strategy
     if strategy.only_watches and not (needs_model(strategy) or arm.own_rules):
         # One row a day is enough to say so.
@@ -167,33 +211,31 @@ def _beside(brain: TraderConfig, arm: TraderConfig) -> TraderConfig:
     return replace(arm, stands_aside=f"{brain.models.fast.label} is the brain's own model.")
 
 
-# How the keys end whose values are durations.
-_DURATIONS = ("every", "horizon", "cooldown", "timeframe")
-
-
 class StrategyCache:
     """The strategy files of one portfolio, each as it last ran.
 
-    They are kept beside the config entry and not in the database: a feed's address may hold a key.
+    They are stored beside the config entry, not in the database: a feed's address may hold a key.
     """
 
-    def __init__(self, hass: HomeAssistant, entry: ConfigEntry, board: ProviderRegistry) -> None:
-        self.problems: list[Problem] = []
+    def __init__(
+        self,
+        hass: HomeAssistant,
+        entry: ConfigEntry,
+        store: Store[dict[str, Any]],
+        last_good: Mapping[str, Any],
+    ) -> None:
         self._hass = hass
         self._entry = entry
-        self._board = board
-        self._store = strategy_store(hass, entry)
-        self._kept: dict[str, Any] = {}
+        self._store = store
+        self._last_good = last_good
         self._found: dict[str, Strategy] = {}
+        self._problems: list[Problem] = []
 
     @classmethod
-    async def async_open(
-        cls, hass: HomeAssistant, entry: ConfigEntry, board: ProviderRegistry
-    ) -> Self:
-        """Read what was kept."""
-        self = cls(hass, entry, board)
-        self._kept = await self._store.async_load() or {}
-        return self
+    async def async_open(cls, hass: HomeAssistant, entry: ConfigEntry) -> Self:
+        """Read the versions that last ran."""
+        store = strategy_store(hass, entry)
+        return cls(hass, entry, store, await store.async_load() or {})
 
     async def async_find(self, name: str) -> Strategy:
         """Return a strategy, or its last good version. With neither, raises RefusalError."""
@@ -201,43 +243,60 @@ class StrategyCache:
             self._found[name] = await self._async_read(name)
         return self._found[name]
 
-    async def async_save(self) -> None:
-        """Keep the files that are in use, now that the portfolio has opened with them."""
+    async def async_record_start(self, problems: Problems) -> None:
+        """Store the files that a portfolio has opened with, and report the edits not taken."""
+        problems.report("strategies", *self._problems)
         files = {name: found.document for name, found in self._found.items() if "." in name}
-        if files != self._kept:
+        if files != self._last_good:
             await self._store.async_save(files)
 
+    async def async_accept(self, name: str, strategy: Strategy) -> None:
+        """Store an edit that the owner has confirmed as the version that last ran."""
+        await self._store.async_save({**self._last_good, name: strategy.document})
+
     async def _async_read(self, name: str) -> Strategy:
+        entry = self._entry
+        arm = name != entry.options[CONF_STRATEGY]
         try:
             strategy = await async_find_strategy(self._hass, name)
-            if name in self._kept and strategy.document != self._kept[name]:
-                self._check(strategy)
+            if self._last_good.get(name, strategy.document) == strategy.document:
+                return strategy
+            self._check(strategy)
         except RefusalError as error:
-            # A later release may no longer accept what an earlier one kept.
-            with suppress(KeyError, probatio.Invalid):
-                last = await self._hass.async_add_executor_job(validate, self._kept[name])
-                texts = {"file": name, "error": refusal_text(error)}
-                arm = name != self._entry.options[CONF_STRATEGY]
-                broken = Problem("strategy_broken", texts, slugify(name), repair=True, arm=arm)
-                self.problems.append(broken)
+            if (last := await self._async_last_good(name)) is None:
+                raise
+            texts = {"file": name, "error": refusal_text(error)}
+            broken = Problem("strategy_broken", texts, slugify(name), repair=True, arm=arm)
+            self._problems.append(broken)
+            return last
+        if venue_of(entry).real_money and not arm:
+            last = await self._async_last_good(name)
+            if last and lifts_limits(last, strategy, entry.options):
+                self._problems.append(Problem("limits_dropped", {"file": name}, repair=True))
                 return last
-            raise
         return strategy
+
+    async def _async_last_good(self, name: str) -> Strategy | None:
+        # A later release may no longer accept what an earlier one stored.
+        with suppress(KeyError, probatio.Invalid):
+            return await self._hass.async_add_executor_job(validate, self._last_good[name])
+        return None
 
     def _check(self, strategy: Strategy) -> None:
         """Refuse an edit that names none of the portfolio's coins, or a provider that it lacks."""
         check_pairs(self._entry, strategy)
-        if provider := next(iter(self._board.connections), None):
-            build_decider(strategy, self._board.models(provider, "any"))
+        registry = connect(self._hass, providers_of(self._entry))
+        if provider := next(iter(registry.connections), None):
+            build_decider(strategy, registry.models(provider, "any"))
 
 
 def strategy_store(hass: HomeAssistant, entry: ConfigEntry) -> Store[dict[str, Any]]:
     """Return where a portfolio keeps its strategies."""
     key = f"{DOMAIN}.{entry.entry_id}.strategies"
-    return _ShelfStore(hass, 1, key, private=True, atomic_writes=True, minor_version=2)
+    return _StrategyStore(hass, 1, key, private=True, atomic_writes=True, minor_version=2)
 
 
-class _ShelfStore(Store[dict[str, Any]]):
+class _StrategyStore(Store[dict[str, Any]]):
     async def _async_migrate_func(
         self, old_major_version: int, old_minor_version: int, old_data: dict[str, Any]
     ) -> dict[str, Any]:

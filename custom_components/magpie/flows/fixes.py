@@ -1,7 +1,7 @@
 """The base of the flows that repairs offer, and the fixes that need no exchange account."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from typing import Any
 
 from homeassistant.components.repairs import RepairsFlow, RepairsFlowResult
@@ -11,10 +11,11 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import issue_registry as ir
 import probatio
 
-from ..const import CONF_DATABASE, CONF_PROVIDER, CONF_TAG, DOMAIN
+from ..const import CONF_DATABASE, CONF_PROVIDER, CONF_STRATEGY, CONF_TAG, DOMAIN
 from ..engine.execution.reconciliation.reconciler import Reconciler
 from ..engine.kernel import Portfolio
 from ..engine.model.errors import JournalError
+from ..engine.strategies.files import StrategyError
 from ..helpers import user_errors
 from ..runtime import MagpieConfigEntry, Runtime
 from ..storage import (
@@ -24,9 +25,11 @@ from ..storage import (
     async_start_new_books,
     async_start_over,
 )
-from .fields import FormError, async_form, detached_selector, labelled
+from ..traders import StrategyCache, async_find_strategy
+from .fields import Answers, Form, FormError, async_form, detached_selector, labelled
 from .models import ModelCatalog
 from .saving import start_again
+from .terms import LiveTerms
 
 
 class Fix(RepairsFlow, ABC):
@@ -194,3 +197,40 @@ class RestoreStops(_Confirmed):
     async def _apply(self, portfolio: Portfolio) -> None:
         for trader in portfolio.traders:
             await portfolio.stops.restore(trader)
+
+
+class LimitsDroppedFix(Fix):
+    """Takes an edit that lifts a live brain's caps, with the guards and terms of going live."""
+
+    _terms: LiveTerms
+    _guards: Mapping[str, Any]
+
+    async def async_step_confirm(self, user_input: Answers = None) -> RepairsFlowResult:
+        """Offer the guarded set."""
+        hass, entry = self.hass, self.entry
+        try:
+            strategy = await async_find_strategy(hass, entry.options[CONF_STRATEGY])
+        except StrategyError:
+            start_again(hass, entry)
+            return self.async_abort(reason="file_changed")
+        terms = self._terms = LiveTerms(hass, strategy, {**entry.data, **entry.options})
+
+        async def read(answers: dict[str, Any]) -> None:
+            self._guards = terms.guards(answers)
+
+        texts = self.placeholders | await terms.async_offer()
+        form = Form(terms.guard_fields(), read, placeholders=texts, last_step=False)
+        return await form.async_step(self, "confirm", user_input, self.async_step_terms)
+
+    async def async_step_terms(self, user_input: Answers = None) -> RepairsFlowResult:
+        """Show what the edit may do, and start with it once that is confirmed."""
+        form = Form({}, placeholders=await self._terms.with_options(self._guards).async_list())
+        return await form.async_step(self, "terms", user_input, self._async_accept)
+
+    async def _async_accept(self) -> RepairsFlowResult:
+        hass, entry = self.hass, self.entry
+        strategies = await StrategyCache.async_open(hass, entry)
+        await strategies.async_accept(entry.options[CONF_STRATEGY], self._terms.strategy)
+        hass.config_entries.async_update_entry(entry, options={**entry.options, **self._guards})
+        start_again(hass, entry)
+        return self.done()

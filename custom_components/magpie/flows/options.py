@@ -68,7 +68,6 @@ from ..notifications.message import (
 )
 from ..notifications.queue import TEST, async_get_queue
 from ..notifications.targets import NotifyTarget, available_targets, targets_in
-from ..providers import connect, providers_of
 from ..risk_options import COMMON_RULES, CONF_DISCOVERY, CONF_STOPS
 from ..traders import StrategyCache, async_find_strategy, chosen_pairs, refusal_text, with_decider
 from .fields import (
@@ -211,9 +210,7 @@ class OptionsChange:
                 await try_orders(account, found, WallClock())
         discovers = settings.get(CONF_DISCOVERY) and not before.get(CONF_DISCOVERY)
         if added or discovers or _ranked_coins(settings) > _ranked_coins(before):
-            strategies = await StrategyCache.async_open(
-                self.hass, self.entry, connect(self.hass, providers_of(self.entry))
-            )
+            strategies = await StrategyCache.async_open(self.hass, self.entry)
             try:
                 strategy = await strategies.async_find(before[CONF_STRATEGY])
             except RefusalError as error:

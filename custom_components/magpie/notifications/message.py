@@ -16,6 +16,7 @@ CONF_TARGETS: Final = "notify_targets"
 CONF_SHORT_TARGETS: Final = "notify_short_targets"
 CONF_KINDS: Final = "notify_kinds"
 CONF_DIGEST_TIME: Final = "digest_time"
+NOTIFICATION_OPTIONS: Final = CONF_TARGETS, CONF_SHORT_TARGETS, CONF_KINDS, CONF_DIGEST_TIME
 DEFAULT_DIGEST_TIME: Final = "18:05:00"
 
 SMS_LENGTH: Final = 160

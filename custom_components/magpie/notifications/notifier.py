@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 
@@ -46,31 +47,46 @@ class Notifier:
         self._memory = queue.memory
         self._writing = asyncio.Lock()
         self._started_at = self._portfolio.clock.now()
-        chosen = runtime.entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
-        self._digest_time = at = time.fromisoformat(chosen)
-        daily = Cadence("day", at.hour * HOUR + at.minute * MINUTE + at.second)
-        self._digests = Timetable(daily, self._portfolio.setup.zone)
+        self._digest_timer = ExitStack()
 
     @callback
     def async_start(self) -> None:
         """Begin, with whatever has changed since the last run."""
-        hass, on_stop, at = self._runtime.hass, self._runtime.resources.callback, self._digest_time
+        hass, on_stop = self._runtime.hass, self._runtime.resources.callback
         every = timedelta(seconds=WATCH_EVERY)
         on_stop(self._portfolio.events.listen(self._on_event))
         on_stop(async_track_time_interval(hass, self._on_time, every))
-        on_stop(async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second))
+        on_stop(self._digest_timer.close)
+        on_stop(self._runtime.entry.add_update_listener(self._async_on_options))
         signal = SIGNAL_TARGETS_CHANGED.format(self._runtime.entry.entry_id)
         on_stop(async_dispatcher_connect(hass, signal, self._report_targets))
         if self._memory.digest_at is None:
             self._memory.start_digest_period(self._started_at)
             self._queue.save()
-        self._queue.retry()
-        self._report_targets()
+        self._apply_options()
         standing = self._standing()
         for key in [key for key, told in self._memory.told.items() if told.at_setup]:
             self._problems.cleared(key, standing)
         for problem in standing:
             self._problems.began(problem)
+
+    @property
+    def _digest_time(self) -> time:
+        options = self._runtime.entry.options
+        return time.fromisoformat(options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME))
+
+    async def _async_on_options(self, hass: HomeAssistant, entry: ConfigEntry) -> None:
+        self._apply_options()
+
+    def _apply_options(self) -> None:
+        """Follow the digest's time and the targets, which change without a new start."""
+        hass, at = self._runtime.hass, self._digest_time
+        self._digest_timer.close()
+        self._digest_timer.callback(
+            async_track_time_change(hass, self._on_time, at.hour, at.minute, at.second)
+        )
+        self._queue.retry()
+        self._report_targets()
 
     @callback
     def _on_event(self, event: Event) -> None:
@@ -104,7 +120,9 @@ class Notifier:
         # Going by what is due makes up for a restart, and for the hour that daylight saving bends.
         async with self._writing:
             last = self._memory.digest_at or now
-            if self._digests.latest(now) <= last <= now + DAY:
+            at = self._digest_time
+            daily = Cadence("day", at.hour * HOUR + at.minute * MINUTE + at.second)
+            if Timetable(daily, self._portfolio.setup.zone).latest(now) <= last <= now + DAY:
                 return
             if targets := self._queue.audience(MessageKind.DIGEST):
                 start = max(min(last, now - DAY), now - LONGEST_DIGEST)

@@ -29,7 +29,7 @@ from ..engine.model.json import Json
 from ..engine.model.llm import Models
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
-from ..helpers import is_live, translated
+from ..helpers import translated, venue_of
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..lab.experiments import async_report
 from ..runtime import Runtime
@@ -106,7 +106,7 @@ def _save(path: Path, text: str) -> None:
 
 async def _probe(runtime: Runtime, call: ServiceCall) -> Json:
     asked = call.data
-    if asked["orders"] and is_live(runtime.entry):
+    if asked["orders"] and venue_of(runtime.entry).real_money:
         raise RefusalError("probe_orders_live")
     trader = _running_trader(runtime, asked.get("trader", Role.BRAIN))
     strategy = trader.strategy

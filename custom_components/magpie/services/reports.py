@@ -16,7 +16,7 @@ from ..engine.analytics.state import trader_names
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
-from ..helpers import is_live, translated
+from ..helpers import translated, venue_of
 from ..notifications.digest import async_digest
 from ..notifications.queue import TEST, async_get_queue
 from ..notifications.targets import NotifyTarget, targets_in
@@ -76,7 +76,7 @@ async def _test_notification(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _export(runtime: Runtime, call: ServiceCall) -> Json:
     hass, portfolio, records = runtime.hass, runtime.portfolio, call.data["records"]
-    if records == "fills" and not is_live(runtime.entry):
+    if records == "fills" and not venue_of(runtime.entry).real_money:
         raise RefusalError("no_real_fills")
     usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
     start, end, _ = period_in(call.data, portfolio.clock.now())

@@ -15,6 +15,10 @@ from tests.shell.support import (
     action,
     add_portfolio,
     change_options,
+    fix,
+    go_on,
+    reload,
+    repairs,
     run_config_flow,
     settle,
     write_strategy,
@@ -207,3 +211,57 @@ async def test_kept_books_that_cannot_be_read_are_refused(hass, stand_ins, krake
     step = await run_config_flow(hass, "kraken_live", key_of(kraken), {"database": path.name})
 
     assert step["errors"] == {"database": "books_unreadable"}
+
+
+@pytest.mark.parametrize(
+    "caps",
+    [
+        "max_exposure_pct: 99",
+        "max_trade_pct: 60, max_position_pct: 70, max_exposure_pct: 80, max_daily_spend_pct: 90",
+    ],
+)
+async def test_a_loose_cap_does_not_count_as_guarded(hass, stand_ins, kraken, caps):
+    step = await up_to_the_stake(hass, stand_ins, strategy=f"{STRATEGY}\nrisk: {{{caps}}}")
+
+    assert "One buy takes at most 20%" in page(await answers(hass, step, {"stake": 200}))
+
+
+@pytest.mark.parametrize(
+    ("guarded", "words", "allowed"),
+    [(True, "One buy takes at most 20%", 40), (False, "Nothing limits the size of a buy", 100)],
+)
+async def test_an_edit_that_drops_the_last_cap_waits_for_its_terms(
+    hass, stand_ins, kraken, guarded, words, allowed
+):
+    step = await up_to_the_stake(hass, stand_ins, strategy=STRATEGY + "\nrisk: {max_trade_pct: 9}")
+    entry = (await answers(hass, step, {"stake": 200, "stops": False}, CONFIRM))["result"]
+    await switch_halt(hass, "off")
+    write_strategy(hass, STRATEGY)
+
+    await reload(hass, entry)
+    await reload(hass, entry)
+    assert Decimal((await buy(hass, stand_ins, "BTC"))["allowed"]) == 18
+
+    step = await fix(hass, "limits_dropped", {"stops": False, "guarded": guarded})
+    assert words in step["description_placeholders"]["guards"]
+    await go_on(hass, step, {})
+
+    assert repairs(hass) == {}
+    assert allowed * 0.9 < Decimal((await buy(hass, stand_ins))["allowed"]) <= allowed
+
+
+async def test_an_edit_that_leaves_a_cap_is_taken_and_a_broken_one_is_not_offered(
+    hass, stand_ins, kraken
+):
+    step = await up_to_the_stake(hass, stand_ins, strategy=STRATEGY + "\nrisk: {max_trade_pct: 9}")
+    entry = (await answers(hass, step, {"stake": 200}, CONFIRM))["result"]
+    write_strategy(hass, STRATEGY + "\nrisk: {max_trade_pct: 50}")
+    await reload(hass, entry)
+    assert repairs(hass) == {}
+
+    write_strategy(hass, STRATEGY + "\nrisk: {max_trade_pct: 51}")
+    await reload(hass, entry)
+    write_strategy(hass, "orders: sideways")
+
+    assert (await fix(hass, "limits_dropped"))["reason"] == "file_changed"
+    assert list(repairs(hass)) == ["strategy_broken"]

@@ -63,6 +63,15 @@ async def test_it_comes_once_a_day_even_when_its_time_is_skipped(hass, entry, ch
     assert counts == [1, 0, 0, 1, 0]
 
 
+async def test_a_new_time_holds_without_a_new_start(hass, entry, chat, freezer):
+    running = entry.runtime_data
+    await choose(hass, entry, digest_time="07:02")
+
+    await pass_time(hass, freezer, minutes=2, seconds=1)
+
+    assert (len(digests(chat)), entry.runtime_data) == (1, running)
+
+
 async def test_switched_off_it_still_comes_on_request(hass, entry, chat, freezer):
     await choose(hass, entry, notify_kinds=[])
     await pass_time(hass, freezer, hours=12)
