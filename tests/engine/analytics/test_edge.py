@@ -55,9 +55,9 @@ def test_the_range_ends_where_the_evidence_reaches_the_threshold():
 
 
 def test_a_finding_stands_and_takes_more_evidence_among_many_models():
-    good = [0.02] * 8
+    good = [0.02] * 10
 
-    assert taken([*good, *[-0.02] * 8]).result().beats_chance == "yes"
+    assert taken([*good, *[-0.02] * 10]).result().beats_chance == "yes"
     assert taken(good[:2]).result().beats_chance == "undecided"
     assert taken([0.02] * 12, tried=1000).result().beats_chance == "undecided"
     assert taken([0.02] * 12).result().pays_fees == "yes"

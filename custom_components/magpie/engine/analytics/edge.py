@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from math import exp
 from statistics import fmean, median
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from ..model.market import Fees
 
@@ -62,9 +62,9 @@ class Sums(NamedTuple):
     total: float = 0
     squares: float = 0
 
-    def plus(self, score: float) -> Self:
+    def plus(self, score: float) -> Sums:
         """Return the sums with one more score."""
-        return self._make((self.number + 1, self.total + score, self.squares + score * score))
+        return Sums(self.number + 1, self.total + score, self.squares + score * score)
 
     def above(self, level: float) -> float:
         """Return the evidence that the mean score is above a level."""
