@@ -11,7 +11,7 @@ from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.lab.backtest.job import Job
 from custom_components.magpie.engine.lab.backtest.plan import BacktestPlan
 from custom_components.magpie.engine.lab.backtest.run import Run
-from custom_components.magpie.engine.lab.backtest.tape import Recording
+from custom_components.magpie.engine.lab.backtest.tape import ANY_LISTING, Recording
 from custom_components.magpie.engine.lab.table import Table
 from custom_components.magpie.engine.model.candles import Candle
 from custom_components.magpie.engine.model.market import Fees
@@ -91,7 +91,9 @@ class Lab:
         (path := self.folder / "strategy.yaml").write_text(text)
         return load_strategy(path)
 
-    def plan(self, strategy, candles, *, interval=HOUR, models=None, arms=(), **job):
+    def plan(
+        self, strategy, candles, *, interval=HOUR, models=None, arms=(), listing=ANY_LISTING, **job
+    ):
         """`candles` are BTC/EUR's, or by pair."""
         strategy = self.strategy(strategy) if isinstance(strategy, str) else strategy
         configs = [
@@ -102,15 +104,19 @@ class Lab:
             ),
         ]
         by_pair = candles if isinstance(candles, dict) else {"BTC/EUR": candles}
-        recordings = {pair: Recording(Table.of(interval, rows)) for pair, rows in by_pair.items()}
+        recordings = {
+            pair: Recording(Table.of(interval, rows), listing) for pair, rows in by_pair.items()
+        }
         return BacktestPlan.of(
             Job(configs, Decimal(1010), **{"fees": ONE_PERCENT, **job}), recordings
         )
 
-    def prepare(self, *args, send=(), **kwargs):
+    def prepare(self, *args, send=(), jump=True, **kwargs):
         self.runs += 1
         self.out = self.folder / f"run{self.runs}"
-        return Run(self.plan(*args, **kwargs), self.out, self.folder / "answers.db", *send)
+        return Run(
+            self.plan(*args, **kwargs), self.out, self.folder / "answers.db", *send, jump=jump
+        )
 
     async def run(self, *args, **kwargs):
         return await self.prepare(*args, **kwargs).complete()

@@ -77,6 +77,8 @@ def past_of(strategy, step, candles, moment, mask):
         model.clock = run.clock
         assert asyncio.run(run.complete())["status"] == "done"
         signals = [row for row in read_csv(lab.out / "signals.csv") if row["time"] <= iso(moment)]
+        # A run of holds may go on past the moment.
+        signals = [row | {"count": "", "until": ""} for row in signals]
         return signals, [question for time, question in model.seen if time <= moment]
 
 

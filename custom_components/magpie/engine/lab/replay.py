@@ -1,7 +1,7 @@
 """Runs a portfolio through past time, as its host would have."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..adapters.exchange import Exchange
@@ -10,40 +10,69 @@ from ..data.candles import DEPTH
 from ..data.feeds import open_feeds
 from ..kernel import Portfolio, Setup, open_portfolio
 from ..model.events import EventBus
+from ..model.records import DiaryRow
 from ..model.time import DAY, HOUR, Clock, ManualClock
 from ..strategies.catalog import needs_model
 
 # Steps between two chances for whatever else is on the event loop.
 _BREATHE_EVERY = 20
+# The longest simulated past.
+MAX_DAYS = 730
 
 
-async def steps(
-    portfolio: Portfolio, clock: ManualClock, until: float, watch_every: int, grid: int = 1
-) -> AsyncGenerator[None]:
-    """Run every slot before `until`, and a watch at each multiple of `watch_every`.
+class Replay:
+    """Runs every slot, and a watch at each multiple of `watch_every`.
 
-    It yields whenever the clock has moved, which it does only to multiples of `grid`.
+    It sets the clock only to multiples of `grid`.
     """
-    while (now := clock.time) < until:
-        await portfolio.cycle()
-        if now % watch_every == 0:
-            await portfolio.watch()
-        next_watch = now - now % watch_every + watch_every
-        due = min(max(portfolio.cycle.next_due(), clock.time + 1), next_watch)
-        clock.set(min(due + -due % grid, until))
-        yield
+
+    def __init__(
+        self, portfolio: Portfolio, clock: ManualClock, watch_every: int, grid: int = 1
+    ) -> None:
+        self.portfolio = portfolio
+        self.clock = clock
+        self.grid = grid
+        self._watch_every = watch_every
+        self._began = clock.time
+
+    async def step(self, until: float) -> None:
+        """Do what is due now, and move the clock on, at most to `until`."""
+        self._began = self.clock.time
+        await self.cycle()
+        if self._began % self._watch_every == 0:
+            await self.watch()
+        await self.advance(until)
+
+    async def cycle(self) -> Sequence[DiaryRow]:
+        """Run the slots that are due."""
+        return await self.portfolio.cycle()
+
+    async def watch(self) -> None:
+        """Take the watch that is due."""
+        await self.portfolio.watch()
+
+    async def advance(self, until: float) -> None:
+        """Go to the next slot or watch."""
+        slot = max(self.portfolio.cycle.next_due(), self.clock.time + 1)
+        self.move_to(min(slot, self.next_watch(self._began)), until)
+
+    def next_watch(self, moment: float) -> float:
+        """Return the time of the first watch after a moment."""
+        return moment - moment % self._watch_every + self._watch_every
+
+    def move_to(self, due: float, until: float) -> None:
+        """Set the clock to the first time on the grid from `due` on, at most to `until`."""
+        self.clock.set(min(due + -due % self.grid, until))
 
 
 async def replay(portfolio: Portfolio, clock: ManualClock, until: float, watch_every: int) -> None:
-    """Take all the steps, on an event loop that has other work too."""
-    taken = 0
-    async for _ in steps(portfolio, clock, until, watch_every):
+    """Take every step before `until`, on an event loop that has other work too."""
+    steps, taken = Replay(portfolio, clock, watch_every), 0
+    while clock.time < until:
+        await steps.step(until)
         taken += 1
         if taken % _BREATHE_EVERY == 0:
             await asyncio.sleep(0)
-
-
-MAX_DAYS = 730
 
 
 async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], Exchange]) -> None:

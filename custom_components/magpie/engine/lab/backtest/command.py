@@ -319,9 +319,9 @@ def _models(flags: Namespace, sessions: AsyncExitStack) -> ModelSet:
 
     sessions.push_async_callback((session := ClientSession()).close)
     access = Access(flags.provider, os.environ.get(KEY_VARIABLE, ""), flags.base_url)
-    board = ProviderRegistry([access], Transports(session), WallClock())
+    registry = ProviderRegistry([access], Transports(session), WallClock())
     deep = flags.deep_model or flags.model or usual.deep
-    return board.models(flags.provider, flags.model or usual.fast, deep)
+    return registry.models(flags.provider, flags.model or usual.fast, deep)
 
 
 def _show(value: Json) -> None:

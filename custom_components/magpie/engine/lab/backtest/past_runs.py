@@ -50,9 +50,9 @@ def load_result(folder: Path) -> Json | None:
     return None
 
 
-def past_runs(shelf: Path) -> list[Json]:
+def past_runs(parent: Path) -> list[Json]:
     """Return a line on each run, newest first."""
-    results = filter(None, map(load_result, _folders(shelf)[:KEPT_RUNS]))
+    results = filter(None, map(load_result, _folders(parent)[:KEPT_RUNS]))
     return [
         {key: result[key] for key in _LISTED}
         | {"return_pct": _return_of(result, 0), "hodler_return_pct": _return_of(result, -1)}
@@ -69,14 +69,14 @@ def could_decide(figures: Json) -> bool:
     return bool(sum(outcomes.values()) > unable)
 
 
-def make_room(shelf: Path) -> None:
+def make_room(parent: Path) -> None:
     """Delete the oldest runs, so that one more fits."""
-    for folder in _folders(shelf)[KEPT_RUNS - 1 :]:
+    for folder in _folders(parent)[KEPT_RUNS - 1 :]:
         rmtree(folder, ignore_errors=True)
 
 
-def _folders(shelf: Path) -> list[Path]:
-    return sorted((path for path in shelf.glob("*") if RUN_ID.match(path.name)), reverse=True)
+def _folders(parent: Path) -> list[Path]:
+    return sorted((path for path in parent.glob("*") if RUN_ID.match(path.name)), reverse=True)
 
 
 def _return_of(result: Json, place: int) -> float | None:

@@ -96,11 +96,11 @@ def write_report(
     path: Path, summary: Json, results: Sequence[Result], plan: BacktestPlan, mask: NoMask
 ) -> None:
     """Write the report. The brain is the first result, and the hodler the last."""
-    times = results[0].course.times
+    times = results[0].curve.times
     page = _template().render(
         run=summary,
-        returns=Chart(times, [result.course.returns for result in results], _signed),
-        drawdowns=Chart(times, [-result.course.drawdowns for result in results], _signed),
+        returns=Chart(times, [result.curve.returns for result in results], _signed),
+        drawdowns=Chart(times, [-result.curve.drawdowns for result in results], _signed),
         prices=_price_charts(results[0], plan, mask),
     )
     path.write_text(page, encoding="utf-8")
@@ -121,7 +121,7 @@ def _price_charts(
     brain: Result, plan: BacktestPlan, mask: NoMask
 ) -> Iterator[tuple[Pair, Chart, int]]:
     """Yield each pair's chart, with the brain's latest trades on it, and how many there were."""
-    times = brain.course.times
+    times = brain.curve.times
     trades = [entry for entry in brain.entries if entry.kind in (EntryKind.BUY, EntryKind.SELL)]
     for alias in list(mask.recordings)[:MAX_PRICE_CHARTS]:
         pair = mask.real_pair(alias)

@@ -1,11 +1,11 @@
 """What came of a run: each trader's equity curve and figures, and its diary as CSV."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 import csv
-from functools import lru_cache
+from io import StringIO
 from math import sqrt
-from types import SimpleNamespace
+from operator import attrgetter
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ import numpy as np
 from ...accounting.round_trips import OpenLots, TripTotals
 from ...accounting.trader import Trader
 from ...adapters.sqlite.exports import Line, csv_cell
-from ...model.events import Event
 from ...model.json import Json, amount, percent
 from ...model.ledger import Entry
 from ...model.market import Pair
@@ -22,11 +21,19 @@ from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import DAY, iso
 from ..table import Floats, Table, Times
+from .jumps import is_repeatable
 from .mask import NoMask
 from .past_runs import could_decide
 
 # With fewer days than this, a Sharpe ratio is noise.
 SHARPE_DAYS = 7
+CURVE_POINTS = 240
+COLUMNS = (
+    *("time", "trader", "sleeve", "outcome", "cause", "confidence", "reason", "message", "model"),
+    *("origin", "action", "pair", "price", "volume", "cost", "fee", "count", "until"),
+)
+_NO_TRADE = (None,) * 6
+_NO_ROW = DiaryRow(0, 0, "", "")
 
 
 class EquityCurve(NamedTuple):
@@ -103,48 +110,88 @@ def trade_figures(entries: Sequence[Entry]) -> Json:
     }
 
 
-COLUMNS = (
-    *("time", "trader", "sleeve", "outcome", "cause", "confidence", "reason", "message", "model"),
-    *("origin", "action", "pair", "price", "volume", "cost", "fee"),
-)
-_NO_TRADE = (None,) * 6
+class _Line(NamedTuple):
+    """A line of the file, which stands for `count` slots from `time` to `until`."""
+
+    row: DiaryRow
+    time: int
+    count: int  # type: ignore[assignment]
+    until: int
 
 
 class Signals:
-    """Lines reach the file whole, at each `flush`, so a kill leaves it readable."""
+    """Writes the diary as CSV, in whole lines, so that a kill leaves it readable.
 
-    def __init__(self, file: IO[str], names: Mapping[str, str], mask: NoMask) -> None:
-        self.endings = defaultdict[tuple[str, Outcome | None, Cause | None], int](int)
+    Slots in a row that wait for the same reason share a line. It ends when anything else happens.
+    """
+
+    def __init__(
+        self, file: IO[str], names: Mapping[str, str], mask: NoMask, interval: int
+    ) -> None:
+        self.endings = Counter[tuple[str, Outcome | None, Cause | None]]()
         self._file = file
         self._names = names
         self._mask = mask
-        # `writerow` returns what `write` does, which here is the line.
-        self._writer = csv.writer(SimpleNamespace(write=str))
-        # Most of a rule's rows say the same as one just before.
-        self._line = lru_cache(maxsize=64)(self._joined)
-        self._waiting = [self._joined(COLUMNS)]
+        self._interval = interval
+        self._buffer = StringIO()
+        self._writer = csv.writer(self._buffer)
+        self._writer.writerow(COLUMNS)
+        # The lines that may still grow, by what their rows have in common.
+        self._open: dict[Hashable, _Line] = {}
+        # By trader and sleeve: the last row, and the time of the slot before that row's.
+        self._latest: dict[tuple[str, str], tuple[DiaryRow, int]] = {}
 
-    def hear(self, event: Event) -> None:
+    def on_row(self, row: DiaryRow) -> None:
         """Take in a row that has its outcome."""
-        if type(row := event) is not DiaryRow:
+        last, before = self._latest.get((row.trader, row.sleeve), (_NO_ROW, 0))
+        before = before if last.time == row.time else last.time
+        self._latest[row.trader, row.sleeve] = row, before
+        # A row that is written again has grown by the further slots.
+        count = row.count - last.count if last.id == row.id else row.count
+        self.endings[row.trader, row.outcome, row.cause] += count
+        if not is_repeatable(row):
+            self._close_lines()
+            self._write(_Line(row, row.time, count, row.time))
             return
-        self.endings[row.trader, row.outcome, row.cause] += 1
-        cells: tuple[object, ...] = (
-            self._names[row.trader], row.sleeve, row.outcome, row.cause, row.confidence,
-            row.reason, row.message, row.model, row.origin,
-        )  # fmt: skip
-        cells += self._trade(row) if row.pair else _NO_TRADE
-        self._waiting.append(f"{iso(row.time)},{self._line(cells)}")
+        said = row.pair or row.reason, row.confidence, row.message
+        key = row.trader, row.sleeve, row.cause, said
+        if (line := self._open.get(key)) and line.until == before:
+            self._open[key] = _Line(line.row, line.time, line.count + count, row.time)
+            return
+        if line:
+            self._close_lines()
+        first = row.since + -row.since % self._interval if row.since else row.time
+        self._open[key] = _Line(row, first, count, row.time)
 
     def flush(self) -> None:
-        """Hand what has been heard to the operating system."""
-        self._file.write("".join(self._waiting))
+        """Hand the finished lines to the operating system."""
+        self._file.write(self._buffer.getvalue())
         self._file.flush()
-        self._waiting.clear()
+        self._buffer.seek(0)
+        self._buffer.truncate()
 
-    def _joined(self, cells: tuple[object, ...]) -> str:
-        line: str = self._writer.writerow(map(csv_cell, cells))
-        return line
+    def finish(self) -> None:
+        """Write the lines that were still growing."""
+        self._close_lines()
+        self.flush()
+
+    def _close_lines(self) -> None:
+        if self._open:
+            for line in sorted(self._open.values(), key=attrgetter("time")):
+                self._write(line)
+            self._open.clear()
+
+    def _write(self, line: _Line) -> None:
+        row, time, count, until = line
+        texts = self._names[row.trader], row.sleeve, row.reason, row.message, row.model
+        name, sleeve, reason, message, model = map(csv_cell, texts)
+        self._writer.writerow(
+            (
+                iso(time), name, sleeve, row.outcome, row.cause, row.confidence, reason, message,
+                model, row.origin, *(map(csv_cell, self._trade(row)) if row.pair else _NO_TRADE),
+                count, iso(until) if until > time else None,
+            )
+        )  # fmt: skip
 
     def _trade(self, row: DiaryRow) -> tuple[object, ...]:
         mask, pair, fill = self._mask, row.pair or "", row.fill
@@ -166,14 +213,11 @@ def ledger_lines(
             yield *head, sleeve, cash, mark, *coins, cost
 
 
-CURVE_POINTS = 240
-
-
 class Result(NamedTuple):
     """One trader's figures, and what they were made from."""
 
     figures: Json
-    course: EquityCurve
+    curve: EquityCurve
     entries: Sequence[Entry]
 
 
@@ -184,9 +228,9 @@ def result_of(
     times: Times,
     tables: Mapping[Pair, Table],
 ) -> Result:
-    """Judge a trader at the last of `times`. What it still holds counts at the last close."""
+    """Measure a trader at the last of `times`. What it still holds counts at the last close."""
     books, entries = trader.books, [entry for entry in ledger if entry.trader == trader.id]
-    course = EquityCurve.of(entries, times, tables)
+    curve = EquityCurve.of(entries, times, tables)
     closes = {pair: exact(table.closes_at(times[-1:]).item()) for pair, table in tables.items()}
     equity = books.equity(closes) or ZERO
     outcomes, causes = Counter(dict.fromkeys(Outcome, 0)), Counter[Cause]()
@@ -200,7 +244,7 @@ def result_of(
         "model": trader.decider.label,
         "final_equity": amount(round_down(equity)),
         "return_pct": percent(float(books.growth(equity)) - 1),
-        **course.figures(),
+        **curve.figures(),
         **trade_figures(entries),
         "fees": amount(books.fees),
         "buys": books.buys,
@@ -210,7 +254,7 @@ def result_of(
     }
     if not could_decide(figures):
         figures |= dict.fromkeys(("return_pct", "sharpe", "max_drawdown_pct"))
-    return Result(figures, course, entries)
+    return Result(figures, curve, entries)
 
 
 def thinned(length: int, points: int) -> Times:
@@ -220,15 +264,15 @@ def thinned(length: int, points: int) -> Times:
 
 def curves(results: Sequence[Result]) -> Json:
     """Return every trader's curve, thinned to what a card can show."""
-    times = results[0].course.times
+    times = results[0].curve.times
     shown = thinned(len(times), CURVE_POINTS)
     return {
         "times": times[shown].tolist(),
-        "return_pct": [(100 * each.course.returns[shown]).round(3).tolist() for each in results],
+        "return_pct": [(100 * each.curve.returns[shown]).round(3).tolist() for each in results],
     }
 
 
-def hindrances(results: Sequence[Result]) -> Iterator[str]:
+def inaction_warnings(results: Sequence[Result]) -> Iterator[str]:
     """Say who could not act, since a flat curve looks the same as one that chose to wait."""
     for figures, *_ in results:
         name, outcomes = figures["name"], figures["outcomes"]
