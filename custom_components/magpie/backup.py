@@ -9,7 +9,7 @@ from homeassistant.util.hass_dict import HassKey
 from .const import DOMAIN
 from .engine.adapters.sqlite import files
 from .engine.adapters.sqlite.database import Database
-from .engine.adapters.sqlite.restore_marks import freeze, thaw
+from .engine.adapters.sqlite.marker_files import freeze, thaw
 from .engine.model.errors import JournalError
 from .engine.model.events import Problem, ProblemChange
 from .runtime import Runtime, loaded_runtimes

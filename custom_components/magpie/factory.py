@@ -40,7 +40,7 @@ from .engine.adapters.exchange import Exchange, VenueSettings
 from .engine.adapters.llm.budget import Budget
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
-from .engine.adapters.sqlite.halt_file import HaltFile
+from .engine.adapters.sqlite.marker_files import HaltFile
 from .engine.adapters.sqlite.reads import is_new
 from .engine.data.feeds import open_feeds
 from .engine.data.feeds.catalog import FEEDS

@@ -11,7 +11,7 @@ from homeassistant.util.hass_dict import HassKey
 from homeassistant.util.signal_type import SignalTypeFormat
 
 from .const import DOMAIN
-from .engine.adapters.sqlite.halt_file import HaltFile
+from .engine.adapters.sqlite.marker_files import HaltFile
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.events import Event, Halted, Resumed
 from .engine.risk.halt import Halt

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_CURRENCY, Platform
@@ -13,14 +14,14 @@ from homeassistant.helpers import entity_registry as er
 from homeassistant.util import dt as dt_util
 
 from .const import CONF_DATABASE, CONF_SINCE, CONF_STAKE, CONF_TAG, CONF_VENUE, DOMAIN
-from .engine.accounting.trader import PROFILE, Role
+from .engine.accounting.trader import PROFILE, Profile, Role
 from .engine.adapters.sqlite import files
 from .engine.adapters.sqlite.database import Database
 from .engine.execution.reconciliation.statement import OVERLAP, OwnerBalances
 from .engine.kernel import Portfolio
 from .engine.model.errors import JournalError, RefusalError
-from .engine.model.records import PORTFOLIO, State
-from .engine.model.state import TAG
+from .engine.model.records import PORTFOLIO
+from .engine.model.state import TAG, StateKey
 
 MAX_PATH = 200
 
@@ -59,8 +60,17 @@ def stamp() -> str:
     return f"{dt_util.utcnow():%Y%m%d-%H%M%S}"
 
 
-# What a live database says of its portfolio: venue, currency, stake and account.
-IDENTITY = "identity"
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What a live database says of its portfolio. `account` is the entry's unique id."""
+
+    venue: str
+    currency: str
+    stake: str
+    account: str | None
+
+
+IDENTITY = StateKey("identity", Identity)
 
 
 class DetachedDatabase(NamedTuple):
@@ -68,14 +78,14 @@ class DetachedDatabase(NamedTuple):
 
     file: str
     tag: str
-    identity: Mapping[str, Any]
-    profiles: Mapping[str, Mapping[str, Any]]
+    identity: Identity
+    profiles: Mapping[str, Profile]
     last_active: int
 
     @property
     def name(self) -> str:
         """The portfolio's name."""
-        return str(self.profiles[Role.BRAIN]["name"])
+        return self.profiles[Role.BRAIN].name
 
     @property
     def label(self) -> str:
@@ -85,14 +95,14 @@ class DetachedDatabase(NamedTuple):
 
 
 async def async_find_detached(hass: HomeAssistant) -> list[DetachedDatabase]:
-    """Return the kept live databases and the nightly backups of live ones, newest first."""
+    """Return the detached live databases and the nightly backups of live ones, newest first."""
     root = folder(hass)
     in_use = {database_path(hass, e.entry_id) for e in hass.config_entries.async_entries(DOMAIN)}
 
     def find() -> list[DetachedDatabase]:
         paths = (*root.glob("*.db"), *root.glob("backups/*.db"))
         found = filter(None, (_describe(root, path) for path in paths if path not in in_use))
-        return sorted(found, key=lambda kept: -kept.last_active)
+        return sorted(found, key=lambda each: -each.last_active)
 
     return await hass.async_add_executor_job(find)
 
@@ -108,7 +118,7 @@ async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Databa
             await async_attach(hass, entry, file)
     database = await Database.open(path)
     try:
-        found = (await database.read(files.stored, TAG.name)).get(PORTFOLIO)
+        found = (await database.read(files.stored, TAG)).get(PORTFOLIO)
         if had_books and (not found or tag not in (None, found)):
             raise JournalError("database_missing", f"{path.name} holds other books, or none.")
     except BaseException:
@@ -124,10 +134,10 @@ async def async_bind_database(
     journal, first_start = portfolio.journal, CONF_TAG not in entry.data
     if first_start:
         await portfolio.halt.engage("new")
-    identity = {key: entry.data[key] for key in (CONF_VENUE, CONF_CURRENCY, CONF_STAKE)}
-    identity["account"] = entry.unique_id
-    if portfolio.state.of().raw.get(IDENTITY) != identity:
-        await journal.write(State(PORTFOLIO, IDENTITY, identity))
+    venue, currency, stake = (entry.data[key] for key in (CONF_VENUE, CONF_CURRENCY, CONF_STAKE))
+    identity = Identity(venue, currency, stake, entry.unique_id)
+    if portfolio.state.of().get(IDENTITY) != identity:
+        await journal.write(IDENTITY.record(identity))
     if first_start:
         data = {key: value for key, value in entry.data.items() if key != CONF_DATABASE}
         data[CONF_TAG] = portfolio.state.of()[TAG]
@@ -136,7 +146,7 @@ async def async_bind_database(
 
 
 async def async_attach(hass: HomeAssistant, entry: ConfigEntry, file: str) -> None:
-    """Give an entry that is not running a copy of kept books. Raises JournalError."""
+    """Give an entry that is not running a copy of detached books. Raises JournalError."""
     path = database_path(hass, entry.entry_id)
 
     def attach() -> None:
@@ -202,9 +212,9 @@ def _describe(root: Path, path: Path) -> DetachedDatabase | None:
         if identity := files.stored(connection, IDENTITY).get(PORTFOLIO):
             return DetachedDatabase(
                 path.relative_to(root).as_posix(),
-                files.stored(connection, TAG.name)[PORTFOLIO],
+                files.stored(connection, TAG)[PORTFOLIO],
                 identity,
-                files.stored(connection, PROFILE.name),
+                files.stored(connection, PROFILE),
                 files.last_active(connection),
             )
     return None

@@ -19,7 +19,7 @@ from custom_components.magpie.engine.adapters.kraken import private
 from custom_components.magpie.engine.adapters.sqlite import codec, files, reads
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
-from custom_components.magpie.engine.adapters.sqlite.halt_file import HaltFile
+from custom_components.magpie.engine.adapters.sqlite.marker_files import HaltFile
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.execution.events import REPLAYED
 from custom_components.magpie.engine.execution.reconciliation.statement import (

@@ -8,7 +8,7 @@ import pytest
 
 from custom_components.magpie.engine.adapters.sqlite import files, schema
 from custom_components.magpie.engine.adapters.sqlite.database import Database
-from custom_components.magpie.engine.adapters.sqlite.restore_marks import freeze
+from custom_components.magpie.engine.adapters.sqlite.marker_files import freeze
 from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.records import Note
 from tests.standins.models import answer

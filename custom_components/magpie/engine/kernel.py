@@ -21,7 +21,7 @@ from .adapters.exchange import Exchange
 from .adapters.llm.budget import Budget
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
-from .adapters.sqlite.halt_file import HaltFile
+from .adapters.sqlite.marker_files import HaltFile
 from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.review import Reviews
 from .analytics.scorecard import Scorecards
@@ -44,7 +44,7 @@ from .execution.monitor import Exits, PositionMonitor
 from .execution.reconciliation.auditor import Auditor
 from .execution.reconciliation.guard import AccountGuard, Findings
 from .execution.reconciliation.reconciler import Reconciler
-from .execution.reconciliation.replay import ReplayBooker
+from .execution.reconciliation.replay_booker import ReplayBooker
 from .execution.reconciliation.wallets import Wallets, check_paper_key
 from .execution.stops import RestingStops, StopBook, StopManager
 from .model.account import Account

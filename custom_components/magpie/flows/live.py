@@ -89,7 +89,7 @@ class GoingLive:
         databases = {
             each.file: each
             for each in await async_find_detached(self._hass)
-            if may_be_same_account(each.identity["account"], self._draft.unique_id)
+            if may_be_same_account(each.identity.account, self._draft.unique_id)
         }
 
         async def read(answers: dict[str, Any]) -> None:
@@ -162,7 +162,7 @@ class GoingLive:
         draft, source = self._draft, self.source
         draft.set_title(answers[CONF_NAME])
         if detached := self.detached:
-            currency, stake = detached.identity[CONF_CURRENCY], detached.identity[CONF_STAKE]
+            currency, stake = detached.identity.currency, detached.identity.stake
             draft.set_data(EntryData(currency=currency, stake=stake, database=detached.file))
         else:
             draft.set_data(EntryData(currency=answers[CONF_CURRENCY]))
@@ -270,7 +270,7 @@ def sole_account_form(hass: HomeAssistant, entry: ConfigEntry) -> Form:
 def _arm_ids(detached: DetachedDatabase) -> dict[str, str]:
     """Return the id of each arm that was still racing, by name."""
     return {
-        profile["name"]: key
+        profile.name: key
         for key, profile in detached.profiles.items()
-        if profile["role"] == Role.ARM and "retired" not in profile
+        if profile.role is Role.ARM and not profile.retired
     }

@@ -64,7 +64,7 @@ async def _reconcile(runtime: Runtime, call: ServiceCall) -> Json:
     await reconciler.reconcile()
     findings = reconciler.findings
     # What else the account holds is for admins, so it is not part of the state.
-    unassigned = findings.audit and not findings.unknown_orders and findings.audit.tally.unassigned
+    unassigned = findings.audit and not findings.unknown_orders and findings.audit.owner.unassigned
     return {
         **RECONCILIATION_VIEW.encode(reconciliation_view(findings)),
         "unassigned": written(unassigned) if isinstance(unassigned, dict) else None,

@@ -53,7 +53,7 @@ async def test_the_owners_own_doings_stay_out_of_the_books(live):
 
     assert live.books.sleeves == before
     live.assert_true_books(EUR="396.999", ETH="0.051", BTC="0.001")
-    assert live.findings.audit.tally.of("ETH") == Decimal("0.051")
+    assert live.findings.audit.owner.of("ETH") == Decimal("0.051")
 
 
 async def test_on_a_sole_account_a_deposit_is_topped_up_once_for_everyone(live):
@@ -128,7 +128,7 @@ async def test_rounding_is_absorbed_as_a_drift_entry(live, asset, crumb):
 
     live.assert_true_books()
     assert (await live.kinds()).count("drift") == 1
-    assert live.findings.audit.tally.drift == {asset[1:]: Decimal(crumb)}
+    assert live.findings.audit.owner.drift == {asset[1:]: Decimal(crumb)}
 
 
 async def test_a_crumb_that_the_owner_took_does_not_block_the_sale_of_the_rest(live):
@@ -139,7 +139,7 @@ async def test_a_crumb_that_the_owner_took_does_not_block_the_sale_of_the_rest(l
     await live.watch()
 
     assert (await live.decide("sell", fraction=1)).outcome == "traded"
-    assert live.findings.audit.tally.drift == {"ETH": Decimal("-0.000002")}
+    assert live.findings.audit.owner.drift == {"ETH": Decimal("-0.000002")}
     live.assert_true_books()
 
 
@@ -262,12 +262,12 @@ async def test_a_quiet_watch_costs_one_call_and_no_write(live):
     await live.start()
     await live.decide("buy")
     await live.reconciler.reconcile()
-    calls, tally = len(live.kraken.private.calls), live.portfolio.state.of()[OWNER_BALANCES]
+    calls, stored = len(live.kraken.private.calls), live.portfolio.state.of()[OWNER_BALANCES]
 
     await live.watch()
 
     assert [call.name for call in live.kraken.private.calls[calls:]] == ["BalanceEx"]
-    assert live.portfolio.state.of()[OWNER_BALANCES] is tally
+    assert live.portfolio.state.of()[OWNER_BALANCES] is stored
 
 
 async def test_a_key_that_can_withdraw_halts_the_next_start(live):
@@ -401,7 +401,7 @@ async def test_the_owner_may_replace_what_was_taken_from_their_own_coins(live):
     await live.reconciler.accept(live.findings.differences, make_good=True)
 
     assert (live.held("BTC"), live.problems) == (held, {})
-    assert live.findings.audit.tally.of("BTC") == Decimal("0.006") - held
+    assert live.findings.audit.owner.of("BTC") == Decimal("0.006") - held
 
 
 @pytest.mark.parametrize("arrives", ["deposit", "reward"])

@@ -1,5 +1,7 @@
 """While something is broken nothing looks active or held, and afterwards all is well again."""
 
+import shutil
+
 from aiohttp import web
 import pytest
 
@@ -66,8 +68,10 @@ async def test_a_disk_that_cannot_be_written(hass, entry, freezer):
 
 
 async def test_a_nearly_full_disk_does_not_pay_for_an_answer_at_every_watch(
-    hass, entry, stand_ins, freezer
+    hass, entry, stand_ins, freezer, monkeypatch
 ):
+    nearly_full = shutil.disk_usage(hass.config.config_dir)._replace(total=9000, used=0, free=9000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
     stand_ins.models.reply = answer(reason=" ".join(str(n**7) for n in range(9_000)))
     await pragma(entry, "max_page_count = 1")
     await pass_time(hass, freezer, hours=1)

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from ..model.errors import RefusalError
-from ..model.ledger import Entry, EntryKind, Flow, Holding, Posting
+from ..model.ledger import Entry, EntryKind, Flow, Holding, Posting, SleeveBook
 from ..model.market import Mids
 from ..model.money import ONE, ZERO, plain, round_down, split
 from ..model.orders import Order, Side
 from .books import Books, OverdraftError
 
 SMALLEST_SKIM = Decimal("0.50")
+
+# By sleeve. The vault is the one with a share of 0.
+type Shares = Mapping[str, Decimal]
 
 
 def cost_of(holding: Holding, volume: Decimal) -> Decimal:
@@ -42,16 +45,19 @@ def skim_entry(
     book = books[sleeve]
     if sleeve == vault or (value := book.value(mids)) is None:
         return None
-    profit = min(book.banked, value) - book.mark
-    skim = round_down(min(share * profit, book.cash))
-    if skim < SMALLEST_SKIM:
+    if (skim := skim_due(book, share, value)) < SMALLEST_SKIM:
         return None
-    postings = Posting(sleeve, -skim, round_down(skim / share) - skim), Posting(vault, skim, skim)
-    return Entry(books.trader, time, EntryKind.SKIM, postings)
+    return Entry(books.trader, time, EntryKind.SKIM, skim_postings(sleeve, vault, share, skim))
 
 
-# By sleeve. The vault is the one with a share of 0.
-type Shares = Mapping[str, Decimal]
+def skim_due(book: SleeveBook, share: Decimal, value: Decimal) -> Decimal:
+    """Return the share of a sleeve's banked profit that its value and its cash can cover."""
+    return round_down(min(share * (min(book.banked, value) - book.mark), book.cash))
+
+
+def skim_postings(sleeve: str, vault: str, share: Decimal, skim: Decimal) -> tuple[Posting, ...]:
+    """Move a skim to the vault, and raise the sleeve's mark by the profit that stays in it."""
+    return Posting(sleeve, -skim, round_down(skim / share) - skim), Posting(vault, skim, skim)
 
 
 def top_up_entry(books: Books, amount: Decimal, shares: Shares, mids: Mids, time: int) -> Entry:

@@ -9,13 +9,15 @@ from ..model.errors import JournalError
 from ..model.events import EventBus, Problem, Problems
 from ..model.ledger import Entry
 from ..model.ports import Journal
-from ..model.records import PORTFOLIO, Record, State, Transcript
-from ..model.state import StateStore
+from ..model.records import Record, State, Transcript
+from ..model.state import StateKey, StateStore
 from ..model.time import Clock
 from .books import CHECKPOINT, CHECKPOINT_EVERY, Books
 
 # In bytes. With room for only a small write, each watch would pay for answers that it cannot keep.
 ROOM_FOR_A_CYCLE = 500_000
+# Free space does not show that the disk takes a write, so this is written.
+_WRITABLE_AT = StateKey("writable_at", float)
 
 
 class JournalWriter:
@@ -71,8 +73,9 @@ class JournalWriter:
         """Carry on if a full disk has room again. Damage does not heal."""
         if any(problem.kind == "database_unwritable" for problem in self._problems.current):
             with suppress(JournalError):
-                await self.write(State(PORTFOLIO, "ballast", "0" * ROOM_FOR_A_CYCLE))
-                await self.write(State(PORTFOLIO, "ballast", None))
+                if await self._journal.free_bytes() < ROOM_FOR_A_CYCLE:
+                    return
+                await self.write(_WRITABLE_AT.record(self._clock.now()))
                 self.failing, self.recovered_at = False, self._clock.now()
                 self._problems.report("journal")
 

@@ -1,6 +1,7 @@
 """A journal in memory, for replays."""
 
 from collections.abc import Collection, Mapping, Sequence
+from math import inf
 
 from ..model.candles import Candle
 from ..model.market import Pair
@@ -23,6 +24,10 @@ class MemoryJournal:
         for record in records:
             if self._kinds is None or type(record) in self._kinds:
                 self.records.append(record)
+
+    async def free_bytes(self) -> float:
+        """Set no limit."""
+        return inf
 
     async def load(self) -> Saved:
         """Start from nothing."""

@@ -385,7 +385,7 @@ def reconciliation_view(findings: Findings) -> ReconciliationView:
     return ReconciliationView(
         checked_at=findings.checked_at,
         agreed=findings.agreed if audit and not findings.error else None,
-        drift=dict(audit.tally.drift) if audit else None,
+        drift=dict(audit.owner.drift) if audit else None,
     )
 
 

@@ -100,6 +100,9 @@ class Journal(Protocol):
     async def write(self, records: Sequence[Record]) -> None:
         """Store all of the records or none."""
 
+    async def free_bytes(self) -> float:
+        """Return how much room is left for records."""
+
     async def load(self) -> Saved:
         """Return what is needed to carry on."""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..accounting.journal import JournalWriter
 from ..adapters.sqlite.files import IS_COPY
-from ..adapters.sqlite.halt_file import HaltFile
+from ..adapters.sqlite.marker_files import HaltFile
 from ..model.errors import JournalError, RefusalError
 from ..model.events import EventBus, Halted, Problem, Problems, Resumed
 from ..model.records import State

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+import os
 from pathlib import Path
+import shutil
 import sqlite3
 from sqlite3 import Connection
 from typing import Concatenate, Self
@@ -21,8 +23,8 @@ from ...model.records import DiaryRow, Note, Record
 from . import reads
 from .diary import rows_until
 from .files import journal_errors, write_copy
+from .marker_files import mark_if_restored, mark_last_entry
 from .performance import decisions_after
-from .restore_marks import mark_if_restored, mark_last_entry
 from .schema import migrate, older_format
 from .writes import write_all
 
@@ -103,6 +105,12 @@ class Database:
         """Store all of the records or none, safe from a power cut once this returns."""
         with self._commits.queued(records) as write:
             await self.read(self._commit, write)
+
+    async def free_bytes(self) -> float:
+        """Return the room on the file's disk."""
+        disk = await self._run(partial(shutil.disk_usage, self.path.parent))
+        # Root may also use the blocks that the file system reserves.
+        return disk.free if os.geteuid() else disk.total - disk.used
 
     async def load(self) -> Saved:
         """Return what is needed to carry on."""

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-import os
 from pathlib import Path
 import sqlite3
 from sqlite3 import Connection
 from threading import Lock
-from typing import Any
 
 import orjson
 
@@ -30,18 +28,6 @@ def replacing(target: Path, name: str = "") -> Iterator[Path]:
         unfinished.replace(target)
     finally:
         unfinished.unlink(missing_ok=True)
-
-
-def create_empty(path: Path) -> None:
-    """Create an empty file that survives a power cut. It blocks."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
-    for each in (path, path.parent):
-        descriptor = os.open(each, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 # Stored in a copy until a portfolio has opened it and halted.
@@ -86,10 +72,13 @@ def set_aside(path: Path, stamp: str) -> None:
         mark.unlink()
 
 
-def stored(connection: sqlite3.Connection, key: str) -> dict[str, Any]:
-    """Return what each owner has stored under a key."""
-    found = connection.execute("SELECT owner, value FROM state WHERE key = ?", (key,))
-    return {owner: orjson.loads(value) for owner, value in found}
+def stored[T](connection: sqlite3.Connection, key: StateKey[T]) -> dict[str, T]:
+    """Return what each owner has stored under a key, or raise JournalError."""
+    found = connection.execute("SELECT owner, value FROM state WHERE key = ?", (key.name,))
+    try:
+        return {owner: key.decode(orjson.loads(value)) for owner, value in found}
+    except (LookupError, TypeError, ValueError) as error:
+        raise JournalError("database_corrupt", f"{key.name} is unreadable: {error!r}") from error
 
 
 def last_active(connection: sqlite3.Connection) -> int:

@@ -37,7 +37,7 @@ PAUSES = (0, 1, 3)
 class Audit(NamedTuple):
     """What one reading found; see Comparison. Books that need a replay are not `compared`."""
 
-    tally: OwnerBalances
+    owner: OwnerBalances
     statement: Statement
     unknown_orders: Sequence[VenueOrder] = ()
     differences: Sequence[Difference] = ()
@@ -78,8 +78,8 @@ class Auditor:
         self._clock = clock
 
     @property
-    def tally(self) -> OwnerBalances:
-        """The tally that is on disk."""
+    def owner(self) -> OwnerBalances:
+        """The owner's balances that are on disk."""
         if stored := self._state.of().get(OWNER_BALANCES):
             return stored
         return OwnerBalances(self._state.of(self._brain.id)[PROFILE].joined - OVERLAP)
@@ -90,42 +90,42 @@ class Auditor:
         for pause in PAUSES:
             if pause:
                 await self._clock.sleep(pause)
-            sleeves, tally = self._brain.books.sleeves, self.tally
+            sleeves, owner = self._brain.books.sleeves, self.owner
             balances = await read_balances(self._account)
-            if trusting and not pause and balances == self._expected(tally):
+            if trusting and not pause and balances == self._expected(owner):
                 return None
-            statement = await Statement.read(self._account, balances, tally, self._tag)
+            statement = await Statement.read(self._account, balances, owner, self._tag)
             async with self._journal.transaction() as transaction:
                 known = await self._history.orders({*statement.orders, *statement.own})
                 if (unknown_orders := statement.unknown_orders(known)) or self._rebuilding:
-                    return Audit(tally, statement, unknown_orders, compared=False)
+                    return Audit(owner, statement, unknown_orders, compared=False)
                 self._follow_raised_stops(statement)
                 await self._follow_cancelled_stops(statement, known)
                 # Something was booked meanwhile, which the statement may or may not have.
                 if self._brain.books.sleeves is not sleeves:
                     continue
-                mids, followed = self._market.mids, self._followed(tally, statement)
+                mids, followed = self._market.mids, self._followed(owner, statement)
                 found = compare(self._brain, self._currency, mids, followed, statement, known)
                 seen_before = last and found.differences and found.differences == last.differences
                 # A fill between two calls tears a statement, but not two in the same way.
                 # A tear by a small line of the owner's would pass for rounding.
                 doubtful = found.unsure or (found.drift and statement.foreign)
                 if not doubtful or seen_before or (pause == PAUSES[-1] and found == before):
-                    return await self._conclude(transaction, found, tally, statement)
+                    return await self._conclude(transaction, found, owner, statement)
                 before = found
         raise VenueError("The balances kept changing while they were being read.")
 
     @property
     def _rebuilding(self) -> bool:
         """Whether the books know nothing yet but from when to read the venue's records."""
-        return OWNER_BALANCES in self._state.of() and self.tally.unassigned is None
+        return OWNER_BALANCES in self._state.of() and self.owner.unassigned is None
 
-    def _followed(self, tally: OwnerBalances, statement: Statement) -> OwnerBalances:
+    def _followed(self, owner: OwnerBalances, statement: Statement) -> OwnerBalances:
         restored_at = self._state.of().get(RESTORED_AT) or 0
-        tally = tally.following(statement.foreign, self._currency, restored_at)
+        owner = owner.following(statement.foreign, self._currency, restored_at)
         # The first balances already hold every earlier line, also one that shows up late.
-        tally = replace(tally, since=max(tally.since, statement.opened_at))
-        return tally.past(statement.lines, statement.latest)
+        owner = replace(owner, since=max(owner.since, statement.opened_at))
+        return owner.past(statement.lines, statement.latest)
 
     def _follow_raised_stops(self, statement: Statement) -> None:
         """Take over levels that were raised after a backup, so that none is lowered again."""
@@ -157,8 +157,8 @@ class Auditor:
         await self._journal.write(checked, *plans.record(brain, changed))
         plans.of(brain).update(changed)
 
-    def _expected(self, tally: OwnerBalances) -> Amounts:
-        return added(holdings_of(self._brain, self._currency), (tally.unassigned or {}).items())
+    def _expected(self, owner: OwnerBalances) -> Amounts:
+        return added(holdings_of(self._brain, self._currency), (owner.unassigned or {}).items())
 
     async def _conclude(
         self,
@@ -167,18 +167,18 @@ class Auditor:
         before: OwnerBalances,
         statement: Statement,
     ) -> Audit:
-        """Move the tally on, unless its lines will be needed again to explain something."""
-        audit = Audit(found.tally, statement, (), found.differences, found.pending, found.unsure)
-        if found.pending or found.differences or found.tally == before:
-            return audit._replace(tally=replace(found.tally, drift=before.drift))
+        """Store the owner's balances, unless the new lines will be needed to explain something."""
+        audit = Audit(found.owner, statement, (), found.differences, found.pending, found.unsure)
+        if found.pending or found.differences or found.owner == before:
+            return audit._replace(owner=replace(found.owner, drift=before.drift))
         books, now = self._brain.books, int(self._clock.now())
         if found.drift:
             entry = Entry(books.trader, now, EntryKind.DRIFT, found.drift, note="As settled.")
-            await transaction.post((books, entry), also=(found.tally.record,))
+            await transaction.post((books, entry), also=(found.owner.record,))
             amounts = added({}, changes_of(found.drift, self._currency))
             self._events.emit(DriftBooked(amounts))
         else:
-            await self._journal.write(found.tally.record)
+            await self._journal.write(found.owner.record)
         return audit
 
 

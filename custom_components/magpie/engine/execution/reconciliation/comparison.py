@@ -18,7 +18,7 @@ ROUNDING = Decimal("0.01")
 
 
 class Difference(NamedTuple):
-    """One asset, as the books, the tally and the venue have it. See Tally for the amounts."""
+    """One asset, in the books and at the venue. OwnerBalances explains the other amounts."""
 
     asset: Asset
     books: Decimal
@@ -47,12 +47,12 @@ class Difference(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`tally` and `drift` are to be stored together, and only when nothing is `pending`.
+    """`owner` and `drift` are to be stored together, and only when nothing is `pending`.
 
     `unsure` says that something in it could be a ledger line that has not shown up yet.
     """
 
-    tally: OwnerBalances
+    owner: OwnerBalances
     drift: tuple[Posting, ...]
     differences: tuple[Difference, ...]
     pending: bool
@@ -69,40 +69,40 @@ def compare(
     brain: Trader,
     currency: str,
     mids: Mids,
-    tally: OwnerBalances,
+    owner: OwnerBalances,
     statement: Statement,
     known: Mapping[str, Order],
 ) -> Comparison:
-    """Explain each balance by our own fills, a tally that is up to the statement, and rounding."""
+    """Explain each balance by our own fills, the owner's up-to-date balances, and rounding."""
     booked = {key for key, order in known.items() if order.status is OrderStatus.CLOSED}
     unbooked = [line for key, own in statement.own.items() if key not in booked for line in own]
     books = added(holdings_of(brain, currency), ((line.asset, line.change) for line in unbooked))
-    if tally.unassigned is None:
+    if owner.unassigned is None:
         beside = added(statement.balances, ((asset, -held) for asset, held in books.items()))
-        tally = replace(tally, unassigned=beside)
+        owner = replace(owner, unassigned=beside)
 
     drift: list[Posting] = []
     differences, unsure = [], False
-    for asset in sorted({currency, *books, *statement.balances, *(tally.unassigned or ())}):
+    for asset in sorted({currency, *books, *statement.balances, *(owner.unassigned or ())}):
         held, there = books.get(asset, ZERO), statement.balances.get(asset, ZERO)
-        found = Difference(asset, held, tally.of(asset), there, tally.owed(asset))
+        found = Difference(asset, held, owner.of(asset), there, owner.owed(asset))
         price = Decimal(1) if asset == currency else mids.get(f"{asset}/{currency}")
         slack = (1 + len(statement.own)) * (ROUNDING / price if price else CASH_STEP)
-        excused = tally.withdrawn if asset == currency else ZERO
+        excused = owner.withdrawn if asset == currency else ZERO
         # Even a crumb that the owner took would have the venue refuse a sale of everything.
         taken = min(ZERO, excused - found.taken)
         unsure |= abs(found.unexplained) > slack
         if asset != currency and not held:
-            tally = tally.moved([(asset, there - found.unassigned)]).forgiven(asset)
+            owner = owner.moved([(asset, there - found.unassigned)]).forgiven(asset)
         elif abs(found.unexplained) > slack or taken < -slack:
             differences.append(found)
         elif found.unexplained or taken:
             rounding = _rounding(brain, asset, currency, found.unexplained + taken)
             absorbed = sum((posting.cash + posting.volume for posting in rounding), ZERO)
-            tally = tally.moved([(asset, found.unexplained - absorbed)]).forgiven(asset, -taken)
+            owner = owner.moved([(asset, found.unexplained - absorbed)]).forgiven(asset, -taken)
             drift += rounding
-    tally = replace(tally, drift=added(tally.drift, changes_of(drift, currency)))
-    return Comparison(tally, tuple(drift), tuple(differences), bool(unbooked), unsure)
+    owner = replace(owner, drift=added(owner.drift, changes_of(drift, currency)))
+    return Comparison(owner, tuple(drift), tuple(differences), bool(unbooked), unsure)
 
 
 def changes_of(postings: Sequence[Posting], currency: str) -> Iterator[tuple[Asset, Decimal]]:

@@ -75,19 +75,19 @@ class Findings:
             raise RefusalError("unreconciled")
         return self.audit
 
-    def take(self, audit: Audit | None) -> None:
+    def set_audit(self, audit: Audit | None) -> None:
         """Replace the latest full reading."""
         self.audit = audit
 
-    def take_key(self, key: Key) -> None:
+    def set_key(self, key: Key) -> None:
         """Note what is wrong with the key, and warn if it will expire."""
         self.key_faults = key_faults(key)
         self._problems.report("key_expiry", *expiry_problems(key, self._clock.now()))
 
-    def moved(self, asset: Asset, change: Decimal) -> None:
+    def move_unassigned(self, asset: Asset, change: Decimal) -> None:
         """Follow a change to what is unassigned."""
         if self.audit:
-            self.audit = self.audit._replace(tally=self.audit.tally.moved([(asset, change)]))
+            self.audit = self.audit._replace(owner=self.audit.owner.moved([(asset, change)]))
 
     def denial(self, parent: ParentOrder | None, pair: Pair) -> Denial | None:
         """Say why a parent order, or with None a stop, must not be sent."""
@@ -108,7 +108,7 @@ class Findings:
         for each in self.differences:
             if buying or (each.asset == coin_of(pair) and each.missing):
                 return Cause.UNRECONCILED, f"The books and the exchange disagree on {each.asset}."
-        if buying and self.audit.tally.owed(self._currency) > ROUNDING:
+        if buying and self.audit.owner.owed(self._currency) > ROUNDING:
             return Cause.UNRECONCILED, "A withdrawal has not been booked yet."
         return None
 
@@ -119,9 +119,9 @@ class Findings:
         self.error, self._bad_key = error, bad_key
         if error is None:
             self.checked_at = self._clock.now()
-        self._problems.report("account", *self._standing(lasting))
+        self._problems.report("account", *self._current_problems(lasting))
 
-    def _standing(self, error: VenueError | None) -> Iterator[Problem]:
+    def _current_problems(self, error: VenueError | None) -> Iterator[Problem]:
         if self._bad_key is not None:
             yield Problem("exchange_bad_key", {"error": self._bad_key}, repair=True)
         elif error:
@@ -177,9 +177,9 @@ class AccountGuard:
         self._key: Key | None = None
 
     @property
-    def tally(self) -> OwnerBalances:
+    def owner(self) -> OwnerBalances:
         """The owner's side of the account, as it is on disk."""
-        return self._auditor.tally
+        return self._auditor.owner
 
     def forget_key(self) -> None:
         """Have the next reading check the key again."""
@@ -207,9 +207,9 @@ class AccountGuard:
             audit, currency = self.findings.sound_audit(), self._currency
             held = (await self._account.balances()).get(currency, Balance()).held
             ours = sum((parent.funds for parent in self._brain.parent_orders), ZERO)
-            tally = _assigned(self._auditor.tally, audit, currency, amount, held - ours)
-            yield [tally.record]
-            self.findings.moved(currency, -amount)
+            owner = _assigned(self._auditor.owner, audit, currency, amount, held - ours)
+            yield [owner.record]
+            self.findings.move_unassigned(currency, -amount)
 
     async def read(self, trust: float) -> None:
         """Bring the findings up to date, or raise VenueError.
@@ -224,7 +224,7 @@ class AccountGuard:
             trusting = findings.agreed and within(trust, self._audited_at, now)
             if audit := await self._auditor.audit(findings.audit, trusting=trusting):
                 self._audited_at = now
-                findings.take(audit)
+                findings.set_audit(audit)
                 if not (audit.compared or self._risk.state is TradingState.LOCKED):
                     reason = "unknown_orders" if audit.unknown_orders else RESTORED
                     await self._halt.engage(reason, locked=True)
@@ -237,7 +237,7 @@ class AccountGuard:
 
     async def _check_key(self) -> None:
         self._key = await self._account.key()
-        self.findings.take_key(self._key)
+        self.findings.set_key(self._key)
         if self._key.can_withdraw and not self._risk.halted:
             await self._halt.engage("key_can_withdraw")
         if self._key.missing:
@@ -251,19 +251,19 @@ class AccountGuard:
 def _assigned(
     stored: OwnerBalances, audit: Audit, currency: str, amount: Decimal, held: Decimal
 ) -> OwnerBalances:
-    """Return the tally after a top-up, or a release if `amount` is negative, or refuse it.
+    """Return the owner's balances after a top-up, or a release if negative, or refuse it.
 
     `held` is the cash that the owner's own open orders have reserved.
     """
     if audit.unknown_orders or audit.differences or stored.unassigned is None:
         raise RefusalError("unreconciled")
-    spare = max(ZERO, audit.tally.of(currency) - max(ZERO, held))
+    spare = max(ZERO, audit.owner.of(currency) - max(ZERO, held))
     if amount > spare:
         raise RefusalError("not_enough_unassigned", cash=plain(round_down(spare, ROUNDING)))
     # A deposit that is topped up by hand must not be topped up again by itself.
-    claimed = max(ZERO, min(amount, audit.tally.deposited))
-    tally = stored.moved([(currency, -amount)]).forgiven(currency, max(ZERO, -amount))
-    return replace(tally, deposited=stored.deposited - claimed)
+    claimed = max(ZERO, min(amount, audit.owner.deposited))
+    owner = stored.moved([(currency, -amount)]).forgiven(currency, max(ZERO, -amount))
+    return replace(owner, deposited=stored.deposited - claimed)
 
 
 def both_sides(differences: Sequence[Difference]) -> str:

@@ -19,7 +19,8 @@ from ..monitor import PositionMonitor
 from ..stops import StopManager
 from .comparison import Difference
 from .guard import AccountGuard
-from .replay import ReplayBooker, ReplayPlan, plan_replay
+from .replay import ReplayPlan, plan_replay
+from .replay_booker import ReplayBooker
 from .statement import Amounts, OwnerBalances
 
 TRUST_AT_WATCH = DAY
@@ -84,7 +85,7 @@ class Reconciler:
             if tuple(audit.differences) != tuple(shown):
                 raise RefusalError("account_changed")
             differences = [each.made_good() if make_good else each for each in shown]
-            await self._book_differences(audit.tally, differences)
+            await self._book_differences(audit.owner, differences)
             await self._read_again()
         await self._monitor.protect()
 
@@ -120,9 +121,9 @@ class Reconciler:
     def _plan(self, *, transfer: bool) -> ReplayPlan:
         if (audit := self.findings.audit) is None:
             raise RefusalError("unreconciled")
-        tally = self._guard.tally
+        owner = self._guard.owner
         return plan_replay(
-            self._brain, self._currency, audit, tally, sole=self._sole, transfer=transfer
+            self._brain, self._currency, audit, owner, sole=self._sole, transfer=transfer
         )
 
     async def watch(self) -> None:
@@ -146,8 +147,8 @@ class Reconciler:
                 await stops.cancel_for_sale(brain, home_of(brain, stop.sleeve, stop.pair))
 
     async def _read_again(self) -> None:
-        """Look at a repair's result. If that fails the repair is still done."""
-        self.findings.take(None)
+        """Read the account after a repair. If that fails the repair is still done."""
+        self.findings.set_audit(None)
         with suppress(VenueError):
             await self._guard.read(0)
             await self._follow_cash()
@@ -158,43 +159,43 @@ class Reconciler:
             return
         # Orders in flight or missing prices only put it off until the next watch.
         with suppress(RefusalError):
-            await self._book_cash_flows(self._guard.tally)
-            self.findings.take(audit._replace(tally=self._guard.tally))
+            await self._book_cash_flows(self._guard.owner)
+            self.findings.set_audit(audit._replace(owner=self._guard.owner))
 
     async def _book_fills(self) -> None:
         await self._execution.recover(self._brain)
         await self._stops.refresh(self._brain)
 
-    async def _book_cash_flows(self, tally: OwnerBalances) -> None:
+    async def _book_cash_flows(self, owner: OwnerBalances) -> None:
         """Book the withdrawals that reached into the books, and with `sole` the deposits."""
         currency = self._currency
-        spare, followed = tally.of(currency), replace(tally, deposited=ZERO, withdrawn=ZERO)
-        taken = min(tally.withdrawn, tally.owed(currency), self._brain.books.cash)
-        given = min(tally.deposited, spare) if self._sole else ZERO
+        spare, followed = owner.of(currency), replace(owner, deposited=ZERO, withdrawn=ZERO)
+        taken = min(owner.withdrawn, owner.owed(currency), self._brain.books.cash)
+        given = min(owner.deposited, spare) if self._sole else ZERO
         if taken > 0:
             # A deposit that came after it is booked at the next watch.
-            followed = replace(followed.released(currency, taken), deposited=tally.deposited)
+            followed = replace(followed.released(currency, taken), deposited=owner.deposited)
             await self._funding.pay_out(taken, {}, [followed.record])
         elif given > 0:
             await self._funding.pay_in(given, [followed.moved([(currency, -given)]).record])
-        elif followed != tally:
+        elif followed != owner:
             await self._journal.write(followed.record)
 
     async def _book_differences(
-        self, tally: OwnerBalances, differences: Sequence[Difference]
+        self, owner: OwnerBalances, differences: Sequence[Difference]
     ) -> None:
         """Take the venue's word. What is missing leaves the books, and a surplus is the owner's."""
         currency = self._currency
-        tally = tally.moved(
+        owner = owner.moved(
             (each.asset, each.venue - (each.books - each.missing) - each.unassigned)
             for each in differences
         )
         for each in differences:
-            tally = tally.forgiven(each.asset)
+            owner = owner.forgiven(each.asset)
         missing = {each.asset: each.missing for each in differences if each.missing}
         if not missing:
-            await self._journal.write(tally.record)
+            await self._journal.write(owner.record)
             return
         cash = missing.pop(currency, ZERO)
         coins = {f"{coin}/{currency}": volume for coin, volume in missing.items()}
-        await self._funding.pay_out(cash, coins, [tally.record])
+        await self._funding.pay_out(cash, coins, [owner.record])

@@ -1,4 +1,4 @@
-"""Brings books that are older than the account up to date, in the order of events."""
+"""Plans how to bring old books up to date with the account, in the order of events."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,30 +7,21 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ...accounting.books import Books
-from ...accounting.entries import Shares, cost_of, fill_entry, top_up_entry
-from ...accounting.funding import Funding, Moment, withdrawal_of
-from ...accounting.journal import JournalWriter, Transaction
-from ...accounting.trader import Role, Trader
-from ...accounting.valuation import Valuer
-from ...data.market import Market
-from ...data.universe import Universe
+from ...accounting.entries import Shares, cost_of, fill_entry, skim_due, skim_postings, top_up_entry
+from ...accounting.funding import Moment, withdrawal_of
+from ...accounting.trader import Trader
 from ...model.account import Asset, Movement, VenueOrder
 from ...model.errors import RefusalError
 from ...model.ledger import Entry, EntryKind, Posting
-from ...model.market import Mids, Pair, coin_of
-from ...model.money import CENT, ONE, ZERO, plain, round_down
-from ...model.orders import NO_FILL, Fill, Order, OrderType, Side
+from ...model.market import Pair, coin_of
+from ...model.money import ONE, ZERO
+from ...model.orders import NO_FILL, Order, OrderType, Side
 from ...model.outcomes import Origin
-from ...model.time import Clock
-from ...risk.exits import ExitPlan
-from ..booking import as_funding, own_part
-from ..events import REPLAYED, OrderDiary, OrderReplayed
-from ..exit_plans import ExitPlans, Position, home_of
+from ..booking import own_part
+from ..events import REPLAYED
 from ..gateway import tag
-from ..stops import StopBook
 from .auditor import Audit
 from .comparison import holdings_of
-from .past_prices import PastPrices
 from .statement import ONE_ACT, OVERLAP, Amounts, OwnerBalances, added
 
 
@@ -44,7 +35,7 @@ class Step(NamedTuple):
 class CashFlow(NamedTuple):
     """Cash that came into the books or, if negative, left them, and the coins that left.
 
-    It is booked after `steps_before` steps, together with the `tally` as it then stood.
+    It is booked after `steps_before` steps, with the `owner`'s balances as they then stood.
     """
 
     time: int
@@ -52,20 +43,20 @@ class CashFlow(NamedTuple):
     cash: Decimal
     coins: Mapping[Pair, Decimal]
     shares: Shares | None
-    tally: OwnerBalances
+    owner: OwnerBalances
 
 
 class ReplayPlan(NamedTuple):
-    """`holdings` and `tally` are how it ends. Only a rebuild has a `start`, the portfolio's.
+    """`holdings` and `owner` are how it ends. Only a rebuild has a `start`, the portfolio's.
 
-    `booked` are the orders that the books knew, such as a stop, and so took in out of turn.
+    `booked` are the orders that the books knew, such as a stop, and so took in out of order.
     """
 
     steps: Sequence[Step]
     flows: Sequence[CashFlow]
     transferred: Decimal
     holdings: Amounts
-    tally: OwnerBalances
+    owner: OwnerBalances
     start: int | None
     booked: Sequence[VenueOrder]
 
@@ -81,7 +72,7 @@ class ReplayPlan(NamedTuple):
 
     def most(self, asset: Asset, currency: str) -> Decimal:
         """Return the most that the owner can confirm. Coins are Magpie's only by its own buys."""
-        spare = max(ZERO, self.tally.of(asset)) if asset == currency else ZERO
+        spare = max(ZERO, self.owner.of(asset)) if asset == currency else ZERO
         return self.holdings.get(asset, ZERO) + spare
 
 
@@ -122,7 +113,7 @@ def plan_replay(
     )
     booked = [order for order in known if order.report.closed and order.report.fill.volume]
     return ReplayPlan(
-        draft.steps, draft.flows, draft.transferred, holdings, draft.tally, start, booked
+        draft.steps, draft.flows, draft.transferred, holdings, draft.owner, start, booked
     )
 
 
@@ -137,20 +128,20 @@ def _unassigned_before(lines: Sequence[Movement], audit: Audit, books: Amounts) 
 
 
 class _Draft:
-    """A copy of the books and the tally, and what has been booked on them so far."""
+    """A copy of the books and the owner's balances, and what has been booked on them so far."""
 
     def __init__(
         self,
         brain: Trader,
         currency: str,
-        tally: OwnerBalances,
+        owner: OwnerBalances,
         orders: Sequence[Order],
         *,
         sole: bool,
         transfer: bool,
     ) -> None:
         self.books = brain.books.draft()
-        self.tally = tally
+        self.owner = owner
         self.steps: list[Step] = []
         self.flows: list[CashFlow] = []
         self.transferred = ZERO
@@ -190,21 +181,21 @@ class _Draft:
 
     def _follow_act(self, lines: Sequence[Movement]) -> None:
         currency, books, time = self._currency, self.books, int(lines[-1].time)
-        tally = self.tally.following(lines, currency, 0).past(lines, 0)
-        cash = min(tally.owed(currency), books.cash)
+        owner = self.owner.following(lines, currency, 0).past(lines, 0)
+        cash = min(owner.owed(currency), books.cash)
         coins = {
             pair: volume
             for pair in books.volumes
-            if (volume := min(tally.owed(coin_of(pair)), self._never_sold(pair))) > 0
+            if (volume := min(owner.owed(coin_of(pair)), self._never_sold(pair))) > 0
         }
         released = [(currency, cash), *((coin_of(pair), size) for pair, size in coins.items())]
-        self.tally = replace(tally.moved(released), taken={}, withdrawn=ZERO)
+        self.owner = replace(owner.moved(released), taken={}, withdrawn=ZERO)
         if cash or coins:
             entry, _ = withdrawal_of(books, self._shares, cash, coins, self._any_prices(time))
             books.apply(entry)
-            self.flows.append(CashFlow(time, len(self.steps), -cash, coins, None, self.tally))
-        self.tally = replace(self.tally, deposited=ZERO)
-        if self._sole and (given := min(tally.deposited, self.tally.of(currency))) > 0:
+            self.flows.append(CashFlow(time, len(self.steps), -cash, coins, None, self.owner))
+        self.owner = replace(self.owner, deposited=ZERO)
+        if self._sole and (given := min(owner.deposited, self.owner.of(currency))) > 0:
             self._pay_in(time, given, self._shares)
 
     def _never_sold(self, pair: Pair) -> Decimal:
@@ -219,8 +210,8 @@ class _Draft:
     def _pay_in(self, time: int, cash: Decimal, shares: Shares) -> None:
         books, mids = self.books, self._any_prices(time).mids
         books.apply(top_up_entry(books, cash, shares, mids, time))
-        self.tally = self.tally.moved([(self._currency, -cash)])
-        self.flows.append(CashFlow(time, len(self.steps), cash, {}, shares, self.tally))
+        self.owner = self.owner.moved([(self._currency, -cash)])
+        self.flows.append(CashFlow(time, len(self.steps), cash, {}, shares, self.owner))
 
     @property
     def _shares(self) -> Shares:
@@ -229,161 +220,6 @@ class _Draft:
     def _any_prices(self, time: int) -> Moment:
         """Prices only value a flow, and the draft needs no more than its postings."""
         return Moment(time, dict.fromkeys(self.books.volumes, ONE))
-
-
-def _gained_since(time: int, orders: Sequence[VenueOrder], mids: Mids) -> Decimal:
-    """Return what the fills after a time add to the equity, at the prices of that time."""
-    gained = ZERO
-    for order in orders:
-        volume, cost, fee = order.report.fill
-        if int(order.report.closed_at or 0) > time and (mid := mids.get(order.pair or "")):
-            over = cost - volume * mid
-            gained += (over if order.side is Side.SELL else -over) - fee
-    return gained
-
-
-class ReplayBooker:
-    """Books a replay's plan."""
-
-    def __init__(
-        self,
-        traders: Sequence[Trader],
-        currency: str,
-        funding: Funding,
-        valuer: Valuer,
-        plans: ExitPlans,
-        stops: StopBook,
-        diary: OrderDiary,
-        universe: Universe,
-        market: Market,
-        journal: JournalWriter,
-        clock: Clock,
-    ) -> None:
-        """Take the traders, the brain first."""
-        self._traders = traders
-        self._currency = currency
-        self._funding = funding
-        self._valuer = valuer
-        self._plans = plans
-        self._stops = stops
-        self._diary = diary
-        self._universe = universe
-        self._market = market
-        self._journal = journal
-        self._clock = clock
-        self._brain = traders[0]
-
-    async def book(self, plan: ReplayPlan, confirmed: Amounts) -> None:
-        """Book a plan. Cut short anywhere, it leaves books from which a new plan finishes it."""
-        currency, journal, funding = self._currency, self._journal, self._funding
-        for asset, amount in confirmed.items():
-            if not 0 <= amount <= (most := plan.most(asset, currency)):
-                raise RefusalError("more_than_possible", asset=asset, most=plain(most))
-        past = PastPrices()
-        if times := [*filter(None, [plan.start]), *(flow.time for flow in plan.flows)]:
-            past = await PastPrices.read(
-                self._market, (step.order for step in plan.steps), min(times), self._clock.now()
-            )
-        if plan.start:
-            await self._invest_hodler(Moment(plan.start, past.at(plan.start)))
-        booked = 0
-        for flow in plan.flows:
-            await self._book_steps(plan.steps[booked : flow.steps_before])
-            booked, mids = flow.steps_before, past.at(flow.time)
-            then = Moment(flow.time, mids, _gained_since(flow.time, plan.booked, mids))
-            if flow.cash > 0:
-                await funding.pay_in(flow.cash, [flow.tally.record], flow.shares, then)
-                await self._invest_hodler(then)
-            else:
-                await funding.pay_out(-flow.cash, flow.coins, [flow.tally.record], then)
-        await self._book_steps(plan.steps[booked:])
-        if plan.start:
-            await self._valuer.restart_arms(self._market.mids)
-        await journal.write(plan.tally.record)
-        await self._book_corrections(plan, confirmed)
-
-    async def _book_corrections(self, plan: ReplayPlan, confirmed: Amounts) -> None:
-        """Book the releases and top-ups of which only the owner knows."""
-        currency, tally = self._currency, plan.tally
-        changes = {
-            asset: amount - plan.holdings.get(asset, 0) for asset, amount in confirmed.items()
-        }
-        if less := {asset: -change for asset, change in changes.items() if change < 0}:
-            tally, cash = tally.moved(less.items()), less.pop(currency, ZERO)
-            coins = {f"{coin}/{currency}": volume for coin, volume in less.items()}
-            await self._funding.pay_out(cash, coins, [tally.record])
-        if (more := changes.get(currency, ZERO)) > 0:
-            await self._funding.pay_in(more, [tally.moved([(currency, -more)]).record])
-
-    async def _invest_hodler(self, then: Moment) -> None:
-        """Have the hodler spend its cash when it got it, or it would lag the brain unfairly."""
-        fee = self._market.prices.fees.taker
-        hodler = next(t for t in self._traders if t.config.role is Role.HODLER)
-        books, (sleeve,) = hodler.books, hodler.strategy.shares
-        pairs = [pair for pair in self._universe.pairs_of(hodler) if pair in then.mids]
-        async with self._journal.transaction() as transaction:
-            if hodler.parent_orders or books.cash < CENT or not pairs:
-                return
-            cost, first = round_down(books.cash / len(pairs) / (1 + fee)), not books.volumes
-            for pair in pairs:
-                price = then.mids[pair]
-                fill = Fill(round_down(cost / price), cost, round_down(cost * fee))
-                terms = (
-                    hodler.id,
-                    sleeve,
-                    pair,
-                    Side.BUY,
-                    OrderType.MARKET,
-                    fill.volume,
-                    price,
-                    then.time,
-                )
-                order = Order("", *terms, fill=fill)
-                entry = fill_entry(books, order, then.time, REPLAYED)._replace(ref=None)
-                row = self._diary.row_for(OrderReplayed(order, then.time, books.funded_at))
-                entry = entry if first else as_funding(books, entry, then.mids)
-                await transaction.post((books, entry), also=(row,))
-                self._diary.note(row)
-
-    async def _book_steps(self, steps: Sequence[Step]) -> None:
-        async with self._journal.transaction() as transaction:
-            for order, entries in steps:
-                await self._book_step(transaction, order, entries)
-
-    async def _book_step(
-        self, transaction: Transaction, order: Order, entries: Sequence[Entry]
-    ) -> None:
-        journal, brain, plans = self._journal, self._brain, self._plans
-        for cover in entries[:-1]:
-            await transaction.post((brain.books, cover))
-        changed = self._exits_after(order) if entries or not order.final else {}
-        exits = plans.record(brain, changed)
-        if entries:
-            row = self._diary.row_for(OrderReplayed(order, entries[-1].time))
-            booked = order._replace(row_id=row.id)
-            await transaction.post((brain.books, entries[-1]), also=(booked, row, *exits))
-            self._diary.note(row)
-            self._universe.apply()
-        else:
-            await journal.write(order, *exits)
-        plans.of(brain).update(changed)
-        if not order.final:
-            self._stops.adopt(brain, order)
-
-    def _exits_after(self, order: Order) -> dict[Position, ExitPlan]:
-        """Bring a position's exits along, or the backup's would sell what was bought since."""
-        brain, plans = self._brain, self._plans
-        position = home_of(brain, order.sleeve, order.pair)
-        exits = plans.of(brain).get(position, ExitPlan())
-        if not order.final:
-            return {position: exits._replace(level=order.price, cancelled=False)}
-        if order.side is Side.BUY:
-            listing = self._market.listings.get(order.pair)
-            return {Position(order.sleeve, order.pair): plans.carried_over(brain, order, listing)}
-        # The venue does not know why it was sold. A gain may have been the partial take-profit.
-        holding = brain.books[order.sleeve].holdings[order.pair]
-        gained = order.fill.price * holding.volume > holding.cost
-        return {position: exits._replace(profit_taken=True)} if gained else {}
 
 
 def _as_order(brain: Trader, found: VenueOrder) -> Order:
@@ -421,11 +257,11 @@ def _gather_cash(books: Books, brain: Trader, order: Order) -> list[Entry]:
     vault, share, entries = brain.strategy.vault, brain.strategy.skim, []
     donors = [name for name in books.sleeves if name not in (order.sleeve, vault)]
     for name in donors if order.sleeve == vault and share else ():
-        owed = round_down(share * (books[name].banked - books[name].mark))
-        if (part := min(_shortfall(books, order), books[name].cash, owed)) > 0:
-            given = Posting(name, -part, round_down(part / share) - part)
-            taken = Posting(order.sleeve, part, part)
-            entries.append(_post(books, order, EntryKind.SKIM, given, taken))
+        # Past prices are not known here, so a sleeve counts as worth what it has banked.
+        due = skim_due(books[name], share, books[name].banked)
+        if (part := min(_shortfall(books, order), due)) > 0:
+            postings = skim_postings(name, order.sleeve, share, part)
+            entries.append(_post(books, order, EntryKind.SKIM, *postings))
     for name in sorted(donors, key=lambda name: -books[name].cash):
         if part := min(_shortfall(books, order), books[name].cash):
             given, taken = Posting(name, -part, -part), Posting(order.sleeve, part, part)

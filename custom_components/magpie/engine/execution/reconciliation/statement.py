@@ -75,53 +75,53 @@ class OwnerBalances:
         return max(self.taken.get(asset, ZERO), -self.of(asset))
 
     def forgiven(self, asset: Asset, amount: Decimal | None = None) -> Self:
-        """Return the tally with `amount`, or all, of an asset no longer counted as taken."""
+        """Return the balances with `amount`, or all, of an asset no longer counted as taken."""
         taken = self.taken.get(asset, ZERO)
         less = taken if amount is None else min(taken, amount)
         return replace(self, taken=added(self.taken, [(asset, -less)]))
 
     def released(self, asset: Asset, amount: Decimal) -> Self:
-        """Return the tally after an amount has left the books for the owner."""
+        """Return the balances after an amount has left the books for the owner."""
         return self.moved([(asset, amount)]).forgiven(asset, amount)
 
     def moved(self, changes: Iterable[tuple[Asset, Decimal]]) -> Self:
-        """Return the tally after changes to what is unassigned."""
+        """Return the balances after changes to what is unassigned."""
         if self.unassigned is None:
             return self
         return replace(self, unassigned=added(self.unassigned, changes))
 
     def following(self, lines: Iterable[Movement], currency: str, restored_at: float) -> Self:
-        """Return the tally after ledger lines that are not Magpie's.
+        """Return the balances after ledger lines that are not Magpie's.
 
         Only a transfer of just the amount that went out puts back what the owner took. Not even
         that does before a restore, since the lost books may have written it off.
         """
-        tally, takings = self, set[tuple[Asset, Decimal]]()
+        owner, takings = self, set[tuple[Asset, Decimal]]()
         for line in sorted(lines, key=lambda line: _place(line, currency)):
-            if tally.unassigned is None:
+            if owner.unassigned is None:
                 break
             asset, change = line.asset, line.change
-            taken = tally.taken.get(asset, ZERO)
+            taken = owner.taken.get(asset, ZERO)
             transfer = line.kind not in _EARNED and line.time >= restored_at
-            if (excess := -change - max(ZERO, tally.of(asset) + taken)) > 0:
-                tally = replace(tally, taken=added(tally.taken, [(asset, excess)]))
+            if (excess := -change - max(ZERO, owner.of(asset) + taken)) > 0:
+                owner = replace(owner, taken=added(owner.taken, [(asset, excess)]))
                 takings |= {(asset, -change), (asset, -line.amount)}
             elif transfer and (change == taken or (asset, change) in takings):
-                tally = tally.forgiven(asset, change)
-            tally = tally.moved([(asset, change)])
+                owner = owner.forgiven(asset, change)
+            owner = owner.moved([(asset, change)])
             if line.asset == currency and line.kind is MovementKind.DEPOSIT:
-                tally = replace(tally, deposited=tally.deposited + line.change)
+                owner = replace(owner, deposited=owner.deposited + line.change)
             elif line.asset == currency and line.kind is MovementKind.WITHDRAWAL:
-                tally = replace(tally, withdrawn=tally.withdrawn - line.change)
-        return tally
+                owner = replace(owner, withdrawn=owner.withdrawn - line.change)
+        return owner
 
     def past(self, lines: Iterable[Movement], latest: float) -> Self:
         """Move on to `latest`, which is by the venue's clock, since ours may be wrong."""
         since = max(self.since, latest - OVERLAP)
         seen = {**self.seen, **{line.id: line.time for line in lines}}
         # A venue may round `since` down, and give a slightly older line again.
-        kept = {key: time for key, time in seen.items() if time >= since - OVERLAP}
-        return replace(self, since=since, seen=kept)
+        recent = {key: time for key, time in seen.items() if time >= since - OVERLAP}
+        return replace(self, since=since, seen=recent)
 
 
 OWNER_BALANCES = StateKey("tally", OwnerBalances)
@@ -140,7 +140,7 @@ async def read_balances(account: Account) -> Amounts:
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """The balances, the ledger lines that the tally has not seen, and the orders of ours.
+    """The balances, the ledger lines that are new, and the orders of ours.
 
     `own` has the lines of our orders by client id, and `foreign` all the others.
     """
@@ -155,21 +155,21 @@ class Statement:
 
     @classmethod
     async def read(
-        cls, account: Account, balances: Amounts, tally: OwnerBalances, tag: str
+        cls, account: Account, balances: Amounts, owner: OwnerBalances, tag: str
     ) -> Self:
         """Read the rest of a statement. Each call comes after those that it has to explain."""
-        movements = await account.movements(tally.since)
-        listed = [*await account.open_orders(tag), *await account.closed_orders(tally.since, tag)]
-        opened_at = await account.time() if tally.unassigned is None else 0
+        movements = await account.movements(owner.since)
+        listed = [*await account.open_orders(tag), *await account.closed_orders(owner.since, tag)]
+        opened_at = await account.time() if owner.unassigned is None else 0
         # Later balances are held against the ledger. The first ones must be taken on trust.
-        if tally.unassigned is None and await read_balances(account) != balances:
+        if owner.unassigned is None and await read_balances(account) != balances:
             raise VenueError("The balances changed while they were being read.")
         orders = {order.client_id: order for order in listed if order.client_id}
         client_ids = {order.report.venue_id: key for key, order in orders.items()}
         own: dict[str, list[Movement]] = {}
         foreign: list[Movement] = []
         for line in movements:
-            if line.id in tally.seen or line.locked:
+            if line.id in owner.seen or line.locked:
                 continue
             client_id = line.client_id or client_ids.get(line.venue_id or "", "")
             (own.setdefault(client_id, []) if client_id.startswith(tag) else foreign).append(line)

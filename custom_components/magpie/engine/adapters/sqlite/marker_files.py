@@ -1,16 +1,19 @@
-"""Empty files beside a database, which show whether an older copy has been put in its place.
+"""Empty files beside a database: the halt, and the marks that show a restore.
 
-A file that is copied over the original keeps the original's path and inode, so they cannot tell.
-Everything here blocks.
+A file that is copied over the original keeps the original's path and inode, so those cannot show
+one. The functions here block.
 """
 
+import asyncio
 from contextlib import suppress
+import os
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Self
 
 from ...model.records import PORTFOLIO
 from ...model.state import StateKey
-from .files import IS_COPY, create_empty, stored
+from .files import IS_COPY, journal_errors, stored
 from .writes import write_all
 
 # While the host's backup runs: the change time of the `.frozen` file, which no copy can keep.
@@ -18,9 +21,59 @@ _FROZEN = StateKey("frozen", int)
 _DEFAULT_CHECKPOINT_PAGES = 1000
 
 
+class HaltFile:
+    """An empty file beside the database, named `<database>.halted-<reason>`.
+
+    A full disk still takes an empty file. `reason` holds even if the disk refuses that too.
+    """
+
+    def __init__(self, database: Path) -> None:
+        """Use `open`, which reads it."""
+        self.reason: str | None = None
+        self.saved = False
+        self._folder = database.parent
+        self._prefix = f"{database.stem}.halted-"
+        self._lock = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, database: Path) -> Self:
+        """Return the halt file of a database, whether or not either exists."""
+        self = cls(database)
+        if found := await asyncio.to_thread(self._find):
+            self.reason, self.saved = found[0].name.removeprefix(self._prefix), True
+        return self
+
+    async def set(self, reason: str) -> None:
+        """Record a halt. An earlier one keeps its reason. `saved` says whether it is on disk."""
+        self.reason = self.reason or reason
+        async with self._lock:
+            self.reason = self.reason or reason
+            if not self.saved:
+                with suppress(OSError):
+                    await asyncio.to_thread(self._create)
+                    self.saved = True
+
+    async def clear(self) -> None:
+        """Remove the halt, or raise JournalError."""
+        async with self._lock:
+            with journal_errors():
+                await asyncio.to_thread(self._remove)
+            self.reason, self.saved = None, False
+
+    def _find(self) -> list[Path]:
+        return list(self._folder.glob(f"{self._prefix}*"))
+
+    def _create(self) -> None:
+        _create_empty(self._folder / f"{self._prefix}{self.reason}")
+
+    def _remove(self) -> None:
+        for path in self._find():
+            path.unlink()
+
+
 def mark_if_restored(connection: Connection, database: Path) -> None:
     """Store IS_COPY in a database that came out of the host's backup, or has lost entries."""
-    frozen = stored(connection, _FROZEN.name).get(PORTFOLIO)
+    frozen = stored(connection, _FROZEN).get(PORTFOLIO)
     from_backup = frozen is not None and frozen != _frozen_at(database)
     if from_backup or _last_entry(connection) < max(_entry_marks(database), default=0):
         write_all(connection, [IS_COPY.record(True), _FROZEN.record(None)])
@@ -49,7 +102,7 @@ def freeze(connection: Connection, database: Path) -> None:
     """
     connection.execute("PRAGMA wal_autocheckpoint = 0")
     if _frozen_at(database) is None:
-        create_empty(database.with_suffix(".frozen"))
+        _create_empty(database.with_suffix(".frozen"))
     write_all(connection, [_FROZEN.record(_frozen_at(database))])
     connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -76,3 +129,15 @@ def _last_entry(connection: Connection) -> int:
 def _entry_marks(database: Path) -> dict[int, Path]:
     paths = database.parent.glob(f"{database.stem}.entries-*")
     return {int(n): path for path in paths if (n := path.name.rpartition("-")[2]).isdecimal()}
+
+
+def _create_empty(path: Path) -> None:
+    """Create an empty file that survives a power cut. It blocks."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    for each in (path, path.parent):
+        descriptor = os.open(each, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
