@@ -120,6 +120,7 @@ async def test_any_failure_to_start_gets_a_repair_and_a_message(hass, request, k
         hass.config_entries.async_update_entry(entry, title="Mended")
         await settle(hass)
         assert (entry.state, repairs(hass)) == (ConfigEntryState.LOADED, {})
+        assert "SIMULATED: Cleared: Magpie cannot start." in chat.take()
 
 
 @pytest.mark.parametrize(

@@ -112,8 +112,10 @@ async def test_an_arm_stands_aside_while_its_model_is_the_brain(hass, entry, sta
     assert status(hass, "twin") == ("active", None)
 
 
-@pytest.mark.parametrize("broken", ["skim: 7", "pairs: [DOGE]"])
-async def test_an_arm_with_no_good_version_of_its_file_says_so(hass, hass_storage, entry, broken):
+@pytest.mark.parametrize(("broken", "sleeve"), [("skim: 7", "all"), ("pairs: [DOGE]", "swing")])
+async def test_an_arm_with_no_good_version_of_its_file_says_so(
+    hass, hass_storage, entry, broken, sleeve
+):
     await add_arm(
         hass, entry, {"name": "own", "decider": "dca", "strategy": write_strategy(hass, OWN)}
     )
@@ -126,7 +128,7 @@ async def test_an_arm_with_no_good_version_of_its_file_says_so(hass, hass_storag
     await settle(hass)
 
     assert status(hass, "own") == ("failing", "bad_strategy")
-    assert await last_row(hass, "own") == ("failed", "bad_strategy")
+    assert await last_row(hass, "own", sleeve) == ("failed", "bad_strategy")
     assert (await traders(hass))["own"]["cash"] == before
     assert state(hass, "binary_sensor.magpie_problem") == "off"
     assert (await change_options(hass, entry, "models", {}))["type"] == "create_entry"

@@ -63,12 +63,10 @@ class Notifier:
         if self._memory.digest_at is None:
             self._memory.start_digest_period(self._started_at)
             self._queue.save()
-        self._apply_options()
-        standing = self._standing()
+        self._report_targets()
         for key in [key for key, told in self._memory.told.items() if told.at_setup]:
-            self._problems.cleared(key, standing)
-        for problem in standing:
-            self._problems.began(problem)
+            self._problems.cleared(key, self._standing())
+        self._apply_options()
 
     @property
     def _digest_time(self) -> time:
@@ -77,6 +75,7 @@ class Notifier:
 
     async def _async_on_options(self, hass: HomeAssistant, entry: ConfigEntry) -> None:
         self._apply_options()
+        self._runtime.coordinator.publish()
 
     def _apply_options(self) -> None:
         """Follow the digest's time and the targets, which change without a new start."""
@@ -87,6 +86,8 @@ class Notifier:
         )
         self._queue.retry()
         self._report_targets()
+        for problem in self._standing():
+            self._problems.began(problem)
 
     @callback
     def _on_event(self, event: Event) -> None:

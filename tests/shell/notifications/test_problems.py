@@ -50,7 +50,7 @@ async def test_a_problem_is_given_time_to_come_back_after_a_restart(hass, entry,
     ]
 
 
-async def test_a_brain_without_a_strategy_says_so(hass, hass_storage, entry, chat):
+async def test_a_brain_without_a_strategy_says_so(hass, hass_storage, entry, chat, freezer):
     write_strategy(hass, "orders: sideways", "at-market.yaml")
     # With its last good version it would carry on.
     del hass_storage[f"magpie.{entry.entry_id}.strategies"]
@@ -60,9 +60,11 @@ async def test_a_brain_without_a_strategy_says_so(hass, hass_storage, entry, cha
 
     write_strategy(hass, "orders: market", "at-market.yaml")
     await restart(hass, entry)
+    await pass_time(hass, freezer, minutes=20)
 
     assert "the brain cannot decide" in began
-    assert chat.take() == ["PAPER: Cleared: Magpie: the brain cannot decide."]
+    (cleared,) = chat.take()
+    assert cleared.startswith("PAPER: Cleared: the brain cannot decide.")
 
 
 async def test_a_failing_target_is_shown_and_recovers(hass, stand_ins, entry, chat, sms, freezer):

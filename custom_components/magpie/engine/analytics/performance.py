@@ -109,7 +109,11 @@ class PerformanceTracker:
         starts = {self.records[trader.id].since for trader in self._traders}
         for trader in self._traders:
             horizons = {sleeve.name: sleeve.horizon for sleeve in trader.strategy.sleeves}
-            self.records[trader.id].follow(horizons, starts)
+            record = self.records[trader.id]
+            if trader.config.fault:
+                # Its file may be unreadable, and then its sleeves' horizons are only placeholders.
+                horizons |= {name: mark.horizon for name, mark in record.bookmarks.items()}
+            record.follow(horizons, starts)
         if newcomers or changed:
             await self._save()
 
