@@ -13,7 +13,7 @@ from .const import CONF_VENUE, DOMAIN
 from .engine.analytics.state import PortfolioView
 from .engine.analytics.views import PortfolioState
 from .engine.kernel import Portfolio
-from .engine.lab.experiments.register import ExperimentHead, Register
+from .engine.lab.experiments import ExperimentHead, Register
 from .engine.model.events import Event
 from .engine.model.json import Encoder, Json, flattened
 from .helpers import money_of

@@ -16,7 +16,7 @@ from .coordinator import MagpieCoordinator
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
 from .engine.kernel import Analytics, Portfolio
-from .engine.lab.experiments.register import Register
+from .engine.lab.experiments import Register
 from .engine.model.errors import JournalError, RefusalError, VenueError
 from .engine.model.jobs import job_name
 from .helpers import translated

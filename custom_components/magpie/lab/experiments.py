@@ -23,10 +23,8 @@ from ..engine.accounting.trader import PROFILE
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.files import opened
 from ..engine.kernel import Portfolio
-from ..engine.lab.experiments.register import Experiment, Register, settings_in_force
-from ..engine.lab.experiments.report import Brief, trader_reports
-from ..engine.model.json import Json
-from ..engine.model.time import iso
+from ..engine.lab.experiments import Experiment, Register, settings_in_force
+from ..engine.lab.reports import PeriodReport, ReportInputs, TraderReport, trader_reports
 from ..runtime import Runtime
 
 # Named one by one, because other options hold keys.
@@ -54,29 +52,29 @@ async def async_open_experiments(entry: ConfigEntry, portfolio: Portfolio) -> Re
     return register
 
 
-async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Json:
+async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> PeriodReport:
     """Report on an experiment or a period."""
-    entry, portfolio, brief = runtime.entry, runtime.portfolio, _brief(runtime, subject)
-    if brief.closing is None and brief.period.end > brief.now:
-        brief = replace(brief, closing=await runtime.experiments.growths())
+    entry, portfolio, inputs = runtime.entry, runtime.portfolio, _inputs(runtime, subject)
+    if inputs.closing is None and inputs.period.end > inputs.now:
+        inputs = replace(inputs, closing=await runtime.experiments.growths())
 
-    def read() -> list[Json]:
+    def read() -> list[TraderReport]:
         # A connection of its own, so that no order waits for a long period.
         with opened(runtime.database.path) as connection:
-            return trader_reports(connection, brief)
+            return trader_reports(connection, inputs)
 
-    return {
-        "name": entry.title,
-        "venue": entry.data[CONF_VENUE],
-        "currency": portfolio.setup.currency,
-        "start": iso(max(brief.period.start, brief.profiles[portfolio.brain.id].joined)),
-        "end": iso(min(brief.period.end, brief.now)),
-        "experiment": subject.view() if isinstance(subject, Experiment) else None,
-        "traders": await runtime.hass.async_add_executor_job(read),
-    }
+    return PeriodReport(
+        name=entry.title,
+        venue=entry.data[CONF_VENUE],
+        currency=portfolio.setup.currency,
+        start=max(inputs.period.start, inputs.profiles[portfolio.brain.id].joined),
+        end=min(inputs.period.end, inputs.now),
+        experiment=subject if isinstance(subject, Experiment) else None,
+        traders=await runtime.hass.async_add_executor_job(read),
+    )
 
 
-def _brief(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Brief:
+def _inputs(runtime: Runtime, subject: Experiment | DiaryPeriod) -> ReportInputs:
     portfolio, opening, closing = runtime.portfolio, None, None
     if isinstance(subject, Experiment):
         opening, closing = subject.start.growths, subject.end.growths if subject.end else None
@@ -88,4 +86,4 @@ def _brief(runtime: Runtime, subject: Experiment | DiaryPeriod) -> Brief:
         for trader, record in runtime.analytics.performance.records.items()
     }
     known, now = portfolio.state.every(PROFILE), portfolio.clock.now()
-    return Brief(subject, now, known, horizons, portfolio.market.pairs, opening, closing)
+    return ReportInputs(subject, now, known, horizons, portfolio.market.pairs, opening, closing)

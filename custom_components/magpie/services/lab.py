@@ -19,10 +19,10 @@ from ..engine.accounting.trader import Role, Trader
 from ..engine.adapters.llm.providers import choice_named
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.performance import latest_notes
-from ..engine.lab.experiments.markdown import markdown
-from ..engine.lab.experiments.register import Experiment, ExperimentPlan
+from ..engine.lab.experiments import Experiment, ExperimentPlan
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
+from ..engine.lab.reports import markdown
 from ..engine.model.decisions import Sleeve
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
@@ -79,8 +79,12 @@ async def _report(runtime: Runtime, call: ServiceCall) -> Json:
         path = await hass.async_add_executor_job(export_path, hass, asked["path"], _SUFFIXES[kind])
     report = await async_report(runtime, await _subject(runtime, asked))
     if path is None:
-        return report if kind == "json" else {"markdown": markdown(report)}
-    text = json.dumps(report, indent=2, ensure_ascii=False) if kind == "json" else markdown(report)
+        return report.as_json() if kind == "json" else {"markdown": markdown(report)}
+    text = (
+        json.dumps(report.as_json(), indent=2, ensure_ascii=False)
+        if kind == "json"
+        else markdown(report)
+    )
     await hass.async_add_executor_job(_save, path, text)
     return {"path": str(path)}
 

@@ -95,6 +95,16 @@ class Grades:
         """The mean squared gap between confidence and result."""
         return self.squared_error / self.forecasts if self.forecasts else None
 
+    def add_page(self, sleeve: str, page: Page) -> None:
+        """Take in a sleeve's next grades."""
+        for moves in page.samples:
+            self.sample(sleeve, moves)
+        for graded in page.calls:
+            if graded:
+                self.add(graded[0], independent=graded[1])
+            else:
+                self.ungraded += 1
+
     def sample(self, sleeve: str, moves: Mapping[Pair, float]) -> None:
         """Note what the coins did over one horizon, whatever the trader made of it."""
         for pair, move in moves.items():
@@ -155,16 +165,6 @@ class Page(NamedTuple):
     bookmark: Bookmark
     calls: list[tuple[Call, bool] | None]
     samples: list[dict[Pair, float]]
-
-    def add_to(self, grades: Grades, sleeve: str) -> None:
-        """Add it to a trader's grades."""
-        for moves in self.samples:
-            grades.sample(sleeve, moves)
-        for graded in self.calls:
-            if graded:
-                grades.add(graded[0], independent=graded[1])
-            else:
-                grades.ungraded += 1
 
 
 def grade_page(

@@ -173,7 +173,7 @@ class TrackRecord:
 
     def grade(self, sleeve: str, page: Page) -> None:
         """Take in a sleeve's next grades."""
-        page.add_to(self.grades, sleeve)
+        self.grades.add_page(sleeve, page)
         self.bookmarks[sleeve] = page.bookmark
 
     def book(self, entry: Entry) -> None:

@@ -36,6 +36,10 @@ class Write:
     records: Sequence[Record]
     dealt_with: bool = False
 
+    def finish(self) -> None:
+        """Keep it out of every later commit."""
+        self.dealt_with = True
+
 
 class Commits:
     """The writes that somebody is waiting for, in order."""
@@ -56,13 +60,13 @@ class Commits:
         """Store a write, unless an earlier commit took it along. Call it in the worker thread."""
         if own.dealt_with:
             return
-        own.dealt_with = True
+        own.finish()
         if others := [write for write in self._waiting.copy() if not write.dealt_with]:
             # Whichever is at fault then fails alone.
             with suppress(Exception):
                 write_all(connection, (r for write in (own, *others) for r in write.records))
                 for write in others:
-                    write.dealt_with = True
+                    write.finish()
                 return
         write_all(connection, own.records)
 

@@ -102,8 +102,8 @@ def endings(connection: Connection, trader: str, period: DiaryPeriod) -> list[tu
 
 def retries(connection: Connection, trader: str, period: DiaryPeriod) -> tuple[int, int]:
     """Return how many times a failed slot was tried again, and how many of those got an answer."""
-    turn = "DISTINCT json_array(sleeve, slot, tries)"
-    columns = f"count({turn}), count({turn}) FILTER (WHERE outcome != 'failed')"
+    run = "DISTINCT json_array(sleeve, slot, tries)"
+    columns = f"count({run}), count({run}) FILTER (WHERE outcome != 'failed')"
     tried, recovered = _select(connection, columns, trader, period, "AND tries > 1").fetchone()
     return tried, recovered
 

@@ -16,7 +16,7 @@ from ...model.records import (
     Transcript,
     Valuation,
 )
-from . import codec, codec as texts
+from . import codec
 from .reads import VALUED_AT
 
 
@@ -60,7 +60,7 @@ def _write_transcript(connection: Connection, transcript: Transcript) -> None:
         number = _insert(
             connection, "INSERT INTO attempts", head + tuple(codec.attempt_columns(attempt))
         )
-        packed = texts.pack(connection, transcript.trader, attempt)
+        packed = codec.pack(connection, transcript.trader, attempt)
         _insert(connection, "INSERT INTO attempt_texts", (number, packed))
 
 

@@ -7,17 +7,17 @@ from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from ...accounting.journal import JournalWriter
-from ...accounting.trader import Role, Trader
-from ...accounting.valuation import Valuer
-from ...data.market import Market
-from ...model.errors import RefusalError, VenueError
-from ...model.json import Codec, Json, moment
-from ...model.money import plain
-from ...model.ports import Journal
-from ...model.records import Note, Record
-from ...model.state import EXPERIMENT, Memory, StateKey
-from ...model.time import Clock, iso
+from ..accounting.journal import JournalWriter
+from ..accounting.trader import Role, Trader
+from ..accounting.valuation import Valuer
+from ..data.market import Market
+from ..model.errors import RefusalError, VenueError
+from ..model.json import Codec, Json, moment
+from ..model.money import plain
+from ..model.ports import Journal
+from ..model.records import Note, Record
+from ..model.state import EXPERIMENT, Memory, StateKey
+from ..model.time import Clock, iso
 
 type Settings = dict[str, str]
 # Each trader's time-weighted value of 1, by id. One whose holdings have no price is left out.

@@ -1,1 +1,0 @@
-"""Experiments, and reports on one of them or on a period."""
