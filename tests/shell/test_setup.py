@@ -148,3 +148,17 @@ async def test_unloading_ends_an_order_in_flight_with_a_true_row(hass, stand_ins
     row = (await action(hass, "get_diary", trader="brain"))["rows"][0]
     assert (row["outcome"], row["cause"]) == ("unfilled", "interrupted")
     assert float(state(hass, "sensor.magpie_cash")) == 300
+
+
+async def test_no_codec_is_generated_on_the_event_loop(hass, stand_ins, monkeypatch):
+    generated = []
+    for name in ("BasicEncoder", "BasicDecoder"):
+        target = f"custom_components.magpie.engine.model.json.{name}"
+        monkeypatch.setattr(target, lambda shape, **_: generated.append(shape))
+
+    await add_portfolio(hass, stand_ins)
+    await action(hass, "start_experiment", name="One", hypothesis="It holds.")
+    for name in ("get_state", "review", "get_scorecard", "report"):
+        await action(hass, name)
+
+    assert generated == []
