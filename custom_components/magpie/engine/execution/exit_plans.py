@@ -65,7 +65,7 @@ class ExitPlans:
     ) -> list[State]:
         """Return what must be written for the stored plans to match, with `changed` applied."""
         plans = self.of(trader) | (changed or {})
-        stored = [StoredPlan(*position, *plan) for position, plan in plans.items()]
+        stored = [StoredPlan(at.sleeve, at.pair, *plan) for at, plan in plans.items()]
         if stored == (self._state.of(trader.id).get(PLANS) or []):
             return []
         return [PLANS.record(stored or None, trader.id)]
