@@ -12,6 +12,7 @@ import numpy as np
 
 from ...accounting.round_trips import OpenLots, TripTotals
 from ...accounting.trader import Trader
+from ...accounting.valuation import drawdown
 from ...adapters.sqlite.exports import Line, csv_cell
 from ...model.json import Json, amount, percent
 from ...model.ledger import Entry
@@ -73,7 +74,7 @@ class EquityCurve(NamedTuple):
     def drawdowns(self) -> Floats:
         """How far it is under its peak, as a fraction."""
         peaks: Floats = np.maximum.accumulate(self.equity)
-        return 1 - self.equity / peaks
+        return drawdown(self.equity, peaks)
 
     def sharpe(self) -> float | None:
         """Return the yearly Sharpe ratio of daily returns, with cash earning nothing."""
