@@ -42,8 +42,10 @@ def test_a_short_run_meets_every_fault_and_ends_with_true_books():
 )
 def test_it_fails_without_a_safeguard(safeguard, failure, mishap):
     always = ("--mishap", mishap) if mishap else ()
+    # Only about one run in twenty acts on a false price. These seeds meet one early.
+    seeds = ("--seed", "60", "--runs", "150") if safeguard == "quote-check" else ("--runs", "40")
 
-    done, summary = chaos("--runs", "40", "--without", safeguard, "--until", failure, *always)
+    done, summary = chaos(*seeds, "--without", safeguard, "--until", failure, *always)
 
     assert done.returncode == 1
     assert summary[failure]
