@@ -3,8 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .figure import MB, Figure, under
+from .figure import MB, Figure, at_most, under
 from .job import ROOT, SIZES, SOURCE, Command, Job, in_turn, write_job
+
+# By the hours in a bar.
+TARGETS = {6: 1, 1: 0.5}
 
 
 async def measure() -> list[Figure]:
@@ -26,6 +29,6 @@ async def _compare(folder: Path, hours: int) -> list[Figure]:
     times = f"Magpie {ours['whole']:.2f} s; backtrader {theirs['whole']:.2f} s; on {SOURCE}"
     peak = f"backtrader {theirs['peak'] / MB:.0f} MB"
     return [
-        under(name, ours["whole"] / theirs["whole"], "x backtrader", 1, times),
+        at_most(name, ours["whole"] / theirs["whole"], "x backtrader", TARGETS[hours], times),
         under(f"{name}_peak", ours["peak"] / MB, "MB", 150, peak),
     ]

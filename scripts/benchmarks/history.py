@@ -63,11 +63,11 @@ FIVE_YEARS = Shape("five-years", 5 * 365)
 
 async def folder_of(shape: Shape) -> Path:
     """Return a folder to copy and boot."""
-    shelf = Path(os.environ["MAGPIE_HOME"]) / ".bench"
+    cache = Path(os.environ["MAGPIE_HOME"]) / ".bench"
     key = sha256(repr((shape, MIGRATIONS, datetime.now(UTC).date())).encode()).hexdigest()[:8]
-    if not (folder := shelf / f"{shape.name}-{key}").exists():
+    if not (folder := cache / f"{shape.name}-{key}").exists():
         print(f"Living through {shape.days} days ...", file=sys.stderr)
-        for old in shelf.glob(f"{shape.name}-*"):
+        for old in cache.glob(f"{shape.name}-*"):
             shutil.rmtree(old)
         unfinished = folder.with_suffix(".unfinished")
         await _make(unfinished, shape)

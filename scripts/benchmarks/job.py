@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
+from compileall import compile_dir
 import csv
 from datetime import UTC, datetime
 import gzip
@@ -24,7 +25,7 @@ SOURCE = "Binance's candles" if RECORDED.is_dir() else "the simulator's candles 
 START, END = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) for year in (2022, 2026))
 # The suffix of each figure's name, by the hours in a bar.
 SIZES = {6: "", 1: "_hourly"}
-ROUNDS = 3
+ROUNDS = 5
 
 _STRATEGY = """\
 name: Trend
@@ -32,6 +33,16 @@ decider: {{type: ema, timeframe: {hours}h, span: {span}}}
 sleeves: [{{name: all, every: {hours}h, horizon: 3d}}]
 skim: 0
 orders: market
+"""
+# A stop, a trail, a target, two limits and a breaker that stays armed to the end.
+_RISK = """\
+risk:
+  stop_loss: {type: fixed_pct, value: 0.08}
+  trailing_stop: {distance: 0.1, after: 0.05}
+  take_profit: {type: fixed_pct, value: 0.3}
+  max_position_pct: 50
+  cooldown: 6h
+  max_drawdown_pct: 80
 """
 
 type Command = Sequence[str | Path]
@@ -42,6 +53,7 @@ class Job(NamedTuple):
 
     span: int
     strategy: Path
+    with_stops: Path
     candles: Mapping[str, Path]
 
     @property
@@ -57,7 +69,7 @@ class Job(NamedTuple):
 
 
 def write_job(folder: Path, hours: int) -> Job:
-    """Write the candles that every engine reads, and Magpie's strategy file."""
+    """Write the candles that every engine reads, and Magpie's strategy files."""
     span, files = 20 * DAY // (hours * HOUR), {}
     for coin in ("BTC", "ETH"):
         files[f"{coin}/USDT"] = path = folder / f"{coin}-{hours}h.csv"
@@ -68,7 +80,8 @@ def write_job(folder: Path, hours: int) -> Job:
     (strategy := folder / f"trend-{hours}h.yaml").write_text(
         _STRATEGY.format(hours=hours, span=span)
     )
-    return Job(span, strategy, files)
+    (with_stops := folder / f"stops-{hours}h.yaml").write_text(strategy.read_text() + _RISK)
+    return Job(span, strategy, with_stops, files)
 
 
 def _hourly(coin: str) -> Iterator[Candle]:
@@ -94,9 +107,13 @@ async def stopwatch(command: Command) -> dict[str, Any]:
     return dict(json.loads(printed))
 
 
-async def in_turn(commands: Mapping[str, Command]) -> dict[str, dict[str, Any]]:
+async def in_turn(
+    commands: Mapping[str, Command], rounds: int = ROUNDS
+) -> dict[str, dict[str, Any]]:
     """Run the commands in turn, and return each one's last output with the median costs."""
-    runs = [{name: await stopwatch(c) for name, c in commands.items()} for _ in range(ROUNDS)]
+    # The other engines were compiled when they were installed.
+    compile_dir(ROOT / "custom_components", quiet=1)
+    runs = [{name: await stopwatch(c) for name, c in commands.items()} for _ in range(rounds)]
     return {
         name: last
         | {

@@ -1,6 +1,6 @@
 """The job in Magpie, with the hodler beside it and its diary, ledger and report written.
 
-Arguments: a strategy file, a folder for the results, and PAIR=FILE for each coin.
+Arguments: `jump` or `step`, a strategy file, a folder for the results, and PAIR=FILE for each coin.
 """
 
 import asyncio
@@ -19,14 +19,15 @@ from custom_components.magpie.engine.lab.candle_files.faults import Hints
 from custom_components.magpie.engine.model.market import Fees
 from custom_components.magpie.engine.strategies.files import load_strategy
 
-STRATEGY, OUT = map(Path, sys.argv[1:3])
-FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[3:])]
+JUMP = sys.argv[1] == "jump"
+STRATEGY, OUT = map(Path, sys.argv[2:4])
+FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[4:])]
 FEE = Decimal("0.0025")
 
 recordings = from_files(FILES, "USD", Hints())
 started = process_time()
 brain = TraderConfig(Role.BRAIN, "Trend", Role.BRAIN, load_strategy(STRATEGY))
 plan = BacktestPlan.of(Job([brain], Decimal(10_000), Fees(FEE, FEE), warm_up=False), recordings)
-result = asyncio.run(Run(plan, OUT, OUT / "answers.db").complete())["traders"][0]
+result = asyncio.run(Run(plan, OUT, OUT / "answers.db", jump=JUMP).complete())["traders"][0]
 seconds = process_time() - started
 print(json.dumps({"warm": seconds, "entries": result["buys"], "final": result["final_equity"]}))

@@ -67,13 +67,13 @@ async def idle(hass: HomeAssistant, entry_id: str) -> dict[str, Any]:
     runtime = hass.config_entries.async_get_known_entry(entry_id).runtime_data
     travel, commits = await Travel.begin(hass), []
 
-    def hear(sql: str) -> None:
+    def on_statement(sql: str) -> None:
         if sql == "COMMIT":
             commits.append(time.time())
 
     # Past a slot, and past the wait for its limit orders.
     await travel.until(runtime.portfolio.cycle.next_due() + 240, 60)
-    await runtime.database.read(Connection.set_trace_callback, hear)
+    await runtime.database.read(Connection.set_trace_callback, on_statement)
     start, end = time.time(), runtime.portfolio.cycle.next_due() - 240
     used, written = time.process_time(), psutil.Process().io_counters().write_bytes
     await travel.until(end, 5)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from ..model.errors import VenueError
 from ..model.jobs import job_name, side_by_side
 from ..model.ledger import Holding
 from ..model.market import Pair
-from ..model.money import ONE, ZERO, round_down
+from ..model.money import ONE, round_down
 from ..model.outcomes import Origin, Outcome
 from ..model.retry import RetryPolicy
 from ..model.time import HOUR, MINUTE, Clock, within
@@ -33,12 +33,13 @@ FORGET_FAILURES_AFTER = 2 * HOUR
 _WATCH_JITTER = MINUTE
 
 
-class QuietRange(NamedTuple):
-    """The prices between which a position's exits do nothing. None is no bound."""
+class ExitLevels(NamedTuple):
+    """The prices at which a position's exits act: its stop, its next target, and its trail."""
 
     pair: Pair
-    low: Decimal | None
-    high: Decimal | None
+    stop: Decimal | None
+    target: Decimal | None
+    trails_from: Decimal | None
 
 
 class Exits:
@@ -74,14 +75,22 @@ class Exits:
         for position in priced:
             await self._stand_in_for_stop(trader, position)
 
-    def quiet_ranges(self, trader: Trader) -> Iterator[QuietRange]:
-        """Yield a range for each position, once `follow` has seen the books as they are."""
-        policy = trader.strategy.risk
-        for position, plan in self._plans.of(trader).items():
-            if holding := _holding(trader, position):
-                high = plan.acts_from(policy, _entry(holding, self._market.mids[position.pair]))
-                incomplete = policy.exits_need_atr and not plan.atr
-                yield QuietRange(position.pair, plan.stop, ZERO if incomplete else high)
+    def levels(self, trader: Trader) -> list[ExitLevels] | None:
+        """Return each position's levels, or None if `follow` has work at the latest prices."""
+        policy, plans, levels = trader.strategy.risk, self._plans.of(trader), []
+        for position in self._priced(trader) if policy.has_exits else ():
+            plan, holding = plans.get(position), _holding(trader, position)
+            if not (plan and holding) or (policy.exits_need_atr and not plan.atr):
+                return None
+            mid = self._market.mids[position.pair]
+            entry = _entry(holding, mid)
+            target = min((target.price for target in plan.targets(policy, entry)), default=None)
+            stopped = mid <= plan.level if plan.level else policy.stop_loss
+            if stopped or (target and mid >= target) or plan.trailed(policy, entry, mid) != plan:
+                return None
+            trails_from = plan.trails_from(policy, entry)
+            levels.append(ExitLevels(position.pair, plan.stop, target, trails_from))
+        return levels
 
     def _priced(self, trader: Trader) -> list[Position]:
         market = self._market
@@ -221,9 +230,9 @@ class PositionMonitor:
         await self.refresh_stops()
         await self._each(self._concerned(self._traders), self._stops.protect)
 
-    def quiet_ranges(self, trader: Trader) -> Iterator[QuietRange]:
-        """Yield the prices between which a trader's exits stay as the last watch left them."""
-        return self._exits.quiet_ranges(trader)
+    def levels(self, trader: Trader) -> list[ExitLevels] | None:
+        """Return a trader's exit levels, or None if the last prices move an exit or its breaker."""
+        return None if self._breakers.record(trader) else self._exits.levels(trader)
 
     def _concerned(self, traders: Iterable[Trader]) -> list[Trader]:
         return [t for t in traders if self._stops.applies_to(t) or self._breakers.applies_to(t)]

@@ -87,12 +87,11 @@ class ExitPlan(NamedTuple):
             return self.raised_to(high * (1 - rule.distance))
         return self
 
-    def acts_from(self, policy: Policy, entry: Decimal) -> Decimal | None:
-        """Return the lowest price that reaches a target or can raise the stop, if any can."""
-        prices = [target.price for target in self.targets(policy, entry)]
-        if rule := policy.trailing_stop:
-            prices.append(max(entry * (1 + rule.after), (self.level or ZERO) / (1 - rule.distance)))
-        return min(prices, default=None)
+    def trails_from(self, policy: Policy, entry: Decimal) -> Decimal | None:
+        """Return the price from which `trailed` may raise the stop, if it ever does."""
+        if (rule := policy.trailing_stop) is None:
+            return None
+        return max(entry * (1 + rule.after), (self.level or ZERO) / (1 - rule.distance))
 
     def targets(self, policy: Policy, entry: Decimal) -> Iterator[ProfitTarget]:
         """Yield the take-profits that are still to come, the partial one first."""

@@ -17,6 +17,7 @@ import numpy as np
 
 from ...accounting.entries import skim_entry
 from ...accounting.trader import Trader
+from ...execution.monitor import ExitLevels
 from ...kernel import Portfolio
 from ...model.decisions import Signal
 from ...model.market import Listing, Mids, Pair
@@ -106,8 +107,18 @@ class JumpingReplay(Replay):
         self._irregular = _Spans(irregular, longest_pause + interval, end)
         self._waits: dict[tuple[str, str], _Wait] = {}
         self._flips: dict[tuple[Pair, Signal], Sequence[int]] = {}
-        # The traders' versions when the last watch began, and when it said that exits may act.
+        self._watches_every_close = watch_every == interval
+        self._guarded = [
+            trader
+            for trader in portfolio.traders
+            if trader.strategy.risk.has_exits or trader.strategy.risk.max_drawdown_pct
+        ]
+        # Those whose stops the present step has looked at already, before their decisions.
+        self._decided: set[str] = set()
+        # The exits' levels, for as long as the traders stay at the versions in `_watched`.
+        self._levels: dict[Trader, Sequence[ExitLevels]] = {}
         self._watched: dict[str, Version] = {}
+        # No watch before this has anything to do.
         self._exits_at = 0.0
 
     async def cycle(self) -> Sequence[DiaryRow]:
@@ -116,6 +127,7 @@ class JumpingReplay(Replay):
         by_sleeve: dict[tuple[str, str], list[DiaryRow]] = {}
         for row in rows:
             by_sleeve.setdefault((row.trader, row.sleeve), []).append(row)
+        self._decided = {trader for trader, _ in by_sleeve}
         for key, own in by_sleeve.items():
             self._waits.pop(key, None)
             if all(map(is_repeatable, own)) and (sleeve := self._sleeves.get(key)):
@@ -123,11 +135,16 @@ class JumpingReplay(Replay):
         return rows
 
     async def watch(self) -> None:
-        """Take a watch unless it would find nothing to do, and note when the next one could."""
-        if self.clock.time >= self._watch_from(versions := self._versions()):
+        """Take a watch, unless it would find nothing to do."""
+        now, versions = self.clock.time, self._versions()
+        if not self._guarded:
             await super().watch()
-            if self.portfolio.monitor.needed:
-                self._watched, self._exits_at = versions, self._next_exit()
+        elif now >= self._exits_at or versions != self._watched:
+            looked = all(trader.id in self._decided for trader in self._guarded)
+            if not (looked and self._irregular.next_start(now) > now and self._read_levels()):
+                await super().watch()
+                versions = versions if self._read_levels() else {}
+            self._watched, self._exits_at = versions, inf
 
     async def advance(self, until: float) -> None:
         """Go to the next slot or watch that must run, and record the slots on the way."""
@@ -135,20 +152,20 @@ class JumpingReplay(Replay):
         self._waits = waits = {
             key: wait for key, wait in self._waits.items() if wait.version == versions[key[0]]
         }
-        if not waits or any(each.due(inf, force=False, halted=False) for each in self._funded):
-            # A funding that is still to be spent is tried again at every step.
+        # A funding that is still to be spent is tried again at every step.
+        if any(each.due(inf, force=False, halted=False) for each in self._funded):
+            self._exits_at = 0
             await super().advance(until)
             return
-        watch_from = self._watch_from(versions)
-        due = self.next_watch(max(now, min(watch_from, until) - 1))
-        # Exits are also applied before each decision.
-        exits_at = watch_from if self.portfolio.monitor.needed else inf
-        for key, (_, schedule, _, closes) in self._sleeves.items():
-            slot = schedule.next_run
-            if wait := waits.get(key):
-                first = bisect_left(closes, min(wait.until, exits_at))
-                slot = max(slot, closes[first]) if first < len(closes) else inf
-            due = min(due, slot)
+        due = min(until, self._next_slot(inf))
+        if not self._guarded:
+            due = min(due, self.next_watch(now))
+        else:
+            at_rest = versions == self._watched and now < self._exits_at
+            self._exits_at = exits_at = self._next_exit(due) if at_rest else now
+            if exits_at < due:
+                # Exits are also applied before each decision.
+                due = min(self._next_slot(exits_at), self.next_watch(max(now, exits_at - 1)))
         self.move_to(max(due, now + 1), until)
         for key, (_, schedule, slots, closes) in self._sleeves.items():
             if key in waits and schedule.next_slot < self.clock.time:
@@ -165,8 +182,24 @@ class JumpingReplay(Replay):
             versions[trader.id] = trader.books.entries, bool(breaker and breaker.tripped)
         return versions
 
-    def _watch_from(self, versions: Mapping[str, Version]) -> float:
-        return self._exits_at if versions == self._watched else 0
+    def _next_slot(self, latest: float) -> float:
+        """Return the first slot that cannot be skipped, if none from `latest` on can."""
+        due = inf
+        for key, (_, schedule, _, closes) in self._sleeves.items():
+            slot = schedule.next_run
+            if wait := self._waits.get(key):
+                first = bisect_left(closes, min(wait.until, latest))
+                slot = max(slot, closes[first]) if first < len(closes) else inf
+            due = min(due, slot)
+        return due
+
+    def _read_levels(self) -> bool:
+        """Note the exits' levels, and say whether all of them are at rest."""
+        for trader in self._guarded:
+            if (levels := self.portfolio.monitor.levels(trader)) is None:
+                return False
+            self._levels[trader] = levels
+        return True
 
     def _same_until(self, sleeve: _Sleeve, rows: Sequence[DiaryRow]) -> float:
         """Return the first moment at which a slot may end otherwise than the one just run."""
@@ -230,34 +263,45 @@ class JumpingReplay(Replay):
         vault = strategy.vault if strategy.skim else None
         return not (vault and skim_entry(books, name, vault, strategy.skim, highs, 0))
 
-    def _next_exit(self) -> float:
-        """Return the first close at which a stop, a target or a breaker may act."""
-        now, prices = self.clock.time, self._prices
-        candles = min(_SEARCH, int(self._irregular.next_start(now) - now) // self.grid)
-        for trader in self.portfolio.traders:
-            for pair, low, high in self.portfolio.monitor.quiet_ranges(trader):
-                if low is not None and candles > 1:
-                    candles = _first(prices.lows(pair, now, candles) <= float(low) * (1 + _SLACK))
-                if high is not None and candles > 1:
-                    closes = prices.closes(pair, now, candles)
-                    candles = _first(closes >= float(high) * (1 - _SLACK))
-            if (limit := trader.strategy.risk.max_drawdown_pct) and candles > 1:
-                candles = self._until_breaker(trader, float(limit), candles)
-        return now + candles * self.grid
+    def _next_exit(self, due: float) -> float:
+        """Return the next close at which exits must be looked at, and at the latest `due`."""
+        now, grid, prices = self.clock.time, self.grid, self._prices
+        candles = min(_SEARCH, int(min(due, self._irregular.next_start(now)) - now) // grid)
+        # Prices or equity, each with the value from which it moves a stop or a breaker's peak.
+        trails: list[tuple[Floats, float]] = []
+        for trader, levels in self._levels.items() if candles > 1 else ():
+            policy, books = trader.strategy.risk, trader.books
+            for pair, stop, target, trails_from in levels:
+                closes, lows = prices.after(pair, now, candles)
+                if stop:
+                    candles = _first(lows <= float(stop) * (1 + _SLACK))
+                if target:
+                    candles = min(candles, _first(closes >= float(target) * (1 - _SLACK)))
+                if trails_from and policy.trailing_stop:
+                    trails.append((closes, float(trails_from)))
+                    fall = float(policy.trailing_stop.distance)
+                    candles = min(candles, _first_fall(closes, lows, 0, fall))
+            breaker = policy.max_drawdown_pct and self.portfolio.state.of(trader.id).get(BREAKER)
+            if breaker and not breaker.tripped and (volumes := books.volumes):
+                equity = np.full(candles, float(books.cash))
+                for pair, volume in volumes.items():
+                    equity += float(volume) * prices.after(pair, now, candles)[0]
+                trails.append((equity, peak := breaker.peak * float(books.units)))
+                candles = _first_fall(
+                    equity, equity, peak, float(policy.max_drawdown_pct or 0) / 100
+                )
+        return now + self._first_high(trails, candles) * grid
 
-    def _until_breaker(self, trader: Trader, limit_pct: float, candles: int) -> int:
-        """Count the candles until a trader's growth makes a new peak or trips its breaker."""
-        books, breaker = trader.books, self.portfolio.state.of(trader.id).get(BREAKER)
-        if breaker is None:
-            return 0
-        if breaker.tripped or not (volumes := books.volumes):
-            return candles
-        equity = np.full(candles, float(books.cash))
-        for pair, volume in volumes.items():
-            equity += float(volume) * self._prices.closes(pair, self.clock.time, candles)
-        peak = breaker.peak * float(books.units)
-        trips = equity <= peak * (1 - limit_pct / 100 + _SLACK)
-        return _first(trips | (equity >= peak * (1 - _SLACK)))
+    def _first_high(self, trails: Sequence[tuple[Floats, float]], candles: int) -> int:
+        """Count the candles until a high that must be seen, among some in which nothing sells."""
+        first = candles
+        for values, least in trails if candles > 1 else ():
+            # If every close is watched, the highest leaves the same level as all of them would.
+            seen = values[: candles - 1]
+            highs = seen >= least * (1 - _SLACK)
+            if highs[position := int((seen if self._watches_every_close else highs).argmax())]:
+                first = min(first, position + 1)
+        return first
 
 
 class _Prices:
@@ -270,17 +314,16 @@ class _Prices:
         self._lows = {pair: table.values[2:4].min(axis=0) for pair, table in tables.items()}
         self.extremes = _extremes(self._closes)
 
-    def closes(self, pair: Pair, now: float, candles: int) -> Floats:
+    def after(self, pair: Pair, now: float, candles: int) -> tuple[Floats, Floats]:
+        """Return the closes and the lows of some candles."""
         first = bisect_right(self._times[pair], now)
-        return self._closes[pair][first : first + candles]
-
-    def lows(self, pair: Pair, now: float, candles: int) -> Floats:
-        first = bisect_right(self._times[pair], now)
-        return self._lows[pair][first : first + candles]
+        return self._closes[pair][first : first + candles], self._lows[pair][
+            first : first + candles
+        ]
 
     def range(self, now: float, candles: int) -> tuple[Mids, Mids]:
         """Return each pair's lowest and highest close, with the present one."""
-        return _extremes({pair: self.closes(pair, now - 1, candles + 1) for pair in self._closes})
+        return _extremes({pair: self.after(pair, now - 1, candles + 1)[0] for pair in self._closes})
 
 
 class _Spans:
@@ -318,6 +361,12 @@ def _first(reached: np.ndarray) -> int:
     """Count the candles up to the first that is marked, or all of them."""
     position = int(reached.argmax())
     return position + 1 if reached[position] else len(reached)
+
+
+def _first_fall(highs: Floats, lows: Floats, peak: float, fall: float) -> int:
+    """Count the candles up to the first whose low is a share under the highest so far."""
+    peaks = np.maximum(np.maximum.accumulate(highs), peak)
+    return _first(lows <= peaks * (1 - fall + _SLACK))
 
 
 def _affords_alike(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache
 from math import ceil, floor, log10
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +21,7 @@ from .results import Result
 
 COLUMNS = 400
 MAX_MARKS = 400
+MAX_PRICE_CHARTS = 12
 _MAX_TIME_LABELS = 6
 _TIME_STEPS = (300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY)
 _MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 240)
@@ -89,32 +89,18 @@ def _dates(start: int, span: int) -> list[tuple[int, str]]:
     return [(int(day.timestamp()), f"{day:{form}}") for day in days if first <= day <= last]
 
 
-MAX_PRICE_CHARTS = 12
-
-
 def write_report(
     path: Path, summary: Json, results: Sequence[Result], plan: BacktestPlan, mask: NoMask
 ) -> None:
     """Write the report. The brain is the first result, and the hodler the last."""
     times = results[0].curve.times
-    page = _template().render(
+    page = _TEMPLATE.render(
         run=summary,
         returns=Chart(times, [result.curve.returns for result in results], _signed),
         drawdowns=Chart(times, [-result.curve.drawdowns for result in results], _signed),
         prices=_price_charts(results[0], plan, mask),
     )
     path.write_text(page, encoding="utf-8")
-
-
-@cache
-def _template() -> Template:
-    folder = FileSystemLoader(Path(__file__).parent)
-    # It is rendered once, so optimizing it takes longer than it saves.
-    environment = Environment(
-        loader=folder, autoescape=True, undefined=StrictUndefined, optimized=False
-    )
-    environment.filters |= {"number": _number, "minute": _minute}
-    return environment.get_template("report.html")
 
 
 def _price_charts(
@@ -146,3 +132,17 @@ def _number(value: str | float | None, form: str = ",.2f", unit: str = "") -> st
 
 def _minute(moment: str) -> str:
     return moment[:16].replace("T", " ")
+
+
+def _compile_template() -> Template:
+    folder = FileSystemLoader(Path(__file__).parent)
+    # It is rendered once a run, so optimizing it takes longer than it saves.
+    environment = Environment(
+        loader=folder, autoescape=True, undefined=StrictUndefined, optimized=False
+    )
+    environment.filters |= {"number": _number, "minute": _minute}
+    return environment.get_template("report.html")
+
+
+# A broken template is then found before a run has paid for any answer.
+_TEMPLATE = _compile_template()

@@ -17,7 +17,7 @@ from ...adapters.sqlite.exports import Line, csv_cell
 from ...model.json import Json, amount, percent
 from ...model.ledger import Entry
 from ...model.market import Pair
-from ...model.money import ZERO, exact, round_down
+from ...model.money import ZERO, exact, plain, round_down
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import DAY, iso
@@ -131,7 +131,7 @@ class Signals:
     ) -> None:
         self.endings = Counter[tuple[str, Outcome | None, Cause | None]]()
         self._file = file
-        self._names = names
+        self._names = {trader: csv_cell(name) for trader, name in names.items()}
         self._mask = mask
         self._interval = interval
         self._buffer = StringIO()
@@ -184,22 +184,23 @@ class Signals:
 
     def _write(self, line: _Line) -> None:
         row, time, count, until = line
-        texts = self._names[row.trader], row.sleeve, row.reason, row.message, row.model
-        name, sleeve, reason, message, model = map(csv_cell, texts)
+        who = self._names[row.trader], csv_cell(row.sleeve)
+        texts = [text and csv_cell(text) for text in (row.reason, row.message, row.model)]
         self._writer.writerow(
             (
-                iso(time), name, sleeve, row.outcome, row.cause, row.confidence, reason, message,
-                model, row.origin, *(map(csv_cell, self._trade(row)) if row.pair else _NO_TRADE),
+                iso(time), *who, row.outcome, row.cause, row.confidence, *texts, row.origin,
+                *(self._trade(row, row.pair) if row.pair else _NO_TRADE),
                 count, iso(until) if until > time else None,
             )
         )  # fmt: skip
 
-    def _trade(self, row: DiaryRow) -> tuple[object, ...]:
-        mask, pair, fill = self._mask, row.pair or "", row.fill
+    def _trade(self, row: DiaryRow, pair: Pair) -> tuple[object, ...]:
+        mask, fill = self._mask, row.fill
+        what = row.side, csv_cell(mask.real_pair(pair))
         if not fill:
-            return row.side, mask.real_pair(pair), None, None, None, None
+            return *what, None, None, None, None
         price, volume = mask.real_price(pair, fill.price), mask.real_volume(pair, fill.volume)
-        return row.side, mask.real_pair(pair), price, volume, fill.cost, fill.fee
+        return *what, price, plain(volume), plain(fill.cost), plain(fill.fee)
 
 
 def ledger_lines(
