@@ -46,7 +46,7 @@ COMMON_RULES: Final = {
 }
 
 # The share of equity above which a cap on one buy is no guard.
-LOOSEST_CAP_PCT: Final = 50
+LOOSEST_CAP_PCT: Final = Decimal(50)
 # What guards real money, unless its owner declines, where a strategy has no such cap.
 GUARDED: Final = {
     CONF_STOPS: True,

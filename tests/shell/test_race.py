@@ -112,7 +112,7 @@ async def test_an_arm_stands_aside_while_its_model_is_the_brain(hass, entry, sta
     assert status(hass, "twin") == ("active", None)
 
 
-@pytest.mark.parametrize(("broken", "sleeve"), [("skim: 7", "all"), ("pairs: [DOGE]", "swing")])
+@pytest.mark.parametrize(("broken", "sleeve"), [("skim: 7", "own"), ("pairs: [DOGE]", "swing")])
 async def test_an_arm_with_no_good_version_of_its_file_says_so(
     hass, hass_storage, entry, broken, sleeve
 ):

@@ -295,7 +295,7 @@ def _notifications_form(change: OptionsChange) -> Form:
     offered = [_target_option(hass, name) for name in available_targets(hass)]
     picker = SelectSelector(SelectSelectorConfig(options=offered, multiple=True, custom_value=True))
     digest_time = entry.options.get(CONF_DIGEST_TIME, DEFAULT_DIGEST_TIME)
-    fields = {
+    fields: dict[Any, Any] = {
         **{probatio.Optional(key): picker for key in _TARGET_LISTS},
         probatio.Required(CONF_KINDS, default=switched_on(entry)): _KINDS,
         probatio.Required(CONF_DIGEST_TIME, default=digest_time): TimeSelector(),
