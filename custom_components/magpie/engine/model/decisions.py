@@ -238,7 +238,8 @@ class Decider(ABC):
     def signal(self, *, held: bool) -> Signal | None:
         """Return the one column that it reads of a pair, if it goes by nothing else but its books.
 
-        It must decide the same for as long as both stay the same. A replay skips those slots.
+        It must decide the same for as long as both stay the same, and give one and the same hold
+        whenever the column is False for every pair. A replay skips those slots.
         """
         return None
 

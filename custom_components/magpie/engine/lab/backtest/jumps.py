@@ -1,14 +1,14 @@
 """A replay that skips the slots and watches at which nothing can change.
 
-It decides nothing itself. Once the pipeline has left a rule's sleeve as it was, it finds the next
-moment at which that could be otherwise, and repeats the pipeline's own rows until then. Waking too
-early only costs time, so every bound here errs that way.
+It trades nothing itself. Once a rule's sleeve waits, it finds the next moment at which that could
+be otherwise, and repeats the pipeline's own rows until then. Waking too early only costs time, so
+every bound here errs that way.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from itertools import chain, compress, islice
+from itertools import chain, compress
 from math import inf
 from operator import ne
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from ...accounting.entries import skim_entry
 from ...accounting.trader import Trader
 from ...execution.monitor import ExitLevels
 from ...kernel import Portfolio
+from ...model.candles import Column
 from ...model.decisions import Signal
 from ...model.market import Listing, Mids, Pair
 from ...model.money import exact
@@ -72,6 +73,13 @@ class _Sleeve(NamedTuple):
     closes: Sequence[int]
 
 
+class _Flips(NamedTuple):
+    """When each candle opened at which a signal changed, and what it changed to."""
+
+    opens: Sequence[int]
+    values: Column
+
+
 class JumpingReplay(Replay):
     """Leaves the same ledger as `Replay`, on candles that are known in advance."""
 
@@ -106,7 +114,8 @@ class JumpingReplay(Replay):
         # In a gap a coin keeps the price at which it was last seen, so that look must be taken.
         self._irregular = _Spans(irregular, longest_pause + interval, end)
         self._waits: dict[tuple[str, str], _Wait] = {}
-        self._flips: dict[tuple[Pair, Signal], Sequence[int]] = {}
+        self._holds: dict[tuple[str, str], Sequence[DiaryRow]] = {}
+        self._flips: dict[tuple[Pair, Signal], _Flips] = {}
         self._watches_every_close = watch_every == interval
         self._guarded = [
             trader
@@ -130,8 +139,16 @@ class JumpingReplay(Replay):
         self._decided = {trader for trader, _ in by_sleeve}
         for key, own in by_sleeve.items():
             self._waits.pop(key, None)
-            if all(map(is_repeatable, own)) and (sleeve := self._sleeves.get(key)):
+            if (sleeve := self._sleeves.get(key)) is None:
+                continue
+            if all(map(is_repeatable, own)):
                 self._waits[key] = _Wait(own, before[key[0]], self._same_until(sleeve, own))
+                if own[0].outcome is Outcome.HELD and not own[0].message:
+                    self._holds[key] = own
+            elif (hold := self._holds.get(key)) and all(r.outcome is Outcome.TRADED for r in own):
+                version = self._version(sleeve.trader)
+                if self._will_hold(sleeve, version):
+                    self._waits[key] = _Wait(hold, version, self._same_until(sleeve, hold))
         return rows
 
     async def watch(self) -> None:
@@ -176,11 +193,13 @@ class JumpingReplay(Replay):
                         await self.portfolio.diary.write_repeats(row, skipped, closes[last])
 
     def _versions(self) -> dict[str, Version]:
-        state, versions = self.portfolio.state, {}
-        for trader in self.portfolio.traders:
-            breaker = trader.strategy.risk.max_drawdown_pct and state.of(trader.id).get(BREAKER)
-            versions[trader.id] = trader.books.entries, bool(breaker and breaker.tripped)
-        return versions
+        return {trader.id: self._version(trader) for trader in self.portfolio.traders}
+
+    def _version(self, trader: Trader) -> Version:
+        if not trader.strategy.risk.max_drawdown_pct:
+            return trader.books.entries, False
+        breaker = self.portfolio.state.of(trader.id).get(BREAKER)
+        return trader.books.entries, bool(breaker and breaker.tripped)
 
     def _next_slot(self, latest: float) -> float:
         """Return the first slot that cannot be skipped, if none from `latest` on can."""
@@ -201,6 +220,25 @@ class JumpingReplay(Replay):
             self._levels[trader] = levels
         return True
 
+    def _will_hold(self, sleeve: _Sleeve, version: Version) -> bool:
+        """Say whether a sleeve that has just traded would be asked now, with no signal true."""
+        trader, market = sleeve.trader, self.portfolio.market
+        strategy, book = trader.strategy, trader.books[sleeve.schedule.sleeve.name]
+        pairs = self.portfolio.universe.pairs_of(trader)
+        if trader.decider.remembers or market.stale:
+            return False
+        has_position = False
+        for pair in pairs:
+            held = market.listings[pair].accepts(book.volume(pair), market.mids[pair])
+            signal = trader.decider.signal(held=held)
+            if signal is None or self._signal(pair, signal)[0] is not False:
+                return False
+            has_position |= held
+        if has_position or version[1] or strategy.risk.timeframes:
+            return has_position
+        fee = strategy.orders.worst_fee(market.prices.fees)
+        return any(_affords(book.cash, fee, market.listings[p], market.mids[p]) for p in pairs)
+
     def _same_until(self, sleeve: _Sleeve, rows: Sequence[DiaryRow]) -> float:
         """Return the first moment at which a slot may end otherwise than the one just run."""
         trader, now, market = sleeve.trader, self.clock.time, self.portfolio.market
@@ -215,7 +253,7 @@ class JumpingReplay(Replay):
             if (signal := trader.decider.signal(held=held)) is None:
                 return now
             has_position |= held
-            until = min(until, self._next_flip(pair, signal))
+            until = min(until, self._signal(pair, signal)[1])
         # The gates on buying are asked only about a buy, or for a sleeve with nothing to sell.
         gated = policy.timeframes and (buys or not has_position)
         if gated and (policy.atr_spike_multiplier or rows[0].outcome is not Outcome.HELD):
@@ -232,15 +270,19 @@ class JumpingReplay(Replay):
             candles //= 4
         return now
 
-    def _next_flip(self, pair: Pair, signal: Signal) -> float:
-        """Return when the next candle closes at which a signal changes."""
-        if (opens := self._flips.get((pair, signal))) is None:
+    def _signal(self, pair: Pair, signal: Signal) -> tuple[float | None, float]:
+        """Return a signal's value now, and when the next candle closes at which it changes."""
+        if (flips := self._flips.get((pair, signal))) is None:
             series = self.portfolio.market.candles.series[pair, signal.timeframe]
             column = series.column(signal.formula)
-            changed = chain([True], map(ne, column, islice(column, 1, None), strict=False))
-            opens = self._flips[pair, signal] = list(compress(series.times, changed))
+            changed = map(ne, column, chain([object()], column), strict=False)
+            places = list(compress(range(len(column)), changed))
+            flips = _Flips([series.times[at] for at in places], [column[at] for at in places])
+            self._flips[pair, signal] = flips
+        opens, values = flips
         position = bisect_right(opens, self.clock.time - signal.timeframe)
-        return opens[position] + signal.timeframe if position < len(opens) else inf
+        until = opens[position] + signal.timeframe if position < len(opens) else inf
+        return values[position - 1] if position else None, until
 
     def _same_sizes(
         self, sleeve: _Sleeve, buys: Sequence[DiaryRow], has_position: bool, lows: Mids, highs: Mids
@@ -376,7 +418,8 @@ def _affords_alike(
     # This close to the least cost, rounding to a lot decides anew at each price.
     if 0 <= funds / (1 + fee) - listing.min_cost < high * listing.lot:
         return False
-    at_low, at_high = (
-        listing.accepts(buyable_volume(funds, price, fee, listing), price) for price in (low, high)
-    )
-    return at_low == at_high
+    return _affords(funds, fee, listing, low) == _affords(funds, fee, listing, high)
+
+
+def _affords(funds: Decimal, fee: Decimal, listing: Listing, price: Decimal) -> bool:
+    return listing.accepts(buyable_volume(funds, price, fee, listing), price)
