@@ -1,4 +1,4 @@
-/** The dashboard that "Add dashboard" offers: every card, for every portfolio. */
+/** The dashboard that "Add dashboard" offers: four views for every portfolio. */
 
 import type { Hass } from "./data/hass";
 
@@ -6,6 +6,29 @@ interface Listed {
   config_entry_id?: string;
   name: string;
 }
+
+interface View {
+  title: string;
+  path?: string;
+  /** Each is its width, in columns out of three, and then its cards. */
+  sections: [number, ...string[]][];
+}
+
+const VIEWS: View[] = [
+  {
+    title: "Overview",
+    sections: [
+      [3, "overview"],
+      [2, "diary"],
+      [1, "sleeves"],
+      [3, "markets"],
+    ],
+  },
+  { title: "Trades", path: "trades", sections: [[3, "scorecard"]] },
+  { title: "Skill and race", path: "race", sections: [[3, "race"]] },
+  { title: "Lab", path: "lab", sections: [[3, "backtest"]] },
+];
+const OPTIONS: Record<string, object> = { markets: { hide_empty: true } };
 
 export class MagpieStrategy extends HTMLElement {
   static noEditor = true;
@@ -27,7 +50,8 @@ export class MagpieStrategy extends HTMLElement {
     const { portfolios } = await hass
       .callWS<{ portfolios: Listed[] }>({ type: "magpie/portfolios" })
       .catch(() => ({ portfolios: [] }));
-    return { views: (portfolios.length ? portfolios : [{ name: "Magpie" }]).map(view) };
+    if (!portfolios.length) return { views: views({ name: "Magpie" }, true).slice(0, 1) };
+    return { views: portfolios.flatMap((portfolio) => views(portfolio, portfolios.length > 1)) };
   }
 }
 
@@ -42,25 +66,22 @@ function brains({ devices }: Hass): string {
     .join();
 }
 
-function view({ config_entry_id, name }: Listed) {
-  const section = (column_span: number, ...cards: string[]) => ({
-    type: "grid",
-    column_span,
-    cards: cards.map((card) => ({ type: `custom:magpie-${card}-card`, config_entry_id })),
-  });
-  return {
+function views({ config_entry_id, name }: Listed, several: boolean) {
+  return VIEWS.map(({ title, path, sections }) => ({
     type: "sections",
-    title: name,
-    // Notifications link to this path.
-    path: config_entry_id?.toLowerCase(),
+    title: several ? (path ? `${name}: ${title.toLowerCase()}` : name) : title,
+    // Notifications link to the entry's bare id, which is the overview's path.
+    path: [config_entry_id?.toLowerCase(), path].filter(Boolean).join("-") || undefined,
     max_columns: 3,
     dense_section_placement: true,
-    sections: [
-      section(3, "overview"),
-      section(2, "race", "diary"),
-      section(1, "sleeves", "scorecard"),
-      section(3, "markets"),
-      section(3, "backtest"),
-    ],
-  };
+    sections: sections.map(([column_span, ...cards]) => ({
+      type: "grid",
+      column_span,
+      cards: cards.map((card) => ({
+        type: `custom:magpie-${card}-card`,
+        config_entry_id,
+        ...OPTIONS[card],
+      })),
+    })),
+  }));
 }

@@ -1,5 +1,5 @@
 import { css, html, nothing } from "lit";
-import { customElement } from "lit/decorators.js";
+import { customElement, property } from "lit/decorators.js";
 import type { Market, Outlook } from "../data/forecasts";
 import type { Portfolio } from "../data/state";
 import { coin } from "../format";
@@ -7,22 +7,41 @@ import { chip, dotted, swatch } from "../parts/bits";
 import { expectation, PROBATION, source } from "../parts/explanations";
 import { coinColour } from "../parts/palette";
 import { coinPrice } from "../parts/universe";
-import { MagpieCard } from "./card";
+import { type CardConfig, type Field, MagpieCard } from "./card";
+
+interface MarketsConfig extends CardConfig {
+  hide_empty?: boolean;
+}
 
 /** Each pair's price, and what the analysts expect of it. */
 @customElement("magpie-markets-card")
-export class MarketsCard extends MagpieCard {
+export class MarketsCard extends MagpieCard<MarketsConfig> {
+  static override fields: Field[] = [
+    { name: "hide_empty", label: "Hide while nobody makes forecasts", selector: { boolean: {} } },
+  ];
+
+  /** Set by Home Assistant while a dashboard is edited. */
+  @property({ attribute: false }) preview = false;
+  /** Has Home Assistant keep the hidden card attached, so that it hears of the first forecast. */
+  readonly connectedWhileHidden = true;
+
+  protected override updated(): void {
+    const hidden = !!this.config.hide_empty && !this.preview && !followed(this.running?.portfolio);
+    if (hidden === this.hidden) return;
+    this.hidden = hidden;
+    this.dispatchEvent(new Event("card-visibility-changed", { bubbles: true, composed: true }));
+  }
+
   protected heading(): string {
     return "Markets";
   }
 
   protected body(portfolio: Portfolio) {
     const { markets } = portfolio;
-    const followed = markets.some(({ analysts }) => analysts.length);
     return html`<div class="markets">${markets.map((market) => this.market(market, portfolio))}</div>
       <p class="small">
         ${
-          followed
+          followed(portfolio)
             ? "A forecast is an expected return, at a confidence. Trust starts at 1 and follows a source's graded forecasts."
             : "Forecasts appear here once a trader runs the analyst strategy."
         }
@@ -69,4 +88,8 @@ export class MarketsCard extends MagpieCard {
       .outlook .strong .soft { font-weight: 400; }
     `,
   ];
+}
+
+function followed(portfolio?: Portfolio): boolean {
+  return portfolio?.markets.some(({ analysts }) => analysts.length) ?? false;
 }
