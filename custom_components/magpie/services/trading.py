@@ -109,7 +109,7 @@ async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _cancel_stops(runtime: Runtime, call: ServiceCall) -> Json:
     portfolio = runtime.portfolio
-    if portfolio.halt.locked:
+    if not portfolio.risk.may_manage_orders:
         raise RefusalError("stops_locked")
     stops, traders = portfolio.stops, portfolio.traders
     resting = sum(len(stops.of(trader)) for trader in traders)

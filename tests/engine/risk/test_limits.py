@@ -10,6 +10,7 @@ from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.model.ledger import Entry
 from custom_components.magpie.engine.model.market import Reading
 from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.risk.breaker import BREAKER
 from custom_components.magpie.engine.strategies.files import PRESETS, find_strategy
 
 from ..workbench import endings
@@ -174,7 +175,7 @@ async def test_the_breaker_ignores_cash_flows_and_stays_tripped_until_it_is_rese
     assert kinds(replay.portfolio) == ["drawdown_breaker"]
 
     await (await replay.open({}, journal=database)).portfolio.watch()
-    assert "breaker" not in replay.portfolio.state.of("brain").raw
+    assert BREAKER not in replay.portfolio.state.of("brain")
     await database.close()
 
 

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from custom_components.magpie.engine.execution.exit_plans import PLANS
 from custom_components.magpie.engine.model.time import DAY
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
@@ -125,7 +126,7 @@ async def test_switching_stops_on_and_off_follows_what_is_held(floor):
     await floor.open()
     await floor.watch()
     assert (floor.stops, kinds(floor.portfolio)) == ([], [])
-    assert "plans" not in floor.portfolio.state.of("brain").raw
+    assert PLANS not in floor.portfolio.state.of("brain")
 
 
 @pytest.mark.parametrize(("price", "left"), [(2500, True), (2250, False)])

@@ -31,28 +31,28 @@ class Memory:
     """The stored values of one trader, or of the portfolio. Treat what it returns as immutable."""
 
     def __init__(self, stored: Mapping[str, Any] | None = None) -> None:
-        self.raw = dict(stored or {})
+        self._stored = dict(stored or {})
         self._decoded: dict[str, Any] = {}
 
     def __getitem__[T](self, key: StateKey[T]) -> T:
         if key.name not in self._decoded:
-            self._decoded[key.name] = key.decode(self.raw[key.name])
+            self._decoded[key.name] = key.decode(self._stored[key.name])
         return cast(T, self._decoded[key.name])
 
     def __contains__(self, key: StateKey[Any]) -> bool:
-        return key.name in self.raw
+        return key.name in self._stored
 
     def get[T](self, key: StateKey[T]) -> T | None:
         """Return a value, or None if there is none."""
-        return self[key] if key.name in self.raw else None
+        return self[key] if key.name in self._stored else None
 
     def apply(self, record: State) -> None:
         """Take in a record that the journal has accepted."""
         self._decoded.pop(record.key, None)
         if record.value is None:
-            self.raw.pop(record.key, None)
+            self._stored.pop(record.key, None)
         else:
-            self.raw[record.key] = record.value
+            self._stored[record.key] = record.value
 
 
 class StateStore:
