@@ -178,12 +178,13 @@ async def test_a_stored_key_is_never_shown_and_never_sent_to_a_new_address(hass,
     assert stand_ins.models.asked[-1].key == ""
 
 
-async def test_a_portfolio_that_could_not_start_starts_with_a_new_brain(hass, hass_storage):
+async def test_a_brain_without_a_strategy_can_be_replaced(hass, hass_storage):
     entry = await add_portfolio(hass, strategy=write_strategy(hass, "name: Mine"))
     write_strategy(hass, "skim: 7")
     # With its last good version it would carry on.
     del hass_storage[f"magpie.{entry.entry_id}.strategies"]
-    assert not await hass.config_entries.async_reload(entry.entry_id)
+    await hass.config_entries.async_reload(entry.entry_id)
+    assert state(hass, "sensor.magpie_status") == "failing"
 
     await change_brain(hass, entry, {"strategy": "magpie", "provider": "none"}, {})
 
