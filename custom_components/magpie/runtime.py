@@ -84,7 +84,7 @@ class Runtime:
             task.add_done_callback(on_done)
         return task
 
-    async def async_see_through[T](self, job: Coroutine[Any, Any, T]) -> T:
+    async def async_run_to_end[T](self, job: Coroutine[Any, Any, T]) -> T:
         """Wait for a job that goes on if its caller is cancelled: an order may be in flight."""
         task = self.spawn(job, expected=_REPLIES)
         # Unlike awaiting the task, this tells its cancellation from the caller's own.

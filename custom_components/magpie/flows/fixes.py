@@ -80,7 +80,7 @@ class Fix(RepairsFlow, ABC):
         """Run a job to its end even if the dialog is closed. A refusal is the error `failed`."""
         try:
             with user_errors():
-                return await runtime.async_see_through(job)
+                return await runtime.async_run_to_end(job)
         except HomeAssistantError as error:
             raise FormError("failed", str(error)) from error
 

@@ -41,7 +41,7 @@ async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
         if action.read_only:
             return await action.handler(runtime, call)
         # An automation that is stopped must not take an order in flight with it.
-        response = await runtime.async_see_through(action.handler(runtime, call))
+        response = await runtime.async_run_to_end(action.handler(runtime, call))
     runtime.coordinator.publish()
     return response if call.return_response else None
 

@@ -151,16 +151,16 @@ def _running_trader(runtime: Runtime, wanted: str) -> Trader:
 
 def _models(runtime: Runtime, trader: Trader, asked: Mapping[str, Any]) -> Models:
     """Return the trader's models or the one named. No fallback may answer in their place."""
-    entry, board = runtime.entry, runtime.registry
+    entry, registry = runtime.entry, runtime.registry
     arm = entry.subentries.get(trader.id)
     settings: Mapping[str, Any] = arm.data if arm else entry.options
     if CONF_MODEL in asked:
-        usual = settings.get(CONF_PROVIDER) or next(iter(board.connections), "")
-        provider, model = choice_named(asked[CONF_MODEL], usual, board.connections)
+        usual = settings.get(CONF_PROVIDER) or next(iter(registry.connections), "")
+        provider, model = choice_named(asked[CONF_MODEL], usual, registry.connections)
         if not provider:
             raise RefusalError("model_needed")
         settings = {CONF_PROVIDER: provider, CONF_MODEL: model, CONF_DEEP_MODEL: model}
-    return models_of(board, settings, brain=trader.config.role is Role.BRAIN)
+    return models_of(registry, settings, brain=trader.config.role is Role.BRAIN)
 
 
 def _sleeve(strategy: Strategy, asked: Mapping[str, Any]) -> Sleeve:
