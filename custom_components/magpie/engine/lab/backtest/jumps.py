@@ -176,7 +176,8 @@ class JumpingReplay(Replay):
             return
         due = min(until, self._next_slot(inf))
         if not self._guarded:
-            due = min(due, self.next_watch(now))
+            # Without exits, all that a watch leaves is the last price before a gap.
+            due = min(due, self.next_watch(max(now, self._irregular.next_start(now) - 1)))
         else:
             at_rest = versions == self._watched and now < self._exits_at
             self._exits_at = exits_at = self._next_exit(due) if at_rest else now

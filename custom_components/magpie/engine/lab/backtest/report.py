@@ -140,7 +140,7 @@ def _compile_template() -> Template:
     environment = Environment(
         loader=folder, autoescape=True, undefined=StrictUndefined, optimized=False
     )
-    environment.filters |= {"number": _number, "minute": _minute}
+    environment.filters.update(number=_number, minute=_minute)
     return environment.get_template("report.html")
 
 
