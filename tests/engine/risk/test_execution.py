@@ -225,9 +225,9 @@ async def test_a_sale_without_a_decision(floor):
     assert await sale(Origin.LIQUIDATION) == ("rejected", "nothing_to_sell")
     floor.kraken.public.down = True
     floor.clock.time += 60
-    assert await sale(Origin.LIQUIDATION) == ("failed", "no_prices")
+    assert await sale(Origin.FORCED_SALE) == ("failed", "no_prices")
     rows = await floor.workbench.diary()
-    assert [row.origin for row in rows[1:]] == ["forced_sale", *["liquidation"] * 4]
+    assert [row.origin for row in rows[1:]] == ["forced_sale", *["liquidation"] * 3, "forced_sale"]
     assert (floor.held(), floor.stops) == (0, [])
 
 
