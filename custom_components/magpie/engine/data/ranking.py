@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from decimal import Decimal
 import re
 from statistics import median
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from mashumaro.config import BaseConfig
 from ..accounting.journal import JournalWriter
 from ..model.errors import VenueError
 from ..model.events import Problem, Problems
-from ..model.market import DOLLAR_COIN, Pair, Quote, coin_of, pair_named
+from ..model.market import DOLLAR_COIN, Listing, Pair, Quote, coin_of, pair_named
 from ..model.ports import Prices
 from ..model.retry import RetryPolicy
 from ..model.state import Memory, StateKey
@@ -287,10 +288,24 @@ async def usd_turnover(market: Market) -> dict[Pair, float]:
     listings, rate = market.listings, market.dollar_rate
     if rate is None and DOLLAR_COIN in map(coin_of, listings):
         raise VenueError("The dollar's rate is not known yet.")
-    if not (quotes := await market.prices.quotes([p for p in listings if listings[p].trading])):
+    turnover = await _turnover(market.prices, listings)
+    return {pair: float(traded / (rate or 1)) for pair, traded in turnover.items()}
+
+
+async def most_traded(prices: Prices) -> list[Pair]:
+    """Return the open pairs that are not pegged, by a day's turnover, largest first.
+
+    The ranking test takes its panel from the top. Raises VenueError.
+    """
+    turnover = await _turnover(prices, await prices.listings())
+    return sorted(turnover, key=lambda pair: (-turnover[pair], pair))
+
+
+async def _turnover(prices: Prices, listings: Mapping[Pair, Listing]) -> dict[Pair, Decimal]:
+    if not (quotes := await prices.quotes([p for p in listings if listings[p].trading])):
         raise VenueError("No pair is trading.")
     return {
-        pair: float(quote.day_volume * quote.mid / (rate or 1))
+        pair: quote.day_volume * quote.mid
         for pair, quote in quotes.items()
         if coin_of(pair) not in _FIAT and not looks_pegged(coin_of(pair), "")
     }

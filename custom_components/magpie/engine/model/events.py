@@ -159,6 +159,18 @@ class Scored:
     """The traders' records have taken in what was stored."""
 
 
+@dataclass(frozen=True, slots=True)
+class Auditioned:
+    """A model's audition has ended, and its result is stored. The findings are those of `Edge`."""
+
+    provider: str
+    model: str
+    prompt: str
+    status: str
+    beats_chance: str
+    pays_fees: str
+
+
 # A diary row is announced once it has its outcome, and the other records once they are stored.
 type Event = (
     DiaryRow
@@ -180,6 +192,7 @@ type Event = (
     | ScheduleChanged
     | Watched
     | Scored
+    | Auditioned
     | ListenerFailed
 )
 

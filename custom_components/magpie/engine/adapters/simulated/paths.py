@@ -42,6 +42,10 @@ COINS = {
     "DOGE": SimulatedCoin(0.15, 0.052, 6e6, 7, "15"),
     "LINK": SimulatedCoin(14, 0.046, 2e6, 5, "0.2"),
     "LTC": SimulatedCoin(80, 0.040, 2e6, 3, "0.05"),
+    "AVAX": SimulatedCoin(25, 0.050, 1.6e6, 3, "0.2"),
+    "BCH": SimulatedCoin(400, 0.044, 1.4e6, 2, "0.01"),
+    "DOT": SimulatedCoin(4, 0.046, 1.2e6, 4, "0.6"),
+    "NEAR": SimulatedCoin(3, 0.054, 1e6, 4, "1"),
 }
 
 

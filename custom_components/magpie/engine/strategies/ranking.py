@@ -1,0 +1,131 @@
+"""The ranking test's question, the reader of its answer, and the two controls that need no model.
+
+The audition asks it of a masked snapshot, and the daily ranking of the real one.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from ..adapters.llm.answers import ask_for, object_schema, text_in
+from ..model.decisions import DecisionContext, Sleeve
+from ..model.ledger import SleeveBook
+from ..model.llm import Answer, Model, Question
+from ..model.market import Pair, Snapshot, coin_of, currency_of, pair_named
+from ..model.money import ONE
+from ..model.orders import OrderStyle
+from ..model.state import Memory
+from ..model.strategy import Strategy
+from ..model.text import QUOTES_ARE_DATA, paragraphs
+from ..model.time import DAY
+from .briefing import context_section, headlines_section, market_section
+
+MOMENTUM_DAYS = 30
+INSTRUCTIONS = f"""\
+Rank the coins shown by the return that you expect of each over the next 24 hours, best first.
+Only the order counts, so it does not matter whether the market as a whole rises or falls.
+{QUOTES_ARE_DATA}
+
+Answer with one JSON object and nothing else:
+- ranking: a list of all the coins shown, each exactly once, best first.
+- reason: one short sentence."""
+_SLEEVE = Sleeve("ranking", ONE, None, DAY)
+
+
+class CoinRanking(NamedTuple):
+    """The pairs that were shown, best first."""
+
+    pairs: list[Pair]
+    reason: str
+
+
+def ranking_question(
+    snapshot: Snapshot, pairs: Sequence[Pair], strategy: Strategy, feeds: Sequence[str] = ()
+) -> Question:
+    """Return the question on some pairs, each of which has a quote and a listing."""
+    context, coins = _context(snapshot, pairs, feeds), list(map(coin_of, pairs))
+    shown = paragraphs(
+        market_section(context, pairs),
+        context_section(context, feeds),
+        headlines_section(context, feeds),
+        f"Rank these {len(coins)} coins: {', '.join(coins)}.",
+    )
+    schema = object_schema(
+        ranking={"type": "array", "items": {"type": "string", "enum": coins}},
+        reason={"type": "string"},
+    )
+    return Question(_instructions(strategy), shown, schema)
+
+
+def prompt_id(strategy: Strategy) -> str:
+    """Return a name that two strategies share only if they put the same question."""
+    return sha256(_instructions(strategy).encode()).hexdigest()[:12]
+
+
+def read_ranking(found: Mapping[str, Any], pairs: Sequence[Pair]) -> CoinRanking:
+    """Turn an answer's object into a ranking of exactly these pairs, or raise ValueError."""
+    names = found.get("ranking")
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("ranking must be a list of coins.")
+    ranked = [pair_named(name, currency_of(pairs[0])) for name in names]
+    if sorted(ranked) != sorted(pairs):
+        raise ValueError(f"ranking must hold each of the {len(pairs)} coins shown exactly once.")
+    return CoinRanking(ranked, text_in(found, "reason") if "reason" in found else "")
+
+
+async def ask_ranking(
+    model: Model, question: Question, pairs: Sequence[Pair]
+) -> tuple[CoinRanking | None, Answer]:
+    """Ask. Without a ranking, the answer's cause says why."""
+    return await ask_for(model, question, partial(read_ranking, pairs=pairs), optional=["reason"])
+
+
+def by_chance(snapshot: Snapshot, pairs: Sequence[Pair]) -> list[Pair]:
+    """Rank at random: anew each day, and the same whenever that day is asked."""
+    return shuffled(pairs, f"random {snapshot.time // DAY}")
+
+
+def by_momentum(snapshot: Snapshot, pairs: Sequence[Pair]) -> list[Pair] | None:
+    """Rank by the 30-day return, or return None if a pair's daily candles do not reach so far."""
+    growth = {}
+    for pair in pairs:
+        before = snapshot.candles(pair, DAY).close_at(snapshot.time - MOMENTUM_DAYS * DAY)
+        if not before:
+            return None
+        growth[pair] = float(snapshot.quotes[pair].mid) / before
+    return sorted(pairs, key=lambda pair: (-growth[pair], pair))
+
+
+CONTROLS: Mapping[str, Callable[[Snapshot, Sequence[Pair]], list[Pair] | None]] = {
+    "random": by_chance,
+    "momentum": by_momentum,
+}
+
+
+def shuffled[T](items: Sequence[T], seed: str) -> list[T]:
+    """Return a seeded order, in which two items keep their places whatever others there are."""
+    return sorted(items, key=lambda item: sha256(f"{seed} {item}".encode()).digest())
+
+
+def _instructions(strategy: Strategy) -> str:
+    return paragraphs(INSTRUCTIONS, strategy.options.get("instructions") or "")
+
+
+def _context(snapshot: Snapshot, pairs: Sequence[Pair], feeds: Sequence[str]) -> DecisionContext:
+    """Return a context with no holdings and no past, since a ranking goes by the market alone."""
+    return DecisionContext(
+        trader="",
+        slot=snapshot.time,
+        snapshot=snapshot,
+        sleeve=_SLEEVE,
+        book=SleeveBook(),
+        books={},
+        mids={pair: snapshot.quotes[pair].mid for pair in pairs},
+        pairs=pairs,
+        currency=currency_of(pairs[0]),
+        style=OrderStyle.MARKET,
+        feeds=feeds,
+        recent=(),
+        memory=Memory(),
+    )
