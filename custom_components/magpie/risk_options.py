@@ -12,6 +12,7 @@ from .engine.model.money import ZERO, exact
 from .engine.model.policy import MODEL_STOP, Distance, Measure, TrailingStop
 from .engine.model.strategy import Strategy
 from .engine.model.time import HOUR
+from .engine.risk.schema import LEAST_FEES_PCT
 from .engine.strategies.catalog import without_pair_search
 
 CONF_STOPS: Final = "stops"
@@ -34,6 +35,7 @@ COMMON_RULES: Final = {
     "max_position_pct": Rule("max_position_pct"),
     "max_exposure_pct": Rule("max_exposure_pct"),
     "max_daily_spend_pct": Rule("max_daily_spend_pct"),
+    "max_monthly_fees_pct": Rule("max_monthly_fees_pct", LEAST_FEES_PCT),
     "max_open_positions": Rule("max_open_positions", step=1, unit=None, value=int),
     "cooldown_hours": Rule("cooldown", 1, 8760, 1, UnitOfTime.HOURS, lambda n: int(n * HOUR)),
     "max_drawdown_pct": Rule("max_drawdown_pct"),
@@ -54,6 +56,7 @@ GUARDED: Final = {
     "max_position_pct": 40,
     "max_exposure_pct": 80,
     "max_daily_spend_pct": 50,
+    "max_monthly_fees_pct": 1,
     "cooldown_hours": 6,
     "max_drawdown_pct": 25,
 }

@@ -26,6 +26,7 @@ type Line = tuple[str, *tuple[object, ...]]
 
 CONF_GUARDED = "guarded"
 _CAPS = ("max_trade_pct", "max_position_pct", "max_exposure_pct", "max_daily_spend_pct")
+_BLOCKS = ("max_monthly_fees_pct", "max_open_positions", "max_drawdown_pct", "min_news_count")
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +128,7 @@ def _exits(strategy: Strategy) -> Iterator[Line]:
 def _limits(policy: Policy) -> Iterator[Line]:
     if policy.largest_buy_pct is None:
         yield ("no_cap",)
-    for name in (*_CAPS, "max_open_positions", "max_drawdown_pct", "min_news_count"):
+    for name in (*_CAPS, *_BLOCKS):
         if value := getattr(policy, name):
             yield name, value
     if policy.one_position_per_coin:

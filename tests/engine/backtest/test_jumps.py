@@ -109,6 +109,21 @@ async def test_jumping_changes_nothing(lab, seed, risky):
     assert few <= many
 
 
+@pytest.mark.parametrize("seed", range(6))
+async def test_jumping_changes_nothing_while_a_fee_budget_runs_out_and_returns(lab, seed):
+    dice, interval = Random(seed), 12 * HOUR
+    candles = {pair: trending(dice, interval, FIRST, False) for pair in ("BTC/EUR", "ETH/EUR")}
+    risk = {"max_monthly_fees_pct": dice.choice([0.3, 0.8, 1])}
+    brain = json.dumps(json.loads(strategy(dice, interval, False)) | {"risk": risk})
+
+    jumped, few = await outputs(lab, brain, candles, interval=interval)
+    stepped, many = await outputs(lab, brain, candles, interval=interval, jump=False)
+
+    assert jumped == stepped
+    assert few < many
+    assert any(line["cause"] == "fee_limit" for line in jumped[1])
+
+
 @pytest.mark.parametrize(
     "risk",
     [

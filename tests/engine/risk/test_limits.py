@@ -6,6 +6,7 @@ from decimal import Decimal
 from hypothesis import given, settings, strategies as st
 import pytest
 
+from custom_components.magpie.engine.accounting.books import CHECKPOINT
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.model.ledger import Entry
 from custom_components.magpie.engine.model.market import Reading
@@ -30,6 +31,10 @@ SLEEVES = ("all", "other")
         ("max_position_pct: 60", ETH, ("traded", None), 500),
         ("max_exposure_pct: 30", ETH, ("traded", "exposure_limit"), 101),
         ("max_daily_spend_pct: 30", ETH, ("traded", "daily_limit"), 100),
+        # 200 have cost 1.59 in fees. The 1.41 that are left pay for a buy of 177.
+        ("max_monthly_fees_pct: 0.3", ETH, ("traded", "fee_limit"), 177),
+        ("max_monthly_fees_pct: 0.17", ETH, ("blocked", "fee_limit"), 0),
+        ("max_monthly_fees_pct: 1", ETH, ("traded", None), 500),
         ("max_open_positions: 1", ETH, ("blocked", "open_positions"), 0),
         ("max_open_positions: 1", BTC, ("traded", None), 500),
         ("one_position_per_coin: true", BTC, ("blocked", "already_held"), 0),
@@ -85,6 +90,45 @@ async def test_orders_in_flight_count(key):
     assert sorted(row.allowed for row in replay.rows) == [0, 100, 500]
 
 
+async def test_the_fee_budget_counts_the_fees_of_orders_in_flight():
+    replay = await Replay(waiting=True).open(
+        "max_monthly_fees_pct: 0.3", SLEEVES, orders="maker_only"
+    )
+    replay.decider.next.update(all=[buy(BTC)], other=[buy(ETH)])
+
+    await replay.portfolio.cycle()
+
+    # At the maker's 0.4%, a budget of 3 pays for buys of 753.
+    assert sorted(round(row.allowed) for row in replay.rows) == [253, 500]
+
+
+async def test_a_small_fee_budget_still_allows_a_small_buy():
+    replay = await Replay().open("max_monthly_fees_pct: 0.1")
+
+    (row,) = await replay.ask(buy())
+
+    assert (row.outcome, row.cause, row.allowed) == ("traded", "fee_limit", 126)
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+async def test_a_spent_fee_budget_outlasts_a_restart_and_returns_in_30_days(tmp_path, checkpoint):
+    database = await Database.open(tmp_path / "books.db")
+    replay = await Replay().open("max_monthly_fees_pct: 1", journal=database)
+    await replay.ask(buy())
+    assert endings(await replay.ask(sell())) == [("traded", None)]
+    if checkpoint:
+        await database.write([CHECKPOINT.record(replay.brain.books.checkpoint(), "brain")])
+    replay.clock.time += 30 * DAY - HOUR
+    await replay.open("max_monthly_fees_pct: 1", journal=database)
+    replay.decider.asked.clear()
+
+    assert endings(await replay.ask(buy()))[-1] == ("blocked", "fee_limit")
+    assert replay.decider.asked == []
+    await replay.bar(100)
+    assert endings(await replay.ask(buy())) == [("traded", None)]
+    await database.close()
+
+
 @pytest.mark.parametrize(
     ("risk", "cause", "hours"),
     [("cooldown: 3h", "cooldown", 3), ("max_daily_spend_pct: 10", "daily_limit", 24)],
@@ -101,7 +145,9 @@ async def test_a_limit_in_time_runs_out(risk, cause, hours):
     assert (await replay.ask(buy()))[0].outcome == "traded"
 
 
-@pytest.mark.parametrize("risk", ["cooldown: 3h", "max_daily_spend_pct: 10"])
+@pytest.mark.parametrize(
+    "risk", ["cooldown: 3h", "max_daily_spend_pct: 10", "max_monthly_fees_pct: 1"]
+)
 async def test_a_trade_dated_a_year_ahead_does_not_hold_a_limit_for_that_year(risk):
     replay = await Replay().open(risk)
     true_time = replay.clock.time
@@ -187,6 +233,7 @@ POLICIES = st.fixed_dictionaries(
         "max_position_pct": PERCENTAGES,
         "max_exposure_pct": PERCENTAGES,
         "max_daily_spend_pct": PERCENTAGES,
+        "max_monthly_fees_pct": st.integers(1, 2),
         "max_drawdown_pct": st.integers(2, 30),
         "max_open_positions": st.integers(1, 2),
         "one_position_per_coin": st.just(True),
@@ -247,6 +294,8 @@ class Auditor:
             "max_daily_spend_pct": -sum(e.postings[0].cash for e in today),
         }.items():
             assert key not in policy or used <= self.equity * policy[key] / 100 + SLACK, key
+        fees = sum(e.fee for e in (*earlier, entry))
+        assert fees <= self.equity * policy.get("max_monthly_fees_pct", 100) / 100 + SLACK
         assert not self.tripped
         assert len(held | {posting.pair}) <= max(policy.get("max_open_positions", 3), len(held))
         assert not (policy.get("one_position_per_coin") and posting.pair in held)

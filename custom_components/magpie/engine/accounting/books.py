@@ -11,10 +11,12 @@ from ..model.market import Mids, Pair
 from ..model.money import ONE, ZERO
 from ..model.ports import Saved
 from ..model.state import Memory, StateKey
-from ..model.time import DAY
+from ..model.time import DAY, HOUR, misdated
 
 EMPTY = SleeveBook()
 CHECKPOINT_EVERY = 100
+# The period of a fee budget, and of the present pace of fees.
+FEE_PERIOD = 30 * DAY
 
 
 class OverdraftError(ValueError):
@@ -35,12 +37,14 @@ class Checkpoint:
     funded_at: int
     last_sale: dict[Pair, int]
     recent_buys: list[tuple[int, Decimal]]
+    hourly_fees: list[tuple[int, Decimal]]
     units: Decimal
     growth_at_last_flow: Decimal
 
 
-CHECKPOINT = StateKey("books_1", Checkpoint)
-_UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], ZERO, ONE)
+# A new field needs a new name, so that the books are rebuilt from the ledger.
+CHECKPOINT = StateKey("books_2", Checkpoint)
+_UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], [], ZERO, ONE)
 
 
 class Books:
@@ -62,6 +66,9 @@ class Books:
         self.last_sale = dict(start.last_sale)
         # Time and cash spent, for the buys up to two days before the last.
         self.recent_buys = deque(start.recent_buys)
+        # The time of each hour's last fee, and that hour's fees. They are dropped by count, so
+        # that a trade under a wrong clock does not make the real ones look old.
+        self._hourly_fees = deque(start.hourly_fees, (FEE_PERIOD + DAY) // HOUR)
         # Cash flows buy and sell units, as in a fund, so a unit's value is time-weighted.
         self.units = start.units
         self.growth_at_last_flow = start.growth_at_last_flow
@@ -98,6 +105,18 @@ class Books:
         """Return what 1 invested at the start is worth, whatever was paid in or out since."""
         return equity / self.units if self.units else self.growth_at_last_flow
 
+    def recent_fees(self, now: float) -> list[tuple[int, Decimal]]:
+        """Return the times and amounts of the fees that were paid within FEE_PERIOD."""
+        return [
+            (time, fee)
+            for time, fee in self._hourly_fees
+            if time > now - FEE_PERIOD and not misdated(time, now)
+        ]
+
+    def monthly_fees(self, now: float) -> Decimal:
+        """Return the sum of the fees that were paid within FEE_PERIOD."""
+        return sum((fee for _, fee in self.recent_fees(now)), ZERO)
+
     def after(self, entry: Entry) -> dict[str, SleeveBook]:
         """Return the sleeves as an entry would leave them, or raise OverdraftError."""
         sleeves = self.sleeves.copy()
@@ -109,7 +128,8 @@ class Books:
         """Take in an entry that the journal has accepted."""
         self.sleeves = self.after(entry)
         self.entries += 1
-        self.fees += entry.fee
+        if entry.fee:
+            self._add_fee(entry.time, entry.fee)
         first = entry.postings[0]
         if entry.kind is EntryKind.BUY:
             self.buys += 1
@@ -131,6 +151,12 @@ class Books:
             emptied = not any(book.cash or book.holdings for book in self.sleeves.values())
             self.units = ZERO if emptied else self.units + entry.flow.amount / entry.flow.growth
 
+    def _add_fee(self, time: int, fee: Decimal) -> None:
+        self.fees += fee
+        if self._hourly_fees and self._hourly_fees[-1][0] // HOUR == time // HOUR:
+            fee += self._hourly_fees.pop()[1]
+        self._hourly_fees.append((time, fee))
+
     def draft(self) -> Books:
         """Return a copy on which entries can be tried."""
         return Books(self.trader, start=self.checkpoint())
@@ -148,6 +174,7 @@ class Books:
             funded_at=self.funded_at,
             last_sale=dict(self.last_sale),
             recent_buys=list(self.recent_buys),
+            hourly_fees=list(self._hourly_fees),
             units=self.units,
             growth_at_last_flow=self.growth_at_last_flow,
         )

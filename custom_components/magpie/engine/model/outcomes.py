@@ -80,6 +80,7 @@ class Cause(StrEnum):
     POSITION_LIMIT = "position_limit"
     EXPOSURE_LIMIT = "exposure_limit"
     DAILY_LIMIT = "daily_limit"
+    FEE_LIMIT = "fee_limit"
     OPEN_POSITIONS = "open_positions"
     ALREADY_HELD = "already_held"
     COOLDOWN = "cooldown"

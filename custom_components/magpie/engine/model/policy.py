@@ -52,6 +52,7 @@ class Policy:
     max_position_pct: Decimal | None = None
     max_exposure_pct: Decimal | None = None
     max_daily_spend_pct: Decimal | None = None
+    max_monthly_fees_pct: Decimal | None = None
     max_open_positions: int | None = None
     one_position_per_coin: bool = False
     cooldown: int | None = None

@@ -141,6 +141,7 @@ class Exposure(NamedTuple):
 
     `values` has each coin's worth, `held` the coins of which it has more than dust, `spent` the
     cash that went on buys in the last 24 hours, and `sold_at` when each coin was last sold.
+    `fees` are those of 30 days, and `fee_rate` the most that its next buy can be charged.
     """
 
     equity: Decimal
@@ -148,6 +149,8 @@ class Exposure(NamedTuple):
     held: Collection[Pair]
     spent: Decimal
     sold_at: Mapping[Pair, float]
+    fees: Decimal
+    fee_rate: Decimal
 
 
 class Headroom(NamedTuple):
@@ -160,16 +163,22 @@ class Headroom(NamedTuple):
 
 def tightest(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Headroom | None:
     """Return the limit that leaves a buy the least room, or None if no limit applies."""
-    rooms = (*_bars(policy, exposure, pair, now), *_caps(policy, exposure, pair))
+    rooms = (
+        *_bars(policy, exposure, pair, now),
+        *_caps(policy, exposure, pair),
+        *_fee_cap(policy, exposure),
+    )
     return min(rooms, key=lambda room: room.funds, default=None)
 
 
-def is_scrap(policy: Policy, equity: Decimal, wanted: Decimal, room: Headroom) -> bool:
+def is_scrap(policy: Policy, exposure: Exposure, wanted: Decimal, room: Headroom) -> bool:
     """Say whether a cap is so nearly used up that the rest is not worth buying with.
 
     Such a buy would count as a position, and could keep the real one out.
     """
-    usual = min(wanted, equity * (policy.largest_buy_pct or 100) / 100)
+    largest = exposure.equity * (policy.largest_buy_pct or 100) / 100
+    unused = _fee_cap(policy, exposure._replace(fees=ZERO))
+    usual = min(wanted, largest, *(cap.funds for cap in unused))
     return room.funds < usual * SMALLEST_CUT
 
 
@@ -196,6 +205,28 @@ def _caps(policy: Policy, exposure: Exposure, pair: Pair) -> Iterator[Headroom]:
         if percentage:
             funds = max(ZERO, round_down(exposure.equity * percentage / 100 - used))
             yield Headroom(funds, cause, f"{what} may take {plain(percentage)}% of equity.")
+
+
+def fees_left(policy: Policy, equity: Decimal, fees: Decimal) -> Decimal | None:
+    """Return what is left of the fee budget after the `fees` of 30 days, if there is a budget."""
+    percentage = policy.max_monthly_fees_pct
+    return max(ZERO, equity * percentage / 100 - fees) if percentage else None
+
+
+def _fee_cap(policy: Policy, exposure: Exposure) -> Iterator[Headroom]:
+    """Yield the largest buy whose own fee fits into what is left of the fee budget."""
+    left, rate = fees_left(policy, exposure.equity, exposure.fees), exposure.fee_rate
+    if left is not None and (rate > 0 or not left):
+        funds = round_down(left * (ONE + rate) / rate) if left else ZERO
+        limit = plain(policy.max_monthly_fees_pct or ZERO)
+        yield Headroom(funds, Cause.FEE_LIMIT, f"The fees of 30 days may take {limit}% of equity.")
+
+
+def _fees_used_up(trader: Trader, context: DecisionContext) -> Denial | None:
+    if context.risk.max_monthly_fees_pct and (exposure := _exposure(trader, context)):
+        caps = _fee_cap(context.risk, exposure)
+        return next(((cap.cause, cap.message) for cap in caps if not cap.funds), None)
+    return None
 
 
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
@@ -240,7 +271,9 @@ def _cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
         if quote := snapshot.quotes.get(pair):
             listing = snapshot.listings[pair]
             if listing.accepts(buyable_volume(book.cash, quote.ask, fee, listing), quote.ask):
-                return None if context.risk is NO_POLICY else closed_to_all(context)
+                if context.risk is NO_POLICY:
+                    return None
+                return closed_to_all(context) or _fees_used_up(trader, context)
     return Cause.EMPTY_SLEEVE, "It has nothing to sell, and too little cash for an order."
 
 
@@ -285,7 +318,7 @@ def _under_policy(
         return denied(Outcome.FAILED, Cause.NO_PRICES, "A coin that is held has no price.", asked)
     if (room := tightest(policy, exposure, pair, snapshot.time)) and room.funds < risk_result.funds:
         ask, fee = snapshot.quotes[pair].ask, context.style.worst_fee(snapshot.fees)
-        scrap = is_scrap(policy, exposure.equity, risk_result.funds, room)
+        scrap = is_scrap(policy, exposure, risk_result.funds, room)
         risk_result = size_buy(asked, room.funds, ask, fee, snapshot.listings[pair])
         if scrap or risk_result.outcome:
             return denied(Outcome.BLOCKED, room.cause, room.message, asked)
@@ -309,11 +342,16 @@ def _exposure(trader: Trader, context: DecisionContext) -> Exposure | None:
     sold_at: dict[Pair, float] = {
         pair: time for pair, time in books.last_sale.items() if not misdated(time, now)
     }
+    fees = books.monthly_fees(now) if context.risk.max_monthly_fees_pct else ZERO
     for parent in trader.parent_orders:
+        rate = parent.style.worst_fee(snapshot.fees)
         if parent.side is Side.SELL:
+            fees += parent.volume * mids.get(parent.pair, ZERO) * rate
             sold_at[parent.pair] = snapshot.time
         else:
             values[parent.pair] = values.get(parent.pair, ZERO) + parent.funds
             held.add(parent.pair)
             spent += parent.funds
-    return Exposure(equity, values, held, spent, sold_at)
+            fees += parent.funds * rate / (ONE + rate)
+    fee_rate = context.style.worst_fee(snapshot.fees)
+    return Exposure(equity, values, held, spent, sold_at, fees, fee_rate)

@@ -7,7 +7,7 @@ from typing import Any
 import probatio
 
 from ..model import validators
-from ..model.money import plain
+from ..model.money import exact, plain
 from ..model.policy import (
     MODEL_STOP,
     NO_POLICY,
@@ -21,6 +21,7 @@ from ..model.policy import (
 type Validator = Callable[[object], Any]
 
 NONE = "none"
+LEAST_FEES_PCT = 0.1
 _NUMBER = validators.number(-1_000_000, 1_000_000)
 
 
@@ -34,11 +35,11 @@ def _fraction(low: float, high: float) -> Validator:
     return validate
 
 
-def _percentage(value: object) -> Decimal:
-    if Decimal("0.01") <= (number := _NUMBER(value)) < 1:
+def _percentage(value: object, low: float = 1) -> Decimal:
+    if exact(low) / 100 <= (number := _NUMBER(value)) < exact(low):
         meant = plain(number * 100)
         raise probatio.Invalid(f"expected a percentage, not {value}: for {meant}%, write {meant}")
-    return validators.number(1, 100)(value)
+    return validators.number(low, 100)(value)
 
 
 def _cooldown(value: object) -> int | None:
@@ -76,6 +77,7 @@ _RISK = {
     probatio.Optional("max_position_pct"): _percentage,
     probatio.Optional("max_exposure_pct"): _percentage,
     probatio.Optional("max_daily_spend_pct"): _percentage,
+    probatio.Optional("max_monthly_fees_pct"): lambda value: _percentage(value, LEAST_FEES_PCT),
     probatio.Optional("max_open_positions"): validators.whole_number(1, 100),
     probatio.Optional("one_position_per_coin"): probatio.Boolean(),
     probatio.Optional("cooldown"): _cooldown,

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...accounting.books import FEE_PERIOD
 from ...accounting.entries import skim_entry
 from ...accounting.trader import Trader
 from ...execution.monitor import ExitLevels
@@ -22,12 +23,12 @@ from ...kernel import Portfolio
 from ...model.candles import Column
 from ...model.decisions import Signal
 from ...model.market import Listing, Mids, Pair
-from ...model.money import exact
+from ...model.money import ZERO, exact
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import DAY, ManualClock, Timetable
 from ...risk.breaker import BREAKER
-from ...risk.checks import buyable_volume
+from ...risk.checks import buyable_volume, fees_left
 from ...trading.schedule import Skipped, SleeveSchedule
 from ..replay import Replay
 from ..table import Floats, Table
@@ -36,7 +37,7 @@ from ..table import Floats, Table
 LASTING_BLOCKS = frozenset(
     {
         *(Cause.WARMING_UP, Cause.EMPTY_SLEEVE, Cause.DRAWDOWN_BREAKER, Cause.VOLATILITY),
-        *(Cause.COOLDOWN, Cause.ALREADY_HELD, Cause.OPEN_POSITIONS),
+        *(Cause.COOLDOWN, Cause.ALREADY_HELD, Cause.OPEN_POSITIONS, Cause.FEE_LIMIT),
     }
 )
 # How many candles one search for an exit covers.
@@ -235,7 +236,8 @@ class JumpingReplay(Replay):
             if signal is None or self._signal(pair, signal)[0] is not False:
                 return False
             has_position |= held
-        if has_position or version[1] or strategy.risk.timeframes:
+        gated = version[1] or strategy.risk.timeframes or self._fees_used_up(trader, market.mids)
+        if has_position or gated:
             return has_position
         fee = strategy.orders.worst_fee(market.prices.fees)
         return any(_affords(book.cash, fee, market.listings[p], market.mids[p]) for p in pairs)
@@ -247,6 +249,11 @@ class JumpingReplay(Replay):
         buys = [row for row in rows if row.pair]
         until = self._irregular.next_start(now)
         if until <= now or policy.min_news_count or (buys and trader.decider.remembers):
+            return now
+        if self._fees_used_up(trader, market.mids):
+            until = min([until, *(time + FEE_PERIOD for time, _ in trader.books.recent_fees(now))])
+        elif any(row.cause is Cause.FEE_LIMIT for row in rows):
+            # What is left of the budget moves with every price.
             return now
         has_position = False
         for pair in self.portfolio.universe.pairs_of(trader):
@@ -271,6 +278,14 @@ class JumpingReplay(Replay):
             candles //= 4
         return now
 
+    def _fees_used_up(self, trader: Trader, mids: Mids) -> bool:
+        policy, books = trader.strategy.risk, trader.books
+        if not policy.max_monthly_fees_pct:
+            return False
+        return not fees_left(
+            policy, books.equity(mids) or ZERO, books.monthly_fees(self.clock.time)
+        )
+
     def _signal(self, pair: Pair, signal: Signal) -> tuple[float | None, float]:
         """Return a signal's value now, and when the next candle closes at which it changes."""
         if (flips := self._flips.get((pair, signal))) is None:
@@ -288,8 +303,10 @@ class JumpingReplay(Replay):
     def _same_sizes(
         self, sleeve: _Sleeve, buys: Sequence[DiaryRow], has_position: bool, lows: Mids, highs: Mids
     ) -> bool:
-        """Say whether no price in a range crosses a venue's minimum, or makes a skim due."""
+        """Say whether no price in a range crosses a venue's minimum, the fee budget, or a skim."""
         trader, name, market = sleeve.trader, sleeve.schedule.sleeve.name, self.portfolio.market
+        if self._fees_used_up(trader, lows) != self._fees_used_up(trader, highs):
+            return False
         strategy, books = trader.strategy, trader.books
         volumes = [(pair, holding.volume) for pair, holding in books[name].holdings.items()]
         for pair, volume in [*volumes, *books.volumes.items()] if buys else volumes:
