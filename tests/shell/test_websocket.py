@@ -1,5 +1,6 @@
 """The websocket commands that the cards read."""
 
+import asyncio
 from itertools import groupby
 
 from homeassistant.config_entries import ConfigEntryDisabler
@@ -199,3 +200,47 @@ async def test_a_scorecard_is_of_the_trader_asked_for(hass, guest):
     scorecard = await guest.read("scorecard", trader="dca")
 
     assert (scorecard["trader"], scorecard["verdict"]) == ("dca", "undecided")
+
+
+async def test_a_run_of_holds_is_one_line_however_the_pages_fall(hass, guest):
+    await add_portfolio(hass, history_days=20)
+    wanted = {"trader": "random", "sleeve": "swing"}
+    rows = (await guest.read("diary", limit=200, **wanted))["rows"]
+    expected = []
+    for held, group in groupby(rows, key=lambda row: row["outcome"] == "held"):
+        ids = [row["id"] for row in group]
+        expected += [(ids[0], len(ids))] if held else [(number, 1) for number in ids]
+    assert max(slots for _, slots in expected) > 1
+
+    lines, page = [], {}
+    while page is not None:
+        reply = await guest.read("diary", limit=3, fold=True, **wanted, **page)
+        lines += reply["rows"]
+        page = reply["next"] and {"before": reply["next"]}
+    assert [(row["id"], (row["holds"] or {"slots": 1})["slots"]) for row in lines] == expected
+    holds_only = await guest.read("diary", fold=True, outcome="held", **wanted)
+    assert {row["holds"] for row in holds_only["rows"]} == {None}
+
+
+async def test_a_sleeve_says_while_it_waits_for_its_model(hass, stand_ins):
+    await add_portfolio(hass, stand_ins)
+    asked, release = asyncio.Event(), asyncio.Event()
+
+    async def slowly(_):
+        asked.set()
+        await release.wait()
+        return answer()
+
+    async def waits():
+        return [
+            s["waiting_for"] for s in (await action(hass, "get_state"))["traders"][0]["sleeves"]
+        ]
+
+    stand_ins.models.reply = slowly
+    cycle = asyncio.create_task(action(hass, "cycle", force=True, sleeve="swing"))
+    await asked.wait()
+    first, *others = await waits()
+    assert (first, set(others)) == ("model", {None})
+    release.set()
+    await cycle
+    assert set(await waits()) == {None}

@@ -15,6 +15,7 @@ from ..engine.adapters.sqlite.diary import (
     DiaryFilter,
     DiaryPeriod,
     attempts_of,
+    diary_lines,
     diary_rows,
     note_at,
 )
@@ -24,6 +25,7 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.market import pair_named
 from ..engine.model.outcomes import Outcome
+from ..engine.model.time import iso
 from ..engine.strategies.base import sleeve_subject
 from ..engine.strategies.catalog import BULKY_NOTES
 from ..helpers import async_require_admin
@@ -73,21 +75,36 @@ def trader_id(runtime: Runtime, wanted: str) -> str:
     raise RefusalError("unknown_trader", trader=wanted, traders=", ".join(names.values()))
 
 
-async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json:
-    """Return the rows that DIARY_FIELDS ask for. The caller checks who may see `prompts`."""
+def _diary_filter(runtime: Runtime, request: Mapping[str, Any]) -> DiaryFilter:
     period_in(request)
     fields = {key: request[key] for key in map(str, DIARY_FIELDS) if key in request}
-    if prompts := fields.pop("prompts", False):
+    if fields.pop("prompts", False):
         fields["limit"] = min(fields.get("limit", MAX_PAGE), MAX_PAGE_WITH_PROMPTS)
     if "trader" in fields:
         fields["trader"] = trader_id(runtime, fields["trader"])
     if "pair" in fields:
         fields["pair"] = pair_named(fields["pair"], runtime.portfolio.setup.currency)
-    wanted = DiaryFilter(**fields)
+    return DiaryFilter(**fields)
+
+
+async def async_folded_page(runtime: Runtime, request: Mapping[str, Any]) -> Json:
+    """Return a page of the diary on which each run of holds is one row, with `holds`."""
+    wanted, names = _diary_filter(runtime, request), trader_names(runtime.portfolio.state)
+    views, last = [], None
+    for row, run in await runtime.database.read(diary_lines, wanted):
+        holds = run and run._asdict() | {"since": iso(run.since)}
+        views.append(row_view(row, names) | {"holds": holds})
+        last = run.first_id if run else row.id
+    return {"rows": views, "next": last if len(views) == wanted.limit else None}
+
+
+async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json:
+    """Return the rows that DIARY_FIELDS ask for. The caller checks who may see `prompts`."""
+    wanted = _diary_filter(runtime, request)
     rows = await runtime.database.read(diary_rows, wanted)
     names = trader_names(runtime.portfolio.state)
     views = [row_view(row, names) for row in rows]
-    if prompts:
+    if request.get("prompts"):
         for row, view in zip(rows, views, strict=True):
             attempts = await runtime.database.read(attempts_of, row.decision or row.id)
             view["attempts"] = list(map(attempt_view, attempts))

@@ -16,7 +16,7 @@ from ..const import DOMAIN
 from ..engine.model.json import Json
 from ..helpers import user_errors
 from ..runtime import Runtime
-from ..services.reading import DIARY_FIELDS, async_diary_page, trader_id
+from ..services.reading import DIARY_FIELDS, async_diary_page, async_folded_page, trader_id
 from .backtests import BACKTEST_COMMANDS
 from .curves import async_curves
 from .subscription import Subscription
@@ -38,7 +38,8 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     websocket_api.async_register_command(hass, _subscribe)
     days = probatio.All(int, probatio.Range(1, MAX_DAYS))
     _register(hass, "curves", _curves, {probatio.Optional("days"): days})
-    _register(hass, "diary", _diary, {probatio.Optional(name): _DIARY[name] for name in _FILTERS})
+    filters = {probatio.Optional(name): _DIARY[name] for name in _FILTERS}
+    _register(hass, "diary", _diary, {**filters, probatio.Optional("fold"): bool})
     _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
     _register(hass, "scorecard", _scorecard, {probatio.Required("trader"): cv.string})
     for command in BACKTEST_COMMANDS:
@@ -98,7 +99,8 @@ async def _curves(runtime: Runtime, connection: ActiveConnection, message: Json)
 
 async def _diary(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
     filters = {name: message[name] for name in _FILTERS if name in message}
-    page = await async_diary_page(runtime, filters)
+    read = async_folded_page if message.get("fold") else async_diary_page
+    page = await read(runtime, filters)
     for row in page["rows"]:
         # It can be large, and only an opened row shows it.
         del row["detail"]

@@ -48,6 +48,7 @@ from .views import (
     StopView,
     TraderStatus,
     TraderView,
+    Wait,
 )
 
 # The reason to show for each kind of problem, the gravest first.
@@ -239,6 +240,7 @@ class TraderViews:
             outcome=last.outcome if last else None,
             cause=last.cause if last else None,
             working=trader.working(name),
+            waiting_for=_waiting_for(trader, schedule),
             holdings=[_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
         )
 
@@ -406,6 +408,14 @@ def newest(rows: Iterable[DiaryRow]) -> DiaryRow | None:
     """Return the latest decision among rows."""
     decided = [row for row in rows if row.outcome and row.origin is Origin.DECISION]
     return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
+
+
+def _waiting_for(trader: Trader, schedule: SleeveSchedule) -> Wait | None:
+    if trader.working(schedule.sleeve.name):
+        return Wait.ORDER
+    if schedule.asking:
+        return Wait.MODEL if trader.asks_model else None
+    return Wait.PRICES if schedule.run else None
 
 
 def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> HoldingView:

@@ -37,6 +37,14 @@ class TraderStatus(StrEnum):
         return self in (TraderStatus.NOT_ANSWERING, TraderStatus.FAILING)
 
 
+class Wait(StrEnum):
+    """What a sleeve is waiting for."""
+
+    PRICES = "prices"
+    MODEL = "model"
+    ORDER = "order"
+
+
 @dataclass(frozen=True, slots=True)
 class HoldingView:
     """A coin in one sleeve. `reason` is that of the latest buy."""
@@ -66,6 +74,7 @@ class SleeveView:
     outcome: Outcome | None
     cause: Cause | None
     working: bool
+    waiting_for: Wait | None
     holdings: list[HoldingView]
 
 

@@ -170,6 +170,8 @@ class Cycle:
                 # One prompt for each turn of the event loop, or dozens would hold it up together.
                 async with self._prompting:
                     await asyncio.sleep(0)
+            due.schedule.ask()
+            self._events.emit(ScheduleChanged())
             return await self._runner.run(*due, snapshot)
         finally:
             self._end(due)

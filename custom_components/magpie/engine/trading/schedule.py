@@ -51,6 +51,7 @@ class SleeveSchedule(ABC):
         self.sleeve = sleeve
         self.recent: deque[DiaryRow] = deque(maxlen=RECENT_ROWS)
         self.run: SlotRun | None = None
+        self.asking = False
         self.last_slot: int | None = None
         self.next_slot: float = inf
         self.retry: tuple[float, SlotRun] | None = None
@@ -83,9 +84,13 @@ class SleeveSchedule(ABC):
         """Mark the sleeve as deciding."""
         self.run = run
 
+    def ask(self) -> None:
+        """Mark the run as having its prices, so that its decider is asked."""
+        self.asking = True
+
     def end(self) -> None:
         """Mark the sleeve as free to decide again."""
-        self.run = None
+        self.run, self.asking = None, False
 
     def note(self, row: DiaryRow) -> None:
         """Take in a row that has been stored, for the first time or again."""

@@ -51,6 +51,12 @@ const STATUS_LOOKS: Record<Status, [string, Tone]> = {
   retired: [mdiArchiveOutline, "neutral"],
 };
 
+export const WAITS = {
+  prices: "Waiting for prices",
+  model: "Waiting for the model",
+  order: "Waiting for an order",
+};
+
 export const OUTCOMES = Object.keys(words.outcomes) as Outcome[];
 
 export function outcomeLook(outcome: Outcome): Look {

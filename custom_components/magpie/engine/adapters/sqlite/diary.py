@@ -1,8 +1,11 @@
 """Queries on the diary: pages of it, sums over a period, and the notes of its rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from math import inf
+from operator import itemgetter
 from sqlite3 import Connection, Cursor
 from typing import Any, NamedTuple
 
@@ -14,6 +17,8 @@ from ...model.records import DiaryRow
 from . import codec, codec as texts
 
 MAX_PAGE = 200
+# The most holds in one line, because an order that is about to be written waits for the read.
+MAX_RUN = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +52,47 @@ _CONDITIONS = {
 }
 
 
+class Holds(NamedTuple):
+    """A run of holds: its rows, the slots that they stand for, and the oldest's id and time."""
+
+    rows: int
+    slots: int
+    first_id: int
+    since: int
+
+
 def diary_rows(connection: Connection, wanted: DiaryFilter) -> list[DiaryRow]:
     """Return rows that have an outcome, newest first."""
+    return list(map(codec.row_from, _filtered(connection, "*", wanted)))
+
+
+def diary_lines(connection: Connection, wanted: DiaryFilter) -> list[tuple[DiaryRow, Holds | None]]:
+    """Return `limit` lines, newest first. A run of holds is one line, under its newest row."""
+    lines: list[tuple[DiaryRow, Holds | None]] = []
+    one = replace(wanted, limit=1)
+    while len(lines) < wanted.limit and (rows := diary_rows(connection, one)):
+        run = _holds_from(connection, one)
+        lines.append((rows[0], run))
+        one = replace(one, before=run.first_id if run else rows[0].id)
+    return lines
+
+
+def _holds_from(connection: Connection, wanted: DiaryFilter) -> Holds | None:
+    if wanted.outcome:
+        # What came between the holds is not among these rows.
+        return None
+    columns = "outcome = 'held', count, id, coalesce(since, time)"
+    with closing(_filtered(connection, columns, replace(wanted, limit=MAX_RUN))) as found:
+        run = list(takewhile(itemgetter(0), found))
+    return Holds(len(run), sum(row[1] for row in run), *run[-1][2:]) if len(run) > 1 else None
+
+
+def _filtered(connection: Connection, columns: str, wanted: DiaryFilter) -> Cursor:
     values = asdict(wanted)
     given = (sql for name, sql in _CONDITIONS.items() if values[name] is not None)
     where = " AND ".join(["+outcome IS NOT NULL", *given])
-    sql = f"SELECT * FROM diary WHERE {where} ORDER BY id DESC LIMIT :limit"  # noqa: S608 - fixed parts
-    return list(map(codec.row_from, connection.execute(sql, values)))
+    sql = f"SELECT {columns} FROM diary WHERE {where} ORDER BY id DESC LIMIT :limit"  # noqa: S608 - fixed parts
+    return connection.execute(sql, values)
 
 
 def attempts_of(connection: Connection, decision: int) -> list[Attempt]:

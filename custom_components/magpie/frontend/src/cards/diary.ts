@@ -3,7 +3,7 @@ import { mdiBookOpenVariant, mdiChevronDown, mdiChevronLeft, mdiChevronRight } f
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import { repeat } from "lit/directives/repeat.js";
-import type { Page, Row } from "../data/diary";
+import type { Holds, Page, Row } from "../data/diary";
 import type { Portfolio } from "../data/state";
 import { disc, dotted, empty, icon, loaded, loading, select } from "../parts/bits";
 import "../parts/opened-row";
@@ -36,6 +36,8 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
   /** Where each page after the first begins, up to the one shown. */
   @state() private trail: number[] = [];
   @state() private opened?: number;
+  /** The run of holds that is open, by its oldest row, and where each of its pages begins. */
+  @state() private run?: { first: number; trail: number[] };
 
   private readonly page = new Task(this, {
     args: () => [this.revision, this.chosen, this.filters, this.trail, this.config.rows] as const,
@@ -44,15 +46,36 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
       const trader = this.trader(portfolio);
       if (!trader && chosen !== EVERYONE) return null;
       const page = await this.read<Page>("diary", {
-        trader: trader?.id,
-        sleeve: this.filters.sleeve || undefined,
-        outcome: this.filters.outcome || undefined,
+        ...this.query(portfolio),
         before: this.trail.at(-1),
-        limit: this.config.rows ?? DEFAULT_ROWS,
+        fold: true,
       });
       return { ...page, chosen };
     }),
   });
+
+  private readonly holds = new Task(this, {
+    args: () => [this.run] as const,
+    task: this.whenRunning(async (portfolio) => {
+      if (!this.run) return null;
+      const { first, trail } = this.run;
+      const page = await this.read<Page>("diary", {
+        ...this.query(portfolio),
+        before: trail.at(-1),
+      });
+      const rows = page.rows.filter(({ id }) => id >= first);
+      return { first, rows, next: page.next !== null && page.next > first ? page.next : null };
+    }),
+  });
+
+  private query(portfolio: Portfolio) {
+    return {
+      trader: this.trader(portfolio)?.id,
+      sleeve: this.filters.sleeve || undefined,
+      outcome: this.filters.outcome || undefined,
+      limit: this.config.rows ?? DEFAULT_ROWS,
+    };
+  }
 
   override setConfig(config: DiaryConfig): void {
     const rows = config.rows ?? DEFAULT_ROWS;
@@ -87,7 +110,9 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
     // The last page stays while the next is read, and may be another trader's.
     return loaded(this.page, (page) =>
       page?.chosen === this.chosen
-        ? html`<div>${this.list(page.rows)}${this.pager(page)}</div>`
+        ? html`<div>${this.list(page.rows)}${this.pager(page, this.trail, (trail) => {
+            this.trail = trail;
+          })}</div>`
         : loading(),
     );
   }
@@ -95,6 +120,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
   private filter(change: Partial<typeof this.filters>): void {
     this.filters = { ...this.filters, ...change };
     this.trail = [];
+    this.run = undefined;
   }
 
   private list(rows: Row[]) {
@@ -102,7 +128,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
       return html`<ol>${repeat(
         rows,
         ({ id }) => id,
-        (row) => this.entry(row),
+        (row) => (row.holds ? this.folded(row, row.holds) : this.entry(row)),
       )}</ol>`;
     if (this.trail.length) return empty(mdiBookOpenVariant, "There is nothing older.");
     const filtered = this.filters.sleeve || this.filters.outcome;
@@ -114,7 +140,32 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
     );
   }
 
-  private entry(row: Row) {
+  private folded(newest: Row, { first_id: first, slots, since }: Holds) {
+    const { format, run } = this;
+    const open = run?.first === first;
+    const toggle = () => {
+      this.run = open ? undefined : { first, trail: [newest.id + 1] };
+    };
+    const turn = (trail: number[]) => {
+      this.run = { first, trail };
+    };
+    const rows = (page: (Page & { first: number }) | null) =>
+      run && page?.first === first
+        ? html`<ol>${page.rows.map((row) => this.entry(row))}</ol>${this.pager(page, run.trail, turn, 1)}`
+        : loading();
+    return html`<li>
+      <button class="entry" aria-expanded=${open} @click=${toggle}>
+        ${disc(outcomeLook("held"))}
+        <span class="what"><span class="strong">Held ${format.number(slots)} times:</span> Chose to wait</span>
+        ${!open && newest.reason ? html`<span class="why clip soft">Latest: ${newest.reason}</span>` : nothing}
+        <span class="when small"><span>${format.when(newest.time)}</span><span class="where clip">from ${format.when(since)}</span></span>
+        ${icon(mdiChevronDown)}
+      </button>
+      ${open ? html`<div class="run">${loaded(this.holds, rows)}</div>` : nothing}
+    </li>`;
+  }
+
+  private entry(row: Row): unknown {
     const { format } = this;
     const look = rowLook(row);
     const open = this.opened === row.id;
@@ -135,17 +186,16 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
     </li>`;
   }
 
-  private pager({ next }: Page) {
-    if (next === null && !this.trail.length) return nothing;
-    const newer = () => {
-      this.trail = this.trail.slice(0, -1);
-    };
+  /** `top` is the length of the trail on the first page. */
+  private pager({ next }: Page, trail: number[], turn: (trail: number[]) => void, top = 0) {
+    if (next === null && trail.length === top) return nothing;
+    const newer = () => turn(trail.slice(0, -1));
     const older = () => {
       // The page that is still shown while the next one loads must not be stepped past twice.
-      if (next !== null && next !== this.trail.at(-1)) this.trail = [...this.trail, next];
+      if (next !== null && next !== trail.at(-1)) turn([...trail, next]);
     };
     return html`<nav class="row" aria-label="Pages">
-      <button class="button" ?disabled=${!this.trail.length} @click=${newer}>${icon(mdiChevronLeft)}Newer</button>
+      <button class="button" ?disabled=${trail.length === top} @click=${newer}>${icon(mdiChevronLeft)}Newer</button>
       <button class="button" ?disabled=${next === null} @click=${older}>Older${icon(mdiChevronRight)}</button>
     </nav>`;
   }
@@ -157,6 +207,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
       .filters > :first-child { grid-column: span 2; }
       ol { margin: 0 -8px; }
       li + li { border-top: 1px solid var(--line); }
+      .run { margin: 0 8px 8px 24px; padding: 0 8px; border-inline-start: 2px solid var(--line); }
       .entry {
         display: grid; grid-template: "disc what more" "disc why more" "disc when more" / auto minmax(0, 1fr) auto;
         gap: 0 12px; align-items: center; width: 100%; padding: 8px; line-height: 1.4;

@@ -1,4 +1,4 @@
-import { mdiSafe, mdiShieldCheckOutline } from "@mdi/js";
+import { mdiSafe, mdiShieldCheckOutline, mdiTimerSand } from "@mdi/js";
 import { css, html, nothing } from "lit";
 import { customElement } from "lit/decorators.js";
 import type { Holding, Portfolio, Sleeve, Stop, Trader } from "../data/state";
@@ -6,7 +6,7 @@ import { coin, trend } from "../format";
 import { chip, dotted, icon, swatch } from "../parts/bits";
 import { coinColour, NEUTRAL } from "../parts/palette";
 import { universe } from "../parts/universe";
-import { causeWords, outcomeLook, sentence } from "../words";
+import { causeWords, outcomeLook, sentence, WAITS } from "../words";
 import { MagpieCard } from "./card";
 import { TraderCard, traderChoice } from "./trader-card";
 
@@ -84,15 +84,15 @@ export class SleevesCard extends TraderCard {
           <span class="number strong">${format.money(sleeve.equity)}</span>
         </div>
         <p class="small">${unused ? "Fills up with profit skimmed from the other sleeves." : terms}</p>
-        ${sleeve.cause && !unused ? html`<p class="small">${causeWords(sleeve.cause)}</p>` : nothing}
+        ${sleeve.cause && !unused && !sleeve.waiting_for ? html`<p class="small">${causeWords(sleeve.cause)}</p>` : nothing}
       </div>
       ${sleeve.holdings.map((holding) => this.holding(holding, stops, portfolio))}
       ${unused ? nothing : html`<div class="line">${swatch(NEUTRAL)}<span>Cash</span><span class="number">${format.money(sleeve.cash)}</span></div>`}
     </section>`;
   }
 
-  private state({ working, outcome }: Sleeve) {
-    if (working) return chip({ word: "Order working", tone: "accent" });
+  private state({ waiting_for, outcome }: Sleeve) {
+    if (waiting_for) return chip({ word: WAITS[waiting_for], icon: mdiTimerSand, tone: "accent" });
     return outcome ? chip(outcomeLook(outcome)) : nothing;
   }
 

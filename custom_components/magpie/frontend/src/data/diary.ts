@@ -33,6 +33,15 @@ export interface Row {
   count: number;
   since: string | null;
   missing_feeds: string[];
+  /** On a folded page, the run of holds that ends with this row. */
+  holds?: Holds | null;
+}
+
+export interface Holds {
+  rows: number;
+  slots: number;
+  first_id: number;
+  since: string;
 }
 
 export interface OpenedRow extends Row {

@@ -1,6 +1,6 @@
 /** What `magpie/subscribe` sends. Amounts are strings, times are ISO, and null is unknown. */
 
-import type { Outcome, Status } from "../words";
+import type { Outcome, Status, WAITS } from "../words";
 import type { Row } from "./diary";
 import type { Market } from "./forecasts";
 import type { Verdict } from "./scorecard";
@@ -125,7 +125,7 @@ export interface Sleeve {
   next_slot: string | null;
   outcome: Outcome | null;
   cause: string | null;
-  working: boolean;
+  waiting_for: keyof typeof WAITS | null;
   holdings: Holding[];
 }
 
