@@ -1,13 +1,15 @@
 """What a model says becomes a decision only when there is no doubt about it."""
 
+from contextlib import suppress
 from functools import partial
 import json
+import re
 
 import pytest
 
 from custom_components.magpie.engine.adapters.llm.answers import ask_for
 from custom_components.magpie.engine.strategies.llm import decision_question, read_decision
-from tests.standins.models import answer
+from tests.standins.models import answer, order, orders
 
 BUY = answer("buy", "BTC/EUR", 0.25)
 HOLD = answer()
@@ -39,6 +41,7 @@ async def reading(workbench, text):
         f"Perhaps {HOLD}? No.</seed:think>{BUY}",
         answer("buy", "BTC/EUR", 0.25, reason="It says <think> and </think>."),
         answer("BUY", "xbt", 0.25),
+        answer("buy", "BTC/EUR", 0.25, stop_pct=None, target_pct=None, exit_plan=None),
         answer("buy", "BTC/EUR", 0.25, reason='It says {"action": "sell"} \ud800\x00'),
     ],
 )
@@ -71,15 +74,21 @@ async def test_one_fitting_object_is_a_decision(workbench, text):
         f'{{"dropped": {BUY}',
         f"[{HOLD}, {HOLD}]",
         f'{HOLD} or rather {{"action": "buy", "pair": "BTC',
-        HOLD[:-1] + ', "action": "buy"}',
+        HOLD[:-1] + ', "orders": []}',
         HOLD[:-1] + ",}",
         HOLD[:-8],
-        HOLD.replace("0.6", "NaN"),
+        BUY.replace("0.6", "NaN"),
         BUY.replace("0.25", "Infinity"),
         BUY.replace("0.25", "1e999999999999999999999"),
         answer("wait"),
         answer("卖出", "BTC/EUR", 1),
-        answer(confidence=60),
+        answer("buy", "BTC/EUR", 0.25, confidence=60),
+        orders(order("sell", "BTC/EUR", 1), order("buy", "ETH/EUR", 2)),
+        orders(order("sell", "BTC/EUR", 1), "and buy ether"),
+        orders(order("hold", "BTC/EUR", 0)),
+        orders(*[order("buy", "BTC/EUR", 0.1)] * 4),
+        '{"orders": null, "reason": "Hm."}',
+        json.dumps(order("buy", "BTC/EUR", 0.25)),
         answer(reason=None),
         answer("buy", "BTC/EUR", "0.25"),
         answer("buy", "BTC/EUR", True),
@@ -108,11 +117,20 @@ async def test_an_unfinished_thought_is_truncated(workbench, mark):
     assert await reading(workbench, f"{mark}{BUY}") == "truncated"
 
 
+def _as_answer(found):
+    with suppress(ValueError):
+        if (said := json.loads(found[0])).get("action", "").lower() == "hold":
+            return orders(reason=said.get("reason"))
+    return f'{{"orders": [{found[0]}], "reason": "So."}}'
+
+
 async def test_recorded_answers_of_a_real_model(workbench, shared_data):
     usable = set()
     for line in (shared_data / "llm" / "raw-answers.jsonl").read_text().splitlines():
         recorded = json.loads(line)
         text = recorded["content"].replace('"symbol"', '"pair"').replace('"size_pct"', '"fraction"')
+        # They were recorded as bare orders.
+        text = re.sub(r"\{[^{}]*\}", _as_answer, text)
         if await reading(workbench, text) != "malformed":
             usable.add(recorded["id"])
 

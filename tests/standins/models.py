@@ -8,10 +8,25 @@ import json
 from aiohttp import web
 
 
-def answer(action="hold", pair="none", fraction=0, confidence=0.6, reason="Nothing to do."):
-    """Return the text of a well-formed decision."""
+def order(action, pair, fraction, confidence=0.6, reason="Nothing to do.", **exits):
+    """Return one order of an answer."""
     fields = {"action": action, "pair": pair, "fraction": fraction}
-    return json.dumps({**fields, "confidence": confidence, "reason": reason})
+    return {**fields, "confidence": confidence, "reason": reason, **exits}
+
+
+def orders(*listed, reason="Nothing to do."):
+    """Return the text of an answer with these orders."""
+    return json.dumps({"orders": listed, "reason": reason})
+
+
+def answer(
+    action="hold", pair="none", fraction=0, confidence=0.6, reason="Nothing to do.", **exits
+):
+    """Return the text of a hold, or of an answer with one order."""
+    listed = (
+        [] if action == "hold" else [order(action, pair, fraction, confidence, reason, **exits)]
+    )
+    return orders(*listed, reason=reason)
 
 
 @dataclass

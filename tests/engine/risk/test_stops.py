@@ -57,7 +57,7 @@ async def test_a_stop_rests_after_a_buy_and_is_booked_once_when_it_fires(floor):
     ],
 )
 async def test_the_model_picks_the_distance_within_bounds(workbench, stand_ins, extra, level):
-    stand_ins.models.reply = json.dumps(json.loads(answer("buy", ETH, 0.5)) | extra)
+    stand_ins.models.reply = answer("buy", ETH, 0.5, **extra)
     portfolio = await workbench.open(f"{ONE_SLEEVE}orders: market\nfeeds: []\nrisk: {STOPS}")
 
     await portfolio.cycle()

@@ -6,11 +6,14 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ..accounting.trader import Trader
-from ..model.market import Listing, Pair
+from ..model.ledger import Holding
+from ..model.market import Listing, Mids, Pair
+from ..model.money import ZERO
 from ..model.orders import Order, Side
 from ..model.outcomes import Origin
 from ..model.records import DiaryRow, State
 from ..model.state import StateKey, StateStore
+from ..model.status import PositionExits
 from ..risk.exits import EXIT_TERMS, NO_PLAN, TERMS, ExitPlan
 
 
@@ -24,6 +27,8 @@ class StoredPlan:
     atr: Decimal | None
     profit_taken: bool
     cancelled: bool
+    target: Decimal | None = None
+    words: str = ""
 
 
 PLANS = StateKey("plans", list[StoredPlan])
@@ -45,6 +50,11 @@ def home_of(trader: Trader, sleeve: str, pair: Pair) -> Position:
     return Position(max(heirs, key=shares.__getitem__, default=sleeve), pair)
 
 
+def entry_price(holding: Holding, mid: Decimal) -> Decimal:
+    """Return the average price paid. Coins that cost nothing count as bought now."""
+    return holding.cost / holding.volume or mid
+
+
 class ExitPlans:
     """Plans change in memory. A `record` is stored inside a transaction."""
 
@@ -53,12 +63,30 @@ class ExitPlans:
         self._plans: defaultdict[str, dict[Position, ExitPlan]] = defaultdict(dict)
         for owner, plans in state.every(PLANS).items():
             for stored in plans:
-                plan = ExitPlan(stored.level, stored.atr, stored.profit_taken, stored.cancelled)
+                plan = ExitPlan(
+                    stored.level,
+                    stored.atr,
+                    stored.profit_taken,
+                    stored.cancelled,
+                    stored.target,
+                    stored.words,
+                )
                 self._plans[owner][Position(stored.sleeve, stored.pair)] = plan
 
     def of(self, trader: Trader) -> dict[Position, ExitPlan]:
         """Return a trader's plans, to read or to change."""
         return self._plans[trader.id]
+
+    def exits(self, trader: Trader, sleeve: str, mids: Mids) -> dict[Pair, PositionExits]:
+        """Return what will act on each of a sleeve's positions that has a plan."""
+        policy, plans, exits = trader.strategy.risk, self.of(trader), {}
+        for pair, holding in trader.books[sleeve].holdings.items():
+            if (plan := plans.get(Position(sleeve, pair))) is not None:
+                entry = entry_price(holding, mids.get(pair, ZERO))
+                exits[pair] = PositionExits(
+                    plan.stop, list(plan.targets(policy, entry)), plan.words
+                )
+        return exits
 
     def record(
         self, trader: Trader, changed: dict[Position, ExitPlan] | None = None
@@ -75,14 +103,14 @@ class ExitPlans:
     ) -> dict[Position, ExitPlan]:
         """Return the plan that a fill changes, if any. Call it before the fill is booked."""
         policy, position = trader.strategy.risk, Position(order.sleeve, order.pair)
-        if not policy.has_exits:
+        terms = (row.detail or {}).get(TERMS, {})
+        if not (policy.has_exits or terms or position in self.of(trader)):
             return {}
         if order.side is Side.SELL:
             plan, taken = self.of(trader).get(position, NO_PLAN), order.origin is Origin.TAKE_PROFIT
             return {position: plan._replace(profit_taken=True)} if taken else {}
         plan = self.carried_over(trader, order, listing)
-        terms = EXIT_TERMS.decode((row.detail or {}).get(TERMS, {}))
-        return {position: plan.entered(policy, order.fill.price, terms)}
+        return {position: plan.entered(policy, order.fill.price, EXIT_TERMS.decode(terms))}
 
     def carried_over(self, trader: Trader, buy: Order, listing: Listing | None) -> ExitPlan:
         """Return what a buy keeps of the plan before it. Call it before the fill is booked."""
@@ -99,7 +127,8 @@ class ExitPlans:
         policy, plans = trader.strategy.risk, self.of(trader)
         for position, plan in list(plans.items()):
             home = home_of(trader, *position)
-            if not policy.has_exits or home.pair not in trader.books[home.sleeve].holdings:
+            applies = policy.has_exits or plan.chosen
+            if not applies or home.pair not in trader.books[home.sleeve].holdings:
                 del plans[position]
             elif home != position:
                 del plans[position]

@@ -24,7 +24,7 @@ from ..risk.engine import RiskEngine
 from ..risk.exits import NO_PLAN, ExitTerms
 from .engine import ExecutionEngine
 from .events import stop_reason
-from .exit_plans import ExitPlans, Position
+from .exit_plans import ExitPlans, Position, entry_price
 from .stops import StopManager, rules_unknown
 
 SALE_RETRY = RetryPolicy((5 * MINUTE, 10 * MINUTE, 20 * MINUTE, 40 * MINUTE, HOUR))
@@ -67,7 +67,7 @@ class Exits:
         """Act on the latest prices, and see that every position has its stop."""
         plans = self._plans
         plans.follow_books(trader)
-        priced = self._priced(trader) if trader.strategy.risk.has_exits else []
+        priced = self._priced(trader)
         for position in priced:
             await self._complete_plan(trader, position)
             await self._follow(trader, position)
@@ -78,12 +78,12 @@ class Exits:
     def levels(self, trader: Trader) -> list[ExitLevels] | None:
         """Return each position's levels, or None if `follow` has work at the latest prices."""
         policy, plans, levels = trader.strategy.risk, self._plans.of(trader), []
-        for position in self._priced(trader) if policy.has_exits else ():
+        for position in self._priced(trader):
             plan, holding = plans.get(position), _holding(trader, position)
             if not (plan and holding) or (policy.exits_need_atr and not plan.atr):
                 return None
             mid = self._market.mids[position.pair]
-            entry = _entry(holding, mid)
+            entry = entry_price(holding, mid)
             target = min((target.price for target in plan.targets(policy, entry)), default=None)
             stopped = mid <= plan.level if plan.level else policy.stop_loss
             if stopped or (target and mid >= target) or plan.trailed(policy, entry, mid) != plan:
@@ -93,11 +93,13 @@ class Exits:
         return levels
 
     def _priced(self, trader: Trader) -> list[Position]:
-        market = self._market
+        """Return the positions that have exits to follow, and a current price."""
+        market, plans, ruled = self._market, self._plans.of(trader), trader.strategy.risk.has_exits
         return [
             Position(sleeve, pair)
             for sleeve, book in trader.books.sleeves.items()
             for pair in book.holdings
+            if ruled or (sleeve, pair) in plans
             if pair in market.listings and pair in market.mids and pair not in market.stale
         ]
 
@@ -115,16 +117,17 @@ class Exits:
             plan = plans.get(position, NO_PLAN)
             if plan.level is None:
                 mid = self._market.mids[position.pair]
-                plan = plan.entered(policy, min(_entry(holding, mid), mid), terms)
+                plan = plan.entered(policy, min(entry_price(holding, mid), mid), terms)
             plans[position] = plan._replace(atr=plan.atr or terms.atr)
 
     async def _follow(self, trader: Trader, position: Position) -> None:
         policy, plans = trader.strategy.risk, self._plans.of(trader)
         rules = policy.trailing_stop or policy.take_profit or policy.partial_take_profit
-        if not (rules and (holding := _holding(trader, position))):
+        applies = rules or plans.get(position, NO_PLAN).target
+        if not (applies and (holding := _holding(trader, position))):
             return
         mid = self._market.mids[position.pair]
-        entry = _entry(holding, mid)
+        entry = entry_price(holding, mid)
         plan = plans[position] = plans.get(position, NO_PLAN).trailed(policy, entry, mid)
         # Where a jump passed both targets, the whole position goes.
         reached = (target for target in plan.targets(policy, entry) if mid >= target.price)
@@ -176,11 +179,6 @@ def _holding(trader: Trader, position: Position) -> Holding | None:
     return trader.books[position.sleeve].holdings.get(position.pair)
 
 
-def _entry(holding: Holding, mid: Decimal) -> Decimal:
-    """Return the average price paid. Coins that cost nothing count as bought now."""
-    return holding.cost / holding.volume or mid
-
-
 class PositionMonitor:
     """Stops, exits and breakers. A trader that has none of them costs it nothing."""
 
@@ -205,7 +203,9 @@ class PositionMonitor:
         self._traders = traders
         self._following: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # Known in advance, so that a cycle without any rules need not ask.
-        self.needed = bool(self._concerned(traders))
+        self.needed = bool(self._concerned(traders)) or any(
+            t.decider.writes_orders for t in traders
+        )
 
     async def refresh_stops(self) -> None:
         """Book the stops that have fired. It places nothing."""

@@ -17,6 +17,7 @@ from .outcomes import Cause, Outcome
 from .policy import NO_POLICY, Policy
 from .records import DiaryRow, Note, State
 from .state import Memory
+from .status import SleeveStatus
 from .time import Cadence
 
 # The key in a row's detail that says which fallback decided, and why.
@@ -45,6 +46,7 @@ class DecisionContext:
 
     `pairs` may be bought; whatever is held may be sold. `books` has all the trader's sleeves.
     `memory` is the trader's stored state, and `recent` the sleeve's last rows, oldest first.
+    Only a decider that `writes_orders` gets a `status`, and not on an invented market.
     """
 
     trader: str
@@ -61,6 +63,7 @@ class DecisionContext:
     recent: Sequence[DiaryRow]
     memory: Memory
     risk: Policy = NO_POLICY
+    status: SleeveStatus | None = None
 
     def position(self, pair: Pair) -> Decimal:
         """Return how much of a pair the sleeve could sell now. Dust counts as nothing."""
@@ -106,8 +109,9 @@ class DecisionContext:
 class Proposal(NamedTuple):
     """A trade that a decider wants: a fraction of the slot's opening cash, or of a holding.
 
-    `stop` is the distance it would like a stop at, as a fraction of the price. `vetoed` is the
-    objection of a decider's own veto, which blocks a buy. `detail` replaces the decision's.
+    `stop` and `target` are the distances it would like them at, as fractions of the price, and
+    `exit_plan` says in words when it means to sell. `vetoed` is the objection of a decider's own
+    veto, which blocks a buy. `detail` replaces the decision's.
     """
 
     side: Side
@@ -118,6 +122,8 @@ class Proposal(NamedTuple):
     stop: Decimal | None = None
     vetoed: str | None = None
     detail: Mapping[str, Any] | None = None
+    target: Decimal | None = None
+    exit_plan: str = ""
 
 
 class Decision(NamedTuple):
@@ -220,6 +226,9 @@ class Decider(ABC):
     reads_order_books: ClassVar[bool] = False
     # Whether a rule with a `signal` stores what it has proposed, and so does not propose it again.
     remembers: ClassVar[bool] = False
+    # Whether it sizes its orders and plans their exits from a prompt. It is told its limits, gets
+    # one order for a pair, and its buys wait for its sales and take a fraction of the cash then.
+    writes_orders: ClassVar[bool] = False
 
     @property
     @abstractmethod

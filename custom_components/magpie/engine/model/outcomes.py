@@ -66,6 +66,7 @@ class Cause(StrEnum):
     SELL_ONLY = "sell_only"
     BELOW_MINIMUM = "below_minimum"
     NOTHING_TO_SELL = "nothing_to_sell"
+    REPEATED_PAIR = "repeated_pair"
     # Blocked
     HALTED = "halted"
     EMPTY_SLEEVE = "empty_sleeve"

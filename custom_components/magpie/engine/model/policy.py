@@ -10,6 +10,9 @@ from .time import DAY
 DEFAULT_STOP = Decimal("0.08")
 NEAREST_STOP = Decimal("0.02")
 FARTHEST_STOP = Decimal("0.30")
+# A nearer one would not pay for the round trip.
+NEAREST_TARGET = Decimal("0.02")
+FARTHEST_TARGET = Decimal(10)
 
 
 class Measure(StrEnum):

@@ -31,9 +31,17 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 3].rstrip()}..."
 
 
+def shortened(text: str, limit: int) -> str:
+    """Reduce text to one line of at most `limit` characters, cut between words if it has any."""
+    if len(line := one_line(text, None)) <= limit:
+        return line
+    words, _, rest = line[: limit - 2].rpartition(" ")
+    return f"{words.rstrip(',;:') or rest[:-1]}..."
+
+
 def in_quotes(text: str, limit: int = 120) -> str:
     """Quote a model's own words in a prompt: a headline may have dictated them."""
-    return '"' + one_line(text.replace('"', "'"), limit) + '"'
+    return '"' + shortened(text.replace('"', "'"), limit) + '"'
 
 
 def paragraphs(*sections: str) -> str:

@@ -1,6 +1,7 @@
 """The checks before a trade: the venue's minimums, the gates and the limits."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from ..model.money import ONE, ZERO, plain, round_down
 from ..model.orders import Side
 from ..model.outcomes import Cause, Denial, Outcome
 from ..model.policy import NO_POLICY, Policy
+from ..model.status import BuyLimits, Headroom
 from ..model.time import DAY, iso, misdated
 from .breaker import breaker_objection
 from .exits import ATR_SPAN, EXIT_TERMS, TERMS, ExitTerms
@@ -153,14 +155,6 @@ class Exposure(NamedTuple):
     fee_rate: Decimal
 
 
-class Headroom(NamedTuple):
-    """The most that one limit lets a buy spend, fee included."""
-
-    funds: Decimal
-    cause: Cause
-    message: str
-
-
 def tightest(policy: Policy, exposure: Exposure, pair: Pair, now: float) -> Headroom | None:
     """Return the limit that leaves a buy the least room, or None if no limit applies."""
     rooms = (
@@ -229,6 +223,7 @@ def _fees_used_up(trader: Trader, context: DecisionContext) -> Denial | None:
     return None
 
 
+_UNPRICED = Cause.NO_PRICES, "A coin that is held has no price."
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
 
@@ -292,9 +287,12 @@ def check_proposal(trader: Trader, proposal: Proposal, context: DecisionContext)
         return denied(Outcome.BLOCKED, Cause.VETO, proposal.vetoed, asked)
     funds, fee = min(asked, trader.free_cash(sleeve)), context.style.worst_fee(snapshot.fees)
     risk_result = size_buy(asked, funds, quote.ask, fee, listing)
-    if risk_result.outcome or context.risk is NO_POLICY:
+    if not risk_result.outcome and context.risk is not NO_POLICY:
+        risk_result = _under_policy(trader, proposal, context, risk_result)
+    if risk_result.outcome or (context.risk is NO_POLICY and not trader.decider.writes_orders):
         return risk_result
-    return _under_policy(trader, proposal, context, risk_result)
+    terms = EXIT_TERMS.encode(ExitTerms.at(context.risk, snapshot, proposal.pair, proposal))
+    return risk_result._replace(detail={TERMS: terms}) if terms else risk_result
 
 
 def check_sale(
@@ -315,7 +313,7 @@ def _under_policy(
     if objection := closed_to(context, pair):
         return denied(Outcome.BLOCKED, *objection, asked)
     if (exposure := _exposure(trader, context)) is None:
-        return denied(Outcome.FAILED, Cause.NO_PRICES, "A coin that is held has no price.", asked)
+        return denied(Outcome.FAILED, *_UNPRICED, asked)
     if (room := tightest(policy, exposure, pair, snapshot.time)) and room.funds < risk_result.funds:
         ask, fee = snapshot.quotes[pair].ask, context.style.worst_fee(snapshot.fees)
         scrap = is_scrap(policy, exposure, risk_result.funds, room)
@@ -323,8 +321,36 @@ def _under_policy(
         if scrap or risk_result.outcome:
             return denied(Outcome.BLOCKED, room.cause, room.message, asked)
         risk_result = risk_result._replace(cause=room.cause, message=room.message)
-    terms = EXIT_TERMS.encode(ExitTerms.at(policy, snapshot, pair, proposal.stop))
-    return risk_result._replace(detail={TERMS: terms}) if terms else risk_result
+    return risk_result
+
+
+def buy_limits(
+    trader: Trader, context: DecisionContext, denials: Mapping[Pair, Denial]
+) -> BuyLimits:
+    """Return what `check_proposal` would let each pair's buy spend, given enough cash.
+
+    `denials` has what stands in a pair's way apart from the policy.
+    """
+    policy, snapshot = context.risk, context.snapshot
+    exposure, fee = _exposure(trader, context), context.style.worst_fee(snapshot.fees)
+    rooms: dict[Pair, Headroom | None] = {}
+    for pair in filter(snapshot.quotes.__contains__, context.pairs):
+        unpriced = _UNPRICED if exposure is None and policy is not NO_POLICY else None
+        if denial := denials.get(pair) or closed_to(context, pair) or unpriced:
+            rooms[pair] = Headroom(ZERO, *denial)
+            continue
+        room = tightest(policy, exposure, pair, snapshot.time) if exposure else None
+        ask, listing = snapshot.quotes[pair].ask, snapshot.listings[pair]
+        too_small = room and size_buy(room.funds, room.funds, ask, fee, listing).outcome
+        rooms[pair] = room._replace(funds=ZERO) if room and too_small else room
+    if exposure is None:
+        return BuyLimits(rooms)
+    shared = replace(policy, max_trade_pct=None, max_position_pct=None)
+    caps = (*_caps(shared, exposure, ""), *_fee_cap(policy, exposure))
+    together = min(caps, key=lambda room: room.funds, default=None)
+    most = policy.max_open_positions
+    new_coins = max(0, most - len(exposure.held)) if most else None
+    return BuyLimits(rooms, together, new_coins, sorted(exposure.held))
 
 
 def _exposure(trader: Trader, context: DecisionContext) -> Exposure | None:

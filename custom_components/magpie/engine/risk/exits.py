@@ -8,10 +8,20 @@ from typing import NamedTuple, Self
 from mashumaro.config import BaseConfig
 
 from ..data.indicators import atr
+from ..model.decisions import Proposal
 from ..model.json import Codec
 from ..model.market import Pair, Snapshot
 from ..model.money import ONE, ZERO, exact
-from ..model.policy import DEFAULT_STOP, FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+from ..model.policy import (
+    DEFAULT_STOP,
+    FARTHEST_STOP,
+    FARTHEST_TARGET,
+    NEAREST_STOP,
+    NEAREST_TARGET,
+    Measure,
+    Policy,
+)
+from ..model.status import ProfitTarget
 
 ATR_SPAN = 14
 # Where a buy's row keeps its terms, so that a fill booked after a crash still has them.
@@ -20,12 +30,18 @@ TERMS = "exits"
 _DEEPEST_FALL = Decimal("0.99")
 
 
+def _within(distance: Decimal | None, nearest: Decimal, farthest: Decimal) -> Decimal | None:
+    return min(max(distance, nearest), farthest) if distance else None
+
+
 @dataclass(frozen=True, slots=True)
 class ExitTerms:
-    """What was known at a buy: the distance that the decider asked for, and the ATR."""
+    """What was known at a buy: the exits that the decider asked for, and the ATR."""
 
     stop: Decimal | None = None
     atr: Decimal | None = None
+    target: Decimal | None = None
+    words: str | None = None
 
     class Config(BaseConfig):
         """Only the terms that are known are stored."""
@@ -33,37 +49,44 @@ class ExitTerms:
         omit_none = True
 
     @classmethod
-    def at(cls, policy: Policy, snapshot: Snapshot, pair: Pair, stop: Decimal | None) -> Self:
-        """Gather the terms that a policy needs."""
+    def at(cls, policy: Policy, snapshot: Snapshot, pair: Pair, buy: Proposal | None) -> Self:
+        """Gather the terms that a policy needs, and those of a buy within their bounds."""
         true_range = None
         if policy.exits_need_atr:
             true_range = snapshot.candles(pair, policy.atr_timeframe).value(atr, ATR_SPAN)
-        chosen = stop and policy.asks_for_stop and min(max(stop, NEAREST_STOP), FARTHEST_STOP)
-        return cls(chosen or None, exact(true_range) if true_range else None)
+        known = exact(true_range) if true_range else None
+        if buy is None:
+            return cls(atr=known)
+        stop = _within(buy.stop, NEAREST_STOP, FARTHEST_STOP) if policy.stop_loss else None
+        target = _within(buy.target, NEAREST_TARGET, FARTHEST_TARGET)
+        return cls(stop, known, target, buy.exit_plan or None)
 
 
 EXIT_TERMS = Codec(ExitTerms)
 
 
-class ProfitTarget(NamedTuple):
-    """A price at which a fraction of the position is sold."""
-
-    price: Decimal
-    fraction: Decimal
-
-
 class ExitPlan(NamedTuple):
-    """One position's exits. Its stop's `level` never falls. `cancelled` is the owner's doing."""
+    """One position's exits. Its stop's `level` never falls. `cancelled` is the owner's doing.
+
+    `target` is the decider's own price, and `words` its plan, which only later prompts show.
+    """
 
     level: Decimal | None = None
     atr: Decimal | None = None
     profit_taken: bool = False
     cancelled: bool = False
+    target: Decimal | None = None
+    words: str = ""
 
     @property
     def stop(self) -> Decimal | None:
         """The level at which a stop should rest now, if one should."""
         return None if self.cancelled else self.level
+
+    @property
+    def chosen(self) -> bool:
+        """Whether a decider put something in it that stands without any rule of the policy."""
+        return bool(self.target or self.words)
 
     def raised_to(self, level: Decimal) -> Self:
         """Return the plan with its stop at `level`, unless it is higher already."""
@@ -71,13 +94,20 @@ class ExitPlan(NamedTuple):
 
     def entered(self, policy: Policy, price: Decimal, terms: ExitTerms) -> Self:
         """Return the plan for a position that was opened, or added to, at `price`."""
-        plan = self._replace(atr=terms.atr or self.atr)
+        plan = self._replace(
+            atr=terms.atr or self.atr,
+            target=price * (1 + terms.target) if terms.target else self.target,
+            words=terms.words or self.words,
+        )
         if (rule := policy.stop_loss) is None:
             return plan
         if rule.measure is Measure.ATR_MULTIPLE:
             fall = rule.value * plan.atr / price if plan.atr else DEFAULT_STOP
         else:
-            fall = terms.stop or rule.value
+            fall = rule.value
+        if terms.stop:
+            # The owner's own distance is the farthest that a decider may have.
+            fall = terms.stop if policy.asks_for_stop else min(fall, terms.stop)
         return plan.raised_to(price * (1 - min(fall, _DEEPEST_FALL)))
 
     def trailed(self, policy: Policy, entry: Decimal, high: Decimal) -> Self:
@@ -97,6 +127,8 @@ class ExitPlan(NamedTuple):
         """Yield the take-profits that are still to come, the partial one first."""
         if (partial := policy.partial_take_profit) and not self.profit_taken:
             yield ProfitTarget(entry * (1 + partial.at), partial.fraction)
+        if self.target:
+            yield ProfitTarget(self.target, ONE)
         if (rule := policy.take_profit) is None:
             return
         if rule.measure is Measure.FIXED_PCT:

@@ -1,4 +1,4 @@
-"""One model makes one call: buy, sell or hold."""
+"""One model makes one call, and answers with up to three orders."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,62 +20,91 @@ from ..model.decisions import (
 from ..model.llm import Models, Question
 from ..model.market import Pair, pair_named
 from ..model.orders import Side
-from ..model.policy import FARTHEST_STOP, NEAREST_STOP
-from ..model.text import FRACTION, QUOTES_ARE_DATA
+from ..model.policy import FARTHEST_STOP, FARTHEST_TARGET, NEAREST_STOP, NEAREST_TARGET
+from ..model.text import FRACTION, QUOTES_ARE_DATA, shortened
 from .base import DeciderKind, required
 from .briefing import TIMEFRAMES, briefing, tradable_pairs
 
-ACTIONS = ("buy", "sell", "hold")
+MAX_ORDERS = 3
+MAX_EXIT_PLAN = 200
 INSTRUCTIONS = f"""\
-You manage one sleeve of a small spot crypto portfolio. It is long only, with no leverage.
-Follow the mandate, and trade only where you expect the move to be larger than the fees.
+You manage one sleeve of a small, long-only spot crypto portfolio. Follow the mandate, and trade \
+only where you expect a move larger than the fees.
 {QUOTES_ARE_DATA}
 
 Answer with one JSON object and nothing else:
-- action: buy, sell or hold.
-- pair: the pair to trade, or none for a hold.
-- fraction: from 0 to 1. For a buy, the share of the idle cash to spend. For a sell, the share \
-of the holding to sell. For a hold, 0.
-- confidence: from 0 to 1. The chance that this call turns out right at the horizon.
-- reason: one or two short sentences for the owner."""
-STOP_INSTRUCTION = f"""
-- stop_pct: for a buy, how many percent under its price a stop-loss should rest, from \
-{NEAREST_STOP * 100:.0f} to {FARTHEST_STOP * 100:.0f}. Leave room for the usual swings. \
-Otherwise 0."""
+- reason: one short sentence for the owner.
+- orders: a list of at most {MAX_ORDERS}, one for a pair. An empty list is a hold. Sales go first.
+Each order has:
+- action: buy or sell.
+- pair: the pair to trade.
+- fraction: from 0 to 1. For a sale, the share of the holding. For a buy, the share of the idle \
+cash plus what this answer's sales bring, fee included. The buys' fractions add up to 1 at most.
+- confidence: from 0 to 1, the chance that it turns out right at the horizon.
+- reason: one short sentence."""
+_STOP = f"""
+- stop_pct: for a buy, how far under its price a stop-loss rests, from {NEAREST_STOP * 100:.0f} \
+to {FARTHEST_STOP * 100:.0f}, or 0 for the usual one."""
+_EXITS = f"""
+- target_pct: for a buy, the gain at which the whole holding is sold for you, from \
+{NEAREST_TARGET * 100:.0f} to {FARTHEST_TARGET * 100:.0f}, or 0 to set none.
+- exit_plan: for a buy, what would make you sell. Later prompts show it."""
 
 
 def decision_question(briefed: str, pairs: Sequence[Pair], *, stop: bool = False) -> Question:
-    """Return the question that asks for one decision, and with `stop` for a stop's distance."""
-    schema = object_schema(
-        action={"type": "string", "enum": list(ACTIONS)},
-        pair={"type": "string", "enum": [*pairs, "none"]},
+    """Return the question that asks for orders, and with `stop` for each stop's distance."""
+    order = object_schema(
+        action={"type": "string", "enum": list(map(str, Side))},
+        pair={"type": "string", "enum": list(pairs)},
         fraction=FRACTION,
         confidence=FRACTION,
         reason={"type": "string"},
         **({"stop_pct": {"type": "number"}} if stop else {}),
+        target_pct={"type": "number"},
+        exit_plan={"type": "string"},
     )
-    return Question(INSTRUCTIONS + STOP_INSTRUCTION if stop else INSTRUCTIONS, briefed, schema)
+    schema = object_schema(reason={"type": "string"}, orders={"type": "array", "items": order})
+    return Question(INSTRUCTIONS + (_STOP if stop else "") + _EXITS, briefed, schema)
 
 
 def read_decision(found: Mapping[str, Any], currency: str) -> Decision:
-    """Turn an answer's object into a decision, or raise ValueError."""
-    action = choice_in(found, "action", ACTIONS)
-    confidence = float(number_in(found, "confidence", 0, 1))
-    reason = text_in(found, "reason")
-    if action == "hold":
-        return hold(reason, confidence)
-    pair = pair_named(text_in(found, "pair", limit=30), currency)
-    fraction = number_in(found, "fraction", 0, 1)
-    # Anything but a usable number leaves the stop at its default distance.
-    distance = found.get("stop_pct")
-    stop = min(distance, Decimal(100)) / 100 if type(distance) is Decimal and distance > 0 else None
-    return propose(Proposal(Side(action), pair, fraction, reason, confidence, stop))
+    """Turn an answer's object into a decision, sales first. One bad order raises ValueError."""
+    orders, reason = found.get("orders"), text_in(found, "reason")
+    if not isinstance(orders, list) or not all(isinstance(order, dict) for order in orders):
+        raise ValueError("orders must be a list of objects.")
+    if len(orders) > MAX_ORDERS:
+        raise ValueError(f"There may be {MAX_ORDERS} orders, not {len(orders)}.")
+    proposals = [_read_order(order, currency, reason) for order in orders]
+    proposals.sort(key=lambda proposal: proposal.side is Side.BUY)
+    return propose(*proposals) if proposals else hold(reason)
+
+
+def _read_order(order: Mapping[str, Any], currency: str, overall: str) -> Proposal:
+    plan = order.get("exit_plan")
+    return Proposal(
+        Side(choice_in(order, "action", tuple(Side))),
+        pair_named(text_in(order, "pair", limit=30), currency),
+        number_in(order, "fraction", 0, 1),
+        text_in(order, "reason") or overall,
+        float(number_in(order, "confidence", 0, 1)),
+        stop=_distance(order.get("stop_pct")),
+        target=_distance(order.get("target_pct")),
+        exit_plan=shortened(plan, MAX_EXIT_PLAN) if isinstance(plan, str) else "",
+    )
+
+
+def _distance(percent: object) -> Decimal | None:
+    """Read an exit's distance. Anything but a usable number leaves the policy's own exits."""
+    if type(percent) is Decimal and percent > 0:
+        return min(percent, 100 * FARTHEST_TARGET) / 100
+    return None
 
 
 @dataclass(frozen=True, slots=True)
 class Llm(Decider):
     """Asks the fast model, or the deep one for a sleeve that wants it."""
 
+    writes_orders = True
     models: Models
     timeframes = tuple(TIMEFRAMES)
 
@@ -87,10 +116,10 @@ class Llm(Decider):
     async def decide(self, context: DecisionContext) -> Decision:
         """Ask."""
         model = context.sleeve.model_in(self.models)
-        stop = context.risk.asks_for_stop
+        stop = context.risk.stop_loss is not None
         question = decision_question(briefing(context), tradable_pairs(context), stop=stop)
         read = partial(read_decision, currency=context.currency)
-        decision, answer = await ask_for(model, question, read, optional=["stop_pct"])
+        decision, answer = await ask_for(model, question, read)
         return answered(decision, answer) if decision else unanswered(answer)
 
 

@@ -149,12 +149,10 @@ class DiaryWriter:
         decision: Decision,
         seen: DecisionContext,
         proposal: Proposal,
-        result: RiskResult,
         first: int | None,
     ) -> DiaryRow:
-        """Return a checked proposal's row. `first` is an earlier row of the same decision."""
+        """Return a proposal's row, before it is checked. `first` is an earlier row of the same decision."""
         row_id, quote = next(self._ids), seen.snapshot.quotes.get(proposal.pair)
-        detail = proposal.detail or decision.detail
         # A decision with an outcome has its message in a row of its own.
         remark = "" if decision.outcome else decision.message
         return DiaryRow(
@@ -163,10 +161,8 @@ class DiaryWriter:
             seen.trader,
             seen.sleeve.name,
             run.slot,
-            result.outcome,
-            result.cause,
-            f"{result.message} {remark}".strip(),
-            run.origin,
+            message=remark,
+            origin=run.origin,
             decision=first or row_id,
             model=decision.decided_by,
             side=proposal.side,
@@ -174,12 +170,10 @@ class DiaryWriter:
             confidence=proposal.confidence,
             reason=proposal.reason,
             price=quote.mid if quote else None,
-            asked=result.asked,
-            allowed=result.allowed,
             tries=run.tries,
             missing=_missing(decision, seen),
             experiment=self._memory.get(EXPERIMENT),
-            detail={**(detail or {}), **result.detail} if result.detail else detail,
+            detail=proposal.detail or decision.detail,
         )
 
     def retirement_row(self, trader: str, sleeve: str) -> DiaryRow:
@@ -250,6 +244,18 @@ class DiaryWriter:
             # Magpie itself gave the order up, so it owes the slot another try when it is back.
             return row._replace(retry_at=int(self._clock.now()))
         return row
+
+
+def checked(row: DiaryRow, result: RiskResult) -> DiaryRow:
+    """Return a proposal's row with what the risk checks said of it."""
+    return row._replace(
+        outcome=result.outcome,
+        cause=result.cause,
+        message=f"{result.message} {row.message}".strip(),
+        asked=result.asked,
+        allowed=result.allowed,
+        detail={**(row.detail or {}), **result.detail} if result.detail else row.detail,
+    )
 
 
 def evidence_of(trader: Trader, decision: Decision, first_row: int) -> Sequence[Record]:

@@ -1,6 +1,6 @@
 """Runs one sleeve's slot: decide, check, execute, skim. Whatever happens, it leaves a row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 import logging
 
@@ -21,12 +21,16 @@ from ..model.records import DiaryRow
 from ..model.state import StateStore
 from ..risk.checks import RiskResult, denied
 from ..risk.engine import RiskEngine
-from .diary import DiaryWriter, evidence_of
+from .diary import DiaryWriter, checked, evidence_of
 from .schedule import SleeveSchedule, SlotRun
 
 _LOGGER = logging.getLogger(__name__)
 
 _NO_CANDLES = "There are no current candles for {}."
+_UNSOLD = "A sale before it did not go through."
+_REPEATED = denied(
+    Outcome.REJECTED, Cause.REPEATED_PAIR, "The answer has an earlier order for this pair."
+)
 _NO_PRICE = "There is no current price for {}."
 
 
@@ -44,6 +48,32 @@ async def _book(prices: Prices, pair: Pair) -> OrderBook | None:
     except VenueError:
         return None
     return book if book.bids and book.asks else None
+
+
+class _Trade:
+    """A proposal and its row. Once it has been allowed, it has a parent order."""
+
+    def __init__(self, proposal: Proposal, row: DiaryRow) -> None:
+        self.proposal = proposal
+        self.row = row
+        self.parent: ParentOrder | None = None
+
+    def take(self, trader: Trader, result: RiskResult) -> None:
+        """Take in what the checks said, and reserve what they allow."""
+        self.row = checked(self.row, result)
+        if not result.outcome:
+            side, pair, style = self.proposal.side, self.proposal.pair, trader.strategy.orders
+            self.parent = ParentOrder(self.row, side, pair, style, result.funds, result.volume)
+            trader.parent_orders.append(self.parent)
+
+    def release(self, trader: Trader) -> None:
+        """Give up the reservation of an order that has not been started."""
+        if self.parent:
+            trader.parent_orders.remove(self.parent)
+
+
+def _is_sale(trade: _Trade) -> bool:
+    return trade.parent is not None and trade.parent.side is Side.SELL
 
 
 class DecisionRunner:
@@ -158,44 +188,84 @@ class DecisionRunner:
         decision: Decision,
         context: DecisionContext,
         first: int | None = None,
+        reserved: Callable[[], object] = lambda: None,
     ) -> list[DiaryRow]:
-        """Check a decision's proposals, and trade those that pass. `first` is a row before."""
-        rows: list[DiaryRow] = []
-        allowed: dict[int, ParentOrder] = {}
+        """Check a decision's proposals, and trade those that pass. `first` is a row before.
+
+        `reserved` is called once all of them count against the trader's limits.
+        """
+        trades: list[_Trade] = []
         async with trader.trading[context.sleeve.name]:
             try:
                 # Numbered in a transaction, or a fired stop's later row could be stored first.
                 async with self._journal.transaction():
                     for proposal in decision.proposals:
-                        result = self._check(trader, run, proposal, context)
-                        opening = rows[0].decision if rows else first
-                        row = self._diary.proposal_row(
-                            run, decision, context, proposal, result, opening
-                        )
-                        rows.append(row)
-                        if not result.outcome:
-                            allowed[row.id] = ParentOrder(
-                                row,
-                                proposal.side,
-                                proposal.pair,
-                                context.style,
-                                result.funds,
-                                result.volume,
-                            )
-                            trader.parent_orders.append(allowed[row.id])
+                        opening = trades[0].row.decision if trades else first
+                        row = self._diary.proposal_row(run, decision, context, proposal, opening)
+                        trades.append(trade := _Trade(proposal, row))
+                        if not trader.decider.writes_orders:
+                            trade.take(trader, self._check(trader, run, proposal, context))
+                        elif any(each.proposal.pair == proposal.pair for each in trades[:-1]):
+                            trade.take(trader, _REPEATED)
+                        elif proposal.side is Side.SELL or not any(map(_is_sale, trades)):
+                            trade.take(trader, self._check(trader, run, proposal, context))
                 # One write for all, so that no order can leave before the decision is on disk.
-                evidence = () if first else evidence_of(trader, decision, rows[0].id)
-                await self._journal.write(*rows, *evidence)
+                evidence = () if first else evidence_of(trader, decision, trades[0].row.id)
+                await self._journal.write(*(trade.row for trade in trades), *evidence)
             except BaseException:
-                for parent in allowed.values():
-                    trader.parent_orders.remove(parent)
+                for trade in trades:
+                    trade.release(trader)
                 raise
-            for row in rows:
-                self._diary.announce(row)
-            await side_by_side(
-                [self._execution.execute(trader, parent) for parent in allowed.values()]
-            )
-        return [allowed[row.id].row if row.id in allowed else row for row in rows]
+            if waiting := [trade for trade in trades if not (trade.parent or trade.row.outcome)]:
+                await self._swap(trader, run, context, trades, waiting)
+            reserved()
+            await self._execute(trader, waiting or trades)
+        return [trade.parent.row if trade.parent else trade.row for trade in trades]
+
+    async def _swap(
+        self,
+        trader: Trader,
+        run: SlotRun,
+        context: DecisionContext,
+        trades: Sequence[_Trade],
+        buys: Sequence[_Trade],
+    ) -> None:
+        """Execute the sales, and then check the buys that waited for their cash."""
+        stored = [buy.row for buy in buys]
+        sales = [trade.parent for trade in trades if trade.parent]
+        try:
+            await self._execute(trader, trades)
+            async with self._journal.transaction():
+                context = replace(
+                    context, book=trader.books[context.sleeve.name], books=trader.books.sleeves
+                )
+                for buy in buys:
+                    # Allowed with no funds, it ends as any order does that a halt overtakes.
+                    overtaken = self._risk.denial(Side.BUY, run.origin)
+                    result = (
+                        RiskResult()
+                        if overtaken
+                        else self._check(trader, run, buy.proposal, context)
+                    )
+                    if result.outcome and not all(sale.row.fill for sale in sales):
+                        result = result._replace(message=f"{result.message} {_UNSOLD}")
+                    buy.take(trader, result)
+            await self._journal.write(*(buy.row for buy in buys))
+        except BaseException:
+            # Their rows are on disk without an outcome. The next watch ends them, as after a crash.
+            for buy, row in zip(buys, stored, strict=True):
+                buy.release(trader)
+                trader.parent_orders.append(
+                    ParentOrder.interrupted(row, Side.BUY, buy.proposal.pair, None)
+                )
+            raise
+
+    async def _execute(self, trader: Trader, trades: Sequence[_Trade]) -> None:
+        for trade in trades:
+            self._diary.announce(trade.row)
+        await side_by_side(
+            [self._execution.execute(trader, trade.parent) for trade in trades if trade.parent]
+        )
 
     def _check(
         self, trader: Trader, run: SlotRun, proposal: Proposal, context: DecisionContext

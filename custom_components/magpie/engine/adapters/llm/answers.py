@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ...model.llm import Answer, Model, Question
 from ...model.outcomes import Cause
-from ...model.text import one_line
+from ...model.text import one_line, shortened
 
 MAX_ANSWER_CHARACTERS = 50_000
 # Marks only let an answer through: under one that is not known here, a thought is just words.
@@ -95,7 +95,7 @@ def text_in(found: Mapping[str, Any], key: str, limit: int = 300) -> str:
     """Return a text, on one line and cut to length."""
     if not isinstance(value := found.get(key), str):
         raise ValueError(f"{key} must be text.")
-    return one_line(value, limit)
+    return shortened(value, limit)
 
 
 def choice_in(found: Mapping[str, Any], key: str, choices: tuple[str, ...]) -> str:

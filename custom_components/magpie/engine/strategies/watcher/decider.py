@@ -43,6 +43,7 @@ the same way. A mixed or trap-like setup is a hold: for example a small rise on 
 with a widening spread or heavy asks above it.
 """
 NOTES = """
+Beside reason and orders, the answer has:
 - notes: anything else that you noticed, or nothing. It is for the record, and changes nothing."""
 
 
@@ -51,6 +52,7 @@ class Watcher(Decider):
     """`reflector` looks back on its decisions, at most once in `reflect_every` seconds."""
 
     reads_order_books = True
+    writes_orders = True
     models: Models
     reflector: Model
     reflect_every: int | None
@@ -78,7 +80,7 @@ class Watcher(Decider):
         model = context.sleeve.model_in(self.models)
         question = _question(context, pairs, measured)
         read = partial(_read, currency=context.currency)
-        found, answer = await ask_for(model, question, read, optional=["stop_pct", "notes"])
+        found, answer = await ask_for(model, question, read, optional=["notes"])
         if found is None:
             return unanswered(answer)
         decision, notes = found
@@ -105,7 +107,7 @@ def _question(
         headlines_section(context, context.feeds),
         lessons_section(context),
     )
-    usual = decision_question(briefed, pairs, stop=context.risk.asks_for_stop)
+    usual = decision_question(briefed, pairs, stop=context.risk.stop_loss is not None)
     schema = object_schema(**usual.schema["properties"], notes={"type": "string"})
     return Question(STANCE + usual.system + NOTES, briefed, schema)
 
