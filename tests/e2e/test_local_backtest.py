@@ -28,5 +28,5 @@ async def test_a_masked_run_and_its_free_rerun(local_model, tmp_path):
 
     print(*signals, sep="\n")
     assert (first["status"], first["masking"], first["spending"]["calls"]) == ("done", "masked", 3)
-    assert any(row["trader"] == "Test" and row["outcome"] != "failed" for row in signals)
+    assert any(row["trader"] == "Test" and row["reason"] for row in signals)
     assert (again["spending"]["cached"], again["traders"]) == (3, first["traders"])

@@ -130,7 +130,9 @@ async def test_a_fallback_at_work_shows_until_the_own_model_is_back(hass, entry,
     assert (state(hass, "sensor.magpie_status"), await alerts(hass)) == ("active", {})
 
 
-@pytest.mark.parametrize("babble", ["Well, hm.", answer("buy", "BTC", 1, 60)], ids=["prose", "range"])
+@pytest.mark.parametrize(
+    "babble", ["Well, hm.", answer("buy", "BTC", 1, 60)], ids=["prose", "range"]
+)
 async def test_a_fallback_that_babbles_is_passed_over(hass, entry, cycle, babble):
     await change_options(hass, entry, "models", SPARES)
     await cycle("swing", fast=LIMITED, second=babble)

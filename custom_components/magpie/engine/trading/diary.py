@@ -151,7 +151,7 @@ class DiaryWriter:
         proposal: Proposal,
         first: int | None,
     ) -> DiaryRow:
-        """Return a proposal's row, before it is checked. `first` is an earlier row of the same decision."""
+        """Return a proposal's unchecked row. `first` is an earlier row of the same decision."""
         row_id, quote = next(self._ids), seen.snapshot.quotes.get(proposal.pair)
         # A decision with an outcome has its message in a row of its own.
         remark = "" if decision.outcome else decision.message
