@@ -26,6 +26,7 @@ from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.review import Reviews
 from .analytics.scorecard import Scorecards
 from .analytics.state import PortfolioView, TraderViews
+from .analytics.trades import ClosedTrades
 from .data.candles import CandleCache, CandleHistory, CandleSource
 from .data.feeds import Feeds
 from .data.feeds.catalog import feed_named
@@ -179,6 +180,7 @@ class Analytics:
 
     performance: PerformanceTracker
     profit_today: DailyProfit
+    trades: ClosedTrades
     scorecards: Scorecards
     reviews: Reviews
     traders: TraderViews
@@ -308,7 +310,8 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     await performance.start()
     profit_today = DailyProfit(portfolio.brain, database, clock, setup.zone)
     await profit_today.refresh()
-    scorecards = Scorecards(performance, database, state)
+    trades = ClosedTrades(traders, database)
+    scorecards = Scorecards(performance, trades, database, state)
     views = TraderViews(
         portfolio.schedules,
         portfolio.failures,
@@ -359,7 +362,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     _run_after(portfolio, performance.value_at_start, Watched)
     _run_after(portfolio, performance.update, Watched, DiaryRow, Valuation, Reviewed)
     _run_after(portfolio, reviews.run_due, Watched)
-    return Analytics(performance, profit_today, scorecards, reviews, views, view)
+    return Analytics(performance, profit_today, trades, scorecards, reviews, views, view)
 
 
 async def expire_bulk(database: Database, now: float) -> None:

@@ -35,6 +35,10 @@ async def test_each_model_reads_its_own_record_and_gets_its_own_lessons(race):
     assert len(results[1].lessons.split()) == 200
     own, rivals = race.models.asked[-2:]
     assert own.model == "deep"
+    for line in ("Coin BTC/EUR", "Ended by decision"):
+        assert f"{line}: " in own.user
+    assert "The hit rate counts 1 of your buys and sells" in own.user
+    assert "leaves out 1 made within the horizon" in own.user
     for shown in ("A hunch.", "Confidence 0.8 to 0.9", "of 1 made money", "Gap to buying and"):
         assert shown in own.user
     assert "A hunch." not in rivals.user

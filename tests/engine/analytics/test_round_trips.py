@@ -1,65 +1,82 @@
 """Pairing sales with buys."""
 
 from decimal import Decimal
+from random import Random
 
-from hypothesis import given, strategies as st
+import pytest
 
-from custom_components.magpie.engine.accounting.books import Books
+from custom_components.magpie.engine.accounting.books import CHECKPOINT, Books
 from custom_components.magpie.engine.accounting.entries import (
     fill_entry,
     regroup_entry,
     shrink_entry,
     top_up_entry,
 )
-from custom_components.magpie.engine.accounting.round_trips import Lots, OpenLots, TripTotals
-from custom_components.magpie.engine.analytics.scorecard import TripsView
-from custom_components.magpie.engine.model.json import Codec, Encoder
+from custom_components.magpie.engine.analytics.trades import TRADE_TOTALS, TradeTotals
+from custom_components.magpie.engine.model.ledger import Entry, EntryKind, Posting
+from custom_components.magpie.engine.model.money import ZERO, round_down
 from custom_components.magpie.engine.model.orders import Fill, Order, OrderType, Side
+from custom_components.magpie.engine.model.outcomes import Origin
 
-BTC = "BTC/EUR"
-LOTS = Codec(Lots)
-MIDS = {BTC: Decimal(100)}
+BTC, ETH = "BTC/EUR", "ETH/EUR"
+MIDS = {BTC: Decimal(100), ETH: Decimal(10)}
 
 
 class Ledger:
-    """Real entries, with the lots stored and read back after each."""
+    """Real entries, with the books stored and read back after each."""
 
     def __init__(self):
-        self.books, self.lots, self.trips = Books("brain"), {}, []
+        self.books, self.entries, self.trips = Books("brain"), [], []
         shares = {"a": Decimal(1), "b": Decimal(1)}
         self.post(top_up_entry(self.books, Decimal(1_000_000), shares, {}, 0))
 
     def post(self, entry):
+        self.entries.append(entry)
+        self.trips += self.books.trades.closed_by(entry)
         self.books.apply(entry)
-        self.trips += OpenLots(self.lots).apply(entry)
-        self.lots = LOTS.decode(LOTS.encode(self.lots))
+        stored = CHECKPOINT.encode(self.books.checkpoint())
+        self.books = Books("brain", start=CHECKPOINT.decode(stored))
 
-    def trade(self, time, side, volume, cost, fee=0, sleeve="a"):
+    def trade(self, time, side, volume, cost, fee=0, sleeve="a", pair=BTC, **terms):
         fill = Fill(Decimal(volume), Decimal(cost), Decimal(fee))
-        order = Order("", "brain", sleeve, BTC, Side(side), OrderType.MARKET, 0, 0, time, fill=fill)
-        self.post(fill_entry(self.books, order, time))
+        kind = Side(side), OrderType.MARKET
+        order = Order("", "brain", sleeve, pair, *kind, 0, 0, time, fill=fill, **terms)
+        self.post(fill_entry(self.books, order, time, f"{side} at {time}"))
+
+    def lots(self):
+        held = self.books.trades.lots
+        return {(s, pair): lots for s in held for pair, lots in held[s].items() if lots}
+
+    def open_cost(self):
+        return sum(lot.paid for lots in self.lots().values() for lot in lots)
 
 
 def test_the_oldest_buy_is_sold_first_and_both_fees_count():
-    ledger, totals = Ledger(), TripTotals()
+    ledger = Ledger()
     ledger.trade(0, "buy", 1, 1, sleeve="b")
     ledger.trade(100, "buy", 1, 100, 1)
     ledger.trade(300, "buy", 2, 240, 2)
-    ledger.trade(500, "sell", 2, 220, 2)
-    assert [(trip.opened, trip.profit) for trip in ledger.trips] == [(100, 8), (300, -12)]
-    for trip in ledger.trips:
-        totals.add(trip)
-    assert Encoder(TripsView).encode(TripsView.of(totals)) == {
+    ledger.trade(500, "sell", 2, 220, 2, origin=Origin.STOP)
+
+    assert [(t.cost, t.proceeds, t.fees, t.profit, t.buy_reason) for t in ledger.trips] == [
+        (100, 110, 2, 8, "buy at 100"),
+        (120, 110, 2, -12, "buy at 300"),
+    ]
+    assert ledger.books.trades.latest == {"a": ledger.trips}
+    sums = {
         "count": 2,
         "wins": 1,
         "win_rate_pct": 50,
         "profit": "-4",
+        "fees": "4",
         "average_win": "8",
         "average_loss": "-12",
         "average_win_pct": 7.9208,
         "average_loss_pct": -9.9174,
         "average_holding_seconds": 300,
     }
+    splits = {"by_pair": {BTC: sums}, "by_sleeve": {"a": sums}, "by_origin": {"stop": sums}}
+    assert TRADE_TOTALS.encode(TradeTotals.of(ledger.books.trades)) == sums | splits
 
 
 def test_withdrawals_and_moves_between_sleeves_close_nothing():
@@ -73,14 +90,62 @@ def test_withdrawals_and_moves_between_sleeves_close_nothing():
     assert [(trip.opened, trip.paid) for trip in ledger.trips] == [(100, 101), (200, 151)]
 
 
-@given(st.lists(st.tuples(st.booleans(), st.integers(1, 999), st.integers(1, 999)), max_size=15))
-def test_once_all_is_sold_the_trips_add_up_to_the_change_in_cash(trades):
+def test_the_venues_rounding_is_no_trade_of_its_own():
+    ledger, dust = Ledger(), Decimal("1e-9")
+    ledger.trade(100, "buy", 1, 100)
+    ledger.post(Entry("brain", 200, EntryKind.DRIFT, (Posting("a", pair=BTC, volume=dust),)))
+    ledger.trade(300, "sell", 1 + dust, 90)
+    assert [trip.profit for trip in ledger.trips] == [-10]
+
+
+def test_trying_entries_on_a_draft_leaves_the_books_alone():
     ledger = Ledger()
-    for time, (buying, size, cost) in enumerate(trades):
-        held, volume = ledger.books["a"].volume(BTC), Decimal(size) / 1000
-        if buying or held:
-            side, volume = ("buy", volume) if buying else ("sell", min(volume, held))
-            ledger.trade(time, side, volume, cost, Decimal(cost) / 125)
-    if held := ledger.books["a"].volume(BTC):
-        ledger.trade(99, "sell", held, 77, 1)
-    assert sum(trip.profit for trip in ledger.trips) == ledger.books.cash - 1_000_000
+    ledger.trade(100, "buy", 2, 200)
+    ledger.trade(200, "sell", 1, 110)
+    books, before = ledger.books, CHECKPOINT.encode(ledger.books.checkpoint())
+    ledger.books = books.draft()
+    ledger.trade(300, "sell", 1, 120)
+    assert CHECKPOINT.encode(books.checkpoint()) == before
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_closed_profit_and_open_lots_agree_with_the_ledger(seed):
+    random, ledger, withdrawn = Random(seed), Ledger(), ZERO
+    for step in range(1, 50):
+        # A replay books fills out of order.
+        books, time = ledger.books, 100 * step - random.choice([0, 0, 0, 250])
+        sleeve, pair = random.choice("ab"), random.choice([BTC, ETH])
+        held, cost = books[sleeve].volume(pair), Decimal(random.randint(1, 99_999)) / 100
+        roll, fee = random.random(), cost / 125
+        if roll < 0.07:
+            share, paid = Decimal(random.randint(1, 30)) / 100, ledger.open_cost()
+            ledger.post(shrink_entry(books, share, MIDS, time))
+            withdrawn += paid - ledger.open_cost()
+            assert abs(paid * (1 - share) - ledger.open_cost()) < Decimal("0.01")
+        elif roll < 0.14:
+            ledger.post(regroup_entry(books, {sleeve: Decimal(1)}, time))
+            ledger.post(regroup_entry(ledger.books, dict.fromkeys("ab", Decimal(1)), time))
+        elif roll < 0.55 and held:
+            volume = round_down(held * random.choice([30, 50, 100]) / 100)
+            origin = random.choice(list(Origin))
+            ledger.trade(time, "sell", volume, cost, fee, sleeve, pair, origin=origin)
+            made = books.trades.totals.profit
+            assert made == sum(trip.profit for trip in ledger.trips)
+        else:
+            ledger.trade(
+                time, "buy", Decimal(random.randint(100, 9999)) / 1000, cost, fee, sleeve, pair
+            )
+
+    fills = [entry for entry in ledger.entries if entry.kind in ("buy", "sell")]
+    closed = ledger.books.trades.totals
+    assert closed.count == len(ledger.trips) > 0
+    assert closed.profit - ledger.open_cost() - withdrawn == sum(e.postings[0].cash for e in fills)
+    assert sum(trip.sell_fee for trip in ledger.trips) == sum(
+        e.fee for e in fills if e.kind == "sell"
+    )
+    assert {at: sum(lot.volume for lot in lots) for at, lots in ledger.lots().items()} == {
+        (name, pair): holding.volume
+        for name, book in ledger.books.sleeves.items()
+        for pair, holding in book.holdings.items()
+    }
+    assert Books("brain", ledger.entries).trades == ledger.books.trades

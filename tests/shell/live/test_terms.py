@@ -206,7 +206,7 @@ async def test_kept_books_that_cannot_be_read_are_refused(hass, stand_ins, krake
     await settle(hass)
     path = database_path(hass, entry.entry_id)
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
-        connection.execute("INSERT INTO state VALUES ('brain', 'books_2', '{\"entries\": 1}')")
+        connection.execute("INSERT INTO state VALUES ('brain', 'books_3', '{\"entries\": 1}')")
 
     step = await run_config_flow(hass, "kraken_live", key_of(kraken), {"database": path.name})
 

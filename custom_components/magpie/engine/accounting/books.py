@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from ..model.ledger import Entry, EntryKind, Holding, Posting, SleeveBook
+from ..model.ledger import Entry, EntryKind, Holding, Posting, RoundTrip, SleeveBook
 from ..model.market import Mids, Pair
 from ..model.money import ONE, ZERO
 from ..model.ports import Saved
 from ..model.state import Memory, StateKey
 from ..model.time import DAY, HOUR, misdated
+from .round_trips import TradeBook
 
 EMPTY = SleeveBook()
 CHECKPOINT_EVERY = 100
+_MANY_LOTS = 500
 # The period of a fee budget, and of the present pace of fees.
 FEE_PERIOD = 30 * DAY
 
@@ -40,11 +42,12 @@ class Checkpoint:
     hourly_fees: list[tuple[int, Decimal]]
     units: Decimal
     growth_at_last_flow: Decimal
+    trades: TradeBook
 
 
 # A new field needs a new name, so that the books are rebuilt from the ledger.
-CHECKPOINT = StateKey("books_2", Checkpoint)
-_UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], [], ZERO, ONE)
+CHECKPOINT = StateKey("books_3", Checkpoint)
+_UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], [], ZERO, ONE, TradeBook())
 
 
 class Books:
@@ -72,6 +75,7 @@ class Books:
         # Cash flows buy and sell units, as in a fund, so a unit's value is time-weighted.
         self.units = start.units
         self.growth_at_last_flow = start.growth_at_last_flow
+        self.trades = start.trades.copy()
         for entry in entries:
             self.apply(entry)
 
@@ -91,6 +95,14 @@ class Books:
             for pair, holding in book.holdings.items():
                 total[pair] = total.get(pair, ZERO) + holding.volume
         return total
+
+    @property
+    def checkpoint_due(self) -> bool:
+        """Whether to store a checkpoint now. One holds every open lot, so many make it rarer."""
+        if self.entries % CHECKPOINT_EVERY:
+            return False
+        doublings = (self.trades.open_lots // _MANY_LOTS).bit_length()
+        return self.entries % (CHECKPOINT_EVERY << doublings) == 0
 
     def equity(self, mids: Mids) -> Decimal | None:
         """Return the market value of all sleeves, or None if a holding has no price."""
@@ -124,9 +136,10 @@ class Books:
             sleeves[posting.sleeve] = _posted(sleeves.get(posting.sleeve, EMPTY), posting, entry)
         return sleeves
 
-    def apply(self, entry: Entry) -> None:
-        """Take in an entry that the journal has accepted."""
+    def apply(self, entry: Entry, closed: list[RoundTrip] | None = None) -> None:
+        """Take in an entry that the journal has accepted, and what it closed if that is known."""
         self.sleeves = self.after(entry)
+        self.trades.apply(entry, closed)
         self.entries += 1
         if entry.fee:
             self._add_fee(entry.time, entry.fee)
@@ -177,6 +190,7 @@ class Books:
             hourly_fees=list(self._hourly_fees),
             units=self.units,
             growth_at_last_flow=self.growth_at_last_flow,
+            trades=self.trades.copy(),
         )
 
 

@@ -8,6 +8,7 @@ from ..model.ledger import Entry, EntryKind, Flow, Holding, Posting, SleeveBook
 from ..model.market import Mids
 from ..model.money import ONE, ZERO, plain, round_down, split
 from ..model.orders import Order, Side
+from ..model.outcomes import Origin
 from .books import Books, OverdraftError
 
 SMALLEST_SKIM = Decimal("0.50")
@@ -27,15 +28,15 @@ def fill_entry(books: Books, order: Order, time: int, reason: str = "") -> Entry
     """Book what the venue settled for an order. Its id lets it be booked only once."""
     volume, cost, fee = order.fill
     if order.side is Side.BUY:
-        kind = EntryKind.BUY
+        kind, origin = EntryKind.BUY, Origin.DECISION
         posting = Posting(order.sleeve, -cost - fee, ZERO, order.pair, volume, cost)
     else:
         if (holding := books[order.sleeve].holdings.get(order.pair)) is None:
             raise OverdraftError(f"{order.sleeve} holds no {order.pair}")
-        kind, reason = EntryKind.SELL, ""
+        kind, origin = EntryKind.SELL, order.origin
         basis = cost_of(holding, volume)
         posting = Posting(order.sleeve, cost - fee, ZERO, order.pair, -volume, -basis)
-    return Entry(books.trader, time, kind, (posting,), fee, ref=order.client_id, note=reason)
+    return Entry(books.trader, time, kind, (posting,), fee, None, order.client_id, reason, origin)
 
 
 def skim_entry(

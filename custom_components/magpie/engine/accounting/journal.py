@@ -12,7 +12,7 @@ from ..model.ports import Journal
 from ..model.records import Record, State, Transcript
 from ..model.state import StateKey, StateStore
 from ..model.time import Clock
-from .books import CHECKPOINT, CHECKPOINT_EVERY, Books
+from .books import CHECKPOINT, Books
 
 # In bytes. With room for only a small write, each watch would pay for answers that it cannot keep.
 ROOM_FOR_A_CYCLE = 500_000
@@ -95,11 +95,18 @@ class Transaction:
         self._lock.release()
 
     async def post(self, *entries: tuple[Books, Entry], also: Sequence[Record] = ()) -> None:
-        """Store entries, at most one for each trader, with other records, and then apply them."""
+        """Store entries, at most one for each trader, with the trades that they close and `also`.
+
+        Then apply them.
+        """
+        records: list[Record] = []
+        closed = {}
         for books, entry in entries:
             books.after(entry)
-        await self._writer.write(*(entry for _, entry in entries), *also)
+            trips = closed[books] = books.trades.closed_by(entry)
+            records += entry, *trips
+        await self._writer.write(*records, *also)
         for books, entry in entries:
-            books.apply(entry)
-            if books.entries % CHECKPOINT_EVERY == 0:
+            books.apply(entry, closed[books])
+            if books.checkpoint_due:
                 self._writer.write_later(CHECKPOINT.record(books.checkpoint(), books.trader))

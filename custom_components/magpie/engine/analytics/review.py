@@ -21,8 +21,9 @@ from ..risk.engine import RiskEngine
 from ..strategies.lessons import LESSONS, revise_lessons
 from .evidence import Verdict
 from .performance import PerformanceTracker
-from .scorecard import LAST_REVIEW, Band, LastReview, Scorecard, Scorecards, TripsView
+from .scorecard import LAST_REVIEW, Band, GradesView, LastReview, Scorecard, Scorecards
 from .state import TraderViews
+from .trades import TradeTotals, TripsView
 from .views import TraderView
 
 _VERDICTS = {
@@ -173,26 +174,49 @@ def _report(trader: Trader, view: TraderView, card: Scorecard, rows: Sequence[Di
 
 def _grades_section(card: Scorecard) -> str:
     lines = [f"{_band(band)}: {_hits(band)}" for band in card.bands]
+    if lines:
+        lines.insert(0, _counted(card.score.grades))
     if (brier := card.score.grades.brier) is not None:
         lines.append(f"Brier score {brier:.3f}. Always saying 0.5 scores 0.25.")
     lines += (
         f"{call.time[:16]} {call.sleeve}: {call.action} {call.pair}, "
         f"{'right' if call.right else 'wrong'}, the price moved {call.move_pct:+.1f}%"
+        f"{'' if call.counted else ' (not counted)'}"
         for call in reversed(card.recent)
     )
     return _section("YOUR GRADES (each call at its sleeve's horizon, before fees)", lines)
 
 
-def _trips_section(trips: TripsView) -> str:
-    lines = []
+def _counted(grades: GradesView) -> str:
+    """Say which calls `grade_page` counts."""
+    return (
+        f"The hit rate counts {grades.rate.count} of your buys and sells: those that you decided "
+        "and that were filled or observed, once their horizon had passed. It leaves out "
+        f"{grades.overlapping} made within the horizon of a counted call in the same sleeve, "
+        f"{grades.ungraded} without a price, and all holds, blocked orders, stops and take-profits."
+    )
+
+
+def _trips_section(totals: TradeTotals) -> str:
+    lines, trips = [], totals.overall
     if trips.average_holding_seconds is not None:
         lines = [
-            f"{trips.wins} of {trips.count} made money.",
+            f"{_result(trips)} Each is the coins of one buy that left in one sale, oldest first.",
             f"Average win: {_percent(trips.average_win_pct, '+')}.",
             f"Average loss: {_percent(trips.average_loss_pct, '+')}.",
             f"Held for {trips.average_holding_seconds / DAY:.1f} days on average.",
         ]
+    splits = {"Coin": totals.by_pair, "Sleeve": totals.by_sleeve, "Ended by": totals.by_origin}
+    for title, split in splits.items():
+        lines += (f"{title} {name}: {_result(each)}" for name, each in split.items())
     return _section("YOUR CLOSED TRADES (after both fees)", lines)
+
+
+def _result(trips: TripsView) -> str:
+    return (
+        f"{trips.wins} of {trips.count} made money, "
+        f"{trips.profit:+z.2f} in all after {trips.fees:.2f} in fees."
+    )
 
 
 def _section(title: str, lines: Iterable[str]) -> str:

@@ -2,22 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import pairwise
 from typing import Self
 
-from ..accounting.round_trips import TripTotals
 from ..accounting.trader import PROFILE
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import latest_notes
 from ..model.json import Encoder, Json, Moment, flattened, percent
-from ..model.money import round_down
 from ..model.outcomes import Cause
 from ..model.state import StateKey, StateStore
 from ..strategies.lessons import LESSONS
 from .evidence import PROMISING_AT, Verdict, skill_at
 from .grades import BAND_EDGES, NO_CONFIDENCE, Count, GradedCall, Grades
 from .performance import PerformanceTracker
+from .trades import ClosedTrades, TradeTotals
 
 SHOWN_VERSIONS = 24
 
@@ -103,37 +101,6 @@ class Band:
 
 
 @dataclass(frozen=True, slots=True)
-class TripsView:
-    """Closed trades. Both fees are in every figure."""
-
-    count: int
-    wins: int
-    win_rate_pct: float | None
-    profit: Decimal
-    average_win: Decimal | None
-    average_loss: Decimal | None
-    average_win_pct: float | None
-    average_loss_pct: float | None
-    average_holding_seconds: int | None
-
-    @classmethod
-    def of(cls, totals: TripTotals) -> Self:
-        """Describe the totals."""
-        count, wins, losses = totals.count, totals.wins, totals.count - totals.wins
-        return cls(
-            count=count,
-            wins=wins,
-            win_rate_pct=_share(wins, count),
-            profit=totals.won + totals.lost,
-            average_win=_mean(totals.won, wins),
-            average_loss=_mean(totals.lost, losses),
-            average_win_pct=_share(totals.won_share, wins),
-            average_loss_pct=_share(totals.lost_share, losses),
-            average_holding_seconds=totals.seconds // count if count else None,
-        )
-
-
-@dataclass(frozen=True, slots=True)
 class Score:
     """The part of a scorecard that the portfolio's state shows too."""
 
@@ -161,7 +128,7 @@ class Scorecard:
     score: Score
     bands: list[Band]
     recent: list[GradedCall]
-    round_trips: TripsView
+    round_trips: TradeTotals
     lessons: str | None
     versions: list[LessonsVersion]
 
@@ -179,9 +146,14 @@ class Scorecards:
     """Describes how each trader has done."""
 
     def __init__(
-        self, performance: PerformanceTracker, database: Database, state: StateStore
+        self,
+        performance: PerformanceTracker,
+        trades: ClosedTrades,
+        database: Database,
+        state: StateStore,
     ) -> None:
         self._performance = performance
+        self._trades = trades
         self._database = database
         self._state = state
 
@@ -214,6 +186,7 @@ class Scorecards:
     async def of(self, trader: str) -> Scorecard:
         """Return a trader's scorecard."""
         notes = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
+        totals = await self._trades.totals(trader)
         record, memory = self._performance.records[trader], self._state.of(trader)
         return Scorecard(
             trader=memory[PROFILE].name,
@@ -221,7 +194,7 @@ class Scorecards:
             score=self.score(trader),
             bands=_bands(record.grades),
             recent=sorted(record.grades.recent, key=lambda call: call.id, reverse=True),
-            round_trips=TripsView.of(record.trips),
+            round_trips=totals,
             lessons=memory.get(LESSONS),
             versions=[LessonsVersion(time, note["text"], note["model"]) for time, note in notes],
         )
@@ -239,7 +212,3 @@ def _bands(grades: Grades) -> list[Band]:
 
 def _share(part: float, whole: int) -> float | None:
     return percent(part / whole) if whole else None
-
-
-def _mean(total: Decimal, count: int) -> Decimal | None:
-    return round_down(total / count) if count else None

@@ -8,7 +8,6 @@ from typing import Annotated
 
 from mashumaro.types import Alias
 
-from ..accounting.round_trips import Lots, OpenLots, TripTotals
 from ..accounting.trader import TraderConfig
 from ..accounting.valuation import drawdown
 from ..adapters.sqlite.performance import Charge
@@ -115,8 +114,7 @@ class Anchor:
 class TrackRecord:
     """A trader's `number`th record, which began at `since`.
 
-    `windows` has the totals since each moment that it may be ranked from. Round trips belong
-    to the books, so they carry over into the next record.
+    `windows` has the totals since each moment that it may be ranked from.
     """
 
     fingerprint: str
@@ -127,8 +125,6 @@ class TrackRecord:
     grades: Grades = field(default_factory=Grades)
     bookmarks: dict[str, Bookmark] = field(default_factory=dict)
     windows: Annotated[dict[int, WindowTotals], Alias("tallies")] = field(default_factory=dict)
-    lots: Lots = field(default_factory=dict)
-    trips: TripTotals = field(default_factory=TripTotals)
 
     def follow(self, horizons: Mapping[str, int], starts: Iterable[int]) -> None:
         """Grade these sleeves at these horizons, and keep totals from each of these moments."""
@@ -156,9 +152,7 @@ class TrackRecord:
             name: Bookmark(mark.horizon, mark.counted, mark.counted)
             for name, mark in self.bookmarks.items()
         }
-        return TrackRecord(
-            fingerprint, now, self.number + 1, bookmarks=bookmarks, lots=self.lots, trips=self.trips
-        )
+        return TrackRecord(fingerprint, now, self.number + 1, bookmarks=bookmarks)
 
     def windows_at(self, time: int) -> Iterator[WindowTotals]:
         """Return the totals of the windows that hold a moment."""
@@ -178,8 +172,6 @@ class TrackRecord:
 
     def book(self, entry: Entry) -> None:
         """Take in a ledger entry."""
-        for trip in OpenLots(self.lots).apply(entry):
-            self.trips.add(trip)
         for totals in self.windows_at(entry.time):
             totals.book(entry)
 

@@ -41,7 +41,8 @@ class FillBooker:
             cover = _cover(trader, order.sleeve, short, self._market.mids, time)
             overrun = cover.note
             await transaction.post((books, cover))
-        row = self._diary.row_for(OrderSettled(row, fill, overrun))
+        profit = books.trades.profit_of(entry) if order.side is Side.SELL else None
+        row = self._diary.row_for(OrderSettled(row, fill, overrun, profit))
         await transaction.post((books, entry), also=(order, row, *also))
         return row
 

@@ -30,6 +30,8 @@ class OrderSettled(NamedTuple):
     row: DiaryRow
     fill: Fill = NO_FILL
     overrun: str = ""
+    # Only a sale has one.
+    profit: Decimal | None = None
 
 
 class ExecutionEnded(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from .market import Mids, Pair
 from .money import ZERO
+from .outcomes import Origin
 
 
 class EntryKind(StrEnum):
@@ -41,7 +42,10 @@ class Flow(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """Postings that happen together. The journal accepts each `ref` only once."""
+    """Postings that happen together. The journal accepts each `ref` only once.
+
+    A fill's `note` is its reason. Only a sale has its `origin`, which is stored with its order.
+    """
 
     trader: str
     time: int
@@ -51,6 +55,54 @@ class Entry(NamedTuple):
     flow: Flow | None = None
     ref: str | None = None
     note: str = ""
+    origin: Origin = Origin.DECISION
+
+
+class RoundTrip(NamedTuple):
+    """A closed trade: coins from one buy that left in one sale, whose entry has `ref`.
+
+    `paid` and `received` are after their fee. It is stored by position, so add fields at the end.
+    """
+
+    trader: str
+    sleeve: str
+    pair: Pair
+    opened: int
+    closed: int
+    volume: Decimal
+    paid: Decimal
+    received: Decimal
+    buy_fee: Decimal = ZERO
+    sell_fee: Decimal = ZERO
+    origin: Origin = Origin.DECISION
+    buy_reason: str = ""
+    sell_reason: str = ""
+    ref: str | None = None
+
+    @property
+    def cost(self) -> Decimal:
+        """What the coins cost before the fee."""
+        return self.paid - self.buy_fee
+
+    @property
+    def proceeds(self) -> Decimal:
+        """What they fetched before the fee."""
+        return self.received + self.sell_fee
+
+    @property
+    def fees(self) -> Decimal:
+        """The fees of the buy and of the sale."""
+        return self.buy_fee + self.sell_fee
+
+    @property
+    def profit(self) -> Decimal:
+        """What it made after both fees."""
+        return self.received - self.paid
+
+    @property
+    def gain(self) -> float | None:
+        """The profit as a fraction of what was paid, if anything was."""
+        return float(self.profit / self.paid) if self.paid else None
 
 
 class Holding(NamedTuple):

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from .candles import Candle
-from .ledger import Entry
+from .ledger import Entry, RoundTrip
 from .llm import Attempt
 from .market import Mids, Pair
 from .orders import Fill, Order, Side
@@ -111,4 +111,4 @@ class Note(NamedTuple):
     data: Any
 
 
-type Record = DiaryRow | Transcript | Order | Entry | Valuation | Archive | State | Note
+type Record = DiaryRow | Transcript | Order | Entry | RoundTrip | Valuation | Archive | State | Note

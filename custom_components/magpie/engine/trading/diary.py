@@ -1,10 +1,12 @@
 """Builds every row of the diary, from decisions and from order events."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from itertools import count
 from typing import Any
 
 from ..accounting.journal import JournalWriter
+from ..accounting.round_trips import PROFIT, sale_profit
 from ..accounting.trader import ParentOrder, Trader
 from ..adapters.sqlite.diary import OBSERVED
 from ..execution.events import (
@@ -19,7 +21,7 @@ from ..execution.events import (
 )
 from ..model.decisions import Decision, DecisionContext, Proposal
 from ..model.events import EventBus
-from ..model.money import round_down
+from ..model.money import ZERO, plain, round_down
 from ..model.orders import Fill, Order, OrderStatus, OrderType, Side
 from ..model.outcomes import PASSING_CAUSES, Cause, Denial, Origin, Outcome
 from ..model.records import DiaryRow, Note, Record, Transcript
@@ -287,13 +289,15 @@ def _continued(schedule: SleeveSchedule, row: DiaryRow) -> DiaryRow:
     return row
 
 
-def _settled(row: DiaryRow, fill: Fill, overrun: str) -> DiaryRow:
+def _settled(row: DiaryRow, fill: Fill, overrun: str, profit: Decimal | None) -> DiaryRow:
     # A row that said the order was unknown has no outcome again, so that a crash before its last
     # word leaves it to be finished.
     outcome = None if row.cause is Cause.ORDER_UNKNOWN else row.outcome
     if not fill.volume:
         return row._replace(outcome=None)
     detail = {**(row.detail or {}), "overrun": overrun} if overrun else row.detail
+    if profit is not None:
+        detail = {**(detail or {}), PROFIT: plain(profit + (sale_profit(row) or ZERO))}
     return row._replace(
         outcome=outcome,
         message=_with_overrun(row.message, detail),

@@ -8,7 +8,8 @@ import zlib
 
 import orjson
 
-from ...model.ledger import Entry, EntryKind, Flow, Posting
+from ...model.json import Codec
+from ...model.ledger import Entry, EntryKind, Flow, Posting, RoundTrip
 from ...model.llm import Attempt
 from ...model.market import Pair
 from ...model.money import plain
@@ -17,6 +18,9 @@ from ...model.outcomes import Cause, Origin, Outcome
 from ...model.records import DiaryRow, Standing
 from ...model.time import DAY
 
+# The kind of note that holds a closed trade.
+TRADE = "closed_trade"
+TRIP = Codec(RoundTrip)
 _PRIMER_LIFE = 7 * DAY
 
 
@@ -74,19 +78,19 @@ def _fill(text: str) -> Fill:
 def entry_columns(entry: Entry) -> Columns:
     """Return a ledger row, without its id."""
     flow, growth = map(str, entry.flow) if entry.flow else (None, None)
-    trader, time, kind, postings, fee, _, ref, note = entry
+    trader, time, kind, postings, fee, _, ref, note, _ = entry
     return trader, time, kind, to_json(postings), plain(fee), flow, growth, ref, note
 
 
-def entry_from(columns: Columns) -> Entry:
-    """Read a whole ledger row."""
+def entry_from(columns: Columns, origin: Origin = Origin.DECISION) -> Entry:
+    """Read a whole ledger row. The origin is its order's."""
     _, trader, time, kind, postings, fee, flow, growth, ref, note = columns
     lines = tuple(
         Posting(sleeve, Decimal(cash), Decimal(mark), pair, Decimal(volume), Decimal(cost))
         for sleeve, cash, mark, pair, volume, cost in orjson.loads(postings)
     )
     moved = None if flow is None else Flow(Decimal(flow), Decimal(growth))
-    return Entry(trader, time, EntryKind(kind), lines, Decimal(fee), moved, ref, note)
+    return Entry(trader, time, EntryKind(kind), lines, Decimal(fee), moved, ref, note, origin)
 
 
 def row_columns(row: DiaryRow) -> Columns:

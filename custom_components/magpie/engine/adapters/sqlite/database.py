@@ -26,6 +26,7 @@ from .files import journal_errors, write_copy
 from .marker_files import mark_if_restored, mark_last_entry
 from .performance import decisions_after
 from .schema import migrate, older_format
+from .trades import store_missing
 from .writes import write_all
 
 
@@ -119,7 +120,7 @@ class Database:
     async def load(self) -> Saved:
         """Return what is needed to carry on."""
         try:
-            return await self.read(reads.saved)
+            return await self.read(_load)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise JournalError("database_corrupt", f"A record is unreadable: {error!r}") from error
 
@@ -194,6 +195,11 @@ class Database:
             raise JournalError("database_unwritable", "The database has been closed.")
         with journal_errors():
             return await asyncio.get_running_loop().run_in_executor(self._worker, job)
+
+
+def _load(connection: Connection) -> Saved:
+    saved = reads.saved(connection)
+    return reads.saved(connection) if store_missing(connection, saved) else saved
 
 
 def _inode(path: Path) -> int | None:

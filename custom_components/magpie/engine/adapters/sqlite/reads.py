@@ -12,6 +12,7 @@ from ...model.candles import Candle
 from ...model.ledger import Entry
 from ...model.market import Pair
 from ...model.orders import Order
+from ...model.outcomes import Origin
 from ...model.ports import Saved
 from ...model.records import PORTFOLIO, Note, Valuation
 from . import codec
@@ -19,6 +20,14 @@ from . import codec
 RECENT_ROWS = 30
 # The time of the valuation that was written last. A clock that was ahead has left later ones.
 VALUED_AT = "valued_at"
+# 0.1.0 kept a sale's reason only in its row.
+_ENTRIES = """
+SELECT ledger.*, diary.reason, orders.origin FROM ledger
+LEFT JOIN orders ON ledger.kind = 'sell' AND client_id = ref LEFT JOIN diary ON diary.id = row_id
+WHERE ledger.trader = :trader
+    AND ledger.id >= (SELECT id FROM ledger WHERE trader = :trader ORDER BY id LIMIT 1 OFFSET :skip)
+ORDER BY ledger.id
+"""
 
 
 def saved(connection: Connection) -> Saved:
@@ -91,8 +100,11 @@ def valuation_at(connection: Connection, moment: float = float("inf")) -> Valuat
 
 def entries(connection: Connection, trader: str, skip: int = 0) -> list[Entry]:
     """Return a trader's ledger, less its first `skip` entries."""
-    sql = "SELECT * FROM ledger WHERE trader = ? ORDER BY id LIMIT -1 OFFSET ?"
-    return list(map(codec.entry_from, connection.execute(sql, (trader, skip))))
+    found = connection.execute(_ENTRIES, {"trader": trader, "skip": skip})
+    return [
+        codec.entry_from((*columns, note or reason or ""), Origin(origin or Origin.DECISION))
+        for *columns, note, reason, origin in found
+    ]
 
 
 def books_at(connection: Connection, trader: str, moment: float) -> Books:

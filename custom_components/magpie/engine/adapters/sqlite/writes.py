@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import assert_never
 
-from ...model.ledger import Entry
+from ...model.ledger import Entry, RoundTrip
 from ...model.orders import Order
 from ...model.records import (
     PORTFOLIO,
@@ -36,6 +36,11 @@ def _write(connection: Connection, record: Record) -> None:
             _insert(connection, "REPLACE INTO orders", codec.order_columns(record))
         case Entry():
             _insert(connection, "INSERT INTO ledger", (None, *codec.entry_columns(record)))
+        case RoundTrip():
+            _write(
+                connection,
+                Note(codec.TRADE, record.trader, record.closed, codec.TRIP.encode(record)),
+            )
         case Transcript():
             _write_transcript(connection, record)
         case Valuation():

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from ...accounting.round_trips import OpenLots, TripTotals
+from ...accounting.round_trips import TripTotals
 from ...accounting.trader import Trader
 from ...accounting.valuation import drawdown
 from ...adapters.sqlite.exports import Line, csv_cell
@@ -93,12 +93,8 @@ class EquityCurve(NamedTuple):
         }
 
 
-def trade_figures(entries: Sequence[Entry]) -> Json:
+def trade_figures(totals: TripTotals) -> Json:
     """Return what the closed round trips say, after fees. With none, nothing is known."""
-    lots, totals = OpenLots(), TripTotals()
-    for entry in entries:
-        for trip in lots.apply(entry):
-            totals.add(trip)
     if not (count := totals.count):
         return {"round_trips": 0} | dict.fromkeys(
             ("win_rate_pct", "average_trade_pct", "expectancy")
@@ -107,7 +103,7 @@ def trade_figures(entries: Sequence[Entry]) -> Json:
         "round_trips": count,
         "win_rate_pct": percent(totals.wins / count),
         "average_trade_pct": percent((totals.won_share + totals.lost_share) / count),
-        "expectancy": amount(round_down((totals.won + totals.lost) / count)),
+        "expectancy": amount(round_down(totals.profit / count)),
     }
 
 
@@ -247,7 +243,7 @@ def result_of(
         "final_equity": amount(round_down(equity)),
         "return_pct": percent(float(books.growth(equity)) - 1),
         **curve.figures(),
-        **trade_figures(entries),
+        **trade_figures(books.trades.totals),
         "fees": amount(books.fees),
         "buys": books.buys,
         "sells": books.sells,

@@ -7,11 +7,12 @@ from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
 from itertools import takewhile
 
-from ...accounting.round_trips import Lot, RoundTrip
+from ...accounting.round_trips import Lot
 from ...accounting.trader import PROFILE, Trader
 from ...model.decisions import DecisionContext
 from ...model.events import Problem, WeekSummarised
 from ...model.json import Json, amount
+from ...model.ledger import RoundTrip
 from ...model.llm import Model
 from ...model.market import Pair
 from ...model.money import ZERO, round_down
@@ -309,10 +310,19 @@ def _closed(trade: OpenTrade, sale: DiaryRow, pair: Pair) -> UnreviewedTrade:
     profit, return_pct = None, None
     # What coins cost that were bought under an earlier strategy is not known here.
     if trade.opened and trade.sold <= trade.bought:
-        lot, _ = Lot(trade.opened, trade.bought, trade.paid).divide(trade.sold)
-        trip = RoundTrip(sale.sleeve, pair, lot.time, sale.time, *lot[1:], trade.received)
-        if trip.paid:
+        lot = Lot(trade.opened, trade.bought, trade.paid).part(trade.sold)
+        trip = RoundTrip(
+            sale.trader,
+            sale.sleeve,
+            pair,
+            lot.time,
+            sale.time,
+            lot.volume,
+            lot.paid,
+            trade.received,
+        )
+        if trip.gain is not None:
             profit = round_down(trip.profit)
-            return_pct = round(float(100 * trip.profit / trip.paid), 2)
+            return_pct = round(100 * trip.gain, 2)
     reason = f'{sale.origin}: "{sale.reason or sale.message}"'
     return UnreviewedTrade(sale.time, pair, profit, return_pct, trade.opened, trade.case, reason)
