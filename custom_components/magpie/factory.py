@@ -8,7 +8,13 @@ from typing import Any, Final
 
 from aiohttp import ClientSession
 from homeassistant.config_entries import ConfigEntry
-from homeassistant.const import CONF_CURRENCY
+from homeassistant.const import (
+    ATTR_MODE,
+    ATTR_UNIT_OF_MEASUREMENT,
+    CONF_CURRENCY,
+    STATE_UNAVAILABLE,
+    STATE_UNKNOWN,
+)
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers import instance_id
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
@@ -44,10 +50,11 @@ from .engine.adapters.sqlite.marker_files import HaltFile
 from .engine.adapters.sqlite.reads import is_new
 from .engine.data.feeds import open_feeds
 from .engine.data.feeds.catalog import FEEDS
+from .engine.data.feeds.feed import EntityState
 from .engine.data.feeds.news import cryptopanic_key
 from .engine.data.ranking import CoinGecko, Dynamic
 from .engine.data.universe import Additions
-from .engine.data.web import Web
+from .engine.data.web import SourceError, Web
 from .engine.kernel import Portfolio, Setup, open_analytics, open_portfolio
 from .engine.lab.replay import live_through
 from .engine.model.errors import JournalError
@@ -77,6 +84,18 @@ def feed_keys(options: Mapping[str, Any]) -> dict[str, str]:
     if "cryptopanic" in keys:
         keys["cryptopanic"] = cryptopanic_key(options[CONF_CRYPTOPANIC_PLAN], keys["cryptopanic"])
     return keys
+
+
+def read_entity(hass: HomeAssistant, entity_id: str) -> EntityState:
+    """Read an entity for a prompt. Of its attributes, which may hold secrets, only the unit."""
+    if (found := hass.states.get(entity_id)) is None:
+        raise SourceError("There is no such entity.")
+    if found.state in (STATE_UNAVAILABLE, STATE_UNKNOWN):
+        raise SourceError(f"It is {found.state}.")
+    if found.attributes.get(ATTR_MODE) == "password":
+        raise SourceError("It holds a password.")
+    unit = found.attributes.get(ATTR_UNIT_OF_MEASUREMENT) or ""
+    return EntityState(found.state, str(unit), found.last_changed_timestamp)
 
 
 def additions(options: Mapping[str, Any], session: ClientSession | None) -> Additions:
@@ -210,7 +229,14 @@ class _Opener:
             zone=dt_util.get_default_time_zone(),
             configs=configs,
             exchange=exchange,
-            feeds=open_feeds(exchange.prices, session, clock, feed_keys(entry.options), events),
+            feeds=open_feeds(
+                exchange.prices,
+                session,
+                clock,
+                feed_keys(entry.options),
+                events,
+                partial(read_entity, hass),
+            ),
             journal=database,
             clock=clock,
             additions=additions(entry.options, session),

@@ -20,6 +20,7 @@ PATHS = {
     "/api/{plan}/v2/posts/": "cryptopanic",
     "/v4/timeseries/asset-metrics": "onchain",
     "/graph/fredgraph.csv": "macro",
+    "/api/rates/unsecured/effr/last/140.json": "rates",
     "/api4/public/coins/list/v1": "lunarcrush",
     "/v1/metrics/indicators/sopr": "glassnode",
     "/api/v3/coins/markets": "coingecko",
@@ -146,6 +147,21 @@ class FeedStandIns:
         values = ["100", ".", "101", "", "102", "103", "104", "105"]
         days = [f"{stamp(now - (8 - n) * DAY, '%Y-%m-%d')},{v}" for n, v in enumerate(values)]
         return "\n".join([f"observation_date,{query['id']}", *days[rows]])
+
+    def _rates(self, query, now, rows):
+        """Newest first, with a cut 20 days ago and another 100 days ago."""
+        days = [
+            {
+                "effectiveDate": stamp(now - ago * DAY, "%Y-%m-%d"),
+                "type": "EFFR",
+                "percentRate": 3.88 + 0.25 * ((ago > 20) + (ago > 100)),
+                "volumeInBillions": 110,
+                "revisionIndicator": "",
+            }
+            for ago in range(1, 197)
+            if ago % 7 not in (3, 4)
+        ]
+        return {"refRates": days[rows]}
 
     def _lunarcrush(self, query, now, rows):
         coins = [

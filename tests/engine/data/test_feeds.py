@@ -35,7 +35,10 @@ GOOD = {
     # 0.8 an hour on 80,000 is 8.76% a year, and 2,000 coins are 160 million.
     "funding": {"source": "Kraken", "coins": {"BTC": [8.76, 16e7], "ETH": [8.76, 16e7]}},
     "onchain": {coin: {"AdrActCnt": 701_000, "CapMVRVCur": 1.841} for coin in ("BTC", "ETH")},
-    "macro": {name: ["2027-01-04", 105, 5] for name in ("SP500", "VIXCLS", "DTWEXBGS")},
+    "macro": {
+        **{name: ["2027-01-04", 105, 5] for name in ("SP500", "VIXCLS", "DTWEXBGS")},
+        "EFFR": ["2027-01-04", 3.88, -0.25, -0.5],
+    },
     "lunarcrush": {coin: {"galaxy_score": 61.5, "sentiment": 78} for coin in ("BTC", "ETH")},
     "glassnode": {"BTC": 1.012, "ETH": 1.012},
 }
@@ -194,8 +197,27 @@ async def test_a_date_without_a_zone_is_utc_and_never_ahead(feeds, stand_ins, ho
 async def test_fred_is_asked_under_the_http_librarys_name(feeds, stand_ins):
     await feeds.read(["macro"], BASE)
 
-    agents = {request.headers["User-Agent"] for _, request in stand_ins.feeds.requests}
+    agents = {
+        request.headers["User-Agent"]
+        for name, request in stand_ins.feeds.requests
+        if name == "macro"
+    }
     assert agents == {SERVER_SOFTWARE}
+
+
+async def test_interest_rates_come_also_while_fred_is_down(feeds, stand_ins):
+    stand_ins.feeds.faults["macro"] = "rate_limited"
+
+    assert (await feeds.read(["macro"], BASE))["macro"].text == (
+        "US interest rate (effective federal funds): 3.88%"
+        " (-0.25 points in 30 days, -0.50 points in 180 days, 1d old)."
+    )
+
+
+@pytest.mark.parametrize("name", ["person.me", "lock.door", "sensor.a.token", "example.com"])
+def test_a_feed_cannot_name_an_attribute_or_a_private_kind_of_entity(name):
+    with pytest.raises(probatio.Invalid, match="the id of a sensor"):
+        feed_list([name])
 
 
 async def test_headlines_are_capped_and_recent(feeds, stand_ins):

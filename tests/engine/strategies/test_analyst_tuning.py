@@ -218,3 +218,14 @@ async def test_a_halt_stops_the_study_and_failed_lessons_are_told(workbench, sta
         await portfolio.watch()
     assert await adjustments(workbench) == ["The model could not rewrite its lessons (malformed)."]
     assert expected_cost(portfolio.brain.strategy, workbench.models(), days=10).calls == 20
+
+
+async def test_its_reflection_sees_its_calibration_and_realised_profit(workbench, stand_ins, days):
+    portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
+
+    await days(portfolio, 3, BTC=9, ETH=-1)
+
+    books, shown = portfolio.brain.books, stand_ins.models.asked[-1].user
+    assert (books.buys > 0, books.sells) == (True, 0)
+    assert "Confidence 0.8 to 0.9: 2 of 4 right" in shown
+    assert f"REALISED PROFIT: {-books.fees:+.2f} on 300.00 put in" in shown

@@ -8,6 +8,7 @@ from ...model.market import Pair, Reading
 from ...model.ports import Prices
 from ...model.time import Clock
 from ..web import Web
+from .feed import EntityReader
 from .live import LiveFeeds
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def open_feeds(
     clock: Clock,
     keys: Mapping[str, str] | None = None,
     events: EventBus | None = None,
+    entities: EntityReader | None = None,
 ) -> LiveFeeds:
-    """Return the feeds of a portfolio. Without a session, only those of its own venue."""
-    return LiveFeeds(prices, Web(session), events or EventBus(), clock, keys or {})
+    """Return the feeds of a portfolio. Without a session, only those of its venue and its host."""
+    return LiveFeeds(prices, Web(session), events or EventBus(), clock, keys or {}, entities)

@@ -7,6 +7,7 @@ import probatio
 
 from ...model.web import web_address
 from . import markets, metrics, news
+from .entities import ENTITY_ID, entity_feed
 from .feed import Feed
 
 MAX_FEEDS = 20
@@ -44,21 +45,23 @@ class RssName(str):
 
 def feed_named(name: str) -> Feed:
     """Return the feed behind a name from `feed_list`."""
-    return name.feed if isinstance(name, RssName) else FEEDS[name]
+    if isinstance(name, RssName):
+        return name.feed
+    return FEEDS.get(name) or entity_feed(name)
 
 
 def feed_list(value: object) -> tuple[str, ...]:
-    """Validate a list of feeds, each a built-in name or an RSS or Atom address."""
+    """Validate a list of feeds, each a built-in name, an entity id, or an RSS or Atom address."""
     listed = probatio.Schema(probatio.All([_name], probatio.Length(max=MAX_FEEDS)))(value)
     return tuple(dict.fromkeys(listed))
 
 
 def _name(value: object) -> str:
-    if (text := str(value)) in FEEDS:
+    if (text := str(value)) in FEEDS or ENTITY_ID.fullmatch(text):
         return text
     if (url := web_address(text)) is None or len(text) > MAX_ADDRESS:
         raise probatio.Invalid(
-            f"expected one of {', '.join(FEEDS)}, "
+            f"expected one of {', '.join(FEEDS)}, the id of a sensor or a helper, "
             f"or an http(s) address of at most {MAX_ADDRESS} characters"
         )
     return RssName(f"rss:{url.host}#{sha256(text.encode()).hexdigest()[:6]}", news.rss_feed(text))

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...model.market import Pair, Reading, coin_of
 from ...model.ports import Prices
@@ -12,6 +12,18 @@ from ..web import SourceError, Web
 
 # Compact JSON. It is what gets stored, so it must be enough to word the reading again.
 type Values = Mapping[str, Any]
+
+
+class EntityState(NamedTuple):
+    """All that the engine learns of one of the host's entities."""
+
+    state: str
+    unit: str
+    changed: float
+
+
+# Reads an entity by its id, or raises SourceError.
+type EntityReader = Callable[[str], EntityState]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +36,7 @@ class Ask:
     web: Web
     prices: Prices
     key: str = field(default="", repr=False)
+    entities: EntityReader | None = None
 
     @property
     def coins(self) -> list[str]:
@@ -41,7 +54,8 @@ class Feed:
     """One source of context.
 
     `fetch` raises, or returns nothing, unless it has something fresh and whole. It is called at
-    most once in `pace` seconds. In a replay, stored values count for `life` seconds.
+    most once in `pace` seconds, or with 0 at every reading. In a replay, stored values count for
+    `life` seconds.
     """
 
     fetch: Callable[[Ask], Awaitable[Values]]

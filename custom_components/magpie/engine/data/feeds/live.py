@@ -13,7 +13,7 @@ from ...model.ports import Prices
 from ...model.time import MINUTE, Clock, within
 from ..web import SourceError, Web, explain
 from .catalog import feed_named
-from .feed import Ask
+from .feed import Ask, EntityReader
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -35,13 +35,20 @@ class LiveFeeds:
     """One cache for all of a portfolio's traders. `keys` are by feed name."""
 
     def __init__(
-        self, prices: Prices, web: Web, events: EventBus, clock: Clock, keys: Mapping[str, str]
+        self,
+        prices: Prices,
+        web: Web,
+        events: EventBus,
+        clock: Clock,
+        keys: Mapping[str, str],
+        entities: EntityReader | None,
     ) -> None:
         self._events = events
         self._prices = prices
         self._web = web
         self._clock = clock
         self._keys = keys
+        self._entities = entities
         self._latest: defaultdict[str, _Latest] = defaultdict(_Latest)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -57,13 +64,20 @@ class LiveFeeds:
     ) -> Mapping[str, Reading]:
         """Return a fresh reading from each of the named feeds that has one in time."""
         names = [name for name in names if not self.why_unused(name)]
+        at_hand = [name for name in names if not feed_named(name).pace]
+        names = [name for name in names if name not in at_hand]
         if due := [name for name in names if not self._current(name, pairs, ahead)]:
             await side_by_side([self._refresh(name, pairs, ahead) for name in due])
-        return {
+        readings = {
             name: reading
             for name in names
             if self._current(name, (), 0) and (reading := self._latest[name].reading)
         }
+        for name in at_hand:
+            self._events.emit(FeedRead(name, result := await self._fetch(name, pairs, DEADLINE)))
+            if isinstance(result, Reading):
+                readings[name] = result
+        return readings
 
     def _current(self, name: str, pairs: Sequence[Pair], ahead: float) -> bool:
         latest, now = self._latest[name], self._clock.now()
@@ -92,7 +106,9 @@ class LiveFeeds:
 
     async def _fetch(self, name: str, pairs: Sequence[Pair], seconds: float) -> Reading | str:
         feed, key = feed_named(name), self._keys.get(name, "")
-        ask = Ask(pairs, int(self._clock.now()), seconds, self._web, self._prices, key)
+        ask = Ask(
+            pairs, int(self._clock.now()), seconds, self._web, self._prices, key, self._entities
+        )
         try:
             async with asyncio.timeout(seconds):
                 if not (values := await feed.fetch(ask)):

@@ -1,4 +1,4 @@
-"""Feeds of figures from markets: the order book, perpetual futures, and stocks."""
+"""Feeds of figures from markets: the order book, perpetual futures, stocks and interest rates."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,6 +22,10 @@ MACRO_SERIES = {"SP500": "S&P 500", "VIXCLS": "VIX", "DTWEXBGS": "broad dollar i
 # The dollar index is published once a week.
 MACRO_MAX_AGE = 12 * DAY
 WEEK_OF_TRADING = 5
+FED_FUNDS = "EFFR"
+RATE_DAYS = (30, 180)
+# Business days, enough for the longest of RATE_DAYS.
+RATE_ROWS = 140
 
 
 async def _fetch_depth(ask: Ask) -> Values:
@@ -107,14 +111,27 @@ FUNDING = Feed(_fetch_funding, _describe_funding, pace=15 * MINUTE, life=8 * HOU
 
 
 async def _fetch_macro(ask: Ask) -> Values:
-    jobs = (asyncio.wait_for(_series(ask, name), ask.seconds * 0.9) for name in MACRO_SERIES)
-    results = dict(
-        zip(MACRO_SERIES, await asyncio.gather(*jobs, return_exceptions=True), strict=True)
-    )
+    sources = {name: _series(ask, name) for name in MACRO_SERIES} | {FED_FUNDS: _fed_funds(ask)}
+    jobs = (asyncio.wait_for(job, ask.seconds * 0.9) for job in sources.values())
+    results = dict(zip(sources, await asyncio.gather(*jobs, return_exceptions=True), strict=True))
+    values = {name: found for name, found in results.items() if found and isinstance(found, list)}
     errors = [result for result in results.values() if isinstance(result, BaseException)]
-    if len(errors) == len(MACRO_SERIES):
+    if errors and not values:
         raise errors[0]
-    return {name: found for name, found in results.items() if found and isinstance(found, list)}
+    return values
+
+
+async def _fed_funds(ask: Ask) -> list[str | float]:
+    """Return the latest day, its rate, and its changes in points over each of RATE_DAYS."""
+    address = f"https://markets.newyorkfed.org/api/rates/unsecured/effr/last/{RATE_ROWS}.json"
+    rows = (await ask.web.json(endpoint("rates", address)))["refRates"]
+    days = sorted((timestamp(row["effectiveDate"]), number(row["percentRate"])) for row in rows)
+    if not days:
+        return []
+    latest, rate = days[-1]
+    ask.check_age(latest, MACRO_MAX_AGE)
+    earlier = ([old for day, old in days if day <= latest - span * DAY] for span in RATE_DAYS)
+    return [iso(latest)[:10], rate, *(round(rate - olds[-1], 2) for olds in earlier if olds)]
 
 
 async def _series(ask: Ask, name: str) -> list[str | float]:
@@ -141,12 +158,23 @@ async def _series(ask: Ask, name: str) -> list[str | float]:
 
 
 def _describe_macro(time: int, values: Values) -> Reading:
-    parts = []
-    for name, (day, value, change) in values.items():
-        age = (time - datetime.fromisoformat(day).replace(tzinfo=UTC).timestamp()) // DAY
-        parts.append(f"{MACRO_SERIES[name]} {value:g} ({change:+.1f}%, {age:.0f}d old)")
-    return Reading(time, f"Macro, with the change in a week: {'; '.join(parts)}.", values)
+    def age(day: str) -> str:
+        return f"{(time - timestamp(day)) // DAY:.0f}d old"
+
+    sentences = []
+    if series := {name: values[name] for name in values if name in MACRO_SERIES}:
+        parts = (
+            f"{MACRO_SERIES[name]} {value:g} ({change:+.1f}%, {age(day)})"
+            for name, (day, value, change) in series.items()
+        )
+        sentences.append(f"Macro, with the change in a week: {'; '.join(parts)}.")
+    if FED_FUNDS in values:
+        day, rate, *changes = values[FED_FUNDS]
+        moves = (f"{c:+z.2f} points in {n} days" for c, n in zip(changes, RATE_DAYS, strict=False))
+        notes = ", ".join([*moves, age(day)])
+        sentences.append(f"US interest rate (effective federal funds): {rate:.2f}% ({notes}).")
+    return Reading(time, " ".join(sentences), values)
 
 
-# Stocks, their volatility and the dollar, from FRED.
+# Stocks, their volatility and the dollar, from FRED, and interest rates from the New York Fed.
 MACRO = Feed(_fetch_macro, _describe_macro, pace=6 * HOUR, life=4 * DAY)

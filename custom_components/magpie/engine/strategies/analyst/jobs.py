@@ -15,7 +15,7 @@ from ..base import PairSearch
 from ..lessons import ADJUSTMENT, LESSONS, revise_lessons
 from .blend import DISCOVERED, GRADUATED, PROBATION, Blend, DiscoveredPair
 from .forecast import BLEND, MODEL, SOURCES
-from .learning import SCORES, HitCount, adjust, score_of, total_of, tuned
+from .learning import CALIBRATION, SCORES, HitCount, adjust, score_of, total_of, tuned
 from .questions import ask_nominees
 
 NEW_A_DAY = 3
@@ -149,6 +149,7 @@ class AnalystTuner(DeciderJob):
     def __init__(self, blend: Blend, context: JobContext) -> None:
         self._blend = blend
         self._trader = context.trader.id
+        self._books = context.trader.books
         self._memory = context.memory
         self._journal = context.journal
         self._clock = context.clock
@@ -190,5 +191,27 @@ class AnalystTuner(DeciderJob):
                     f"{pair}: " + ", ".join(f"{s} {score_of(memory, pair, s)}" for s in SOURCES)
                     for pair in memory.get(SCORES) or ()
                 ),
+                "",
+                "YOUR CALIBRATION (a confidence of 0.7 should be right 7 times in 10)",
+                *(_calibration_lines(memory) or ["None yet."]),
+                "",
+                self._profit_line(),
             )
         )
+
+    def _profit_line(self) -> str:
+        books = self._books
+        costs = (held.cost for book in books.sleeves.values() for held in book.holdings.values())
+        realised = sum(costs, books.cash) - books.funded
+        return (
+            f"YOUR REALISED PROFIT: {realised:+z.2f} on {books.funded:.2f} put in, after"
+            f" {books.fees:.2f} in fees, from {books.buys} buys and {books.sells} sales."
+            " Coins that are still held count at their cost."
+        )
+
+
+def _calibration_lines(memory: Memory) -> list[str]:
+    return [
+        f"Confidence {int(band) / 10:.1f} to {(int(band) + 1) / 10:.1f}: {score}"
+        for band, score in sorted((memory.get(CALIBRATION) or {}).items())
+    ]

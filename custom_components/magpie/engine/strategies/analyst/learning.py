@@ -30,6 +30,7 @@ class OpenForecast(NamedTuple):
     time: int
     price: float
     expected: float
+    confidence: float | None = None
 
 
 class GradedForecast(NamedTuple):
@@ -87,6 +88,8 @@ OPEN = StateKey("open_forecasts", dict[Pair, dict[str, OpenForecast]])
 SCORES = StateKey("forecast_scores", dict[Pair, dict[str, HitCount]])
 # By source.
 TOTALS = StateKey("forecast_totals", dict[str, HitCount])
+# The model's forecasts, by the tenth in which their confidence fell: 6 is from 0.6 to 0.7.
+CALIBRATION = StateKey("forecast_calibration", dict[str, HitCount])
 TUNING = StateKey("tuning", dict[str, DialSetting])
 
 
@@ -110,7 +113,7 @@ def grade(
     """
     snapshot, stored = context.snapshot, context.memory.get(OPEN) or {}
     still_open: dict[Pair, dict[str, OpenForecast]] = {}
-    grades = []
+    grades, stated = [], []
     for pair, by_source in stored.items():
         for source, made in by_source.items():
             if snapshot.time < made.time + HORIZON:
@@ -118,14 +121,19 @@ def grade(
             elif later := _price_at(snapshot, pair, made.time + HORIZON, timeframe):
                 move = round(later / made.price - 1, 6)
                 grades.append(GradedForecast(pair, source, made.expected, move))
+                if source == MODEL and made.confidence is not None:
+                    stated.append((made.confidence, is_right(made.expected, move)))
     for outlook in outlooks:
         price = float(snapshot.quotes[outlook.pair].mid)
         confident = {BLEND: outlook.blended} if outlook.blended.confidence >= bar else {}
         for source, forecast in {**outlook.sources, **confident}.items():
             if expected := round(forecast.expected, 6):
-                made = OpenForecast(snapshot.time - snapshot.time % _SLACK, price, expected)
+                time = snapshot.time - snapshot.time % _SLACK
+                made = OpenForecast(time, price, expected, round(forecast.confidence, 4))
                 still_open.setdefault(outlook.pair, {}).setdefault(source, made)
     records = _scored(context, grades) if grades else []
+    if stated:
+        records.append(_calibrated(context, stated))
     return records if still_open == stored else [*records, OPEN.record(still_open, context.trader)]
 
 
@@ -181,6 +189,15 @@ def _scored(context: DecisionContext, grades: Sequence[GradedForecast]) -> list[
         TOTALS.record(totals, trader),
         Note(GRADED, trader, now, list(map(list, grades))),
     ]
+
+
+def _calibrated(context: DecisionContext, stated: Iterable[tuple[float, bool]]) -> State:
+    bands = dict(context.memory.get(CALIBRATION) or {})
+    for confidence, right in stated:
+        band = str(min(9, int(confidence * 10)))
+        samples, hits, _ = bands.get(band, HitCount())
+        bands[band] = HitCount(samples + 1, hits + right, context.snapshot.time)
+    return CALIBRATION.record(bands, context.trader)
 
 
 def _stepped(dial: Dial, value: float, score: HitCount) -> float:
