@@ -105,8 +105,9 @@ class StatusTool(PortfolioTool):
     name = f"{DOMAIN}__get_status"
     title = "Get Magpie's status"
     description = (
-        "How the Magpie crypto portfolio is doing: equity, today's result, the gap to buying and"
-        " holding, problems, the last day's trades, positions, and its rivals' returns."
+        "How the Magpie crypto portfolio is doing: its profit after fees and after AI cost, what"
+        " was put in, equity, today's result, the gap to buying and holding, problems, the last"
+        " day's trades, positions, and its rivals' profits and returns."
     )
 
     @override
@@ -171,7 +172,10 @@ def _standing(trader: BaseTraderView) -> Json:
         "model": trader.model,
         "status": trader.status,
         "equity": amount(trader.equity),
-        "return_pct": trader.return_pct,
+        "put_in": amount(trader.put_in),
+        "profit": amount(trader.profit),
+        "profit_after_ai": amount(trader.profit_after_ai),
+        "time_weighted_return_pct": trader.return_pct,
         "verdict": trader.score.verdict,
     }
 

@@ -118,6 +118,15 @@ TRADER_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
     ),
 )
 BRAIN_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
+    _money(
+        "profit",
+        lambda brain: brain.profit,
+        lambda brain: {
+            "put_in": amount(brain.put_in),
+            "profit_after_ai": amount(brain.profit_after_ai),
+            "stale": brain.stale,
+        },
+    ),
     _money("cash", lambda brain: brain.cash),
     _money("fees", lambda brain: brain.fees),
     _percent("vs_hodl", lambda brain: brain.vs_hodl_pct),

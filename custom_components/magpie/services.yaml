@@ -16,6 +16,21 @@ get_state:
       selector:
         config_entry:
           integration: magpie
+get_profit:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: null
+    start:
+      selector:
+        datetime: null
+    end:
+      selector:
+        datetime: null
 get_scorecard:
   fields:
     config_entry_id:

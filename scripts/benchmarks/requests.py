@@ -77,6 +77,8 @@ async def card_requests(browser: Browser) -> dict[str, Json]:
         "diary, all filters": command("diary", trader="brain", sleeve="swing", outcome="failed"),
         "row": command("row", row_id=row["id"]),
         "scorecard": command("scorecard", trader="brain"),
+        **{f"profit {days} d": command("profit", trader="brain", days=days) for days in (7, 365)},
+        **{f"profit of {name}": command("profit", trader=name) for name in ("brain", "hodler")},
         "backtest choices": command("backtest/choices"),
         "backtest runs": command("backtest/runs"),
     }
@@ -95,5 +97,6 @@ READ_ACTIONS = {
     "get_diary, far ahead": action("get_diary", start="2100-01-01T00:00:00Z"),
     "get_diary, nothing fits": action("get_diary", sleeve="swing", outcome="held", pair="BTC"),
     "get_scorecard": action("get_scorecard"),
+    "get_profit": action("get_profit"),
     "get_probes": action("get_probes"),
 }

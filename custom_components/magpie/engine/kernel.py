@@ -23,6 +23,7 @@ from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import HaltFile
 from .analytics.performance import DailyProfit, PerformanceTracker
+from .analytics.profit import Profits
 from .analytics.review import Reviews
 from .analytics.scorecard import Scorecards
 from .analytics.state import PortfolioView, TraderViews
@@ -180,6 +181,7 @@ class Analytics:
 
     performance: PerformanceTracker
     profit_today: DailyProfit
+    profits: Profits
     trades: ClosedTrades
     scorecards: Scorecards
     reviews: Reviews
@@ -310,12 +312,15 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     await performance.start()
     profit_today = DailyProfit(portfolio.brain, database, clock, setup.zone)
     await profit_today.refresh()
+    profits = Profits(traders, valuer, market, database, state, clock)
+    await profits.start()
     trades = ClosedTrades(traders, database)
     scorecards = Scorecards(performance, trades, database, state)
     views = TraderViews(
         portfolio.schedules,
         portfolio.failures,
         scorecards,
+        profits,
         budget,
         valuer,
         market,
@@ -362,7 +367,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     _run_after(portfolio, performance.value_at_start, Watched)
     _run_after(portfolio, performance.update, Watched, DiaryRow, Valuation, Reviewed)
     _run_after(portfolio, reviews.run_due, Watched)
-    return Analytics(performance, profit_today, trades, scorecards, reviews, views, view)
+    return Analytics(performance, profit_today, profits, trades, scorecards, reviews, views, view)
 
 
 async def expire_bulk(database: Database, now: float) -> None:

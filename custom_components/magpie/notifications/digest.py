@@ -134,7 +134,8 @@ class _Digest:
             alerts.append(counted(period.count(Outcome.TRADED), "trade"))
         stale = " (old prices)" if self.brain.stale else ""
         return (
-            f"{', '.join(alerts)}. Equity {self.wording.cash(self.brain.equity)}{stale},"
+            f"{', '.join(alerts)}. Profit {self.wording.cash(self.brain.profit, '+')},"
+            f" equity {self.wording.cash(self.brain.equity)}{stale},"
             f" today {self.wording.cash(self.portfolio.profit_today, '+')},"
             f" vs hodl {'unknown' if gap is None else f'{gap:+z.2f} pts'}."
         )
@@ -171,9 +172,15 @@ class _Digest:
         else:
             race = "It is level with the hodler."
         stale = ", at prices that are out of date" if self.brain.stale else ""
+        brain, cash = self.brain, self.wording.cash
+        after_ai = f", and {cash(brain.profit_after_ai, '+')} after AI cost"
+        weighted = "unknown" if brain.return_pct is None else f"{brain.return_pct:+z.2f}%"
         return (
-            f"Equity is {self.wording.cash(self.brain.equity)}{stale}."
-            f" Today's result is {self.wording.cash(self.portfolio.profit_today, '+')}. {race}"
+            f"Profit is {cash(brain.profit, '+')} after {cash(brain.fees)} in fees"
+            f"{after_ai if brain.ai_cost.total.calls else ''}."
+            f" Equity is {cash(brain.equity)}{stale}, with {cash(brain.put_in)} put in."
+            f" Today's result is {cash(self.portfolio.profit_today, '+')}."
+            f" The time-weighted return is {weighted}. {race}"
         )
 
     def _problems(self) -> list[str]:

@@ -12,6 +12,7 @@ import probatio
 from ..engine.accounting.trader import Role
 from ..engine.adapters.sqlite.exports import EXPORTS, Selection, write_csv
 from ..engine.adapters.sqlite.files import opened
+from ..engine.analytics.profit import ATTRIBUTION
 from ..engine.analytics.state import trader_names
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
@@ -37,6 +38,12 @@ async def _review(runtime: Runtime, call: ServiceCall) -> Json:
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
     trader = trader_id(runtime, call.data.get("trader", Role.BRAIN))
     return (await runtime.analytics.scorecards.of(trader)).as_json()
+
+
+async def _get_profit(runtime: Runtime, call: ServiceCall) -> Json:
+    trader = trader_id(runtime, call.data.get("trader", runtime.portfolio.brain.id))
+    start, end, _ = period_in(call.data, runtime.portfolio.clock.now())
+    return dict(ATTRIBUTION.encode(await runtime.analytics.profits.attribution(trader, start, end)))
 
 
 async def _weekly_summary(runtime: Runtime, call: ServiceCall) -> Json:
@@ -99,6 +106,12 @@ _TRADER = {probatio.Optional("trader"): cv.string}
 ACTIONS = (
     Action("review", _review, _TRADER),
     Action("get_scorecard", _get_scorecard, _TRADER, read_only=True),
+    Action(
+        "get_profit",
+        _get_profit,
+        {**_TRADER, probatio.Optional("start"): MOMENT, probatio.Optional("end"): MOMENT},
+        read_only=True,
+    ),
     Action("weekly_summary", _weekly_summary, {probatio.Optional("trader"): cv.string}),
     Action("digest", _digest, {probatio.Optional("send", default=True): cv.boolean}),
     Action("test_notification", _test_notification),

@@ -13,7 +13,9 @@ from homeassistant.helpers.service import async_get_config_entry
 import probatio
 
 from ..const import DOMAIN
+from ..engine.analytics.profit import ATTRIBUTION
 from ..engine.model.json import Json
+from ..engine.model.time import DAY
 from ..helpers import user_errors
 from ..runtime import Runtime
 from ..services.reading import DIARY_FIELDS, async_diary_page, async_folded_page, trader_id
@@ -42,6 +44,12 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     _register(hass, "diary", _diary, {**filters, probatio.Optional("fold"): bool})
     _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
     _register(hass, "scorecard", _scorecard, {probatio.Required("trader"): cv.string})
+    _register(
+        hass,
+        "profit",
+        _profit,
+        {probatio.Required("trader"): cv.string, probatio.Optional("days"): days},
+    )
     for command in BACKTEST_COMMANDS:
         _register(hass, *command)
 
@@ -95,6 +103,12 @@ def _subscribe(hass: HomeAssistant, connection: ActiveConnection, message: Json)
 
 async def _curves(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
     return await async_curves(runtime, message.get("days"))
+
+
+async def _profit(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    start = runtime.portfolio.clock.now() - message["days"] * DAY if "days" in message else 0
+    trader = trader_id(runtime, message["trader"])
+    return dict(ATTRIBUTION.encode(await runtime.analytics.profits.attribution(trader, start)))
 
 
 async def _diary(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

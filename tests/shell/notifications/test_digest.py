@@ -31,7 +31,11 @@ async def test_it_tells_the_whole_day(hass, stand_ins, entry, chat, sms, freezer
     await pass_time(hass, freezer, minutes=4)
 
     (text,), (short,) = digests(chat), digests(sms)
-    assert text.startswith("PAPER: Equity is 299.60 EUR. Today's result is -0.40 EUR. It is 0.")
+    assert text.startswith(
+        "PAPER: Profit is -0.40 EUR after 0.40 EUR in fees, and unknown after AI cost."
+        " Equity is 299.60 EUR, with 300.00 EUR put in. Today's result is -0.40 EUR."
+        " The time-weighted return is -0.13%. It is 0."
+    )
     for words in (
         "percentage points ahead of the hodler.",
         "- The model is no longer served.",
@@ -45,7 +49,7 @@ async def test_it_tells_the_whole_day(hass, stand_ins, entry, chat, sms, freezer
     ):
         assert words in text
     assert "Old news" not in text
-    assert short.startswith("Magpie (paper): 1 problem, 1 failed, 1 missed, 1 trade. Equity 299.60")
+    assert short.startswith("Magpie (paper): 1 problem, 1 failed, 1 missed, 1 trade. Profit -0.40")
     assert short.endswith(" pts.")
     assert short.isascii()
 
@@ -95,10 +99,13 @@ async def test_what_is_unknown_is_not_zero(hass, stand_ins, entry):
     await entry.runtime_data.database.close()
     unreadable = await action(hass, "digest", send=False)
 
-    assert "Equity is unknown. Today's result is unknown. The gap" in unpriced["text"]
+    assert "Profit is unknown after" in unpriced["text"]
+    assert (
+        "Equity is unknown, with 300.00 EUR put in. Today's result is unknown." in unpriced["text"]
+    )
     assert "BTC, value unknown." in unpriced["text"]
     assert unpriced["short"].endswith(
-        "HALTED, 1 trade. Equity unknown, today unknown, vs hodl unknown."
+        "HALTED, 1 trade. Profit unknown, equity unknown, today unknown, vs hodl unknown."
     )
     assert "trades and failures are unknown" in unreadable["text"]
     assert "0 trades" not in unreadable["short"]

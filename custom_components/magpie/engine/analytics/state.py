@@ -31,6 +31,7 @@ from ..trading.failures import Failures, fallback_in
 from ..trading.schedule import Schedules, SleeveSchedule
 from .leaderboard import leaderboard
 from .performance import DailyProfit, PerformanceTracker
+from .profit import Profits
 from .scorecard import Scorecards
 from .views import (
     AiCost,
@@ -88,6 +89,7 @@ class TraderViews:
         schedules: Schedules,
         failures: Failures,
         scorecards: Scorecards,
+        profits: Profits,
         budget: Budget,
         valuer: Valuer,
         market: Market,
@@ -100,6 +102,7 @@ class TraderViews:
         self._schedules = schedules
         self._failures = failures
         self._scorecards = scorecards
+        self._profits = profits
         self._budget = budget
         self._valuer = valuer
         self._market = market
@@ -115,6 +118,7 @@ class TraderViews:
         standing = self._valuer.of(trader, mids)
         status, cause = self._status(trader)
         fallback = self._fallback(trader) if status is TraderStatus.ON_FALLBACK else None
+        made = self._profits.of(trader.id, self._budget.total[trader.id])
         return TraderView(
             id=trader.id,
             name=trader.config.name,
@@ -127,6 +131,9 @@ class TraderViews:
             own_rules=trader.config.own_rules,
             joined=self._state.of(trader.id)[PROFILE].joined,
             equity=standing.equity if standing else None,
+            put_in=made.put_in,
+            profit=made.profit,
+            profit_after_ai=made.after_ai,
             stale=not trader.books.volumes.keys().isdisjoint(self._market.stale),
             cash=trader.books.cash,
             funded=round_down(trader.books.funded),
@@ -157,6 +164,9 @@ class TraderViews:
                 own_rules=profile.own_rules,
                 joined=profile.joined,
                 equity=None if retired.equity is None else Decimal(retired.equity),
+                put_in=made.put_in,
+                profit=made.profit,
+                profit_after_ai=made.after_ai,
                 return_pct=None if retired.growth is None else percent(retired.growth - 1),
                 score=self._scorecards.score(key),
                 ai_cost=self._ai_cost(key),
@@ -164,6 +174,7 @@ class TraderViews:
             )
             for key, profile in self._state.every(PROFILE).items()
             if (retired := profile.retired)
+            for made in [self._profits.of(key, self._budget.total[key])]
         ]
 
     def standstill(self, trader: Trader) -> str | None:

@@ -96,7 +96,10 @@ class BudgetView(AiCost):
 
 @dataclass(frozen=True, slots=True)
 class BaseTraderView:
-    """What is shown of running and retired traders alike."""
+    """What is shown of running and retired traders alike.
+
+    `profit` is `equity` less `put_in`, so it is after fees. `return_pct` is time-weighted.
+    """
 
     id: str
     name: str
@@ -107,6 +110,9 @@ class BaseTraderView:
     own_rules: bool
     joined: Moment
     equity: Decimal | None
+    put_in: Decimal | None
+    profit: Decimal | None
+    profit_after_ai: Decimal | None
     return_pct: float | None
     score: Score
     ai_cost: AiCost

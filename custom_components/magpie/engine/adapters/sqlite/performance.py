@@ -12,7 +12,7 @@ import orjson
 from ...accounting.books import Books
 from ...model.ledger import Entry
 from ...model.market import Pair
-from ...model.money import exact
+from ...model.money import exact, round_down
 from ...model.records import PORTFOLIO, DiaryRow, Valuation
 from ...model.time import DAY, HOUR, MINUTE, misdated
 from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
@@ -172,6 +172,67 @@ def last_call_before(connection: Connection, moment: float) -> int | None:
 
 def _cost(units: int | None, calls: int, unknown: int, estimated: int | None) -> Cost:
     return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated))
+
+
+class Sample(NamedTuple):
+    """A trader's money at one valuation, with each pair's share of it and price."""
+
+    time: int
+    equity: Decimal
+    funded: Decimal
+    weights: Mapping[Pair, float]
+    prices: Mapping[Pair, float]
+
+    @property
+    def profit(self) -> Decimal:
+        """Equity less what was put in."""
+        return self.equity - round_down(self.funded)
+
+
+_SAMPLES = "SELECT * FROM prices CROSS JOIN standings USING (time) WHERE trader = ?"
+
+
+def sample_by(connection: Connection, trader: str, since: float, until: float) -> Sample | None:
+    """Return a trader's last valuation from one moment to another."""
+    sql = f"{_SAMPLES} AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT 1"
+    return next(map(_sample, connection.execute(sql, (trader, since, until))), None)
+
+
+def samples_at(
+    connection: Connection, trader: str, times: Sequence[int], after: int, before: int
+) -> list[Sample]:
+    """Return a trader's first valuation from each time on, if it lies between two moments."""
+    found = connection.execute(
+        f"{_SAMPLES} AND time IN"  # noqa: S608 - fixed parts
+        " (SELECT (SELECT min(time) FROM prices WHERE time >= value) FROM json_each(?))"
+        " AND +time > ? AND +time < ? ORDER BY time",
+        (trader, to_json(times), after, before),
+    )
+    return list(map(_sample, found))
+
+
+def _sample(columns: codec.Columns) -> Sample:
+    time, mids, _, *rest = columns
+    prices = {pair: float(mid) for pair, mid in orjson.loads(mids).items()}
+    standing = codec.standing_from(tuple(rest), prices)
+    return Sample(time, standing.equity, standing.funded, standing.weights, prices)
+
+
+def fees_and_flows(
+    connection: Connection, trader: str, after: float, until: float, entries: int
+) -> tuple[list[tuple[int, Decimal]], list[int]]:
+    """Return a period's fees with their times, and when cash came or left.
+
+    It reads only a trader's first `entries` entries, or with -1 all of them.
+    """
+    found = connection.execute(
+        "SELECT time, fee, kind IN ('top_up', 'withdrawal')"
+        " FROM (SELECT time, fee, kind FROM ledger WHERE trader = ? ORDER BY id LIMIT ?)"
+        " WHERE time > ? AND time <= ?",
+        (trader, entries, after, until),
+    ).fetchall()
+    fees = [(time, Decimal(fee)) for time, fee, _ in found]
+    return fees, [time for time, _, flow in found if flow]
 
 
 class Point(NamedTuple):
