@@ -134,8 +134,8 @@ class _Digest:
             alerts.append(counted(period.count(Outcome.TRADED), "trade"))
         stale = " (old prices)" if self.brain.stale else ""
         return (
-            f"{', '.join(alerts)}. Profit {self.wording.cash(self.brain.profit, '+')},"
-            f" equity {self.wording.cash(self.brain.equity)}{stale},"
+            f"{', '.join(alerts)}. Profit {self.wording.cash(self.brain.profit, '+')}."
+            f" Equity {self.wording.cash(self.brain.equity)}{stale},"
             f" today {self.wording.cash(self.portfolio.profit_today, '+')},"
             f" vs hodl {'unknown' if gap is None else f'{gap:+z.2f} pts'}."
         )

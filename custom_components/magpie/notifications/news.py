@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from homeassistant.core import HomeAssistant
 from homeassistant.util.signal_type import SignalTypeFormat
 
+from ..engine.accounting.round_trips import sale_profit
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import trader_names
 from ..engine.model.events import (
@@ -109,6 +110,9 @@ class Wording:
                 f"{lead}{verb} {plain(fill.volume)} {coin} at {self.price(fill.rounded_price)}"
                 f" for {self.cash(fill.cost)} ({sleeve}, fee {self.cash(fill.fee)})."
             )
+            if (profit := sale_profit(row)) is not None:
+                headline += f", {self.cash(profit, '+')}"
+                brief += f" Profit after fees: {self.cash(profit, '+')}."
         else:
             headline = (row.outcome or "working").capitalize()
             what = _WITHOUT_TRADE.get(row.outcome) or f"missed {counted(row.count, 'slot')}"

@@ -105,7 +105,7 @@ async def test_what_is_unknown_is_not_zero(hass, stand_ins, entry):
     )
     assert "BTC, value unknown." in unpriced["text"]
     assert unpriced["short"].endswith(
-        "HALTED, 1 trade. Profit unknown, equity unknown, today unknown, vs hodl unknown."
+        "HALTED, 1 trade. Profit unknown. Equity unknown, today unknown, vs hodl unknown."
     )
     assert "trades and failures are unknown" in unreadable["text"]
     assert "0 trades" not in unreadable["short"]

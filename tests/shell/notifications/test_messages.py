@@ -58,6 +58,19 @@ async def test_a_trade_is_told_once_in_each_form(hass, stand_ins, entry, chat, s
     assert fired["summary"] == full["message"]
 
 
+async def test_a_sale_gives_its_profit_after_both_fees(hass, stand_ins, entry, chat, sms):
+    await buy(hass, stand_ins)
+
+    await action(hass, "liquidate", confirm=True)
+    await settle(hass)
+
+    brain = (await action(hass, "get_state"))["traders"][0]
+    profit = f"{Decimal(brain['cash']) - 300:+.2f} EUR"
+    (full,) = (each for each in chat if "Sold" in each["title"])
+    assert full["title"].endswith(f"Sold BTC, {profit}")
+    assert any(f"Profit after fees: {profit}." in each["message"] for each in sms)
+
+
 async def test_each_kind_has_its_words_and_its_switch(hass, entry, chat):
     coins = {"added": ["SOL/EUR"], "removed": ["ADA/EUR"], "sell_only": ["XRP/EUR"]}
     happenings = [
