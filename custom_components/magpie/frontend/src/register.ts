@@ -4,6 +4,7 @@ import "./cards/backtest";
 import "./cards/diary";
 import "./cards/markets";
 import "./cards/overview";
+import "./cards/profit";
 import "./cards/race";
 import "./cards/scorecard";
 import "./cards/sleeves";
@@ -18,7 +19,8 @@ declare global {
 }
 
 const CARDS = [
-  ["overview", "Equity, today's result, problems and the halt button."],
+  ["overview", "Profit, equity, problems and the halt button."],
+  ["profit", "Where the profit came from: the market, timing, fees and AI."],
   ["race", "Every trader's curve, and the leaderboard."],
   ["sleeves", "Allocation, holdings, skims and resting stops."],
   ["diary", "What was decided at each slot, and why."],

@@ -20,7 +20,7 @@ const VIEWS: View[] = [
     sections: [
       [3, "overview"],
       [2, "diary"],
-      [1, "sleeves"],
+      [1, "profit", "sleeves"],
       [3, "markets"],
     ],
   },

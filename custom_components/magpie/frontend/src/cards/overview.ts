@@ -3,7 +3,7 @@ import { css, html, nothing, type PropertyValues } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import type { Row } from "../data/diary";
 import { errorText, navigate } from "../data/hass";
-import type { Portfolio, Problem } from "../data/state";
+import type { Portfolio, Problem, Trader } from "../data/state";
 import { trend } from "../format";
 import { alert, chip, disc, dotted, icon, stats } from "../parts/bits";
 import { headline, rowLook } from "../parts/row-words";
@@ -41,11 +41,11 @@ export class OverviewCard extends MagpieCard {
     return html`
       <div class="band">
         <div class="worth">
-          <p class="equity">${format.money(brain.equity)}</p>
           <p class="soft">
-            <span class="strong ${trend(brain.return_pct)}">${format.change(brain.return_pct)}</span>
-            since ${format.date(brain.joined)}${brain.stale ? html`, <span class="toned warning">at old prices</span>` : nothing}
+            Profit after fees since ${format.date(brain.joined)}${brain.stale ? html`, <span class="toned warning">at old prices</span>` : nothing}
           </p>
+          <p class="profit ${trend(brain.profit)}">${format.gain(brain.profit)}</p>
+          ${brain.ai_cost.total.calls ? this.afterAi(brain) : nothing}
         </div>
         ${this.figures(portfolio)}
         <div class="halt">${portfolio.halted ? this.resumeButton(portfolio) : this.haltButton()}</div>
@@ -57,16 +57,30 @@ export class OverviewCard extends MagpieCard {
     `;
   }
 
+  private afterAi({ profit_after_ai: profit }: Trader) {
+    if (profit === null) return html`<p class="soft">After AI cost it is unknown</p>`;
+    return html`<p class="soft">
+      <span class="strong ${trend(profit)}">${this.format.gain(profit)}</span> after AI cost
+    </p>`;
+  }
+
   private figures({ traders: [brain], profit_today, next_cycle, halted }: Portfolio) {
     const { format } = this;
     const gap = trend(brain.vs_hodl_pct);
     const next = halted ? null : next_cycle;
     return stats([
+      { label: "Put in", value: format.money(brain.put_in) },
+      { label: "Worth now", value: format.money(brain.equity), style: "equity" },
       {
         label: "Today",
         value: format.gain(profit_today),
         style: trend(profit_today),
-        note: "since midnight",
+      },
+      {
+        label: "Return",
+        value: format.change(brain.return_pct),
+        style: trend(brain.return_pct),
+        note: "time-weighted",
       },
       {
         label: "Vs hodler",
@@ -177,9 +191,9 @@ export class OverviewCard extends MagpieCard {
     MagpieCard.styles,
     css`
       .band { display: grid; gap: 16px; }
-      .equity { font-size: 2.6em; line-height: 1.15; letter-spacing: -0.01em; }
-      .stats { display: flex; flex-wrap: wrap; }
-      .stats div { flex: 1; white-space: nowrap; }
+      .profit { font-size: 2.6em; line-height: 1.15; letter-spacing: -0.01em; }
+      .stats { grid-template-columns: repeat(3, auto); }
+      .stats div { white-space: nowrap; }
       .stats dd:not(.small) { font-size: 1.25em; }
       .halt { display: grid; gap: 8px; }
       .halt .button { min-height: 52px; font-size: 1.15em; }
@@ -188,6 +202,7 @@ export class OverviewCard extends MagpieCard {
       .alert p + * { display: block; margin-top: 4px; }
       .last { gap: 12px; align-items: flex-start; }
       .reason { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden; }
+      @container (max-width: 400px) { .stats dd:not(.small) { font-size: 1.05em; } }
       @container (min-width: 800px) {
         .band { grid-template-columns: minmax(220px, 2fr) minmax(330px, 3fr) 220px; align-items: center; }
       }

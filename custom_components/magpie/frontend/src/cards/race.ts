@@ -9,17 +9,16 @@ import "../parts/chart";
 import type { ChartData } from "../parts/chart";
 import { leaderboard, leaderboardStyles } from "../parts/leaderboard";
 import { traderColour } from "../parts/palette";
+import {
+  configuredRange,
+  RANGE_FIELD,
+  RANGES,
+  type Range,
+  rangeButtons,
+  rangeStyles,
+} from "../parts/ranges";
 import { causeWords } from "../words";
-import { type CardConfig, type Field, MagpieCard } from "./card";
-
-const RANGES = {
-  day: { short: "1D", label: "Day", days: 1 },
-  week: { short: "1W", label: "Week", days: 7 },
-  month: { short: "1M", label: "Month", days: 30 },
-  year: { short: "1Y", label: "Year", days: 365 },
-  all: { short: "All", label: "All time", days: undefined },
-};
-type Range = keyof typeof RANGES;
+import { type CardConfig, MagpieCard } from "./card";
 
 interface RaceConfig extends CardConfig {
   range?: Range;
@@ -28,18 +27,7 @@ interface RaceConfig extends CardConfig {
 /** Every trader's curve, and the leaderboard. */
 @customElement("magpie-race-card")
 export class RaceCard extends MagpieCard<RaceConfig> {
-  static override fields: Field[] = [
-    {
-      name: "range",
-      label: "Range shown first",
-      selector: {
-        select: {
-          mode: "dropdown",
-          options: Object.entries(RANGES).map(([value, { label }]) => ({ value, label })),
-        },
-      },
-    },
-  ];
+  static override fields = [RANGE_FIELD];
 
   @state() private range: Range = "all";
   @state() private opened?: string;
@@ -52,11 +40,8 @@ export class RaceCard extends MagpieCard<RaceConfig> {
   });
 
   override setConfig(config: RaceConfig): void {
-    if (config.range && !Object.hasOwn(RANGES, config.range)) {
-      throw new Error(`range must be one of: ${Object.keys(RANGES).join(", ")}`);
-    }
+    this.range = configuredRange(config.range) ?? "all";
     super.setConfig(config);
-    this.range = config.range ?? "all";
   }
 
   protected heading(): string {
@@ -64,17 +49,9 @@ export class RaceCard extends MagpieCard<RaceConfig> {
   }
 
   protected override tools() {
-    return html`<div class="ranges" role="group" aria-label="Range">
-      ${Object.entries(RANGES).map(
-        ([range, { short, label }]) => html`<button
-          aria-label=${label}
-          aria-pressed=${range === this.range}
-          @click=${() => {
-            this.range = range as Range;
-          }}
-        >${short}</button>`,
-      )}
-    </div>`;
+    return rangeButtons(this.range, (range) => {
+      this.range = range;
+    });
   }
 
   protected body(portfolio: Portfolio) {
@@ -122,13 +99,10 @@ export class RaceCard extends MagpieCard<RaceConfig> {
   static override styles = [
     MagpieCard.styles,
     leaderboardStyles,
+    rangeStyles,
     css`
-      .ranges { display: flex; border-radius: 16px; background: var(--wash); }
-      .ranges button { min-width: 40px; height: 32px; border-radius: 16px; color: var(--soft); font-size: 12px; font-weight: 500; text-align: center; }
-      .ranges [aria-pressed="true"] { background: color-mix(in srgb, var(--primary-color) 20%, transparent); color: var(--ink); }
       .key { justify-content: center; gap: 0 12px; }
       .dots { display: inline-block; width: 18px; border-top: 2px dotted; vertical-align: middle; }
-      @container (max-width: 400px) { .ranges button { min-width: 30px; } }
     `,
   ];
 }

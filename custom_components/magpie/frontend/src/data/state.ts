@@ -98,6 +98,9 @@ export interface Trader {
   joined: string;
   retired?: string;
   equity: Amount;
+  put_in: Amount;
+  profit: Amount;
+  profit_after_ai: Amount;
   stale?: boolean;
   cash: Amount;
   fees?: Amount;
@@ -164,6 +167,33 @@ export interface Standing {
   fees: Amount;
   answered_pct: number | null;
   verdict: Verdict;
+}
+
+/** What `magpie/profit` returns. */
+export interface Attribution {
+  trader_id: string;
+  start: string;
+  end: string;
+  parts: Parts | null;
+  fee_pace: FeePace | null;
+}
+
+/** Signed amounts in cents, which add up to the two totals. */
+export interface Parts {
+  market: string;
+  timing: string;
+  fees: string;
+  profit: string;
+  ai: Amount;
+  profit_after_ai: Amount;
+  mix_pct: Record<string, number>;
+}
+
+export interface FeePace {
+  days: number;
+  paid: string;
+  yearly: string;
+  yearly_pct: number | null;
 }
 
 /** What `magpie/curves` returns. Each list has an item for each of `times`, in seconds. */
