@@ -25,6 +25,7 @@ from .engine.analytics.views import (
     EVIDENCE_VIEW,
     STOP_VIEW,
     CoinView,
+    PairView,
     PortfolioState,
     SleeveView,
     TraderStatus,
@@ -230,6 +231,15 @@ COIN_VALUE: MagpieSensorDescription[CoinView] = _money(
         "stale": coin.stale,
     },
 )
+COIN_PRICE: MagpieSensorDescription[PairView] = MagpieSensorDescription(
+    key="coin_price",
+    translation_key="coin_price",
+    # Not rounded, since a coin may cost a millionth of a cent.
+    value=lambda pair: pair.price and Decimal(plain(pair.price)),
+    attributes=lambda pair: {"stale": pair.stale},
+    in_currency=True,
+    state_class=SensorStateClass.MEASUREMENT,
+)
 
 
 async def async_setup_entry(
@@ -237,7 +247,7 @@ async def async_setup_entry(
     entry: MagpieConfigEntry,
     async_add_entities: AddConfigEntryEntitiesCallback,
 ) -> None:
-    """Add the sensors. Those for coins come and go with the holdings."""
+    """Add the sensors. Those for coins come and go with the holdings and the universe."""
     coordinator = entry.runtime_data.coordinator
     lasting = _portfolio_sensors(coordinator)
     async_add_entities(lasting)
@@ -248,26 +258,34 @@ async def async_setup_entry(
         if subentry is None or subentry in entry.subentries:
             async_add_entities(sensors, config_subentry_id=subentry)
         lasting += sensors
-    coins: dict[str, MagpieSensor[CoinView]] = {}
+    coins: dict[tuple[str, str], MagpieSensor[Any]] = {}
 
     @callback
-    def follow_holdings(*, starting: bool = False) -> None:
-        held = {coin.pair for coin in coordinator.data.portfolio.holdings}
-        if held == coins.keys() and not starting:
+    def follow_coins(*, starting: bool = False) -> None:
+        state = coordinator.data.portfolio
+        present: dict[tuple[str, str], tuple[MagpieSensorDescription[Any], Part[Any]]] = {
+            **{(COIN_VALUE.key, c.pair): (COIN_VALUE, _coin(c.pair)) for c in state.holdings},
+            **{(COIN_PRICE.key, c.pair): (COIN_PRICE, _pair(c.pair)) for c in state.universe},
+        }
+        if present.keys() == coins.keys() and not starting:
             return
-        for pair in coins.keys() - held:
-            del coins[pair]
-        for pair in held - coins.keys():
-            coins[pair] = MagpieSensor(coordinator, COIN_VALUE, _coin(pair), subject=coin_of(pair))
-            async_add_entities([coins[pair]])
+        for key in coins.keys() - present.keys():
+            del coins[key]
+        added = {
+            key: MagpieSensor(coordinator, *present[key], subject=coin_of(key[1]))
+            for key in present
+            if key not in coins
+        }
+        coins.update(added)
+        async_add_entities(added.values())
         wanted = {sensor.unique_id for sensor in (*lasting, *coins.values())}
         registry = er.async_get(hass)
         for known in er.async_entries_for_config_entry(registry, entry.entry_id):
             if known.domain == Platform.SENSOR and known.unique_id not in wanted:
                 registry.async_remove(known.entity_id)
 
-    follow_holdings(starting=True)
-    entry.async_on_unload(coordinator.async_add_listener(follow_holdings))
+    follow_coins(starting=True)
+    entry.async_on_unload(coordinator.async_add_listener(follow_coins))
 
 
 def _portfolio_sensors(coordinator: MagpieCoordinator) -> list[MagpieSensor[Any]]:
@@ -293,6 +311,10 @@ def _sleeve(index: int) -> Part[SleeveView]:
 
 def _coin(pair: str) -> Part[CoinView]:
     return lambda state: next((coin for coin in state.holdings if coin.pair == pair), None)
+
+
+def _pair(pair: str) -> Part[PairView]:
+    return lambda state: next((each for each in state.universe if each.pair == pair), None)
 
 
 class MagpieSensor[T](MagpieEntity, SensorEntity):

@@ -1,5 +1,8 @@
 """The blueprints, and Assist."""
 
+import asyncio
+from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 import shutil
 
@@ -10,7 +13,7 @@ from homeassistant.components.homeassistant.exposed_entities import (
 from homeassistant.helpers import llm
 from homeassistant.setup import async_setup_component
 import pytest
-from pytest_homeassistant_custom_component.common import async_mock_service
+from pytest_homeassistant_custom_component.common import async_fire_time_changed, async_mock_service
 
 from tests.standins.models import answer
 
@@ -65,6 +68,28 @@ async def test_a_cycle_at_your_own_time(hass, stand_ins, entry, automate, freeze
     await pass_time(hass, freezer, hours=2, minutes=30, seconds=1)
 
     assert len(stand_ins.models.asked) == calls
+
+
+async def test_ask_on_a_price_move(hass, stand_ins, entry, automate, freezer):
+    await automate("ask_on_price_move", cooldown={"minutes": 2})
+    cycles, runtime = async_mock_service(hass, "magpie", "cycle"), entry.runtime_data
+    mids = runtime.portfolio.market.mids
+    start = mids["BTC/EUR"]
+
+    async def move_to(factor):
+        mids["BTC/EUR"] = start * Decimal(factor)
+        runtime.coordinator.publish()
+        assert Decimal(state(hass, "sensor.magpie_btc_price")) == mids["BTC/EUR"]
+        # Settling would wait for the automation, which waits for the price.
+        for _ in range(30):
+            await asyncio.sleep(0)
+        return len(cycles)
+
+    assert [await move_to(factor) for factor in ("1.02", "1.04", "1.051", "1.2")] == [0, 0, 1, 1]
+    freezer.tick(timedelta(minutes=2, seconds=1))
+    async_fire_time_changed(hass)
+    assert [await move_to(factor) for factor in ("1.2", "1.19", "1.13")] == [1, 1, 2]
+    assert cycles[0].data == {"config_entry_id": entry.entry_id, "sleeve": "swing", "force": True}
 
 
 async def assist(hass):
