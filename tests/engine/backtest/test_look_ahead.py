@@ -24,7 +24,11 @@ RISK = """risk:
   max_drawdown_pct: 20
 """
 # So that a rule with a default of minutes or weeks has something to say on these candles.
-OPTIONS = {"timeframe": "2h"}
+OPTIONS = {
+    "timeframe": "2h",
+    "buy": "crosses_above(close, sma(3)) or high > highest(2) and change(2) > 0",
+    "sell": "rsi(3) < 50 or close < lowest(3) + atr(3)",
+}
 
 
 class Scribe:

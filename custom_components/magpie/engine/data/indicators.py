@@ -4,24 +4,53 @@ They are plain Python because a live series is short: pandas would cost a Raspbe
 to save microseconds.
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import deque
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise, repeat
+from math import ldexp
+from operator import ge, le, sub, truediv
 from statistics import fmean
 
-from ..model.candles import Column, Series
+from ..model.candles import Column, Formula, Series
+from .formulas import CLOSE, known, padded
+
+# A float is a whole number of 2 ** -_BITS, down to far below any price.
+_BITS = 100
 
 
-def ema(series: Series, span: int) -> Column:
-    """Return the exponential moving average of the closes."""
-    return _padded(series, _smoothed(series.closes, span, 2 / (span + 1)))
+def sma(series: Series, span: int, source: Formula = CLOSE) -> Column:
+    """Return the simple moving average.
+
+    Its sums are exact, so a flat market is never above its average, and the result is the same
+    wherever the series begins.
+    """
+    totals = series.column(Formula(_totals, (source,)))
+    count = max(0, len(totals) - span)
+    sums = map(sub, totals[span:], totals, strict=False)
+    return padded(series, map(truediv, sums, repeat(span << _BITS)), count)
 
 
-def rsi(series: Series, span: int) -> Column:
+def ema(series: Series, span: int, source: Formula = CLOSE) -> Column:
+    """Return the exponential moving average."""
+    return _padded(series, _smoothed(known(series, source), span, 2 / (span + 1)))
+
+
+def rsi(series: Series, span: int, source: Formula = CLOSE) -> Column:
     """Return Wilder's relative strength index. A market that never moved reads 50."""
-    steps = [later - earlier for earlier, later in pairwise(series.closes)]
-    gains = _smoothed([max(step, 0) for step in steps], span, 1 / span)
-    moves = _smoothed([abs(step) for step in steps], span, 1 / span)
+    steps = [later - earlier for earlier, later in pairwise(known(series, source))]
+    gains = _smoothed([step if step > 0 else 0.0 for step in steps], span, 1 / span)
+    moves = _smoothed(list(map(abs, steps)), span, 1 / span)
     return _padded(series, [100 * g / m if m else 50 for g, m in zip(gains, moves, strict=True)])
+
+
+def highest(series: Series, span: int, source: Formula) -> Column:
+    """Return the highest value of the `span` candles before each one."""
+    return _padded(series, _extremes(known(series, source), span, ge))
+
+
+def lowest(series: Series, span: int, source: Formula) -> Column:
+    """Return the lowest value of the `span` candles before each one."""
+    return _padded(series, _extremes(known(series, source), span, le))
 
 
 def atr(series: Series, span: int) -> Column:
@@ -34,12 +63,29 @@ def atr(series: Series, span: int) -> Column:
 def _smoothed(values: Sequence[float], span: int, weight: float) -> list[float]:
     if len(values) < span:
         return []
-    averages = [average := fmean(values[:span])]
-    for value in values[span:]:
-        average += weight * (value - average)
-        averages.append(average)
-    return averages
+    first = average = fmean(values[:span])
+    return [first, *[average := average + weight * (value - average) for value in values[span:]]]
+
+
+def _totals(series: Series, source: Formula) -> Sequence[int]:
+    """Return the sum of a formula's values before each one, and of all."""
+    return list(accumulate(map(int, map(ldexp, known(series, source), repeat(_BITS))), initial=0))
+
+
+def _extremes(
+    values: Sequence[float], span: int, beats: Callable[[float, float], bool]
+) -> list[float]:
+    # The positions that can still be a window's extreme, with the present one first.
+    leaders, extremes = deque[int](), []
+    for position, value in enumerate(values[:-1]):
+        while leaders and beats(value, values[leaders[-1]]):
+            leaders.pop()
+        leaders.append(position)
+        if leaders[0] == position - span:
+            leaders.popleft()
+        extremes.append(values[leaders[0]])
+    return extremes[span - 1 :]
 
 
 def _padded(series: Series, values: Sequence[float]) -> Column:
-    return [*[None] * (len(series) - len(values)), *values]
+    return padded(series, values, len(values))

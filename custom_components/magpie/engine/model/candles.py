@@ -23,7 +23,8 @@ class Candle(NamedTuple):
         return all(0 < price < inf for price in prices) and 0 <= self.volume < inf
 
 
-# A value for each candle, or None while it is not known yet. A condition's values are booleans.
+# A value for each candle, with None only before the first that is known.
+# A condition's values are booleans.
 type Column = Sequence[float | None]
 
 
@@ -80,6 +81,11 @@ class Series:
         if (column := self._derived.get(formula)) is None:
             column = self._derived[formula] = formula.function(self, *formula.arguments)
         return column
+
+    def trim(self, values: int) -> None:
+        """Forget the computed columns if they hold more than so many values."""
+        if len(self._derived) * len(self) > values:
+            self._derived.clear()
 
     def until(self, moment: float) -> Candles:
         """Return a view of the candles that had finished by `moment`."""

@@ -59,6 +59,7 @@ class PairSearch:
 class DeciderKind:
     """`options` is the schema of the keys beside `type`; `build` gets their validated values.
 
+    `check` gets them too, and raises probatio.Invalid if they do not fit together.
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
     `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
     `asks_after` returns the most calls that one slot's trades can lead to later.
@@ -75,6 +76,7 @@ class DeciderKind:
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
     options: Mapping[Any, Any] = field(default_factory=dict)
+    check: Callable[[Mapping[str, Any]], object] = lambda _: None
     needs_model: bool = False
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
     asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from decimal import Decimal
 
+import probatio
+
 from ..adapters.llm.pricing import Cost, estimate_cost
 from ..model.decisions import Decider
 from ..model.llm import Models
 from ..model.money import ONE, split
 from ..model.strategy import Strategy
-from . import dca, ema, hodl, llm, random_pick, uptick
+from . import dca, ema, hodl, llm, random_pick, rules, uptick
 from .analyst import kind as analyst, momentum
 from .base import DeciderKind, FileKeys
 from .council import council
@@ -19,6 +21,7 @@ DAYS_A_MONTH = 365 / 12
 DECIDERS: dict[str, DeciderKind] = {
     "llm": llm.KIND,
     "ema": ema.KIND,
+    "rules": rules.KIND,
     "dca": dca.KIND,
     "random": random_pick.KIND,
     "momentum": momentum.KIND,
@@ -39,6 +42,14 @@ VERDICTS = tuple(kind.verdict for kind in DECIDERS.values() if kind.verdict)
 def needs_model(strategy: Strategy) -> bool:
     """Say whether a strategy's decider asks a model."""
     return DECIDERS[strategy.decider].needs_model
+
+
+def is_plain_rule(name: str) -> bool:
+    """Say whether a name is that of a decider which needs neither a model nor any option."""
+    kind = DECIDERS.get(name)
+    return bool(kind and not kind.needs_model) and not any(
+        isinstance(key, probatio.Required) for key in DECIDERS[name].options
+    )
 
 
 def build_decider(strategy: Strategy, models: Models | None) -> Decider:

@@ -58,7 +58,9 @@ def _workable(sleeves: list[Sleeve]) -> tuple[Sleeve, ...]:
 def _decider(value: object) -> dict[str, Any]:
     kind = {probatio.Required("type"): probatio.In(list(DECIDERS))}
     name = probatio.Schema(kind, extra=probatio.ALLOW_EXTRA)(value)["type"]
-    return dict(probatio.Schema({**kind, **DECIDERS[name].options})(value))
+    options = dict(probatio.Schema({**kind, **DECIDERS[name].options})(value))
+    DECIDERS[name].check(options)
+    return options
 
 
 _NAME = probatio.All(str, probatio.Length(1, 40))
