@@ -72,7 +72,13 @@ class ModelStandIn:
             reply = reply(asked)
         if asyncio.iscoroutine(reply):
             reply = await reply
-        return web.json_response(wrap(reply, model)) if isinstance(reply, str) else reply
+        if not isinstance(reply, str):
+            return reply
+        # The usual count would say that a very long prompt had been cut.
+        tokens = len(system + user) // 3
+        counts = {"prompt_tokens": tokens, "total_tokens": tokens + 40}
+        long = wrap is chat_reply and tokens > 1_800
+        return web.json_response(wrap(reply, model, **(counts if long else {})))
 
     async def _chat(self, request):
         body = await request.json()

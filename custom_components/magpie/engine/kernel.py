@@ -191,6 +191,7 @@ class Analytics:
 
 class _Execution(NamedTuple):
     engine: ExecutionEngine
+    plans: ExitPlans
     stops: StopManager
     monitor: PositionMonitor
     breakers: Breakers
@@ -227,6 +228,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     runner = DecisionRunner(
         core.risk,
         engine,
+        execution.plans,
         skimmer,
         core.diary,
         journal,
@@ -525,7 +527,7 @@ def _build_execution(core: _Core, saved: Saved) -> _Execution:
         steps.append(partial(wallets.book_missing, funding))
     if exchange.check_key:
         steps.append(partial(check_paper_key, exchange.check_key, core.problems))
-    return _Execution(engine, stops, monitor, breakers, funding, reconciler, steps)
+    return _Execution(engine, plans, stops, monitor, breakers, funding, reconciler, steps)
 
 
 def _build_guard(core: _Core, account: Account, book: StopBook, plans: ExitPlans) -> AccountGuard:

@@ -1,14 +1,21 @@
 """What a model is told, and what that costs in tokens."""
 
+from collections import Counter
+from dataclasses import fields
 from decimal import Decimal
+from functools import partial
+from math import inf
+from random import Random
 import re
 
 import pytest
 
+from custom_components.magpie.engine.model.policy import Policy
 from custom_components.magpie.engine.strategies.briefing import coin_headlines
-from tests.standins.models import answer
+from tests.standins.models import answer, order, orders
 
-from ..workbench import START
+from ..kraken.support import open_live
+from ..workbench import START, endings, of
 from .support import AT_MARKET, BASE, DAY, HOUR, list_coins, tokens
 
 REASON = (
@@ -36,8 +43,11 @@ async def test_a_full_prompt_for_two_pairs_holds_everything(workbench, stand_ins
     trend = r"EMA20 \S+%, EMA50 \S+%, EMA200 \S+%, RSI \d+, ATR \S+%"
     for part in (
         r"Mandate: Catch short moves\.",
-        r'Holding BTC/EUR: cost [\d.]+, now worth [\d.]+, held .*because: "The price has recl',
-        r"Idle cash: [\d.]+ \(28% of the sleeve\)\. It earns nothing",
+        r"Holding BTC/EUR: entry 60000\.\d, now worth [\d.]+ \(\S+%\)\.\n Bought 12 min ago for",
+        r'for [\d.]+: "The price has reclaimed .* the round-trip fee\."',
+        r"Idle cash: [\d.]+ \(28% of the sleeve\)\.\n",
+        r"Profit after fees: \+0\.00 realised, -17\.\d+ open\. Fees paid: 17\.\d+",
+        r"BTC every 8h:( -?[\d.]+){12} \|( \d+){12}\n",
         r"round trip costs up to 1\.60%",
         r"BTC/EUR 60000\.\d, spread 0\.000%, smallest order 3\.03\n daily",
         rf" daily: {trend}\n 4-hour: {trend}",
@@ -47,7 +57,7 @@ async def test_a_full_prompt_for_two_pairs_holds_everything(workbench, stand_ins
         r"funding.*: BTC \+8\.8%/160M",
     ):
         assert re.search(part, asked.user), part
-    assert len(re.findall(r"ago: buy \S+, traded for [\d.]+, price since", asked.user)) == 10
+    assert len(re.findall(r"ago: buy \S+, traded for [\d.]+, price since", asked.user)) == 6
     assert tokens(asked) <= 2000
 
 
@@ -118,3 +128,172 @@ async def test_a_narrowed_strategy_hears_only_of_its_coins(workbench, stand_ins)
 
     assert "BTC active addresses 701k, MVRV 1.84" in stand_ins.models.asked[0].user
     assert "ETH" not in stand_ins.models.asked[0].user
+
+
+GUARDED = """
+risk: {stop_loss: {type: model}, max_trade_pct: 20, max_position_pct: 40, max_exposure_pct: 80,
+  max_daily_spend_pct: 50, cooldown: 6h, max_drawdown_pct: 25, max_monthly_fees_pct: 4}
+"""
+
+
+def within_the_limits(asked, dice):
+    """Trade as much as the prompt says may be traded, going by its text alone."""
+    text = asked.user
+    cash = float(re.search(r"Idle cash: ([\d.]+\d)", text)[1])
+    smallest = dict(re.findall(r"^(\S+) [\d.]+, spread.*order ([\d.]+)", text, re.MULTILINE))
+    worths = dict(
+        re.findall(r"^Holding (\S+):.*now worth ([\d.]+)(?!.*too little)", text, re.MULTILINE)
+    )
+    sold = [pair for pair in worths if dice.random() < 0.5][:2]
+    listed = [order("sell", pair, 1, reason=REASON) for pair in sold]
+    proceeds = sum(float(worths[pair]) for pair in sold)
+    together = re.search(r"All buys together: ([\d.]+\d)\. (.*)", text)
+    left = min(cash + proceeds * 0.99, float(together[1]) if together else inf)
+    if together and "A sale uses that up" in asked.system:
+        left = min(left, float(together[1]) - proceeds * 1.02)
+    new = re.search(r"New coins: at most (\d+), besides those held \((.*)\)", text)
+    places = int(new[1]) if new else inf
+    for pair in dice.sample(sorted(smallest.keys() - sold), len(smallest.keys() - sold))[
+        : 3 - len(sold)
+    ]:
+        line = re.search(rf"^(?:Any pair|[A-Z/, ]*{pair}[A-Z/, ]*): (.*)", text, re.MULTILINE)[1]
+        stated = re.findall(r"\d+\.\d\d(?=,| after)", line) or [0]
+        funds, fresh = min(float(stated[-1]), left), bool(new and pair not in new[2])
+        if funds > float(smallest[pair]) * 1.1 and places >= fresh:
+            exits = {"stop_pct": 6, "target_pct": 9, "exit_plan": "Sell under the daily EMA20."}
+            fraction = funds / (cash + proceeds)
+            listed.append(
+                order("buy", pair, fraction, reason=f"{dice.random():.2f} {REASON}", **exits)
+            )
+            left, places = left - funds, places - fresh
+    return orders(*listed, reason=REASON)
+
+
+@pytest.mark.parametrize(
+    "risk",
+    [GUARDED, "risk: {max_open_positions: 2, one_position_per_coin: true, max_trade_pct: 25}"],
+    ids=["guarded", "positions"],
+)
+async def test_a_model_that_keeps_to_the_stated_limits_is_never_blocked(
+    workbench, stand_ins, clock, risk
+):
+    kraken = stand_ins.kraken
+    stand_ins.models.reply = partial(within_the_limits, dice=Random(3))
+    portfolio = await workbench.open(
+        f"orders: market\nfeeds: []\n{risk}",
+        pairs=[*BASE, *list_coins(stand_ins, 1)],
+        exchange=open_live(clock, kraken.key, kraken.secret),
+    )
+
+    for _ in range(10):
+        await portfolio.watch()
+        await portfolio.cycle(force=True)
+        clock.time += 7 * HOUR
+
+    rows = [row for row in await workbench.diary() if row.side]
+    assert {row.outcome for row in rows} == {"traded"}
+    # Fees and the spread take a little off the equity between the prompt and the check.
+    assert all(row.allowed > row.asked * Decimal("0.95") for row in rows)
+    swaps = Counter(decision for decision, _ in {(row.decision, row.side) for row in rows})
+    assert len(rows) >= 10
+    assert 2 in swaps.values()
+    assert any(": none. " in asked.user for asked in stand_ins.models.asked)
+
+
+async def test_the_default_prompt_stays_under_2000_tokens(workbench, stand_ins, clock):
+    stand_ins.models.reply = partial(within_the_limits, dice=Random(5))
+    portfolio = await workbench.open()
+
+    for _ in range(8):
+        await portfolio.cycle(force=True)
+        clock.time += 6 * HOUR
+
+    assert max(map(tokens, stand_ins.models.asked)) < 2000
+    assert len({asked.system for asked in stand_ins.models.asked}) == 1
+
+
+RULES = {
+    "max_trade_pct": ("20", "One buy may take 20% of equity."),
+    "max_position_pct": ("40", "One coin may take 40%"),
+    "max_exposure_pct": ("80", "All coins together may take 80%"),
+    "max_daily_spend_pct": ("50", "The buys of 24 hours may take 50%"),
+    "max_monthly_fees_pct": ("2", "The fees of 30 days may take 2%"),
+    "max_open_positions": ("2", "At most 2 coins"),
+    "one_position_per_coin": ("true", "A coin that is held cannot be bought."),
+    "cooldown": ("6h", "for 6h after any sale"),
+    "max_drawdown_pct": ("25", "25% under its peak"),
+    "min_news_count": ("1", "A buy needs 1 headlines."),
+    "atr_spike_multiplier": ("30", "over 30 times its mean"),
+    "atr_timeframe": ("4h", "its 4h ATR"),
+    "stop_loss": ("{type: atr_multiple, value: 2}", "2 4h ATRs under a buy"),
+    "take_profit": ("{type: fixed_pct, value: 0.2}", "sold at a gain of 20%"),
+    "partial_take_profit": ("{at: 0.1}", "50% of a holding is sold at a gain of 10%."),
+    "trailing_stop": ("{distance: 0.05, after: 0.03}", "trails 5% under the highest price once"),
+}
+
+
+async def test_every_rule_of_a_policy_is_told(workbench, stand_ins):
+    stand_ins.feeds.headlines = [("Bitcoin is calm", START - 60)]
+    risk = ", ".join(f"{key}: {value}" for key, (value, _) in RULES.items())
+    portfolio = await workbench.open(f"{AT_MARKET}feeds: [coindesk]\nrisk: {{{risk}}}")
+
+    await portfolio.cycle()
+
+    assert RULES.keys() == {field.name for field in fields(Policy)}
+    assert [
+        text for _, text in RULES.values() if text not in stand_ins.models.asked[0].system
+    ] == []
+
+
+async def test_a_model_that_may_buy_nothing_never_seems_to_wait(workbench, stand_ins):
+    sleeves = "sleeves: [{name: a, every: 6h, horizon: 3d}, {name: b, every: 6h, horizon: 3d}]"
+    portfolio = await workbench.open(f"{sleeves}\norders: market\nrisk: {{max_exposure_pct: 20}}")
+    stand_ins.models.script.append(answer("buy", "BTC/EUR", 1))
+
+    assert endings(await portfolio.cycle()) == [
+        ("traded", "exposure_limit"),
+        ("blocked", "exposure_limit"),
+    ]
+    held, _ = of(await portfolio.cycle(force=True))
+
+    assert held.message == "It could not buy. All coins together may take 20% of equity."
+    assert len(stand_ins.models.asked) == 2
+    assert "Any pair: none. All coins together" in stand_ins.models.asked[-1].user
+
+
+async def test_results_other_sleeves_and_folded_holds_are_shown(workbench, stand_ins, clock):
+    sleeves = (
+        "sleeves: [{name: a, every: month, horizon: 3d}, {name: b, every: month, horizon: 3d}]"
+    )
+    portfolio, models = (
+        await workbench.open(f"{sleeves}\norders: market\nskim: 0"),
+        stand_ins.models,
+    )
+    models.reply = answer("buy", "ETH/EUR", 0.5)
+    await portfolio.cycle()
+    stand_ins.kraken.markets["ETH/EUR"].price = 2750
+    for reply in (answer("sell", "ETH/EUR", 1), *[answer(reason=REASON)] * 4):
+        models.reply, clock.time = reply, clock.time + HOUR
+        await portfolio.cycle(force=True, sleeve="a")
+
+    prompt = models.asked[-1].user
+    assert "Profit after fees: +6.19 realised. Fees paid: 1.25." in prompt
+    assert "Closed ETH/EUR 4 hours ago, after 60 min: +6.19 (+8.3%)" in prompt
+    assert "Other sleeves hold: b ETH worth 81.8" in prompt
+    (kept,) = re.findall(r'60 min ago: held 3 times in 2 hours\. "(.*)\.\.\."', prompt)
+    assert REASON.startswith(f"{kept} ")
+
+
+async def test_the_owner_shapes_the_prompt(workbench, stand_ins):
+    decider = (
+        "{type: llm, instructions: Buy only dips., timeframes: [1h], candles: 5, effort: high}"
+    )
+    portfolio = await workbench.open(f"{AT_MARKET}decider: {decider}")
+
+    await portfolio.cycle()
+
+    (asked,) = stand_ins.models.asked
+    assert asked.system.endswith("THE OWNER'S INSTRUCTIONS\nBuy only dips.")
+    assert re.search(r"\n 1h: EMA20.*\n returns: 1d.*365d", asked.user)
+    assert re.search(r"ETH every 1h:( \S+){5} \|( \d+){5}\n", asked.user)
+    assert "4-hour" not in asked.user

@@ -13,6 +13,7 @@ from ..model.market import Pair
 from ..model.money import ZERO, round_down, split
 from ..model.outcomes import Origin
 from ..model.records import DiaryRow
+from ..model.status import OpenBuy, SleeveResults
 
 # Of each sleeve's round trips, this many stay in memory.
 LATEST_TRIPS = 10
@@ -125,6 +126,17 @@ class TradeBook:
         for group in self.groups:
             sums[key(group)] += group.totals
         return dict(sorted(sums.items(), key=lambda item: (-item[1].profit, item[0])))
+
+    def results(self, sleeve: str) -> SleeveResults:
+        """Return what one sleeve has made and paid in fees, and what it has open."""
+        own = (group.totals for group in self.groups if group.sleeve == sleeve)
+        totals, held = sum(own, TripTotals()), self.lots.get(sleeve, {})
+        fees = sum((lot.fee for lots in held.values() for lot in lots), totals.fees)
+        buys = {
+            pair: [OpenBuy(lot.time, lot.paid, lot.reason) for lot in lots]
+            for pair, lots in held.items()
+        }
+        return SleeveResults(fees, totals.profit, self.latest.get(sleeve, ()), buys)
 
     def closed_by(self, entry: Entry) -> list[RoundTrip]:
         """Return the round trips that an entry would close. Only a sale closes any."""

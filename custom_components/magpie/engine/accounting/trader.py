@@ -181,6 +181,8 @@ class Trader:
         self.parent_orders: list[ParentOrder] = []
         # By sleeve. Held while a trade is checked and executed, never while a model thinks.
         self.trading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # Held from when a sleeve is told the limits that all share until its orders count in them.
+        self.sizing = asyncio.Lock()
 
     @property
     def is_arm(self) -> bool:

@@ -3,18 +3,36 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
 from .outcomes import Cause
 
 
+class Effort(StrEnum):
+    """How long a reasoning model may think."""
+
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+
+
+# Thinking spends the output cap.
+_CAP_MULTIPLES = {None: 1, Effort.LOW: 1, Effort.MEDIUM: 2, Effort.HIGH: 4}
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A prompt, and the JSON Schema that its answer should fit."""
+    """A prompt, the JSON Schema that its answer should fit, and the effort that its owner chose."""
 
     system: str
     user: str
     schema: Mapping[str, Any]
+    effort: Effort | None = None
+
+    def output_cap(self, usual: int) -> int:
+        """Return the most tokens that its answer may take, given a provider's usual cap."""
+        return usual * _CAP_MULTIPLES[self.effort]
 
 
 @dataclass(frozen=True, slots=True)

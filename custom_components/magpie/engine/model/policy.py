@@ -80,6 +80,13 @@ class Policy:
         return min(filter(None, caps), default=None)
 
     @property
+    def ties_sleeves(self) -> bool:
+        """Whether one sleeve's trade can change what another may buy."""
+        caps = self.max_position_pct, self.max_exposure_pct, self.max_daily_spend_pct
+        bars = self.max_open_positions, self.one_position_per_coin, self.cooldown
+        return any((*caps, *bars, self.max_monthly_fees_pct))
+
+    @property
     def has_stops(self) -> bool:
         """Whether a position can have a stop."""
         return bool(self.stop_loss or self.trailing_stop)

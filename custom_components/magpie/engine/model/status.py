@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from .ledger import RoundTrip
 from .market import Pair
 from .outcomes import Cause
 
@@ -58,28 +59,19 @@ class OpenBuy(NamedTuple):
     reason: str
 
 
-class ClosedTrade(NamedTuple):
-    """One sale and the buys that it closed. Both amounts are after fees."""
-
-    pair: Pair
-    opened: int
-    closed: int
-    paid: Decimal
-    profit: Decimal
-
-
 class SleeveResults(NamedTuple):
     """A sleeve's fees, the profit of all its closed trades, the last of them, and its open buys."""
 
     fees: Decimal
     realised: Decimal
-    closed: Sequence[ClosedTrade]
+    closed: Sequence[RoundTrip]
     buys: Mapping[Pair, Sequence[OpenBuy]]
 
 
 class SleeveStatus(NamedTuple):
-    """All three, as they stand when a model is asked."""
+    """A sleeve as its model is asked. `skim` is the share of its profit that the vault gets."""
 
     limits: BuyLimits
     exits: Mapping[Pair, PositionExits]
     results: SleeveResults
+    skim: Decimal

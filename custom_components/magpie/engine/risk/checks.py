@@ -16,7 +16,7 @@ from ..model.orders import Side
 from ..model.outcomes import Cause, Denial, Outcome
 from ..model.policy import NO_POLICY, Policy
 from ..model.status import BuyLimits, Headroom
-from ..model.time import DAY, iso, misdated
+from ..model.time import DAY, format_duration, iso, misdated
 from .breaker import breaker_objection
 from .exits import ATR_SPAN, EXIT_TERMS, TERMS, ExitTerms
 
@@ -239,6 +239,12 @@ def check_sleeve(trader: Trader, context: DecisionContext) -> Decision | None:
         if denial[0] is Cause.EMPTY_SLEEVE and (awaited := _awaited(context)):
             return without_prices(awaited)
         return blocked(*denial)
+    # Told that it may buy nothing, and with nothing to sell, a model could only seem to wait.
+    closed = context.status and context.status.limits.closed
+    if closed and not any(map(context.position, book.holdings)):
+        return (failed if closed.cause is Cause.NO_PRICES else blocked)(
+            closed.cause, closed.message
+        )
     return None
 
 
@@ -351,6 +357,28 @@ def buy_limits(
     most = policy.max_open_positions
     new_coins = max(0, most - len(exposure.held)) if most else None
     return BuyLimits(rooms, together, new_coins, sorted(exposure.held))
+
+
+def rules_on_buying(policy: Policy) -> Iterator[str]:
+    """Word every limit and gate of a policy. A cap has the words that a blocked buy gets."""
+    unused = Exposure(ONE, {}, (), ZERO, {}, ZERO, ONE)
+    yield from (cap.message for cap in _caps(policy, unused, ""))
+    for cap in _fee_cap(policy, unused):
+        yield f"{cap.message} A sale uses that up like a buy."
+    if most := policy.max_open_positions:
+        yield f"At most {most} coins may be held."
+    if policy.one_position_per_coin:
+        yield "A coin that is held cannot be bought."
+    if policy.cooldown:
+        rest = format_duration(policy.cooldown)
+        yield f"A coin cannot be bought for {rest} after any sale of it."
+    if limit := policy.max_drawdown_pct:
+        yield f"Buying ends when equity is {plain(limit)}% under its peak."
+    if wanted := policy.min_news_count:
+        yield f"A buy needs {wanted} headlines."
+    if multiple := policy.atr_spike_multiplier:
+        size, times = format_duration(policy.atr_timeframe), plain(multiple)
+        yield f"A coin cannot be bought while its {size} ATR is over {times} times its mean."
 
 
 def _exposure(trader: Trader, context: DecisionContext) -> Exposure | None:

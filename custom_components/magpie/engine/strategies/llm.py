@@ -1,7 +1,7 @@
 """One model makes one call, and answers with up to three orders."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -21,9 +21,17 @@ from ..model.llm import Models, Question
 from ..model.market import Pair, pair_named
 from ..model.orders import Side
 from ..model.policy import FARTHEST_STOP, FARTHEST_TARGET, NEAREST_STOP, NEAREST_TARGET
-from ..model.text import FRACTION, QUOTES_ARE_DATA, shortened
+from ..model.text import FRACTION, QUOTES_ARE_DATA, paragraphs, shortened
 from .base import DeciderKind, required
-from .briefing import TIMEFRAMES, briefing, tradable_pairs
+from .briefing import (
+    MARKET_KEYS,
+    USUAL_PROMPT,
+    WORDING_KEYS,
+    PromptOptions,
+    briefing,
+    rules_section,
+    tradable_pairs,
+)
 
 MAX_ORDERS = 3
 MAX_EXIT_PLAN = 200
@@ -43,10 +51,10 @@ cash plus what this answer's sales bring, fee included. The buys' fractions add 
 - confidence: from 0 to 1, the chance that it turns out right at the horizon.
 - reason: one short sentence."""
 _STOP = f"""
-- stop_pct: for a buy, how far under its price a stop-loss rests, from {NEAREST_STOP * 100:.0f} \
-to {FARTHEST_STOP * 100:.0f}, or 0 for the usual one."""
+- stop_pct: for a buy, how many percent under its price a stop-loss rests, from \
+{NEAREST_STOP * 100:.0f} to {FARTHEST_STOP * 100:.0f}, or 0 for the usual one."""
 _EXITS = f"""
-- target_pct: for a buy, the gain at which the whole holding is sold for you, from \
+- target_pct: for a buy, the percent gain at which the whole holding is sold for you, from \
 {NEAREST_TARGET * 100:.0f} to {FARTHEST_TARGET * 100:.0f}, or 0 to set none.
 - exit_plan: for a buy, what would make you sell. Later prompts show it."""
 
@@ -100,27 +108,42 @@ def _distance(percent: object) -> Decimal | None:
     return None
 
 
+def orders_question(context: DecisionContext, briefed: str, pairs: Sequence[Pair]) -> Question:
+    """Return the question that asks for orders under a context's rules."""
+    question = decision_question(briefed, pairs, stop=context.risk.stop_loss is not None)
+    return replace(question, system=paragraphs(question.system, rules_section(context)))
+
+
 @dataclass(frozen=True, slots=True)
 class Llm(Decider):
     """Asks the fast model, or the deep one for a sleeve that wants it."""
 
     writes_orders = True
     models: Models
-    timeframes = tuple(TIMEFRAMES)
+    prompt: PromptOptions = USUAL_PROMPT
 
     @property
     def label(self) -> str:
         """The fast model, which makes most of the calls."""
         return self.models.fast.label
 
+    @property
+    def timeframes(self) -> tuple[int, ...]:
+        """The candle sizes in its prompt."""
+        return self.prompt.sizes
+
     async def decide(self, context: DecisionContext) -> Decision:
         """Ask."""
         model = context.sleeve.model_in(self.models)
-        stop = context.risk.stop_loss is not None
-        question = decision_question(briefing(context), tradable_pairs(context), stop=stop)
+        question = orders_question(context, briefing(context, self.prompt), tradable_pairs(context))
         read = partial(read_decision, currency=context.currency)
-        decision, answer = await ask_for(model, question, read)
+        decision, answer = await ask_for(model, self.prompt.applied_to(question), read)
         return answered(decision, answer) if decision else unanswered(answer)
 
 
-KIND = DeciderKind(lambda _, models: Llm(required(models)), needs_model=True, picks_stops=True)
+KIND = DeciderKind(
+    lambda options, models: Llm(required(models), PromptOptions.of(options)),
+    WORDING_KEYS | MARKET_KEYS,
+    needs_model=True,
+    picks_stops=True,
+)

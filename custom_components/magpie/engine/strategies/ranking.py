@@ -4,6 +4,7 @@ The audition asks it of a masked snapshot, and the daily ranking of the real one
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import astuple
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from ..model.state import Memory
 from ..model.strategy import Strategy
 from ..model.text import QUOTES_ARE_DATA, paragraphs
 from ..model.time import DAY
-from .briefing import context_section, headlines_section, market_section
+from .briefing import PromptOptions, context_section, headlines_section, market_section
 
 MOMENTUM_DAYS = 30
 INSTRUCTIONS = f"""\
@@ -45,8 +46,9 @@ def ranking_question(
 ) -> Question:
     """Return the question on some pairs, each of which has a quote and a listing."""
     context, coins = _context(snapshot, pairs, feeds), list(map(coin_of, pairs))
+    options = PromptOptions.of(strategy.options)
     shown = paragraphs(
-        market_section(context, pairs),
+        market_section(context, pairs, options),
         context_section(context, feeds),
         headlines_section(context, feeds),
         f"Rank these {len(coins)} coins: {', '.join(coins)}.",
@@ -55,12 +57,14 @@ def ranking_question(
         ranking={"type": "array", "items": {"type": "string", "enum": coins}},
         reason={"type": "string"},
     )
-    return Question(_instructions(strategy), shown, schema)
+    return options.applied_to(Question(INSTRUCTIONS, shown, schema))
 
 
 def prompt_id(strategy: Strategy) -> str:
     """Return a name that two strategies share only if they put the same question."""
-    return sha256(_instructions(strategy).encode()).hexdigest()[:12]
+    return sha256(
+        f"{INSTRUCTIONS}{astuple(PromptOptions.of(strategy.options))}".encode()
+    ).hexdigest()[:12]
 
 
 def read_ranking(found: Mapping[str, Any], pairs: Sequence[Pair]) -> CoinRanking:
@@ -106,10 +110,6 @@ CONTROLS: Mapping[str, Callable[[Snapshot, Sequence[Pair]], list[Pair] | None]] 
 def shuffled[T](items: Sequence[T], seed: str) -> list[T]:
     """Return a seeded order, in which two items keep their places whatever others there are."""
     return sorted(items, key=lambda item: sha256(f"{seed} {item}".encode()).digest())
-
-
-def _instructions(strategy: Strategy) -> str:
-    return paragraphs(INSTRUCTIONS, strategy.options.get("instructions") or "")
 
 
 def _context(snapshot: Snapshot, pairs: Sequence[Pair], feeds: Sequence[str]) -> DecisionContext:

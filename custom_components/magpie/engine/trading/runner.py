@@ -1,6 +1,7 @@
 """Runs one sleeve's slot: decide, check, execute, skim. Whatever happens, it leaves a row."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 import logging
 
@@ -10,16 +11,19 @@ from ..accounting.trader import ParentOrder, Trader
 from ..data.market import Market
 from ..data.universe import Universe
 from ..execution.engine import ExecutionEngine
+from ..execution.exit_plans import ExitPlans
 from ..model.decisions import Decision, DecisionContext, Proposal, blocked, failed
 from ..model.errors import JournalError, VenueError
 from ..model.jobs import side_by_side
 from ..model.market import OrderBook, Pair, Snapshot
+from ..model.money import ZERO
 from ..model.orders import Side
 from ..model.outcomes import Cause, Origin, Outcome
 from ..model.ports import Prices
 from ..model.records import DiaryRow
 from ..model.state import StateStore
-from ..risk.checks import RiskResult, denied
+from ..model.status import SleeveStatus
+from ..risk.checks import RiskResult, buy_limits, denied
 from ..risk.engine import RiskEngine
 from .diary import DiaryWriter, checked, evidence_of
 from .schedule import SleeveSchedule, SlotRun
@@ -83,6 +87,7 @@ class DecisionRunner:
         self,
         risk: RiskEngine,
         execution: ExecutionEngine,
+        plans: ExitPlans,
         skimmer: Skimmer,
         diary: DiaryWriter,
         journal: JournalWriter,
@@ -93,6 +98,7 @@ class DecisionRunner:
     ) -> None:
         self._risk = risk
         self._execution = execution
+        self._plans = plans
         self._skimmer = skimmer
         self._diary = diary
         self._journal = journal
@@ -109,6 +115,8 @@ class DecisionRunner:
             return await self.skip(trader, schedule, run, blocked(Cause.STANDING_ASIDE))
         rows = await self._missed(trader, schedule, run)
         try:
+            if trader.decider.writes_orders and trader.strategy.risk.ties_sleeves:
+                return rows + await self._decide_in_turn(trader, schedule, run, snapshot)
             return rows + await self._decide(trader, schedule, run, snapshot)
         except JournalError:
             raise
@@ -134,14 +142,40 @@ class DecisionRunner:
             [await self._diary.write_missed(trader, schedule, run.skipped)] if run.skipped else []
         )
 
-    async def _decide(
+    async def _decide_in_turn(
         self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, snapshot: Snapshot
+    ) -> list[DiaryRow]:
+        """Decide after the sleeves before it, so that no two are promised the same room."""
+        with ExitStack() as turn:
+            await trader.sizing.acquire()
+            turn.callback(trader.sizing.release)
+            if self._risk.halted:
+                return [
+                    await self._diary.write_decision(
+                        trader, schedule, run, blocked(Cause.HALTED), None
+                    )
+                ]
+            return await self._decide(trader, schedule, run, snapshot, turn.close)
+
+    async def _decide(
+        self,
+        trader: Trader,
+        schedule: SleeveSchedule,
+        run: SlotRun,
+        snapshot: Snapshot,
+        reserved: Callable[[], object] = lambda: None,
     ) -> list[DiaryRow]:
         rows = []
         context = self.context(trader, schedule, snapshot, run.slot)
         if pairs := trader.decider.order_books(context):
             context = await _with_books(context, pairs, self._market.prices)
         decision = self._risk.check_sleeve(trader, context) or await trader.decider.decide(context)
+        if (
+            context.status
+            and decision.outcome is Outcome.HELD
+            and (closed := context.status.limits.closed)
+        ):
+            decision = decision._replace(message=f"It could not buy. {closed.message}")
         if snapshot.behind or len(snapshot.quotes) < len(self._market.pairs):
             decision = _with_gaps_named(decision, trader, context)
         if decision.outcome:
@@ -150,7 +184,7 @@ class DecisionRunner:
             if first := rows[-1].id if decision.outcome else None:
                 # A model that gave no answer is not credited with the trades.
                 decision = decision._replace(attempts=[a for a in decision.attempts if not a.cause])
-            rows += await self.carry_out(trader, run, decision, context, first)
+            rows += await self.carry_out(trader, run, decision, context, first, reserved)
         if trader.strategy.skim:
             await self._skimmer.skim(trader, schedule.sleeve.name)
         return rows
@@ -164,7 +198,7 @@ class DecisionRunner:
             hidden = _behind(trader, snapshot) - trader.books[schedule.sleeve.name].holdings.keys()
             quotes = {pair: quote for pair, quote in snapshot.quotes.items() if pair not in hidden}
             snapshot = replace(snapshot, quotes=quotes)
-        return DecisionContext(
+        context = DecisionContext(
             trader.id,
             snapshot.time if slot is None else slot,
             snapshot,
@@ -179,6 +213,41 @@ class DecisionRunner:
             schedule.recent,
             self._state.of(trader.id),
             trader.strategy.risk,
+        )
+        if trader.decider.writes_orders:
+            return replace(context, status=self._status(trader, context))
+        return context
+
+    async def preview(
+        self, trader: Trader, schedule: SleeveSchedule
+    ) -> tuple[DecisionContext, Decision | None]:
+        """Return what a sleeve would be shown now, and why it would not be asked, if it would not.
+
+        Raises VenueError.
+        """
+        context = self.context(trader, schedule, await self._market.snapshot(trader.feeds))
+        if pairs := trader.decider.order_books(context):
+            context = await _with_books(context, pairs, self._market.prices)
+        if why := trader.config.stands_aside:
+            return context, blocked(Cause.STANDING_ASIDE, why)
+        if self._risk.halted:
+            return context, blocked(Cause.HALTED)
+        return context, self._risk.check_sleeve(trader, context)
+
+    def _status(self, trader: Trader, context: DecisionContext) -> SleeveStatus:
+        strategy, sleeve = trader.strategy, context.sleeve.name
+        denials = {
+            pair: (Cause.NO_PRICES, _NO_CANDLES.format(pair))
+            for pair in _behind(trader, context.snapshot)
+        }
+        # A halt or a restart keeps the sleeve from being asked, and is no limit to tell it of.
+        if self._risk.may_trade and (denial := self._risk.denial(Side.BUY, Origin.DECISION)):
+            denials = dict.fromkeys(context.pairs, denial)
+        return SleeveStatus(
+            buy_limits(trader, context, denials),
+            self._plans.exits(trader, sleeve, context.mids),
+            trader.books.trades.results(sleeve),
+            ZERO if strategy.vault in (None, sleeve) else strategy.skim,
         )
 
     async def carry_out(

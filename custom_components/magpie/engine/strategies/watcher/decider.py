@@ -19,14 +19,18 @@ from ...model.text import one_line, paragraphs
 from ...model.time import HOUR, MINUTE
 from ..base import DeciderKind, required, sleeve_subject
 from ..briefing import (
+    USUAL_PROMPT,
+    WORDING_KEYS,
+    PromptOptions,
     context_section,
     figure,
     headlines_section,
     lessons_section,
+    limits_section,
     sleeve_section,
     tradable_pairs,
 )
-from ..llm import decision_question, read_decision
+from ..llm import orders_question, read_decision
 from .liquidity import LEVELS, VOLUME_CANDLES, Liquidity, liquidity
 from .markout import WATCH, Markout
 
@@ -43,6 +47,7 @@ the same way. A mixed or trap-like setup is a hold: for example a small rise on 
 with a widening spread or heavy asks above it.
 """
 NOTES = """
+
 Beside reason and orders, the answer has:
 - notes: anything else that you noticed, or nothing. It is for the record, and changes nothing."""
 
@@ -56,6 +61,7 @@ class Watcher(Decider):
     models: Models
     reflector: Model
     reflect_every: int | None
+    prompt: PromptOptions = USUAL_PROMPT
     timeframes = (MINUTE,)
 
     @property
@@ -78,7 +84,7 @@ class Watcher(Decider):
             for pair, book in books.items()
         }
         model = context.sleeve.model_in(self.models)
-        question = _question(context, pairs, measured)
+        question = self.prompt.applied_to(_question(context, pairs, measured))
         read = partial(_read, currency=context.currency)
         found, answer = await ask_for(model, question, read, optional=["notes"])
         if found is None:
@@ -102,12 +108,13 @@ def _question(
     briefed = paragraphs(
         f"Amounts are in {context.currency}.",
         sleeve_section(context),
+        limits_section(context),
         *(_pair_section(context, pair, measured.get(pair)) for pair in pairs),
         context_section(context, context.feeds),
         headlines_section(context, context.feeds),
         lessons_section(context),
     )
-    usual = decision_question(briefed, pairs, stop=context.risk.stop_loss is not None)
+    usual = orders_question(context, briefed, pairs)
     schema = object_schema(**usual.schema["properties"], notes={"type": "string"})
     return Question(STANCE + usual.system + NOTES, briefed, schema)
 
@@ -170,7 +177,7 @@ def _reflection_gap(value: object) -> int | None:
 def _build(options: Mapping[str, Any], models: Models | None) -> Watcher:
     models, name = required(models), options.get("reflection_model")
     reflector = models.named(name) if name else models.fast
-    return Watcher(models, reflector, options.get("reflect_every", HOUR))
+    return Watcher(models, reflector, options.get("reflect_every", HOUR), PromptOptions.of(options))
 
 
 def _reflections(options: Mapping[str, Any], models: Models) -> list[tuple[Model, float]]:
@@ -181,6 +188,7 @@ def _reflections(options: Mapping[str, Any], models: Models) -> list[tuple[Model
 KIND = DeciderKind(
     _build,
     {
+        **WORDING_KEYS,
         probatio.Optional("reflect_every"): _reflection_gap,
         probatio.Optional("reflection_model"): probatio.All(str, probatio.Length(1, 200)),
     },
