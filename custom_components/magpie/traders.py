@@ -15,6 +15,7 @@ from homeassistant.util import slugify
 import probatio
 
 from .const import (
+    CONF_DAILY_RANKING,
     CONF_DECIDER,
     CONF_DEEP_MODEL,
     CONF_FALLBACKS,
@@ -53,6 +54,7 @@ from .providers import connect, providers_of
 from .risk_options import CONF_DISCOVERY, lifts_limits, on_chosen_coins, under_rules
 from .storage import folder
 
+DEFAULT_DAILY_RANKING = True
 _MISSING_PROVIDER = ("provider_missing", "model_needed")
 # How the keys end whose values are durations.
 _DURATIONS = ("every", "horizon", "cooldown", "timeframe")
@@ -88,6 +90,11 @@ def models_of(
     return registry.models(
         trader[CONF_PROVIDER], trader[CONF_MODEL], deep, brain=brain, trader=payer
     )
+
+
+def ranks_daily(options: Mapping[str, Any]) -> bool:
+    """Say whether a portfolio's models are asked the daily ranking."""
+    return bool(options.get(CONF_DAILY_RANKING, DEFAULT_DAILY_RANKING))
 
 
 def chosen_pairs(options: Mapping[str, Any]) -> list[Pair]:
@@ -187,7 +194,9 @@ def _with_models(
         build_decider(config.strategy, models)
     except RefusalError as error:
         return _faulty(config, settings, error)
-    return replace(config, models=models)
+    # Without fallbacks or the brain's rights: it tests one model, and gives way to trading.
+    ranker = models_of(registry, settings, payer=config.id).fast
+    return replace(config, models=models, ranks_with=ranker if ranks_daily(entry.options) else None)
 
 
 def _faulty(config: TraderConfig, settings: Mapping[str, Any], error: RefusalError) -> TraderConfig:
@@ -208,7 +217,8 @@ def _stand_aside_if_needless(brain: TraderConfig, arm: TraderConfig) -> TraderCo
         return arm
     if identity(arm.models.fast.label) != identity(brain.models.fast.label):
         return arm
-    return replace(arm, stands_aside=f"{brain.models.fast.label} is the brain's own model.")
+    why = f"{brain.models.fast.label} is the brain's own model."
+    return replace(arm, stands_aside=why, ranks_with=None)
 
 
 class StrategyCache:

@@ -18,6 +18,8 @@ async def home(hass, enable_custom_integrations, tmp_path, monkeypatch, only_loo
     monkeypatch.setattr(prices, "PACE", 0)
     monkeypatch.setattr(prices, "QUOTE_LIFE", 0)
     monkeypatch.setattr(prices, "BOOK_LIFE", 0)
+    # It calls the model and the venue, which other tests count. Its own switch it on.
+    monkeypatch.setattr("custom_components.magpie.traders.DEFAULT_DAILY_RANKING", False)
     # The same invented market in every run.
     monkeypatch.setattr("custom_components.magpie.flows.paper.randbelow", lambda _: 7)
     yield

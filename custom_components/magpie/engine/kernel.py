@@ -22,14 +22,16 @@ from .adapters.llm.budget import Budget
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import HaltFile
+from .analytics.daily_ranking import DailyRankings
 from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.profit import Profits
 from .analytics.review import Reviews
 from .analytics.scorecard import Scorecards
+from .analytics.skill import SkillViews
 from .analytics.state import PortfolioView, TraderViews
 from .analytics.trades import ClosedTrades
 from .data.candles import CandleCache, CandleHistory, CandleSource
-from .data.feeds import Feeds
+from .data.feeds import Feeds, open_feeds
 from .data.feeds.catalog import feed_named
 from .data.feeds.monitor import FeedMonitor
 from .data.market import Market
@@ -73,6 +75,7 @@ from .risk.halt import Halt, RestoreCheck
 from .strategies.catalog import BULKY_NOTES, DECIDERS, build_decider, needs_model
 from .trading.diary import DiaryWriter
 from .trading.failures import FailureMonitor, Failures, StandingFailures
+from .trading.gate import DecisionGate
 from .trading.health import ClockWatch, PriceWatch
 from .trading.jobs import DeciderJobs, JobContext
 from .trading.loop import Cycle, Watch, WatchStep
@@ -110,6 +113,8 @@ class Setup:
     sole_account: bool = False
     # Starts background jobs. Without it, as in a replay, each watch waits for them.
     spawn: Spawn | None = None
+    # The daily ranking reads other coins, which would replace what `feeds` keeps for decisions.
+    ranking_feeds: Feeds | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +190,7 @@ class Analytics:
     trades: ClosedTrades
     scorecards: Scorecards
     reviews: Reviews
+    rankings: DailyRankings
     traders: TraderViews
     view: PortfolioView
 
@@ -317,11 +323,27 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     profits = Profits(traders, valuer, market, database, state, clock)
     await profits.start()
     trades = ClosedTrades(traders, database)
+    rankings = DailyRankings(
+        traders,
+        performance,
+        portfolio.schedules,
+        DecisionGate(portfolio.cycle, events),
+        portfolio.risk,
+        market.prices,
+        setup.ranking_feeds or open_feeds(market.prices, None, clock),
+        journal,
+        state,
+        events,
+        clock,
+    )
+    await rankings.start()
+    skill = SkillViews(rankings, portfolio.risk, state.of())
     scorecards = Scorecards(performance, trades, database, state)
     views = TraderViews(
         portfolio.schedules,
         portfolio.failures,
         scorecards,
+        skill,
         profits,
         budget,
         valuer,
@@ -351,6 +373,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         traders,
         setup.currency,
         views,
+        skill,
         profit_today,
         performance,
         valuer,
@@ -369,7 +392,10 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     _run_after(portfolio, performance.value_at_start, Watched)
     _run_after(portfolio, performance.update, Watched, DiaryRow, Valuation, Reviewed)
     _run_after(portfolio, reviews.run_due, Watched)
-    return Analytics(performance, profit_today, profits, trades, scorecards, reviews, views, view)
+    _run_after(portfolio, rankings.run_due, Watched)
+    return Analytics(
+        performance, profit_today, profits, trades, scorecards, reviews, rankings, views, view
+    )
 
 
 async def expire_bulk(database: Database, now: float) -> None:

@@ -10,7 +10,7 @@ from enum import StrEnum
 from mashumaro.config import BaseConfig
 
 from ..model.decisions import Decider, Fault, Sleeve
-from ..model.llm import Models
+from ..model.llm import Model, Models
 from ..model.market import Pair
 from ..model.money import ONE, ZERO
 from ..model.orders import Order, OrderStyle, Side
@@ -138,6 +138,7 @@ class TraderConfig:
     """A trader as configured. `id` is for life; with `stands_aside`, the reason, it sits out.
 
     A `fault` takes the place of its decider. `own_rules` marks an arm with its own strategy.
+    `ranks_with` is the model that answers its daily ranking, if that is asked.
     """
 
     id: str
@@ -148,6 +149,7 @@ class TraderConfig:
     stands_aside: str | None = None
     fault: Fault | None = None
     own_rules: bool = False
+    ranks_with: Model | None = None
 
 
 HODLER = TraderConfig(

@@ -33,6 +33,7 @@ from .leaderboard import leaderboard
 from .performance import DailyProfit, PerformanceTracker
 from .profit import Profits
 from .scorecard import Scorecards
+from .skill import SkillViews
 from .views import (
     AiCost,
     BudgetView,
@@ -89,6 +90,7 @@ class TraderViews:
         schedules: Schedules,
         failures: Failures,
         scorecards: Scorecards,
+        skill: SkillViews,
         profits: Profits,
         budget: Budget,
         valuer: Valuer,
@@ -102,6 +104,7 @@ class TraderViews:
         self._schedules = schedules
         self._failures = failures
         self._scorecards = scorecards
+        self._skill = skill
         self._profits = profits
         self._budget = budget
         self._valuer = valuer
@@ -147,6 +150,7 @@ class TraderViews:
                 for schedule in self._schedules[trader.id].sleeves.values()
             ],
             score=self._scorecards.score(trader.id),
+            edge=self._skill.live(trader.id, trader),
             ai_cost=self._ai_cost(trader.id),
             of_decider=trader.decider.view(self._state.of(trader.id)),
         )
@@ -169,6 +173,7 @@ class TraderViews:
                 profit_after_ai=made.after_ai,
                 return_pct=None if retired.growth is None else percent(retired.growth - 1),
                 score=self._scorecards.score(key),
+                edge=self._skill.live(key),
                 ai_cost=self._ai_cost(key),
                 retired=retired.time,
             )
@@ -272,6 +277,7 @@ class PortfolioView:
         traders: Sequence[Trader],
         currency: str,
         views: TraderViews,
+        skill: SkillViews,
         profit_today: DailyProfit,
         performance: PerformanceTracker,
         valuer: Valuer,
@@ -287,6 +293,7 @@ class PortfolioView:
         self._traders = traders
         self._currency = currency
         self._views = views
+        self._skill = skill
         self._profit_today = profit_today
         self._performance = performance
         self._valuer = valuer
@@ -328,6 +335,7 @@ class PortfolioView:
             leaderboard=leaderboard(
                 self._performance, [*traders, *retired], standings, market.dollar_rate, self._state
             ),
+            skill=self._skill.summary(brain),
             feeds=self._feeds.view(),
             ranking=self._ranking_view(),
             markets=list(map(self._market_view, market.pairs)),

@@ -18,6 +18,7 @@ from ..model.records import DiaryRow
 from .diary import cost_view, row_view
 from .evidence import Verdict
 from .scorecard import EvidenceView, Score
+from .skill import EdgeView, SkillView
 
 
 class TraderStatus(StrEnum):
@@ -115,6 +116,7 @@ class BaseTraderView:
     profit_after_ai: Decimal | None
     return_pct: float | None
     score: Score
+    edge: EdgeView
     ai_cost: AiCost
 
 
@@ -282,6 +284,7 @@ class PortfolioState:
     stop_count: int
     reconciliation: ReconciliationView | None
     leaderboard: Leaderboard
+    skill: SkillView
     feeds: list[Json]
     ranking: RankingView | None
     markets: list[MarketView]

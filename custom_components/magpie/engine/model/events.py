@@ -171,6 +171,21 @@ class Auditioned:
     pays_fees: str
 
 
+@dataclass(frozen=True, slots=True)
+class RankingsChanged:
+    """A daily ranking was answered, failed or was scored."""
+
+
+@dataclass(frozen=True, slots=True)
+class EdgeFound:
+    """A trader's daily rankings have reached a finding. The findings are those of `Edge`."""
+
+    trader: str
+    model: str
+    beats_chance: str
+    pays_fees: str
+
+
 # A diary row is announced once it has its outcome, and the other records once they are stored.
 type Event = (
     DiaryRow
@@ -193,6 +208,8 @@ type Event = (
     | Watched
     | Scored
     | Auditioned
+    | RankingsChanged
+    | EdgeFound
     | ListenerFailed
 )
 
