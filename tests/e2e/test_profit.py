@@ -41,7 +41,7 @@ async def it_agrees_with_the_ledger(page, hass, put_in):
         profit = cents(sum(p.cash + p.volume * prices.get(p.pair, 0) for p in postings) - put_in)
         headline = await overview.locator(".profit").inner_text()
         shown = [headline, *await chart.locator(".number").all_inner_texts()]
-        if len(shown) < 5 or "—" in shown:
+        if len(shown) < 5 or "—" in shown[:5]:
             return None
         headline, market, timing, fees, total = map(euros, shown[:5])
         assert market + timing + fees == total

@@ -71,6 +71,20 @@ def cents(amount):
             id="fees and a top-up are not timing",
         ),
         pytest.param(
+            [sample(0, 0, 0), sample(0, 1000, A=(100, 0)), sample(1, 992, A=(100, 1))],
+            [(0, Decimal(8))],
+            0,
+            0,
+            id="a buy in the second of the first valuation",
+        ),
+        pytest.param(
+            [sample(0, 0, 0), sample(99, 1092, A=(100, 1)), sample(100, 2184, A=(200, 1))],
+            [(0, Decimal(8))],
+            100 + 1092,
+            0,
+            id="a past without valuations",
+        ),
+        pytest.param(
             [sample(0, 1000, A=(100, 0)), sample(1, 1000, A=(300, 0))], [], 0, 0, id="cash"
         ),
     ],

@@ -223,8 +223,10 @@ def _twin_gain(samples: Sequence[Sample], fees: Sequence[Fee], index: Sequence[f
     worth, gain = float(samples[0].equity), 0.0
     for step, (before, after) in enumerate(pairwise(samples)):
         if not before.prices:
-            # Before its first valuation there is nothing to compare it with.
-            worth, gain = float(after.equity), float(after.profit - before.profit) + paid[step]
+            worth = float(after.equity)
+            # Rebuilt books have a past without valuations, in which no timing can be told.
+            if after.time - before.time > HOUR:
+                gain = float(after.profit - before.profit) + paid[step]
             continue
         flow = float(after.funded - before.funded)
         put_in, taken = max(flow, 0), max(-flow, 0) + paid[step]

@@ -29,6 +29,8 @@ interface Bar {
 }
 
 const COINS_NAMED = 3;
+// A period shorter than this also says at what time it began.
+const BRIEF_MS = 2 * 86_400_000;
 
 /** A trader's profit in a period, as a waterfall of its parts. */
 @customElement("magpie-profit-card")
@@ -79,10 +81,11 @@ export class ProfitCard extends TraderCard<ProfitConfig> {
       // The last result stays while the next is read, and may be another trader's.
       if (found?.trader_id !== trader.id) return loading();
       const { format } = this;
+      const brief = Date.parse(found.end) - Date.parse(found.start) < BRIEF_MS;
       const until = trader.retired ? ` to ${format.date(found.end)}` : "";
       return html`<div class="row wrap">
           <p class="period grow soft">
-            ${trader.retired ? "From" : "Since"} ${format.dateTime(found.start)}${until}${trader.stale ? html`, <span class="toned warning">at old prices</span>` : nothing}
+            ${trader.retired ? "From" : "Since"} ${brief ? format.dateTime(found.start) : format.date(found.start)}${until}${trader.stale ? html`, <span class="toned warning">at old prices</span>` : nothing}
           </p>
           ${ranges}
         </div>
