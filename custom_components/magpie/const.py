@@ -37,6 +37,7 @@ CONF_STRATEGY: Final = "strategy"
 CONF_PROVIDER: Final = "provider"
 CONF_DEEP_MODEL: Final = "deep_model"
 CONF_SPAN: Final = "span"
+CONF_INSTRUCTIONS: Final = "instructions"
 
 # A provider's subentry. Traders name it by its unique id.
 CONF_API: Final = "api"

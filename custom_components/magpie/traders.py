@@ -19,6 +19,7 @@ from .const import (
     CONF_DECIDER,
     CONF_DEEP_MODEL,
     CONF_FALLBACKS,
+    CONF_INSTRUCTIONS,
     CONF_PAIRS,
     CONF_PINNED,
     CONF_PROVIDER,
@@ -46,7 +47,7 @@ from .engine.model.records import PORTFOLIO
 from .engine.model.state import StateStore
 from .engine.model.strategy import Strategy
 from .engine.model.time import CALENDAR_STEPS, DAY, Cadence, parse_duration
-from .engine.strategies.catalog import build_decider, needs_model
+from .engine.strategies.catalog import build_decider, needs_model, with_instructions
 from .engine.strategies.files import find_strategy
 from .engine.strategies.schema import validate
 from .helpers import translated, venue_of
@@ -66,14 +67,17 @@ async def async_find_strategy(hass: HomeAssistant, name: str) -> Strategy:
 
 
 def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
-    """Put a trader's rule in place of the strategy's decider, or its model in place of a rule."""
+    """Put a trader's rule in place of the strategy's decider, or its model in place of a rule.
+
+    The instructions from its form take the place of the file's.
+    """
     decider = trader.get(CONF_DECIDER)
     if decider in RULES:
         options = {CONF_SPAN: trader[CONF_SPAN]} if CONF_SPAN in trader else {}
         return replace(strategy, decider=decider, options=options)
     if decider == LLM and not needs_model(strategy) and not trader.get(CONF_STRATEGY):
-        return replace(strategy, decider=LLM, options={})
-    return strategy
+        strategy = replace(strategy, decider=LLM, options={})
+    return with_instructions(strategy, trader.get(CONF_INSTRUCTIONS, ""))
 
 
 def models_of(
@@ -140,6 +144,9 @@ async def async_configs(
         if role is Role.BRAIN:
             shared = strategy
         decided = with_decider(strategy, settings)
+        if strategy == shared and CONF_INSTRUCTIONS not in settings:
+            # A rival on the brain's strategy gets the brain's prompt, or the race would be unfair.
+            decided = with_instructions(decided, entry.options.get(CONF_INSTRUCTIONS, ""))
         config = TraderConfig(key, name, role, decided, own_rules=strategy != shared)
         config = _with_models(entry, config, settings, registry)
         configs.append(_stand_aside_if_needless(configs[0], config) if configs else config)

@@ -338,7 +338,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     )
     await rankings.start()
     skill = SkillViews(rankings, portfolio.risk, state.of())
-    scorecards = Scorecards(performance, trades, database, state)
+    scorecards = Scorecards(traders, performance, trades, database, state)
     views = TraderViews(
         portfolio.schedules,
         portfolio.failures,

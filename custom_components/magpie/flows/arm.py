@@ -35,7 +35,7 @@ from .fields import (
     async_strategy_selector,
     dropdown,
 )
-from .models import ModelCatalog
+from .models import ModelCatalog, instructions_field, read_instructions
 from .saving import add_subentry
 
 CONF_ARMS = "arms"
@@ -99,16 +99,18 @@ class ArmFlow(ConfigSubentryFlow):
         catalog, provider, before = self._catalog(), self._data[CONF_PROVIDER], self._before()
 
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
+            instructions = read_instructions(answers)
             self._data |= await catalog.async_read(provider, answers)
             cost = catalog.expected(self._strategy, self._data)
             await catalog.async_test_models(self._data)
+            self._data |= instructions
             return self._finish(catalog.cost_texts(cost))
 
-        shown = self._data | {CONF_MODEL: catalog.usual_model(provider)}
+        shown = self._data | {CONF_MODEL: catalog.usual_model(provider)} | read_instructions(before)
         if before.get(CONF_PROVIDER) == provider:
             shown |= before
         cost = catalog.preview(self._strategy, shown | (user_input or {}))
-        fields = await catalog.async_fields(provider)
+        fields = await catalog.async_fields(provider) | instructions_field(self._strategy)
         return await async_form(
             self, "model", fields, user_input, submit, suggested=shown, placeholders=cost
         )

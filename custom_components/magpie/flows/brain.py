@@ -17,7 +17,7 @@ from ..engine.strategies.catalog import needs_model
 from ..engine.strategies.files import DEFAULT_PRESET
 from .draft import Draft
 from .fields import SECRET, Form, FormError, async_provider_label, async_strategy_selector, dropdown
-from .models import ModelCatalog
+from .models import ModelCatalog, instructions_field, read_instructions
 from .provider import access_fields, access_from, without_key
 from .saving import save_provider, start_again
 
@@ -69,28 +69,31 @@ async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> F
     models = {CONF_MODEL: catalog.usual_model(name), CONF_DEEP_MODEL: deep}
     if catalog.options.get(CONF_PROVIDER) == name:
         models = {key: catalog.options.get(key, "") for key in models}
-    fields = access_fields(known)
+    fields, words = access_fields(known), instructions_field(draft.strategy)
 
     async def read(answers: dict[str, Any]) -> None:
         try:
             access = catalog.providers[name] = access_from(known, answers)
+            instructions = read_instructions(answers)
             chosen = await catalog.async_read(name, answers)
             cost = catalog.expected(draft.strategy, chosen)
             await catalog.async_test_models(chosen)
         except FormError:
             # With the key or the address, the provider's own list can now be offered.
-            fields.update(await catalog.async_fields(name))
+            fields.update(await catalog.async_fields(name) | words)
             raise
-        draft.set_models(chosen, access, catalog.cost_texts(cost))
+        draft.set_models(chosen | instructions, access, catalog.cost_texts(cost))
 
     trader = draft.options | models
     if entered is None:
-        fields |= await catalog.async_fields(name)
+        fields |= await catalog.async_fields(name) | words
     else:
         trader |= {CONF_DEEP_MODEL: "", **entered}
     texts = catalog.preview(draft.strategy, trader)
     texts["provider"] = await async_provider_label(draft.hass, name)
-    return Form(fields, read, without_key(known) | models, texts)
+    return Form(
+        fields, read, without_key(known) | models | read_instructions(catalog.options), texts
+    )
 
 
 async def async_provider_key_form(

@@ -11,6 +11,7 @@ from ..const import (
     CONF_DECIDER,
     CONF_DEEP_MODEL,
     CONF_DYNAMIC,
+    CONF_INSTRUCTIONS,
     CONF_MAKER_FEE,
     CONF_PAIRS,
     CONF_PINNED,
@@ -33,7 +34,10 @@ from .saving import save_provider, start_again
 DEFAULT_NAME = "Magpie"
 MAX_NAME = 80
 
-_BRAIN_KEYS = (CONF_STRATEGY, CONF_DECIDER, CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL)
+_BRAIN_KEYS = (
+    *(CONF_STRATEGY, CONF_DECIDER, CONF_INSTRUCTIONS),
+    *(CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL),
+)
 # A live key reads its own fees, and real money buys only coins that a form has shown.
 _NOT_COPIED = (CONF_MAKER_FEE, CONF_TAKER_FEE, CONF_PINNED, CONF_DYNAMIC)
 

@@ -9,9 +9,17 @@ from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
+from homeassistant.helpers.selector import TextSelector, TextSelectorConfig
 import probatio
 
-from ..const import CONF_BUDGET, CONF_DEEP_MODEL, CONF_MAX_UNKNOWN_CALLS, CONF_PRICES, CONF_PROVIDER
+from ..const import (
+    CONF_BUDGET,
+    CONF_DEEP_MODEL,
+    CONF_INSTRUCTIONS,
+    CONF_MAX_UNKNOWN_CALLS,
+    CONF_PRICES,
+    CONF_PROVIDER,
+)
 from ..engine.adapters.llm.answers import ask_for, object_schema
 from ..engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ..engine.adapters.llm.client import MAX_MODEL_NAME
@@ -23,7 +31,8 @@ from ..engine.model.llm import Question
 from ..engine.model.money import CENT
 from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
-from ..engine.strategies.catalog import expected_cost, needs_model
+from ..engine.strategies.briefing import MAX_INSTRUCTIONS
+from ..engine.strategies.catalog import expected_cost, needs_model, takes_instructions
 from ..providers import AI_TASK, access_of, connect, providers_of
 from ..traders import models_of, refusal_text
 from .fields import FormError, dropdown
@@ -151,3 +160,17 @@ class ModelCatalog:
             "budget": f"{self.options.get(CONF_BUDGET, DEFAULT_BUDGET_USD):,.2f}",
             "dated": PRICES_DATED,
         }
+
+
+def instructions_field(strategy: Strategy) -> dict[Any, Any]:
+    """Return the field for the owner's words, if the strategy's prompt has a place for them."""
+    text = TextSelector(TextSelectorConfig(multiline=True))
+    return {probatio.Optional(CONF_INSTRUCTIONS): text} if takes_instructions(strategy) else {}
+
+
+def read_instructions(answers: Mapping[str, Any]) -> dict[str, str]:
+    """Return the setting that `instructions_field` makes, if any. Raises FormError."""
+    text = answers.get(CONF_INSTRUCTIONS, "").strip()
+    if len(text) > MAX_INSTRUCTIONS:
+        raise FormError("long_instructions", f"{MAX_INSTRUCTIONS:,}", CONF_INSTRUCTIONS)
+    return {CONF_INSTRUCTIONS: text} if text else {}

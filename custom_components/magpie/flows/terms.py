@@ -13,10 +13,10 @@ from ..const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
 from ..engine.accounting.books import Books
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
-from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, Measure, Policy
+from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, NEAREST_TARGET, Measure, Policy
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import format_duration
-from ..engine.strategies.catalog import most_found_pairs, picks_stops
+from ..engine.strategies.catalog import most_found_pairs, picks_stops, plans_exits
 from ..helpers import async_texts
 from ..risk_options import CONF_DISCOVERY, CONF_STOPS, guarded_limits, has_limits, with_rules
 from ..traders import chosen_pairs, with_decider
@@ -123,6 +123,10 @@ def _exits(strategy: Strategy) -> Iterator[Line]:
             yield "profit_atr", profit.value, candles
         else:
             yield "profit", 100 * profit.value
+    if plans_exits(strategy):
+        yield "model_target", 100 * NEAREST_TARGET
+        if stop and not picks_stops(strategy):
+            yield "model_nearer_stop", 100 * NEAREST_STOP
 
 
 def _limits(policy: Policy) -> Iterator[Line]:

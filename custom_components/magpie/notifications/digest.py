@@ -225,7 +225,9 @@ class _Digest:
         for note in sorted(period.learned, key=lambda n: (n.subject != self.brain.id, -n.time)):
             who = "" if note.subject == self.brain.id else f"{self.names[note.subject]} (arm): "
             text = quoted(note.data["text"], quote)
-            lines.append(f'{who}New lessons: "{text}"' if note.kind == LESSONS.name else who + text)
+            if note.kind == LESSONS.name:
+                text = f'New lessons: "{text}"' if text else "The lessons were cleared."
+            lines.append(who + text)
         return lines
 
 

@@ -1,6 +1,7 @@
 """Actions that change nothing."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import datetime
 from math import inf
 from typing import Any
@@ -10,6 +11,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import dt as dt_util
 import probatio
 
+from ..engine.accounting.trader import Role
 from ..engine.adapters.sqlite.diary import (
     MAX_PAGE,
     DiaryFilter,
@@ -27,7 +29,9 @@ from ..engine.model.market import pair_named
 from ..engine.model.outcomes import Outcome
 from ..engine.model.time import iso
 from ..engine.strategies.base import sleeve_subject
+from ..engine.strategies.briefing import tradable_pairs
 from ..engine.strategies.catalog import BULKY_NOTES
+from ..engine.strategies.preview import questions_for
 from ..helpers import async_require_admin
 from ..runtime import Runtime
 from .action import Action
@@ -125,7 +129,36 @@ async def _get_diary(runtime: Runtime, call: ServiceCall) -> Json:
     return await async_diary_page(runtime, call.data)
 
 
+async def _preview_prompt(runtime: Runtime, call: ServiceCall) -> Json:
+    await async_require_admin(call.hass, call.context)
+    portfolio, wanted = runtime.portfolio, trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    trader = next((each for each in portfolio.traders if each.id == wanted), None)
+    if not (trader and trader.asks_model and (models := trader.config.models)):
+        raise RefusalError("no_prompt")
+    sleeves = portfolio.schedules[wanted].sleeves
+    if (name := call.data.get("sleeve", next(iter(sleeves)))) not in sleeves:
+        raise RefusalError("unknown_sleeve", sleeve=name, sleeves=", ".join(sleeves))
+    context, unasked = await portfolio.runner.preview(trader, sleeves[name])
+    if not tradable_pairs(context):
+        raise RefusalError("no_prices")
+    return {
+        "trader": trader.config.name,
+        "sleeve": name,
+        "not_asked": unasked and {"cause": unasked.cause, "message": unasked.message},
+        "prompts": [
+            {"model": model, **asdict(question)}
+            for model, question in await questions_for(trader.strategy, models, context)
+        ],
+    }
+
+
 ACTIONS = (
+    Action(
+        "preview_prompt",
+        _preview_prompt,
+        {probatio.Optional("trader"): cv.string, probatio.Optional("sleeve"): cv.string},
+        read_only=True,
+    ),
     Action("get_state", _get_state, read_only=True),
     Action("get_diary", _get_diary, DIARY_FIELDS, read_only=True),
 )

@@ -17,6 +17,7 @@ from ..engine.analytics.state import trader_names
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
+from ..engine.strategies.lessons import MAX_CHARACTERS
 from ..helpers import translated, venue_of
 from ..notifications.digest import async_digest
 from ..notifications.queue import TEST, async_get_queue
@@ -33,6 +34,12 @@ _WHOLE = 100_000
 async def _review(runtime: Runtime, call: ServiceCall) -> Json:
     wanted = trader_id(runtime, call.data["trader"]) if "trader" in call.data else None
     return {"reviews": list(map(asdict, await runtime.analytics.reviews.run_now(wanted)))}
+
+
+async def _set_lessons(runtime: Runtime, call: ServiceCall) -> Json:
+    trader = trader_id(runtime, call.data.get("trader", Role.BRAIN))
+    await runtime.analytics.reviews.set_lessons(trader, call.data["lessons"])
+    return {"lessons": call.data["lessons"] or None}
 
 
 async def _get_scorecard(runtime: Runtime, call: ServiceCall) -> Json:
@@ -103,8 +110,12 @@ async def _export(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 _TRADER = {probatio.Optional("trader"): cv.string}
+_LESSONS = probatio.All(cv.string, str.strip, probatio.Length(max=MAX_CHARACTERS))
 ACTIONS = (
     Action("review", _review, _TRADER),
+    Action(
+        "set_lessons", _set_lessons, {**_TRADER, probatio.Optional("lessons", default=""): _LESSONS}
+    ),
     Action("get_scorecard", _get_scorecard, _TRADER, read_only=True),
     Action(
         "get_profit",

@@ -49,11 +49,14 @@ async def trader_facts(ask, trader):
         return facts
     card = await ask("get_scorecard", trader=trader["id"])
     probes = await ask("get_probes", trader=trader["id"])
+    # A release with a new prompt ends a model's record, which stays as it stood.
+    record = next(iter(card["earlier_records"]), card)
     return facts | {
-        **picked(trader, "strategy joined funded fees trades verdict"),
+        **picked(trader, "strategy joined funded fees trades"),
+        "verdict": record["verdict"],
         "ai_cost": picked(trader["ai_cost"]["total"], "usd calls"),
-        "evidence": picked(card["evidence"], "value steps since"),
-        "graded": card["grades"]["count"],
+        "evidence": picked(record["evidence"], "value steps since"),
+        "graded": record["grades"]["count"],
         "lessons": card["lessons"],
         "probes": [picked(result, "scenario verdict") for result in probes["results"]],
         "sleeves": [

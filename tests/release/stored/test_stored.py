@@ -102,6 +102,18 @@ async def test_it_opens_whole_without_the_venue(release, start, hass, kraken, mo
     assert errors(caplog) == []
 
 
+async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(start, hass):
+    (entry,) = await start("kraken_paper")
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)
+
+    for trader in entry.runtime_data.portfolio.traders:
+        card = await action(hass, "get_scorecard", trader=trader.id)
+        assert len(card["earlier_records"]) == trader.asks_model, trader.config.name
+        for ended in card["earlier_records"]:
+            assert (card["evidence"]["since"], card["evidence"]["steps"]) == (ended["until"], 0)
+
+
 async def test_it_trades_on(start, hass, stand_ins, freezer, caplog):
     stand_ins.models.reply, chat = agreeable, Inbox(hass, "chat")
     await start("kraken_paper")

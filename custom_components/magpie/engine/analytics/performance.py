@@ -28,6 +28,7 @@ from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
 from ..model.events import EventBus, Problems, Scored
 from ..model.money import round_down
+from ..model.records import Note
 from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock, misdated, within
 from ..trading.health import clock_is_behind
@@ -49,7 +50,8 @@ class Cursor:
     charge: int = 0
 
 
-_RECORD = StateKey("record", TrackRecord)
+# Its name is also the kind of the notes that keep the records which have ended.
+RECORD = StateKey("record", TrackRecord)
 _CURSOR = StateKey("scored_until", Cursor)
 
 
@@ -81,7 +83,7 @@ class PerformanceTracker:
         self._problems = problems
         self._clock = clock
         self._zone = zone
-        self.records = deepcopy(state.every(_RECORD))
+        self.records = deepcopy(state.every(RECORD))
         self._cursor = state.of().get(_CURSOR) or Cursor()
         self._saved_at = 0.0
         self._lock = asyncio.Lock()
@@ -103,8 +105,10 @@ class PerformanceTracker:
         if changed:
             # What happened before the change belongs to the old records.
             await self._catch_up()
+        now = int(self._clock.now())
+        ended = [Note(RECORD.name, key, now, RECORD.encode(self.records[key])) for key in changed]
         for key in changed:
-            self.records[key] = self.records[key].successor(prints[key], int(self._clock.now()))
+            self.records[key] = self.records[key].successor(prints[key], now)
         # Totals from each running record's start, since any may become the youngest.
         starts = {self.records[trader.id].since for trader in self._traders}
         for trader in self._traders:
@@ -115,7 +119,7 @@ class PerformanceTracker:
                 horizons |= {name: mark.horizon for name, mark in record.bookmarks.items()}
             record.follow(horizons, starts)
         if newcomers or changed:
-            await self._save()
+            await self._save(*ended)
 
     @property
     def entered(self) -> int:
@@ -223,9 +227,9 @@ class PerformanceTracker:
             if mark.due:
                 return
 
-    async def _save(self) -> None:
-        records = (_RECORD.record(record, key) for key, record in self.records.items())
-        await self._journal.write(_CURSOR.record(self._cursor), *records)
+    async def _save(self, *ended: Note) -> None:
+        records = (RECORD.record(record, key) for key, record in self.records.items())
+        await self._journal.write(_CURSOR.record(self._cursor), *records, *ended)
         self._saved_at = self._clock.now()
 
 

@@ -18,7 +18,7 @@ from ..model.state import StateStore
 from ..model.text import in_quotes
 from ..model.time import DAY, HOUR, Cadence, Clock, Timetable, format_duration, iso, misdated
 from ..risk.engine import RiskEngine
-from ..strategies.lessons import LESSONS, revise_lessons
+from ..strategies.lessons import BY_OWNER, LESSONS, lessons_records, revise_lessons
 from .evidence import Verdict
 from .performance import PerformanceTracker
 from .scorecard import LAST_REVIEW, Band, GradesView, LastReview, Scorecard, Scorecards
@@ -89,6 +89,18 @@ class Reviews:
         if self._running.locked():
             raise RefusalError("review_running")
         return await self._run(traders)
+
+    async def set_lessons(self, trader: str, text: str) -> None:
+        """Replace a trader's lessons, or clear them with empty text. Raises RefusalError."""
+        if not any(other.id == trader and other.asks_model for other in self._traders):
+            raise RefusalError("no_prompt")
+        if self._running.locked():
+            # The review's answer would replace the owner's words a moment later.
+            raise RefusalError("review_running")
+        if text != (self._state.of(trader).get(LESSONS) or ""):
+            await self._journal.write(
+                *lessons_records(trader, text, BY_OWNER, int(self._clock.now()))
+            )
 
     def _deep_models(self) -> dict[Trader, Model]:
         return {

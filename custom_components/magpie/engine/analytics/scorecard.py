@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
-from ..accounting.trader import PROFILE
+from ..accounting.trader import PROFILE, Trader
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import latest_notes
 from ..model.json import Encoder, Json, Moment, flattened, percent
@@ -14,7 +14,8 @@ from ..model.state import StateKey, StateStore
 from ..strategies.lessons import LESSONS
 from .evidence import PROMISING_AT, Verdict, skill_at
 from .grades import BAND_EDGES, NO_CONFIDENCE, Count, GradedCall, Grades
-from .performance import PerformanceTracker
+from .performance import RECORD, PerformanceTracker
+from .track_record import TrackRecord
 from .trades import ClosedTrades, TradeTotals
 
 SHOWN_VERSIONS = 24
@@ -120,8 +121,18 @@ class LessonsVersion:
 
 
 @dataclass(frozen=True, slots=True)
+class EndedRecord:
+    """How a trader stood when a change of its model, strategy or prompt ended its record."""
+
+    until: Moment
+    verdict: Verdict
+    evidence: EvidenceView
+    grades: GradesView
+
+
+@dataclass(frozen=True, slots=True)
 class Scorecard:
-    """All that is known of how a trader has done. `recent` and `versions` are newest first."""
+    """All that is known of how a trader has done. Its dated lists are newest first."""
 
     trader: str
     trader_id: str
@@ -129,8 +140,10 @@ class Scorecard:
     bands: list[Band]
     recent: list[GradedCall]
     round_trips: TradeTotals
+    takes_lessons: bool
     lessons: str | None
     versions: list[LessonsVersion]
+    earlier_records: list[EndedRecord]
 
     def as_json(self) -> Json:
         """Return the response of `magpie.get_scorecard`."""
@@ -147,11 +160,13 @@ class Scorecards:
 
     def __init__(
         self,
+        traders: Sequence[Trader],
         performance: PerformanceTracker,
         trades: ClosedTrades,
         database: Database,
         state: StateStore,
     ) -> None:
+        self._with_prompts = {trader.id for trader in traders if trader.asks_model}
         self._performance = performance
         self._trades = trades
         self._database = database
@@ -159,10 +174,17 @@ class Scorecards:
 
     def score(self, trader: str) -> Score:
         """Return what the state says of a trader, from memory."""
-        record, entered = self._performance.records[trader], self._performance.entered
-        evidence, grades = record.evidence, record.grades
         review = self._state.of(trader).get(LAST_REVIEW)
         return Score(
+            *self._judged(self._performance.records[trader]),
+            ReviewView(review.time, not review.cause, review.cause, review.message, review.model)
+            if review
+            else None,
+        )
+
+    def _judged(self, record: TrackRecord) -> tuple[Verdict, EvidenceView, GradesView]:
+        evidence, grades, entered = record.evidence, record.grades, self._performance.entered
+        return (
             evidence.verdict(entered),
             EvidenceView(
                 value=float(f"{evidence.value:.5g}"),
@@ -178,14 +200,12 @@ class Scorecards:
                 overlapping=grades.overlapping,
                 ungraded=grades.ungraded,
             ),
-            ReviewView(review.time, not review.cause, review.cause, review.message, review.model)
-            if review
-            else None,
         )
 
     async def of(self, trader: str) -> Scorecard:
         """Return a trader's scorecard."""
         notes = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
+        ended = await self._database.read(latest_notes, RECORD.name, trader, SHOWN_VERSIONS)
         totals = await self._trades.totals(trader)
         record, memory = self._performance.records[trader], self._state.of(trader)
         return Scorecard(
@@ -195,8 +215,12 @@ class Scorecards:
             bands=_bands(record.grades),
             recent=sorted(record.grades.recent, key=lambda call: call.id, reverse=True),
             round_trips=totals,
+            takes_lessons=trader in self._with_prompts,
             lessons=memory.get(LESSONS),
             versions=[LessonsVersion(time, note["text"], note["model"]) for time, note in notes],
+            earlier_records=[
+                EndedRecord(time, *self._judged(RECORD.decode(data))) for time, data in ended
+            ],
         )
 
 

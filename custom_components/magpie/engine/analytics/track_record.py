@@ -21,6 +21,9 @@ from ..strategies.catalog import needs_model
 from .evidence import Evidence
 from .grades import Bookmark, Grades, Page
 
+# Raise it when models are asked something else, so that each starts a new record.
+PROMPT_VERSION = 2
+
 
 @dataclass(slots=True)
 class WindowTotals:
@@ -197,7 +200,7 @@ def fingerprint(config: TraderConfig) -> str:
     """Digest the models and the whole strategy, mandates and prompts included, but no name."""
     strategy, models = config.strategy, config.models
     labels = [models.fast.label, models.deep.label] if models and needs_model(strategy) else []
-    terms = _terms((labels, replace(strategy, name="")))
+    terms = _terms(([*labels, PROMPT_VERSION] if labels else [], replace(strategy, name="")))
     return sha256(terms.encode()).hexdigest()[:16]
 
 

@@ -13,6 +13,7 @@ from ..model.strategy import Strategy
 from . import dca, ema, hodl, llm, random_pick, rules, uptick
 from .analyst import kind as analyst, momentum
 from .base import DeciderKind, FileKeys
+from .briefing import INSTRUCTIONS_KEY
 from .council import council
 from .watcher import decider as watcher
 
@@ -60,6 +61,23 @@ def build_decider(strategy: Strategy, models: Models | None) -> Decider:
 def picks_stops(strategy: Strategy) -> bool:
     """Say whether a strategy's decider names the distance of each stop."""
     return strategy.risk.asks_for_stop and DECIDERS[strategy.decider].picks_stops
+
+
+def takes_instructions(strategy: Strategy) -> bool:
+    """Say whether a strategy's decider has a place in its prompt for its owner's words."""
+    return INSTRUCTIONS_KEY in DECIDERS[strategy.decider].options
+
+
+def with_instructions(strategy: Strategy, instructions: str) -> Strategy:
+    """Return a strategy with these words in place of its own, if it takes any."""
+    if not (instructions and takes_instructions(strategy)):
+        return strategy
+    return replace(strategy, options={**strategy.options, INSTRUCTIONS_KEY: instructions})
+
+
+def plans_exits(strategy: Strategy) -> bool:
+    """Say whether a strategy's decider can give a buy a target, and a nearer stop."""
+    return DECIDERS[strategy.decider].picks_stops
 
 
 def most_found_pairs(strategy: Strategy) -> int:

@@ -13,6 +13,8 @@ from ..model.text import QUOTES_ARE_DATA
 LESSONS = StateKey("lessons", str)
 # The kind of the notes in which a decider says what it changed by itself.
 ADJUSTMENT = "adjustment"
+# Who a version names in place of a model, when it was written by hand.
+BY_OWNER = "Owner"
 MAX_WORDS = 200
 MAX_CHARACTERS = 2_000
 INSTRUCTIONS = f"""\
@@ -55,8 +57,13 @@ async def revise_lessons(
     text, answer = await ask_for(model, question, _read_note)
     if text is None:
         return Revision(None, answer)
-    version = Note(LESSONS.name, trader, time, {"text": text, "model": answering(model, answer)})
-    return Revision(text, answer, (LESSONS.record(text, trader), version))
+    return Revision(text, answer, lessons_records(trader, text, answering(model, answer), time))
+
+
+def lessons_records(trader: str, text: str, author: str, time: int) -> tuple[State, Note]:
+    """Return what stores a new note and keeps its version. Empty text clears the note."""
+    version = Note(LESSONS.name, trader, time, {"text": text, "model": author})
+    return LESSONS.record(text or None, trader), version
 
 
 async def reflect(model: Model, facts: str) -> tuple[dict[str, Any], Answer]:

@@ -1,6 +1,7 @@
 import { Task } from "@lit/task";
 import { css, html, nothing } from "lit";
-import { customElement } from "lit/decorators.js";
+import { customElement, state } from "lit/decorators.js";
+import { errorText } from "../data/hass";
 import type { Band, Evidence, RoundTrips, Scorecard } from "../data/scorecard";
 import type { Cost, Portfolio, Trader } from "../data/state";
 import { coin, trend } from "../format";
@@ -12,10 +13,15 @@ import { TraderCard, traderChoice } from "./trader-card";
 
 // With fewer calls than this, a hit rate is mostly noise and is drawn faintly.
 const FEW_CALLS = 10;
+// What `magpie.set_lessons` takes.
+const LONGEST_LESSONS = 2000;
 
 /** Whether a trader's calls came true, what they cost, and what it has learned. */
 @customElement("magpie-scorecard-card")
 export class ScorecardCard extends TraderCard {
+  /** The note that is being edited, and whose it is. */
+  @state() private draft?: { trader: string; text: string; refusal?: string; saving?: boolean };
+
   private readonly scorecard = new Task(this, {
     args: () => [this.revision, this.chosen] as const,
     task: this.whenRunning(async (portfolio) => {
@@ -46,7 +52,8 @@ export class ScorecardCard extends TraderCard {
         section("Calls", this.calls(card)),
         section("Round trips", this.roundTrips(card.round_trips)),
         section("What it cost", this.costs(trader, portfolio)),
-        this.lessons(card),
+        this.lessons(card, trader),
+        this.earlierRecords(card),
         this.reflections(trader),
       ];
     });
@@ -155,17 +162,34 @@ export class ScorecardCard extends TraderCard {
     };
   }
 
-  private lessons({ lessons, versions, last_review: review }: Scorecard) {
+  private lessons(
+    { lessons, versions, takes_lessons, last_review: review }: Scorecard,
+    trader: Trader,
+  ) {
     const { format } = this;
-    const [latest, ...earlier] = versions;
+    const written = versions.filter(({ text }) => text);
+    const [latest, earlier] = lessons ? [written[0], written.slice(1)] : [undefined, written];
     const failed = review && !review.ok;
-    if (!lessons && !failed) return nothing;
+    const editable = this.admin && takes_lessons;
+    if (!lessons && !failed && !editable) return nothing;
+    const draft = this.draft?.trader === trader.id ? this.draft : undefined;
+    const edit = () => {
+      this.draft = { trader: trader.id, text: lessons ?? "" };
+    };
     const signed = (version?: (typeof versions)[number]) =>
       version ? dotted(format.date(version.time), version.model) : "";
     return section(
       "Lessons",
       html`${failed ? alert("warning", `The review of ${format.date(review.time)} failed`, html`<p>${review.cause ? causeWords(review.cause) : review.message}</p>`) : nothing}
-      ${lessons ? note(lessons, signed(latest)) : nothing}
+      ${draft ? this.editor(draft) : lessons ? note(lessons, signed(latest)) : html`<p class="soft">None. A note here is shown to the model before each decision.</p>`}
+      ${
+        editable && !draft
+          ? html`<div class="row buttons">
+              <button class="button" @click=${edit}>${lessons ? "Edit" : "Write a note"}</button>
+              ${lessons ? html`<button class="button" @click=${() => this.save(trader.id, "")}>Clear</button>` : nothing}
+            </div>`
+          : nothing
+      }
       ${
         earlier.length
           ? html`<details>
@@ -175,6 +199,54 @@ export class ScorecardCard extends TraderCard {
           : nothing
       }`,
     );
+  }
+
+  private editor(draft: NonNullable<typeof this.draft>) {
+    const typed = (event: Event) => {
+      draft.text = (event.target as HTMLTextAreaElement).value;
+    };
+    const cancel = () => {
+      this.draft = undefined;
+    };
+    return html`<textarea aria-label="Lessons" rows="6" maxlength=${LONGEST_LESSONS} .value=${draft.text} @input=${typed}></textarea>
+      <p class="small">The model's next review starts from this note, and may rewrite it.</p>
+      ${draft.refusal ? alert("bad", draft.refusal) : nothing}
+      <div class="row buttons">
+        <button class="button" ?disabled=${draft.saving} @click=${() => this.save(draft.trader, draft.text)}>Save</button>
+        <button class="button" @click=${cancel}>Cancel</button>
+      </div>`;
+  }
+
+  private async save(trader: string, text: string): Promise<void> {
+    if (this.draft?.trader === trader) this.draft = { trader, text, saving: true };
+    try {
+      const config_entry_id = this.running?.portfolio.config_entry_id;
+      await this.hass.callWS({
+        type: "call_service",
+        domain: "magpie",
+        service: "set_lessons",
+        service_data: { config_entry_id, trader, lessons: text },
+      });
+      await this.scorecard.run();
+      this.draft = undefined;
+    } catch (error) {
+      this.draft = { trader, text, refusal: errorText(error) };
+    }
+  }
+
+  private earlierRecords({ earlier_records: records }: Scorecard) {
+    const { format } = this;
+    const lines = records.map(({ until, verdict, evidence, grades }) =>
+      note(
+        dotted(
+          VERDICTS[verdict].title,
+          grades.count > 0 &&
+            `right in ${format.number(grades.hits)} of ${format.count(grades.count, "call")}`,
+        ),
+        `${evidence.since ? format.date(evidence.since) : "From the start"} to ${format.date(until)}`,
+      ),
+    );
+    return lines.length ? section("Before its model, strategy or prompt changed", lines) : nothing;
   }
 
   private reflections({ reflections = [], weekly_summary: week }: Trader) {
@@ -203,6 +275,8 @@ export class ScorecardCard extends TraderCard {
       .middle { position: absolute; translate: -50%; }
       th, td { white-space: nowrap; }
       .plot { width: 100%; }
+      .buttons { margin-inline-start: -16px; }
+      textarea { box-sizing: border-box; width: 100%; padding: 8px; border: 1px solid var(--line); border-radius: 8px; background: var(--paper); color: inherit; font: inherit; resize: vertical; }
     `,
   ];
 }

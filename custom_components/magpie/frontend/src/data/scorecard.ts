@@ -39,7 +39,9 @@ export interface Scorecard {
   evidence: Evidence;
   grades: Grades & { brier: number | null; overlapping: number; ungraded: number; bands: Band[] };
   round_trips: RoundTrips;
+  takes_lessons: boolean;
   lessons: string | null;
   versions: { time: string; model: string; text: string }[];
+  earlier_records: { until: string; verdict: Verdict; evidence: Evidence; grades: Grades }[];
   last_review: { time: string; ok: boolean; cause: string | null; message: string } | null;
 }
