@@ -49,6 +49,31 @@ review:
     trader:
       selector:
         text: null
+set_lessons:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: null
+    lessons:
+      selector:
+        text:
+          multiline: true
+preview_prompt:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: null
+    sleeve:
+      selector:
+        text: null
 weekly_summary:
   fields:
     config_entry_id:
