@@ -3,8 +3,6 @@
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
-from tests.standins.strategists import agreeable
-
 from .forms import add_arm, change_brain, change_subentry, suggested, traders
 from .support import action, add_portfolio
 
@@ -18,9 +16,6 @@ async def system_of(hass, trader="brain"):
 
 async def test_two_prompts_race_with_no_file(hass, stand_ins):
     entry, models = await add_portfolio(hass, stand_ins), stand_ins.models
-    models.reply = lambda asked: (
-        '{"action": "hold"}' if "test" in asked.user[:40] + asked.system[:40] else agreeable(asked)
-    )
     brain = {"base_url": f"{stand_ins.url}/v1", **SAME_MODEL}
 
     await change_brain(hass, entry, PROVIDER, brain | {"instructions": " Buy dips. "})

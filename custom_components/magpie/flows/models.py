@@ -114,7 +114,8 @@ class ModelCatalog:
     async def async_test(self, name: str, model: str, excused: Collection[Cause] = ()) -> None:
         """Make one small real call, or raise FormError. A model list would prove nothing."""
         tested = connect(self.hass, self.providers).model(model, name)
-        _, answer = await ask_for(tested, _TEST, dict)
+        # Any one JSON object shows that the model can be reached and understood.
+        _, answer = await ask_for(tested, _TEST, dict, optional=["action"])
         if answer.cause and answer.cause not in excused:
             raise FormError(answer.cause, f"{model}: {answer.message}")
 

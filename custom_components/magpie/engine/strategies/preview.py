@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..adapters.llm.client import ModelSet
-from ..adapters.llm.providers import PROVIDERS
 from ..model.decisions import DecisionContext
 from ..model.llm import Answer, Check, Model, Models, ModelSpec, Question, accept
 from ..model.outcomes import Cause
@@ -33,8 +32,7 @@ class _Unsent:
         return self.model.spec
 
     async def ask(self, question: Question, check: Check = accept) -> Answer:
-        sent = PROVIDERS[self.spec.provider].as_sent(self.label, question)
-        self.asked.append(Asked(self.label, sent))
+        self.asked.append(Asked(self.label, question))
         return Answer((), cause=Cause.CANCELLED)
 
 
