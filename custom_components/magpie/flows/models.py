@@ -26,6 +26,7 @@ from ..engine.adapters.llm.client import MAX_MODEL_NAME
 from ..engine.adapters.llm.pricing import LIST_PRICES, PRICES_DATED, Cost
 from ..engine.adapters.llm.providers import PROVIDERS, Choice, choice_named
 from ..engine.adapters.llm.registry import list_models
+from ..engine.analytics.daily_ranking import ranking_cost
 from ..engine.model.errors import RefusalError
 from ..engine.model.llm import Question
 from ..engine.model.money import CENT
@@ -34,7 +35,7 @@ from ..engine.model.strategy import Strategy
 from ..engine.strategies.briefing import MAX_INSTRUCTIONS
 from ..engine.strategies.catalog import expected_cost, needs_model, takes_instructions
 from ..providers import AI_TASK, access_of, connect, providers_of
-from ..traders import models_of, refusal_text
+from ..traders import models_of, ranks_daily, refusal_text
 from .fields import FormError, dropdown
 
 _TEST = Question(
@@ -133,7 +134,9 @@ class ModelCatalog:
             return Cost()
         registry = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
         try:
-            return expected_cost(strategy, models_of(registry, trader))
+            models = models_of(registry, trader)
+            ranking = ranking_cost(models.fast if ranks_daily(self.options) else None)
+            return expected_cost(strategy, models) + ranking
         except RefusalError as error:
             raise FormError("bad_strategy", refusal_text(error)) from error
 

@@ -50,6 +50,7 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
         _profit,
         {probatio.Required("trader"): cv.string, probatio.Optional("days"): days},
     )
+    _register(hass, "rank", _rank, {})
     for command in BACKTEST_COMMANDS:
         _register(hass, *command)
 
@@ -125,6 +126,14 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
     request = {"id": message["row_id"], "prompts": connection.user.is_admin}
     page = await async_diary_page(runtime, request)
     return {"row": next(iter(page["rows"]), None)}
+
+
+async def _rank(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    if not connection.user.is_admin:
+        raise Unauthorized
+    await runtime.async_run_to_end(runtime.analytics.rankings.run_now())
+    runtime.coordinator.publish()
+    return {}
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

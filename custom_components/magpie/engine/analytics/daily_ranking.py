@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
+from ..adapters.llm.pricing import Cost, estimate_cost
 from ..data.candles import DEPTH, roll_up
 from ..data.feeds import Feeds
 from ..data.ranking import most_traded
@@ -25,6 +26,7 @@ from ..model.state import StateKey, StateStore
 from ..model.time import DAY, HOUR, MINUTE, Clock, misdated, within
 from ..risk.engine import RiskEngine
 from ..strategies.briefing import PromptOptions
+from ..strategies.catalog import DAYS_A_MONTH
 from ..strategies.ranking import CONTROLS, MOMENTUM_DAYS, ask_ranking, ranking_question
 from ..trading.gate import DecisionGate
 from ..trading.schedule import Schedules
@@ -383,6 +385,11 @@ class DailyRankings:
         for trader in traders:
             self._results[trader] = await asyncio.to_thread(_test, self.of(trader), *terms)
             self._events.emit(RankingsChanged())
+
+
+def ranking_cost(model: Model | None) -> Cost:
+    """Return what a month of daily rankings costs, if there is a model that is asked them."""
+    return estimate_cost(model, round(DAYS_A_MONTH)) if model else Cost()
 
 
 def _score_of(returns: Mapping[Pair, float], order: Sequence[Pair]) -> float:

@@ -85,6 +85,10 @@ export const shared = css`
   .select { position: relative; display: block; min-width: 0; }
   .select select { padding-inline: 12px 28px; appearance: none; text-overflow: ellipsis; cursor: pointer; }
   .select svg.icon { position: absolute; inset-inline-end: 6px; top: calc(50% - 10px); color: var(--soft); pointer-events: none; }
+  progress { display: block; width: 100%; height: 8px; margin: 4px 0; overflow: hidden; border: 0; border-radius: 4px; appearance: none; background: var(--line); }
+  progress::-webkit-progress-bar { background: none; }
+  progress::-webkit-progress-value { background: var(--primary-color); }
+  progress::-moz-progress-bar { background: var(--primary-color); }
   summary { cursor: pointer; padding: 4px 0; }
 
   table { width: 100%; border-collapse: collapse; }

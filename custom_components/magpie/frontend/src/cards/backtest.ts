@@ -143,10 +143,6 @@ export class BacktestCard extends MagpieCard {
     MagpieCard.styles,
     css`
       header .button { min-height: 32px; padding: 0 12px; gap: 4px; }
-      progress { display: block; width: 100%; height: 8px; margin: 4px 0; overflow: hidden; border: 0; border-radius: 4px; appearance: none; background: var(--line); }
-      progress::-webkit-progress-bar { background: none; }
-      progress::-webkit-progress-value { background: var(--primary-color); }
-      progress::-moz-progress-bar { background: var(--primary-color); }
       ol { margin: 0 -8px -8px; }
       li { border-top: 1px solid var(--line); }
       .run { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0 8px; width: 100%; padding: 8px; }

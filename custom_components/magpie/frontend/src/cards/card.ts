@@ -49,6 +49,10 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     hasChanged: (now: Hass, old?: Hass) => WATCHED.some((key) => now[key] !== old?.[key]),
   })
   hass!: Hass;
+  /** Set by Home Assistant while a dashboard is edited. */
+  @property({ attribute: false }) preview = false;
+  /** Has Home Assistant keep a hidden card attached, so that it hears when it is wanted again. */
+  readonly connectedWhileHidden = true;
   @state() protected config = {} as Config;
   @state() private latest?: Update;
   protected format!: Format;
@@ -109,6 +113,11 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     return (update && "halt_entity_id" in update && update.halt_entity_id) || undefined;
   }
 
+  /** Whether it has nothing to say, and hides. */
+  protected get unwanted(): boolean {
+    return false;
+  }
+
   protected get admin(): boolean {
     return this.hass.user?.is_admin ?? false;
   }
@@ -156,6 +165,13 @@ export abstract class MagpieCard<Config extends CardConfig = CardConfig> extends
     if (changed.has("hass") || changed.has("latest")) {
       this.format = new Format(this.hass, this.running?.portfolio.currency ?? "");
     }
+  }
+
+  protected override updated(): void {
+    const hidden = this.unwanted && !this.preview;
+    if (hidden === this.hidden) return;
+    this.hidden = hidden;
+    this.dispatchEvent(new Event("card-visibility-changed", { bubbles: true, composed: true }));
   }
 
   protected override render() {

@@ -1,5 +1,5 @@
 import { css, html, nothing } from "lit";
-import { customElement, property } from "lit/decorators.js";
+import { customElement } from "lit/decorators.js";
 import type { Market, Outlook } from "../data/forecasts";
 import type { Portfolio } from "../data/state";
 import { coin } from "../format";
@@ -20,16 +20,8 @@ export class MarketsCard extends MagpieCard<MarketsConfig> {
     { name: "hide_empty", label: "Hide while nobody makes forecasts", selector: { boolean: {} } },
   ];
 
-  /** Set by Home Assistant while a dashboard is edited. */
-  @property({ attribute: false }) preview = false;
-  /** Has Home Assistant keep the hidden card attached, so that it hears of the first forecast. */
-  readonly connectedWhileHidden = true;
-
-  protected override updated(): void {
-    const hidden = !!this.config.hide_empty && !this.preview && !followed(this.running?.portfolio);
-    if (hidden === this.hidden) return;
-    this.hidden = hidden;
-    this.dispatchEvent(new Event("card-visibility-changed", { bubbles: true, composed: true }));
+  protected override get unwanted(): boolean {
+    return !!this.config.hide_empty && !followed(this.running?.portfolio);
   }
 
   protected heading(): string {

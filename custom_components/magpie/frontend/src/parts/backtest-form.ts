@@ -140,13 +140,7 @@ export class BacktestForm extends LitElement {
     const body = html`<p>${dotted(format.period(start, end), `${format.count(bars, "candle")} of ${interval}`)}</p>
       ${caveats(warnings)}`;
     return html`${alert("accent", title, body)}
-    ${
-      needs.length
-        ? html`<fieldset>
-            ${needs.map((cap) => field(CAPS[cap].label, html`<input type="number" name=${cap} min=${CAPS[cap].min} step=${CAPS[cap].step} required />`))}
-          </fieldset>`
-        : nothing
-    }`;
+    ${capFields(needs)}`;
   }
 
   private change(part: Request): void {
@@ -156,15 +150,12 @@ export class BacktestForm extends LitElement {
 
   private async submit(event: SubmitEvent): Promise<void> {
     event.preventDefault();
-    const caps = [...new FormData(event.target as HTMLFormElement)].map(([name, value]) => [
-      name,
-      Number(value),
-    ]);
+    const caps = capsIn(event.target as HTMLFormElement);
     this.busy = true;
     this.refusal = undefined;
     try {
       if (this.estimate) {
-        await this.read("backtest/start", { ...this.request, ...Object.fromEntries(caps) });
+        await this.read("backtest/start", { ...this.request, ...caps });
         this.close();
       } else {
         this.estimate = await this.read<Estimate>("backtest/estimate", this.request);
@@ -191,6 +182,18 @@ export class BacktestForm extends LitElement {
       .actions { justify-content: flex-end; }
     `,
   ];
+}
+
+/** The caps that a run cannot start without. */
+export function capFields(needs: Estimate["needs"]) {
+  if (!needs.length) return nothing;
+  return html`<fieldset>
+    ${needs.map((cap) => field(CAPS[cap].label, html`<input type="number" name=${cap} min=${CAPS[cap].min} step=${CAPS[cap].step} required />`))}
+  </fieldset>`;
+}
+
+export function capsIn(form: HTMLFormElement): Record<string, number> {
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, Number(value)]));
 }
 
 /** A file keeps its name, and a preset is written as a word. */
