@@ -17,7 +17,7 @@ from .engine.model.events import Problem
 from .engine.model.json import generate_codecs
 from .factory import async_open_runtime
 from .flows.saving import follow_settings, forget_settings
-from .halt import async_get_halt_control, async_remove_halt_control
+from .halt import async_get_controls, async_remove_controls
 from .helpers import translated
 from .notifications import (
     async_listen_to_phones,
@@ -30,14 +30,14 @@ from .removal import async_clear_removal_repair, async_show_removal_notice
 from .runtime import MagpieConfigEntry
 from .scheduler import Scheduler
 from .services import async_setup_services
-from .switch import async_ensure_switch, async_remove_switch
+from .switch import async_ensure_switches, async_remove_switches
 from .traders import strategy_store
 from .websocket import async_set_up_websocket
 
 _LOGGER = logging.getLogger(__name__)
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
-# The halt switch is not among them: it outlasts them.
+# The switches are not among them: they outlast them.
 PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR]
 
 # Home Assistant imports an integration in a thread, so here this cannot stall the event loop.
@@ -62,7 +62,7 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
     # First, so that an arm added while the portfolio opens is not overlooked.
     follow_settings(hass, entry)
     try:
-        await async_ensure_switch(hass, entry)
+        await async_ensure_switches(hass, entry)
         await _async_start(hass, entry)
     except JournalError as error:
         await _async_cannot_start(hass, entry, Problem(error.kind, {"error": str(error)}))
@@ -80,8 +80,8 @@ async def async_setup_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bo
 
 
 async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
-    control = await async_get_halt_control(hass, entry)
-    entry.runtime_data = runtime = await async_open_runtime(hass, entry, control.file)
+    controls = await async_get_controls(hass, entry)
+    entry.runtime_data = runtime = await async_open_runtime(hass, entry, controls)
     async with AsyncExitStack() as undo:
         undo.push_async_callback(runtime.async_stop)
         async_rescue_if_deleted(runtime)
@@ -90,7 +90,8 @@ async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
         await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
         undo.push_async_callback(hass.config_entries.async_unload_platforms, entry, PLATFORMS)
         await async_set_up_notifications(runtime)
-        await runtime.resources.enter_async_context(control.running(runtime))
+        for control in controls:
+            await runtime.resources.enter_async_context(control.running(runtime))
         undo.pop_all()
     async_clear_removal_repair(hass, entry)
 
@@ -115,8 +116,8 @@ async def async_remove_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> N
     """Drop the entry's repairs. Its database is kept."""
     async_clear_repairs(hass, entry)
     forget_settings(hass, entry)
-    await async_remove_switch(hass, entry)
-    await async_remove_halt_control(hass, entry)
+    await async_remove_switches(hass, entry)
+    await async_remove_controls(hass, entry)
     await async_remove_queue(hass, entry)
     await strategy_store(hass, entry).async_remove()
     await async_show_removal_notice(hass, entry)

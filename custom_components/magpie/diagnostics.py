@@ -41,6 +41,7 @@ async def async_get_config_entry_diagnostics(
         rows = await runtime.database.read(diary_rows, DiaryFilter())
         report |= {
             "halted": state.portfolio.halted,
+            "paused": state.portfolio.paused,
             "problems": [problem.kind for problem in state.problems],
             "traders": [
                 *(_shown(trader, trader.strategy) for trader in state.portfolio.traders),

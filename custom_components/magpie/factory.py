@@ -46,7 +46,6 @@ from .engine.adapters.exchange import Exchange, VenueSettings
 from .engine.adapters.llm.budget import Budget
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
-from .engine.adapters.sqlite.marker_files import HaltFile
 from .engine.adapters.sqlite.reads import is_new
 from .engine.data.feeds import open_feeds
 from .engine.data.feeds.catalog import FEEDS
@@ -63,6 +62,7 @@ from .engine.model.market import Fees
 from .engine.model.money import ZERO, exact
 from .engine.model.time import Clock, WallClock
 from .engine.strategies.catalog import expected_cost
+from .halt import Controls
 from .helpers import venue_of
 from .lab.backtests import Backtests
 from .lab.experiments import async_open_experiments
@@ -127,14 +127,14 @@ def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock
 
 
 async def async_open_runtime(
-    hass: HomeAssistant, entry: MagpieConfigEntry, halt_file: HaltFile
+    hass: HomeAssistant, entry: MagpieConfigEntry, controls: Controls
 ) -> Runtime:
     """Open an entry's portfolio and all that goes with it. Nothing trades until it is scheduled."""
     async with AsyncExitStack() as undo:
         resources = await undo.enter_async_context(AsyncExitStack())
         tasks = Tasks(hass, entry)
         undo.push_async_callback(tasks.async_cancel)
-        opener = _Opener(hass, entry, resources, tasks, halt_file)
+        opener = _Opener(hass, entry, resources, tasks, controls)
 
         database = await opener.async_database()
         strategies = await StrategyCache.async_open(hass, entry)
@@ -173,13 +173,13 @@ class _Opener:
         entry: MagpieConfigEntry,
         resources: AsyncExitStack,
         tasks: Tasks,
-        halt_file: HaltFile,
+        controls: Controls,
     ) -> None:
         self._hass = hass
         self._entry = entry
         self._resources = resources
         self._tasks = tasks
-        self._halt_file = halt_file
+        self._controls = controls
         self._events = EventBus()
 
     async def async_database(self) -> Database:
@@ -242,7 +242,8 @@ class _Opener:
             additions=additions(entry.options, session),
             events=events,
             location=f"{await instance_id.async_get(hass)}:{database.location}",
-            halt_file=self._halt_file,
+            halt_file=self._controls.halt.file,
+            pause_file=self._controls.pause.file,
             sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),
             spawn=self._tasks.start,
         )

@@ -12,6 +12,9 @@ from .const import CONF_VENUE, DOMAIN
 from .engine.adapters.catalog import VENUES
 from .engine.adapters.exchange import VenueKind
 from .engine.model.errors import JournalError, RefusalError, VenueError
+from .engine.model.text import one_line
+
+MAX_CALLER = 80
 
 
 def translated[Error: HomeAssistantError](
@@ -42,6 +45,18 @@ async def async_require_admin(hass: HomeAssistant, context: Context | None) -> N
         user = await hass.auth.async_get_user(context.user_id)
         if user is None or not user.is_admin:
             raise Unauthorized(context=context)
+
+
+async def async_caller(hass: HomeAssistant, context: Context | None) -> str:
+    """Name who is behind a call, for the diary: a user, or else an automation or a script."""
+    if context is None:
+        return "an automation"
+    if context.user_id and (user := await hass.auth.async_get_user(context.user_id)):
+        return one_line(user.name or "a user", MAX_CALLER)
+    for state in hass.states.async_all(("automation", "script")):
+        if state.context.id == context.id:
+            return f"the {state.domain} {one_line(state.name, MAX_CALLER)}"
+    return "an automation"
 
 
 def venue_of(entry: ConfigEntry) -> VenueKind:

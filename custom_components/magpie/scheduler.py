@@ -19,7 +19,7 @@ from homeassistant.util import dt as dt_util
 from .backup import async_back_up
 from .engine.kernel import expire_bulk
 from .engine.model.errors import JournalError, VenueError
-from .engine.model.events import Resumed, ScheduleChanged, ToppedUp
+from .engine.model.events import Resumed, ScheduleChanged, ToppedUp, Unpaused
 from .engine.model.time import DAY
 from .engine.trading.loop import WATCH_EVERY
 from .runtime import Runtime
@@ -54,7 +54,7 @@ class Scheduler:
         runtime.resources.callback(async_track_time_interval(hass, self._on_watch, every))
         runtime.on(ScheduleChanged, lambda _: self._arm())
         # The hodler has no slots: it buys as soon as there is new cash and it may.
-        for kind in (ToppedUp, Resumed):
+        for kind in (ToppedUp, Resumed, Unpaused):
             runtime.on(kind, lambda _: runtime.spawn(self._cycle()))
         self._on_watch(dt_util.utcnow())
 

@@ -34,7 +34,7 @@ from .engine.analytics.views import (
 from .engine.model.json import Json, amount, moment
 from .engine.model.market import coin_of
 from .engine.model.money import plain
-from .engine.model.outcomes import Outcome
+from .engine.model.outcomes import SLOT_OUTCOMES
 from .engine.model.records import DiaryRow
 from .engine.model.time import iso
 from .engine.trading.loop import WATCH_EVERY
@@ -44,7 +44,7 @@ from .runtime import MagpieConfigEntry
 PARALLEL_UPDATES = 0
 
 STATUSES = [status.value for status in TraderStatus if status is not TraderStatus.RETIRED]
-_OUTCOMES = list(map(str, Outcome))
+_OUTCOMES = list(map(str, SLOT_OUTCOMES))
 # The attributes whose change is news, even from a sleeve that decides twice a minute.
 _NEWS = ("cause", "action", "pair", "stale", "status_reason", "stops")
 

@@ -108,6 +108,7 @@ get_diary:
           - failed
           - missed
           - observed
+          - switched
     pair:
       selector:
         text: {}
@@ -207,6 +208,27 @@ reconcile:
       selector:
         config_entry:
           integration: magpie
+sell:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    pair:
+      required: true
+      example: BTC
+      selector:
+        text: {}
+    sleeve:
+      selector:
+        text: {}
+    fraction:
+      default: 1
+      selector:
+        number:
+          min: 0.01
+          max: 1
+          step: 0.01
 liquidate:
   fields:
     config_entry_id:

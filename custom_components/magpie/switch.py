@@ -1,4 +1,4 @@
-"""The halt switch. It stays while its entry reloads, and when that has failed to start."""
+"""The halt and pause switches. They stay while their entry reloads, or has failed to start."""
 
 import asyncio
 from collections import deque
@@ -36,8 +36,8 @@ from homeassistant.helpers.target import TargetSelection, async_extract_referenc
 
 from .const import DOMAIN
 from .engine.accounting.trader import Role
-from .halt import SIGNAL_HALT, HaltControl, async_get_halt_control
-from .helpers import async_require_admin, translated, user_errors
+from .halt import SIGNAL_CONTROLS, Control, async_get_controls
+from .helpers import async_caller, async_require_admin, translated, user_errors
 from .runtime import MagpieConfigEntry
 
 _LOGGER = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ _LOGGER = logging.getLogger(__name__)
 PARALLEL_UPDATES = 0
 
 HALT = SwitchEntityDescription(key="halt", translation_key="halt")
+PAUSE = SwitchEntityDescription(key="pause_buying", translation_key="pause_buying")
 
 # The actions that can end in a switch being turned off.
 _TURNING_OFF = {
@@ -61,18 +62,22 @@ async def async_setup_entry(
     entry: MagpieConfigEntry,
     async_add_entities: AddConfigEntryEntitiesCallback,
 ) -> None:
-    """Add the halt switch."""
-    async_add_entities([HaltSwitch(entry, await async_get_halt_control(hass, entry))])
+    """Add the switches."""
+    halt, pause = await async_get_controls(hass, entry)
+    async_add_entities([ControlSwitch(entry, HALT, halt), ControlSwitch(entry, PAUSE, pause)])
 
 
-async def async_ensure_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
-    """Add the switch, unless it is still there. Disabling it or its entry takes it away."""
-    if not any(platform.entities for platform in _platforms(hass, entry)):
-        await async_remove_switch(hass, entry)
+async def async_ensure_switches(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+    """Add the switches, unless they are still there. Disabling one or its entry takes it away."""
+    known = er.async_entries_for_config_entry(er.async_get(hass), entry.entry_id)
+    enabled = {e.entity_id for e in known if e.domain == Platform.SWITCH and not e.disabled}
+    present = {entity_id for platform in _platforms(hass, entry) for entity_id in platform.entities}
+    if not present or enabled - present:
+        await async_remove_switches(hass, entry)
         await hass.config_entries.async_forward_entry_setups(entry, [Platform.SWITCH])
 
 
-async def async_remove_switch(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
+async def async_remove_switches(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     """Unload the platform. `async_unload_platforms` would skip an entry that is not loaded."""
     if _platforms(hass, entry):
         await switch.async_unload_entry(hass, entry)
@@ -86,32 +91,34 @@ def _platforms(hass: HomeAssistant, entry: MagpieConfigEntry) -> list[EntityPlat
     ]
 
 
-class HaltSwitch(SwitchEntity):
-    """On is halted. Anyone may halt. An admin or an automation may resume, by naming it alone."""
+class ControlSwitch(SwitchEntity):
+    """Anyone may turn it on. An admin or an automation may turn it off, by naming it alone."""
 
-    entity_description = HALT
     _attr_has_entity_name = True
     _attr_should_poll = False
 
-    def __init__(self, entry: MagpieConfigEntry, control: HaltControl) -> None:
+    def __init__(
+        self, entry: MagpieConfigEntry, description: SwitchEntityDescription, control: Control
+    ) -> None:
+        self.entity_description = description
         self._entry_id = entry.entry_id
         self._control = control
         # The contexts of the latest calls that reached it without naming it alone.
         self._blanket_calls: deque[str] = deque(maxlen=100)
         device = f"{entry.entry_id}_{Role.BRAIN}"
-        self._attr_unique_id = f"{device}_{HALT.key}"
+        self._attr_unique_id = f"{device}_{description.key}"
         self._attr_device_info = DeviceInfo(
             identifiers={(DOMAIN, device)}, entry_type=DeviceEntryType.SERVICE, name=entry.title
         )
 
     @property
     def is_on(self) -> bool:
-        """Whether trading is halted."""
+        """Whether trading is halted, or buying paused."""
         return self._control.reason is not None
 
     @property
     def extra_state_attributes(self) -> dict[str, Any]:
-        """Why it is halted."""
+        """Why it is on."""
         return {"reason": self._control.reason}
 
     def get_initial_entity_options(self) -> er.EntityOptionsType:
@@ -119,15 +126,15 @@ class HaltSwitch(SwitchEntity):
         return {assistant: {"should_expose": False} for assistant in KNOWN_ASSISTANTS}
 
     async def async_added_to_hass(self) -> None:
-        """Follow the halt, and the calls: an entity is not told how it was targeted."""
-        signal = SIGNAL_HALT.format(self._entry_id)
+        """Follow the control, and the calls: an entity is not told how it was targeted."""
+        signal = SIGNAL_CONTROLS.format(self._entry_id)
         self.async_on_remove(async_dispatcher_connect(self.hass, signal, self.async_write_ha_state))
         self.async_on_remove(self.hass.bus.async_listen(EVENT_CALL_SERVICE, self._on_call))
 
     async def async_turn_on(self, **kwargs: Any) -> None:
-        """Halt."""
-        if not await self._control.async_halt():
-            raise translated(HomeAssistantError, "halt_not_saved")
+        """Halt, or pause."""
+        if not await self._control.async_engage(await async_caller(self.hass, self._context)):
+            raise translated(HomeAssistantError, self._control.kind.not_saved)
 
     async def async_turn_off(self, **kwargs: Any) -> None:
         """Resume, unless the call was also meant for other entities, or for a room or a group."""
@@ -140,7 +147,7 @@ class HaltSwitch(SwitchEntity):
             return
         await async_require_admin(self.hass, context)
         with user_errors():
-            await self._control.async_resume()
+            await self._control.async_release(await async_caller(self.hass, context))
 
     @callback
     def _on_call(self, event: Event) -> None:

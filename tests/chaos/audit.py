@@ -31,6 +31,8 @@ class Audit:
             fills=len(self.filled),
             fired_stops=sum(order.fired for order in self.filled),
             moved_stops=sum(order.amended for order in self.sent),
+            manual_sales=sum(row.origin == "manual" for row in self.rows.values() if row.fill),
+            paused_buys=sum(row.cause == "paused" for row in self.rows.values() if row.side),
             take_profits=sum(row.origin == "take_profit" for row in self.rows.values() if row.fill),
         )
 
@@ -50,6 +52,8 @@ class Audit:
         events += [(time, f"alarm {kind} {text}") for time, kind, text in self.records.alarms]
         for start, end in self.owner.halts:
             events += [(start, "owner counts on the halt"), (end, "owner resumes")]
+        for start, end in self.owner.pauses:
+            events += [(start, "owner counts on the pause"), (end, "owner unpauses")]
         if self.owner.mishap:
             events.append((self.owner.alarms_from, f"owner {self.owner.mishap}"))
         for r in self.rows.values():
@@ -71,6 +75,7 @@ class Audit:
             "owners_coins_sold": [self._owners_coins],
             "owners_cash_spent": [self._owners_cash],
             "sent_while_halted": [self._sent_while_halted],
+            "bought_while_paused": [self._bought_while_paused],
             "false_prices": [self._false_prices],
             "errors": [self._loose_ends],
         }
@@ -187,6 +192,13 @@ class Audit:
         for order in self.sent:
             if order.key != self.kraken.key:
                 yield f"the copy sent {order.txid} ({order.description})"
+
+    def _bought_while_paused(self):
+        for call in self.kraken.private.calls:
+            time = call.time - self.kraken.quirks.clock_ahead
+            paused = any(start + IN_FLIGHT < time < end for start, end in self.owner.pauses)
+            if paused and call.name == "AddOrder" and call.params["type"] == "buy":
+                yield f"a buy was sent at {call.time - START:.1f}, during a pause"
 
     def _false_prices(self):
         """No valuation, limit or stop is far from every price that the market really had."""

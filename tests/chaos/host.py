@@ -19,7 +19,7 @@ from custom_components.magpie.engine.adapters.kraken import private
 from custom_components.magpie.engine.adapters.sqlite import codec, files, reads
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
-from custom_components.magpie.engine.adapters.sqlite.marker_files import HaltFile
+from custom_components.magpie.engine.adapters.sqlite.marker_files import LatchFile
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.execution.events import REPLAYED
 from custom_components.magpie.engine.execution.reconciliation.statement import (
@@ -127,7 +127,8 @@ class Host:
         exchange, clock = self.exchange, self.clock
         feeds = open_feeds(exchange.prices, None, clock)
         parts = "EUR", STAKE, PAIRS, UTC, [self.brain], exchange, feeds, self.database, clock
-        setup = Setup(*parts, location=self.location, halt_file=await HaltFile.open(self.path))
+        halt, pause = [await LatchFile.open(self.path, word) for word in ("halted", "paused")]
+        setup = Setup(*parts, location=self.location, halt_file=halt, pause_file=pause)
         with deciding_with("random", self.decider):
             portfolio = await open_portfolio(setup)
         self.portfolio = portfolio
@@ -172,6 +173,20 @@ class Host:
     async def resume(self):
         with suppress(RefusalError):
             await self.portfolio.halt.resume()
+
+    @property
+    def paused(self):
+        return self.portfolio.pause.on
+
+    async def pause(self):
+        await self.portfolio.pause.engage()
+
+    async def unpause(self):
+        await self.portfolio.pause.resume()
+
+    async def sell(self, pair, sleeve, fraction):
+        with suppress(RefusalError):
+            await self.portfolio.manual_sales.sell(pair, sleeve, fraction, "the owner")
 
     async def release(self, amount):
         with suppress(RefusalError, VenueError):

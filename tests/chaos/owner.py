@@ -1,4 +1,4 @@
-"""The owner at Home Assistant: halts, restores, copies and rebuilds, and the repairs after them."""
+"""The owner at Home Assistant: controls, restores, copies and rebuilds, and the repairs."""
 
 import asyncio
 from collections import Counter
@@ -21,6 +21,7 @@ class Owner:
     """Each run has at most one mishap, and may have a halt besides.
 
     `halts` are the spans in which the owner may take it that Magpie is halted.
+    `pauses` are the same for the pause.
     `unconfirmed` is the span in which the books are old and the owner has yet to confirm them.
     A careless owner releases cash after the backup, and resumes minutes before the repair.
     `while_off` is what the owner wants to do before the next start.
@@ -41,6 +42,8 @@ class Owner:
         self._careless = self.mishap in ("restore", "copy_instead") and dice.random() < 0.6
         self._repair_at = 0
         self.unconfirmed = [inf, inf]
+        self.pauses = []
+        self._whims = Random(f"whims {seed}")
 
     @property
     def shares(self):
@@ -95,6 +98,29 @@ class Owner:
                 self.seen["early_resume"] += early
                 await host.resume()
 
+    async def meddle(self):
+        """Pause, unpause and sell at any moment, also while an order works."""
+        host, dice = self.host, self._whims
+        while host.deciding:
+            await self.clock.sleep(dice.uniform(10, 120))
+            draw = dice.random()
+            if not host.deciding:
+                break
+            if host.paused and draw < 0.3:
+                self._stop_counting_on_pause()
+                await host.unpause()
+            elif draw < 0.06:
+                await host.pause()
+                self.pauses.append([self.clock.now(), inf])
+                self.seen["pause"] += 1
+            elif draw > 0.8:
+                sleeve, fraction = dice.choice((None, "quick", "slow")), dice.choice(("0.3", "1"))
+                await host.sell(dice.choice(PAIRS), sleeve, Decimal(fraction))
+
+    def _stop_counting_on_pause(self):
+        for span in self.pauses:
+            span[1] = min(span[1], self.clock.now())
+
     def _count_on_halt(self):
         if not self.halts or self.halts[-1][1] < inf:
             self.halts.append([self.clock.now(), inf])
@@ -108,6 +134,8 @@ class Owner:
         await self.clock.sleep(SETTLING)
         self.alarms_from = self.clock.now()
         self._count_on_halt()
+        # Older books have the pause as it was then, and start halted.
+        self._stop_counting_on_pause()
         self.unconfirmed = [self.clock.now(), inf]
         if self._careless:
             self._resume_at, self._repair_at = 0, self.clock.now() + 8 * MINUTE

@@ -92,7 +92,7 @@ class Run:
     async def _one_life(self, host, owner, weather):
         async with await host.start():
             self.crashes.armed = host.deciding
-            life = asyncio.create_task(powered(host.live, owner.attend))
+            life = asyncio.create_task(powered(host.live, owner.attend, owner.meddle))
             await asyncio.wait((life, weather), return_when=asyncio.FIRST_COMPLETED)
             self.crashes.cut_power()
             await asyncio.wait((life,))

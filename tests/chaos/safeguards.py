@@ -8,7 +8,7 @@ from custom_components.magpie.engine.data.quote_check import QuoteCheck
 from custom_components.magpie.engine.execution.reconciliation.guard import Findings
 from custom_components.magpie.engine.model.errors import VenueError, VenueRefusalError
 from custom_components.magpie.engine.model.orders import OrderStatusReport, OrderType
-from custom_components.magpie.engine.risk.halt import RestoreCheck
+from custom_components.magpie.engine.risk.halt import Pause, RestoreCheck
 
 from .host import Host
 
@@ -53,6 +53,10 @@ async def _believe_anything(check, quotes, *_):
     return quotes
 
 
+async def _save_nothing(pause):
+    pass
+
+
 async def _repair_unasked(host, confirmed):
     await _repair(host, lambda: None)
 
@@ -67,5 +71,6 @@ WITHOUT = {
     "confirmed-rebuild": lambda: patch.object(Host, "repair", _repair_unasked),
     "confirmation": lambda: patch.object(RestoreCheck, "confirmed", True),
     "location": lambda: patch.object(Host, "location", None),
+    "stored-pause": lambda: patch.object(Pause, "save", _save_nothing),
     "quote-check": lambda: patch.object(QuoteCheck, "believed", _believe_anything),
 }

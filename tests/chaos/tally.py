@@ -6,10 +6,19 @@ from typing import NamedTuple
 
 from .world import KINDS
 
-ACTIVITY = ("orders", "fills", "fired_stops", "moved_stops", "take_profits")
+ACTIVITY = (
+    "orders",
+    "fills",
+    "fired_stops",
+    "moved_stops",
+    "take_profits",
+    "manual_sales",
+    "paused_buys",
+)
 FAILURES = (
     *("duplicate_orders", "lost_fills", "book_mismatches", "orphaned_stops"),
-    *("owners_coins_sold", "owners_cash_spent", "sent_while_halted", "false_prices", "errors"),
+    *("owners_coins_sold", "owners_cash_spent", "sent_while_halted", "bought_while_paused"),
+    *("false_prices", "errors"),
 )
 
 

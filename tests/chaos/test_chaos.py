@@ -37,6 +37,7 @@ def test_a_short_run_meets_every_fault_and_ends_with_true_books():
         ("confirmed-rebuild", "owners_cash_spent", "rebuild"),
         ("confirmation", "sent_while_halted", "restore"),
         ("location", "sent_while_halted", "copy_beside"),
+        ("stored-pause", "bought_while_paused", None),
         ("quote-check", "false_prices", None),
     ],
 )

@@ -34,7 +34,7 @@ KINDS = (
     *(fault.name.lower() for fault in Fault),
     *_REFUSALS.values(),
     *("partial_fill", "read_lag", "closed_market", "outage", "owner_trade", "transfer", "crash"),
-    *("key_error", "nonce_ahead", "false_price", "owner_order", "halt"),
+    *("key_error", "nonce_ahead", "false_price", "owner_order", "halt", "pause"),
     *("early_resume", *MISHAPS),
 )
 

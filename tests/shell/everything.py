@@ -5,6 +5,7 @@ from custom_components.magpie.services import ACTIONS
 # For the fields that are required. A request that lacks one fails its test.
 _SAMPLES = {
     "amount": 1,
+    "pair": "BTC",
     "name": "x",
     "hypothesis": "x",
     "row_id": 1,

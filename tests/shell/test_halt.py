@@ -117,7 +117,7 @@ async def restart(hass, entry):
     """Start again with nothing but the files."""
     await hass.config_entries.async_set_disabled_by(entry.entry_id, ConfigEntryDisabler.USER)
     await settle(hass)
-    hass.data.pop("magpie_halts", None)
+    hass.data.pop("magpie_controls", None)
     await hass.config_entries.async_set_disabled_by(entry.entry_id, None)
     await settle(hass)
 

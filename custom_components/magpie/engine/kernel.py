@@ -21,7 +21,7 @@ from .adapters.exchange import Exchange
 from .adapters.llm.budget import Budget
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
-from .adapters.sqlite.marker_files import HaltFile
+from .adapters.sqlite.marker_files import LatchFile
 from .analytics.daily_ranking import DailyRankings
 from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.profit import Profits
@@ -42,7 +42,7 @@ from .execution.algorithm import ExecutionAlgorithm
 from .execution.booking import FillBooker
 from .execution.engine import ExecutionEngine
 from .execution.exit_plans import ExitPlans
-from .execution.forced_sales import ForcedSales, Liquidation
+from .execution.forced_sales import ForcedSales, Liquidation, ManualSales
 from .execution.gateway import NoAccount, OrderGateway, Route
 from .execution.monitor import Exits, PositionMonitor
 from .execution.reconciliation.auditor import Auditor
@@ -71,7 +71,7 @@ from .model.state import TAG, StateStore
 from .model.time import DAY, Clock
 from .risk.breaker import Breakers
 from .risk.engine import RiskEngine
-from .risk.halt import Halt, RestoreCheck
+from .risk.halt import Halt, Pause, RestoreCheck
 from .strategies.catalog import BULKY_NOTES, DECIDERS, build_decider, needs_model
 from .trading.diary import DiaryWriter
 from .trading.failures import FailureMonitor, Failures, StandingFailures
@@ -107,8 +107,9 @@ class Setup:
     candles: CandleSource | None = None
     # Identifies the installation and the place of the books. If it changes, they start halted.
     location: str | None = None
-    # Keeps the halt when the journal cannot.
-    halt_file: HaltFile | None = None
+    # These keep the halt and the pause when the journal cannot.
+    halt_file: LatchFile | None = None
+    pause_file: LatchFile | None = None
     # Whether the account is Magpie's alone, so that a deposit is a top-up.
     sole_account: bool = False
     # Starts background jobs. Without it, as in a replay, each watch waits for them.
@@ -127,6 +128,7 @@ class _Core:
     state: StateStore
     journal: JournalWriter
     halt: Halt
+    pause: Pause
     restore: RestoreCheck
     risk: RiskEngine
     traders: Sequence[Trader]
@@ -171,6 +173,7 @@ class Portfolio(_Core):
     funding: Funding
     forced_sales: ForcedSales
     liquidation: Liquidation
+    manual_sales: ManualSales
     jobs: DeciderJobs
     reconciler: Reconciler | None
 
@@ -249,6 +252,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     steps: Sequence[WatchStep] = (
         journal.try_again,
         core.halt.save,
+        core.pause.save,
         ClockWatch(core.schedules, core.problems, clock).check,
         roster.correct_dates,
         prices.refresh,
@@ -290,6 +294,7 @@ async def open_portfolio(setup: Setup) -> Portfolio:
         funding=execution.funding,
         forced_sales=forced_sales,
         liquidation=Liquidation(core.brain, core.halt, engine, execution.stops),
+        manual_sales=ManualSales(core.brain, engine, core.risk, journal, state, clock),
         jobs=jobs,
         reconciler=execution.reconciler,
     )
@@ -384,6 +389,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         findings,
         budget,
         portfolio.halt,
+        portfolio.pause,
         state,
     )
     events.on(Transcript, budget.count)
@@ -412,6 +418,7 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
     state = StateStore(saved.state)
     journal = JournalWriter(setup.journal, state, events, problems, clock)
     halt = Halt(journal, setup.halt_file, state.of(), events)
+    pause = Pause(journal, setup.pause_file, state.of(), events)
     restore = RestoreCheck(halt, journal, state.of(), problems, clock)
     for change in (Halted, Resumed):
         events.on(change, lambda _: restore.report())
@@ -444,7 +451,7 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
         problems,
         clock,
     )
-    risk = RiskEngine(halt, journal)
+    risk = RiskEngine(halt, pause, journal)
     return _Core(
         setup,
         problems,
@@ -452,6 +459,7 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
         state,
         journal,
         halt,
+        pause,
         restore,
         risk,
         traders,

@@ -6,7 +6,8 @@ from homeassistant.core import Event, HomeAssistant, callback
 from ..const import DOMAIN
 from ..engine.model.events import Problem
 from ..engine.model.json import Json
-from ..halt import async_get_halt_control
+from ..halt import async_get_controls
+from ..helpers import async_caller
 from ..runtime import MagpieConfigEntry, Runtime
 from .message import Message, MessageKind, switched_on
 from .news import NewsWriter, Wording
@@ -53,22 +54,23 @@ def async_listen_to_phones(hass: HomeAssistant) -> None:
             queue = await async_get_queue(hass, entry)
             valid = queue.memory.redeem_button(token, user.id)
             queue.save()
-            if reply := await _async_halt(hass, entry, valid=valid):
+            who = await async_caller(hass, event.context)
+            if reply := await _async_halt(hass, entry, who, valid=valid):
                 queue.post(reply, phones_of(hass, entry, user.id))
 
     hass.bus.async_listen("mobile_app_notification_action", on_press, is_ours)
 
 
 async def _async_halt(
-    hass: HomeAssistant, entry: MagpieConfigEntry, *, valid: bool
+    hass: HomeAssistant, entry: MagpieConfigEntry, who: str, *, valid: bool
 ) -> Message | None:
     """Halt if the button was valid. Return the reply, unless the halt is announced anyway."""
-    control = await async_get_halt_control(hass, entry)
+    control = (await async_get_controls(hass, entry)).halt
     if control.reason:
         return _HALTED
     if not valid:
         return _EXPIRED
-    if not await control.async_halt():
+    if not await control.async_engage(who):
         return _NOT_SAVED
     announced = entry.state is ConfigEntryState.LOADED and MessageKind.HALTS in switched_on(entry)
     return None if announced else _HALTED

@@ -124,6 +124,8 @@ class _Digest:
     def brief(self) -> str:
         period, gap = self.period, self.brain.vs_hodl_pct
         alerts = ["HALTED"] if self.portfolio.halted else []
+        if self.portfolio.paused:
+            alerts.append("BUYING PAUSED")
         if problems := self.state.alarms:
             alerts.append(counted(len(problems), "problem"))
         if period is None:
@@ -144,6 +146,8 @@ class _Digest:
         yield self._standing()
         if self.portfolio.halted:
             yield "Trading is halted."
+        if self.portfolio.paused:
+            yield "Buying is paused."
         yield from _section("Open problems", self._problems(), items)
         if (period := self.period) is None:
             yield "\nThe diary could not be read, so trades and failures are unknown."

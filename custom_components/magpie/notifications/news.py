@@ -20,19 +20,21 @@ from ..engine.model.events import (
     Event,
     Halted,
     OrdersReplayed,
+    Paused,
     Released,
     Resumed,
     Reviewed,
     Skimmed,
     ToppedUp,
     UniverseChanged,
+    Unpaused,
     WeekSummarised,
 )
 from ..engine.model.json import Encoder, Json
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
 from ..engine.model.orders import Side
-from ..engine.model.outcomes import Cause, Origin, Outcome
+from ..engine.model.outcomes import SLOT_OUTCOMES, Cause, Origin, Outcome
 from ..engine.model.records import DiaryRow
 from ..engine.model.state import StateStore
 from ..engine.model.text import quoted
@@ -53,6 +55,7 @@ _ORIGINS = {
     Origin.TAKE_PROFIT: "Profit taken",
     Origin.FORCED_SALE: "Forced sale",
     Origin.LIQUIDATION: "Liquidation",
+    Origin.MANUAL: "Manual sale",
     Origin.PROBE: "Probe",
 }
 _WITHOUT_TRADE: dict[Outcome | None, str] = {
@@ -101,6 +104,8 @@ class Wording:
 
     def row(self, row: DiaryRow, quote_length: int = 500) -> Message:
         """Word a diary row."""
+        if row.outcome is Outcome.SWITCHED:
+            return Message("Switched", quoted(row.message))
         sleeve = spoken(row.sleeve)
         if (fill := row.fill) and row.pair:
             verb, coin = "Bought" if row.side is Side.BUY else "Sold", coin_of(row.pair)
@@ -118,6 +123,8 @@ class Wording:
             what = _WITHOUT_TRADE.get(row.outcome) or f"missed {counted(row.count, 'slot')}"
             why = f": {self.cause(row.cause)}" if row.cause else ""
             brief = f"The {sleeve} sleeve {what}{why}."
+            if row.origin is Origin.MANUAL:
+                brief = f"A manual sale in the {sleeve} sleeve did not go through{why}."
         if not row.reason:
             return Message(headline, brief)
         return Message(headline, brief, [f'{brief} Reason: "{quoted(row.reason, quote_length)}"'])
@@ -139,7 +146,9 @@ class NewsWriter:
         if getattr(event, "trader", self._brain) != self._brain:
             return None
         if isinstance(event, DiaryRow):
-            return None if self._repeats(event) else self._row_news(event)
+            # The halt and the pause have events of their own.
+            silent = event.outcome is Outcome.SWITCHED or self._repeats(event)
+            return None if silent else self._row_news(event)
         if activity := _ACTIVITIES.get(type(event)):
             data = _made_inert(
                 activity.encoder.encode(event), _FREE_TEXT.difference(activity.verbatim)
@@ -171,7 +180,7 @@ class NewsWriter:
 def news_types() -> list[str]:
     """Return every type that the activity entity fires."""
     activities = (activity.name for activity in _ACTIVITIES.values())
-    return [*map(str, Outcome), *activities, PROBLEM, PROBLEM_CLEARED]
+    return [*map(str, SLOT_OUTCOMES), *activities, PROBLEM, PROBLEM_CLEARED]
 
 
 def _made_inert(data: Json, fields: Collection[str]) -> Json:
@@ -236,6 +245,16 @@ def _halted(event: Halted, wording: Wording) -> Message:
 @_activity(Resumed, "resumed", MessageKind.HALTS)
 def _resumed(event: Resumed, wording: Wording) -> Message:
     return Message("Resumed", "Trading has resumed.")
+
+
+@_activity(Paused, "paused", MessageKind.HALTS, verbatim={"reason"})
+def _paused(event: Paused, wording: Wording) -> Message:
+    return Message("Paused", "Buying is paused, and sales carry on. An admin can unpause it.")
+
+
+@_activity(Unpaused, "unpaused", MessageKind.HALTS)
+def _unpaused(event: Unpaused, wording: Wording) -> Message:
+    return Message("Unpaused", "Buying is no longer paused.")
 
 
 @_activity(OrdersReplayed, "replayed", MessageKind.HALTS)

@@ -17,7 +17,7 @@ from ..const import DOMAIN
 from ..dashboard import async_dashboard_path
 from ..engine.model.events import Problem
 from ..engine.model.json import Json
-from ..halt import async_get_halt_control
+from ..halt import async_get_controls
 from .memory import Backlog, MemoryStore, NotificationMemory, QueuedMessage
 from .message import Message, MessageKind, switched_on
 from .news import SIGNAL_NEWS, News
@@ -205,7 +205,7 @@ class NotificationQueue:
         path = await async_dashboard_path(self._hass, entry.entry_id) or INTEGRATION_PAGE
         # iOS reads `url`, and Android `clickAction`.
         extras: Json = {"url": path, "clickAction": path, "group": f"{DOMAIN}_{entry.entry_id}"}
-        if not (await async_get_halt_control(self._hass, entry)).reason:
+        if not (await async_get_controls(self._hass, entry)).halt.reason:
             token = self.memory.issue_button(user_id)
             button = {
                 "action": f"{BUTTON_PREFIX}{entry.entry_id}_{token}",

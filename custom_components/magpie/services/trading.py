@@ -15,9 +15,11 @@ from ..engine.execution.reconciliation.statement import written
 from ..engine.model import validators
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
+from ..engine.model.market import pair_named
 from ..engine.model.money import plain
 from ..engine.model.outcomes import Cause
-from ..helpers import translated
+from ..helpers import async_caller, translated
+from ..notifications.news import Wording
 from ..runtime import Runtime
 from .action import Action
 
@@ -107,6 +109,25 @@ async def _liquidate(runtime: Runtime, call: ServiceCall) -> Json:
     }
 
 
+async def _sell(runtime: Runtime, call: ServiceCall) -> Json:
+    portfolio, data = runtime.portfolio, call.data
+    pair = pair_named(data["pair"], portfolio.setup.currency)
+    who = await async_caller(call.hass, call.context)
+    rows = await portfolio.manual_sales.sell(pair, data.get("sleeve"), data["fraction"], who)
+    # Dust in one sleeve does not spoil a sale in the others.
+    excused = (None, Cause.BELOW_MINIMUM) if any(row.fill for row in rows) else ()
+    wording = Wording(call.hass, portfolio.setup.currency)
+    unsold = [
+        f"{row.sleeve}: {wording.cause(row.cause or Cause.NOT_REACHED)}. {row.message}".strip()
+        for row in rows
+        if row.cause not in excused
+    ]
+    if unsold:
+        raise translated(HomeAssistantError, "not_sold", pair=pair, unsold=" ".join(unsold))
+    names = trader_names(portfolio.state)
+    return {"rows": [row_view(row, names) for row in rows]}
+
+
 async def _cancel_stops(runtime: Runtime, call: ServiceCall) -> Json:
     portfolio = runtime.portfolio
     if not portfolio.risk.may_manage_orders:
@@ -146,6 +167,15 @@ ACTIONS = (
     Action("backup", _backup),
     Action("reconcile", _reconcile),
     Action("liquidate", _liquidate, {probatio.Optional("confirm", default=False): cv.boolean}),
+    Action(
+        "sell",
+        _sell,
+        {
+            probatio.Required("pair"): probatio.All(cv.string, probatio.Length(1, 30)),
+            probatio.Optional("sleeve"): cv.string,
+            probatio.Optional("fraction", default=1): validators.number(0.01, 1),
+        },
+    ),
     Action("cancel_stops", _cancel_stops),
     Action("refresh_universe", _refresh_universe),
 )

@@ -90,18 +90,19 @@ class Subscription:
             return {
                 "status": "running",
                 "revision": self._revision,
-                "halt_entity_id": self._halt_entity_id(entry),
+                "halt_entity_id": self._switch(entry, "halt"),
+                "pause_entity_id": self._switch(entry, "pause_buying"),
                 "portfolio": entry.runtime_data.coordinator.data.json,
             }
         if entry.disabled_by:
             return {"status": "disabled", "name": entry.title}
-        waiting = {"name": entry.title, "halt_entity_id": self._halt_entity_id(entry)}
+        waiting = {"name": entry.title, "halt_entity_id": self._switch(entry, "halt")}
         if entry.state in _BROKEN:
             return {"status": "failed", "reason": entry.reason, **waiting}
         return {"status": "starting", **waiting}
 
-    def _halt_entity_id(self, entry: ConfigEntry) -> str | None:
+    def _switch(self, entry: ConfigEntry, key: str) -> str | None:
         for entity in er.async_entries_for_config_entry(er.async_get(self._hass), entry.entry_id):
-            if (entity.domain, entity.translation_key) == (Platform.SWITCH, "halt"):
+            if (entity.domain, entity.translation_key) == (Platform.SWITCH, key):
                 return None if entity.disabled else entity.entity_id
         return None

@@ -98,7 +98,7 @@ async def assist(hass):
     return api, {tool.name: tool for tool in api.tools if tool.integration == "magpie"}
 
 
-async def test_assist_reads_what_is_exposed_and_changes_nothing(hass, stand_ins, entry):
+async def test_assist_reads_what_is_exposed(hass, stand_ins, entry):
     for component in ("homeassistant", "llm"):
         assert await async_setup_component(hass, component, {})
     await buy(hass, stand_ins)
@@ -123,8 +123,25 @@ async def test_assist_reads_what_is_exposed_and_changes_nothing(hass, stand_ins,
     assert "The trend broke." in why["rows"][0]["what"]
     for bad in ({"limit": 999}, {"trader": "nobody"}, {"prompts": True}, {"portfolio": "Other"}):
         assert (await call("magpie__get_diary", **bad)).error
-    assert [tool.annotations.read_only for tool in tools.values()] == [True, True]
+    assert [tool.annotations.read_only for tool in tools.values()] == [True, True, False, False]
     assert await action(hass, "get_diary") == diary
+
+
+@pytest.mark.parametrize(("name", "said"), [("halt", "halted"), ("pause_buying", "paused")])
+async def test_assist_halts_and_pauses_and_undoes_neither(hass, entry, name, said):
+    for component in ("homeassistant", "llm"):
+        assert await async_setup_component(hass, component, {})
+    async_expose_entity(hass, "conversation", "sensor.magpie_equity", True)
+    api, tools = await assist(hass)
+
+    await tools[f"magpie__{name}"].async_call(hass, llm.ToolInput(name, {}), api.llm_context)
+
+    row = (await action(hass, "get_diary", trader="brain"))["rows"][0]
+    assert row["message"].endswith(f"was {said} by Assist.")
+    for tool in tools.values():
+        await tool.async_call(hass, llm.ToolInput(tool.name, {}), api.llm_context)
+    assert state(hass, f"switch.magpie_{name}") == "on"
+    assert not async_should_expose(hass, "conversation", f"switch.magpie_{name}")
 
 
 async def test_halt_on_a_drawdown_that_has_already_happened(hass, stand_ins, automate, freezer):

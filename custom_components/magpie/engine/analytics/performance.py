@@ -26,6 +26,7 @@ from ..adapters.sqlite.performance import (
 )
 from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
+from ..execution.forced_sales import INTERVENTIONS
 from ..model.events import EventBus, Problems, Scored
 from ..model.money import round_down
 from ..model.records import Note
@@ -180,7 +181,8 @@ class PerformanceTracker:
                 self._cursor = replace(self._cursor, valuation=valuation.time)
                 step = self._step_of(valuation.time)
                 for trader, record in self.records.items():
-                    record.value(trader, valuation, step)
+                    interventions = self._state.of(trader).get(INTERVENTIONS) or ()
+                    record.value(trader, valuation, step, interventions)
 
     def _step_of(self, time: int) -> int:
         """Return the step of a moment. One begins an hour after the usual slots, past the fills."""

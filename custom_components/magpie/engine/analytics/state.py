@@ -26,7 +26,7 @@ from ..model.outcomes import MODEL_CAUSES, Cause, Origin, Outcome
 from ..model.records import PORTFOLIO, DiaryRow
 from ..model.state import StateStore
 from ..model.time import Clock
-from ..risk.halt import Halt
+from ..risk.halt import Halt, Pause
 from ..trading.failures import Failures, fallback_in
 from ..trading.schedule import Schedules, SleeveSchedule
 from .leaderboard import leaderboard
@@ -288,6 +288,7 @@ class PortfolioView:
         findings: Findings | None,
         budget: Budget,
         halt: Halt,
+        pause: Pause,
         state: StateStore,
     ) -> None:
         self._traders = traders
@@ -304,6 +305,7 @@ class PortfolioView:
         self._findings = findings
         self._budget = budget
         self._halt = halt
+        self._pause = pause
         self._state = state
 
     def read(self) -> PortfolioState:
@@ -315,6 +317,7 @@ class PortfolioView:
             currency=self._currency,
             halted=self._halt.on,
             halt_reason=self._halt.reason,
+            paused=self._pause.on,
             universe=list(map(self._pair_view, market.pairs)),
             holdings=list(map(self._coin_view, brain.books.volumes)),
             traders=traders,

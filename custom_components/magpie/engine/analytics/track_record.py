@@ -11,6 +11,7 @@ from mashumaro.types import Alias
 from ..accounting.trader import TraderConfig
 from ..accounting.valuation import drawdown
 from ..adapters.sqlite.performance import Charge
+from ..execution.forced_sales import Intervention
 from ..model.ledger import Entry, EntryKind
 from ..model.market import Pair
 from ..model.money import ZERO, plain
@@ -178,8 +179,17 @@ class TrackRecord:
         for totals in self.windows_at(entry.time):
             totals.book(entry)
 
-    def value(self, trader: str, valuation: Valuation, step: int) -> None:
-        """Take in a valuation. The first of each step is the one that the evidence uses."""
+    def value(
+        self,
+        trader: str,
+        valuation: Valuation,
+        step: int,
+        interventions: Iterable[Intervention] = (),
+    ) -> None:
+        """Take in a valuation. The first of each step is the one that the evidence uses.
+
+        A pair that the owner has just sold is no evidence: the trader did not choose its weight.
+        """
         standing = valuation.standings.get(trader)
         if standing is None or valuation.time < self.since:
             return
@@ -193,6 +203,9 @@ class TrackRecord:
                 pair: mids[pair] / mid - 1 for pair, mid in anchor.mids.items() if pair in mids
             }
             self.evidence.step(anchor.weights, returns)
+        for pair, start, end in interventions:
+            if start <= valuation.time < end:
+                mids.pop(pair, None)
         self.anchor = Anchor(step, mids, dict(standing.weights))
 
 

@@ -272,6 +272,7 @@ class PortfolioState:
     currency: str
     halted: bool
     halt_reason: str | None
+    paused: bool
     universe: list[PairView]
     holdings: list[CoinView]
     traders: list[TraderView]

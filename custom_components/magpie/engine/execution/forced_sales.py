@@ -1,17 +1,21 @@
-"""Sales that no decider or exit asks for: coins past the sell floor, and a liquidation."""
+"""Sales that no decider or exit asks for: coins past the sell floor, and the owner's sales."""
 
 import asyncio
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
 
+from ..accounting.journal import JournalWriter
 from ..accounting.trader import Role, Trader
 from ..data.market import Market
 from ..data.universe import Universe
 from ..model.errors import RefusalError
 from ..model.market import Pair
 from ..model.money import round_down
-from ..model.outcomes import Origin, Outcome
+from ..model.outcomes import Cause, Origin, Outcome
 from ..model.records import DiaryRow
 from ..model.retry import RetryPolicy
+from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock
 from ..risk.engine import RiskEngine
 from ..risk.halt import Halt
@@ -19,6 +23,17 @@ from .engine import ExecutionEngine
 from .stops import StopManager
 
 RETRY = RetryPolicy((HOUR,))
+
+
+class Intervention(NamedTuple):
+    """A span in which the owner, and not the decider, set how much of a pair is held."""
+
+    pair: Pair
+    start: int
+    end: int
+
+
+INTERVENTIONS = StateKey("interventions", list[Intervention])
 
 
 class ForcedSales:
@@ -69,6 +84,62 @@ class ForcedSales:
         if listing is None or mid is None or pair in self._market.stale:
             return False
         return listing.accepts(round_down(trader.books[sleeve].volume(pair), listing.lot), mid)
+
+
+class ManualSales:
+    """Sells one of the brain's coins at the owner's word, while everything else carries on."""
+
+    def __init__(
+        self,
+        brain: Trader,
+        execution: ExecutionEngine,
+        risk: RiskEngine,
+        journal: JournalWriter,
+        state: StateStore,
+        clock: Clock,
+    ) -> None:
+        self._brain = brain
+        self._execution = execution
+        self._risk = risk
+        self._journal = journal
+        self._memory = state.of(brain.id)
+        self._clock = clock
+
+    async def sell(
+        self, pair: Pair, sleeve: str | None, fraction: Decimal, who: str
+    ) -> list[DiaryRow]:
+        """Sell at market in one sleeve, or in each that holds the pair. Raises RefusalError."""
+        books = self._brain.books.sleeves
+        if sleeve is not None and sleeve not in books:
+            raise RefusalError("unknown_sleeve", sleeve=sleeve, sleeves=", ".join(books))
+        if self._risk.halted:
+            raise RefusalError("sale_halted")
+        holders = [
+            name for name in books if sleeve in (None, name) and pair in books[name].holdings
+        ]
+        if not holders:
+            raise RefusalError("not_held", pair=pair)
+        return [await self._sell(name, pair, fraction, who) for name in holders]
+
+    async def _sell(self, sleeve: str, pair: Pair, fraction: Decimal, who: str) -> DiaryRow:
+        brain, now = self._brain, int(self._clock.now())
+        horizons = (each.horizon for each in brain.strategy.sleeves if each.name == sleeve)
+        span = Intervention(pair, now, now + next(horizons, 0))
+        # Stored first, so that a crash cannot credit the sale to the decider.
+        await self._store([*(each for each in self._spans if each.end > now), span])
+        row = await self._execution.sell(
+            brain, sleeve, pair, Origin.MANUAL, f"Asked for by {who}.", fraction=fraction
+        )
+        if not row.fill and row.cause is not Cause.ORDER_UNKNOWN:
+            await self._store([each for each in self._spans if each != span])
+        return row
+
+    @property
+    def _spans(self) -> list[Intervention]:
+        return self._memory.get(INTERVENTIONS) or []
+
+    async def _store(self, spans: list[Intervention]) -> None:
+        await self._journal.write(INTERVENTIONS.record(spans or None, self._brain.id))
 
 
 class Liquidation:

@@ -91,6 +91,7 @@ async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], E
             feeds=open_feeds(exchange.prices, None, clock),
             journal=batch,
             halt_file=None,
+            pause_file=None,
             events=EventBus(),
             spawn=None,
             clock=clock,

@@ -21,7 +21,7 @@ from ..analytics.scorecard import HitRate
 from ..model.json import Encoder, Json, Moment, amount, flattened, percent
 from ..model.market import Pair
 from ..model.money import ZERO
-from ..model.outcomes import Outcome
+from ..model.outcomes import SLOT_OUTCOMES
 from ..model.text import markdown_line
 from ..model.time import HOUR, MINUTE, format_duration, iso
 from ..strategies.catalog import VERDICTS
@@ -216,7 +216,7 @@ def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Conduc
     return Conduct(
         trades=len(fees),
         fees=sum(fees, ZERO),
-        outcomes={str(outcome): outcomes[outcome] for outcome in Outcome},
+        outcomes={str(outcome): outcomes[outcome] for outcome in SLOT_OUTCOMES},
         causes=causes,
         decided_by=diary.deciding_models(connection, trader, period),
         retries=tried,
@@ -302,7 +302,7 @@ def _models(trader: TraderReport) -> str:
 
 def _outcomes(traders: Sequence[TraderReport]) -> str:
     rows = ((trader.name, *trader.conduct.outcomes.values()) for trader in traders)
-    return _table("Outcomes", ("Trader", *Outcome), rows)
+    return _table("Outcomes", ("Trader", *SLOT_OUTCOMES), rows)
 
 
 def _hit_rates(traders: Sequence[TraderReport]) -> str:

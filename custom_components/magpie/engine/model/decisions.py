@@ -63,6 +63,8 @@ class DecisionContext:
     recent: Sequence[DiaryRow]
     memory: Memory
     risk: Policy = NO_POLICY
+    # Whether the owner has paused buying.
+    paused: bool = False
     status: SleeveStatus | None = None
 
     def position(self, pair: Pair) -> Decimal:

@@ -51,6 +51,18 @@ class Resumed:
 
 
 @dataclass(frozen=True, slots=True)
+class Paused:
+    """Buying was paused."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unpaused:
+    """The pause was lifted."""
+
+
+@dataclass(frozen=True, slots=True)
 class ToppedUp:
     """Cash entered every trader's books."""
 
@@ -194,6 +206,8 @@ type Event = (
     | ProblemChange
     | Halted
     | Resumed
+    | Paused
+    | Unpaused
     | ToppedUp
     | Released
     | Skimmed

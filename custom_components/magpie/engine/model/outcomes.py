@@ -14,6 +14,11 @@ class Outcome(StrEnum):
     FAILED = "failed"
     MISSED = "missed"
     OBSERVED = "observed"
+    # Of no slot: somebody turned the halt or the pause on or off.
+    SWITCHED = "switched"
+
+
+SLOT_OUTCOMES = tuple(outcome for outcome in Outcome if outcome is not Outcome.SWITCHED)
 
 
 class Origin(StrEnum):
@@ -24,6 +29,7 @@ class Origin(StrEnum):
     TAKE_PROFIT = "take_profit"
     FORCED_SALE = "forced_sale"
     LIQUIDATION = "liquidation"
+    MANUAL = "manual"
     PROBE = "probe"
 
 
@@ -69,6 +75,7 @@ class Cause(StrEnum):
     REPEATED_PAIR = "repeated_pair"
     # Blocked
     HALTED = "halted"
+    PAUSED = "paused"
     EMPTY_SLEEVE = "empty_sleeve"
     WARMING_UP = "warming_up"
     PRICE_MOVED = "price_moved"

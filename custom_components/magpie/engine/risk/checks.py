@@ -92,10 +92,13 @@ def size_sale(held: Decimal, fraction: Decimal, bid: Decimal, listing: Listing) 
 
 
 ATR_MEAN_CANDLES = 30
+PAUSED: Denial = Cause.PAUSED, "The owner has paused buying."
 
 
 def closed_to_all(context: DecisionContext) -> Denial | None:
     """Say why no pair at all may be bought, if none may."""
+    if context.paused:
+        return PAUSED
     if objection := breaker_objection(context) or _too_few_headlines(context):
         return objection
     priced = (pair for pair in context.pairs if pair in context.snapshot.quotes)
@@ -107,6 +110,8 @@ def closed_to_all(context: DecisionContext) -> Denial | None:
 
 def closed_to(context: DecisionContext, pair: Pair) -> Denial | None:
     """Say why a pair may not be bought, if it may not."""
+    if context.paused:
+        return PAUSED
     return breaker_objection(context) or _too_few_headlines(context) or _by_atr(context, pair)
 
 
@@ -272,7 +277,7 @@ def _cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
         if quote := snapshot.quotes.get(pair):
             listing = snapshot.listings[pair]
             if listing.accepts(buyable_volume(book.cash, quote.ask, fee, listing), quote.ask):
-                if context.risk is NO_POLICY:
+                if context.risk is NO_POLICY and not context.paused:
                     return None
                 return closed_to_all(context) or _fees_used_up(trader, context)
     return Cause.EMPTY_SLEEVE, "It has nothing to sell, and too little cash for an order."
@@ -289,6 +294,8 @@ def check_proposal(trader: Trader, proposal: Proposal, context: DecisionContext)
     if trader.unsettled(sleeve):
         return _PENDING
     asked = round_down(context.book.cash * proposal.fraction)
+    if context.paused:
+        return denied(Outcome.BLOCKED, *PAUSED, asked)
     if proposal.vetoed is not None:
         return denied(Outcome.BLOCKED, Cause.VETO, proposal.vetoed, asked)
     funds, fee = min(asked, trader.free_cash(sleeve)), context.style.worst_fee(snapshot.fees)

@@ -7,14 +7,15 @@ from ..accounting.trader import Trader
 from ..model.decisions import Decision, DecisionContext, Proposal
 from ..model.orders import Order, OrderType, Side
 from ..model.outcomes import Cause, Denial, Origin
-from .checks import RiskResult, check_proposal, check_sleeve
-from .halt import Halt
+from .checks import PAUSED, RiskResult, check_proposal, check_sleeve
+from .halt import Halt, Pause
 
 
 class TradingState(StrEnum):
     """What may be sent to a venue."""
 
     ACTIVE = "active"  # Everything.
+    PAUSED = "paused"  # Everything but buys.
     HALTED = "halted"  # Stops, cancels and a liquidation.
     LOCKED = "locked"  # Nothing: the venue has orders that the books do not know.
     CLOSING = "closing"  # Stops and cancels, while the orders in flight are seen to their end.
@@ -23,9 +24,10 @@ class TradingState(StrEnum):
 class RiskEngine:
     """Every decision, order, cancel and background job asks here first."""
 
-    def __init__(self, halt: Halt, journal: JournalWriter) -> None:
+    def __init__(self, halt: Halt, pause: Pause, journal: JournalWriter) -> None:
         self.closing = False
         self._halt = halt
+        self._pause = pause
         self._journal = journal
 
     @property
@@ -35,7 +37,9 @@ class RiskEngine:
             return TradingState.LOCKED
         if self.closing:
             return TradingState.CLOSING
-        return TradingState.HALTED if self._halt.on else TradingState.ACTIVE
+        if self._halt.on:
+            return TradingState.HALTED
+        return TradingState.PAUSED if self._pause.on else TradingState.ACTIVE
 
     @property
     def halted(self) -> bool:
@@ -43,8 +47,18 @@ class RiskEngine:
         return self._halt.on
 
     @property
+    def paused(self) -> bool:
+        """Whether buying is paused, whatever else applies."""
+        return self._pause.on
+
+    @property
     def may_trade(self) -> bool:
         """Whether deciders are asked, and exits and forced sales are made."""
+        return self.state in (TradingState.ACTIVE, TradingState.PAUSED)
+
+    @property
+    def may_buy(self) -> bool:
+        """Whether a buy may be sent."""
         return self.state is TradingState.ACTIVE
 
     @property
@@ -66,6 +80,8 @@ class RiskEngine:
         match self.state:
             case TradingState.ACTIVE:
                 return None
+            case TradingState.PAUSED:
+                return PAUSED if side is Side.BUY else None
             case TradingState.HALTED if origin is Origin.LIQUIDATION:
                 return None
             case TradingState.CLOSING if not self._halt.on:

@@ -1,14 +1,15 @@
-"""The halt, and the check that halts books which were restored or copied."""
+"""The halt, the pause, and the check that halts books which were restored or copied."""
 
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ..accounting.journal import JournalWriter
 from ..adapters.sqlite.files import IS_COPY
-from ..adapters.sqlite.marker_files import HaltFile
+from ..adapters.sqlite.marker_files import LatchFile
 from ..model.errors import JournalError, RefusalError
-from ..model.events import EventBus, Halted, Problem, Problems, Resumed
+from ..model.events import EventBus, Halted, Paused, Problem, Problems, Resumed, Unpaused
 from ..model.records import State
 from ..model.state import Memory, StateKey
 from ..model.time import Clock
@@ -17,14 +18,15 @@ RESTORED, COPIED = "restored", "copied"
 
 
 @dataclass(frozen=True, slots=True)
-class HaltState:
-    """Why trading is halted, and whether a repair must come before resuming."""
+class LatchState:
+    """Why a latch is on, and whether a repair must come before it is released."""
 
     reason: str
     locked: bool = False
 
 
-_HALT = StateKey("halt", HaltState)
+_HALT = StateKey("halt", LatchState)
+_PAUSE = StateKey("pause", LatchState)
 # Where the books last ran.
 _LOCATION = StateKey("location", str)
 # When the books were last found to be restored or copied.
@@ -35,11 +37,15 @@ _CONFIRMED = StateKey("confirmed_restore", float)
 STOPS_CHECKED = StateKey("stops_checked", float)
 
 
-class Halt:
-    """Pauses every trader. A locked halt also stops stops, cancels and resuming."""
+class Latch:
+    """A restriction that takes effect at once, and ends only when that has been written down."""
+
+    key: ClassVar[StateKey[LatchState]]
+    engaged: ClassVar[type[Halted | Paused]]
+    released: ClassVar[Resumed | Unpaused]
 
     def __init__(
-        self, journal: JournalWriter, file: HaltFile | None, memory: Memory, events: EventBus
+        self, journal: JournalWriter, file: LatchFile | None, memory: Memory, events: EventBus
     ) -> None:
         self._journal = journal
         self._memory = memory
@@ -47,18 +53,18 @@ class Halt:
         self._file = file
         self._storing = asyncio.Lock()
         self._engagements = 0
-        self._state = memory.get(_HALT)
+        self._state = memory.get(self.key)
         if self._state is None and file and file.reason:
-            self._state = HaltState(file.reason)
+            self._state = LatchState(file.reason)
 
     @property
     def on(self) -> bool:
-        """Whether trading is halted."""
+        """Whether it is in force."""
         return self._state is not None
 
     @property
     def reason(self) -> str | None:
-        """Why trading is halted, or None if it is not."""
+        """Why it is on, or None if it is not."""
         return self._state.reason if self._state else None
 
     @property
@@ -68,58 +74,70 @@ class Halt:
 
     @property
     def saved(self) -> bool:
-        """Whether the halt would survive a restart."""
+        """Whether it would survive a restart."""
         return self._in_journal or bool(self._file and self._file.saved)
 
     async def engage(self, reason: str = "user", *, locked: bool = False) -> None:
-        """Halt at once, whether or not it can be written down. An earlier halt keeps its reason."""
+        """Turn it on, whether or not that can be written down. It keeps an earlier reason."""
         self._engagements += 1
         if not self.on or locked > self.locked:
-            self._state = HaltState(reason, locked)
-            self._events.emit(Halted(reason))
-        await self.save()
-
-    async def engage_with(self, reason: str, *records: State) -> None:
-        """Halt in one transaction with other records. Only a locked halt keeps its own reason."""
-        if not self.locked:
-            self._state = HaltState(reason)
-        await self._journal.write(_HALT.record(self._state), *records)
-        await self.engage(reason)
-
-    async def unlock(self) -> None:
-        """Let an admin resume again, once the repair is done."""
-        if self._state:
-            self._state = HaltState(self._state.reason)
+            self._state = LatchState(reason, locked)
+            self._events.emit(self.engaged(reason))
         await self.save()
 
     async def resume(self) -> None:
-        """Trade again, once that is written down."""
+        """Turn it off, once that is written down."""
         if self.locked:
             raise RefusalError("halt_locked")
         if not self.on:
             return
         engagements = self._engagements
         async with self._storing:
-            await self._journal.write(_HALT.record(None))
-            # A halt that came in meanwhile has the last word.
+            await self._journal.write(self.key.record(None))
+            # Whoever turned it on meanwhile has the last word.
             if self._file and engagements == self._engagements:
                 await self._file.clear()
             if self.on and engagements == self._engagements:
                 self._state = None
-                self._events.emit(Resumed())
+                self._events.emit(self.released)
 
     async def save(self) -> None:
-        """Write down a halt wherever it is not yet. The file comes first: it needs no room."""
+        """Write it down wherever it is not yet. The file comes first: it needs no room."""
         async with self._storing:
             if self._file and self.reason:
                 await self._file.set(self.reason)
             if self.on and not self._in_journal:
                 with suppress(JournalError):
-                    await self._journal.write(_HALT.record(self._state))
+                    await self._journal.write(self.key.record(self._state))
 
     @property
     def _in_journal(self) -> bool:
-        return self.on and self._memory.get(_HALT) == self._state
+        return self.on and self._memory.get(self.key) == self._state
+
+
+class Pause(Latch):
+    """Blocks every trader's buys. Sales, exits and stops carry on."""
+
+    key, engaged, released = _PAUSE, Paused, Unpaused()
+
+
+class Halt(Latch):
+    """Stops every trader. A locked halt also stops stops, cancels and resuming."""
+
+    key, engaged, released = _HALT, Halted, Resumed()
+
+    async def engage_with(self, reason: str, *records: State) -> None:
+        """Halt in one transaction with other records. Only a locked halt keeps its own reason."""
+        if not self.locked:
+            self._state = LatchState(reason)
+        await self._journal.write(_HALT.record(self._state), *records)
+        await self.engage(reason)
+
+    async def unlock(self) -> None:
+        """Let an admin resume again, once the repair is done."""
+        if self._state:
+            self._state = LatchState(self._state.reason)
+        await self.save()
 
 
 class RestoreCheck:

@@ -31,10 +31,11 @@ from ..risk.checks import RiskResult
 from .failures import Failures
 from .schedule import SLOT_RETRY, Schedules, Skipped, SleeveSchedule, SlotRun
 
-_SHARED_ROWS = (Cause.HALTED, Cause.STANDING_ASIDE)
+_SHARED_ROWS = (Cause.HALTED, Cause.PAUSED, Cause.STANDING_ASIDE)
 # The outcome when no order was placed. Once one was, these all leave it unfilled.
 _NOT_FAILURES = {
     Cause.HALTED: Outcome.BLOCKED,
+    Cause.PAUSED: Outcome.BLOCKED,
     Cause.PRICE_MOVED: Outcome.BLOCKED,
     Cause.UNRECONCILED: Outcome.BLOCKED,
     Cause.BELOW_MINIMUM: Outcome.REJECTED,
@@ -141,6 +142,14 @@ class DiaryWriter:
             # A proposal's reason and price are those of its own candle.
             reason="" if row.pair else row.reason,
             price=None,
+        )
+        await self._journal.write(row)
+        self.announce(row)
+
+    async def write_switch(self, trader: str, cause: Cause | None, message: str) -> None:
+        """Store who turned the halt or the pause on, which is then the `cause`, or off."""
+        row = self._new(trader, "", self._clock.now())._replace(
+            outcome=Outcome.SWITCHED, cause=cause, message=message, origin=Origin.MANUAL
         )
         await self._journal.write(row)
         self.announce(row)

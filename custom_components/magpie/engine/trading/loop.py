@@ -104,10 +104,11 @@ class Cycle:
         if self._risk.closing:
             return []
         now, halted = self._clock.now(), not self._risk.may_trade
-        due, repeats = [], []
+        # A sleeve that is due after a funding only buys, so to it a pause is a halt.
+        due, repeats, no_buys = [], [], not self._risk.may_buy
         for trader, schedule in self._sleeves:
             forced = force and sleeve in (None, schedule.sleeve.name)
-            if schedule.run is None and (run := schedule.due(now, force=forced, halted=halted)):
+            if schedule.run is None and (run := schedule.due(now, force=forced, halted=no_buys)):
                 schedule.begin(run)
                 last = None if halted or forced else schedule.standing_failure(run.slot)
                 if last and last.cause:

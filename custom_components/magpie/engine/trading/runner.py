@@ -35,6 +35,7 @@ _UNSOLD = "A sale before it did not go through."
 _REPEATED = denied(
     Outcome.REJECTED, Cause.REPEATED_PAIR, "The answer has an earlier order for this pair."
 )
+_ONLY_SALES = "Buying was paused, so it could only keep or sell its coins."
 _NO_PRICE = "There is no current price for {}."
 
 
@@ -178,6 +179,8 @@ class DecisionRunner:
             decision = decision._replace(message=f"It could not buy. {closed.message}")
         if snapshot.behind or len(snapshot.quotes) < len(self._market.pairs):
             decision = _with_gaps_named(decision, trader, context)
+        if context.paused and decision.outcome is Outcome.HELD:
+            decision = decision._replace(message=f"{decision.message} {_ONLY_SALES}".strip())
         if decision.outcome:
             rows.append(await self._diary.write_decision(trader, schedule, run, decision, context))
         if decision.proposals:
@@ -213,6 +216,7 @@ class DecisionRunner:
             schedule.recent,
             self._state.of(trader.id),
             trader.strategy.risk,
+            paused=self._risk.paused,
         )
         if trader.decider.writes_orders:
             return replace(context, status=self._status(trader, context))

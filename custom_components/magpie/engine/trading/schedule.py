@@ -22,7 +22,14 @@ SLOT_RETRY = RetryPolicy((10 * MINUTE,), max_tries=4)
 RECHECK_EVERY = 15 * MINUTE
 # A purchase that ends with one of these, filled in part or not at all, can be made up later.
 _CUT_SHORT = frozenset(
-    {Cause.HALTED, Cause.PRICE_MOVED, Cause.ORDER_PENDING, Cause.INTERRUPTED, Cause.NOT_REACHED}
+    {
+        Cause.HALTED,
+        Cause.PAUSED,
+        Cause.PRICE_MOVED,
+        Cause.ORDER_PENDING,
+        Cause.INTERRUPTED,
+        Cause.NOT_REACHED,
+    }
 )
 
 

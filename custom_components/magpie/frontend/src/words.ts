@@ -14,6 +14,7 @@ import {
   mdiStopCircle,
   mdiSwapHorizontal,
   mdiTimerSandEmpty,
+  mdiToggleSwitchOutline,
 } from "@mdi/js";
 import words from "./words.json";
 
@@ -40,6 +41,7 @@ const OUTCOME_LOOKS: Record<Outcome, [string, Tone]> = {
   failed: [mdiAlertCircle, "bad"],
   missed: [mdiPowerPlugOffOutline, "bad"],
   observed: [mdiEyeOutline, "accent"],
+  switched: [mdiToggleSwitchOutline, "accent"],
 };
 const STATUS_LOOKS: Record<Status, [string, Tone]> = {
   active: [mdiPlayCircleOutline, "good"],

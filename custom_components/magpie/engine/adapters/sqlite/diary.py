@@ -135,8 +135,8 @@ def _select(
 
 def endings(connection: Connection, trader: str, period: DiaryPeriod) -> list[tuple[str, str, int]]:
     """Return how often each outcome had each cause. A shared row counts for all of its slots."""
-    columns = "outcome, cause, sum(count)"
-    return _select(connection, columns, trader, period, "GROUP BY 1, 2").fetchall()
+    columns, rest = "outcome, cause, sum(count)", "AND outcome != 'switched' GROUP BY 1, 2"
+    return _select(connection, columns, trader, period, rest).fetchall()
 
 
 def retries(connection: Connection, trader: str, period: DiaryPeriod) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Empty files beside a database: the halt, and the marks that show a restore.
+"""Empty files beside a database: the halt, the pause, and the marks that show a restore.
 
 A file that is copied over the original keeps the original's path and inode, so those cannot show
 one. The functions here block.
@@ -21,30 +21,30 @@ _FROZEN = StateKey("frozen", int)
 _DEFAULT_CHECKPOINT_PAGES = 1000
 
 
-class HaltFile:
-    """An empty file beside the database, named `<database>.halted-<reason>`.
+class LatchFile:
+    """An empty file beside the database, named `<database>.<word>-<reason>`.
 
     A full disk still takes an empty file. `reason` holds even if the disk refuses that too.
     """
 
-    def __init__(self, database: Path) -> None:
+    def __init__(self, database: Path, word: str) -> None:
         """Use `open`, which reads it."""
         self.reason: str | None = None
         self.saved = False
         self._folder = database.parent
-        self._prefix = f"{database.stem}.halted-"
+        self._prefix = f"{database.stem}.{word}-"
         self._lock = asyncio.Lock()
 
     @classmethod
-    async def open(cls, database: Path) -> Self:
-        """Return the halt file of a database, whether or not either exists."""
-        self = cls(database)
+    async def open(cls, database: Path, word: str) -> Self:
+        """Return a database's file for `halted` or `paused`, whether or not either exists."""
+        self = cls(database, word)
         if found := await asyncio.to_thread(self._find):
             self.reason, self.saved = found[0].name.removeprefix(self._prefix), True
         return self
 
     async def set(self, reason: str) -> None:
-        """Record a halt. An earlier one keeps its reason. `saved` says whether it is on disk."""
+        """Create it, unless it has a reason already. `saved` says whether it is on disk."""
         self.reason = self.reason or reason
         async with self._lock:
             self.reason = self.reason or reason
@@ -54,7 +54,7 @@ class HaltFile:
                     self.saved = True
 
     async def clear(self) -> None:
-        """Remove the halt, or raise JournalError."""
+        """Remove it, or raise JournalError."""
         async with self._lock:
             with journal_errors():
                 await asyncio.to_thread(self._remove)

@@ -281,7 +281,8 @@ def points_at(connection: Connection, times: Sequence[int]) -> dict[str, dict[in
 _UNABLE = """
 SELECT coalesce(
     (SELECT iif(since <= value, cause, NULL) FROM diary INDEXED BY diary_by_time
-        WHERE trader = :trader AND time >= value AND time <= :now ORDER BY time LIMIT 1),
+        WHERE trader = :trader AND time >= value AND time <= :now AND outcome IS NOT 'switched'
+        ORDER BY time LIMIT 1),
     (SELECT iif(outcome IN ('failed', 'missed')
             OR cause IN ('halted', 'standing_aside', 'unreconciled'),
             cause, NULL) FROM diary INDEXED BY diary_when_asked

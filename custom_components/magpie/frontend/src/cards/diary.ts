@@ -172,7 +172,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
     const toggle = () => {
       this.opened = open ? undefined : row.id;
     };
-    const why = !open && (row.reason || row.message);
+    const why = !open && row.outcome !== "switched" && (row.reason || row.message);
     const where = dotted(this.chosen === EVERYONE && row.trader, sentence(row.sleeve));
     return html`<li>
       <button class="entry" aria-expanded=${open} @click=${toggle}>

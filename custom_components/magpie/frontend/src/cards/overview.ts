@@ -52,6 +52,7 @@ export class OverviewCard extends MagpieCard {
       </div>
       ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
       ${portfolio.halted ? this.haltNotice(portfolio) : nothing}
+      ${portfolio.paused && !portfolio.halted ? alert("warning", "Buying is paused", html`<p>Sales, exits and stops carry on.</p>`) : nothing}
       ${portfolio.problems.map((problem) => this.problem(problem, portfolio))}
       ${portfolio.last_decision ? this.lastDecision(portfolio.last_decision, brain.model) : nothing}
     `;

@@ -1,18 +1,32 @@
-import { mdiSafe, mdiShieldCheckOutline, mdiTimerSand } from "@mdi/js";
+import { mdiCartOff, mdiCartOutline, mdiSafe, mdiShieldCheckOutline, mdiTimerSand } from "@mdi/js";
 import { css, html, nothing } from "lit";
-import { customElement } from "lit/decorators.js";
+import { customElement, state } from "lit/decorators.js";
+import { errorText } from "../data/hass";
 import type { Holding, Portfolio, Sleeve, Stop, Trader } from "../data/state";
 import { coin, trend } from "../format";
-import { chip, dotted, icon, swatch } from "../parts/bits";
+import { alert, chip, dotted, icon, select, swatch } from "../parts/bits";
 import { coinColour, NEUTRAL } from "../parts/palette";
 import { universe } from "../parts/universe";
 import { causeWords, outcomeLook, sentence, WAITS } from "../words";
 import { MagpieCard } from "./card";
 import { TraderCard, traderChoice } from "./trader-card";
 
-/** Where a trader's money is. */
+const UNPAUSE = "unpause";
+const FRACTIONS: [string, string][] = [
+  ["1", "All"],
+  ["0.5", "Half"],
+  ["0.25", "A quarter"],
+];
+
+/** Where a trader's money is, with the pause and the sale of one holding. */
 @customElement("magpie-sleeves-card")
 export class SleevesCard extends TraderCard {
+  /** What awaits its confirmation: UNPAUSE, or a holding's key. */
+  @state() private asking?: string;
+  @state() private fraction = "1";
+  @state() private busy = false;
+  @state() private refusal?: string;
+
   protected heading(): string {
     return "Sleeves";
   }
@@ -30,6 +44,7 @@ export class SleevesCard extends TraderCard {
     if (trader.retired)
       return html`<p class="soft">${trader.name} has retired and holds nothing.</p>`;
     return html`${this.allocation(trader, portfolio)}
+    ${this.pause(portfolio)}
     ${trader.sleeves.map((sleeve) => this.sleeve(sleeve, trader, portfolio))}
     ${universe(portfolio, this.format)}`;
   }
@@ -86,7 +101,7 @@ export class SleevesCard extends TraderCard {
         <p class="small">${unused ? "Fills up with profit skimmed from the other sleeves." : terms}</p>
         ${sleeve.cause && !unused && !sleeve.waiting_for ? html`<p class="small">${causeWords(sleeve.cause)}</p>` : nothing}
       </div>
-      ${sleeve.holdings.map((holding) => this.holding(holding, stops, portfolio))}
+      ${sleeve.holdings.map((holding) => this.holding(holding, stops, portfolio, this.admin && trader === portfolio.traders[0] ? sleeve.name : undefined))}
       ${unused ? nothing : html`<div class="line">${swatch(NEUTRAL)}<span>Cash</span><span class="number">${format.money(sleeve.cash)}</span></div>`}
     </section>`;
   }
@@ -96,14 +111,17 @@ export class SleevesCard extends TraderCard {
     return outcome ? chip(outcomeLook(outcome)) : nothing;
   }
 
-  private holding(holding: Holding, stops: Stop[], portfolio: Portfolio) {
+  /** With `sellFrom`, the name of its sleeve, it can be sold. */
+  private holding(holding: Holding, stops: Stop[], portfolio: Portfolio, sellFrom?: string) {
+    const key = `${sellFrom} ${holding.pair}`;
     const { format } = this;
     const { pair, volume, cost, value, gain, since, reason } = holding;
     const percent = gain === null || !Number(cost) ? null : (100 * Number(gain)) / Number(cost);
     const stale = portfolio.universe.some((listed) => listed.pair === pair && listed.stale);
     return html`<div class="line" title=${dotted(`Held since ${format.date(since)}`, reason)}>
       ${swatch(coinColour(portfolio, pair))}
-      <span class="row wrap">${coin(pair)}${stale ? chip({ word: "Old price", tone: "warning" }) : nothing}</span>
+      <span class="row wrap">${coin(pair)}${stale ? chip({ word: "Old price", tone: "warning" }) : nothing}
+        ${sellFrom && !portfolio.halted ? html`<button class="button sell" aria-label="Sell ${coin(pair)} in ${sellFrom}" aria-expanded=${this.asking === key} ?disabled=${this.busy} @click=${() => this.ask(key)}>Sell</button>` : nothing}</span>
       <span class="number">${format.money(value)}</span>
       <span class="under small clip">${format.volume(volume)}</span>
       <span class="number small"><span class=${trend(gain)}>${gain === null ? "No price" : `${format.gain(gain)} (${format.change(percent, 1)})`}</span></span>
@@ -113,7 +131,63 @@ export class SleevesCard extends TraderCard {
           (stop) =>
             html`<span class="stop row small">${icon(mdiShieldCheckOutline)}Stop at ${format.price(stop.level)}${stop.confirmed ? nothing : chip({ word: "Not confirmed", tone: "warning" })}</span>`,
         )}
+    </div>
+    ${sellFrom && this.asking === key ? this.sale(holding, sellFrom, portfolio) : nothing}`;
+  }
+
+  private sale({ pair, value }: Holding, sleeve: string, { money, config_entry_id }: Portfolio) {
+    const fraction = Number(this.fraction);
+    const worth =
+      value === null ? "" : `, worth about ${this.format.money(String(Number(value) * fraction))}`;
+    const sell = () => this.call("magpie", "sell", { config_entry_id, pair, sleeve, fraction });
+    const choose = (chosen: string) => {
+      this.fraction = chosen;
+    };
+    return html`<div class="confirm stack tight" role="group" aria-label="Confirm the sale">
+      <p>Sell ${coin(pair)} at market${worth} before fees?</p>
+      <div class="row wrap">
+        ${select("How much", this.fraction, FRACTIONS, choose)}
+        <button class="button filled bad" ?disabled=${this.busy} @click=${sell}>${money === "live" ? "Yes, sell real coins" : "Yes, sell"}</button>
+        <button class="button" ?disabled=${this.busy} @click=${() => this.ask()}>Keep</button>
+      </div>
+      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
     </div>`;
+  }
+
+  // Unpausing asks first, or a double tap on Pause would undo itself.
+  private pause({ paused }: Portfolio) {
+    const entity_id = this.running?.pause_entity_id;
+    const turn = (to: string) => () => this.call("switch", `turn_${to}`, { entity_id });
+    const asking = paused && this.asking === UNPAUSE;
+    const unpause = html`<button class="button" aria-expanded=${asking} @click=${() => this.ask(UNPAUSE)}>${asking ? "Stay paused" : html`${icon(mdiCartOutline)}Unpause`}</button>`;
+    const pause = html`<button class="button" ?disabled=${this.busy} @click=${turn("on")}>${icon(mdiCartOff)}Pause buying</button>`;
+    const refused = this.refusal && (!this.asking || asking);
+    return html`<div class="pause row wrap">
+        ${paused ? html`${chip({ word: "Buying is paused", icon: mdiCartOff, tone: "warning" })}<span class="grow"></span>` : nothing}
+        ${entity_id && !paused ? pause : nothing}
+        ${entity_id && paused && this.admin ? unpause : nothing}
+      </div>
+      ${asking ? html`<button class="button filled accent" ?disabled=${this.busy} @click=${turn("off")}>Yes, allow buying</button>` : nothing}
+      ${refused ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}`;
+  }
+
+  /** Open a confirmation, or close the one that is open. */
+  private ask(what?: string): void {
+    this.asking = what === this.asking ? undefined : what;
+    this.fraction = "1";
+    this.refusal = undefined;
+  }
+
+  private async call(domain: string, service: string, service_data: object): Promise<void> {
+    this.busy = true;
+    this.refusal = undefined;
+    try {
+      await this.hass.callWS({ type: "call_service", domain, service, service_data });
+      this.asking = undefined;
+    } catch (error) {
+      this.refusal = errorText(error);
+    }
+    this.busy = false;
   }
 
   static override styles = [
@@ -125,6 +199,10 @@ export class SleevesCard extends TraderCard {
       .sleeve { margin-top: -4px; padding-top: 12px; }
       .sleeve svg.icon:not(.chip *) { width: 16px; height: 16px; }
       .line { display: grid; grid-template-columns: 10px minmax(0, 1fr) auto; gap: 0 8px; align-items: center; line-height: 1.35; }
+      .pause { justify-content: flex-end; margin: -8px 0; }
+      .sell { min-height: 32px; margin: -6px 0; padding: 0 12px; font-size: 0.9em; }
+      .confirm { padding: 12px; border: 1px solid var(--line); border-radius: 12px; }
+      .confirm .select { flex: 0 0 116px; }
       .under { grid-column: 2; }
       .stop { grid-column: 2 / -1; gap: 4px; }
     `,

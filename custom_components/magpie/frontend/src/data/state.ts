@@ -18,6 +18,7 @@ export interface Running {
   status: "running";
   revision: number;
   halt_entity_id: string | null;
+  pause_entity_id: string | null;
   portfolio: Portfolio;
 }
 
@@ -28,6 +29,7 @@ export interface Portfolio {
   currency: string;
   halted: boolean;
   halt_reason: string | null;
+  paused: boolean;
   profit_today: Amount;
   next_cycle: string | null;
   last_decision: Row | null;

@@ -61,7 +61,7 @@ export class OpenedRowView extends LitElement {
     const wish = row.action && row.pair && `${sentence(row.action)} ${coin(row.pair)}`;
     const size = row.asked && Number(row.asked) ? ` for ${format.money(row.asked)}` : "";
     const call = dotted(
-      row.origin !== "decision" && originWords(row.origin),
+      row.action && row.origin !== "decision" && originWords(row.origin),
       wish ? wish + size : row.outcome === "held" && "Hold",
       row.confidence !== null && `${format.share(row.confidence)} confident`,
       row.model,

@@ -6,6 +6,7 @@ import { causeWords, originWords, outcomeLook } from "../words";
 
 /** What happened, without the outcome's own word: "Bought BTC for €50.00". */
 export function headline(row: Row, format: Format): string {
+  if (row.outcome === "switched") return row.message;
   if (!row.action || !row.pair) {
     if (row.cause) return causeWords(row.cause);
     return row.outcome === "held" ? "Chose to wait" : "Would have waited";
@@ -16,7 +17,7 @@ export function headline(row: Row, format: Format): string {
     return row.origin === "decision" ? done : `${done} (${originWords(row.origin).toLowerCase()})`;
   }
   if (row.outcome === "observed") return `Would ${row.action} ${name}`;
-  const wish = `Wanted to ${row.action} ${name}`;
+  const wish = `${row.origin === "manual" ? "Was told" : "Wanted"} to ${row.action} ${name}`;
   return row.cause ? `${wish}. ${causeWords(row.cause)}` : wish;
 }
 
