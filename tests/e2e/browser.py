@@ -16,7 +16,7 @@ needs_chromium = pytest.mark.skipif(
     CHROMIUM is None, reason="Chromium is not on PATH; install it to test the cards"
 )
 
-CARDS = ("overview", "race", "sleeves", "diary", "scorecard", "markets", "backtest")
+CARDS = ("overview", "profit", "race", "sleeves", "diary", "scorecard", "markets", "backtest")
 PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -119,7 +119,7 @@ class Profits:
         """Return a trader's profit at the last known prices, given the cost of all its calls."""
         if (latest := self._latest(trader)) is None:
             running = self._traders.get(trader)
-            return Profit(running and round_down(running.books.funded), None, None)
+            return Profit(round_down(running.books.funded) if running else None, None, None)
         cost = ai_cost_in_currency(ai, self._market.dollar_rate)
         profit = latest.profit
         return Profit(round_down(latest.funded), profit, None if cost is None else profit - cost)
