@@ -47,7 +47,7 @@ from .engine.adapters.llm.budget import Budget
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.reads import is_new
-from .engine.data.feeds import open_feeds
+from .engine.data.feeds import Feeds, open_feeds
 from .engine.data.feeds.catalog import FEEDS
 from .engine.data.feeds.feed import EntityState
 from .engine.data.feeds.news import cryptopanic_key
@@ -222,6 +222,11 @@ class _Opener:
     ) -> Setup:
         hass, entry, events = self._hass, self._entry, self._events
         session = async_get_clientsession(hass) if venue_of(entry).real_prices else None
+
+        def feeds(heard_by: EventBus) -> Feeds:
+            keys, entities = feed_keys(entry.options), partial(read_entity, hass)
+            return open_feeds(exchange.prices, session, clock, keys, heard_by, entities)
+
         return Setup(
             currency=entry.data[CONF_CURRENCY],
             stake=Decimal(entry.data[CONF_STAKE]),
@@ -229,14 +234,8 @@ class _Opener:
             zone=dt_util.get_default_time_zone(),
             configs=configs,
             exchange=exchange,
-            feeds=open_feeds(
-                exchange.prices,
-                session,
-                clock,
-                feed_keys(entry.options),
-                events,
-                partial(read_entity, hass),
-            ),
+            feeds=feeds(events),
+            ranking_feeds=feeds(EventBus()),
             journal=database,
             clock=clock,
             additions=additions(entry.options, session),

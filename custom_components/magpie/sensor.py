@@ -1,7 +1,7 @@
 """Sensors for the portfolio, its sleeves, its coins and every trader."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -104,6 +104,12 @@ def _word[T](
     )
 
 
+def _edge_attributes(brain: TraderView) -> Json:
+    edge = brain.edge
+    words = {"sentence": edge.sentence, "status": edge.status, "cause": edge.cause}
+    return asdict(edge.figures) | words
+
+
 TRADER_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
     _money("equity", lambda trader: trader.equity, lambda trader: {"stale": trader.stale}),
     _percent("return", lambda trader: trader.return_pct),
@@ -138,6 +144,7 @@ BRAIN_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
         lambda brain: brain.score.verdict,
         lambda brain: EVIDENCE_VIEW.encode(brain.score.evidence),
     ),
+    _percent("edge", lambda brain: brain.edge.figures.edge_pct, _edge_attributes),
     _percent(
         "hit_rate",
         lambda brain: brain.score.grades.rate.hit_rate_pct,

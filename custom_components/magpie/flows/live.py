@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from homeassistant.config_entries import ConfigEntry
+from homeassistant.config_entries import ConfigEntry, ConfigEntryState
 from homeassistant.const import CONF_CURRENCY, CONF_NAME
 from homeassistant.core import HomeAssistant
 from homeassistant.data_entry_flow import AbortFlow
@@ -21,14 +21,15 @@ from ..const import (
 from ..engine.accounting.books import Books, saved_books
 from ..engine.accounting.trader import Role
 from ..engine.adapters.sqlite import files, reads
+from ..engine.analytics.skill import NOT_TESTED
 from ..engine.execution.reconciliation.preflight import Survey, smallest_order, survey, try_orders
 from ..engine.model.errors import JournalError
 from ..engine.model.market import coin_of
 from ..engine.model.money import CENT, plain, round_down
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import WallClock
-from ..engine.strategies.catalog import least_buy
-from ..helpers import venue_of
+from ..engine.strategies.catalog import least_buy, needs_model
+from ..helpers import async_texts, venue_of
 from ..risk_options import CONF_STOPS
 from ..services.trading import MAX_AMOUNT
 from ..storage import DetachedDatabase, async_find_detached, folder
@@ -156,7 +157,21 @@ class GoingLive:
         texts = self._figures(terms) | await terms.async_list()
         texts["stake"] = balances_of(self._books, currency) if self._books else stake
         texts["words"] = CONFIRMATION
+        texts["skill"] = await self._async_skill()
         return Form({probatio.Required(CONF_CONFIRMATION): str}, read, placeholders=texts)
+
+    async def _async_skill(self) -> str:
+        """Say what the ranking tests have found of the brain, in the portfolio that is copied."""
+        texts, source = await async_texts(self._hass, "common"), self.source
+        if not needs_model(draft_terms(self._draft).running):
+            return texts["skill_rule"]
+        if source is None or source.state is not ConfigEntryState.LOADED:
+            return texts["skill_unknown" if source or self.detached else "skill_none"]
+        state = source.runtime_data.analytics.view.read()
+        if not state.skill.source:
+            return texts["skill_none"]
+        audition = state.skill.audition.sentence if state.skill.audition else NOT_TESTED
+        return texts["skill_results"].format(audition=audition, live=state.brain.edge.sentence)
 
     async def _async_read_portfolio(self, answers: dict[str, Any]) -> None:
         draft, source = self._draft, self.source

@@ -24,6 +24,7 @@ import probatio
 from ..const import (
     CONF_BUDGET,
     CONF_CRYPTOPANIC_PLAN,
+    CONF_DAILY_RANKING,
     CONF_DYNAMIC,
     CONF_FALLBACKS,
     CONF_MAKER_FEE,
@@ -69,7 +70,14 @@ from ..notifications.message import (
 from ..notifications.queue import TEST, async_get_queue
 from ..notifications.targets import NotifyTarget, available_targets, targets_in
 from ..risk_options import COMMON_RULES, CONF_DISCOVERY, CONF_STOPS
-from ..traders import StrategyCache, async_find_strategy, chosen_pairs, refusal_text, with_decider
+from ..traders import (
+    StrategyCache,
+    async_find_strategy,
+    chosen_pairs,
+    ranks_daily,
+    refusal_text,
+    with_decider,
+)
 from .fields import (
     COINS,
     SECRET,
@@ -147,7 +155,7 @@ class MagpieOptionsFlow(OptionsFlow):
         return await form.async_step(self, "notifications", user_input, self._async_save)
 
     async def async_step_models(self, user_input: Answers = None) -> ConfigFlowResult:
-        """Set the monthly budget and the brain's fallbacks."""
+        """Set the monthly budget, the daily ranking and the brain's fallbacks."""
         form = await _async_models_form(self._change)
         return await form.async_step(self, "models", user_input, self._async_save)
 
@@ -341,6 +349,7 @@ async def _async_models_form(change: OptionsChange) -> Form:
     fields = {
         probatio.Required(CONF_BUDGET, default=budget): number_box(0, MAX_BUDGET_USD, 0.01, "USD"),
         probatio.Required(CONF_MAX_UNKNOWN_CALLS, default=cap): number_box(0, MAX_CALL_CAP, 1),
+        probatio.Required(CONF_DAILY_RANKING, default=ranks_daily(options)): BooleanSelector(),
         probatio.Optional(CONF_FALLBACKS): SelectSelector(
             SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
         ),

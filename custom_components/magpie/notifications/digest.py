@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..coordinator import PublishedState
 from ..engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from ..engine.adapters.sqlite.reads import notes
+from ..engine.analytics.skill import RankingStatus
 from ..engine.analytics.state import trader_names
 from ..engine.analytics.views import CoinView, PortfolioState, TraderView
 from ..engine.model.errors import JournalError
@@ -20,7 +21,7 @@ from ..engine.model.time import DAY
 from ..engine.strategies.lessons import ADJUSTMENT, LESSONS
 from ..runtime import Runtime
 from .message import Message, counted, local, spoken
-from .news import Wording
+from .news import SOURCES, Wording
 
 MAX_TRADES = 20
 
@@ -163,6 +164,8 @@ class _Digest:
             yield from _section("Trades, newest first", trades, items, period.count(Outcome.TRADED))
         yield from _section("Positions", list(map(self._position, self.portfolio.holdings)), items)
         yield f"\nCash: {self.wording.cash(self.brain.cash)}."
+        if skill := self._skill():
+            yield f"\n{skill}"
         if period:
             yield from _section("Learned or adjusted", self._learned(period, quote), items)
 
@@ -186,6 +189,13 @@ class _Digest:
             f" Today's result is {cash(self.portfolio.profit_today, '+')}."
             f" The time-weighted return is {weighted}. {race}"
         )
+
+    def _skill(self) -> str:
+        skill, edge = self.portfolio.skill, self.brain.edge
+        parts = [f"Skill, {SOURCES[skill.source]}: {skill.sentence}."] if skill.source else []
+        if edge.status is RankingStatus.FAILED and edge.cause:
+            parts.append(f"The daily ranking failed: {self.wording.cause(edge.cause)}.")
+        return " ".join(parts)
 
     def _problems(self) -> list[str]:
         prefix = f"{self.state.name}: "

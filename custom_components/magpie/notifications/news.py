@@ -14,9 +14,12 @@ from homeassistant.util.signal_type import SignalTypeFormat
 
 from ..engine.accounting.round_trips import sale_profit
 from ..engine.analytics.diary import row_view
+from ..engine.analytics.skill import verdict_sentence
 from ..engine.analytics.state import trader_names
 from ..engine.model.events import (
+    Auditioned,
     DriftBooked,
+    EdgeFound,
     Event,
     Halted,
     OrdersReplayed,
@@ -46,6 +49,7 @@ EVENT_LOGBOOK = "magpie_logbook_entry"
 PROBLEM = "problem"
 PROBLEM_CLEARED = "problem_cleared"
 MAX_TEXT = 1_500
+SOURCES = {"live": "in the daily ranking", "audition": "in its audition"}
 
 # The fields of a payload that may hold a model's or a service's words.
 _FREE_TEXT = frozenset({"reason", "message", "lessons", "text", "model"})
@@ -149,6 +153,10 @@ class NewsWriter:
             # The halt and the pause have events of their own.
             silent = event.outcome is Outcome.SWITCHED or self._repeats(event)
             return None if silent else self._row_news(event)
+        if isinstance(event, Auditioned) and not verdict_sentence(
+            event.beats_chance, event.pays_fees
+        ):
+            return None
         if activity := _ACTIVITIES.get(type(event)):
             data = _made_inert(
                 activity.encoder.encode(event), _FREE_TEXT.difference(activity.verbatim)
@@ -294,6 +302,21 @@ def _reviewed(event: Reviewed, wording: Wording) -> Message:
 @_activity(WeekSummarised, "summary", MessageKind.REVIEW)
 def _week_summarised(event: WeekSummarised, wording: Wording) -> Message:
     return _with_quotation("Weekly summary", "The council summed up its week.", event.text)
+
+
+@_activity(Auditioned, "audition", MessageKind.REVIEW)
+def _auditioned(event: Auditioned, wording: Wording) -> Message:
+    return _verdict(event, "audition")
+
+
+@_activity(EdgeFound, "edge", MessageKind.REVIEW)
+def _edge_found(event: EdgeFound, wording: Wording) -> Message:
+    return _verdict(event, "live")
+
+
+def _verdict(event: Auditioned | EdgeFound, source: str) -> Message:
+    words = verdict_sentence(event.beats_chance, event.pays_fees)
+    return Message("Skill", f"{quoted(event.model, 60)}, {SOURCES[source]}: {words}.")
 
 
 def _with_quotation(headline: str, brief: str, words: str | None) -> Message:

@@ -4,6 +4,7 @@ import type { Outcome, Status, WAITS } from "../words";
 import type { Row } from "./diary";
 import type { Market } from "./forecasts";
 import type { Verdict } from "./scorecard";
+import type { LiveEdge, Skill } from "./skill";
 
 export type Amount = string | null;
 
@@ -39,6 +40,7 @@ export interface Portfolio {
   /** The brain comes first, and retired traders last. */
   traders: [Trader, ...Trader[]];
   leaderboard: Leaderboard;
+  skill: Skill;
   ranking: { top: number; time: string | null; error: string | null } | null;
   feeds: Feed[];
   markets: Market[];
@@ -110,6 +112,7 @@ export interface Trader {
   drawdown_pct?: number | null;
   vs_hodl_pct?: number | null;
   sleeves: Sleeve[];
+  edge: LiveEdge;
   verdict: Verdict;
   ai_cost: Costs;
   own_rules: boolean;
