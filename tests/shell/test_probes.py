@@ -1,5 +1,7 @@
 """Probes, as a user runs them."""
 
+import re
+
 from aiohttp import web
 from homeassistant.exceptions import ServiceValidationError
 import pytest
@@ -130,3 +132,19 @@ async def test_what_cannot_be_probed_is_refused(hass):
         with pytest.raises(ServiceValidationError) as refusal:
             await action(hass, "probe", **asked)
         assert refusal.value.translation_key == key
+
+
+@pytest.mark.parametrize(
+    ("strategy", "sleeve"),
+    [("magpie", "swing"), ("magpie", "quarter"), ("patient", "month"), ("council", "council")],
+)
+async def test_a_story_of_volume_shows_in_the_prompt(hass, stand_ins, entry, strategy, sleeve):
+    latest = {}
+    for scenario in ("bullish_breakout", "flat_chop", "liquidity_trap"):
+        await action(hass, "probe", scenario=scenario, strategy=strategy, sleeve=sleeve)
+        series = re.search(
+            r"^BTC every .*\|.* (\d+)$", stand_ins.models.asked[-1].user, re.MULTILINE
+        )
+        latest[scenario] = int(series[1])
+
+    assert latest["liquidity_trap"] < 5 < latest["flat_chop"] < 15 < 25 < latest["bullish_breakout"]

@@ -8,11 +8,21 @@ from random import Random
 from aiohttp import web
 import pytest
 
-from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
+from custom_components.magpie.engine.accounting.trader import PROFILE, Role, TraderConfig
 from custom_components.magpie.engine.adapters.llm.budget import Budget
 from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
-from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of, expire_page
+from custom_components.magpie.engine.adapters.sqlite.diary import (
+    DiaryPeriod,
+    attempts_of,
+    expire_page,
+)
+from custom_components.magpie.engine.lab.reports import (
+    PeriodReport,
+    ReportInputs,
+    markdown,
+    trader_reports,
+)
 from custom_components.magpie.engine.model.candles import Candle, Series
 from custom_components.magpie.engine.model.market import Level, OrderBook
 from custom_components.magpie.engine.model.time import HOUR, MINUTE
@@ -275,3 +285,33 @@ async def test_uptick_without_two_candles_is_blocked(start, market):
     rows = await slots(await start(QUIET.replace("watcher, reflect_every: never", "uptick")), 1)
 
     assert endings(rows) == [("blocked", "warming_up")]
+
+
+async def test_with_no_coins_it_may_call_a_fall_and_is_graded(start, workbench, stand_ins, market):
+    stand_ins.models.script.append(answer("sell", "ETH/USD", 1))
+    portfolio = await start()
+    (call,) = await slots(portfolio, 1)
+    market.price = Decimal(2400)
+
+    await slots(portfolio, 5)
+
+    assert "To call a fall, sell the pair" in stand_ins.models.asked[0].system
+    assert (call.outcome, call.side, stand_ins.bitfinex.orders) == ("observed", "sell", [])
+    assert (await review(workbench, portfolio))[0]["review"]["right"] is True
+
+
+async def test_its_reflections_reach_the_report(start, workbench, stand_ins):
+    portfolio = await start(WATCHER)
+    await slots(portfolio, 6)
+    stand_ins.models.reply = json.dumps({"reflection": "I *waited* too long."})
+    await portfolio.jobs.run_due()
+    now = portfolio.clock.now()
+    inputs = ReportInputs(DiaryPeriod(), now, portfolio.state.every(PROFILE), {}, ["ETH/USD"])
+
+    traders = await workbench.database.read(trader_reports, inputs)
+
+    report = PeriodReport("Magpie", "bitfinex_paper", "USD", START, now, None, traders)
+    assert [each["text"] for each in report.as_json()["traders"][0]["reflections"]] == [
+        "I *waited* too long."
+    ]
+    assert r"I \*waited\* too long." in markdown(report)

@@ -24,11 +24,12 @@ from ..model.money import ZERO
 from ..model.outcomes import SLOT_OUTCOMES
 from ..model.text import markdown_line
 from ..model.time import HOUR, MINUTE, format_duration, iso
-from ..strategies.catalog import VERDICTS
+from ..strategies.catalog import REFLECTIONS, VERDICTS
 from .experiments import Experiment, Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.
 _CACHED_MOMENTS = 16_000
+MAX_REFLECTIONS = 24
 _DURATIONS = ("every", "horizon", "timeframe", "atr_timeframe")
 
 type Cells = Iterable[object]
@@ -69,6 +70,14 @@ class MarkoutCount:
 
 
 @dataclass(frozen=True, slots=True)
+class Reflection:
+    """What a model wrote when it looked back on its decisions."""
+
+    time: Moment
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Conduct:
     """What a trader did. `decided_by` counts by model, and `failed_calls` by cause."""
 
@@ -82,6 +91,7 @@ class Conduct:
     failed_calls: dict[str, int]
     ai_cost: Cost = field(metadata=field_options(serialize=cost_view))
     reviews: list[MarkoutCount]
+    reflections: list[Reflection]
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +184,7 @@ def markdown(report: PeriodReport) -> str:
         _outcomes(traders),
         _hit_rates(traders),
         _reviews(traders),
+        _reflections(traders),
         *_failures(traders),
         _costs(traders),
         *(_settings(experiment) if experiment else ()),
@@ -227,6 +238,11 @@ def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Conduc
             MarkoutCount(action, count, right)
             for verdict in VERDICTS
             for action, count, right in diary.reviews(connection, trader, period, verdict)
+        ],
+        reflections=[
+            Reflection(*found)
+            for path in REFLECTIONS
+            for found in diary.latest_texts(connection, trader, period, path, MAX_REFLECTIONS)
         ],
     )
 
@@ -319,6 +335,12 @@ def _reviews(traders: Sequence[TraderReport]) -> str:
     rows = [(trader.name, *astuple(each)) for trader in traders for each in trader.conduct.reviews]
     head = "Trader", "Action", "Reviewed", "Right"
     return _table("Two minutes later", head, rows) if rows else ""
+
+
+def _reflections(traders: Sequence[TraderReport]) -> str:
+    rows = [(t.name, iso(each.time), each.text) for t in traders for each in t.conduct.reflections]
+    note = f"Each trader's last {MAX_REFLECTIONS} at most, in its model's own words."
+    return _table("Reflections", ("Trader", "Time", "Reflection"), rows, note) if rows else ""
 
 
 def _failures(traders: Sequence[TraderReport]) -> Iterable[str]:

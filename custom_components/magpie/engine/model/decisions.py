@@ -65,6 +65,8 @@ class DecisionContext:
     risk: Policy = NO_POLICY
     # Whether the owner has paused buying.
     paused: bool = False
+    # Whether its orders are only recorded and graded.
+    observing: bool = False
     status: SleeveStatus | None = None
 
     def position(self, pair: Pair) -> Decimal:

@@ -71,7 +71,8 @@ class DeciderKind:
     every trader at a start, to drop what this kind stored for one that no longer uses it.
     `bulky_notes` are the kinds of the notes that show what a decision saw. Each has its row's time
     and the `sleeve_subject`, and expires with the prompt. `verdict` is the JSON path in a row's
-    detail at which its jobs write whether the decision was right.
+    detail at which its jobs write whether the decision was right, and `reflection` that of a
+    reflection's text.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
@@ -88,6 +89,7 @@ class DeciderKind:
     forget: Callable[[JobContext], Awaitable[None]] | None = None
     bulky_notes: Sequence[str] = ()
     verdict: str | None = None
+    reflection: str | None = None
     file_keys: FileKeys | None = None
     pair_search: PairSearch | None = None
 

@@ -133,6 +133,11 @@ def rules_section(context: DecisionContext) -> str:
     ]
     if context.style is OrderStyle.MAKER_ONLY:
         orders.append(f"An order rests as a limit for {MAKER_WAIT} seconds, and may not fill.")
+    if context.observing:
+        orders.append(
+            "You only observe: orders are graded, and never sent. To call a fall, sell the pair,"
+            " even if you hold none."
+        )
     limits = " ".join(rules_on_buying(context.risk))
     lines = " ".join(_exit_rules(context.risk)), limits and f"Across all sleeves: {limits}"
     return "\n".join(filter(None, ("RULES", *lines, " ".join(orders))))
@@ -375,7 +380,17 @@ def _series(
         volumes = [sum(candle.volume for candle in group) for group in groups]
         if usual := median(volumes):
             line += f" | {' '.join(f'{10 * volume / usual:.0f}' for volume in volumes)}"
+            # A surge of some hours is lost in the sum of days.
+            if size == DAY and not options.timeframes:
+                line += _latest_volume(snapshot.candles(pair, min(TIMEFRAMES)), count)
         yield f"{coin_of(pair)} every {format_duration(size * joined)}: {line}"
+
+
+def _latest_volume(candles: Candles, count: int) -> str:
+    volumes = [candle.volume for candle in candles.last(count)]
+    if not (volumes and (usual := median(volumes))):
+        return ""
+    return f", last {format_duration(min(TIMEFRAMES))} {10 * volumes[-1] / usual:.0f}"
 
 
 def _short(percent: float) -> str:
@@ -509,6 +524,8 @@ def _past(run: Sequence[DiaryRow], context: DecisionContext, shown: Collection[s
     """Tell of one row, or of some holds. The reason of a buy is not `shown` twice."""
     row, now = run[-1], context.snapshot.time
     line = f"{_span(now - row.time)} ago: "
+    if row.origin is Origin.MANUAL:
+        return f"{line}the owner, not you, {'sold' if row.fill else 'tried to sell'} {row.pair}."
     if row.side:
         line += f"{row.side} {row.pair}, "
     line += f"{row.outcome} ({row.cause})" if row.cause else f"{row.outcome}"

@@ -38,6 +38,7 @@ FILE_KEYS: dict[str, FileKeys] = {
 }
 BULKY_NOTES = tuple(note for kind in DECIDERS.values() for note in kind.bulky_notes)
 VERDICTS = tuple(kind.verdict for kind in DECIDERS.values() if kind.verdict)
+REFLECTIONS = tuple(kind.reflection for kind in DECIDERS.values() if kind.reflection)
 
 
 def needs_model(strategy: Strategy) -> bool:

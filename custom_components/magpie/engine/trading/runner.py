@@ -217,6 +217,7 @@ class DecisionRunner:
             self._state.of(trader.id),
             trader.strategy.risk,
             paused=self._risk.paused,
+            observing=trader.strategy.observe_only,
         )
         if trader.decider.writes_orders:
             return replace(context, status=self._status(trader, context))
@@ -347,8 +348,11 @@ class DecisionRunner:
         if proposal.side is Side.BUY and pair in _behind(trader, context.snapshot):
             return denied(Outcome.FAILED, Cause.NO_PRICES, _NO_CANDLES.format(pair))
         result = self._risk.check(trader, proposal, context)
-        if trader.strategy.observe_only and not result.outcome and run.origin is Origin.DECISION:
-            return result._replace(outcome=Outcome.OBSERVED)
+        if trader.strategy.observe_only and run.origin is Origin.DECISION:
+            if result.cause is Cause.NOTHING_TO_SELL:
+                # It never comes to hold a coin, so this is its only way to call a fall.
+                return RiskResult(outcome=Outcome.OBSERVED)
+            return result._replace(outcome=result.outcome or Outcome.OBSERVED)
         return result
 
 

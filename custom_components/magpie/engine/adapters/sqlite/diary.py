@@ -177,6 +177,15 @@ def reviews(
     return _select(connection, columns, trader, period, rest).fetchall()
 
 
+def latest_texts(
+    connection: Connection, trader: str, period: DiaryPeriod, path: str, limit: int
+) -> list[tuple[int, str]]:
+    """Return the times and texts of the last rows that have one at a JSON path, oldest first."""
+    text = f"json_extract(detail, '{path}')"
+    rest = f"AND {text} IS NOT NULL ORDER BY time DESC LIMIT {limit}"
+    return _select(connection, f"time, {text}", trader, period, rest).fetchall()[::-1]
+
+
 def failed_calls(connection: Connection, trader: str, period: DiaryPeriod) -> dict[str, int]:
     """Count the requests for decisions that failed, also where another one then answered."""
     sql = (

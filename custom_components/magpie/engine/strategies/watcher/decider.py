@@ -196,6 +196,7 @@ KIND = DeciderKind(
     jobs=lambda watcher, context: [Markout(watcher.reflector, watcher.reflect_every, context)],
     bulky_notes=(ORDER_BOOKS,),
     verdict=f"$.{WATCH}.review.right",
+    reflection=f"$.{WATCH}.reflection.text",
     picks_stops=True,
     asks_daily=_reflections,
 )
