@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from decimal import Decimal
+from itertools import product
 from math import inf
 
 from tests.engine.workbench import START
@@ -33,6 +34,7 @@ class Audit:
             moved_stops=sum(order.amended for order in self.sent),
             manual_sales=sum(row.origin == "manual" for row in self.rows.values() if row.fill),
             paused_buys=sum(row.cause == "paused" for row in self.rows.values() if row.side),
+            swaps=sum(bool(buy.fill and sale.fill) for sale, buy in self._swaps()),
             take_profits=sum(row.origin == "take_profit" for row in self.rows.values() if row.fill),
         )
 
@@ -69,6 +71,7 @@ class Audit:
                 self._wrong_fills,
                 self._wrong_totals,
                 self._wrong_diary,
+                self._early_buys,
                 self._false_alarms,
             ],
             "orphaned_stops": [self._orphans],
@@ -155,6 +158,25 @@ class Audit:
         if +told != self.books.volumes:
             yield f"the diary adds up to {dict(told)}, and the books to {self.books.volumes}"
 
+    def _swaps(self):
+        """Yield the sale and the buy of each answer in a model's shape that has both."""
+        rows = [row for row in self.rows.values() if row.decision and row.confidence]
+        for sale in rows:
+            for buy in rows:
+                if sale.decision == buy.decision and (sale.side, buy.side) == ("sell", "buy"):
+                    yield sale, buy
+
+    def _early_buys(self):
+        """A buy leaves only once the sale of the same answer has ended."""
+        sent = defaultdict(list)
+        for each in self.sent:
+            if order := self.orders.get(each.client_id):
+                sent[order.row_id].append(each)
+        for sale, buy in self._swaps():
+            for first, then in product(sent[sale.id], sent[buy.id]):
+                if (first.closed or inf) > then.opened:
+                    yield f"{then.txid} was placed while the sale {first.txid} worked"
+
     def _false_alarms(self):
         """Before a mishap the owner never touches Magpie's money or its books."""
         for time, kind, text in self.records.alarms:
@@ -235,6 +257,7 @@ class Audit:
         for order in self.orders.values():
             if order.kind != "stop" and not order.final:
                 yield f"order {order.client_id} is still {order.status}"
+        yield from (f"row {row.id} has no outcome" for row in self.rows.values() if not row.outcome)
         for order in self.kraken.orders:
             if not order.key and order.cancel_at:
                 yield f"the owner's order {order.txid} was cancelled"

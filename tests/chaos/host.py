@@ -33,9 +33,11 @@ from custom_components.magpie.engine.model.events import Halted, ProblemChange
 from custom_components.magpie.engine.model.orders import Side
 from custom_components.magpie.engine.model.state import TAG
 from custom_components.magpie.engine.strategies.files import load_strategy
+from custom_components.magpie.engine.strategies.llm import read_decision
 from custom_components.magpie.engine.trading.loop import WATCH_EVERY
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import START, deciding_with
+from tests.standins.models import order
 
 from .world import PAIRS, STAKE
 
@@ -79,6 +81,26 @@ class Restless(Decider):
         return Proposal(side, pair, fraction, "The draw said so.")
 
 
+class Swapper(Restless):
+    """Answers in a model's shape: up to three orders, with exits, and now and then a bad one."""
+
+    writes_orders = True
+
+    async def decide(self, context):
+        dice, drawn = self.dice, (await super().decide(context)).proposals
+        listed = [order(each.side, each.pair, each.fraction) for each in drawn]
+        if (held := [pair for pair in PAIRS if context.position(pair)]) and dice.random() < 0.8:
+            (other,) = set(PAIRS) - {sold := dice.choice(held)}
+            listed = [order("buy", other, Decimal(1)), order("sell", sold, Decimal(1))]
+        if dice.random() < 0.2:
+            listed.append(order("buy", dice.choice((*PAIRS, "DOGE/EUR")), Decimal("0.2")))
+        for each in listed:
+            distances = (Decimal(dice.choice((0, 2, 4))) for _ in range(2))
+            each.update(zip(("stop_pct", "target_pct"), distances, strict=True))
+            each.update(confidence=Decimal("0.6"), exit_plan="At the next draw.")
+        return read_decision({"orders": listed, "reason": "The draw said so."}, "EUR")
+
+
 class Records(NamedTuple):
     """What the database holds at the end, and how the last life saw things."""
 
@@ -101,7 +123,7 @@ class Host:
     def __init__(self, folder, clock, kraken, seed):
         self.path, self.backup = folder / "portfolio.db", folder / "backup.db"
         self.clock, self.key = clock, kraken.api_key
-        self.decider = Restless(Random(f"decider {seed}"))
+        self.decider = (Swapper if seed % 2 else Restless)(Random(f"decider {seed}"))
         style, risk = map(self.decider.dice.choice, (STYLES, RISKS))
         (folder / "strategy.yaml").write_text(STRATEGY.format(orders=style, risk=risk))
         self.brain = TraderConfig(

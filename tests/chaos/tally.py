@@ -12,6 +12,7 @@ ACTIVITY = (
     "fired_stops",
     "moved_stops",
     "take_profits",
+    "swaps",
     "manual_sales",
     "paused_buys",
 )

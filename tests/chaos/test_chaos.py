@@ -23,6 +23,7 @@ def test_a_short_run_meets_every_fault_and_ends_with_true_books():
 
     assert done.returncode == 0, done.stderr
     assert not any(summary[name] for name in FAILURES)
+    assert summary["swaps"]
     assert all((summary["fired_stops"], summary["take_profits"], *summary["faults"].values()))
 
 
