@@ -148,6 +148,9 @@ async def test_it_pauses_with_the_halt_and_the_switch_and_starts_anew_with_a_rec
 
     await live.open(ONE_SLEEVE.replace("3d", "4d"))
     assert (live.edge["sentence"], live.edge["answered"]) == ("Not tested yet", 0)
+    await live.after(HOUR)
+    await live.after(DAY)
+    assert live.analytics.rankings.of("brain").tried == 2
 
 
 async def test_a_model_that_knows_tomorrow_is_announced_once_for_each_finding(live):

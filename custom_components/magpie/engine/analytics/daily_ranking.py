@@ -81,7 +81,8 @@ class Rankings:
 
     `scores` has None for a day without a usable answer, and `controls` the scores of the other
     days. `unscored` counts the answers whose prices could not be had. `told` are the findings that
-    have been announced.
+    have been announced. `tried` counts the portfolio's records that had been scored by then, and
+    is kept here so that the best of many takes its higher bar along to another portfolio.
     """
 
     since: int
@@ -91,12 +92,11 @@ class Rankings:
     last: LastRanking | None = None
     unscored: int = 0
     told: list[str] = field(default_factory=list)
+    tried: int = 0
 
 
 # A trader's own. Whatever moves a track record to another trader moves this value with it.
 RANKINGS = StateKey("rankings", Rankings)
-# How many records have had an answer scored, since the best of many looks good.
-_TRIED = StateKey("rankings_tried", int)
 
 
 class LiveResult(NamedTuple):
@@ -198,7 +198,11 @@ class DailyRankings:
     @property
     def _terms(self) -> tuple[float, int]:
         """The hurdle and the number tried, which every result depends on."""
-        return fee_hurdle(self._prices.fees), self._state.of().get(_TRIED) or 1
+        return fee_hurdle(self._prices.fees), self._tried or 1
+
+    @property
+    def _tried(self) -> int:
+        return max((each.tried for each in self._state.every(RANKINGS).values()), default=0)
 
     def _rankers(self) -> dict[Trader, Model]:
         return {trader: model for trader in self._traders if (model := trader.config.ranks_with)}
@@ -362,8 +366,7 @@ class DailyRankings:
         }
         after = replace(after, scores=[*before.scores, score(ranking.pairs)], controls=controls)
         first = all(each is None for each in before.scores)
-        counted = [_TRIED.record((self._state.of().get(_TRIED) or 0) + 1)] if first else []
-        await self._store(trader.id, after, *counted)
+        await self._store(trader.id, replace(after, tried=self._tried + first))
         await self._announce(trader)
 
     async def _announce(self, trader: Trader) -> None:
@@ -376,6 +379,7 @@ class DailyRankings:
             self._events.emit(EdgeFound(trader.id, model, edge.beats_chance, edge.pays_fees))
 
     async def _store(self, trader: str, rankings: Rankings, *also: Record) -> None:
+        rankings = replace(rankings, tried=max(rankings.tried, self._tried))
         await self._journal.write(RANKINGS.record(rankings, trader), *also)
         await self._refresh({trader, *(self._results if self._terms != self._tested_with else ())})
 
