@@ -17,7 +17,12 @@ from .const import CONF_PROVIDER, CONF_STRATEGY, CONF_VENUE, DOMAIN, SUBENTRY_AR
 from .engine.adapters.catalog import VENUES
 from .engine.strategies.catalog import needs_model
 from .flows.arm import ArmFlow
-from .flows.brain import async_model_form, async_new_brain_form, async_provider_key_form, rule_form
+from .flows.brain import (
+    async_model_form,
+    async_new_brain_form,
+    async_provider_key_form,
+    async_rule_form,
+)
 from .flows.draft import Draft
 from .flows.fields import Answers, Form
 from .flows.keys import RENEWALS, new_key_form
@@ -85,7 +90,7 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
 
     async def async_step_rule(self, user_input: Answers = None) -> ConfigFlowResult:
         """Pick the rule that stands in for a model."""
-        form = rule_form(self._draft)
+        form = await async_rule_form(self._draft)
         return await form.async_step(self, "rule", user_input, self._async_choose_guards)
 
     async def async_step_model(self, user_input: Answers = None) -> ConfigFlowResult:
@@ -231,10 +236,11 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
     async def _async_finish(self) -> ConfigFlowResult:
         """Create the entry, or give the one being reconfigured its new brain."""
         draft = self._draft
+        costs = {**draft.cost, **await draft.async_fee_estimate()}
         if draft.entry:
             draft.save_brain(draft.entry)
             reason = "model_changed" if draft.cost else "reconfigure_successful"
-            return self.async_abort(reason=reason, description_placeholders=draft.cost)
+            return self.async_abort(reason=reason, description_placeholders=costs)
         description = "with_model" if draft.cost else None
         return self.async_create_entry(
             title=draft.title,
@@ -242,7 +248,7 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
             options=draft.options,
             subentries=draft.subentries,
             description="live" if draft.venue.real_money else description,
-            description_placeholders=draft.cost,
+            description_placeholders=costs,
         )
 
     def _with_unique_id(self, then: NextStep) -> NextStep:

@@ -107,16 +107,19 @@ def additions(options: Mapping[str, Any], session: ClientSession | None) -> Addi
     return Additions(options.get(CONF_PINNED, ()), dynamic)
 
 
+def configured_fees(settings: Mapping[str, Any]) -> Fees:
+    """Return the rates that hold until an account has stated its own."""
+    if CONF_MAKER_FEE in settings:
+        return Fees(*(exact(settings[key]) / 100 for key in (CONF_MAKER_FEE, CONF_TAKER_FEE)))
+    return VENUES[settings[CONF_VENUE]].fees
+
+
 def open_exchange(hass: HomeAssistant, settings: Mapping[str, Any], clock: Clock) -> Exchange:
     """Open the venue that an entry's data and options, merged, describe."""
-    venue = VENUES[settings[CONF_VENUE]]
-    fees = venue.fees
-    if CONF_MAKER_FEE in settings:
-        fees = Fees(*(exact(settings[key]) / 100 for key in (CONF_MAKER_FEE, CONF_TAKER_FEE)))
-    return venue.open(
+    return VENUES[settings[CONF_VENUE]].open(
         VenueSettings(
             settings[CONF_CURRENCY],
-            fees,
+            configured_fees(settings),
             clock,
             async_get_clientsession(hass),
             settings.get(CONF_SEED, 0),

@@ -75,6 +75,25 @@ async def test_the_form_states_the_monthly_cost(hass, provider, sleeves, cost, c
 
 
 @pytest.mark.parametrize(
+    ("provider", "strategy", "words"),
+    [
+        # 104 orders of 300, at 0.4% as maker and 0.8% as taker.
+        ("gemini", "name: Usual", "300.00 EUR would cost **124.80\N{EN DASH}249.60 EUR a year**"),
+        ("none", "orders: market", "**249.60 EUR a year** in fees, which is 83.2% of it, at 0.8%"),
+        ("none", "orders: maker_only", "**124.80 EUR a year**"),
+        ("none", "{orders: maker_only, risk: {stop_loss: {type: model}}}", "187.20 EUR a year"),
+        ("none", "risk: {max_monthly_fees_pct: 0.5}", "reach 0.5% of equity"),
+    ],
+)
+async def test_the_form_states_the_yearly_fees(hass, provider, strategy, words):
+    answers = {"provider": provider, "strategy": write_strategy(hass, strategy)}
+
+    step = await run_config_flow(hass, "simulator", answers)
+
+    assert words in step["description_placeholders"]["fees"]
+
+
+@pytest.mark.parametrize(
     ("answers", "errors"),
     [
         ({"pairs": []}, {"pairs": "pair_count"}),

@@ -51,14 +51,15 @@ async def async_new_brain_form(draft: Draft, entry: ConfigEntry) -> Form:
     return Form(await async_brain_fields(draft), partial(async_read_brain, draft), current)
 
 
-def rule_form(draft: Draft) -> Form:
+async def async_rule_form(draft: Draft) -> Form:
     """Return the form that picks the rule which stands in for a model."""
 
     async def read(answers: dict[str, Any]) -> None:
         draft.set_options(answers)
 
     rules = dropdown(RULES, "decider")
-    return Form({probatio.Required(CONF_DECIDER, default=RULES[0]): rules}, read)
+    fields = {probatio.Required(CONF_DECIDER, default=RULES[0]): rules}
+    return Form(fields, read, placeholders=await draft.async_fee_estimate())
 
 
 async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> Form:
@@ -90,6 +91,7 @@ async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> F
     else:
         trader |= {CONF_DEEP_MODEL: "", **entered}
     texts = catalog.preview(draft.strategy, trader)
+    texts |= await draft.async_fee_estimate()
     texts["provider"] = await async_provider_label(draft.hass, name)
     return Form(
         fields, read, without_key(known) | models | read_instructions(catalog.options), texts

@@ -26,7 +26,9 @@ from ..const import (
 )
 from ..engine.adapters.catalog import VENUES
 from ..engine.adapters.exchange import VenueKind
+from ..engine.model.market import Fees
 from ..engine.model.strategy import Strategy
+from .fees import async_fee_estimate
 from .fields import FormError, async_check_fit, async_check_pairs, async_check_strategy
 from .models import ModelCatalog
 from .saving import save_provider, start_again
@@ -72,6 +74,7 @@ class Draft:
         self.data = EntryData()
         self.options: dict[str, Any] = {}
         self.cost: Mapping[str, str] = {}
+        self._fees: Fees | None = None
         self.subentries = [_subentry(SUBENTRY_ARM, rule, {CONF_DECIDER: rule}) for rule in RULES]
 
     @property
@@ -111,6 +114,16 @@ class Draft:
         """Take an exchange's key, and the id of the account that it opens."""
         self.set_data(key)
         self.unique_id = unique_id
+
+    def set_fees(self, fees: Fees | None) -> None:
+        """Take the rates that the account has stated, if it has."""
+        self._fees = fees
+
+    async def async_fee_estimate(self) -> dict[str, str]:
+        """Return the placeholder that states what the brain's trading would cost."""
+        return await async_fee_estimate(
+            self.hass, self.strategy, self.settings, self.entry, self._fees
+        )
 
     def set_models(
         self, models: Mapping[str, str], access: Mapping[str, Any], cost: Mapping[str, str]

@@ -1,6 +1,7 @@
 """An exchange's key: checked when it is first given, and whenever it is replaced."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ..const import CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET, CONF_VENUE, DOMAIN
 from ..engine.adapters.bitfinex.account import NotPaperError, PaperAccount
 from ..engine.execution.reconciliation.preflight import check_key
 from ..engine.model.errors import VenueError
+from ..engine.model.market import Fees
 from ..engine.model.time import WallClock
 from .draft import EntryData
 from .fields import SECRET, Form, FormError, preflight
@@ -74,8 +76,8 @@ async def async_check_live_key(
 
 async def async_check_paper_key(
     hass: HomeAssistant, key: EntryData, currency: str, owner: ConfigEntry | None = None
-) -> tuple[str, Decimal]:
-    """Return a Bitfinex paper key's unique id, and its free cash. Raises FormError."""
+) -> tuple[str, Decimal, Fees | None]:
+    """Return a Bitfinex paper key's unique id, free cash and fee rates. Raises FormError."""
     unique_id = f"bitfinex-{_digest(key)}"
     # Two portfolios on one key would spoil each other's nonces.
     holder = hass.config_entries.async_entry_for_domain_unique_id(DOMAIN, unique_id)
@@ -84,12 +86,15 @@ async def async_check_paper_key(
     session = async_get_clientsession(hass)
     account = PaperAccount(session, key[CONF_EXCHANGE_KEY], key[CONF_EXCHANGE_SECRET], WallClock())
     try:
-        return unique_id, await account.free(currency)
+        free = await account.free(currency)
     except NotPaperError as error:
         raise FormError("not_paper") from error
     except VenueError as error:
         fault = "paper_key_refused" if error.bad_key else "cannot_connect"
         raise FormError(fault, str(error)) from error
+    with suppress(VenueError):
+        return unique_id, free, await account.fees()
+    return unique_id, free, None
 
 
 async def _renew_live_key(hass: HomeAssistant, entry: ConfigEntry, key: EntryData) -> str | None:
@@ -99,7 +104,7 @@ async def _renew_live_key(hass: HomeAssistant, entry: ConfigEntry, key: EntryDat
 
 
 async def _renew_paper_key(hass: HomeAssistant, entry: ConfigEntry, key: EntryData) -> str:
-    unique_id, _ = await async_check_paper_key(hass, key, entry.data[CONF_CURRENCY], entry)
+    unique_id, *_ = await async_check_paper_key(hass, key, entry.data[CONF_CURRENCY], entry)
     return unique_id
 
 

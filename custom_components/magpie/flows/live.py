@@ -154,7 +154,7 @@ class GoingLive:
 
         currency = draft.data[CONF_CURRENCY]
         stake = f"{draft.data[CONF_STAKE]} {currency}"
-        texts = self._figures(terms) | await terms.async_list()
+        texts = self._figures(terms) | await terms.async_list() | await draft.async_fee_estimate()
         texts["stake"] = balances_of(self._books, currency) if self._books else stake
         texts["words"] = CONFIRMATION
         texts["skill"] = await self._async_skill()
@@ -209,6 +209,7 @@ class GoingLive:
         data, pairs = self._draft.data, chosen_pairs(self._draft.options)
         async with preflight(self._hass, data) as (account, prices):
             self._survey = await survey(account, prices, data[CONF_CURRENCY], pairs)
+        self._draft.set_fees(self._survey.fees)
 
     async def _async_read_books(self, detached: DetachedDatabase) -> Books:
         def read() -> Books:

@@ -78,6 +78,7 @@ from ..traders import (
     refusal_text,
     with_decider,
 )
+from .fees import async_fee_estimate
 from .fields import (
     COINS,
     SECRET,
@@ -355,7 +356,12 @@ async def _async_models_form(change: OptionsChange) -> Form:
         ),
     }
     cost = await _async_monthly_cost(change.entry, catalog)
-    return Form(fields, read, options, catalog.cost_texts(cost))
+    texts = catalog.cost_texts(cost) | {"fees": ""}
+    with suppress(FormError):
+        strategy = await async_check_strategy(change.hass, options[CONF_STRATEGY])
+        settings = {**change.entry.data, **options}
+        texts |= await async_fee_estimate(change.hass, strategy, settings, change.entry)
+    return Form(fields, read, options, texts)
 
 
 async def _async_monthly_cost(entry: ConfigEntry, catalog: ModelCatalog) -> Cost:

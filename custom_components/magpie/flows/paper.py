@@ -73,9 +73,10 @@ async def async_bitfinex_form(draft: Draft, venue: str) -> Form:
 
     async def read(answers: dict[str, Any]) -> None:
         key, currency = key_in(answers), draft.data[CONF_CURRENCY]
-        unique_id, free = await async_check_paper_key(draft.hass, key, currency)
+        unique_id, free, fees = await async_check_paper_key(draft.hass, key, currency)
         if free < Decimal(draft.data[CONF_STAKE]):
             raise FormError("paper_stake_too_large", f"{free:.2f} TEST{currency}", CONF_STAKE)
         draft.set_key(key, unique_id)
+        draft.set_fees(fees)
 
     return await async_paper_form(draft, venue, KEY_FIELDS, read)

@@ -33,6 +33,7 @@ async def test_it_starts_halted_with_the_stake_and_nothing_else(hass, stand_ins,
         "0.22",
         "0.38",
     )
+    assert "250.00 EUR would cost **98.80 EUR a year**" in texts["fees"]
     step = await answers(hass, step, {"confirmation": "yes"})
     assert step["errors"] == {"confirmation": "not_confirmed"}
     entry = (await answers(hass, step, {"confirmation": " real money"}))["result"]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 
 from ..accounting.journal import JournalWriter
@@ -183,10 +184,12 @@ class Universe:
 
     def _limits_too_tight(self, trader: Trader) -> Problem | None:
         """Say so if a trader could afford an order, but its caps are under the smallest one."""
-        market, cap = self._market, trader.strategy.risk.largest_buy_pct
+        market, policy = self._market, trader.strategy.risk
+        fee, cap = trader.strategy.orders.worst_fee(market.prices.fees), policy.largest_buy_pct
+        if policy.max_monthly_fees_pct and fee > 0:
+            cap = min(cap or Decimal(100), round(policy.max_monthly_fees_pct * (1 + fee) / fee, 1))
         if not cap or (equity := trader.books.equity(market.mids)) is None:
             return None
-        fee = trader.strategy.orders.worst_fee(market.prices.fees)
         costs = (
             market.listings[pair].smallest_cost(market.mids[pair]) * (1 + fee)
             for pair in self.pairs_of(trader)
