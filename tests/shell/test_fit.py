@@ -92,14 +92,15 @@ async def test_with_the_largest_altcoins_a_strategy_may_name_any_listed_coin(has
     assert repairs(hass) == {}
 
 
-async def test_limits_that_let_no_order_through_are_a_problem(hass):
-    entry = await add_portfolio(hass, stake=30, strategy=write_strategy(hass, "skim: 0"))
+@pytest.mark.parametrize("rule", [{"max_trade_pct": 1}, {"max_monthly_fees_pct": 0.1}])
+async def test_limits_that_let_no_order_through_are_a_problem(hass, rule):
+    entry = await add_portfolio(hass, stake=6, strategy=write_strategy(hass, "skim: 0"))
 
-    await change_options(hass, entry, "rules", {"max_trade_pct": 1})
+    await change_options(hass, entry, "rules", rule)
     assert (await traders(hass))["Magpie"]["status"] == "failing"
     assert list(repairs(hass)) == ["limits_too_tight"]
 
-    await change_options(hass, entry, "rules", {"max_trade_pct": 50})
+    await change_options(hass, entry, "rules", dict.fromkeys(rule, 50))
     assert ((await traders(hass))["Magpie"]["status"], repairs(hass)) == ("active", {})
 
 
