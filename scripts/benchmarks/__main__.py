@@ -10,10 +10,10 @@ from time import monotonic
 from .figure import Figure
 
 TABLE = (
-    *("backtest", "backtest_process", "cycle", "stall", "memory"),
+    *("backtest", "backtest_process", "sweep", "cycle", "stall", "memory"),
     *("startup", "query", "storage", "idle", "soak", "stops"),
 )
-ON_REQUEST = ("wide",)
+ON_REQUEST = ("wide", "findings")
 
 
 def parse_arguments() -> argparse.Namespace:

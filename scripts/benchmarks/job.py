@@ -63,9 +63,13 @@ class Job(NamedTuple):
 
     def peer(self, name: str) -> Command:
         """Return the command that runs it in another engine."""
-        python = Path(os.environ["MAGPIE_HOME"], ".env-peers", "bin", "python")
         program = CONTESTANTS / f"with_{name}.py"
-        return python, "-I", program, str(self.span), *self.candles.values()
+        return peer_python(), "-I", program, str(self.span), *self.candles.values()
+
+
+def peer_python() -> Path:
+    """Return the Python that has the other engines."""
+    return Path(os.environ["MAGPIE_HOME"], ".env-peers", "bin", "python")
 
 
 def write_job(folder: Path, hours: int) -> Job:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from custom_components.magpie.engine.data.candles import roll_up
-from custom_components.magpie.engine.lab.backtest import run as runs
+from custom_components.magpie.engine.lab.backtest import stage
 from custom_components.magpie.engine.lab.backtest.past_runs import load_result
 from custom_components.magpie.engine.lab.table import Table
 from custom_components.magpie.engine.model.errors import RefusalError
@@ -226,7 +226,7 @@ async def test_a_gate_on_headlines_is_switched_off_and_says_so(lab):
 
 
 async def test_signals_are_on_disk_as_it_goes_and_a_cancel_keeps_the_results(lab, monkeypatch):
-    monkeypatch.setattr(runs, "BREATH", 0)
+    monkeypatch.setattr(stage, "BREATH", 0)
     run, seen = lab.prepare(TREND, walk(100), arms={"Saver": rule("{type: dca}")}), []
 
     def breathe():

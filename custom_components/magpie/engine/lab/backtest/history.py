@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 
 from ...data.candles import DEPTH
 from ...model.candles import Candle
@@ -32,6 +33,7 @@ class History:
     ) -> dict[Pair, Recording]:
         """Return each pair's candles for a job that has a start, with those that warm it up."""
         start = job.start or self._now
+        job = replace(job, configs=await asyncio.to_thread(lambda: job.readers), grid=None)
         read = {size for config in job.configs for size in timeframes_of(config)}
         served = {
             max((s for s in self._sizes if size % s == 0), default=0): size for size in sorted(read)

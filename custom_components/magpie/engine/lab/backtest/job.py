@@ -1,7 +1,7 @@
 """What a user asks of a backtest, and which candles can answer it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from ...model.time import DAY, Cadence, Timetable, format_duration
 from ...strategies.briefing import TIMEFRAMES
 from ...strategies.catalog import build_decider, needs_model
 from ...trading.loop import WATCH_EVERY
+from .grid import Grid
 
 MAX_PAIRS = 50
 MAX_STAKE = 1_000_000_000
@@ -39,6 +40,7 @@ class Job:
     With `warm_up`, indicators start from the candles before it.
     `feed_notes` are the readings that a live portfolio stored.
     `spare` is what the month's budget can give, in USD and in calls of unknown cost.
+    With a `grid`, the brain's variants are swept.
     """
 
     configs: Sequence[TraderConfig]
@@ -52,6 +54,20 @@ class Job:
     cap: Cap = Cap()  # noqa: RUF009 - it is a tuple
     feed_notes: Sequence[Note] = ()
     spare: Cap = Cap()  # noqa: RUF009 - it is a tuple
+    grid: Grid | None = None
+
+    @property
+    def readers(self) -> Sequence[TraderConfig]:
+        """The traders, with a sweep's variants for the brain: one for each need of candles."""
+        if not self.grid:
+            return self.configs
+        brain, *arms = self.configs
+        variants = (replace(brain, strategy=variant.strategy) for variant in self.grid.variants)
+        needs = {
+            (frozenset(timeframes_of(each)), each.strategy.sleeves, each.strategy.pairs): each
+            for each in variants
+        }
+        return [*needs.values(), *arms]
 
     @property
     def asks_a_model(self) -> bool:

@@ -7,17 +7,18 @@ every bound here errs that way.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import tzinfo
 from decimal import Decimal
-from itertools import chain, compress
+from itertools import chain
 from math import inf
-from operator import ne
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from ...accounting.books import FEE_PERIOD
 from ...accounting.entries import skim_entry
 from ...accounting.trader import Trader
+from ...data.formulas import warm_up
 from ...execution.monitor import ExitLevels
 from ...kernel import Portfolio
 from ...model.candles import Column
@@ -26,12 +27,12 @@ from ...model.market import Listing, Mids, Pair
 from ...model.money import ZERO, exact
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
-from ...model.time import DAY, ManualClock, Timetable
+from ...model.time import DAY, Cadence, ManualClock, Timetable
 from ...risk.breaker import BREAKER
 from ...risk.checks import buyable_volume, fees_left
 from ...trading.schedule import Skipped, SleeveSchedule
 from ..replay import Replay
-from ..table import Floats, Table
+from ..table import Floats, Table, Times
 
 # Blocks that no price ends, unless it crosses a venue's minimum.
 LASTING_BLOCKS = frozenset(
@@ -81,6 +82,26 @@ class _Flips(NamedTuple):
     values: Column
 
 
+class Foresight:
+    """What is known in advance of a period, whoever trades in it. All candles have one size."""
+
+    def __init__(self, tables: Mapping[Pair, Table], start: int, end: int) -> None:
+        (self.interval,) = {table.interval for table in tables.values()}
+        self.end = end
+        self.prices = _Prices(tables)
+        self.unquoted = [span for table in tables.values() for span in _unquoted(table, end)]
+        self._start = start
+        self._slots: dict[tuple[Cadence, tzinfo], tuple[Times, Times]] = {}
+
+    def slots(self, cadence: Cadence, zone: tzinfo) -> tuple[Times, Times]:
+        """Return the slots after the start, and the close at which each one runs."""
+        if (cadence, zone) not in self._slots:
+            days = Timetable(cadence, zone).by_day(self._start + 1, self.end)
+            slots = np.fromiter(chain.from_iterable(days), np.int64)
+            self._slots[cadence, zone] = slots, slots + -slots % self.interval
+        return self._slots[cadence, zone]
+
+
 class JumpingReplay(Replay):
     """Leaves the same ledger as `Replay`, on candles that are known in advance."""
 
@@ -89,25 +110,21 @@ class JumpingReplay(Replay):
         portfolio: Portfolio,
         clock: ManualClock,
         watch_every: int,
-        tables: Mapping[Pair, Table],
-        end: int,
+        foresight: Foresight,
     ) -> None:
-        """Take the candles that the portfolio trades on, which all have one size."""
-        (interval,) = {table.interval for table in tables.values()}
+        interval, end = foresight.interval, foresight.end
         super().__init__(portfolio, clock, watch_every, interval)
-        self._prices = _Prices(tables)
+        self._prices = foresight.prices
         self._sleeves: dict[tuple[str, str], _Sleeve] = {}
         self._funded: list[SleeveSchedule] = []
-        irregular = [span for table in tables.values() for span in _unquoted(table, end)]
+        irregular = list(foresight.unquoted)
         longest_pause = float(watch_every)
         for trader in portfolio.traders:
             for name, schedule in portfolio.schedules[trader.id].sleeves.items():
                 if (cadence := schedule.sleeve.cadence) is None:
                     self._funded.append(schedule)
                     continue
-                days = Timetable(cadence, portfolio.setup.zone).by_day(int(clock.time) + 1, end)
-                slots = np.fromiter(chain.from_iterable(days), np.int64)
-                closes = slots + -slots % interval
+                slots, closes = foresight.slots(cadence, portfolio.setup.zone)
                 self._sleeves[trader.id, name] = _Sleeve(trader, schedule, slots.data, closes.data)
                 # A change of the clocks can put two slots in one candle, and one is then missed.
                 irregular += ((at, at) for at in closes[1:][np.diff(closes) == 0].tolist())
@@ -290,9 +307,7 @@ class JumpingReplay(Replay):
         """Return a signal's value now, and when the next candle closes at which it changes."""
         if (flips := self._flips.get((pair, signal))) is None:
             series = self.portfolio.market.candles.series[pair, signal.timeframe]
-            column = series.column(signal.formula)
-            changed = map(ne, column, chain([object()], column), strict=False)
-            places = list(compress(range(len(column)), changed))
+            places = _changes(column := series.column(signal.formula))
             flips = _Flips([series.times[at] for at in places], [column[at] for at in places])
             self._flips[pair, signal] = flips
         opens, values = flips
@@ -410,6 +425,18 @@ def _unquoted(table: Table, end: int) -> Iterator[tuple[int, int]]:
         yield opened + table.interval, opened + missing * table.interval
     if table.end < end:
         yield table.end, end
+
+
+def _changes(column: Column) -> list[int]:
+    """Return the place of a column's first value, and of each that differs from the one before."""
+    if not (known := column[(first := warm_up(column)) :]):
+        return []
+    # A condition converts five times as fast through bytes.
+    is_condition = isinstance(known[0], bool)
+    values = (
+        np.frombuffer(bytes(cast("list[bool]", known)), bool) if is_condition else np.array(known)
+    )
+    return [first, *(np.flatnonzero(values[1:] != values[:-1]) + first + 1).tolist()]
 
 
 def _extremes(closes: Mapping[Pair, Floats]) -> tuple[Mids, Mids]:

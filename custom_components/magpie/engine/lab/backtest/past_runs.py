@@ -17,6 +17,7 @@ from ...model.outcomes import Cause, Outcome
 KEPT_RUNS = 50
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}\Z")
 _RESULT = "result.json"
+_STRATEGY = "strategy.json"
 _LISTED = ("id", "name", "status", "created", "start", "end", "masking")
 
 
@@ -42,11 +43,25 @@ def save_result(folder: Path, result: Json) -> None:
         unfinished.write_bytes(orjson.dumps(result))
 
 
+def save_strategy(folder: Path, document: Json) -> None:
+    """Keep the rule that was run. It is not in the result, since a feed's address may be secret."""
+    (folder / _STRATEGY).write_bytes(orjson.dumps(document))
+
+
+def load_strategy_document(folder: Path) -> Json | None:
+    """Return the rule that was run, if it was one."""
+    return _load(folder / _STRATEGY)
+
+
 def load_result(folder: Path) -> Json | None:
     """Return a run's result, if it has one that can be read."""
+    return _load(folder / _RESULT)
+
+
+def _load(path: Path) -> Json | None:
     with suppress(OSError, ValueError):
-        result: Json = orjson.loads((folder / _RESULT).read_bytes())
-        return result
+        value: Json = orjson.loads(path.read_bytes())
+        return value
     return None
 
 
@@ -57,6 +72,7 @@ def past_runs(parent: Path) -> list[Json]:
         {key: result[key] for key in _LISTED}
         | {"return_pct": _return_of(result, 0), "hodler_return_pct": _return_of(result, -1)}
         | {"failed": sum(brain["outcomes"][Outcome.FAILED] for brain in result["traders"][:1])}
+        | _sweep_of(result)
         for result in results
     ]
 
@@ -77,6 +93,16 @@ def make_room(parent: Path) -> None:
 
 def _folders(parent: Path) -> list[Path]:
     return sorted((path for path in parent.glob("*") if RUN_ID.match(path.name)), reverse=True)
+
+
+def _sweep_of(result: Json) -> Json:
+    """List a sweep by its holdout, since the whole period flatters its winner."""
+    if not (sweep := result.get("sweep")):
+        return {}
+    line = {"verdict": sweep["verdict"], "variants": len(result["variants"])}
+    tested = sweep["walk_forward"] or sweep["holdout"]
+    keys = "start", "end", "return_pct", "hodler_return_pct"
+    return line | ({key: tested[key] for key in keys} | {"held_out": True} if tested else {})
 
 
 def _return_of(result: Json, place: int) -> float | None:

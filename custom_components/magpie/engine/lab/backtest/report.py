@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import batched
 from math import ceil, floor, log10
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from ...model.ledger import EntryKind
 from ...model.market import Pair
 from ...model.time import DAY, HOUR, iso
 from ..table import Floats, Times
+from .grid import label_of
 from .mask import NoMask
 from .plan import BacktestPlan
 from .results import Result
@@ -93,14 +95,26 @@ def write_report(
     path: Path, summary: Json, results: Sequence[Result], plan: BacktestPlan, mask: NoMask
 ) -> None:
     """Write the report. The brain is the first result, and the hodler the last."""
-    times = results[0].curve.times
+    times, grid = results[0].curve.times, plan.job.grid
     page = _TEMPLATE.render(
         run=summary,
         returns=Chart(times, [result.curve.returns for result in results], _signed),
         drawdowns=Chart(times, [-result.curve.drawdowns for result in results], _signed),
         prices=_price_charts(results[0], plan, mask),
+        held_out=grid.edges(plan.start, plan.end, plan.interval)[:1] if grid else (),
     )
     path.write_text(page, encoding="utf-8")
+
+
+def _grid_rows(run: Json, part: str) -> list[tuple[str, list[tuple[int, Json, float]]]]:
+    """Lay a sweep's variants out with the last name across, each with its shade from -1 to 1."""
+    variants, (*names, last) = run["variants"], run["sweep"]["axes"]
+    largest = max(abs(variant[part]["return_pct"]) for variant in variants) or 1
+    cells = [(n, each, each[part]["return_pct"] / largest) for n, each in enumerate(variants)]
+    return [
+        (label_of({name: row[0][1]["params"][name] for name in names}), list(row))
+        for row in batched(cells, len(run["sweep"]["axes"][last]), strict=True)
+    ]
 
 
 def _price_charts(
@@ -140,7 +154,7 @@ def _compile_template() -> Template:
     environment = Environment(
         loader=folder, autoescape=True, undefined=StrictUndefined, optimized=False
     )
-    environment.filters.update(number=_number, minute=_minute)
+    environment.filters.update(number=_number, minute=_minute, grid_rows=_grid_rows, label=label_of)
     return environment.get_template("report.html")
 
 

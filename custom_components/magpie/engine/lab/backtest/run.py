@@ -1,42 +1,29 @@
 """Runs a plan through the pipeline, and leaves its files in a folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from math import lcm
 from pathlib import Path
-from time import monotonic, time
-
-import numpy as np
+from time import time
 
 from ...accounting.trader import TraderConfig
-from ...adapters.exchange import Exchange
 from ...adapters.memory import MemoryJournal
-from ...adapters.simulated.paper import InstantVenue
 from ...adapters.sqlite.exports import write_csv
-from ...data.feeds.stored import RecordedFeeds
-from ...kernel import Portfolio, Setup, open_portfolio
 from ...model.json import Json, amount
 from ...model.ledger import Entry
 from ...model.outcomes import Outcome
 from ...model.records import DiaryRow
-from ...model.time import DAY, HOUR, ManualClock, iso
-from ...trading.loop import WATCH_EVERY
-from ..replay import Replay
+from ...model.time import ManualClock, iso
+from ...strategies.catalog import needs_model
+from .grid import document_of
 from .job import common_currency
-from .jumps import JumpingReplay
 from .mask import Mask, NoMask
 from .models import AnswerCache, CappedModels, Send, send_directly
-from .past_runs import RunStatus, could_decide, save_result
+from .past_runs import RunStatus, could_decide, save_result, save_strategy
 from .plan import BacktestPlan
 from .report import write_report
 from .results import Result, Signals, curves, inaction_warnings, ledger_lines, result_of
-from .tape import CandleTape, RecordedCandles
-
-# Real seconds between two calls to `breathe`.
-BREATH = 0.002
-# Without exits to follow or a model's daily work, a watch has next to nothing to do.
-IDLE_WATCH = 28 * DAY
+from .stage import Stage
 
 
 class Run:
@@ -62,7 +49,6 @@ class Run:
         self._jump = jump
         self._created = time()
         self._mask = Mask(plan) if plan.job.masked else NoMask(plan)
-        self._tables = {pair: each.table for pair, each in self._mask.recordings.items()}
         self._models: CappedModels | None = None
 
     def cancel(self) -> None:
@@ -88,83 +74,55 @@ class Run:
         # What a kill leaves behind.
         save_result(self.folder, self._summary(RunStatus.INTERRUPTED))
         try:
-            result = await self._complete(breathe)
+            stage = Stage(self.plan, self._mask.recordings, self.clock)
+            result = await self._complete(stage, breathe)
         except Exception as error:
             save_result(self.folder, self._summary(RunStatus.FAILED, str(error)))
             raise
         save_result(self.folder, result)
         return result
 
-    async def _complete(self, breathe: Callable[[], None]) -> Json:
+    async def _complete(self, stage: Stage, breathe: Callable[[], None]) -> Json:
+        results = await self._trade(stage, self.plan.job.configs, breathe)
+        return self._conclude(results)
+
+    async def _trade(
+        self, stage: Stage, configs: Sequence[TraderConfig], breathe: Callable[[], None]
+    ) -> list[Result]:
+        """Replay some traders, write their diary and ledger, and measure them."""
         journal = MemoryJournal({Entry})
         with ExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
                 caps = self.plan.job.cap, self.plan.job.spare
                 self._models = CappedModels(*caps, cache, self._send, self._mask.question)
-            portfolio = await open_portfolio(self._setup(journal))
+            portfolio = await stage.open(list(map(self._configured, configs)), journal)
             names = {trader.id: trader.config.name for trader in portfolio.traders}
             file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
             signals = Signals(files.enter_context(file), names, self._mask, self.plan.interval)
             files.callback(signals.finish)
             portfolio.events.on(DiaryRow, signals.on_row)
-            await self._replay(portfolio, signals, breathe)
-        ledger = [record for record in journal.records if type(record) is Entry]
-        write_csv(self.folder / "ledger.csv", ledger_lines(ledger, names, self._mask))
-        times = np.arange(self.plan.start, int(self.clock.time) + 1, self.plan.interval)
-        return self._conclude(
-            [
-                result_of(trader, ledger, signals, times, self._tables)
-                for trader in portfolio.traders
-            ]
-        )
 
-    def _setup(self, journal: MemoryJournal) -> Setup:
-        job, clock, recordings = self.plan.job, self.clock, self._mask.recordings
-        tape = CandleTape(recordings, job.fees, clock)
-        venue = InstantVenue(tape, clock)
-        return Setup(
-            currency=common_currency(recordings),
-            stake=job.stake,
-            pairs=list(recordings),
-            zone=job.zone,
-            configs=list(map(self._configured, job.configs)),
-            exchange=Exchange(tape, venue, venue),
-            feeds=RecordedFeeds(() if job.masked else job.feed_notes, clock),
-            journal=journal,
-            clock=clock,
-            candles=RecordedCandles(recordings),
-        )
-
-    def _configured(self, config: TraderConfig) -> TraderConfig:
-        job, models = self.plan.job, config.models
-        strategy = self._mask.strategy(config.strategy)
-        if strategy.risk.min_news_count and (job.masked or not job.feed_notes):
-            strategy = replace(strategy, risk=replace(strategy.risk, min_news_count=0))
-        if models and self._models:
-            models = self._models.models(models)
-        return replace(config, strategy=strategy, models=models)
-
-    async def _replay(
-        self, portfolio: Portfolio, signals: Signals, breathe: Callable[[], None]
-    ) -> None:
-        plan, models, next_breath = self.plan, self._models, 0.0
-        routines = HOUR if plan.job.asks_a_model else IDLE_WATCH
-        watch_every = lcm(plan.interval, WATCH_EVERY if portfolio.monitor.needed else routines)
-        replay = Replay(portfolio, self.clock, watch_every, plan.interval)
-        # A model's background jobs may have work at any watch.
-        if self._jump and not plan.job.asks_a_model:
-            replay = JumpingReplay(portfolio, self.clock, watch_every, self._tables, plan.end)
-        while self.clock.time < plan.end:
-            await replay.step(plan.end)
-            if monotonic() >= next_breath:
+            def flush_and_breathe() -> None:
                 signals.flush()
                 breathe()
-                next_breath = monotonic() + BREATH
-            if self.cancelled or (models and models.stopped):
-                break
-        # The last candle may have set off a stop.
-        await portfolio.watch()
+
+            await stage.replay(portfolio, flush_and_breathe, self._stopped, jump=self._jump)
+        ledger = [record for record in journal.records if type(record) is Entry]
+        write_csv(self.folder / "ledger.csv", ledger_lines(ledger, names, self._mask))
+        return [
+            result_of(trader, ledger, signals, stage.times, stage.tables)
+            for trader in portfolio.traders
+        ]
+
+    def _configured(self, config: TraderConfig) -> TraderConfig:
+        models = config.models
+        if models and self._models:
+            models = self._models.models(models)
+        return replace(config, strategy=self._mask.strategy(config.strategy), models=models)
+
+    def _stopped(self) -> object:
+        return self.cancelled or (self._models and self._models.stopped)
 
     def _conclude(self, results: list[Result]) -> Json:
         stopped = self._models and self._models.stopped
@@ -180,6 +138,9 @@ class Run:
             summary = self._summary(RunStatus.DONE)
         summary["warnings"] += inaction_warnings(results)
         summary |= {"traders": [result.figures for result in results], "curves": curves(results)}
+        if not needs_model(strategy := self.plan.job.configs[0].strategy) and strategy.document:
+            save_strategy(self.folder, document_of(strategy))
+            summary["can_race"] = True
         write_report(self.folder / "report.html", summary, results, self.plan, self._mask)
         return summary
 
@@ -200,4 +161,5 @@ class Run:
             "aliases": {alias: pair for alias, (pair, _) in self._mask.real.items()},
             "traders": [],
             "curves": None,
+            "can_race": False,
         }
