@@ -12,6 +12,7 @@ from homeassistant.helpers.typing import ConfigType
 from .backup import async_rescue_if_deleted
 from .const import DOMAIN
 from .dashboard import async_set_up_dashboard
+from .downloads import async_set_up_downloads
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.events import Problem
 from .engine.model.json import generate_codecs
@@ -50,6 +51,7 @@ async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
     async_listen_to_phones(hass)
     async_set_up_websocket(hass)
     async_set_up_dashboard(hass)
+    async_set_up_downloads(hass)
     return True
 
 

@@ -239,6 +239,50 @@ liquidate:
       required: true
       selector:
         boolean: {}
+get_trades:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      selector:
+        text: {}
+    sleeve:
+      selector:
+        text: {}
+    pair:
+      selector:
+        text: {}
+    origin:
+      selector:
+        select:
+          translation_key: origin
+          options:
+          - decision
+          - stop
+          - take_profit
+          - forced_sale
+          - liquidation
+          - probe
+          - manual
+    start:
+      selector:
+        datetime: {}
+    end:
+      selector:
+        datetime: {}
+    limit:
+      selector:
+        number:
+          min: 1
+          max: 200
+          mode: box
+    before:
+      selector:
+        number:
+          min: 1
+          mode: box
 export:
   fields:
     config_entry_id:
@@ -253,6 +297,10 @@ export:
           - diary
           - fills
           - ledger
+          - trades
+    trader:
+      selector:
+        text: {}
     path:
       selector:
         text: {}
@@ -375,6 +423,7 @@ report:
           options:
           - markdown
           - json
+          - html
     path:
       selector:
         text: {}

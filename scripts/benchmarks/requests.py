@@ -65,7 +65,12 @@ async def card_requests(browser: Browser) -> dict[str, Json]:
     """Return all that the cards may ask, each at its largest."""
     trade = action("get_diary", trader="brain", outcome="traded", limit=1)
     row = (await browser.ask(trade)).result["response"]["rows"][0]
+    closed = (await browser.ask(action("get_trades", limit=1))).result["response"]["trades"][0]
     return {
+        "trades": command("trades", limit=50),
+        "trades, none fits": command("trades", origin="liquidation"),
+        "trade chart": command("trade_chart", trade_id=closed["id"]),
+        "experiments": command("experiments"),
         "portfolios": command("portfolios"),
         "subscribe": command("subscribe"),
         **{f"curves {days} d": command("curves", days=days) for days in (7, 30, 365)},
@@ -96,6 +101,7 @@ READ_ACTIONS = {
     "get_diary, long ago": action("get_diary", end=LONG_AGO),
     "get_diary, far ahead": action("get_diary", start="2100-01-01T00:00:00Z"),
     "get_diary, nothing fits": action("get_diary", sleeve="swing", outcome="held", pair="BTC"),
+    "get_trades, largest page": action("get_trades", limit=200),
     "get_scorecard": action("get_scorecard"),
     "get_profit": action("get_profit"),
     "get_probes": action("get_probes"),

@@ -23,10 +23,10 @@ sleeves:
 """
 # Kraken's call counter would make this test wait for minutes.
 UNPACED = """
-from custom_components.magpie.engine.venues.kraken import limits
+from custom_components.magpie.engine.adapters.kraken import private
 
 async def async_setup(hass, config):
-    limits.CEILING = float("inf")
+    private.CEILING = float("inf")
     return True
 """
 HALT = {"entity_id": "switch.magpie_halt"}

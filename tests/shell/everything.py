@@ -9,6 +9,9 @@ _SAMPLES = {
     "name": "x",
     "hypothesis": "x",
     "row_id": 1,
+    "trade_id": 1,
+    "file": "exports/a.csv",
+    "experiment": "1",
     "trader": "brain",
     "run_id": "20270105-070000-abcdef",
 }

@@ -7,7 +7,7 @@ import pytest
 from .everything import actions, command_replies
 from .support import action, add_portfolio
 
-OPEN_ACTIONS = {"get_diary", "get_probes", "get_profit", "get_scorecard", "get_state"}
+OPEN_ACTIONS = {"get_trades", "get_diary", "get_probes", "get_profit", "get_scorecard", "get_state"}
 OPEN_COMMANDS = {
     *("portfolios", "subscribe", "curves", "diary", "row", "scorecard", "profit"),
     *("backtest/runs", "backtest/run"),

@@ -2,8 +2,12 @@
 
 from dataclasses import replace
 from math import inf
+from pathlib import Path
 
 from homeassistant.config_entries import ConfigEntry
+from homeassistant.core import HomeAssistant
+from homeassistant.exceptions import HomeAssistantError
+from homeassistant.util.file import WriteError, write_utf8_file
 
 from ..const import (
     CONF_BUDGET,
@@ -19,13 +23,16 @@ from ..const import (
     CONF_TOP,
     CONF_VENUE,
 )
+from ..downloads import download_name, export_name
 from ..engine.accounting.trader import PROFILE
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.files import opened
 from ..engine.kernel import Portfolio
 from ..engine.lab.experiments import Experiment, Register, settings_in_force
-from ..engine.lab.reports import PeriodReport, ReportInputs, TraderReport, trader_reports
+from ..engine.lab.reports import PeriodReport, ReportInputs, TraderReport, document, trader_reports
+from ..helpers import translated
 from ..runtime import Runtime
+from ..storage import export_path
 
 # Named one by one, because other options hold keys.
 _RECORDED = (
@@ -72,6 +79,29 @@ async def async_report(runtime: Runtime, subject: Experiment | DiaryPeriod) -> P
         experiment=subject if isinstance(subject, Experiment) else None,
         traders=await runtime.hass.async_add_executor_job(read),
     )
+
+
+async def async_save_report(hass: HomeAssistant, path: Path, text: str) -> str:
+    """Write a report to a file from `export_path`, and return the name by which it is served."""
+
+    def save() -> str:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_utf8_file(str(path), text)
+        except (OSError, WriteError) as error:
+            raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
+        return export_name(hass, path)
+
+    return await hass.async_add_executor_job(save)
+
+
+async def async_save_page(runtime: Runtime, report: PeriodReport) -> str:
+    """Write a report as a web page to be fetched, and return the name by which it is served."""
+    hass, experiment = runtime.hass, report.experiment
+    ending = f"experiment-{experiment.id}.html" if experiment else "report.html"
+    name = download_name(runtime.entry, ending)
+    path = await hass.async_add_executor_job(export_path, hass, name, ".html")
+    return await async_save_report(hass, path, document(report).html())
 
 
 def _inputs(runtime: Runtime, subject: Experiment | DiaryPeriod) -> ReportInputs:

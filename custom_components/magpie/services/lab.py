@@ -4,17 +4,15 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Mapping
 import json
-from pathlib import Path
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import ServiceCall
-from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
-from homeassistant.util.file import WriteError, write_utf8_file
 import probatio
 
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
+from ..downloads import async_link, run_file_name
 from ..engine.accounting.trader import Role, Trader
 from ..engine.adapters.llm.providers import choice_named
 from ..engine.adapters.sqlite.diary import DiaryPeriod
@@ -22,16 +20,16 @@ from ..engine.adapters.sqlite.performance import latest_notes
 from ..engine.lab.experiments import Experiment, ExperimentPlan
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
-from ..engine.lab.reports import markdown
+from ..engine.lab.reports import PeriodReport, document
 from ..engine.model.decisions import Sleeve
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.llm import Models
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
-from ..helpers import translated, venue_of
+from ..helpers import venue_of
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
-from ..lab.experiments import async_report
+from ..lab.experiments import async_report, async_save_page, async_save_report
 from ..runtime import Runtime
 from ..storage import export_path
 from ..traders import async_find_strategy, models_of
@@ -41,7 +39,12 @@ from .reading import MOMENT, period_in, trader_id
 MAX_NAME = 80
 MAX_TEXT = 2_000
 MAX_ITEMS = 20
-_SUFFIXES = {"markdown": ".md", "json": ".json"}
+_SUFFIXES = {"markdown": ".md", "json": ".json", "html": ".html"}
+_WRITERS: Mapping[str, Callable[[PeriodReport], str]] = {
+    "markdown": lambda report: document(report).markdown(),
+    "json": lambda report: json.dumps(report.as_json(), indent=2, ensure_ascii=False),
+    "html": lambda report: document(report).html(),
+}
 ALL = "all"
 MAX_RESULTS = 100
 _NAME = probatio.All(cv.string, probatio.Length(1, 200))
@@ -51,8 +54,10 @@ async def _backtest(runtime: Runtime, call: ServiceCall) -> Json:
     if call.data.get("estimate"):
         return await async_estimate(runtime, call.data)
     started, running = await async_start(runtime, call.data)
-    folder = {"folder": str(running.worker.run.folder)}
-    return folder | (await asyncio.shield(running.task) if call.data.get("wait") else started)
+    folder = running.worker.run.folder
+    result = await asyncio.shield(running.task) if call.data.get("wait") else started
+    link = async_link(call.hass, run_file_name(call.hass, folder / "report.html"))
+    return {"folder": str(folder)} | result | link
 
 
 async def _cancel_backtest(runtime: Runtime, call: ServiceCall) -> Json:
@@ -78,15 +83,12 @@ async def _report(runtime: Runtime, call: ServiceCall) -> Json:
     if "path" in asked:
         path = await hass.async_add_executor_job(export_path, hass, asked["path"], _SUFFIXES[kind])
     report = await async_report(runtime, await _subject(runtime, asked))
+    if path is None and kind == "json":
+        return report.as_json()
+    text = _WRITERS[kind](report)
     if path is None:
-        return report.as_json() if kind == "json" else {"markdown": markdown(report)}
-    text = (
-        json.dumps(report.as_json(), indent=2, ensure_ascii=False)
-        if kind == "json"
-        else markdown(report)
-    )
-    await hass.async_add_executor_job(_save, path, text)
-    return {"path": str(path)}
+        return {kind: text} | async_link(hass, await async_save_page(runtime, report))
+    return {"path": str(path)} | async_link(hass, await async_save_report(hass, path, text))
 
 
 async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | DiaryPeriod:
@@ -98,14 +100,6 @@ async def _subject(runtime: Runtime, asked: Mapping[str, Any]) -> Experiment | D
     if "experiment" in asked:
         raise RefusalError("experiment_or_period")
     return period
-
-
-def _save(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_utf8_file(str(path), text)
-    except (OSError, WriteError) as error:
-        raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
 
 
 async def _probe(runtime: Runtime, call: ServiceCall) -> Json:

@@ -21,12 +21,13 @@ from ..engine.adapters.sqlite.diary import (
     diary_rows,
     note_at,
 )
+from ..engine.adapters.sqlite.trades import TradeFilter
 from ..engine.analytics.diary import attempt_view, row_view
 from ..engine.analytics.state import trader_names
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.market import pair_named
-from ..engine.model.outcomes import Outcome
+from ..engine.model.outcomes import Origin, Outcome
 from ..engine.model.time import iso
 from ..engine.strategies.base import sleeve_subject
 from ..engine.strategies.briefing import tradable_pairs
@@ -59,6 +60,16 @@ DIARY_FIELDS = {
     probatio.Optional("before"): _ROW_ID,
     probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
     probatio.Optional("prompts"): cv.boolean,
+}
+TRADE_FIELDS = {
+    probatio.Optional("trader"): cv.string,
+    probatio.Optional("sleeve"): cv.string,
+    probatio.Optional("pair"): cv.string,
+    probatio.Optional("origin"): probatio.In(list(map(str, Origin))),
+    probatio.Optional("start"): MOMENT,
+    probatio.Optional("end"): MOMENT,
+    probatio.Optional("before"): _ROW_ID,
+    probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
 }
 
 
@@ -118,6 +129,20 @@ async def async_diary_page(runtime: Runtime, request: Mapping[str, Any]) -> Json
     return {"rows": views, "next": rows[-1].id if len(rows) == wanted.limit else None}
 
 
+def trade_filter(runtime: Runtime, request: Mapping[str, Any]) -> TradeFilter:
+    """Return the filter that TRADE_FIELDS describe."""
+    period_in(request)
+    fields = {key: request[key] for key in map(str, TRADE_FIELDS) if key in request}
+    fields["trader"] = trader_id(runtime, fields.get("trader", Role.BRAIN))
+    if "pair" in fields:
+        fields["pair"] = pair_named(fields["pair"], runtime.portfolio.setup.currency)
+    return TradeFilter(**fields)
+
+
+async def _get_trades(runtime: Runtime, call: ServiceCall) -> Json:
+    return await runtime.analytics.trades.page(trade_filter(runtime, call.data))
+
+
 async def _get_state(runtime: Runtime, call: ServiceCall) -> Json:
     runtime.coordinator.publish()
     return runtime.coordinator.data.json
@@ -161,4 +186,5 @@ ACTIONS = (
     ),
     Action("get_state", _get_state, read_only=True),
     Action("get_diary", _get_diary, DIARY_FIELDS, read_only=True),
+    Action("get_trades", _get_trades, TRADE_FIELDS, read_only=True),
 )

@@ -1,7 +1,9 @@
 """Actions that sum up how the traders have done: reviews, summaries, digests and exports."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from homeassistant.core import ServiceCall
 from homeassistant.exceptions import HomeAssistantError
@@ -9,6 +11,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import slugify
 import probatio
 
+from ..downloads import async_link, export_name
 from ..engine.accounting.trader import Role
 from ..engine.adapters.sqlite.exports import EXPORTS, Selection, write_csv
 from ..engine.adapters.sqlite.files import opened
@@ -88,29 +91,45 @@ async def _test_notification(runtime: Runtime, call: ServiceCall) -> Json:
     return {"sent": [target.name for target in targets]}
 
 
-async def _export(runtime: Runtime, call: ServiceCall) -> Json:
-    hass, portfolio, records = runtime.hass, runtime.portfolio, call.data["records"]
+async def async_export(runtime: Runtime, asked: Mapping[str, Any]) -> Json:
+    """Write the file that EXPORT_FIELDS ask for, and link to it. The caller checks for an admin."""
+    hass, portfolio, records = runtime.hass, runtime.portfolio, asked["records"]
     if records == "fills" and not venue_of(runtime.entry).real_money:
         raise RefusalError("no_real_fills")
+    if "trader" in asked and records not in ("trades", "ledger"):
+        raise RefusalError("export_not_by_trader")
     usual = f"{slugify(runtime.entry.title)[:80]}-{records}-{stamp()}.csv"
-    start, end, _ = period_in(call.data, portfolio.clock.now())
-    wanted = Selection(portfolio.brain.id, trader_names(portfolio.state), start, end)
+    start, end, _ = period_in(asked, portfolio.clock.now())
+    trader = trader_id(runtime, asked.get("trader", Role.BRAIN))
+    wanted = Selection(trader, trader_names(portfolio.state), start, end)
 
-    def write() -> tuple[Path, int]:
-        path = export_path(hass, call.data.get("path", usual), ".csv")
+    def write() -> tuple[Path, str, int]:
+        path = export_path(hass, asked.get("path", usual), ".csv")
         # A connection of its own, so that no order waits for a long file.
         with opened(runtime.database.path) as connection:
             try:
-                return path, write_csv(path, EXPORTS[records](connection, wanted))
+                rows = write_csv(path, EXPORTS[records](connection, wanted))
             except OSError as error:
                 raise translated(HomeAssistantError, "cannot_write", error=str(error)) from error
+        return path, export_name(hass, path), rows
 
-    path, rows = await hass.async_add_executor_job(write)
-    return {"path": str(path), "rows": rows}
+    path, name, rows = await hass.async_add_executor_job(write)
+    return {"path": str(path), "rows": rows} | async_link(hass, name)
+
+
+async def _export(runtime: Runtime, call: ServiceCall) -> Json:
+    return await async_export(runtime, call.data)
 
 
 _TRADER = {probatio.Optional("trader"): cv.string}
 _LESSONS = probatio.All(cv.string, str.strip, probatio.Length(max=MAX_CHARACTERS))
+EXPORT_FIELDS = {
+    probatio.Optional("records", default="diary"): probatio.In(list(EXPORTS)),
+    probatio.Optional("trader"): cv.string,
+    probatio.Optional("path"): cv.string,
+    probatio.Optional("start"): MOMENT,
+    probatio.Optional("end"): MOMENT,
+}
 ACTIONS = (
     Action("review", _review, _TRADER),
     Action(
@@ -126,14 +145,5 @@ ACTIONS = (
     Action("weekly_summary", _weekly_summary, {probatio.Optional("trader"): cv.string}),
     Action("digest", _digest, {probatio.Optional("send", default=True): cv.boolean}),
     Action("test_notification", _test_notification),
-    Action(
-        "export",
-        _export,
-        {
-            probatio.Optional("records", default="diary"): probatio.In(list(EXPORTS)),
-            probatio.Optional("path"): cv.string,
-            probatio.Optional("start"): MOMENT,
-            probatio.Optional("end"): MOMENT,
-        },
-    ),
+    Action("export", _export, EXPORT_FIELDS),
 )

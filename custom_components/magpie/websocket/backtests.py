@@ -9,6 +9,7 @@ from homeassistant.exceptions import Unauthorized
 import probatio
 
 from ..const import CONF_STRATEGY
+from ..downloads import run_file_name
 from ..engine.accounting.trader import Role
 from ..engine.lab.backtest.past_runs import RUN_ID
 from ..engine.model.json import Json
@@ -19,10 +20,11 @@ from ..runtime import Runtime
 from ..storage import folder
 
 MAX_FILES = 500
+_FILES = ("report.html", "trades.csv", "signals.csv", "ledger.csv")
 
 
 async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    _require_admin(connection)
+    require_admin(connection)
     hass, setup = runtime.hass, runtime.portfolio.setup
     return {
         "strategies": await hass.async_add_executor_job(strategy_names, folder(hass, "strategies")),
@@ -36,18 +38,18 @@ async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json
 
 
 async def _estimate(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    _require_admin(connection)
+    require_admin(connection)
     return await async_estimate(runtime, message)
 
 
 async def _start(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    _require_admin(connection)
+    require_admin(connection)
     started, _ = await async_start(runtime, message)
     return started
 
 
 async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    _require_admin(connection)
+    require_admin(connection)
     await runtime.backtests.async_cancel()
     return {}
 
@@ -57,10 +59,17 @@ async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -
 
 
 async def _run(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await runtime.backtests.async_result(message["run_id"])
+    hass, run = runtime.hass, runtime.backtests.runs_folder / message["run_id"]
+
+    def files() -> Json:
+        return {name: run_file_name(hass, run / name) for name in _FILES if (run / name).is_file()}
+
+    result = await runtime.backtests.async_result(run.name)
+    return result | {"files": await hass.async_add_executor_job(files)}
 
 
-def _require_admin(connection: ActiveConnection) -> None:
+def require_admin(connection: ActiveConnection) -> None:
+    """Refuse a user who is not an admin."""
     if not connection.user.is_admin:
         raise Unauthorized
 

@@ -4,7 +4,9 @@ A release's folder never changes. If it fails here, the code needs a migration.
 Only while a version has no tag may `scripts/fixture` write its folder again.
 """
 
+from collections import Counter
 from contextlib import closing
+from decimal import Decimal
 import json
 import shutil
 import sqlite3
@@ -16,7 +18,7 @@ from pytest_homeassistant_custom_component.common import MockConfigEntry
 
 from custom_components.magpie.engine.adapters.sqlite.schema import migrate
 from tests.shell.notifications.conftest import Inbox
-from tests.shell.support import action, pass_time, settle
+from tests.shell.support import action, pass_time, reload, settle
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST, ROOT
 
@@ -135,3 +137,27 @@ async def test_it_trades_on(start, hass, stand_ins, freezer, caplog):
     assert "First" in (await action(hass, "report"))["markdown"]
     assert (await action(hass, "export", records="ledger"))["rows"]
     assert errors(caplog) == []
+
+
+async def test_every_stored_sale_is_among_the_closed_trades_once(start, hass, kraken, monkeypatch):
+    monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
+    entries, reasons = await start("kraken_paper", "kraken_live"), set()
+
+    for entry in entries:
+        await reload(hass, entry)
+        own = {"config_entry_id": entry.entry_id}
+        for trader in (await action(hass, "get_state", **own))["traders"]:
+            whose = {**own, "trader": trader["id"]}
+            trades = (await action(hass, "get_trades", limit=200, **whose))["trades"]
+            rows = (await action(hass, "get_diary", outcome="traded", limit=200, **whose))["rows"]
+            sold = Counter()
+            for row in (row for row in rows if row["action"] == "sell"):
+                sold[row["origin"], row["reason"]] += Decimal(row["fill"]["cost"])
+            closed = Counter()
+            for trade in trades:
+                closed[trade["origin"], trade["sell_reason"]] += Decimal(trade["proceeds"])
+            assert closed == sold
+            totals = (await action(hass, "get_scorecard", **whose))["round_trips"]
+            assert Decimal(totals["profit"]) == sum(Decimal(each["profit"]) for each in trades)
+            reasons |= {(trade["buy_reason"], trade["sell_reason"]) for trade in trades}
+    assert any(all(both) for both in reasons)

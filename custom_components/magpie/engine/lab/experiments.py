@@ -1,6 +1,7 @@
 """Starts and ends experiments, and notes each change of settings during one."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, is_dataclass, replace
@@ -155,26 +156,23 @@ class Register:
             await self._journal.write(*self._ending(await self.growths(), conclusion))
             return await self.find(None)
 
+    async def every(self) -> list[Experiment]:
+        """Return all experiments, the latest first."""
+        notes = defaultdict[str, list[Note]](list)
+        for note in await self._history.notes(EXPERIMENT.name):
+            notes[note.subject].append(note)
+        return [_experiment(notes[key]) for key in sorted(notes, key=int, reverse=True)]
+
     async def find(self, wanted: str | None) -> Experiment:
         """Return an experiment by id, or the latest of a name, or with neither the latest."""
-        notes = await self._history.notes(EXPERIMENT.name)
-        starts = sorted((n for n in notes if "name" in n.data), key=lambda n: -int(n.subject))
-        if not starts:
+        if not (experiments := await self.every()):
             raise RefusalError("no_experiments")
-        by_id = (note for note in starts if wanted in (None, note.subject))
-        by_name = (n for n in starts if n.data["name"].casefold() == str(wanted).casefold())
-        if (started := next(by_id, None) or next(by_name, None)) is None:
-            known = ", ".join(f"{note.subject} ({note.data['name']})" for note in starts[:10])
+        by_id = (each for each in experiments if wanted in (None, each.id))
+        by_name = (e for e in experiments if e.start.name.casefold() == str(wanted).casefold())
+        if (found := next(by_id, None) or next(by_name, None)) is None:
+            known = ", ".join(f"{each.id} ({each.start.name})" for each in experiments[:10])
             raise RefusalError("unknown_experiment", experiment=str(wanted), experiments=known)
-        own = [note for note in notes if note.subject == started.subject]
-        ended = next((note for note in own if "conclusion" in note.data), None)
-        changes = [
-            (note.time, _CHANGE.decode(each))
-            for note in own
-            for each in note.data.get("changes", ())
-        ]
-        found = Experiment(started.subject, started.time, _START.decode(started.data), changes)
-        return replace(found, ended=ended.time, end=_END.decode(ended.data)) if ended else found
+        return found
 
     async def growths(self) -> Growths:
         """Value the traders at current prices, or at the last known ones if there are none."""
@@ -200,6 +198,16 @@ def settings_in_force(all_traders: Sequence[Trader], options: Mapping[str, Any])
         f"arm {trader.config.name}" if trader.is_arm else "brain": _of(trader) for trader in racers
     }
     return dict(_flat("", {"portfolio": options, **traders}))
+
+
+def _experiment(notes: Sequence[Note]) -> Experiment:
+    started = next(note for note in notes if "name" in note.data)
+    ended = next((note for note in notes if "conclusion" in note.data), None)
+    changes = [
+        (note.time, _CHANGE.decode(each)) for note in notes for each in note.data.get("changes", ())
+    ]
+    found = Experiment(started.subject, started.time, _START.decode(started.data), changes)
+    return replace(found, ended=ended.time, end=_END.decode(ended.data)) if ended else found
 
 
 def _differences(before: Settings, after: Settings) -> list[SettingChange]:

@@ -22,15 +22,16 @@ from ..model.json import Encoder, Json, Moment, amount, flattened, percent
 from ..model.market import Pair
 from ..model.money import ZERO
 from ..model.outcomes import SLOT_OUTCOMES
-from ..model.text import markdown_line
 from ..model.time import HOUR, MINUTE, format_duration, iso
 from ..strategies.catalog import REFLECTIONS, VERDICTS
+from .document import Document, Section
 from .experiments import Experiment, Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.
 _CACHED_MOMENTS = 16_000
 MAX_REFLECTIONS = 24
 _DURATIONS = ("every", "horizon", "timeframe", "atr_timeframe")
+_CHANGED = "The settings changed during this experiment. The changes are listed below."
 
 type Cells = Iterable[object]
 
@@ -168,8 +169,8 @@ def trader_reports(connection: Connection, inputs: ReportInputs) -> list[TraderR
     return reports
 
 
-def markdown(report: PeriodReport) -> str:
-    """Write a report as Markdown, in which every word from a user or a model stays text."""
+def document(report: PeriodReport) -> Document:
+    """Put a report into words."""
     traders, experiment = report.traders, report.experiment
     title = f"Experiment {experiment.id}: {experiment.start.name}" if experiment else "Report"
     about = (
@@ -177,8 +178,6 @@ def markdown(report: PeriodReport) -> str:
         f"from {iso(report.start)} until {iso(report.end)}. Amounts are in {report.currency}."
     )
     sections = (
-        f"# {_text(title)}",
-        _text(about),
         *(_plan(experiment) if experiment else ()),
         _results(traders),
         _outcomes(traders),
@@ -189,7 +188,8 @@ def markdown(report: PeriodReport) -> str:
         _costs(traders),
         *(_settings(experiment) if experiment else ()),
     )
-    return "\n\n".join(filter(None, sections)) + "\n"
+    warning = _CHANGED if experiment and experiment.changes else ""
+    return Document(title, about, warning, list(filter(None, sections)))
 
 
 def _valued(connection: Connection, moment: float, now: float) -> Growths:
@@ -264,36 +264,27 @@ def _grades(connection: Connection, trader: str, inputs: ReportInputs, closes: C
     return HitRate.of(list(grades.counted()))
 
 
-def _text(value: object) -> str:
-    return "unknown" if value is None else markdown_line(str(value))
-
-
-def _table(title: str, head: Sequence[str], rows: Iterable[Cells], note: str = "") -> str:
-    lines = [f"| {' | '.join(map(_text, cells))} |" for cells in rows]
-    table = "\n".join([f"| {' | '.join(head)} |", "|---" * len(head) + "|", *lines])
-    return "\n\n".join(filter(None, (f"## {title}", table if lines else "None.", note)))
+def _table(title: str, head: Sequence[str], rows: Iterable[Cells], note: str = "") -> Section:
+    texts = [["unknown" if cell is None else str(cell) for cell in cells] for cells in rows]
+    return Section(title, "" if texts else "None.", (), list(map(str, head)), texts, note)
 
 
 def _percent(value: float | None, sign: str = "") -> str | None:
     return None if value is None else f"{value:{sign}z.2f}%"
 
 
-def _plan(experiment: Experiment) -> Iterable[str]:
-    yield f"## Hypothesis\n\n{_text(experiment.start.hypothesis)}"
+def _plan(experiment: Experiment) -> Iterable[Section]:
+    yield Section("Hypothesis", experiment.start.hypothesis)
     lists = {
         "Assumptions": experiment.start.assumptions,
         "Expected failure modes": experiment.start.failure_modes,
     }
-    for title, items in lists.items():
-        if items:
-            yield "\n".join([f"## {title}\n", *(f"- {_text(item)}" for item in items)])
+    yield from (Section(title, items=items) for title, items in lists.items() if items)
     if experiment.end and experiment.end.conclusion:
-        yield f"## Conclusion\n\n{_text(experiment.end.conclusion)}"
-    if experiment.changes:
-        yield "**The settings changed during this experiment.** The changes are listed below."
+        yield Section("Conclusion", experiment.end.conclusion)
 
 
-def _results(traders: Sequence[TraderReport]) -> str:
+def _results(traders: Sequence[TraderReport]) -> Section:
     rows = (
         (
             *(trader.name, trader.role, _models(trader)),
@@ -316,12 +307,12 @@ def _models(trader: TraderReport) -> str:
     return ", ".join(f"{model} ({count})" for model, count in counts.items())
 
 
-def _outcomes(traders: Sequence[TraderReport]) -> str:
+def _outcomes(traders: Sequence[TraderReport]) -> Section:
     rows = ((trader.name, *trader.conduct.outcomes.values()) for trader in traders)
     return _table("Outcomes", ("Trader", *SLOT_OUTCOMES), rows)
 
 
-def _hit_rates(traders: Sequence[TraderReport]) -> str:
+def _hit_rates(traders: Sequence[TraderReport]) -> Section:
     rows = (
         (trader.name, grades.count, grades.hits, _percent(grades.base_rate_pct))
         for trader in traders
@@ -331,19 +322,19 @@ def _hit_rates(traders: Sequence[TraderReport]) -> str:
     return _table("Grades", ("Trader", "Calls", "Right", "Right by chance"), rows, note)
 
 
-def _reviews(traders: Sequence[TraderReport]) -> str:
+def _reviews(traders: Sequence[TraderReport]) -> Section | None:
     rows = [(trader.name, *astuple(each)) for trader in traders for each in trader.conduct.reviews]
     head = "Trader", "Action", "Reviewed", "Right"
-    return _table("Two minutes later", head, rows) if rows else ""
+    return _table("Two minutes later", head, rows) if rows else None
 
 
-def _reflections(traders: Sequence[TraderReport]) -> str:
+def _reflections(traders: Sequence[TraderReport]) -> Section | None:
     rows = [(t.name, iso(each.time), each.text) for t in traders for each in t.conduct.reflections]
     note = f"Each trader's last {MAX_REFLECTIONS} at most, in its model's own words."
-    return _table("Reflections", ("Trader", "Time", "Reflection"), rows, note) if rows else ""
+    return _table("Reflections", ("Trader", "Time", "Reflection"), rows, note) if rows else None
 
 
-def _failures(traders: Sequence[TraderReport]) -> Iterable[str]:
+def _failures(traders: Sequence[TraderReport]) -> Iterable[Section]:
     causes = ((trader.name, *astuple(each)) for trader in traders for each in trader.conduct.causes)
     yield _table("Causes", ("Trader", "Outcome", "Cause", "Count"), causes)
     rows = (
@@ -359,7 +350,7 @@ def _failures(traders: Sequence[TraderReport]) -> Iterable[str]:
     yield _table("Failures and retries", head, rows)
 
 
-def _costs(traders: Sequence[TraderReport]) -> str:
+def _costs(traders: Sequence[TraderReport]) -> Section:
     rows = (
         (trader.name, cost.calls, amount(cost.usd), cost.unknown_calls)
         for trader in traders
@@ -368,7 +359,7 @@ def _costs(traders: Sequence[TraderReport]) -> str:
     return _table("AI cost", ("Trader", "Calls", "USD", "Calls of unknown cost"), rows)
 
 
-def _settings(experiment: Experiment) -> Iterable[str]:
+def _settings(experiment: Experiment) -> Iterable[Section]:
     changes = (
         (iso(time), key := each.setting, _set(key, each.before), _set(key, each.after))
         for time, each in experiment.changes

@@ -2,12 +2,14 @@
 
 import "./cards/backtest";
 import "./cards/diary";
+import "./cards/experiments";
 import "./cards/markets";
 import "./cards/overview";
 import "./cards/profit";
 import "./cards/race";
 import "./cards/scorecard";
 import "./cards/sleeves";
+import "./cards/trades";
 import { MagpieStrategy } from "./strategy";
 
 declare global {
@@ -24,9 +26,11 @@ const CARDS = [
   ["race", "Every trader's curve, and the leaderboard."],
   ["sleeves", "Allocation, holdings, skims and resting stops."],
   ["diary", "What was decided at each slot, and why."],
+  ["trades", "What each closed trade made, and the files for a tax return."],
   ["scorecard", "Was it right? Hit rate, round trips, costs and lessons."],
   ["markets", "Each pair's price, latest forecasts and trust."],
   ["backtest", "Try a strategy on past prices, and look at past runs."],
+  ["experiments", "The report of each experiment."],
 ];
 
 window.customCards ??= [];

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 import csv
-from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 import re
 from sqlite3 import Connection
+from time import gmtime, strftime
 from typing import NamedTuple
 
+from ...model.ledger import RoundTrip
 from ...model.market import coin_of, currency_of
 from ...model.money import plain
 from ...model.orders import Side
 from . import codec
 from .files import replacing
+from .trades import trades_between
 
 type Line = Iterable[object]
 
@@ -25,7 +27,7 @@ _FORMULA = re.compile(r"(^|[;\r\n])(?=[\s\"]*[=+\-@])")
 class Selection(NamedTuple):
     """What to write. `names` has the traders' names by id, and `end` is exclusive."""
 
-    brain: str
+    trader: str
     names: Mapping[str, str]
     start: float
     end: float
@@ -56,7 +58,7 @@ def _defused(text: str) -> str:
 
 
 def _utc(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return strftime("%Y-%m-%d %H:%M:%S UTC", gmtime(time))
 
 
 def _diary(connection: Connection, wanted: Selection) -> Iterator[Line]:
@@ -86,7 +88,7 @@ def _fills(connection: Connection, wanted: Selection) -> Iterator[Line]:
         "SELECT coalesce(time, closed_at, placed_at) AS filled, orders.* FROM orders"
         " LEFT JOIN ledger ON ref = client_id WHERE orders.trader = ? AND status = 'closed'"
         " AND filled >= ? AND filled < ? ORDER BY filled, id",
-        (wanted.brain, wanted.start, wanted.end),
+        (wanted.trader, wanted.start, wanted.end),
     )
     for time, *columns in found:
         order = codec.order_from(columns)
@@ -102,14 +104,34 @@ def _fills(connection: Connection, wanted: Selection) -> Iterator[Line]:
 def _ledger(connection: Connection, wanted: Selection) -> Iterator[Line]:
     yield "entry", "time", "kind", "sleeve", "cash", "mark", "pair", "volume", "cost", "note"
     sql = "SELECT * FROM ledger WHERE trader = ? AND time >= ? AND time < ? ORDER BY id"
-    for columns in connection.execute(sql, (wanted.brain, wanted.start, wanted.end)):
+    for columns in connection.execute(sql, (wanted.trader, wanted.start, wanted.end)):
         entry = codec.entry_from(columns)
         for posting in entry.postings:
             yield columns[0], _utc(entry.time), entry.kind, *posting, entry.note
+
+
+def trade_lines(trips: Iterable[RoundTrip], names: Mapping[str, str]) -> Iterator[Line]:
+    """Yield a header, and a line for each closed trade. `names` has the traders' names by id."""
+    yield (
+        *("trader", "sleeve", "pair", "opened", "closed", "volume", "cost", "proceeds", "fees"),
+        *("profit", "origin", "buy_reason", "sell_reason"),
+    )
+    for trip in trips:
+        yield (
+            *(names[trip.trader], trip.sleeve, trip.pair, _utc(trip.opened), _utc(trip.closed)),
+            *(trip.volume, trip.cost, trip.proceeds, trip.fees, trip.profit, trip.origin),
+            *(trip.buy_reason, trip.sell_reason),
+        )
+
+
+def _trades(connection: Connection, wanted: Selection) -> Iterator[Line]:
+    trips = trades_between(connection, wanted.trader, wanted.start, wanted.end)
+    return trade_lines(trips, wanted.names)
 
 
 EXPORTS: dict[str, Callable[[Connection, Selection], Iterator[Line]]] = {
     "diary": _diary,
     "fills": _fills,
     "ledger": _ledger,
+    "trades": _trades,
 }

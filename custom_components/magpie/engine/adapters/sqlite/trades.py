@@ -20,7 +20,6 @@ from .codec import TRADE, TRIP
 from .reads import entries
 from .writes import write_all
 
-MAX_PAGE = 200
 # The most that the chart of a trade has, unless even daily ones are more.
 MOST_CANDLES = 400
 _TIMEFRAMES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)

@@ -125,7 +125,7 @@ export class BacktestCard extends MagpieCard {
         <span class="small">${format.period(run.start, run.end)}</span>
         <span class="number small">Hodler ${format.change(run.hodler_return_pct)}</span>
       </button>
-      ${open ? html`<magpie-backtest-result .runId=${run.id} .format=${format} .read=${this.read}></magpie-backtest-result>` : nothing}
+      ${open ? html`<magpie-backtest-result .runId=${run.id} .admin=${this.admin} .format=${format} .read=${this.read}></magpie-backtest-result>` : nothing}
     </li>`;
   }
 

@@ -2,6 +2,7 @@
 
 import type { Outcome } from "../words";
 import type { Amount, Trader } from "./state";
+import type { Totals, Trade } from "./trades";
 
 export interface Choices {
   strategies: string[];
@@ -61,6 +62,11 @@ export interface Run extends Summary {
   warnings: string[];
   spending: Spending | null;
   traders: Result[];
+  /** The brain's. A run that did not finish, or that 0.1.0 made, has neither. */
+  trades?: Trade[];
+  trade_totals?: Totals;
+  /** What `magpie/link` takes, by the file's name. */
+  files: Record<string, string>;
   curves: { times: number[]; return_pct: (number | null)[][] } | null;
 }
 

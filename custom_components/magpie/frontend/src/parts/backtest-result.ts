@@ -11,13 +11,23 @@ import { causeWords, OUTCOMES, outcomeLook } from "../words";
 import { alert, caveats, chip, dotted, loaded, stats, swatch } from "./bits";
 import "./chart";
 import type { ChartData } from "./chart";
+import { download } from "./download";
 import { traderColour } from "./palette";
+import "./trade-table";
+
+const FILES: Record<string, string> = {
+  "report.html": "Report",
+  "trades.csv": "Closed trades",
+  "signals.csv": "Diary",
+  "ledger.csv": "Ledger",
+};
 
 @customElement("magpie-backtest-result")
 export class BacktestResult extends LitElement {
   @property({ attribute: false }) runId!: string;
   @property({ attribute: false }) format!: Format;
   @property({ attribute: false }) read!: Read;
+  @property({ attribute: false }) admin = false;
 
   private readonly result = new Task(this, {
     args: () => [this.runId] as const,
@@ -35,11 +45,22 @@ export class BacktestResult extends LitElement {
         ${this.notices(run)}
         ${chart.times.length > 1 ? html`<magpie-chart .data=${chart} .format=${format}></magpie-chart>` : nothing}
         ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? ""))}
+        ${this.closedTrades(run)}
+        ${this.admin ? html`<div class="row wrap">${Object.entries(run.files).map(([name, file]) => download(FILES[name] ?? name, this.read, "link", { file }))}</div>` : nothing}
         <p class="small">
           ${dotted(run.pairs.map(coin).join(", "), `${run.interval} candles`, run.spending && spent(run.spending, format))}
         </p>
       </div>`,
     );
+  }
+
+  private closedTrades({ trades, trade_totals: totals, traders }: Run) {
+    if (!trades?.length || !totals) return nothing;
+    return html`<details>
+      <summary>Closed trades of ${traders[0]?.name}</summary>
+      <magpie-trade-table .trades=${trades} .totals=${totals} .format=${this.format}></magpie-trade-table>
+      ${trades.length < totals.count ? html`<p class="small">These are the last ${trades.length}. The file has them all.</p>` : nothing}
+    </details>`;
   }
 
   private notices({ status, message, reached, masking, warnings }: Run) {
