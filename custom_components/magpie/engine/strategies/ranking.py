@@ -4,7 +4,7 @@ The audition asks it of a masked snapshot, and the daily ranking of the real one
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -47,6 +47,10 @@ def ranking_question(
     """Return the question on some pairs, each of which has a quote and a listing."""
     context, coins = _context(snapshot, pairs, feeds), list(map(coin_of, pairs))
     options = PromptOptions.of(strategy.options)
+    # An audition has only daily candles, which then stand in for the sizes that are missing.
+    present = tuple(size for size in options.trends if (pairs[0], size) in snapshot.series)
+    if len(present) < len(options.trends):
+        options = replace(options, timeframes=present or (DAY,))
     shown = paragraphs(
         market_section(context, pairs, options),
         context_section(context, feeds),
