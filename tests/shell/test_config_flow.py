@@ -3,6 +3,8 @@
 import pytest
 
 from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
+from custom_components.magpie.helpers import async_texts
+from custom_components.magpie.risk_options import guarded_limits
 from tests.engine.llm.support import error, replying
 from tests.standins.models import answer
 
@@ -251,3 +253,29 @@ async def test_a_removed_provider_needs_no_key(hass, stand_ins):
     step = await hass.config_entries.flow.async_init("magpie", context=context, data=entry.data)
 
     assert step["reason"] == "provider_removed"
+
+
+@pytest.mark.parametrize("preset", ["magpie", "patient"])
+async def test_two_presets_are_offered_with_each_ones_cost(hass, preset):
+    step = await run_config_flow(hass, "simulator", {"provider": "gemini", "strategy": preset})
+
+    texts = step["description_placeholders"]
+    usual, patient = texts["presets"].splitlines()[-2:]
+    assert f"**{preset.title()}**: {texts['cost']} for about {texts['calls']}" in texts["presets"]
+    assert "Nothing limits its fees" in usual
+    assert "0.75% of equity" in patient
+    label = (await async_texts(hass, "selector.strategy.options"))[preset]
+    assert f"about {texts['calls']} calls" in label
+    assert ("0.75%" in label) == (preset == "patient")
+
+
+async def test_the_patient_preset_guards_a_small_stake(hass, stand_ins):
+    stand_ins.models.reply = answer("buy", "BTC/EUR", 1)
+
+    entry = await add_portfolio(hass, stand_ins, strategy="patient", stake=100)
+
+    brain = entry.runtime_data.portfolio.brain
+    assert {asked.model for asked in stand_ins.models.asked[2:]} == {"deep"}
+    assert 59 < brain.books.cash < 81
+    assert len(entry.runtime_data.portfolio.stops.of(brain)) == brain.books.buys
+    assert guarded_limits(brain.strategy, {}) == {}

@@ -12,15 +12,28 @@ import probatio
 
 from ..const import CONF_DECIDER, CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY, NO_PROVIDER, RULES
 from ..engine.adapters.llm.providers import PROVIDERS
+from ..engine.model.money import plain
 from ..engine.model.outcomes import Cause
 from ..engine.strategies.catalog import needs_model
 from ..engine.strategies.files import DEFAULT_PRESET
+from ..helpers import async_texts
+from ..risk_options import with_rules
 from .draft import Draft
-from .fields import SECRET, Form, FormError, async_provider_label, async_strategy_selector, dropdown
+from .fields import (
+    SECRET,
+    Form,
+    FormError,
+    async_check_strategy,
+    async_provider_label,
+    async_strategy_selector,
+    dropdown,
+)
 from .models import ModelCatalog, instructions_field, read_instructions
 from .provider import access_fields, access_from, without_key
 from .saving import save_provider, start_again
 
+# The presets between which a newcomer chooses.
+_COMPARED = (DEFAULT_PRESET, "patient")
 # The provider accepted the key before any of these could happen.
 _KEY_WORKED = (Cause.MODEL_RETIRED, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
 
@@ -93,9 +106,26 @@ async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> F
     texts = catalog.preview(draft.strategy, trader)
     texts |= await draft.async_fee_estimate()
     texts["provider"] = await async_provider_label(draft.hass, name)
+    texts["presets"] = await _async_compare_presets(draft, catalog, trader)
     return Form(
         fields, read, without_key(known) | models | read_instructions(catalog.options), texts
     )
+
+
+async def _async_compare_presets(
+    draft: Draft, catalog: ModelCatalog, trader: Mapping[str, Any]
+) -> str:
+    """State what each of _COMPARED would cost with a trader's models, if one of them is chosen."""
+    if draft.options[CONF_STRATEGY] not in _COMPARED:
+        return ""
+    texts, lines = await async_texts(draft.hass, "common"), []
+    for name in _COMPARED:
+        strategy = with_rules(await async_check_strategy(draft.hass, name), draft.settings)
+        budget = strategy.risk.max_monthly_fees_pct
+        line = texts["preset_with_budget" if budget else "preset_without_budget"]
+        cost = catalog.preview(strategy, trader)
+        lines.append(line.format(name=strategy.name, fee_budget=budget and plain(budget), **cost))
+    return "\n".join(["", "", texts["presets_compared"], *(f"- {line}" for line in lines)])
 
 
 async def async_provider_key_form(

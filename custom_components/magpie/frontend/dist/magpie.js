@@ -815,7 +815,8 @@ ${i}`)),M&&!r&&d`<p class="small">Prompts and raw replies are for administrators
       .pause { justify-content: flex-end; margin: -8px 0; }
       .sell { min-height: 32px; margin: -6px 0; padding: 0 12px; font-size: 0.9em; }
       .confirm { padding: 12px; border: 1px solid var(--line); border-radius: 12px; }
-      .confirm .select { flex: 0 0 116px; }
+      .confirm .select { flex: 0 0 104px; }
+      .confirm .button { padding: 0 12px; }
       .under { grid-column: 2; }
       .stop { grid-column: 2 / -1; gap: 4px; }
     `],g([q()],w5.prototype,"asking",2),g([q()],w5.prototype,"fraction",2),g([q()],w5.prototype,"busy",2),g([q()],w5.prototype,"refusal",2),w5=g([n1("magpie-sleeves-card")],w5)});var SM,G5,IH=D(()=>{"use strict";c();y2();a2();T1();K1();W1();R7();d9();Q2();e0();SM=10,G5=class extends R2{constructor(){super(...arguments);this.trail=[];this.year="";this.page=new S1(this,{args:()=>[this.revision,this.chosen,this.filter,this.trail],task:this.whenRunning(async C=>{let L=this.trader(C)?.id;if(!L)return null;let e=Object.fromEntries(this.filter?[this.filter]:[]),M={trader:L,...e,before:this.trail.at(-1),limit:SM};return{...await this.read("trades",M),trader:L}})});this.show=C=>{this.filter=C,this.trail=[]}}heading(){return"Trades"}tools(C){return this.traderSelect(C,C.traders.map(e5))}choose(C){super.choose(C),this.show(void 0)}body(C){let L=this.trader(C);return L?d`${D1(this.page,e=>e?.trader===L.id?this.table(e):f2())}

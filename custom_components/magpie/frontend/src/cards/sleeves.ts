@@ -202,7 +202,8 @@ export class SleevesCard extends TraderCard {
       .pause { justify-content: flex-end; margin: -8px 0; }
       .sell { min-height: 32px; margin: -6px 0; padding: 0 12px; font-size: 0.9em; }
       .confirm { padding: 12px; border: 1px solid var(--line); border-radius: 12px; }
-      .confirm .select { flex: 0 0 116px; }
+      .confirm .select { flex: 0 0 104px; }
+      .confirm .button { padding: 0 12px; }
       .under { grid-column: 2; }
       .stop { grid-column: 2 / -1; gap: 4px; }
     `,
