@@ -11,7 +11,7 @@ from ..model.outcomes import Cause
 from ..model.state import Memory
 from ..risk.engine import RiskEngine
 from ..strategies.ranking import prompt_id
-from .auditions import AuditionResult, Candidate, audition_of
+from .auditions import AUDITIONS, AuditionResult, AuditionStatus, Candidate, audition_of
 from .daily_ranking import DailyRankings
 from .edge import LEAST_ANSWERED, Edge, Finding
 
@@ -65,17 +65,31 @@ class EdgeView(Worded):
 
 
 @dataclass(frozen=True, slots=True)
+class AuditionView(Worded):
+    """An audition that has ended, with the controls on the same days."""
+
+    provider: str
+    model: str
+    strategy: str
+    time: Moment
+    status: AuditionStatus
+    message: str
+    controls: dict[str, Worded]
+
+
+@dataclass(frozen=True, slots=True)
 class SkillView:
     """What both tests say of the brain. `sentence` is that of the `source` which says the most.
 
-    `audition` is that of its present model and prompt.
+    `audition` is that of its present model and prompt, and `auditions` are all, newest first.
     """
 
     sentence: str
     source: Literal["live", "audition"] | None
     provider: str | None
     model: str | None
-    audition: Worded | None
+    audition: AuditionView | None
+    auditions: list[AuditionView]
 
 
 def verdict_sentence(beats_chance: str, pays_fees: str) -> str | None:
@@ -92,11 +106,6 @@ def sentence(edge: Edge, unit: Literal["days", "questions"]) -> str:
     if edge.answered < LEAST_ANSWERED * edge.asked:
         return f"No verdict: it answered only {edge.answered} of {edge.asked} {unit}"
     return _cannot_tell(edge, unit)
-
-
-def audition_sentence(result: AuditionResult) -> str:
-    """Word an audition."""
-    return sentence(result.edge, "questions")
 
 
 class SkillViews:
@@ -132,16 +141,16 @@ class SkillViews:
     def summary(self, trader: Trader) -> SkillView:
         """Describe both tests. Live days count first, since no model can have seen them."""
         live = self.live(trader.id, trader)
+        auditions = list(map(_audition_view, self._memory.get(AUDITIONS) or ()))
         if not (trader.asks_model and (models := trader.config.models)):
-            return SkillView(live.sentence, None, None, None, None)
+            return SkillView(live.sentence, None, None, None, None, auditions)
         provider, model = models.fast.spec.connection, models.fast.label
         sat = audition_of(self._memory, Candidate(provider, model, prompt_id(trader.strategy)))
-        audition = Worded(sat.edge, audition_sentence(sat)) if sat else None
-        if audition and _weight(audition) > _weight(live):
-            return SkillView(audition.sentence, "audition", provider, model, audition)
-        return SkillView(
-            live.sentence, "live" if _weight(live) else None, provider, model, audition
-        )
+        own = _audition_view(sat) if sat else None
+        if own and _weight(own) > _weight(live):
+            return SkillView(own.sentence, "audition", provider, model, own, auditions)
+        source: Literal["live"] | None = "live" if _weight(live) else None
+        return SkillView(live.sentence, source, provider, model, own, auditions)
 
     def _status(self, key: str, trader: Trader | None) -> RankingStatus:
         last = self._rankings.of(key).last
@@ -156,6 +165,20 @@ class SkillViews:
         if last is None:
             return RankingStatus.WAITING
         return RankingStatus.FAILED if last.cause else RankingStatus.ANSWERED
+
+
+def _audition_view(result: AuditionResult) -> AuditionView:
+    return AuditionView(
+        figures=result.edge,
+        sentence=sentence(result.edge, "questions"),
+        provider=result.provider,
+        model=result.model,
+        strategy=result.strategy,
+        time=result.time,
+        status=result.status,
+        message=result.message,
+        controls={name: Worded(e, sentence(e, "questions")) for name, e in result.controls.items()},
+    )
 
 
 def _cannot_tell(edge: Edge, unit: str) -> str:

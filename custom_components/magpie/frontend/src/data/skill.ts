@@ -34,7 +34,8 @@ export interface Skill {
   source: "live" | "audition" | null;
   provider: string | null;
   model: string | null;
-  audition: Edge | null;
+  audition: Audition | null;
+  auditions: Audition[];
 }
 
 export interface Candidate {
@@ -42,7 +43,7 @@ export interface Candidate {
   model: string;
 }
 
-export interface Audition extends Edge, Candidate, Spending {
+export interface Audition extends Edge, Candidate {
   strategy: string;
   time: string;
   status: "done" | "cancelled" | "stopped";
@@ -61,7 +62,6 @@ export interface AuditionProgress extends Candidate {
 
 export interface Auditions {
   running: AuditionProgress[];
-  results: Audition[];
 }
 
 export interface AuditionEstimate extends Pick<Estimate, "calls" | "usd" | "needs" | "warnings"> {
