@@ -8,6 +8,7 @@ import "./cards/overview";
 import "./cards/profit";
 import "./cards/race";
 import "./cards/scorecard";
+import "./cards/skill";
 import "./cards/sleeves";
 import "./cards/trades";
 import { MagpieStrategy } from "./strategy";
@@ -23,6 +24,7 @@ declare global {
 const CARDS = [
   ["overview", "Profit, equity, problems and the halt button."],
   ["profit", "Where the profit came from: the market, timing, fees and AI."],
+  ["skill", "Can a model pay its fees? Its audition and its daily ranking."],
   ["race", "Every trader's curve, and the leaderboard."],
   ["sleeves", "Allocation, holdings, skims and resting stops."],
   ["diary", "What was decided at each slot, and why."],

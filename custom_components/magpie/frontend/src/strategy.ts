@@ -18,17 +18,27 @@ const VIEWS: View[] = [
   {
     title: "Overview",
     sections: [
-      [3, "overview"],
+      [3, "overview", "offer"],
       [2, "diary"],
       [1, "profit", "sleeves"],
       [3, "markets"],
     ],
   },
   { title: "Trades", path: "trades", sections: [[3, "scorecard"]] },
-  { title: "Skill and race", path: "race", sections: [[3, "race"]] },
+  {
+    title: "Skill and race",
+    path: "race",
+    sections: [
+      [3, "skill"],
+      [3, "race"],
+    ],
+  },
   { title: "Lab", path: "lab", sections: [[3, "backtest"]] },
 ];
-const OPTIONS: Record<string, object> = { markets: { hide_empty: true } };
+const OPTIONS: Record<string, object> = {
+  markets: { hide_empty: true },
+  offer: { type: "custom:magpie-skill-card", until_auditioned: true },
+};
 
 export class MagpieStrategy extends HTMLElement {
   static noEditor = true;
