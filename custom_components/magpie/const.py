@@ -16,6 +16,10 @@ CONF_SOLE_ACCOUNT: Final = "sole_account"
 CONF_DATABASE: Final = "database"
 CONF_TAG: Final = "tag"
 CONF_SINCE: Final = "since"
+# Live only, until it has started: the paper portfolio, and the traders whose learning it takes
+CONF_COPIED: Final = "copied"
+# The ids of the arms that have changed places with the brain, oldest first
+CONF_PROMOTED: Final = "promoted"
 
 # Entry options
 CONF_PAIRS: Final = "pairs"
@@ -37,6 +41,8 @@ CONF_STRATEGY: Final = "strategy"
 CONF_PROVIDER: Final = "provider"
 CONF_DEEP_MODEL: Final = "deep_model"
 CONF_SPAN: Final = "span"
+# Its strategy was the brain's, and it runs it as it did then.
+CONF_INHERITED: Final = "inherited"
 CONF_INSTRUCTIONS: Final = "instructions"
 
 # A provider's subentry. Traders name it by its unique id.

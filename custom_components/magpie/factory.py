@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
 from decimal import Decimal
 from functools import partial
+import logging
 from typing import Any, Final
 
 from aiohttp import ClientSession
@@ -22,6 +23,7 @@ from homeassistant.util import dt as dt_util
 
 from .backup import async_follow_backup
 from .const import (
+    CONF_COPIED,
     CONF_CRYPTOPANIC_PLAN,
     CONF_DYNAMIC,
     CONF_EXCHANGE_KEY,
@@ -31,6 +33,7 @@ from .const import (
     CONF_PAIRS,
     CONF_PINNED,
     CONF_PRICES,
+    CONF_PROMOTED,
     CONF_SEED,
     CONF_SELL_FLOOR,
     CONF_SOLE_ACCOUNT,
@@ -38,6 +41,7 @@ from .const import (
     CONF_TAKER_FEE,
     CONF_TOP,
     CONF_VENUE,
+    SUBENTRY_ARM,
 )
 from .coordinator import MagpieCoordinator
 from .engine.accounting.trader import Role, TraderConfig
@@ -46,7 +50,9 @@ from .engine.adapters.exchange import Exchange, VenueSettings
 from .engine.adapters.llm.budget import Budget
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
-from .engine.adapters.sqlite.reads import is_new
+from .engine.adapters.sqlite.files import opened
+from .engine.adapters.sqlite.reads import is_new, saved
+from .engine.analytics.performance import inheritance
 from .engine.data.feeds import Feeds, open_feeds
 from .engine.data.feeds.catalog import FEEDS
 from .engine.data.feeds.feed import EntityState
@@ -54,14 +60,18 @@ from .engine.data.feeds.news import cryptopanic_key
 from .engine.data.ranking import CoinGecko, Dynamic
 from .engine.data.universe import Additions
 from .engine.data.web import SourceError, Web
-from .engine.kernel import Portfolio, Setup, open_analytics, open_portfolio
+from .engine.kernel import LEARNED, Portfolio, Setup, open_analytics, open_portfolio
 from .engine.lab.replay import live_through
 from .engine.model.errors import JournalError
 from .engine.model.events import EventBus, KeyChecked
 from .engine.model.market import Fees
 from .engine.model.money import ZERO, exact
+from .engine.model.records import State
+from .engine.model.state import StateStore
 from .engine.model.time import Clock, WallClock
 from .engine.strategies.catalog import expected_cost
+from .engine.strategies.lessons import LESSONS
+from .engine.trading.promotions import Promoted
 from .halt import Controls
 from .helpers import venue_of
 from .lab.backtests import Backtests
@@ -69,8 +79,10 @@ from .lab.experiments import async_open_experiments
 from .problems import async_follow_key
 from .providers import async_open_budget, async_store_unfinished, connect, providers_of
 from .runtime import MagpieConfigEntry, Runtime, Tasks
-from .storage import async_bind_database, async_open_database
+from .storage import async_bind_database, async_open_database, database_path
 from .traders import StrategyCache, async_configs
+
+_LOGGER = logging.getLogger(__name__)
 
 # The option that holds each source's key.
 KEY_OPTIONS: Final = {
@@ -215,6 +227,8 @@ class _Opener:
         setup = await self._async_setup(database, configs, exchange, clock)
         if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
             await live_through(setup, days, exchange_on)
+        if CONF_COPIED in entry.data and await database.read(is_new):
+            await database.write(await hass.async_add_executor_job(_copied, hass, entry))
         portfolio = await open_portfolio(setup)
         if venue_of(entry).real_money:
             await async_bind_database(hass, entry, portfolio)
@@ -248,7 +262,28 @@ class _Opener:
             pause_file=self._controls.pause.file,
             sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),
             spawn=self._tasks.start,
+            promoted=Promoted(entry.entry_id, entry.data.get(CONF_PROMOTED, ())),
         )
+
+
+def _copied(hass: HomeAssistant, entry: ConfigEntry) -> list[State]:
+    """Read what a new live portfolio's traders have learned on paper. It blocks."""
+    copied, records = entry.data[CONF_COPIED], list[State]()
+    try:
+        with opened(database_path(hass, copied["entry"])) as connection:
+            source = StateStore(saved(connection).state)
+    except JournalError as error:
+        _LOGGER.warning("%s starts without its lessons and evidence: %s", entry.title, error)
+        return []
+    ids = {arm.title: arm.subentry_id for arm in entry.get_subentries_of_type(SUBENTRY_ARM)}
+    for name, trader in copied["traders"].items():
+        heir = ids.get(name, Role.BRAIN)
+        # Invented prices are no evidence.
+        keys = LEARNED if copied["real_prices"] else [LESSONS]
+        records += (State(heir, *each) for each in source.of(trader).stored_under(keys).items())
+        if copied["real_prices"]:
+            records.append(inheritance(source, trader, heir))
+    return records
 
 
 async def _async_value_leavers(entry: ConfigEntry, portfolio: Portfolio) -> None:

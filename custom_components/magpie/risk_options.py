@@ -77,7 +77,7 @@ def with_rules(strategy: Strategy, options: Mapping[str, Any]) -> Strategy:
 def under_rules(configs: Iterable[TraderConfig], options: Mapping[str, Any]) -> list[TraderConfig]:
     """Apply the options to the brain, and to the arms that follow its strategy."""
     return [
-        each if each.own_rules else replace(each, strategy=with_rules(each.strategy, options))
+        replace(each, strategy=with_rules(each.strategy, options)) if each.common_rules else each
         for each in configs
     ]
 
@@ -85,7 +85,7 @@ def under_rules(configs: Iterable[TraderConfig], options: Mapping[str, Any]) -> 
 def on_chosen_coins(configs: Iterable[TraderConfig]) -> list[TraderConfig]:
     """Keep the brain, and the arms that follow its strategy, from finding coins of their own."""
     return [
-        each if each.own_rules else replace(each, strategy=without_pair_search(each.strategy))
+        replace(each, strategy=without_pair_search(each.strategy)) if each.common_rules else each
         for each in configs
     ]
 

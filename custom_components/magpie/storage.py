@@ -13,7 +13,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 from homeassistant.util import dt as dt_util
 
-from .const import CONF_DATABASE, CONF_SINCE, CONF_STAKE, CONF_TAG, CONF_VENUE, DOMAIN
+from .const import CONF_COPIED, CONF_DATABASE, CONF_SINCE, CONF_STAKE, CONF_TAG, CONF_VENUE, DOMAIN
 from .engine.accounting.trader import PROFILE, Profile, Role
 from .engine.adapters.sqlite import files
 from .engine.adapters.sqlite.database import Database
@@ -139,7 +139,8 @@ async def async_bind_database(
     if portfolio.state.of().get(IDENTITY) != identity:
         await journal.write(IDENTITY.record(identity))
     if first_start:
-        data = {key: value for key, value in entry.data.items() if key != CONF_DATABASE}
+        used = CONF_DATABASE, CONF_COPIED
+        data = {key: value for key, value in entry.data.items() if key not in used}
         data[CONF_TAG] = portfolio.state.of()[TAG]
         data[CONF_SINCE] = portfolio.state.of(portfolio.brain.id)[PROFILE].joined
         hass.config_entries.async_update_entry(entry, data=data)

@@ -19,6 +19,7 @@ from .const import (
     CONF_DECIDER,
     CONF_DEEP_MODEL,
     CONF_FALLBACKS,
+    CONF_INHERITED,
     CONF_INSTRUCTIONS,
     CONF_PAIRS,
     CONF_PINNED,
@@ -75,7 +76,8 @@ def with_decider(strategy: Strategy, trader: Mapping[str, Any]) -> Strategy:
     if decider in RULES:
         options = {CONF_SPAN: trader[CONF_SPAN]} if CONF_SPAN in trader else {}
         return replace(strategy, decider=decider, options=options)
-    if decider == LLM and not needs_model(strategy) and not trader.get(CONF_STRATEGY):
+    follows = trader.get(CONF_INHERITED) or not trader.get(CONF_STRATEGY)
+    if decider == LLM and not needs_model(strategy) and follows:
         strategy = replace(strategy, decider=LLM, options={})
     return with_instructions(strategy, trader.get(CONF_INSTRUCTIONS, ""))
 
@@ -147,7 +149,8 @@ async def async_configs(
         if strategy == shared and CONF_INSTRUCTIONS not in settings:
             # A rival on the brain's strategy gets the brain's prompt, or the race would be unfair.
             decided = with_instructions(decided, entry.options.get(CONF_INSTRUCTIONS, ""))
-        config = TraderConfig(key, name, role, decided, own_rules=strategy != shared)
+        own, inherited = strategy != shared, settings.get(CONF_INHERITED, False)
+        config = TraderConfig(key, name, role, decided, own_rules=own, inherited=inherited)
         config = _with_models(entry, config, settings, registry)
         configs.append(_stand_aside_if_needless(configs[0], config) if configs else config)
     # Real money goes only into coins that its owner has picked, or has agreed to leave open.
@@ -215,7 +218,7 @@ def _faulty(config: TraderConfig, settings: Mapping[str, Any], error: RefusalErr
 def _stand_aside_if_needless(brain: TraderConfig, arm: TraderConfig) -> TraderConfig:
     """Stand an arm aside if it would only repeat the brain, or never trade."""
     strategy = arm.strategy
-    if strategy.only_watches and not (needs_model(strategy) or arm.own_rules):
+    if strategy.only_watches and arm.common_rules and not needs_model(strategy):
         # One row a day is enough to say so.
         sleeves = tuple(replace(sleeve, cadence=Cadence("day")) for sleeve in strategy.sleeves)
         why = "The brain's strategy only observes. To trade, this arm needs one of its own."

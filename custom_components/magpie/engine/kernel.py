@@ -10,7 +10,7 @@ from datetime import tzinfo
 from decimal import Decimal
 from functools import partial
 from secrets import token_hex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .accounting.books import saved_books
 from .accounting.funding import Funding, Skimmer
@@ -22,11 +22,12 @@ from .adapters.llm.budget import Budget
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import LatchFile
-from .analytics.daily_ranking import DailyRankings
+from .analytics.daily_ranking import RANKINGS, DailyRankings
+from .analytics.leaderboard import Leaderboards
 from .analytics.performance import DailyProfit, PerformanceTracker
 from .analytics.profit import Profits
 from .analytics.review import Reviews
-from .analytics.scorecard import Scorecards
+from .analytics.scorecard import LAST_REVIEW, Scorecards
 from .analytics.skill import SkillViews
 from .analytics.state import PortfolioView, TraderViews
 from .analytics.trades import ClosedTrades
@@ -67,24 +68,33 @@ from .model.jobs import BackgroundJob, JobMonitor, Spawn, job_name
 from .model.market import Pair
 from .model.ports import Journal, Saved
 from .model.records import DiaryRow, Transcript, Valuation
-from .model.state import TAG, StateStore
+from .model.state import TAG, StateKey, StateStore
 from .model.time import DAY, Clock
 from .risk.breaker import Breakers
 from .risk.engine import RiskEngine
 from .risk.halt import Halt, Pause, RestoreCheck
 from .strategies.catalog import BULKY_NOTES, DECIDERS, build_decider, needs_model
+from .strategies.lessons import LESSONS
 from .trading.diary import DiaryWriter
 from .trading.failures import FailureMonitor, Failures, StandingFailures
 from .trading.gate import DecisionGate
 from .trading.health import ClockWatch, PriceWatch
 from .trading.jobs import DeciderJobs, JobContext
 from .trading.loop import Cycle, Watch, WatchStep
+from .trading.promotions import Promoted, Promotions
 from .trading.roster import Roster
 from .trading.runner import DecisionRunner
 from .trading.schedule import Schedules, TraderSchedule
 
 # How long the bulk of an observed decision is kept: its prompt, and a decider's bulky notes.
 BULK_LIFE = 30 * DAY
+# What a trader takes along to other books, beside its track record.
+LEARNED: Sequence[StateKey[Any]] = (
+    LESSONS,
+    LAST_REVIEW,
+    RANKINGS,
+    *(key for kind in DECIDERS.values() for key in kind.learned),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +124,8 @@ class Setup:
     sole_account: bool = False
     # Starts background jobs. Without it, as in a replay, each watch waits for them.
     spawn: Spawn | None = None
+    # The arms that have changed places with the brain. `configs` already show that.
+    promoted: Promoted = field(default_factory=Promoted)
     # The daily ranking reads other coins, which would replace what `feeds` keeps for decisions.
     ranking_feeds: Feeds | None = None
 
@@ -192,6 +204,7 @@ class Analytics:
     profits: Profits
     trades: ClosedTrades
     scorecards: Scorecards
+    leaderboards: Leaderboards
     reviews: Reviews
     rankings: DailyRankings
     traders: TraderViews
@@ -224,6 +237,8 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     await core.restore.run(setup.location)
     if TAG not in state.of():
         await journal.write(TAG.record(token_hex(4)))
+    promotions = Promotions(traders, LEARNED, core.valuer, journal, state, clock)
+    await promotions.follow(setup.promoted, core.market.mids)
     roster = Roster(
         traders, core.schedules, core.failures, core.diary, journal, state, core.problems, clock
     )
@@ -374,14 +389,14 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     )
     feeds = FeedMonitor(setup.feeds, traders, journal, state.of(), portfolio.problems, clock)
     findings = portfolio.reconciler.findings if portfolio.reconciler else None
+    leaderboards = Leaderboards(performance, valuer, market, database, state, clock)
     view = PortfolioView(
         traders,
         setup.currency,
         views,
         skill,
         profit_today,
-        performance,
-        valuer,
+        leaderboards,
         market,
         portfolio.universe,
         feeds,
@@ -400,7 +415,16 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     _run_after(portfolio, reviews.run_due, Watched)
     _run_after(portfolio, rankings.run_due, Watched)
     return Analytics(
-        performance, profit_today, profits, trades, scorecards, reviews, rankings, views, view
+        performance,
+        profit_today,
+        profits,
+        trades,
+        scorecards,
+        leaderboards,
+        reviews,
+        rankings,
+        views,
+        view,
     )
 
 

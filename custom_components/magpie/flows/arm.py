@@ -12,6 +12,7 @@ import probatio
 from ..const import (
     CONF_DECIDER,
     CONF_DEEP_MODEL,
+    CONF_INHERITED,
     CONF_PROVIDER,
     CONF_SPAN,
     CONF_STRATEGY,
@@ -72,6 +73,8 @@ class ArmFlow(ConfigSubentryFlow):
             }
             if CONF_SPAN in before and answers[CONF_DECIDER] == before[CONF_DECIDER]:
                 self._data[CONF_SPAN] = before[CONF_SPAN]
+            if CONF_INHERITED in before and answers.get(CONF_STRATEGY) == before[CONF_STRATEGY]:
+                self._data[CONF_INHERITED] = True
             self._strategy = await self._async_strategy(self._data)
             if not needs_model(self._strategy):
                 return self._finish({})

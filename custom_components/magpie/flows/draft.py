@@ -9,9 +9,7 @@ from homeassistant.core import HomeAssistant
 
 from ..const import (
     CONF_DECIDER,
-    CONF_DEEP_MODEL,
     CONF_DYNAMIC,
-    CONF_INSTRUCTIONS,
     CONF_MAKER_FEE,
     CONF_PAIRS,
     CONF_PINNED,
@@ -24,22 +22,21 @@ from ..const import (
     SUBENTRY_ARM,
     SUBENTRY_PROVIDER,
 )
+from ..engine.accounting.trader import Role
 from ..engine.adapters.catalog import VENUES
 from ..engine.adapters.exchange import VenueKind
 from ..engine.model.market import Fees
 from ..engine.model.strategy import Strategy
+from ..helpers import venue_of
 from .fees import async_fee_estimate
 from .fields import FormError, async_check_fit, async_check_pairs, async_check_strategy
 from .models import ModelCatalog
+from .promotion import TRADER_KEYS, Lineup
 from .saving import save_provider, start_again
 
 DEFAULT_NAME = "Magpie"
 MAX_NAME = 80
 
-_BRAIN_KEYS = (
-    *(CONF_STRATEGY, CONF_DECIDER, CONF_INSTRUCTIONS),
-    *(CONF_PROVIDER, CONF_MODEL, CONF_DEEP_MODEL),
-)
 # A live key reads its own fees, and real money buys only coins that a form has shown.
 _NOT_COPIED = (CONF_MAKER_FEE, CONF_TAKER_FEE, CONF_PINNED, CONF_DYNAMIC)
 
@@ -56,6 +53,7 @@ class EntryData(TypedDict, total=False):
     exchange_secret: str
     sole_account: bool
     database: str
+    copied: dict[str, Any]
 
 
 class Draft:
@@ -149,13 +147,24 @@ class Draft:
         """Start with no arms."""
         self.subentries = [s for s in self.subentries if s["subentry_type"] != SUBENTRY_ARM]
 
-    def copy_from(self, source: ConfigEntry) -> None:
-        """Take a paper portfolio's options, arms and providers for a live one."""
-        self.options = {key: held for key, held in source.options.items() if key not in _NOT_COPIED}
+    def copy_from(self, source: ConfigEntry, trader: str) -> None:
+        """Take a paper portfolio's options, arms and providers, with one trader as the brain."""
+        lineup, heirs = Lineup.of(source), {str(Role.BRAIN): trader}
+        if trader in lineup.arms:
+            lineup = lineup.promoting(trader, self.title)
+            heirs[lineup.arms[trader].name] = Role.BRAIN
+        self.options = {key: held for key, held in lineup.options.items() if key not in _NOT_COPIED}
         self.subentries = [
-            _subentry(each.subentry_type, each.title, dict(each.data), each.unique_id)
-            for each in source.subentries.values()
+            _subentry(
+                each.subentry_type,
+                *lineup.arms.get(key, (each.title, dict(each.data))),
+                each.unique_id,
+            )
+            for key, each in source.subentries.items()
         ]
+        real_prices = venue_of(source).real_prices
+        copied = {"entry": source.entry_id, "traders": heirs, "real_prices": real_prices}
+        self.set_data(EntryData(copied=copied))
 
     def reuse_arm_ids(self, ids: Mapping[str, str]) -> None:
         """Give each arm the id that goes with its name, so that it carries on with its books."""
@@ -175,7 +184,7 @@ class Draft:
 
     def _all_options(self) -> dict[str, Any]:
         before = self.entry.options if self.entry else {}
-        return {key: before[key] for key in before if key not in _BRAIN_KEYS} | self.options
+        return {key: before[key] for key in before if key not in TRADER_KEYS} | self.options
 
     def _providers(self) -> dict[str, Mapping[str, Any]]:
         found = (each for each in self.subentries if each["subentry_type"] == SUBENTRY_PROVIDER)

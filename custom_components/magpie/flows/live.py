@@ -1,5 +1,6 @@
 """The forms of going live: the key, what to start from, the portfolio, the stake and consent."""
 
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -50,9 +51,11 @@ from .fields import (
 )
 from .keys import KEY_FIELDS, async_check_live_key, key_in, may_be_same_account
 from .paper import usual_currency
+from .promotion import Lineup
 from .terms import CONF_GUARDED, LiveTerms, balances_of
 
 CONF_COPY_FROM = "copy_from"
+CONF_TRADER = "trader"
 CONF_CONFIRMATION = "confirmation"
 CONFIRMATION = "REAL MONEY"
 NOTHING = "none"
@@ -120,6 +123,11 @@ class GoingLive:
         coins = list(map(coin_of, source.options[CONF_PAIRS])) if source else DEFAULT_COINS
         fields[probatio.Required(CONF_PAIRS, default=coins)] = COINS
         shown = {}
+        if source and (arms := Lineup.of(source).arms):
+            names = {str(Role.BRAIN): source.title} | {key: arm.name for key, arm in arms.items()}
+            fields[probatio.Required(CONF_TRADER, default=str(Role.BRAIN))] = labelled(
+                names, CONF_TRADER
+            )
         if not source:
             fields |= await async_brain_fields(draft)
         elif pins := source.options.get(CONF_PINNED):
@@ -151,6 +159,10 @@ class GoingLive:
             self._abort_if_account_taken()
             if self.detached:
                 draft.reuse_arm_ids(_arm_ids(self.detached))
+            elif self.source and self.source.state is ConfigEntryState.LOADED:
+                # If it cannot write, the evidence that it last stored comes along.
+                with suppress(JournalError):
+                    await self.source.runtime_data.analytics.performance.store()
 
         currency = draft.data[CONF_CURRENCY]
         stake = f"{draft.data[CONF_STAKE]} {currency}"
@@ -182,13 +194,14 @@ class GoingLive:
         else:
             draft.set_data(EntryData(currency=answers[CONF_CURRENCY]))
         if source:
-            draft.copy_from(source)
+            draft.copy_from(source, answers.get(CONF_TRADER, Role.BRAIN))
         await draft.async_set_coins(answers[CONF_PAIRS])
         if names := answers.get(CONF_PINNED):
             await draft.async_set_coins(names, CONF_PINNED)
         await self._async_survey()
         if source:
-            await draft.async_set_strategy(source.options[CONF_STRATEGY])
+            await draft.async_set_strategy(draft.options[CONF_STRATEGY])
+            draft.catalog().expected(draft_terms(draft).running, draft.options)
         else:
             await async_read_brain(draft, answers)
 

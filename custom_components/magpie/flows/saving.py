@@ -8,12 +8,12 @@ from homeassistant.config_entries import ConfigEntry, ConfigEntryState, ConfigSu
 from homeassistant.core import HomeAssistant, callback
 from homeassistant.util.hass_dict import HassKey
 
-from ..const import CONF_DATABASE, CONF_SINCE, CONF_TAG, DOMAIN, SUBENTRY_PROVIDER
+from ..const import CONF_COPIED, CONF_DATABASE, CONF_SINCE, CONF_TAG, DOMAIN, SUBENTRY_PROVIDER
 from ..notifications.message import NOTIFICATION_OPTIONS
 from ..providers import provider_subentries
 
 # What a running portfolio has written into its entry itself, or reads afresh each time.
-_NEEDS_NO_START = {CONF_DATABASE, CONF_SINCE, CONF_TAG, *NOTIFICATION_OPTIONS}
+_NEEDS_NO_START = {CONF_COPIED, CONF_DATABASE, CONF_SINCE, CONF_TAG, *NOTIFICATION_OPTIONS}
 _STARTED_WITH: HassKey[dict[str, object]] = HassKey(f"{DOMAIN}_started_with")
 
 

@@ -66,15 +66,19 @@ class LiveTerms:
         policy = self.with_options(guarded_limits(self.strategy, self.settings)).running.risk
         return {"limits": " ".join(await self._async_worded(_limits(policy)))}
 
+    def lines(self) -> list[Line]:
+        """Return all the terms."""
+        strategy = self.running
+        return [*_money(strategy, self.settings), *_exits(strategy), *_limits(strategy.risk)]
+
     async def async_list(self) -> dict[str, str]:
         """Return the placeholder that lists all the terms, in Markdown."""
-        strategy = self.running
-        lines = [*_money(strategy, self.settings), *_exits(strategy), *_limits(strategy.risk)]
-        return {"guards": "\n".join(f"- {text}" for text in await self._async_worded(lines))}
+        texts = await self._async_worded(self.lines())
+        return {"guards": "\n".join(f"- {text}" for text in texts)}
 
     async def _async_worded(self, lines: Iterable[Line]) -> list[str]:
         texts = await async_texts(self.hass, "common")
-        return [_worded(line, texts) for line in lines]
+        return [worded(line, texts) for line in lines]
 
 
 def balances_of(books: Books, currency: str) -> str:
@@ -83,7 +87,8 @@ def balances_of(books: Books, currency: str) -> str:
     return ", ".join((f"{books.cash:.2f} {currency}", *coins))
 
 
-def _worded(line: Line, texts: Mapping[str, str]) -> str:
+def worded(line: Line, texts: Mapping[str, str]) -> str:
+    """Put a line into words, given the texts under `common`."""
     name, *values = line
     written = (plain(value) if isinstance(value, Decimal) else value for value in values)
     return texts[f"terms_{name}"].format_map({f"value{n}": v for n, v in enumerate(written, 1)})

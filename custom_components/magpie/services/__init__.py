@@ -13,10 +13,10 @@ import probatio
 from ..const import DOMAIN
 from ..helpers import translated, user_errors
 from ..runtime import Runtime
-from . import lab, reading, reports, trading
+from . import lab, promotion, reading, reports, trading
 from .action import Action
 
-ACTIONS = (*trading.ACTIONS, *reading.ACTIONS, *reports.ACTIONS, *lab.ACTIONS)
+ACTIONS = (*trading.ACTIONS, *promotion.ACTIONS, *reading.ACTIONS, *reports.ACTIONS, *lab.ACTIONS)
 
 
 @callback
@@ -40,6 +40,9 @@ async def _async_handle(action: Action, call: ServiceCall) -> ServiceResponse:
     with user_errors():
         if action.read_only:
             return await action.handler(runtime, call)
+        if action.reloads:
+            response = await action.handler(runtime, call)
+            return response if call.return_response else None
         # An automation that is stopped must not take an order in flight with it.
         response = await runtime.async_run_to_end(action.handler(runtime, call))
     runtime.coordinator.publish()

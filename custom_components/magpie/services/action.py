@@ -12,12 +12,16 @@ from ..runtime import Runtime
 
 @dataclass(frozen=True, slots=True)
 class Action:
-    """`fields` is its schema, less `config_entry_id`. All but `read_only` ones need an admin."""
+    """`fields` is its schema, less `config_entry_id`. All but `read_only` ones need an admin.
+
+    One that `reloads` the portfolio runs outside its tasks, which the reload would cancel.
+    """
 
     name: str
     handler: Callable[[Runtime, ServiceCall], Coroutine[Any, Any, Json]]
     fields: Mapping[Any, Any] = field(default_factory=dict)
     read_only: bool = False
+    reloads: bool = False
 
     @property
     def response(self) -> SupportsResponse:

@@ -14,6 +14,7 @@ import probatio
 
 from ..const import DOMAIN
 from ..engine.analytics.profit import ATTRIBUTION
+from ..engine.analytics.views import LEADERBOARD
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
 from ..helpers import user_errors
@@ -38,8 +39,9 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     """Register every command, whether or not a portfolio is loaded."""
     websocket_api.async_register_command(hass, _portfolios)
     websocket_api.async_register_command(hass, _subscribe)
-    days = probatio.All(int, probatio.Range(1, MAX_DAYS))
-    _register(hass, "curves", _curves, {probatio.Optional("days"): days})
+    period = {probatio.Optional("days"): probatio.All(int, probatio.Range(1, MAX_DAYS))}
+    _register(hass, "curves", _curves, {**period, probatio.Optional("record"): bool})
+    _register(hass, "leaderboard", _leaderboard, {**period, probatio.Optional("trader"): cv.string})
     filters = {probatio.Optional(name): _DIARY[name] for name in _FILTERS}
     _register(hass, "diary", _diary, {**filters, probatio.Optional("fold"): bool})
     _register(hass, "row", _row, {probatio.Required("row_id"): _DIARY["id"]})
@@ -48,7 +50,7 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
         hass,
         "profit",
         _profit,
-        {probatio.Required("trader"): cv.string, probatio.Optional("days"): days},
+        {probatio.Required("trader"): cv.string, **period},
     )
     _register(hass, "rank", _rank, {})
     for command in BACKTEST_COMMANDS:
@@ -103,7 +105,13 @@ def _subscribe(hass: HomeAssistant, connection: ActiveConnection, message: Json)
 
 
 async def _curves(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await async_curves(runtime, message.get("days"))
+    return await async_curves(runtime, message.get("days"), record=message.get("record", False))
+
+
+async def _leaderboard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    opened = trader_id(runtime, message["trader"]) if "trader" in message else None
+    traders, days = runtime.coordinator.data.portfolio.everyone, message.get("days", MAX_DAYS)
+    return LEADERBOARD.encode(await runtime.analytics.leaderboards.over(traders, days, opened))
 
 
 async def _profit(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from sqlite3 import Connection
 
-from ..engine.accounting.trader import PROFILE
+from ..engine.accounting.trader import PROFILE, Role
 from ..engine.adapters.sqlite.performance import (
     Point,
     Trade,
@@ -14,17 +14,22 @@ from ..engine.adapters.sqlite.performance import (
     sample_times,
     trades_since,
     unable_at,
+    valued_from,
 )
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
+from ..engine.trading.promotions import Stint, stint_at, stints
 from ..runtime import Runtime
 
 POINTS = 240
 MAX_TRADES = 5_000
 
 
-async def async_curves(runtime: Runtime, days: int | None) -> Json:
-    """Return every trader's curve up to this moment, and the brain's trades."""
+async def async_curves(runtime: Runtime, days: int | None, *, record: bool) -> Json:
+    """Return every trader's curve up to this moment, and the brain's trades.
+
+    With `record` they begin with the brain's record, once that has a day to show.
+    """
     portfolio = runtime.portfolio
     now = int(portfolio.clock.now())
     present = {
@@ -34,7 +39,12 @@ async def async_curves(runtime: Runtime, days: int | None) -> Json:
     }
     joined = {key: profile.joined for key, profile in portfolio.state.every(PROFILE).items()}
     start = now - days * DAY if days else 0
-    race = await runtime.database.read(_curves, start, now, present, joined, portfolio.brain.id)
+    began = runtime.analytics.performance.records[portfolio.brain.id].since
+    if record and min(joined.values()) < began <= now - DAY:
+        start = began
+    places = {key: stints(portfolio.state, key) for key in joined}
+    first = await runtime.database.read(valued_from, start) if start == began else None
+    race = await runtime.database.read(_curves, start, first or start, now, present, joined, places)
     for trader in portfolio.traders:
         if (reason := runtime.analytics.traders.standstill(trader)) and (
             curve := race["traders"].get(trader.id)
@@ -47,24 +57,40 @@ async def async_curves(runtime: Runtime, days: int | None) -> Json:
 def _curves(
     connection: Connection,
     start: int,
+    first: int,
     now: int,
     present: Mapping[str, Point],
     joined: Mapping[str, int],
-    brain: str,
+    places: Mapping[str, Sequence[Stint]],
 ) -> Json:
-    times = sample_times(connection, start, now, POINTS)
+    times = sample_times(connection, first, now, POINTS)
     stored = points_at(connection, times)
     times.append(now)
     # Nothing is valued during an outage, so it lies between two points and touches neither.
     middles = [*((before + after) // 2 for before, after in pairwise(times)), now]
     curves = {}
-    for trader, since in joined.items():
-        points = [*map(stored.get(trader, {}).get, times[:-1]), present.get(trader)]
+    for trader, own in places.items():
+        points = [*(_point(stored, stint_at(own, t), t) for t in times[:-1]), present.get(trader)]
         if known := [point for point in points if point]:
-            base = 1.0 if since >= start else known[0].growth
-            curves[trader] = _curve(points, base, unable_at(connection, trader, middles))
-    trades = trades_since(connection, brain, start, now, MAX_TRADES)
+            base = own[0].scale if joined[own[0].books] >= start else known[0].growth
+            unable = {
+                books: unable_at(connection, books, middles) for books in {s.books for s in own}
+            }
+            causes = [unable[stint_at(own, time).books][n] for n, time in enumerate(middles)]
+            curves[trader] = _curve(points, base, causes)
+    trades = [
+        trade
+        for begin, end, books, _ in places[Role.BRAIN]
+        for trade in trades_since(
+            connection, books, max(start, begin), min(now, end - 1), MAX_TRADES
+        )
+    ]
     return {"times": times, "traders": curves, "trades": _marks(trades, times)}
+
+
+def _point(stored: Mapping[str, Mapping[int, Point]], stint: Stint, time: int) -> Point | None:
+    point = stored.get(stint.books, {}).get(time)
+    return point and Point(point.equity, point.growth * stint.scale)
 
 
 def _curve(points: Sequence[Point | None], base: float, unable: Sequence[str | None]) -> Json:

@@ -133,32 +133,26 @@ async def test_a_call_waits_for_the_archive_and_is_given_up_if_that_lacks_its_co
     assert (grades["count"], grades["ungraded"]) == (0, 1)
 
 
-async def test_a_late_joiner_is_compared_over_the_shared_window(race):
+async def test_a_late_joiner_is_provisional_and_compared_over_its_own_days(race):
     await race.open(RANDOM)
     await race.run(4 * DAY)
-    early = race.row()
     race.clock.time += 10 * MINUTE
     await race.open(RANDOM, arms={"late": DCA})
-    joined, at_join = race.clock.time, race.row()["total_return_pct"]
-    assert {row["return_pct"] for row in race.board()["rows"]} == {0}
-    assert race.board()["leader"] is None
+    joined = race.clock.time
+    at_join = {key: race.row(key)["total_return_pct"] for key in ("brain", "hodler")}
+    assert race.row()["return_pct"] == at_join["brain"] != 0
+    assert race.board()["leader"]
 
     await race.portfolio.funding.top_up(Decimal(500))
     await race.run(2 * DAY)
     board, brain, late = race.board(), race.row(), race.row("late")
-    since_join = 100 * ((100 + brain["total_return_pct"]) / (100 + at_join) - 1)
-    assert board["since"] == iso(joined)
-    assert brain["return_pct"] == pytest.approx(since_join, abs=1e-3)
+    assert (board["since"], late["since"]) == (iso(START), iso(joined))
     assert late["return_pct"] == late["total_return_pct"]
-    gap = late["return_pct"] - race.row("hodler")["return_pct"]
-    assert late["vs_hodl_pct"] == pytest.approx(gap, abs=1e-3)
-    books = race.portfolio.brain.books
-    assert brain["trades"] == books.buys + books.sells - early["trades"]
-    assert Decimal(brain["fees"]) == books.fees - Decimal(early["fees"])
-    assert late["drawdown_pct"] >= max(0.1, -late["return_pct"])
-    returns = [row["return_pct"] for row in board["rows"]]
-    assert returns == sorted(returns, reverse=True)
-    assert [row["rank"] for row in board["rows"]] == [1, 2, 3]
+    for key, gap in (("brain", "vs_brain_pct"), ("hodler", "vs_hodl_pct")):
+        since_join = 100 * ((100 + race.row(key)["return_pct"]) / (100 + at_join[key]) - 1)
+        assert late[gap] == pytest.approx(late["return_pct"] - since_join, abs=1e-3)
+    ranks = [(row["rank"], row["provisional"]) for row in board["rows"]]
+    assert ranks == [(1, False), (2, False), (None, True)]
     assert board["leader"] == board["rows"][0]["name"]
 
     await race.open(RANDOM)
@@ -246,8 +240,7 @@ async def test_a_trader_that_joined_while_the_clock_was_ahead_is_dated_anew(race
     await race.open(arms={"rival": ONE_SLEEVE})
 
     assert joined(race) == {"brain": START, "rival": START + DAY + HOUR, "hodler": START}
-    assert race.board()["since"] == iso(START + DAY + HOUR)
-    assert all(row["rank"] for row in race.board()["rows"])
+    assert race.row("rival")["since"] == iso(START + DAY + HOUR)
     assert race.row("rival")["answered_pct"] == 100
     race.clock.time += 31 * DAY
     assert [trader.id for trader in race.reviews.due()] == ["brain", "rival"]
@@ -264,3 +257,23 @@ async def test_a_start_with_the_clock_behind_changes_no_date(race):
 
     assert joined(race) == {"brain": START, "hodler": START}
     assert race.board()["since"] == iso(START)
+
+
+async def test_a_range_gives_the_figures_that_were_counted_as_they_happened(race):
+    await race.open(RANDOM)
+    await race.run(2 * DAY + 5 * HOUR, watch_every=HOUR)
+    race.clock.time += 10 * MINUTE
+    changed = RANDOM + "risk: {max_trade_pct: 90}"
+    await race.open(changed)
+    await race.run(3 * DAY, watch_every=HOUR)
+    counted = race.analytics.view.read().leaderboard
+    hodler = next(row for row in counted.rows if row.id == "hodler")
+
+    # Without a record that began then, the same period has to be read from the database.
+    await race.open(RANDOM)
+    traders = race.analytics.view.read().everyone
+    board = await race.analytics.leaderboards.over(traders, 3, "hodler")
+    assert board.since == counted.since
+    read, brain = board.rows
+    assert (read.return_pct, read.drawdown_pct) == (hodler.return_pct, hodler.drawdown_pct)
+    assert (read.rank, brain.rank, brain.provisional) == (1, None, True)

@@ -137,7 +137,8 @@ PROFILE = StateKey("profile", Profile)
 class TraderConfig:
     """A trader as configured. `id` is for life; with `stands_aside`, the reason, it sits out.
 
-    A `fault` takes the place of its decider. `own_rules` marks an arm with its own strategy.
+    A `fault` takes the place of its decider. `own_rules` marks an arm with its own strategy,
+    which is `inherited` if it was the brain's until a promotion.
     `ranks_with` is the model that answers its daily ranking, if that is asked.
     """
 
@@ -150,6 +151,12 @@ class TraderConfig:
     fault: Fault | None = None
     own_rules: bool = False
     ranks_with: Model | None = None
+    inherited: bool = False
+
+    @property
+    def common_rules(self) -> bool:
+        """Whether the portfolio's limits are laid over its strategy."""
+        return self.inherited or not self.own_rules
 
 
 HODLER = TraderConfig(

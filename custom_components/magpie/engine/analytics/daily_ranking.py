@@ -145,7 +145,7 @@ class DailyRankings:
 
     def of(self, trader: str) -> Rankings:
         """Return the rankings of a trader's present record, by its id."""
-        since, stored = self._performance.records[trader].since, self._state.of(trader)
+        since, stored = self._performance.records[trader].evidence_since, self._state.of(trader)
         rankings = stored.get(RANKINGS)
         return rankings if rankings and rankings.since == since else Rankings(since)
 

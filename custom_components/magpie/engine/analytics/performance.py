@@ -13,7 +13,7 @@ from decimal import Decimal
 
 from ..accounting.books import Books
 from ..accounting.journal import JournalWriter
-from ..accounting.trader import PROFILE, Trader
+from ..accounting.trader import PROFILE, Role, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import (
@@ -29,13 +29,15 @@ from ..data.market import Market
 from ..execution.forced_sales import INTERVENTIONS
 from ..model.events import EventBus, Problems, Scored
 from ..model.money import round_down
-from ..model.records import Note
+from ..model.records import Note, State
 from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock, misdated, within
 from ..trading.health import clock_is_behind
 from ..trading.loop import WATCH_EVERY
+from ..trading.promotions import swaps
 from ..trading.schedule import Schedules
-from .grades import grade_page
+from .evidence import Evidence
+from .grades import Grades, grade_page
 from .track_record import TrackRecord, WindowTotals, earlier_fingerprint, fingerprint
 
 STEP = 6 * HOUR
@@ -44,16 +46,39 @@ SAVE_EVERY = 6 * HOUR
 
 @dataclass(frozen=True, slots=True)
 class Cursor:
-    """The time of the last valuation that was read, and the ids of the last entry and call."""
+    """The time of the last valuation read, the ids of the last entry and call, and the swaps."""
 
     valuation: int = 0
     entry: int = 0
     charge: int = 0
+    swaps: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Inheritance:
+    """What a trader brings from another portfolio, where it was one of `entered` records."""
+
+    evidence: Evidence
+    grades: Grades
+    since: int
+    entered: int
 
 
 # Its name is also the kind of the notes that keep the records which have ended.
 RECORD = StateKey("record", TrackRecord)
 _CURSOR = StateKey("scored_until", Cursor)
+_INHERITED = StateKey("inherited", Inheritance)
+
+
+def inheritance(source: StateStore, trader: str, heir: str) -> State:
+    """Return what makes `heir` start from the evidence of a trader in another portfolio."""
+    records = source.every(RECORD)
+    if (record := records.get(trader)) is None:
+        return _INHERITED.record(None, heir)
+    # The recent calls point into the other portfolio's diary.
+    grades, since = replace(record.grades, recent=[]), record.evidence_since
+    entered = sum(each.number for each in records.values())
+    return _INHERITED.record(Inheritance(record.evidence, grades, since, entered), heir)
 
 
 class PerformanceTracker:
@@ -98,9 +123,16 @@ class PerformanceTracker:
         for key in newcomers:
             windows = {joined[key]: WindowTotals(base=1)}
             self.records[key] = TrackRecord(prints.get(key, ""), joined[key], windows=windows)
+        for key in sorted(newcomers):
+            self._inherit(key)
+        swapped = await self._follow_swaps()
         for trader in self._traders:
             record = self.records[trader.id]
-            if trader.id in prints and record.fingerprint == earlier_fingerprint(trader.config):
+            # The portfolio's limits apply to whoever is the brain, and end nobody's record.
+            moved = trader.id in swapped
+            if trader.id in prints and (
+                moved or record.fingerprint == earlier_fingerprint(trader.config)
+            ):
                 self.records[trader.id] = replace(record, fingerprint=prints[trader.id])
         changed = [key for key, digest in prints.items() if self.records[key].fingerprint != digest]
         if changed:
@@ -110,7 +142,7 @@ class PerformanceTracker:
         ended = [Note(RECORD.name, key, now, RECORD.encode(self.records[key])) for key in changed]
         for key in changed:
             self.records[key] = self.records[key].successor(prints[key], now)
-        # Totals from each running record's start, since any may become the youngest.
+        # Totals from each running record's start, since any may be ranked or compared from.
         starts = {self.records[trader.id].since for trader in self._traders}
         for trader in self._traders:
             horizons = {sleeve.name: sleeve.horizon for sleeve in trader.strategy.sleeves}
@@ -119,8 +151,32 @@ class PerformanceTracker:
                 # Its file may be unreadable, and then its sleeves' horizons are only placeholders.
                 horizons |= {name: mark.horizon for name, mark in record.bookmarks.items()}
             record.follow(horizons, starts)
-        if newcomers or changed:
+        if newcomers or changed or swapped:
             await self._save(*ended)
+
+    def _inherit(self, trader: str) -> None:
+        if brought := deepcopy(self._state.of(trader).get(_INHERITED)):
+            record = self.records[trader]
+            self.records[trader] = replace(
+                record,
+                # The best of many must clear the same bar here as it had to there.
+                number=record.number + max(0, brought.entered - self.entered),
+                evidence=brought.evidence,
+                grades=brought.grades,
+                copied_since=brought.since,
+            )
+
+    async def _follow_swaps(self) -> set[str]:
+        """Move the records of traders that have changed places, and return their ids."""
+        if not (pending := swaps(self._state)[self._cursor.swaps :]):
+            return set()
+        await self._catch_up()
+        for swap in pending:
+            brain, arm = self.records[Role.BRAIN], self.records[swap.arm]
+            self.records[Role.BRAIN] = arm.moved_to(brain, swap.ratio)
+            self.records[swap.arm] = brain.moved_to(arm, 1 / swap.ratio)
+        self._cursor = replace(self._cursor, swaps=self._cursor.swaps + len(pending))
+        return {Role.BRAIN, *(swap.arm for swap in pending)}
 
     @property
     def entered(self) -> int:
@@ -139,6 +195,12 @@ class PerformanceTracker:
             if not within(SAVE_EVERY, self._saved_at, self._clock.now()):
                 await self._save()
         self._events.emit(Scored())
+
+    async def store(self) -> None:
+        """Bring the stored records up to date, for another portfolio to read."""
+        async with self._lock:
+            await self._catch_up()
+            await self._save()
 
     async def correct_dates(self) -> None:
         """Date from now each record that began while the clock was far ahead."""

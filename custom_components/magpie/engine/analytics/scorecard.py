@@ -1,9 +1,9 @@
 """One trader's verdict, grades, round trips and lessons."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 from ..accounting.trader import PROFILE, Trader
 from ..adapters.sqlite.database import Database
@@ -12,6 +12,7 @@ from ..model.json import Encoder, Json, Moment, flattened, percent
 from ..model.outcomes import Cause
 from ..model.state import StateKey, StateStore
 from ..strategies.lessons import LESSONS
+from ..trading.promotions import stints
 from .evidence import PROMISING_AT, Verdict, skill_at
 from .grades import BAND_EDGES, NO_CONFIDENCE, Count, GradedCall, Grades
 from .performance import RECORD, PerformanceTracker
@@ -192,7 +193,7 @@ class Scorecards:
                 promising_at=PROMISING_AT,
                 skill_at=skill_at(entered),
                 steps=evidence.steps,
-                since=record.since,
+                since=record.evidence_since,
             ),
             GradesView(
                 rate=HitRate.of(list(grades.counted())),
@@ -204,7 +205,10 @@ class Scorecards:
 
     async def of(self, trader: str) -> Scorecard:
         """Return a trader's scorecard."""
-        notes = await self._database.read(latest_notes, LESSONS.name, trader, SHOWN_VERSIONS)
+        notes: list[tuple[int, Mapping[str, Any]]] = []
+        for start, end, books, _ in reversed(stints(self._state, trader)):
+            wanted = LESSONS.name, books, SHOWN_VERSIONS - len(notes), start, end
+            notes += await self._database.read(latest_notes, *wanted)
         ended = await self._database.read(latest_notes, RECORD.name, trader, SHOWN_VERSIONS)
         totals = await self._trades.totals(trader)
         record, memory = self._performance.records[trader], self._state.of(trader)

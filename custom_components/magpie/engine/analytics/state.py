@@ -29,8 +29,8 @@ from ..model.time import Clock
 from ..risk.halt import Halt, Pause
 from ..trading.failures import Failures, fallback_in
 from ..trading.schedule import Schedules, SleeveSchedule
-from .leaderboard import leaderboard
-from .performance import DailyProfit, PerformanceTracker
+from .leaderboard import Leaderboards
+from .performance import DailyProfit
 from .profit import Profits
 from .scorecard import Scorecards
 from .skill import SkillViews
@@ -279,8 +279,7 @@ class PortfolioView:
         views: TraderViews,
         skill: SkillViews,
         profit_today: DailyProfit,
-        performance: PerformanceTracker,
-        valuer: Valuer,
+        leaderboards: Leaderboards,
         market: Market,
         universe: Universe,
         feeds: FeedMonitor,
@@ -296,8 +295,7 @@ class PortfolioView:
         self._views = views
         self._skill = skill
         self._profit_today = profit_today
-        self._performance = performance
-        self._valuer = valuer
+        self._leaderboards = leaderboards
         self._market = market
         self._universe = universe
         self._feeds = feeds
@@ -312,7 +310,6 @@ class PortfolioView:
         """Return the state, retired traders included."""
         market, brain, budget = self._market, self._traders[0], self._budget
         traders, retired = list(map(self._views.of, self._traders)), self._views.retired()
-        standings = self._valuer.of_all(market.mids)
         return PortfolioState(
             currency=self._currency,
             halted=self._halt.on,
@@ -335,9 +332,7 @@ class PortfolioView:
             ],
             stop_count=len(self._stops.of(brain)),
             reconciliation=reconciliation_view(self._findings) if self._findings else None,
-            leaderboard=leaderboard(
-                self._performance, [*traders, *retired], standings, market.dollar_rate, self._state
-            ),
+            leaderboard=self._leaderboards.usual([*traders, *retired]),
             skill=self._skill.summary(brain),
             feeds=self._feeds.view(),
             ranking=self._ranking_view(),

@@ -72,6 +72,17 @@ class WindowTotals:
         self.drawdown = self.drawdown_at(growth)
         self.peak, self.last = max(self.peak, growth), growth
 
+    def scaled(self, factor: float) -> WindowTotals:
+        """Return the same totals on another growth index, which is `factor` times this one."""
+        return replace(
+            self,
+            base=self.base and self.base * factor,
+            peak=self.peak * factor,
+            last=self.last and self.last * factor,
+            ai_drag=self.ai_drag * factor,
+            retriable=[],
+        )
+
     def book(self, entry: Entry) -> None:
         """Take in a ledger entry."""
         self.trades += entry.kind in (EntryKind.BUY, EntryKind.SELL)
@@ -129,6 +140,13 @@ class TrackRecord:
     grades: Grades = field(default_factory=Grades)
     bookmarks: dict[str, Bookmark] = field(default_factory=dict)
     windows: Annotated[dict[int, WindowTotals], Alias("tallies")] = field(default_factory=dict)
+    # When the evidence began, if that was in the paper portfolio that this one copied.
+    copied_since: int | None = None
+
+    @property
+    def evidence_since(self) -> int:
+        """When its evidence began."""
+        return self.copied_since or self.since
 
     def follow(self, horizons: Mapping[str, int], starts: Iterable[int]) -> None:
         """Grade these sleeves at these horizons, and keep totals from each of these moments."""
@@ -157,6 +175,16 @@ class TrackRecord:
             for name, mark in self.bookmarks.items()
         }
         return TrackRecord(fingerprint, now, self.number + 1, bookmarks=bookmarks)
+
+    def moved_to(self, other: TrackRecord, factor: float) -> TrackRecord:
+        """Return this record on another's books, whose growth is `factor` times its own."""
+        place = other.successor(self.fingerprint, self.since)
+        return replace(
+            self,
+            anchor=None,
+            bookmarks=place.bookmarks,
+            windows={start: totals.scaled(factor) for start, totals in self.windows.items()},
+        )
 
     def windows_at(self, time: int) -> Iterator[WindowTotals]:
         """Return the totals of the windows that hold a moment."""

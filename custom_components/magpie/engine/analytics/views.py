@@ -152,7 +152,7 @@ class RetiredView(BaseTraderView):
 
 @dataclass(frozen=True, slots=True)
 class LeaderboardRow:
-    """A trader's results since `since`. One that is not racing has no rank."""
+    """A trader's results since `since`. One that is provisional or not racing has no rank."""
 
     id: str
     name: str
@@ -162,16 +162,18 @@ class LeaderboardRow:
     status_reason: str | None
     verdict: Verdict
     rank: int | None
+    provisional: bool
     since: Moment
     return_pct: float | None
     total_return_pct: float | None
     return_after_ai_pct: float | None
     ai_cost: Decimal | None
     ai_cost_estimated: bool
+    vs_brain_pct: float | None
     vs_hodl_pct: float | None
     drawdown_pct: float | None
-    trades: int
-    fees: Decimal
+    trades: int | None
+    fees: Decimal | None
     answered_pct: float | None
 
 
@@ -310,6 +312,7 @@ class PortfolioState:
 
 
 PORTFOLIO_STATE = Encoder(PortfolioState)
+LEADERBOARD = Encoder(Leaderboard)
 RECONCILIATION_VIEW = Encoder(ReconciliationView)
 STOP_VIEW = Encoder(StopView)
 EVIDENCE_VIEW = Encoder(EvidenceView)

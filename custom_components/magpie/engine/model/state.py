@@ -1,7 +1,7 @@
 """The small values that a portfolio keeps between starts, each under a typed key."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 from .json import Codec
@@ -45,6 +45,11 @@ class Memory:
     def get[T](self, key: StateKey[T]) -> T | None:
         """Return a value, or None if there is none."""
         return self[key] if key.name in self._stored else None
+
+    def stored_under(self, keys: Iterable[StateKey[Any]]) -> dict[str, Any]:
+        """Return the JSON under some keys by name, the values of single sleeves included."""
+        names = {key.name for key in keys}
+        return {name: held for name, held in self._stored.items() if name.split("/")[0] in names}
 
     def apply(self, record: State) -> None:
         """Take in a record that the journal has accepted."""

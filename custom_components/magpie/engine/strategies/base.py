@@ -9,6 +9,7 @@ from ..model.decisions import Decider, Sleeve
 from ..model.errors import RefusalError
 from ..model.llm import Model, Models
 from ..model.policy import Policy
+from ..model.state import StateKey
 from ..model.strategy import Strategy
 from ..trading.jobs import DeciderJob, JobContext
 
@@ -72,7 +73,8 @@ class DeciderKind:
     `bulky_notes` are the kinds of the notes that show what a decision saw. Each has its row's time
     and the `sleeve_subject`, and expires with the prompt. `verdict` is the JSON path in a row's
     detail at which its jobs write whether the decision was right, and `reflection` that of a
-    reflection's text.
+    reflection's text. `learned` are the keys of what a trader takes along when it is promoted, as
+    they do not depend on its books or its diary.
     """
 
     build: Callable[[Mapping[str, Any], Models | None], Decider]
@@ -90,6 +92,7 @@ class DeciderKind:
     bulky_notes: Sequence[str] = ()
     verdict: str | None = None
     reflection: str | None = None
+    learned: Sequence[StateKey[Any]] = ()
     file_keys: FileKeys | None = None
     pair_search: PairSearch | None = None
 

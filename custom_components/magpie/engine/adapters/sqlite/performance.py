@@ -13,6 +13,8 @@ from ...accounting.books import Books
 from ...model.ledger import Entry
 from ...model.market import Pair
 from ...model.money import exact, round_down
+from ...model.orders import Side
+from ...model.outcomes import Cause, Outcome
 from ...model.records import PORTFOLIO, DiaryRow, Valuation
 from ...model.time import DAY, HOUR, MINUTE, misdated
 from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
@@ -93,12 +95,13 @@ def archived_equity(connection: Connection, books: Books, moment: float) -> Deci
 
 
 def latest_notes(
-    connection: Connection, kind: str, subject: str, limit: int
+    connection: Connection, kind: str, subject: str, limit: int, start: float = 0, end: float = inf
 ) -> list[tuple[int, Mapping[str, Any]]]:
     """Return the time and data of the last notes, newest first."""
     found = connection.execute(
-        "SELECT time, data FROM notes WHERE kind = ? AND subject = ? ORDER BY id DESC LIMIT ?",
-        (kind, subject, limit),
+        "SELECT time, data FROM notes WHERE kind = ? AND subject = ? AND time > ? AND time <= ?"
+        " ORDER BY id DESC LIMIT ?",
+        (kind, subject, start, end, limit),
     )
     return [(time, orjson.loads(data)) for time, data in found]
 
@@ -121,6 +124,11 @@ _OF_ONE = (
 _EACH = (
     f"SELECT id, {_OWN} AND {_BILLED}, trader, time, cost_usd, cost_estimated,"  # noqa: S608
     " output_tokens > 0 OR cause IS NULL FROM attempts WHERE id > ? ORDER BY id LIMIT ?"
+)
+_EACH_OF_ONE = (
+    "SELECT time, cost_usd, cost_estimated,"  # noqa: S608 - fixed parts
+    " cost_usd IS NOT NULL OR cause IS NULL OR output_tokens > 0 FROM attempts"
+    f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
 )
 _OF_ALL = (
     f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
@@ -262,6 +270,72 @@ def sample_times(connection: Connection, start: float, end: float, points: int) 
         (to_json(edges),),
     )
     return sorted(time for (time,) in found if time is not None and time < end)
+
+
+def valued_by(connection: Connection, moment: float) -> int | None:
+    """Return the time of the last valuation up to a moment."""
+    sql = "SELECT max(time) FROM prices WHERE time <= ?"
+    return next(time for (time,) in connection.execute(sql, (moment,)))
+
+
+def valued_from(connection: Connection, moment: float) -> int | None:
+    """Return the time of the first valuation from a moment on."""
+    sql = "SELECT min(time) FROM prices WHERE time >= ?"
+    return next(time for (time,) in connection.execute(sql, (moment,)))
+
+
+def curve_between(
+    connection: Connection, trader: str, start: float, end: float
+) -> list[tuple[int, float, float]]:
+    """Return the time, growth and equity of each of a trader's valuations in a period."""
+    return connection.execute(
+        "SELECT time, growth, CAST(equity AS REAL) FROM prices CROSS JOIN standings USING (time)"
+        " WHERE trader = ? AND prices.time >= ? AND prices.time < ? ORDER BY prices.time",
+        (trader, start, end),
+    ).fetchall()
+
+
+def fills_between(
+    connection: Connection, trader: str, start: float, end: float
+) -> tuple[int, Decimal]:
+    """Return how many trades a trader made in a period, and all of its fees."""
+    found = connection.execute(
+        "SELECT kind IN ('buy', 'sell'), fee FROM ledger"
+        " WHERE trader = ? AND time >= ? AND time < ?",
+        (trader, start, end),
+    ).fetchall()
+    return sum(traded for traded, _ in found), sum((Decimal(fee) for _, fee in found), Decimal())
+
+
+def charges_between(connection: Connection, trader: str, start: float, end: float) -> list[Charge]:
+    """Return what each of a trader's model calls in a period cost."""
+    return [
+        Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(replied))
+        for time, usd, estimated, replied in connection.execute(_EACH_OF_ONE, (trader, start, end))
+    ]
+
+
+def slots_after(
+    connection: Connection, trader: str, after: tuple[int, int], end: float, limit: int
+) -> list[DiaryRow]:
+    """Return a trader's next decisions after a time and id, as far as they show an answer."""
+    found = connection.execute(
+        "SELECT id, time, sleeve, slot, outcome, cause, decision, model, side, tries"
+        " FROM diary INDEXED BY diary_when_asked WHERE trader = ? AND (time, id) > (?, ?)"
+        " AND time < ? AND origin = 'decision' AND outcome IS NOT NULL"
+        " AND cause IS NOT 'empty_sleeve' ORDER BY time, id LIMIT ?",
+        (trader, *after, end, limit),
+    )
+    return [
+        DiaryRow(
+            *(key, time, trader, sleeve, slot, Outcome(outcome), cause and Cause(cause)),
+            decision=decision,
+            model=model,
+            side=side and Side(side),
+            tries=tries,
+        )
+        for key, time, sleeve, slot, outcome, cause, decision, model, side, tries in found
+    ]
 
 
 def points_at(connection: Connection, times: Sequence[int]) -> dict[str, dict[int, Point]]:

@@ -9,9 +9,10 @@ import probatio
 from ...model import validators
 from ...model.llm import Model, Models
 from ..base import DeciderKind, required
-from .blend import Blend
+from .blend import FORECASTS, Blend
 from .forecast import OPTIONS, TradeRules, least_buy
-from .jobs import PAIR_SEARCH, AnalystTuner, forget_discoveries
+from .jobs import LAST_TUNING, PAIR_SEARCH, AnalystTuner, forget_discoveries
+from .learning import OPEN, SCORES, TOTALS, TUNING
 
 
 def _build(options: Mapping[str, Any], models: Models | None) -> Blend:
@@ -40,6 +41,7 @@ KIND = DeciderKind(
     jobs=lambda blend, context: [AnalystTuner(blend, context)],
     pair_search=PAIR_SEARCH,
     forget=forget_discoveries,
+    learned=(FORECASTS, OPEN, SCORES, TOTALS, TUNING, LAST_TUNING),
     least_buy=least_buy,
     asks_daily=_asks_daily,
 )

@@ -26,7 +26,16 @@ from ...model.state import Memory
 from ..base import DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .charter import COUNCIL_KEYS, Charter
-from .reports import AgentMonitor, CouncilReports, record_failing_agents, reports_view
+from .reports import (
+    FAILING_AGENTS,
+    REFLECTIONS,
+    SUMMARY,
+    SUNDAY,
+    AgentMonitor,
+    CouncilReports,
+    record_failing_agents,
+    reports_view,
+)
 from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of
 
 
@@ -190,4 +199,5 @@ KIND = DeciderKind(
     asks_after=lambda options, models: [models.deep] * options["charter"].pairs,
     feed_readers=_feed_readers,
     file_keys=COUNCIL_KEYS,
+    learned=(FAILING_AGENTS, REFLECTIONS, SUMMARY, SUNDAY),
 )

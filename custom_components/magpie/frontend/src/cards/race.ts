@@ -2,7 +2,7 @@ import { Task } from "@lit/task";
 import { mdiChartLine } from "@mdi/js";
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
-import type { Curves, Portfolio } from "../data/state";
+import type { Curves, Leaderboard, Portfolio } from "../data/state";
 import { coin } from "../format";
 import { empty, loaded } from "../parts/bits";
 import "../parts/chart";
@@ -11,14 +11,20 @@ import { leaderboard, leaderboardStyles } from "../parts/leaderboard";
 import { traderColour } from "../parts/palette";
 import {
   configuredRange,
-  RANGE_FIELD,
-  RANGES,
-  type Range,
+  RANGES as DAYS,
   rangeButtons,
+  rangeField,
   rangeStyles,
 } from "../parts/ranges";
+import "../parts/promotion";
 import { causeWords } from "../words";
 import { type CardConfig, MagpieCard } from "./card";
+
+const RANGES = {
+  record: { short: "Record", label: "The brain's record", days: undefined },
+  ...DAYS,
+};
+type Range = keyof typeof RANGES;
 
 interface RaceConfig extends CardConfig {
   range?: Range;
@@ -27,20 +33,40 @@ interface RaceConfig extends CardConfig {
 /** Every trader's curve, and the leaderboard. */
 @customElement("magpie-race-card")
 export class RaceCard extends MagpieCard<RaceConfig> {
-  static override fields = [RANGE_FIELD];
+  static override fields = [rangeField(RANGES)];
 
-  @state() private range: Range = "all";
+  @state() private range: Range = "record";
   @state() private opened?: string;
 
   private readonly curves = new Task(this, {
     args: () => [this.revision, this.range] as const,
     task: this.whenRunning(async (portfolio) =>
-      chartData(await this.read<Curves>("curves", { days: RANGES[this.range].days }), portfolio),
+      chartData(
+        await this.read<Curves>("curves", {
+          days: RANGES[this.range].days,
+          record: this.range === "record",
+        }),
+        portfolio,
+      ),
     ),
   });
 
+  /** The ranking over any range but the brain's record, which the state has already. */
+  private readonly board = new Task(this, {
+    args: () => [this.revision, this.range, this.opened] as const,
+    task: this.whenRunning(async () => {
+      const { range, opened: trader } = this;
+      if (range === "record") return null;
+      const board = await this.read<Leaderboard>("leaderboard", {
+        days: RANGES[range].days,
+        trader,
+      });
+      return { ...board, range };
+    }),
+  });
+
   override setConfig(config: RaceConfig): void {
-    this.range = configuredRange(config.range) ?? "all";
+    this.range = configuredRange(config.range, RANGES) ?? "record";
     super.setConfig(config);
   }
 
@@ -49,17 +75,31 @@ export class RaceCard extends MagpieCard<RaceConfig> {
   }
 
   protected override tools() {
-    return rangeButtons(this.range, (range) => {
-      this.range = range;
-    });
+    return rangeButtons(
+      this.range,
+      (range) => {
+        this.range = range;
+      },
+      RANGES,
+    );
   }
 
   protected body(portfolio: Portfolio) {
     const toggle = (id: string) => {
       this.opened = this.opened === id ? undefined : id;
     };
+    const promotion = (id: string) =>
+      this.admin
+        ? html`<magpie-promotion .hass=${this.hass} .portfolio=${portfolio} .trader=${id}></magpie-promotion>`
+        : nothing;
+    const { format, opened, range } = this;
+    const show = (ranking: Leaderboard) =>
+      leaderboard({ ranking, portfolio, format, opened, toggle, promotion });
+    // Another range's ranking must not stay up, if this one's is slow or cannot be read.
+    const { value, error } = this.board;
+    const current = value?.range === range ? value : undefined;
     return html`${loaded(this.curves, (data) => this.chart(data))}
-    ${leaderboard({ portfolio, format: this.format, opened: this.opened, toggle })}`;
+    ${range === "record" ? show(portfolio.leaderboard) : loaded({ value: current, error, run: () => this.board.run() }, show)}`;
   }
 
   private chart(data: ChartData) {

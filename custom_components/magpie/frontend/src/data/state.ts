@@ -114,6 +114,7 @@ export interface Trader {
   sleeves: Sleeve[];
   edge: LiveEdge;
   verdict: Verdict;
+  evidence: { since: string };
   ai_cost: Costs;
   own_rules: boolean;
   status_message?: string | null;
@@ -148,7 +149,7 @@ export interface Holding {
 }
 
 export interface Leaderboard {
-  since: string | null;
+  since: string;
   rows: Standing[];
 }
 
@@ -160,12 +161,14 @@ export interface Standing {
   status: Status;
   status_reason: string | null;
   rank: number | null;
-  since: string | null;
+  provisional: boolean;
+  since: string;
   return_pct: number | null;
   total_return_pct: number | null;
   return_after_ai_pct: number | null;
   ai_cost: Amount;
   ai_cost_estimated: boolean;
+  vs_brain_pct: number | null;
   vs_hodl_pct: number | null;
   drawdown_pct: number | null;
   trades: number | null;

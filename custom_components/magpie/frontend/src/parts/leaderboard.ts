@@ -1,7 +1,8 @@
 /** The ranking, which is also the chart's legend. A row opens to the rest of its figures. */
 
 import { css, html, nothing } from "lit";
-import type { Portfolio, Standing, Trader } from "../data/state";
+import { keyed } from "lit/directives/keyed.js";
+import type { Leaderboard, Portfolio, Standing, Trader } from "../data/state";
 import { type Format, trend } from "../format";
 import { causeWords, modelWords, statusLook } from "../words";
 import { chip, dotted, stats, swatch } from "./bits";
@@ -9,17 +10,19 @@ import { traderColour } from "./palette";
 import { VERDICTS } from "./verdicts";
 
 interface Board {
+  ranking: Leaderboard;
   portfolio: Portfolio;
   format: Format;
   opened?: string;
   toggle(id: string): void;
+  promotion(id: string): unknown;
 }
 
 export function leaderboard(board: Board) {
-  const { since, rows } = board.portfolio.leaderboard;
+  const { since, rows } = board.ranking;
   return html`<section class="board" aria-label="Leaderboard">
     <div class="standing small">
-      <span class="caption">${since ? `Ranked since ${board.format.date(since)}` : "Leaderboard"}</span>
+      <span class="caption">Ranked since ${board.format.date(since)}</span>
       <span class="wide">Status</span>
       <span class="wide">Verdict</span>
       <span class="number medium">Vs hodler</span>
@@ -29,7 +32,7 @@ export function leaderboard(board: Board) {
   </section>`;
 }
 
-function standing(row: Standing, { portfolio, format, opened, toggle }: Board) {
+function standing(row: Standing, { portfolio, format, opened, toggle, promotion }: Board) {
   const trader = portfolio.traders.find(({ id }) => id === row.id);
   const status = statusLook(row.status);
   const verdict = VERDICTS[row.verdict];
@@ -37,6 +40,7 @@ function standing(row: Standing, { portfolio, format, opened, toggle }: Board) {
   // The halt is the same for everyone, and the overview explains it.
   const why = row.status !== "halted" && row.status_reason && causeWords(row.status_reason);
   const changeStyle = (value: number | null) => (row.rank === null ? "soft" : trend(value));
+  const promotable = row.role === "arm" && !["retired", "standing_aside"].includes(row.status);
   return html`<li>
     <button class="standing" aria-expanded=${opened === row.id} @click=${() => toggle(row.id)}>
       <span class="rank soft">${row.rank ?? "–"}</span>
@@ -52,24 +56,34 @@ function standing(row: Standing, { portfolio, format, opened, toggle }: Board) {
       <span class="flags narrow">
         ${row.status === "active" ? nothing : chip(status)}${row.verdict === "undecided" ? nothing : chip(verdict)}
       </span>
+      ${row.provisional ? provisional(row, format) : nothing}
+      ${row.status === "retired" ? html`<span class="flags small">Its own record, from ${format.date(row.since)}</span>` : nothing}
       ${why ? html`<span class="flags small toned ${status.tone}">${dotted(why, trader?.retired && format.date(trader.retired))}</span>` : nothing}
     </button>
-    ${opened === row.id ? figures(row, trader, format) : nothing}
+    ${opened === row.id ? html`<div class="figures stack tight">${figures(row, trader, format)}${promotable ? keyed(row.id, promotion(row.id)) : nothing}</div>` : nothing}
   </li>`;
 }
 
+function provisional(row: Standing, format: Format) {
+  const gap = (points: number | null, rival: string) =>
+    points !== null && `${format.change(points)} vs ${rival}`;
+  return html`<span class="flags small">
+    ${chip({ word: "Provisional", tone: "neutral" })}
+    ${dotted(`Since ${format.date(row.since)}`, row.role !== "brain" && gap(row.vs_brain_pct, "brain"), gap(row.vs_hodl_pct, "hodler"))}
+  </span>`;
+}
+
 function figures(row: Standing, trader: Trader | undefined, format: Format) {
-  return html`<div class="figures stack tight">
+  const period = trader?.retired
+    ? format.period(row.since, trader.retired)
+    : `Since ${format.date(row.since)}`;
+  return html`
     ${trader?.status_message ? html`<p class="prose">${trader.status_message}</p>` : nothing}
+    <h3>${period}</h3>
     ${stats([
-      { label: "Equity", value: format.money(trader?.equity) },
-      {
-        label: "Since joining",
-        value: format.change(row.total_return_pct),
-        note: trader && format.date(trader.joined),
-      },
       { label: "After AI cost", value: format.change(row.return_after_ai_pct) },
-      { label: "Vs hodler", value: format.change(row.vs_hodl_pct) },
+      row.role !== "brain" && { label: "Vs brain", value: format.change(row.vs_brain_pct) },
+      row.role !== "hodler" && { label: "Vs hodler", value: format.change(row.vs_hodl_pct) },
       { label: "Worst fall", value: format.percent(row.drawdown_pct, 1) },
       { label: "Trades", value: format.number(row.trades) },
       { label: "Fees", value: format.money(row.fees) },
@@ -79,8 +93,25 @@ function figures(row: Standing, trader: Trader | undefined, format: Format) {
         note: row.ai_cost_estimated && "estimated",
       },
       { label: "Slots answered", value: format.percent(row.answered_pct) },
-      row.role !== "hodler" && { label: "Verdict", value: VERDICTS[row.verdict].title },
-    ])}</div>`;
+    ])}
+    <h3>Whatever the range</h3>
+    ${stats([
+      {
+        label: "Equity",
+        value: format.money(trader?.equity),
+        note: trader?.retired ? "at the end" : "now",
+      },
+      {
+        label: "Books' return",
+        value: format.change(row.total_return_pct),
+        note: trader && `since ${format.date(trader.joined)}`,
+      },
+      row.role !== "hodler" && {
+        label: "Verdict",
+        value: VERDICTS[row.verdict].title,
+        note: trader && `since ${format.date(trader.evidence.since)}`,
+      },
+    ])}`;
 }
 
 export const leaderboardStyles = css`
