@@ -229,6 +229,32 @@ sell:
           min: 0.01
           max: 1
           step: 0.01
+promote:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    trader:
+      required: true
+      selector:
+        text: {}
+    preview:
+      default: false
+      selector:
+        boolean: {}
+    confirm:
+      default: false
+      selector:
+        boolean: {}
+    stops:
+      default: true
+      selector:
+        boolean: {}
+    guarded:
+      default: true
+      selector:
+        boolean: {}
 liquidate:
   fields:
     config_entry_id:
