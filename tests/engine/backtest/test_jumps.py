@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from custom_components.magpie.engine.lab.backtest import run as runs
+from custom_components.magpie.engine.lab.backtest import stage
 from custom_components.magpie.engine.lab.backtest.tape import ANY_LISTING
 from custom_components.magpie.engine.model.candles import Candle
 from custom_components.magpie.engine.model.time import HOUR, MINUTE, format_duration
@@ -82,7 +82,7 @@ async def outputs(lab, *args, **settings):
 
 @pytest.fixture(autouse=True)
 def breath_at_every_step(monkeypatch):
-    monkeypatch.setattr(runs, "BREATH", 0)
+    monkeypatch.setattr(stage, "BREATH", 0)
 
 
 @pytest.mark.parametrize("risky", [False, True], ids=["plain", "stops and limits"])
