@@ -33,8 +33,9 @@ def trades(lab):
 async def test_a_signal_at_the_close_fills_at_the_next_open(lab):
     candles = bars(90, 90, 99, (100, 150, 100, 150), 110, (125, 125, 50, 50), 50)
 
-    brain, hodler = (await lab.run(TREND, candles))["traders"]
+    result = await lab.run(TREND, candles)
 
+    brain, hodler = result["traders"]
     assert trades(lab) == [("decision", "buy", 100), ("decision", "sell", 125)]
     # 1,000 buys ten coins for a fee of 10. They rise to 1,500, and fetch 1,250 less 12.50.
     assert brain == {
@@ -60,6 +61,11 @@ async def test_a_signal_at_the_close_fills_at_the_next_open(lab):
     assert hodler["exposure_pct"] == pytest.approx(100, abs=0.2)
     ledger = [line for line in read_csv(lab.out / "ledger.csv") if line["trader"] == "Test"]
     assert [line["cash"] for line in ledger] == ["1010", "-1010", "1237.5"]
+    for (trade,) in (result["trades"], read_csv(lab.out / "trades.csv")):
+        amounts = [trade[key] for key in ("cost", "proceeds", "fees", "profit")]
+        assert amounts == ["1000", "1250", "22.5", "227.5"]
+    assert result["trade_totals"]["by_origin"]["decision"]["profit"] == "227.5"
+    assert trade["sell_reason"] in (lab.out / "report.html").read_text()
 
 
 async def test_sharpe_is_of_daily_returns(lab):

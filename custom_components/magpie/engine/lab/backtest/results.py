@@ -10,14 +10,15 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from ...accounting.round_trips import TripTotals
+from ...accounting.round_trips import TradeBook, TripTotals
 from ...accounting.trader import Trader
 from ...accounting.valuation import drawdown
 from ...adapters.sqlite.exports import Line, csv_cell
+from ...analytics.trades import TRADE_TOTALS, TRADE_VIEW, TradeTotals, TradeView
 from ...model.json import Json, amount, percent
-from ...model.ledger import Entry
+from ...model.ledger import Entry, RoundTrip
 from ...model.market import Pair
-from ...model.money import ZERO, exact, plain, round_down
+from ...model.money import CASH_STEP, ZERO, exact, plain, round_down
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import DAY, iso
@@ -29,6 +30,8 @@ from .past_runs import could_decide
 # With fewer days than this, a Sharpe ratio is noise.
 SHARPE_DAYS = 7
 CURVE_POINTS = 240
+# Of the brain's closed trades, the result and the report list this many.
+LISTED_TRADES = 50
 COLUMNS = (
     *("time", "trader", "sleeve", "outcome", "cause", "confidence", "reason", "message", "model"),
     *("origin", "action", "pair", "price", "volume", "cost", "fee", "count", "until"),
@@ -211,17 +214,38 @@ def ledger_lines(
             yield *head, sleeve, cash, mark, *coins, cost
 
 
+def unmasked(trip: RoundTrip, mask: NoMask) -> RoundTrip:
+    """Return a closed trade with its real pair and volume."""
+    if trip.pair not in mask.real:
+        return trip
+    return trip._replace(
+        pair=mask.real_pair(trip.pair), volume=mask.real_volume(trip.pair, trip.volume) or CASH_STEP
+    )
+
+
+def closed_trades(trader: Trader, trips: Sequence[RoundTrip], mask: NoMask) -> Json:
+    """Return a trader's last `trades` and its `trade_totals`, as a portfolio gives them."""
+    own = [trip for trip in trips if trip.trader == trader.id][-LISTED_TRADES:]
+    groups = [each._replace(pair=mask.real_pair(each.pair)) for each in trader.books.trades.groups]
+    return {
+        "trades": [TRADE_VIEW.encode(TradeView.of(trip)) for trip in reversed(own)],
+        "trade_totals": TRADE_TOTALS.encode(TradeTotals.of(TradeBook(groups=groups))),
+    }
+
+
 class Result(NamedTuple):
     """One trader's figures, and what they were made from."""
 
     figures: Json
     curve: EquityCurve
     entries: Sequence[Entry]
+    closed: Json
 
 
 def result_of(
     trader: Trader,
     ledger: Sequence[Entry],
+    closed: Json,
     signals: Signals,
     times: Times,
     tables: Mapping[Pair, Table],
@@ -252,7 +276,7 @@ def result_of(
     }
     if not could_decide(figures):
         figures |= dict.fromkeys(("return_pct", "sharpe", "max_drawdown_pct"))
-    return Result(figures, curve, entries)
+    return Result(figures, curve, entries, closed)
 
 
 def thinned(length: int, points: int) -> Times:

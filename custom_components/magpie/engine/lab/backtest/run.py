@@ -8,9 +8,9 @@ from time import time
 
 from ...accounting.trader import TraderConfig
 from ...adapters.memory import MemoryJournal
-from ...adapters.sqlite.exports import write_csv
+from ...adapters.sqlite.exports import trade_lines, write_csv
 from ...model.json import Json, amount
-from ...model.ledger import Entry
+from ...model.ledger import Entry, RoundTrip
 from ...model.outcomes import Outcome
 from ...model.records import DiaryRow
 from ...model.time import ManualClock, iso
@@ -22,7 +22,16 @@ from .models import AnswerCache, CappedModels, Send, send_directly
 from .past_runs import RunStatus, could_decide, save_result, save_strategy
 from .plan import BacktestPlan
 from .report import write_report
-from .results import Result, Signals, curves, inaction_warnings, ledger_lines, result_of
+from .results import (
+    Result,
+    Signals,
+    closed_trades,
+    curves,
+    inaction_warnings,
+    ledger_lines,
+    result_of,
+    unmasked,
+)
 from .stage import Stage
 
 
@@ -90,7 +99,7 @@ class Run:
         self, stage: Stage, configs: Sequence[TraderConfig], breathe: Callable[[], None]
     ) -> list[Result]:
         """Replay some traders, write their diary and ledger, and measure them."""
-        journal = MemoryJournal({Entry})
+        journal = MemoryJournal({Entry, RoundTrip})
         with ExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
@@ -110,8 +119,17 @@ class Run:
             await stage.replay(portfolio, flush_and_breathe, self._stopped, jump=self._jump)
         ledger = [record for record in journal.records if type(record) is Entry]
         write_csv(self.folder / "ledger.csv", ledger_lines(ledger, names, self._mask))
+        trips = [unmasked(each, self._mask) for each in journal.records if type(each) is RoundTrip]
+        write_csv(self.folder / "trades.csv", trade_lines(trips, names))
         return [
-            result_of(trader, ledger, signals, stage.times, stage.tables)
+            result_of(
+                trader,
+                ledger,
+                closed_trades(trader, trips, self._mask),
+                signals,
+                stage.times,
+                stage.tables,
+            )
             for trader in portfolio.traders
         ]
 
@@ -138,6 +156,7 @@ class Run:
             summary = self._summary(RunStatus.DONE)
         summary["warnings"] += inaction_warnings(results)
         summary |= {"traders": [result.figures for result in results], "curves": curves(results)}
+        summary |= results[0].closed
         if not needs_model(strategy := self.plan.job.configs[0].strategy) and strategy.document:
             save_strategy(self.folder, document_of(strategy))
             summary["can_race"] = True
