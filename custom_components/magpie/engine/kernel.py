@@ -207,6 +207,7 @@ class Analytics:
     leaderboards: Leaderboards
     reviews: Reviews
     rankings: DailyRankings
+    skill: SkillViews
     traders: TraderViews
     view: PortfolioView
 
@@ -423,6 +424,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         leaderboards,
         reviews,
         rankings,
+        skill,
         views,
         view,
     )

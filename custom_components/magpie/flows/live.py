@@ -73,6 +73,7 @@ class GoingLive:
         self.source: ConfigEntry | None = None
         self.detached: DetachedDatabase | None = None
         self._books: Books | None = None
+        self._trader: str = Role.BRAIN
         self._draft = draft
         self._hass = draft.hass
 
@@ -173,17 +174,21 @@ class GoingLive:
         return Form({probatio.Required(CONF_CONFIRMATION): str}, read, placeholders=texts)
 
     async def _async_skill(self) -> str:
-        """Say what the ranking tests have found of the brain, in the portfolio that is copied."""
+        """Say what the ranking tests have found of the trader that is copied."""
         texts, source = await async_texts(self._hass, "common"), self.source
         if not needs_model(draft_terms(self._draft).running):
             return texts["skill_rule"]
         if source is None or source.state is not ConfigEntryState.LOADED:
             return texts["skill_unknown" if source or self.detached else "skill_none"]
-        state = source.runtime_data.analytics.view.read()
-        if not state.skill.source:
+        runtime = source.runtime_data
+        views = runtime.analytics.skill
+        trader = next((each for each in runtime.portfolio.traders if each.id == self._trader), None)
+        if not (trader and (skill := views.summary(trader)).source):
             return texts["skill_none"]
-        audition = state.skill.audition.sentence if state.skill.audition else NOT_TESTED
-        return texts["skill_results"].format(audition=audition, live=state.brain.edge.sentence)
+        audition = skill.audition.sentence if skill.audition else NOT_TESTED
+        live = views.live(trader.id, trader).sentence
+        invented = "" if venue_of(source).real_prices else texts["skill_invented"]
+        return f"{texts['skill_results'].format(audition=audition, live=live)} {invented}".strip()
 
     async def _async_read_portfolio(self, answers: dict[str, Any]) -> None:
         draft, source = self._draft, self.source
@@ -194,7 +199,8 @@ class GoingLive:
         else:
             draft.set_data(EntryData(currency=answers[CONF_CURRENCY]))
         if source:
-            draft.copy_from(source, answers.get(CONF_TRADER, Role.BRAIN))
+            self._trader = answers.get(CONF_TRADER, Role.BRAIN)
+            draft.copy_from(source, self._trader)
         await draft.async_set_coins(answers[CONF_PAIRS])
         if names := answers.get(CONF_PINNED):
             await draft.async_set_coins(names, CONF_PINNED)

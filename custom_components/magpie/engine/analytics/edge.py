@@ -23,8 +23,8 @@ HOLDING_DAYS = 3
 THRESHOLD = 20
 LEAST_ANSWERED = 0.8
 _BETS = (4, 8, 16, 32, 64, 128)
-# The spread of a day's score on twelve large coins, until a trader has its own.
-_USUAL_DEVIATION = 0.0115
+# The spread of a day's score on twelve large coins in 2024 to 2026, until a trader has its own.
+_USUAL_DEVIATION = 0.008
 _OWN_DEVIATION_FROM = 20
 _LONGEST_FORECAST = 3_650
 
