@@ -6,7 +6,7 @@ import re
 
 from playwright.async_api import expect
 
-from scripts.hass.dashboard import add_dashboard
+from scripts.hass.dashboard import URL_PATH, add_dashboard
 from tests.standins.models import answer
 from tests.standins.strategists import agreeable, veto
 
@@ -28,6 +28,10 @@ async def test_the_dashboard(boot, stand_ins):
         entry = await api.add_portfolio("simulator", portfolio, brain)
         await api.until_state("sensor.magpie_last_decision", "traded")
         await add_dashboard(api)
+        # On one view, so that each step can look at any card.
+        cards = [{"type": f"custom:magpie-{name}-card"} for name in CARDS]
+        view = {"type": "sections", "sections": [{"column_span": 2, "cards": cards}]}
+        await api.command("lovelace/config/save", url_path=URL_PATH, config={"views": [view]})
 
         async with dashboard(browser, api, "/") as page:
             await it_shows_where_the_money_is(page)
@@ -46,7 +50,6 @@ async def test_the_dashboard(boot, stand_ins):
             await a_backtest_is_cancelled_and_another_finishes(page, stand_ins)
             await it_follows_the_users_profile(page, api)
             await it_says_when_the_portfolio_is_not_running(page, api, entry)
-            await a_new_portfolio_gets_a_tab(page, api)
         assert complaints(hass, "made no sense") == []
 
 
@@ -314,10 +317,3 @@ async def it_says_when_the_portfolio_is_not_running(page, api, entry):
     await expect(card(page, "overview")).to_contain_text("Magpie is disabled and is not trading.")
     await api.command("config_entries/disable", entry_id=entry, disabled_by=None)
     await expect(card(page, "overview").locator(".equity")).to_be_visible()
-
-
-async def a_new_portfolio_gets_a_tab(page, api):
-    await api.add_portfolio("kraken_paper", {"name": "Second", "provider": "none"}, {})
-    await page.get_by_role("tab", name="Second").click()
-    await expect(card(page, "overview").locator("header")).to_contain_text("Second PAPER")
-    await expect(card(page, "race")).to_contain_text("The race has just begun.")

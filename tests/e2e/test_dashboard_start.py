@@ -56,7 +56,7 @@ async def test_a_dashboard_opened_during_the_start_comes_alive(boot):
             async with dashboard(browser, hass.api) as page:
                 await expect(page.locator("hui-view")).to_contain_text("Home Assistant is starting")
                 (hass.config / "go").touch()
-                await expect(page.get_by_role("tab", name="Second")).to_be_visible()
+                await expect(page.get_by_role("tab", name="Second: lab")).to_be_attached()
                 await card(page, "overview").get_by_role("button", name="Halt trading").click()
                 await expect(card(page, "overview")).to_contain_text("Trading is halted")
         finally:

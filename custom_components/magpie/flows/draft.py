@@ -154,14 +154,10 @@ class Draft:
             lineup = lineup.promoting(trader, self.title)
             heirs[lineup.arms[trader].name] = Role.BRAIN
         self.options = {key: held for key, held in lineup.options.items() if key not in _NOT_COPIED}
-        self.subentries = [
-            _subentry(
-                each.subentry_type,
-                *lineup.arms.get(key, (each.title, dict(each.data))),
-                each.unique_id,
-            )
-            for key, each in source.subentries.items()
-        ]
+        self.subentries = []
+        for key, each in source.subentries.items():
+            name, data = lineup.arms.get(key, (each.title, dict(each.data)))
+            self.subentries.append(_subentry(each.subentry_type, name, data, each.unique_id))
         real_prices = venue_of(source).real_prices
         copied = {"entry": source.entry_id, "traders": heirs, "real_prices": real_prices}
         self.set_data(EntryData(copied=copied))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from homeassistant.util import dt as dt_util
+
 from ..coordinator import PublishedState
 from ..engine.adapters.sqlite.diary import DiaryFilter, diary_rows
 from ..engine.adapters.sqlite.reads import notes
@@ -166,6 +168,9 @@ class _Digest:
         yield f"\nCash: {self.wording.cash(self.brain.cash)}."
         if skill := self._skill():
             yield f"\n{skill}"
+        # It is the first to go when room is short.
+        if items == MAX_TRADES and (leader := self._leader()):
+            yield f"\n{leader}"
         if period:
             yield from _section("Learned or adjusted", self._learned(period, quote), items)
 
@@ -187,8 +192,12 @@ class _Digest:
             f"{after_ai if brain.ai_cost.total.calls else ''}."
             f" Equity is {cash(brain.equity)}{stale}, with {cash(brain.put_in)} put in."
             f" Today's result is {cash(self.portfolio.profit_today, '+')}."
-            f" The time-weighted return is {weighted}. {race}"
+            f" The time-weighted return is {weighted}, since {_day(brain.joined)}. {race}"
         )
+
+    def _leader(self) -> str:
+        board = self.portfolio.leaderboard
+        return f"{board.leader} leads the race since {_day(board.since)}." if board.leader else ""
 
     def _skill(self) -> str:
         skill, edge = self.portfolio.skill, self.brain.edge
@@ -243,6 +252,10 @@ class _Digest:
                 text = f'New lessons: "{text}"' if text else "The lessons were cleared."
             lines.append(who + text)
         return lines
+
+
+def _day(time: float) -> str:
+    return f"{dt_util.as_local(dt_util.utc_from_timestamp(time)):%Y-%m-%d}"
 
 
 def _section(title: str, lines: list[str], items: int, total: int = 0) -> Iterator[str]:

@@ -111,7 +111,8 @@ async def _curves(runtime: Runtime, connection: ActiveConnection, message: Json)
 async def _leaderboard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
     opened = trader_id(runtime, message["trader"]) if "trader" in message else None
     traders, days = runtime.coordinator.data.portfolio.everyone, message.get("days", MAX_DAYS)
-    return LEADERBOARD.encode(await runtime.analytics.leaderboards.over(traders, days, opened))
+    board = await runtime.analytics.leaderboards.over(traders, days, opened)
+    return dict(LEADERBOARD.encode(board))
 
 
 async def _profit(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

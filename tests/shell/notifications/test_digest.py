@@ -34,10 +34,11 @@ async def test_it_tells_the_whole_day(hass, stand_ins, entry, chat, sms, freezer
     assert text.startswith(
         "PAPER: Profit is -0.40 EUR after 0.40 EUR in fees, and unknown after AI cost."
         " Equity is 299.60 EUR, with 300.00 EUR put in. Today's result is -0.40 EUR."
-        " The time-weighted return is -0.13%. It is 0."
+        " The time-weighted return is -0.13%, since 2027-03-24. It is 0."
     )
     for words in (
         "percentage points ahead of the hodler.",
+        f"{hass.states.get('sensor.magpie_leader').state} leads the race since 2027-03-24.",
         "- The model is no longer served.",
         "it made 1 trade and chose to wait 4 times.",
         "- Could not act 1 time: the model is no longer served.",
@@ -124,7 +125,7 @@ async def test_a_busy_day_is_cut_to_what_each_target_takes(hass, stand_ins, entr
 
     (long,), (tight,) = chat.take(), pushover.take()
     assert len(tight) <= 1024 < len(long) <= 1900
-    assert "- And 3 more." in tight
+    assert "- And 4 more." in tight
     assert "Positions:" in tight
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from math import inf
 from sqlite3 import Connection
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import orjson
 
@@ -275,13 +275,13 @@ def sample_times(connection: Connection, start: float, end: float, points: int) 
 def valued_by(connection: Connection, moment: float) -> int | None:
     """Return the time of the last valuation up to a moment."""
     sql = "SELECT max(time) FROM prices WHERE time <= ?"
-    return next(time for (time,) in connection.execute(sql, (moment,)))
+    return cast(int | None, connection.execute(sql, (moment,)).fetchone()[0])
 
 
 def valued_from(connection: Connection, moment: float) -> int | None:
     """Return the time of the first valuation from a moment on."""
     sql = "SELECT min(time) FROM prices WHERE time >= ?"
-    return next(time for (time,) in connection.execute(sql, (moment,)))
+    return cast(int | None, connection.execute(sql, (moment,)).fetchone()[0])
 
 
 def curve_between(
