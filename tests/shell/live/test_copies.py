@@ -37,7 +37,7 @@ async def start_in(hass, entry, folder):
     await hass.config_entries.async_set_disabled_by(entry.entry_id, ConfigEntryDisabler.USER)
     await settle(hass)
     hass.config.config_dir = str(folder)
-    hass.data.pop("magpie_halts")
+    hass.data.pop("magpie_controls")
     await hass.config_entries.async_set_disabled_by(entry.entry_id, None)
     await settle(hass)
 
