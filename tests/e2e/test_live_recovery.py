@@ -46,6 +46,7 @@ def boot_unpaced(boot, tmp_path, stand_ins):
 
 async def go_live(hass, stand_ins):
     kraken = stand_ins.kraken
+    stand_ins.models.reply = '{"action": "hold"}'
     await hass.api.add_portfolio(
         "kraken_live",
         {"exchange_key": kraken.key, "exchange_secret": kraken.secret},
@@ -54,6 +55,7 @@ async def go_live(hass, stand_ins):
         {"stake": 300, "guarded": False},
         {"confirmation": "REAL MONEY"},
     )
+    stand_ins.models.reply = answer()
     await hass.api.until_state("sensor.magpie_swing_decision", "blocked")
     await hass.api.action("switch.turn_off", **HALT)
     entries = hass.config / ".storage" / "core.config_entries"

@@ -124,6 +124,8 @@ class Setup:
     sole_account: bool = False
     # Starts background jobs. Without it, as in a replay, each watch waits for them.
     spawn: Spawn | None = None
+    # Books that will never be opened again, such as a backtest's, need none.
+    checkpoints: bool = True
     # The arms that have changed places with the brain. `configs` already show that.
     promoted: Promoted = field(default_factory=Promoted)
     # The daily ranking reads other coins, which would replace what `feeds` keeps for decisions.
@@ -442,7 +444,9 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
     job_monitor = JobMonitor(problems, clock)
     events.on(ListenerFailed, job_monitor.on_listener_failed)
     state = StateStore(saved.state)
-    journal = JournalWriter(setup.journal, state, events, problems, clock)
+    journal = JournalWriter(
+        setup.journal, state, events, problems, clock, checkpoints=setup.checkpoints
+    )
     halt = Halt(journal, setup.halt_file, state.of(), events)
     pause = Pause(journal, setup.pause_file, state.of(), events)
     restore = RestoreCheck(halt, journal, state.of(), problems, clock)

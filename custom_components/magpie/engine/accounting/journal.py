@@ -30,6 +30,8 @@ class JournalWriter:
         events: EventBus,
         problems: Problems,
         clock: Clock,
+        *,
+        checkpoints: bool,
     ) -> None:
         self._journal = journal
         self._state = state
@@ -38,7 +40,7 @@ class JournalWriter:
         self._clock = clock
         self.failing = False
         self.recovered_at = 0.0
-        self._transaction = Transaction(self)
+        self._transaction = Transaction(self, checkpoints=checkpoints)
         self._waiting: tuple[Record, ...] = ()
 
     def write_later(self, record: Record) -> None:
@@ -83,7 +85,8 @@ class JournalWriter:
 class Transaction:
     """Only one is open at a time, so the books cannot change between a reading and its entry."""
 
-    def __init__(self, writer: JournalWriter) -> None:
+    def __init__(self, writer: JournalWriter, *, checkpoints: bool) -> None:
+        self._checkpoints = checkpoints
         self._writer = writer
         self._lock = asyncio.Lock()
 
@@ -108,5 +111,5 @@ class Transaction:
         await self._writer.write(*records, *also)
         for books, entry in entries:
             books.apply(entry, closed[books])
-            if books.checkpoint_due:
+            if self._checkpoints and books.checkpoint_due:
                 self._writer.write_later(CHECKPOINT.record(books.checkpoint(), books.trader))

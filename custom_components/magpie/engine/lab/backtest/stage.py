@@ -69,6 +69,7 @@ class Stage:
                 journal=journal,
                 clock=clock,
                 candles=self._candles,
+                checkpoints=False,
             )
         )
 
