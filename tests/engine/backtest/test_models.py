@@ -44,7 +44,8 @@ def run(lab, models):
 
 
 def buy_first(asked):
-    pair = asked.body["response_format"]["json_schema"]["schema"]["properties"]["pair"]["enum"][0]
+    schema = asked.body["response_format"]["json_schema"]["schema"]
+    pair = schema["properties"]["orders"]["items"]["properties"]["pair"]["enum"][0]
     return answer("buy", pair, 0.2, reason="=It rises.")
 
 

@@ -22,13 +22,18 @@ from tests.standins.models import (
 
 from .support import KEY, QUESTION, replying
 
-STRICT = {"name": "answer", "strict": True, "schema": QUESTION.schema}
+# Only a server at home is told how long the list may be.
+PORTABLE = json.loads(json.dumps(QUESTION.schema).replace(', "maxItems": 3', ""))
+STRICT = {"name": "answer", "strict": True, "schema": PORTABLE}
+BOUNDED = {
+    "response_format": {"type": "json_schema", "json_schema": STRICT | {"schema": QUESTION.schema}}
+}
 SCHEMA = {"response_format": {"type": "json_schema", "json_schema": STRICT}}
 ANY_JSON = {"response_format": {"type": "json_object"}}
 LOW = {"reasoning_effort": "low"}
 CHAT = "/v1/chat/completions"
 RESPONSE = {"max_output_tokens": 4000, "store": False}
-ANTHROPIC = {"format": {"type": "json_schema", "schema": QUESTION.schema}}
+ANTHROPIC = {"format": {"type": "json_schema", "schema": PORTABLE}}
 WORDS = {"model", "messages", "system", "instructions", "input"}
 
 
@@ -62,8 +67,8 @@ WORDS = {"model", "messages", "system", "instructions", "input"}
         ),
         ("groq", "another", f"/openai{CHAT}", {"max_completion_tokens": 1500} | ANY_JSON),
         ("cerebras", "gpt-oss-120b", CHAT, {"max_completion_tokens": 4000} | SCHEMA | LOW),
-        ("ollama", "qwen3:8b", CHAT, {"max_tokens": 4000} | SCHEMA),
-        ("openai_compatible", "@cf/meta/llama", CHAT, {"max_tokens": 4000} | SCHEMA),
+        ("ollama", "qwen3:8b", CHAT, {"max_tokens": 4000} | BOUNDED),
+        ("openai_compatible", "@cf/meta/llama", CHAT, {"max_tokens": 4000} | BOUNDED),
     ],
 )
 async def test_a_request_has_its_providers_shape(

@@ -71,7 +71,8 @@ def decision_question(briefed: str, pairs: Sequence[Pair], *, stop: bool = False
         target_pct={"type": "number"},
         exit_plan={"type": "string"},
     )
-    schema = object_schema(reason={"type": "string"}, orders={"type": "array", "items": order})
+    listed = {"type": "array", "items": order, "maxItems": MAX_ORDERS}
+    schema = object_schema(reason={"type": "string"}, orders=listed)
     return Question(INSTRUCTIONS + (_STOP if stop else "") + _EXITS, briefed, schema)
 
 

@@ -31,6 +31,7 @@ class Chat(JsonDialect):
     """Spoken by most providers, and by servers at home."""
 
     path = "/chat/completions"
+    bounds_lists = True
 
     def request(self, model: str, question: Question) -> Json:
         """Ask for a strict schema, or for any JSON where that is all there is."""

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
 import re
 import time
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import orjson
 
@@ -131,6 +131,8 @@ class JsonDialect(ABC):
     """A dialect that posts one JSON object and gets one back."""
 
     path: ClassVar[str]
+    # Whether a server at home is sent `maxItems`, without which a small model never ends a list.
+    bounds_lists: ClassVar[bool] = False
 
     def __init__(self, session: ClientSession, base_url: str, key: str, provider: Provider) -> None:
         self.provider = provider
@@ -153,6 +155,8 @@ class JsonDialect(ABC):
 
     async def complete(self, model: str, question: Question) -> Completion:
         """Send one request."""
+        if self.provider.base_url or not self.bounds_lists:
+            question = replace(question, schema=_unbounded(question.schema))
         body = self.request(model, question) | dict(self.provider.extra)
         raw = await exchange(self._session, self._url, self._headers, body)
         try:
@@ -165,6 +169,15 @@ class JsonDialect(ABC):
         except LookupError, TypeError, AttributeError:
             message = f"The reply is not what {self.path} should return."
             raise ModelError(Cause.MALFORMED, message, raw) from None
+
+
+def _unbounded(schema: Mapping[str, Any]) -> Json:
+    """Return a schema without `maxItems`, which some providers refuse."""
+    return {
+        key: _unbounded(value) if isinstance(value, Mapping) else value
+        for key, value in schema.items()
+        if key != "maxItems"
+    }
 
 
 async def exchange(
