@@ -10,6 +10,7 @@ from .support import action, add_portfolio
 OPEN_ACTIONS = {"get_trades", "get_diary", "get_probes", "get_profit", "get_scorecard", "get_state"}
 OPEN_COMMANDS = {
     *("portfolios", "subscribe", "curves", "leaderboard", "diary", "row", "scorecard", "profit"),
+    *("trades", "trade_chart"),
     *("backtest/runs", "backtest/run"),
 }
 

@@ -14,14 +14,23 @@ import probatio
 
 from ..const import DOMAIN
 from ..engine.analytics.profit import ATTRIBUTION
+from ..engine.analytics.trades import TRADE_TOTALS
 from ..engine.analytics.views import LEADERBOARD
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
 from ..helpers import user_errors
 from ..runtime import Runtime
-from ..services.reading import DIARY_FIELDS, async_diary_page, async_folded_page, trader_id
+from ..services.reading import (
+    DIARY_FIELDS,
+    TRADE_FIELDS,
+    async_diary_page,
+    async_folded_page,
+    trade_filter,
+    trader_id,
+)
 from .backtests import BACKTEST_COMMANDS
 from .curves import async_curves
+from .files import FILE_COMMANDS
 from .subscription import Subscription
 
 type Reader = Callable[[Runtime, ActiveConnection, Json], Awaitable[Json]]
@@ -53,7 +62,9 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
         {probatio.Required("trader"): cv.string, **period},
     )
     _register(hass, "rank", _rank, {})
-    for command in BACKTEST_COMMANDS:
+    _register(hass, "trades", _trades, TRADE_FIELDS)
+    _register(hass, "trade_chart", _trade_chart, {probatio.Required("trade_id"): _DIARY["id"]})
+    for command in (*BACKTEST_COMMANDS, *FILE_COMMANDS):
         _register(hass, *command)
 
 
@@ -143,6 +154,16 @@ async def _rank(runtime: Runtime, connection: ActiveConnection, message: Json) -
     await runtime.async_run_to_end(runtime.analytics.rankings.run_now())
     runtime.coordinator.publish()
     return {}
+
+
+async def _trades(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    wanted, trades = trade_filter(runtime, message), runtime.analytics.trades
+    page = await trades.page(wanted)
+    return page | {"totals": TRADE_TOTALS.encode(await trades.totals(wanted.trader))}
+
+
+async def _trade_chart(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    return await runtime.analytics.trades.chart(message["trade_id"])
 
 
 async def _scorecard(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

@@ -24,7 +24,14 @@ const VIEWS: View[] = [
       [3, "markets"],
     ],
   },
-  { title: "Trades", path: "trades", sections: [[3, "scorecard"]] },
+  {
+    title: "Trades",
+    path: "trades",
+    sections: [
+      [2, "trades"],
+      [1, "scorecard"],
+    ],
+  },
   {
     title: "Skill and race",
     path: "race",
@@ -33,7 +40,14 @@ const VIEWS: View[] = [
       [3, "race"],
     ],
   },
-  { title: "Lab", path: "lab", sections: [[3, "backtest"]] },
+  {
+    title: "Lab",
+    path: "lab",
+    sections: [
+      [3, "backtest"],
+      [3, "experiments"],
+    ],
+  },
 ];
 const OPTIONS: Record<string, object> = {
   markets: { hide_empty: true },
