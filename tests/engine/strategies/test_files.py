@@ -16,7 +16,11 @@ from custom_components.magpie.engine.strategies.files import (
 )
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "strategies.md").read_text()
-COMMENTED, STEADY, TWO_VIEWS = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[:3]
+EXAMPLES = re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)
+COMMENTED, STEADY, TWO_VIEWS = (
+    next(example for example in EXAMPLES if example.startswith(start))
+    for start in ("# Shown in", "extends: analyst", "name: Two views")
+)
 AGENT = "agents:\n  - name: a\n    prompt: "
 SEATED = f"{AGENT}Read the chart.\n"
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
