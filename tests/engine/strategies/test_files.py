@@ -100,7 +100,7 @@ def test_a_rule_of_the_file_replaces_the_preset_s_in_either_section(load):
     ],
 )
 def test_files_load_alike_however_they_are_saved(load, saved):
-    text = COMMENTED.replace("Patient", "Épargne à l'aise")
+    text = COMMENTED.replace("Pullbacks", "Épargne à l'aise")
     assert load(saved(text)) == load(text)
     assert load(text).name == "Épargne à l'aise"
 
