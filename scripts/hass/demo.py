@@ -1,6 +1,7 @@
 """A real Home Assistant on 127.0.0.1 with Magpie running.
 
-By default it needs no network and no key: a rule trades invented prices, with 180 days behind it.
+By default it needs no network and no key: a rule trades invented prices, with 180 days behind it,
+and a stand-in model that only guesses sits the daily ranking.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 
 from .client import PASSWORD, USERNAME, ApiError, Client, Json
 from .dashboard import add_dashboard
+from .guesser import add_guesser, served_guesser
 from .instance import INTEGRATION, running
 
 HISTORY_DAYS = 180
@@ -41,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-async def add_portfolio(api: Client, arguments: argparse.Namespace) -> None:
+async def add_portfolio(api: Client, arguments: argparse.Namespace, guesser: str) -> None:
     """Go through the config flow, unless this folder has been through it before."""
     if await api.command("config_entries/get", domain="magpie"):
         return
@@ -51,14 +53,20 @@ async def add_portfolio(api: Client, arguments: argparse.Namespace) -> None:
     brain = {"base_url": arguments.base_url, "model": arguments.model}
     if arguments.provider != "none":
         brain["api_key"] = os.environ.get("MAGPIE_API_KEY")
-    await api.add_portfolio(arguments.venue, portfolio, {k: v for k, v in brain.items() if v})
+    given = {key: value for key, value in brain.items() if value}
+    entry = await api.add_portfolio(arguments.venue, portfolio, given)
+    if arguments.provider == "none":
+        await add_guesser(api, entry, guesser)
 
 
 async def main(arguments: argparse.Namespace) -> None:
     """Run until interrupted."""
-    async with running(arguments.config, port=arguments.port) as instance:
+    async with (
+        served_guesser(arguments.config) as guesser,
+        running(arguments.config, port=arguments.port) as instance,
+    ):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, instance.process.terminate)
-        await add_portfolio(instance.api, arguments)
+        await add_portfolio(instance.api, arguments, guesser)
         await add_dashboard(instance.api)
         await instance.api.until_state("switch.magpie_halt")
         print(f"Magpie is ready at {instance.api.url}", flush=True)
