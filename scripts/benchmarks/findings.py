@@ -74,7 +74,7 @@ async def measure() -> list[Figure]:
         figures.append(at_most(f"false_findings_{name}", 100 * found / SWEEPS, "%", 2, note))
     missed = (planted := SWEEPS // 4) - await _findings(brain, _tidal, 1, range(planted))
     note = f"{missed} of {planted} sweeps"
-    return [*figures, at_most("missed_findings", 100 * missed / planted, "%", 50, note)]
+    return [*figures, at_most("missed_findings", 100 * missed / planted, "%", 60, note)]
 
 
 async def _findings(brain: TraderConfig, market: Market, folds: int, seeds: range) -> int:

@@ -49,9 +49,7 @@ async def _compare(
         rounds=1,
     )
     ours, theirs = runs.values()
-    # backtesting.py sits out the first bar on which its indicators are known.
-    apart = [a - b for a, b in zip(ours["entries"], theirs["entries"], strict=True)]
-    if not set(apart) <= {0, 1}:
+    if ours["entries"] != theirs["entries"]:
         raise RuntimeError(f"The engines did not do the same job: {runs}")
     note = (
         f"Magpie {ours['warm']:.2f} s, {sum(ours['entries'])} entries; "

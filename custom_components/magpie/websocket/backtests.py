@@ -15,11 +15,14 @@ from ..engine.lab.backtest.past_runs import RUN_ID
 from ..engine.model.json import Json
 from ..engine.model.money import plain
 from ..engine.strategies.files import strategy_names
+from ..lab.arms import async_add_arm
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..runtime import Runtime
 from ..storage import folder
 
 MAX_FILES = 500
+_RUN = {probatio.Required("run_id"): probatio.Match(RUN_ID)}
+_VARIANT = probatio.All(int, probatio.Range(min=0))
 _FILES = ("report.html", "trades.csv", "signals.csv", "ledger.csv")
 
 
@@ -74,6 +77,11 @@ def require_admin(connection: ActiveConnection) -> None:
         raise Unauthorized
 
 
+async def _add_arm(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    return await async_add_arm(runtime, message["run_id"], message.get("variant"))
+
+
 def _candle_files(root: Path) -> list[str]:
     return sorted(path.name for path in root.glob("[!.]*") if path.is_file())[:MAX_FILES]
 
@@ -85,5 +93,6 @@ BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
     ("backtest/start", _start, REQUEST_FIELDS),
     ("backtest/cancel", _cancel, {}),
     ("backtest/runs", _runs, {}),
-    ("backtest/run", _run, {probatio.Required("run_id"): probatio.Match(RUN_ID)}),
+    ("backtest/run", _run, _RUN),
+    ("backtest/add_arm", _add_arm, {**_RUN, probatio.Optional("variant"): _VARIANT}),
 )

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 import signal
 import subprocess
+from zlib import crc32
 
 import pytest
 from tqdm import tqdm
@@ -209,3 +210,34 @@ def test_git_ignores_what_it_writes(backtest):
     asked = subprocess.run(["git", "check-ignore", report], cwd=SCRIPT.parents[1], check=False)
 
     assert asked.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("buy", "sell", "entries", "checksum"),
+    [
+        ("close > sma(30) * 1.04", "close < sma(30)", 68, 2807288799),
+        ("crosses_above(rsi(14), 30)", "rsi(14) > 70", 29, 2330686907),
+        (
+            "close > highest(20) and volume > sma(volume, 20) and change(5) > 0.02",
+            "crosses_below(ema(8), ema(21)) or close < lowest(10) - 0.5 * atr(14)",
+            78,
+            3214154609,
+        ),
+    ],
+)
+def test_written_rules_enter_when_backtrader_does(
+    backtest, shared_data, buy, sell, entries, checksum
+):
+    """The checksums are of the times of backtrader 1.9.78's entries."""
+    decider = f"{{type: rules, timeframe: 6h, buy: {buy!r}, sell: {sell!r}}}"
+    Path("mine.yaml").write_text(rule(decider, "6h"))
+
+    backtest(
+        *("--strategy", "mine.yaml", "--out", "out", "--no-warm-up"),
+        *("--candles", f"BTC/USDT={shared_data / 'market' / 'binance_BTC-USDT_1h.csv.gz'}"),
+        *("--start", "2022-01-01", "--end", "2025-12-31", "--fee", "0.25"),
+    )
+
+    ledger = read_csv("out/ledger.csv")
+    times = [row["time"][:16] for row in ledger if (row["trader"], row["kind"]) == ("Test", "buy")]
+    assert (len(times), crc32(",".join(times).encode())) == (entries, checksum)

@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 
 import probatio
 
+from ...model import validators
 from ...model.errors import RefusalError
 from ...model.json import Json
 from ...model.money import plain
 from ...model.strategy import Strategy
+from ...model.time import DAY, format_duration
 from ...strategies.catalog import FILE_KEYS, needs_model
+from ...strategies.files import StrategyError
 from ...strategies.schema import validate
 
 MAX_VARIANTS = 1_000
@@ -93,6 +96,36 @@ class Grid:
 def label_of(params: Mapping[str, object]) -> str:
     """Write a variant's values."""
     return ", ".join(f"{name.removeprefix('decider.')}={value}" for name, value in params.items())
+
+
+def written_strategy(rule: Mapping[str, Any], swept: Axes) -> Strategy:
+    """Return one sleeve that follows a rule at each of its candles. Raises StrategyError.
+
+    A swept name needs no value of its own.
+    """
+    params = {name: _values(name, values)[0] for name, values in swept.items() if "." not in name}
+    decider = {
+        "timeframe": "1d",
+        **rule,
+        "type": "rules",
+        "params": params | rule.get("params", {}),
+    }
+    try:
+        size = validators.timeframe(decider["timeframe"])
+        sleeve = {"name": "all", "every": "day" if size == DAY else format_duration(size)}
+        sleeves = [sleeve | {"horizon": "3d"}]
+        return validate(
+            {
+                "name": "My rule",
+                "decider": decider,
+                "sleeves": sleeves,
+                "skim": 0,
+                "orders": "market",
+            }
+        )
+    except probatio.Invalid as error:
+        key = error.path[-1] if error.path else "timeframe"
+        raise StrategyError("My rule", f"{key}: {error.msg}") from None
 
 
 def document_of(strategy: Strategy) -> dict[str, Any]:

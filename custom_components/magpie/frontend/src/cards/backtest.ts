@@ -9,6 +9,7 @@ import { trend } from "../format";
 import "../parts/backtest-form";
 import { spent } from "../parts/backtest-result";
 import { alert, chip, dotted, empty, icon, loaded } from "../parts/bits";
+import { SURVIVAL } from "../parts/sweep";
 import type { Look } from "../words";
 import { MagpieCard } from "./card";
 
@@ -75,13 +76,13 @@ export class BacktestCard extends MagpieCard {
     ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running) : nothing, this.history(runs)])}`;
   }
 
-  private progress({ name, progress, reached, spending }: Progress) {
+  private progress({ name, progress, reached, spending, swept }: Progress) {
     const { format } = this;
     return html`<div class="row">
       <div class="grow">
         <p class="row"><span class="grow clip strong">Running ${name}</span>${format.share(progress)}</p>
         <progress aria-label="Progress" value=${progress}></progress>
-        <p class="small">${dotted(reached && `At ${format.date(reached)}`, spending && spent(spending, format))}</p>
+        <p class="small">${dotted(swept ? `${format.number(swept[0])} of ${format.count(swept[1], "variant")}` : reached && `At ${format.date(reached)}`, spending && spent(spending, format))}</p>
       </div>
       ${this.admin ? html`<button class="button" @click=${this.cancel}>Cancel</button>` : nothing}
     </div>`;
@@ -113,6 +114,7 @@ export class BacktestCard extends MagpieCard {
     const flags = [
       FLAGS[run.status],
       run.status === "done" && run.failed > 0 && failures,
+      run.verdict && SURVIVAL[run.verdict],
       run.masking && FLAGS[run.masking],
     ];
     const toggle = () => {
@@ -122,7 +124,7 @@ export class BacktestCard extends MagpieCard {
       <button class="run" aria-expanded=${open} @click=${toggle}>
         <span class="row wrap"><span class="strong">${run.name}</span>${flags.map((look) => (look ? chip(look) : nothing))}</span>
         <span class="number strong ${trend(run.return_pct)}">${format.change(run.return_pct)}</span>
-        <span class="small">${format.period(run.start, run.end)}</span>
+        <span class="small">${dotted(run.variants ? format.count(run.variants, "variant") : null, `${run.held_out ? "Holdout " : ""}${format.period(run.start, run.end)}`)}</span>
         <span class="number small">Hodler ${format.change(run.hodler_return_pct)}</span>
       </button>
       ${open ? html`<magpie-backtest-result .runId=${run.id} .admin=${this.admin} .format=${format} .read=${this.read}></magpie-backtest-result>` : nothing}

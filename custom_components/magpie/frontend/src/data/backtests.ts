@@ -1,5 +1,6 @@
 /** What the `magpie/backtest/` commands take and return. */
 
+import type { SURVIVAL, Swept } from "../parts/sweep";
 import type { Outcome } from "../words";
 import type { Amount, Trader } from "./state";
 import type { Totals, Trade } from "./trades";
@@ -19,6 +20,8 @@ export interface Estimate {
   warnings: string[];
   calls: number;
   usd: Amount;
+  variants?: number;
+  holdout_start?: string | null;
   /** The caps without which it will not start. */
   needs: ("max_cost" | "max_calls")[];
 }
@@ -35,6 +38,10 @@ export interface Runs {
     return_pct: number | null;
     hodler_return_pct: number | null;
     failed: number;
+    /** A sweep is listed by its holdout, if it has one. */
+    verdict?: keyof typeof SURVIVAL;
+    variants?: number;
+    held_out?: boolean;
   })[];
 }
 
@@ -42,6 +49,8 @@ export interface Progress {
   name: string;
   progress: number;
   reached: string;
+  /** How many variants are done, and of how many. */
+  swept?: [number, number];
   spending: Spending | null;
 }
 
@@ -54,7 +63,7 @@ export interface Summary {
   masking: "masked" | "contaminated" | null;
 }
 
-export interface Run extends Summary {
+export interface Run extends Summary, Swept {
   message: string | null;
   reached: string | null;
   interval: string;

@@ -9,8 +9,10 @@ import { coin, type Format } from "../format";
 import { shared } from "../styles";
 import { sentence } from "../words";
 import { alert, caveats, dotted, loaded, select } from "./bits";
+import "./sweep";
+import type { SweepRequest } from "./sweep";
 
-interface Request {
+interface Request extends SweepRequest {
   strategy?: string;
   start?: string;
   end?: string;
@@ -104,6 +106,7 @@ export class BacktestForm extends LitElement {
         ),
       ),
       this.fromFiles ? [this.hint("dates"), this.hint("decimal")] : nothing,
+      html`<magpie-sweep-fields @changed=${(event: CustomEvent<SweepRequest>) => this.change(event.detail)}></magpie-sweep-fields>`,
       arms ? this.toggle("Race the arms too", "arms", false) : nothing,
       this.toggle("Hide coins and dates from models, which remember the past", "mask", true),
     ];
@@ -131,13 +134,24 @@ export class BacktestForm extends LitElement {
     return html`<label class="toggle row"><input type="checkbox" .checked=${this.request[key] ?? usually} @change=${change} />${label}</label>`;
   }
 
-  private plan({ start, end, bars, interval, calls, usd, warnings, needs }: Estimate) {
+  private plan({
+    start,
+    end,
+    bars,
+    interval,
+    calls,
+    usd,
+    warnings,
+    needs,
+    variants,
+    holdout_start,
+  }: Estimate) {
     const { format } = this;
     const price = usd === null ? "at an unknown price" : `for about ${format.dollars(usd)}`;
     const title = calls
       ? `Up to ${format.count(calls, "model call")}, ${price}`
       : "No model is asked, so it is free";
-    const body = html`<p>${dotted(format.period(start, end), `${format.count(bars, "candle")} of ${interval}`)}</p>
+    const body = html`<p>${dotted(format.period(start, end), `${format.count(bars, "candle")} of ${interval}`, variants ? format.count(variants, "variant") : null, holdout_start && `held out from ${format.date(holdout_start)}`)}</p>
       ${caveats(warnings)}`;
     return html`${alert("accent", title, body)}
     ${capFields(needs)}`;

@@ -13,6 +13,7 @@ import "./chart";
 import type { ChartData } from "./chart";
 import { download } from "./download";
 import { traderColour } from "./palette";
+import "./sweep";
 import "./trade-table";
 
 const FILES: Record<string, string> = {
@@ -42,11 +43,13 @@ export class BacktestResult extends LitElement {
     return loaded(
       this.result,
       ({ run, chart }) => html`<div class="stack">
+        ${run.sweep ? this.rule(run) : nothing}
         ${this.notices(run)}
         ${chart.times.length > 1 ? html`<magpie-chart .data=${chart} .format=${format}></magpie-chart>` : nothing}
         ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? ""))}
         ${this.closedTrades(run)}
         ${this.admin ? html`<div class="row wrap">${Object.entries(run.files).map(([name, file]) => download(FILES[name] ?? name, this.read, "link", { file }))}</div>` : nothing}
+        ${!run.sweep && run.can_race && this.admin ? this.rule(run) : nothing}
         <p class="small">
           ${dotted(run.pairs.map(coin).join(", "), `${run.interval} candles`, run.spending && spent(run.spending, format))}
         </p>
@@ -61,6 +64,10 @@ export class BacktestResult extends LitElement {
       <magpie-trade-table .trades=${trades} .totals=${totals} .format=${this.format}></magpie-trade-table>
       ${trades.length < totals.count ? html`<p class="small">These are the last ${trades.length}. The file has them all.</p>` : nothing}
     </details>`;
+  }
+
+  private rule(run: Run) {
+    return html`<magpie-sweep-result .run=${run} .format=${this.format} .read=${this.read} .admin=${this.admin}></magpie-sweep-result>`;
   }
 
   private notices({ status, message, reached, masking, warnings }: Run) {
