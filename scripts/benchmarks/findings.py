@@ -55,7 +55,8 @@ def _rising(dice: np.random.Generator) -> Floats:
 
 def _tidal(dice: np.random.Generator) -> Floats:
     """Add a tide of up to 1% a day, which turns every 60 days."""
-    return _noise(dice) + 0.01 * np.sin(np.arange(DAYS) * np.pi / 60)
+    tide: Floats = 0.01 * np.sin(np.arange(DAYS) * np.pi / 60)
+    return _noise(dice) + tide
 
 
 async def measure() -> list[Figure]:

@@ -39,7 +39,7 @@ async def measure() -> list[Figure]:
 async def _compare(
     row: str, spans: Iterable[Iterable[int]], candles: Path, strategy: Path
 ) -> Figure:
-    words = (*(",".join(map(str, each)) for each in spans), candles)
+    words = (*(",".join(map(str, each)) for each in spans), str(candles))
     magpie, peer = (CONTESTANTS / f"sweep_with_{name}.py" for name in ("magpie", "backtesting"))
     runs = await in_turn(
         {

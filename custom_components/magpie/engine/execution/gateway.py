@@ -156,6 +156,8 @@ class OrderGateway:
 
         If it is still not final, its remark says what stood in the way.
         """
+        if order.final:
+            return order
 
         def is_done(_: Order, pause: float, trouble: VenueError | None) -> bool:
             return (pause > 1 and self._risk.closing) or bool(trouble and trouble.bad_key)

@@ -135,7 +135,9 @@ class Sampler:
 
 
 def _part(curve: EquityCurve, first: int, stop: int | None, buys: int) -> Json:
-    part = EquityCurve(*(column[first:stop] for column in curve))
+    part = EquityCurve(
+        curve.times[first:stop], curve.equity[first:stop], curve.invested[first:stop]
+    )
     gain = float(part.equity[-1] / part.equity[0] - 1)
     return {"buys": buys, "return_pct": percent(gain), **part.figures()}
 
