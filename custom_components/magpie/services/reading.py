@@ -155,7 +155,6 @@ async def _get_diary(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 async def _preview_prompt(runtime: Runtime, call: ServiceCall) -> Json:
-    await async_require_admin(call.hass, call.context)
     portfolio, wanted = runtime.portfolio, trader_id(runtime, call.data.get("trader", Role.BRAIN))
     trader = next((each for each in portfolio.traders if each.id == wanted), None)
     if not (trader and trader.asks_model and (models := trader.config.models)):
@@ -178,11 +177,11 @@ async def _preview_prompt(runtime: Runtime, call: ServiceCall) -> Json:
 
 
 ACTIONS = (
+    # It changes nothing, but prompts are for admins.
     Action(
         "preview_prompt",
         _preview_prompt,
         {probatio.Optional("trader"): cv.string, probatio.Optional("sleeve"): cv.string},
-        read_only=True,
     ),
     Action("get_state", _get_state, read_only=True),
     Action("get_diary", _get_diary, DIARY_FIELDS, read_only=True),
