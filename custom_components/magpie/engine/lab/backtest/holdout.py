@@ -33,7 +33,7 @@ class Survival(StrEnum):
     UNTESTED = "untested"
 
 
-class Sample(NamedTuple):
+class EquitySample(NamedTuple):
     """A trader at each of the sweep's marks: once a day, and where a fold begins.
 
     `buys` counts those before each mark, and `exposure` is the mean up to the next one.
@@ -86,8 +86,8 @@ class Holdout:
         grid: Grid,
         marks: Times,
         edges: Sequence[int],
-        samples: Sequence[Sample],
-        hodler: Sample,
+        samples: Sequence[EquitySample],
+        hodler: EquitySample,
         fee: float,
     ) -> None:
         self._grid = grid

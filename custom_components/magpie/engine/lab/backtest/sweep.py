@@ -24,7 +24,7 @@ from ...model.records import DiaryRow
 from ...model.time import DAY
 from ..table import Times
 from .grid import Grid, Variant
-from .holdout import Holdout, Sample
+from .holdout import EquitySample, Holdout
 from .models import Send, send_directly
 from .past_runs import RunStatus
 from .plan import BacktestPlan
@@ -45,8 +45,8 @@ class Measured(NamedTuple):
     """A variant's figures, and its samples beside the hodler's."""
 
     figures: Json
-    sample: Sample
-    hodler: Sample | None
+    sample: EquitySample
+    hodler: EquitySample | None
 
 
 class Sampler:
@@ -125,13 +125,13 @@ class Sampler:
                     curve.invested[at] -= coins
         return curve
 
-    def _sample(self, entries: list[Entry], curve: EquityCurve) -> Sample:
+    def _sample(self, entries: list[Entry], curve: EquityCurve) -> EquitySample:
         places = curve.times.searchsorted(self._marks)
         shares = np.add.reduceat((curve.invested / curve.equity)[:-1], places[:-1])
         bought = [entry.time for entry in entries if entry.kind is EntryKind.BUY]
         # Rounding leaves dust where a sale has left nothing.
         exposure = (shares / np.diff(places)).round(9)
-        return Sample(curve.equity[places], exposure, np.searchsorted(bought, self._marks))
+        return EquitySample(curve.equity[places], exposure, np.searchsorted(bought, self._marks))
 
 
 def _part(curve: EquityCurve, first: int, stop: int | None, buys: int) -> Json:
@@ -216,7 +216,7 @@ def _as_trader(brain: TraderConfig, variant: Variant) -> TraderConfig:
     return replace(brain, name=f"{brain.name} ({variant.label})", strategy=variant.strategy)
 
 
-def _caveats(variants: Sequence[Json], samples: Sequence[Sample]) -> Iterator[str]:
+def _caveats(variants: Sequence[Json], samples: Sequence[EquitySample]) -> Iterator[str]:
     yield "The curves and figures of the whole period include the part that chose the winner."
     if len(samples) > 1 and all(np.array_equal(s.equity, samples[0].equity) for s in samples):
         yield "Every variant did exactly the same, so the swept values made no difference."
