@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from homeassistant.const import CONF_MODEL
@@ -13,17 +14,18 @@ import probatio
 
 from ..const import CONF_PROVIDER, CONF_STRATEGY
 from ..engine.lab.backtest.job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE
-from ..engine.lab.backtest.past_runs import load_result, past_runs
+from ..engine.lab.backtest.past_runs import load_result, make_room, new_run_id, past_runs
 from ..engine.lab.candle_files.faults import DATES, DECIMALS
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.validators import number, whole_number
 from ..storage import folder
+from .worker import Worker
 
 if TYPE_CHECKING:
     from ..engine.lab.backtest.plan import BacktestPlan
+    from ..engine.lab.backtest.run import Run
     from ..runtime import Runtime
-    from .worker import Worker
 
 _NAME = probatio.All(cv.string, probatio.Length(1, 200))
 _VALIDATORS = {
@@ -49,7 +51,7 @@ REQUEST_FIELDS = {probatio.Optional(name): validator for name, validator in _VAL
 class RunningBacktest(NamedTuple):
     """A backtest at work, and the task that ends with its result."""
 
-    worker: Worker
+    worker: Worker[Run]
     task: asyncio.Task[Json]
 
 
@@ -128,18 +130,18 @@ async def async_start(runtime: Runtime, request: Mapping[str, Any]) -> tuple[Jso
 
 
 async def _async_plan(runtime: Runtime, request: Mapping[str, Any]) -> BacktestPlan:
-    for heavy in ("planning", "worker"):
-        await async_import_module(runtime.hass, f"{__package__}.{heavy}")
+    await async_import_module(runtime.hass, f"{__package__}.planning")
     from .planning import async_plan  # noqa: PLC0415 - numpy
 
     return await async_plan(runtime, request)
 
 
-def _worker(runtime: Runtime, plan: BacktestPlan) -> Worker:
-    from .worker import DecisionGate, Worker  # noqa: PLC0415 - numpy
+def _worker(runtime: Runtime, plan: BacktestPlan) -> Worker[Run]:
+    """Raise RefusalError if the plan lacks a cap."""
+    from ..engine.lab.backtest.run import Run  # noqa: PLC0415 - numpy
 
-    portfolio, backtests = runtime.portfolio, runtime.backtests
-    gate = DecisionGate(portfolio.cycle, portfolio.events)
-    return Worker(
-        runtime.hass, gate, portfolio.journal, plan, backtests.runs_folder, backtests.cache
-    )
+    backtests = runtime.backtests
+    run = partial(Run, plan, backtests.runs_folder / new_run_id(), backtests.cache)
+    worker = Worker(runtime.hass, runtime.portfolio, "backtest", run)
+    make_room(backtests.runs_folder)
+    return worker

@@ -8,11 +8,8 @@ from typing import Any
 from homeassistant.const import CONF_MODEL
 import psutil_home_assistant
 
-from ..const import CONF_DEEP_MODEL, CONF_PROVIDER, CONF_STRATEGY
+from ..const import CONF_PROVIDER, CONF_STRATEGY
 from ..engine.accounting.trader import Role, TraderConfig
-from ..engine.adapters.llm.pricing import Cost
-from ..engine.adapters.llm.providers import PROVIDERS
-from ..engine.adapters.llm.registry import ProviderRegistry
 from ..engine.data.feeds.stored import NOTE_KIND
 from ..engine.lab.backtest.history import Fetch, History
 from ..engine.lab.backtest.job import Cap, Job, period
@@ -24,11 +21,12 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.market import Fees, Listing, Pair
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import DAY
-from ..engine.strategies.catalog import expected_cost, needs_model
+from ..engine.strategies.catalog import needs_model
+from ..engine.trading.gate import DecisionGate
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
-from .worker import DecisionGate
+from .models import model_settings, spare_budget
 
 DEFAULT_DAYS = 90
 # Twice what reading a candle takes at its peak, so that half of the free memory stays free.
@@ -67,7 +65,7 @@ async def _async_job(runtime: Runtime, request: Request) -> Job:
         *period(request.get("start"), request.get("end")),
         mask=request.get("mask", True),
         cap=Cap(request.get("max_cost"), request.get("max_calls")),
-        spare=_spare(runtime.registry, portfolio.setup.configs),
+        spare=spare_budget(runtime.registry, portfolio.setup.configs),
     )
     if not job.wants_feeds:
         return job
@@ -84,38 +82,10 @@ async def _async_brain(runtime: Runtime, request: Request) -> TraderConfig:
     if request.keys() & {CONF_PROVIDER, CONF_MODEL}:
         if not needs_model(strategy):
             raise RefusalError("backtest_asks_no_model", name=name)
-        settings |= _model_settings(runtime.registry, settings.get(CONF_PROVIDER, ""), request)
+        settings |= model_settings(runtime.registry, settings.get(CONF_PROVIDER, ""), request)
     # Not as the brain's, whose calls go first and may spend the whole budget.
     models = models_of(runtime.registry, settings) if needs_model(strategy) else None
     return TraderConfig(Role.BRAIN, name, Role.BRAIN, strategy, models)
-
-
-def _model_settings(registry: ProviderRegistry, own: str, request: Request) -> dict[str, str]:
-    """Return the models asked for. Another provider, named alone, gets its usual ones."""
-    provider = request.get(CONF_PROVIDER, own)
-    if CONF_MODEL in request:
-        return {CONF_PROVIDER: provider, CONF_MODEL: request[CONF_MODEL], CONF_DEEP_MODEL: ""}
-    if provider == own:
-        return {}
-    if provider not in registry.connections:
-        raise RefusalError("provider_missing", provider=provider)
-    usual = PROVIDERS[registry.connections[provider].access.provider]
-    if not usual.fast:
-        raise RefusalError("backtest_which_model", provider=provider)
-    return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
-
-
-def _spare(registry: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
-    """Return what the month's budget has beyond the needs of the brain and the arms."""
-    if not registry.budget:
-        return Cap()
-    brain, *arms = (
-        expected_cost(each.strategy, each.models)
-        if each.models and not each.stands_aside
-        else Cost()
-        for each in configs
-    )
-    return Cap(*registry.budget.spare(brain, sum(arms, Cost())))
 
 
 def _arms(runtime: Runtime, shared: Strategy) -> Iterator[TraderConfig]:

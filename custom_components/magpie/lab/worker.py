@@ -1,60 +1,44 @@
-"""Gives a backtest a thread of its own, and keeps it out of the live portfolio's way."""
+"""Gives a backtest or an audition a thread of its own, out of the live portfolio's way."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 import threading
 import time
+from typing import Any, Final, Protocol
 
 from homeassistant.core import HomeAssistant, callback
 
-from ..engine.accounting.journal import JournalWriter
-from ..engine.lab.backtest.past_runs import make_room, new_run_id
-from ..engine.lab.backtest.plan import BacktestPlan
-from ..engine.lab.backtest.run import Run
+from ..engine.kernel import Portfolio
+from ..engine.lab.backtest.models import CancellableSend, Send
 from ..engine.model.errors import JournalError
-from ..engine.model.events import EventBus, ScheduleChanged
 from ..engine.model.json import Json
 from ..engine.model.llm import Answer, Model, Question
-from ..engine.model.outcomes import Cause
 from ..engine.model.records import PORTFOLIO, Transcript
-from ..engine.trading.loop import Cycle
+from ..engine.trading.gate import DecisionGate
 
 # Python runs one thread at a time. This rest lets the event loop in without having to ask.
 REST = 0.001
-_CANCELLED = Answer((), cause=Cause.CANCELLED, message="The backtest was cancelled.")
 
 
-class DecisionGate:
-    """Closed while a sleeve is running a slot, and so needs the processor, venue or provider."""
+class LabRun[T](Protocol):
+    """A backtest or an audition, which ends with a result."""
 
-    def __init__(self, cycle: Cycle, events: EventBus) -> None:
-        self._cycle = cycle
-        self._events = events
+    cancelled: bool
 
-    @contextmanager
-    def on_change(self, listener: Callable[[bool], None]) -> Iterator[None]:
-        """Tell a listener whether the gate is open, now and whenever a slot begins or ends."""
-        listener(not self._cycle.deciding)
-        remove = self._events.on(ScheduleChanged, lambda _: listener(not self._cycle.deciding))
-        try:
-            yield
-        finally:
-            remove()
+    def cancel(self) -> None:
+        """End it early."""
 
-    async def async_wait(self) -> None:
-        """Wait until the gate is open."""
-        changed = asyncio.Event()
-        with self.on_change(lambda _: changed.set()):
-            while self._cycle.deciding:
-                changed.clear()
-                await changed.wait()
+    def progress(self) -> Json:
+        """Say how far it has come."""
+
+    async def complete(self, breathe: Callable[[], None]) -> T:
+        """Run it, and call `breathe` often."""
 
 
-class Worker:
-    """Runs a backtest in a thread.
+class Worker[R: LabRun[Any]]:
+    """Works through a run in a thread.
 
     The run's models live on Home Assistant's loop, so its questions are sent over there.
     """
@@ -62,24 +46,25 @@ class Worker:
     def __init__(
         self,
         hass: HomeAssistant,
-        gate: DecisionGate,
-        journal: JournalWriter,
-        plan: BacktestPlan,
-        runs_folder: Path,
-        cache: Path,
+        portfolio: Portfolio,
+        purpose: str,
+        make_run: Callable[[Send], R],
     ) -> None:
-        """Raise RefusalError if the plan lacks a cap."""
-        self.run = Run(plan, runs_folder / new_run_id(), cache, self._send)
+        """Make the run. What its calls cost is stored under `purpose`."""
         self._hass = hass
-        self._gate = gate
-        self._journal = journal
+        self._gate = DecisionGate(portfolio.cycle, portfolio.events)
+        self._journal = portfolio.journal
+        self._purpose = purpose
         self._may_run = threading.Event()
-        self._asking: asyncio.Timeout | None = None
+        self._calls = CancellableSend(self._async_ask_when_free)
+        self.run: Final = make_run(self._send)
 
-    async def async_work(self) -> Json:
+    async def async_work[T](self: Worker[LabRun[T]]) -> T:
         """Return the result. Even when it is cancelled, it waits for the thread to finish."""
         with self._gate.on_change(self._pause_or_resume):
-            thread = self._hass.async_add_executor_job(self._work)
+            thread = self._hass.async_add_executor_job(
+                lambda: asyncio.run(self.run.complete(self._give_way))
+            )
             try:
                 return await asyncio.shield(thread)
             except asyncio.CancelledError:
@@ -89,10 +74,9 @@ class Worker:
 
     @callback
     def cancel(self) -> None:
-        """End the run after its present step, and break off a call to a model."""
-        if self._asking and not self.run.cancelled:
-            self._asking.reschedule(0)
+        """End the run after its present step, and break off its calls to models."""
         self.run.cancel()
+        self._calls.cancel()
         self._may_run.set()
 
     @callback
@@ -102,10 +86,6 @@ class Worker:
         else:
             self._may_run.clear()
 
-    def _work(self) -> Json:
-        make_room(self.run.folder.parent)
-        return asyncio.run(self.run.complete(self._give_way))
-
     def _give_way(self) -> None:
         time.sleep(REST)
         self._may_run.wait()
@@ -114,21 +94,16 @@ class Worker:
         asked = self._async_ask(model, question, wait)
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asked, self._hass.loop))
 
+    async def _async_ask_when_free(self, model: Model, question: Question, wait: float) -> Answer:
+        await asyncio.sleep(wait)
+        await self._gate.async_wait()
+        return await model.ask(question)
+
     async def _async_ask(self, model: Model, question: Question, wait: float) -> Answer:
-        if self.run.cancelled:
-            return _CANCELLED
-        try:
-            async with asyncio.timeout(None) as self._asking:
-                await asyncio.sleep(wait)
-                await self._gate.async_wait()
-                answer = await model.ask(question)
-        except TimeoutError:
-            return _CANCELLED
-        finally:
-            self._asking = None
+        answer = await self._calls(model, question, wait)
         # The portfolio keeps what the calls cost, but is not filled with their texts.
         if bills := [replace(attempt, system="", user="", reply="") for attempt in answer.attempts]:
             # The journal has reported it, and the answer has been paid for.
             with suppress(JournalError):
-                await self._journal.write(Transcript(PORTFOLIO, bills, purpose="backtest"))
+                await self._journal.write(Transcript(PORTFOLIO, bills, purpose=self._purpose))
         return answer

@@ -64,20 +64,37 @@ class AuditionResult:
         """Return it for a response, with the figures of `edge` at the top."""
         written: Json = _RESULT.encode(self)
         times = {name: iso(written[name]) for name in ("time", "start", "end")}
-        return written.pop("edge") | written | times
+        edge: Json = written.pop("edge")
+        return edge | written | times
 
 
 _RESULT = Codec(AuditionResult)
-# One result for each candidate, newest first.
+# Newest first. A candidate has more than one only if a later audition was cut short.
 AUDITIONS = StateKey("auditions", list[AuditionResult])
 
 
 def audition_of(memory: Memory, candidate: Candidate) -> AuditionResult | None:
-    """Return a candidate's result, from the portfolio's stored values."""
-    return next((each for each in memory.get(AUDITIONS) or () if each.candidate == candidate), None)
+    """Return a candidate's fullest result, from the portfolio's stored values."""
+    own = (each for each in memory.get(AUDITIONS) or () if each.candidate == candidate)
+    return max(own, key=_fullness, default=None)
+
+
+def with_result(memory: Memory, new: AuditionResult) -> list[AuditionResult]:
+    """Return the results with one more. One that was cut short replaces none that got further."""
+    done = new.status is AuditionStatus.DONE
+    kept = (
+        each
+        for each in memory.get(AUDITIONS) or ()
+        if each.candidate != new.candidate or (not done and _fullness(each) > _fullness(new))
+    )
+    return [new, *kept]
 
 
 def count_tried(memory: Memory, entering: Iterable[Candidate] = ()) -> int:
     """Count the models and prompts that have given an answer, with those that are about to."""
     sat = (each.candidate for each in memory.get(AUDITIONS) or () if each.edge.answered)
     return len({*sat, *entering})
+
+
+def _fullness(result: AuditionResult) -> tuple[bool, int]:
+    return result.status is AuditionStatus.DONE, result.edge.answered

@@ -100,7 +100,7 @@ class Connection:
         self._dialect = dialect
         self._clock = clock
         self._provider = PROVIDERS[access.provider]
-        self._queue = CallQueue(access.max_parallel or self._provider.max_parallel)
+        self._queue = CallQueue(access.calls_at_once)
         self._last_cost_known: dict[str, bool] = {}
 
     def knows_cost(self, model: str) -> bool:

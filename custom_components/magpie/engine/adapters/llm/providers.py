@@ -172,6 +172,11 @@ class Access:
         """The dialect to use."""
         return self.api or PROVIDERS[self.provider].apis[0]
 
+    @property
+    def calls_at_once(self) -> int:
+        """How many calls it may have under way."""
+        return self.max_parallel or PROVIDERS[self.provider].max_parallel
+
     def runs_at_home(self, *models: str) -> bool:
         """Say whether a model, under all its names, is known to run on the user's own server.
 

@@ -7,37 +7,42 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, date
 from decimal import Decimal
-import json
-import os
 from pathlib import Path
 import signal
 import sys
-from typing import Any
 from zoneinfo import ZoneInfo
 
-import probatio
-
 from ...accounting.trader import Role, TraderConfig
-from ...adapters.llm.client import ModelSet
-from ...adapters.llm.providers import PROVIDERS, Access, Api
-from ...adapters.llm.registry import ProviderRegistry, Transports
 from ...model.errors import RefusalError
 from ...model.json import Json
-from ...model.market import KRAKEN_ENTRY_FEES, Fees
 from ...model.strategy import Strategy
-from ...model.time import WallClock
-from ...model.validators import number, whole_number
+from ...model.validators import number
 from ...strategies.catalog import DECIDERS, needs_model
-from ...strategies.files import PRESETS, load_strategy
-from ..candle_files.faults import DATES, DECIMALS, Hints, Window
+from ..candle_files.faults import Hints, Window
 from ..candle_files.reader import read_candles
-from .job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE, Cap, Job, period
+from ..command_line import (
+    REFUSED,
+    UNFINISHED,
+    Bar,
+    add_candles,
+    add_fee,
+    add_hints,
+    add_model_flags,
+    checked,
+    estimate_text,
+    fees_of,
+    models_named,
+    price_text,
+    show_json,
+    strategy_named,
+    tell,
+    tell_refusal,
+)
+from .job import MAX_STAKE, Cap, Job, period
 from .past_runs import RunStatus, new_run_id
 from .plan import BacktestPlan
 from .run import Run
 from .sources import from_files
-
-KEY_VARIABLE = "MAGPIE_API_KEY"
 
 
 def parser() -> ArgumentParser:
@@ -47,16 +52,9 @@ def parser() -> ArgumentParser:
         description="Run a strategy over stored candles, with the hodler beside it.",
         epilog="Example: scripts/backtest --strategy trend.yaml --candles BTC/EUR=XBTEUR_240.csv",
     )
-    add = whole.add_argument
+    add: Callable[..., object] = whole.add_argument
     add("--strategy", metavar="FILE", help="a strategy file, or the name of a preset")
-    add(
-        "--candles",
-        metavar="PAIR=FILE",
-        nargs="+",
-        action="extend",
-        type=_named_file,
-        help="a candle file for each pair",
-    )
+    add_candles(whole)
     add("--start", metavar="DAY", type=_day, help="first day, in UTC")
     add("--end", metavar="DAY", type=_day, help="last day, included")
     add(
@@ -67,16 +65,11 @@ def parser() -> ArgumentParser:
     )
     add(
         "--stake",
-        type=_checked(number(1, MAX_STAKE)),
+        type=checked(number(1, MAX_STAKE)),
         default=Decimal(10_000),
         help="default: 10000",
     )
-    add(
-        "--fee",
-        metavar="PERCENT",
-        type=_checked(number(0, MAX_FEE)),
-        help="default: 0.4 maker, 0.8 taker",
-    )
+    add_fee(whole)
     add("--time-zone", metavar="ZONE", type=_zone, default=UTC, help="of the slots; default: UTC")
     add("--arm", action="append", default=[], help="a rival: a rule, a preset or a strategy file")
     add("--out", metavar="DIR", type=Path, help="default: a new folder under ./backtests")
@@ -84,13 +77,9 @@ def parser() -> ArgumentParser:
 
     add = whole.add_argument_group("candle files").add_argument
     add("--inspect", metavar="FILE", type=Path, help="describe one file as JSON, and run nothing")
-    add("--dates", choices=DATES, help="for a file that does not show how to read 03/04/2024")
-    add("--decimal", choices=DECIMALS, help="for a file that does not show how to read 1,234")
+    add_hints(add)
 
-    add = whole.add_argument_group("models", f"The key is read from {KEY_VARIABLE}.").add_argument
-    add("--provider", choices=[n for n, p in PROVIDERS.items() if Api.AI_TASK not in p.apis])
-    add("--base-url", metavar="URL", default="", help="for ollama and openai_compatible")
-    add("--model", help="default: the provider's usual one")
+    add = add_model_flags(whole)
     add("--deep-model", default="", help="for sleeves that ask the deep model")
     add(
         "--arm-model",
@@ -99,40 +88,8 @@ def parser() -> ArgumentParser:
         default=[],
         help="a rival on the same strategy",
     )
-    add("--estimate", action="store_true", help="print the calls and cost as JSON, and run nothing")
-    add("--max-cost", metavar="USD", type=_checked(number(0, MAX_COST)), help="the spending cap")
-    add(
-        "--max-calls",
-        metavar="N",
-        type=_checked(whole_number(0, MAX_CALLS)),
-        help="the cap where the price is unknown",
-    )
     add("--no-mask", action="store_true", help="show real names, dates and prices: contaminated")
-    add(
-        "--cache",
-        metavar="FILE",
-        type=Path,
-        default=Path("backtests/answers.db"),
-        help="default: %(default)s",
-    )
     return whole
-
-
-def _checked[T](validate: Callable[[object], T]) -> Callable[[str], T]:
-    def convert(text: str) -> T:
-        try:
-            return validate(text)
-        except probatio.Invalid as error:
-            raise ArgumentTypeError(error.msg) from None
-
-    return convert
-
-
-def _named_file(text: str) -> tuple[str, Path]:
-    pair, _, file = text.partition("=")
-    if not (pair and file):
-        raise ArgumentTypeError(f"expected PAIR=FILE, such as BTC/EUR=btc.csv, not {text!r}")
-    return pair, Path(file).expanduser()
 
 
 def _day(text: str) -> date:
@@ -164,11 +121,6 @@ _COLUMNS = {
 }
 
 
-def estimate_text(estimate: Json) -> str:
-    """Say what a run with a model may cost."""
-    return f"Up to {estimate['calls']:,} calls, {_price(estimate['usd'])}. Cached answers are free."
-
-
 def result_text(result: Json) -> str:
     """Return a table of the traders, their outcomes, and the warnings."""
     traders = result["traders"]
@@ -182,7 +134,9 @@ def result_text(result: Json) -> str:
         *(f"Note: {warning}" for warning in result["warnings"]),
     ]
     if spent := result["spending"]:
-        lines.append(f"{spent['calls']} calls, {_price(spent['usd'])}; {spent['cached']} cached.")
+        lines.append(
+            f"{spent['calls']} calls, {price_text(spent['usd'])}; {spent['cached']} cached."
+        )
     if result["status"] == "failed":
         lines.append(f"The run failed. {result['message']}")
     elif result["status"] != "done":
@@ -199,17 +153,6 @@ def _counts(outcomes: Json) -> str:
     return ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items() if count)
 
 
-def _price(usd: str | None) -> str:
-    return "at an unknown price" if usd is None else f"about {float(usd):.4g} USD"
-
-
-REFUSED, UNFINISHED = 2, 3
-_WORDS = Path(__file__).parents[3] / "translations" / "en.json"
-
-# Makes a progress bar, as tqdm does.
-type Bar = Callable[..., Any]
-
-
 def main(words: Sequence[str], bar: Bar) -> int:
     """Do what the flags ask, and return the exit status."""
     flags = (reader := parser()).parse_args(words)
@@ -219,14 +162,13 @@ def main(words: Sequence[str], bar: Bar) -> int:
     try:
         window = Window(*period(flags.start, flags.end))
         if flags.inspect:
-            _show(read_candles(flags.inspect, hints, window).described())
+            show_json(read_candles(flags.inspect, hints, window).described())
             return 0
         return asyncio.run(_backtest(flags, hints, window, bar))
     except RefusalError as error:
-        text = json.loads(_WORDS.read_bytes())["exceptions"][error.key]["message"]
-        _tell(text.format_map(error.placeholders))
+        tell_refusal(error)
     except OSError as error:
-        _tell(f"The results cannot be written: {error}")
+        tell(f"The results cannot be written: {error}")
     return REFUSED
 
 
@@ -235,7 +177,7 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
         job = Job(
             list(_configs(flags, sessions)),
             flags.stake,
-            KRAKEN_ENTRY_FEES if flags.fee is None else Fees(flags.fee / 100, flags.fee / 100),
+            fees_of(flags),
             flags.time_zone,
             *window,
             warm_up=flags.warm_up,
@@ -246,17 +188,17 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
             raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
         plan = BacktestPlan.of(job, from_files(flags.candles, "USD", hints, window))
         if flags.estimate:
-            _show(plan.estimate())
+            show_json(plan.estimate())
             return 0
         run = Run(plan, flags.out or Path("backtests", new_run_id()), flags.cache)
         if job.asks_a_model:
-            _tell(estimate_text(plan.estimate()))
+            tell(estimate_text(plan.estimate()))
         result = await _with_progress(run, bar)
     if flags.json:
-        _show(result)
+        show_json(result)
     else:
         sys.stdout.write(result_text(result))
-    _tell(f"The report is {run.folder / 'report.html'}")
+    tell(f"The report is {run.folder / 'report.html'}")
     return 0 if result["status"] is RunStatus.DONE else UNFINISHED
 
 
@@ -282,13 +224,13 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
 
 
 def _configs(flags: Namespace, sessions: AsyncExitStack) -> Iterator[TraderConfig]:
-    strategy = _strategy(flags.strategy)
+    strategy = strategy_named(flags.strategy)
     yield _config(Role.BRAIN, strategy.name, strategy, flags, sessions)
     for name in dict.fromkeys(flags.arm):
         if name in DECIDERS and not DECIDERS[name].needs_model:
             own = replace(strategy, name=name, decider=name, options={})
         else:
-            own = _strategy(name)
+            own = strategy_named(name)
         yield _config(f"arm {name}", Path(name).stem, own, flags, sessions)
     for model in dict.fromkeys(flags.arm_model):
         asking = strategy if needs_model(strategy) else replace(strategy, decider="llm", options={})
@@ -301,32 +243,5 @@ def _config(
 ) -> TraderConfig:
     role = Role.BRAIN if key == Role.BRAIN else Role.ARM
     return TraderConfig(
-        key, name, role, strategy, _models(flags, sessions) if needs_model(strategy) else None
+        key, name, role, strategy, models_named(flags, sessions) if needs_model(strategy) else None
     )
-
-
-def _strategy(name: str) -> Strategy:
-    preset = PRESETS / f"{name}.yaml"
-    return load_strategy(preset if name.isidentifier() and preset.exists() else Path(name))
-
-
-def _models(flags: Namespace, sessions: AsyncExitStack) -> ModelSet:
-    usual = PROVIDERS.get(flags.provider)
-    if not (usual and (flags.model or usual.fast) and (flags.base_url or usual.base_url)):
-        raise RefusalError("backtest_model_flags")
-    # A tenth of a short run's time, which a rule need not spend.
-    from aiohttp import ClientSession  # noqa: PLC0415
-
-    sessions.push_async_callback((session := ClientSession()).close)
-    access = Access(flags.provider, os.environ.get(KEY_VARIABLE, ""), flags.base_url)
-    registry = ProviderRegistry([access], Transports(session), WallClock())
-    deep = flags.deep_model or flags.model or usual.deep
-    return registry.models(flags.provider, flags.model or usual.fast, deep)
-
-
-def _show(value: Json) -> None:
-    sys.stdout.write(json.dumps(value, indent=2) + "\n")
-
-
-def _tell(text: str) -> None:
-    sys.stderr.write(f"{text}\n")

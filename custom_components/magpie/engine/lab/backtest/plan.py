@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from math import ceil, lcm
 
 from ...accounting.trader import TraderConfig
 from ...adapters.llm.pricing import Cost, estimate_cost
 from ...model.errors import RefusalError
-from ...model.json import Json, amount
+from ...model.json import Json
 from ...model.llm import Model
 from ...model.market import Pair
 from ...model.time import DAY, Timetable, format_duration, iso
@@ -22,6 +21,7 @@ from .job import (
     timeframes_of,
     too_coarse,
 )
+from .models import Estimate
 from .tape import Recording
 
 
@@ -76,45 +76,26 @@ class BacktestPlan:
 
     def estimate(self) -> Json:
         """Describe the run to come. `needs` names the caps that it must be given."""
-        cost = self.cost()
-        needs = {"max_cost": cost.calls > cost.unknown_calls, "max_calls": cost.unknown_calls}
         return {
             "start": iso(self.start),
             "end": iso(self.end),
             "interval": format_duration(self.interval),
             "bars": self.bars,
-            "calls": cost.calls,
-            "usd": amount(cost.usd),
-            "needs": [cap for cap, needed in needs.items() if needed],
+            **self._estimate().view(),
             "warnings": self.warnings(),
         }
 
     def check_cap(self) -> None:
         """Raise RefusalError if a model could be asked without limit, or past the budget."""
-        cost, cap = self.cost(), self.job.cap
-        if cost.calls > cost.unknown_calls and cap.max_cost is None:
-            raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=f"{cost.known:.2f}")
-        if cost.unknown_calls and cap.max_calls is None:
-            raise RefusalError("backtest_max_calls", calls=str(cost.calls))
-        for name, spare, words in self._over_budget():
-            if getattr(cap, name) > spare:
-                raise RefusalError("backtest_over_budget", spare=words, cap=name)
+        self._estimate().check_cap()
 
     def warnings(self) -> list[str]:
         """Return what to bear in mind when reading the results."""
-        budget = (
-            f"This month's AI budget can spare only {words}, which may not reach to the end."
-            for *_, words in self._over_budget()
-        )
+        budget = self._estimate().warnings()
         return [*budget, *self._about_data(), *self._about_traders(), *self._about_masking()]
 
-    def _over_budget(self) -> Iterator[tuple[str, Decimal | int, str]]:
-        """Yield each cap of which the run needs more than is spare, and that amount in words."""
-        cost, (usd, calls) = self.cost(), self.job.spare
-        if usd is not None and cost.known > usd:
-            yield "max_cost", usd, f"{usd:.2f} USD"
-        if calls is not None and cost.unknown_calls > calls:
-            yield "max_calls", calls, f"{calls:,} calls of unknown cost"
+    def _estimate(self) -> Estimate:
+        return Estimate(self.cost(), self.job.cap, self.job.spare)
 
     def _lacking_feeds(self, config: TraderConfig) -> list[str]:
         notes, feeds = () if self.job.masked else self.job.feed_notes, config.strategy.feeds

@@ -1,0 +1,1 @@
+"""The audition: the ranking test on past days."""
