@@ -314,3 +314,35 @@ async def test_a_file_too_large_for_the_free_memory_is_refused(hass):
         wrapper().psutil.virtual_memory().available = 2_000
         with pytest.raises(ServiceValidationError, match="free memory for only 9 more candles"):
             await action(hass, "backtest", estimate=True, **FILES)
+
+
+async def test_a_written_rule_is_swept_and_its_winner_races_on_paper(hass, freezer, hass_ws_client):
+    entry = await add_rule(hass)
+    written = {"timeframe": "1h", "buy": "close > sma(n) / 2", "sell": "change(n) > 0.9"}
+    result = await action(hass, "backtest", rule=written, sweep={"n": [3, 5]}, wait=True)
+    client = await hass_ws_client(hass)
+
+    async def add_arm():
+        await client.send_json_auto_id({"type": "magpie/backtest/add_arm", "run_id": result["id"]})
+        reply = await client.receive_json()
+        await settle(hass)
+        return reply
+
+    added, again = await add_arm(), await add_arm()
+    await pass_time(hass, freezer, hours=1)
+
+    n = result["sweep"]["params"]["n"]
+    assert added["result"] == {"name": f"My rule (n={n})", "strategy": f"my_rule_n_{n}.yaml"}
+    assert again["error"]["translation_key"] == "arm_races_already"
+    (arm,) = (t for t in entry.runtime_data.portfolio.traders if t.config.name.startswith("My"))
+    assert arm.decider.label.startswith(f"close > sma({n}) / 2")
+    assert arm.books.buys > 0
+
+
+async def test_the_brain_is_swept_as_it_trades_now(hass):
+    await add_portfolio(hass)
+
+    result = await action(hass, "backtest", sweep={"decider.span": "5,40"}, wait=True)
+
+    few, many = sorted(variant["buys"] for variant in result["variants"])
+    assert 0 < few < many == result["variants"][0]["buys"]

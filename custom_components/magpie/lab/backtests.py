@@ -13,6 +13,7 @@ from homeassistant.helpers.importlib import async_import_module
 import probatio
 
 from ..const import CONF_PROVIDER, CONF_STRATEGY
+from ..engine.lab.backtest.grid import MAX_FOLDS, MAX_HOLDOUT
 from ..engine.lab.backtest.job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE
 from ..engine.lab.backtest.past_runs import load_result, make_room, new_run_id, past_runs
 from ..engine.lab.candle_files.faults import DATES, DECIMALS
@@ -39,6 +40,15 @@ _VALIDATORS = {
     "stake": number(1, MAX_STAKE),
     "fee": number(0, MAX_FEE),
     "arms": cv.boolean,
+    "rule": {
+        probatio.Optional("timeframe"): cv.string,
+        probatio.Optional("params"): {cv.string: cv.string},
+        probatio.Required("buy"): cv.string,
+        probatio.Required("sell"): cv.string,
+    },
+    "sweep": {cv.string: probatio.Any([cv.string], cv.string)},
+    "holdout": number(0, MAX_HOLDOUT),
+    "folds": whole_number(1, MAX_FOLDS),
     CONF_PROVIDER: _NAME,
     CONF_MODEL: _NAME,
     "mask": cv.boolean,
@@ -138,10 +148,10 @@ async def _async_plan(runtime: Runtime, request: Mapping[str, Any]) -> BacktestP
 
 def _worker(runtime: Runtime, plan: BacktestPlan) -> Worker[Run]:
     """Raise RefusalError if the plan lacks a cap."""
-    from ..engine.lab.backtest.run import Run  # noqa: PLC0415 - numpy
+    from ..engine.lab.backtest.sweep import run_of  # noqa: PLC0415 - numpy
 
     backtests = runtime.backtests
-    run = partial(Run, plan, backtests.runs_folder / new_run_id(), backtests.cache)
+    run = partial(run_of, plan, backtests.runs_folder / new_run_id(), backtests.cache)
     worker = Worker(runtime.hass, runtime.portfolio, "backtest", run)
     make_room(backtests.runs_folder)
     return worker

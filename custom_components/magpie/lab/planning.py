@@ -11,6 +11,7 @@ import psutil_home_assistant
 from ..const import CONF_PROVIDER, CONF_STRATEGY
 from ..engine.accounting.trader import Role, TraderConfig
 from ..engine.data.feeds.stored import NOTE_KIND
+from ..engine.lab.backtest.grid import HOLDOUT, Grid, written_strategy
 from ..engine.lab.backtest.history import Fetch, History
 from ..engine.lab.backtest.job import Cap, Job, period
 from ..engine.lab.backtest.plan import BacktestPlan
@@ -56,7 +57,14 @@ async def async_plan(runtime: Runtime, request: Request) -> BacktestPlan:
 async def _async_job(runtime: Runtime, request: Request) -> Job:
     portfolio, brain = runtime.portfolio, await _async_brain(runtime, request)
     arms = _arms(runtime, brain.strategy) if request.get("arms") else ()
-    fee = request.get("fee")
+    fee, grid = request.get("fee"), None
+    if "sweep" in request:
+        split = request.get("holdout", HOLDOUT), request.get("folds", 1)
+        grid = await runtime.hass.async_add_executor_job(
+            Grid.of, brain.strategy, request["sweep"], *split
+        )
+    elif request.keys() & {"holdout", "folds"}:
+        raise RefusalError("sweep_needed")
     job = Job(
         [brain, *arms],
         request.get("stake", portfolio.setup.stake),
@@ -66,6 +74,7 @@ async def _async_job(runtime: Runtime, request: Request) -> Job:
         mask=request.get("mask", True),
         cap=Cap(request.get("max_cost"), request.get("max_calls")),
         spare=spare_budget(runtime.registry, portfolio.setup.configs),
+        grid=grid,
     )
     if not job.wants_feeds:
         return job
@@ -76,7 +85,12 @@ async def _async_brain(runtime: Runtime, request: Request) -> TraderConfig:
     """Return the brain as it trades now, or a strategy as its file has it."""
     strategy, settings = runtime.portfolio.brain.strategy, dict(runtime.entry.options)
     name = runtime.entry.title
-    if CONF_STRATEGY in request:
+    if "rule" in request:
+        strategy = await runtime.hass.async_add_executor_job(
+            written_strategy, request["rule"], request.get("sweep", {})
+        )
+        name = strategy.name
+    elif CONF_STRATEGY in request:
         strategy = await async_find_strategy(runtime.hass, request[CONF_STRATEGY])
         name = strategy.name
     if request.keys() & {CONF_PROVIDER, CONF_MODEL}:

@@ -11,7 +11,7 @@ from zlib import crc32
 import pytest
 from tqdm import tqdm
 
-from custom_components.magpie.engine.lab.backtest.command import main
+from custom_components.magpie.engine.lab.backtest.command import main, result_text
 
 from .support import CASES, read_csv, rule, walk, write_candles
 
@@ -241,3 +241,19 @@ def test_written_rules_enter_when_backtrader_does(
     ledger = read_csv("out/ledger.csv")
     times = [row["time"][:16] for row in ledger if (row["trader"], row["kind"]) == ("Test", "buy")]
     assert (len(times), crc32(",".join(times).encode())) == (entries, checksum)
+
+
+def test_a_sweep_on_all_cores_gives_each_variant_its_own_result(backtest):
+    words = SCRIPT, *USUAL, "--sweep", "decider.span=2..5", "--folds", "2"
+
+    swept = json.loads(subprocess.run([*words, "--json"], capture_output=True, check=True).stdout)
+    alone = json.loads(backtest(*USUAL, "--json")[1])["traders"][0]
+
+    assert [each["params"] for each in swept["variants"]] == [
+        {"decider.span": n} for n in range(2, 6)
+    ]
+    assert swept["variants"][1]["buys"] == alone["buys"] > 0
+    assert swept["variants"][1]["return_pct"] == pytest.approx(alone["return_pct"], abs=1e-3)
+    assert swept["sweep"]["sentence"] in result_text(swept)
+    assert "Fold 2: span=" in result_text(swept)
+    assert "with span=1, decider.span" in backtest(*USUAL, "--sweep", "decider.span=1,2")[2]

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, date
 from decimal import Decimal
+import os
 from pathlib import Path
 import signal
 import sys
@@ -16,8 +17,8 @@ from ...accounting.trader import Role, TraderConfig
 from ...model.errors import RefusalError
 from ...model.json import Json
 from ...model.strategy import Strategy
-from ...model.validators import number
-from ...strategies.catalog import DECIDERS, needs_model
+from ...model.validators import number, whole_number
+from ...strategies.catalog import is_plain_rule, needs_model
 from ..candle_files.faults import Hints, Window
 from ..candle_files.reader import read_candles
 from ..command_line import (
@@ -38,11 +39,13 @@ from ..command_line import (
     tell,
     tell_refusal,
 )
+from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
 from .job import MAX_STAKE, Cap, Job, period
 from .past_runs import RunStatus, new_run_id
 from .plan import BacktestPlan
 from .run import Run
 from .sources import from_files
+from .sweep import run_of
 
 
 def parser() -> ArgumentParser:
@@ -75,6 +78,28 @@ def parser() -> ArgumentParser:
     add("--out", metavar="DIR", type=Path, help="default: a new folder under ./backtests")
     add("--json", action="store_true", help="print the result as JSON")
 
+    add = whole.add_argument_group("sweeps").add_argument
+    add(
+        "--sweep",
+        metavar="NAME=VALUES",
+        nargs="+",
+        action="extend",
+        type=_axis,
+        help="try n=20,30,45 or n=10..100:10; a name is one of params, or a key like decider.span",
+    )
+    add(
+        "--holdout",
+        metavar="PERCENT",
+        type=checked(number(0, MAX_HOLDOUT)),
+        help=f"the end of the period, which has no say in the winner; default: {HOLDOUT}",
+    )
+    add(
+        "--folds",
+        metavar="N",
+        type=checked(whole_number(1, MAX_FOLDS)),
+        help="walk forward: pick a winner anew for each of so many parts of the holdout",
+    )
+
     add = whole.add_argument_group("candle files").add_argument
     add("--inspect", metavar="FILE", type=Path, help="describe one file as JSON, and run nothing")
     add_hints(add)
@@ -92,6 +117,13 @@ def parser() -> ArgumentParser:
     return whole
 
 
+def _axis(text: str) -> tuple[str, str]:
+    name, _, values = text.partition("=")
+    if not (name and values):
+        raise ArgumentTypeError(f"expected NAME=VALUES, such as n=20,30,45, not {text!r}")
+    return name, values
+
+
 def _day(text: str) -> date:
     try:
         return date.fromisoformat(text)
@@ -106,6 +138,7 @@ def _zone(text: str) -> ZoneInfo:
         raise ArgumentTypeError(f"expected a zone such as Europe/Berlin, not {text!r}") from None
 
 
+_BEST_SHOWN = 10
 _COLUMNS = {
     "final_equity": ("Equity", ",.2f"),
     "return_pct": ("Return %", "+.2f"),
@@ -124,15 +157,18 @@ _COLUMNS = {
 def result_text(result: Json) -> str:
     """Return a table of the traders, their outcomes, and the warnings."""
     traders = result["traders"]
+    if not traders:
+        return f"The run was {result['status']} before its end. {result['message']}\n"
     rows = [["", *(title for title, _ in _COLUMNS.values())], *map(_row, traders)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     label = f" ({result['masking']})" if result["masking"] else ""
     lines = [
         f"{result['start']} to {result['reached']}, in {result['currency']}{label}",
-        *("  ".join(map(str.rjust, row, widths, strict=True)) for row in rows),
+        *_aligned(rows),
         *(f"{trader['name']}: {_counts(trader['outcomes'])}" for trader in traders),
         *(f"Note: {warning}" for warning in result["warnings"]),
     ]
+    if "sweep" in result:
+        lines += _sweep_lines(result["sweep"], result["variants"])
     if spent := result["spending"]:
         lines.append(
             f"{spent['calls']} calls, {price_text(spent['usd'])}; {spent['cached']} cached."
@@ -142,6 +178,35 @@ def result_text(result: Json) -> str:
     elif result["status"] != "done":
         lines.append(f"The run was {result['status']} before its end. {result['message']}")
     return "\n".join(lines) + "\n"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
+
+
+def _sweep_lines(sweep: Json, variants: Sequence[Json]) -> list[str]:
+    """Return the best variants, the periods, and the verdict."""
+    best = sorted(
+        variants, key=lambda each: (not each["before"]["buys"], -each["before"]["return_pct"])
+    )
+    rows = [[f"Best of {len(variants):,}", "Buys", "Whole %", "Before %", "Holdout %"]]
+    for each in best[:_BEST_SHOWN]:
+        parts = each, each["before"], each["holdout"]
+        gains = (f"{part['return_pct']:+.2f}" if part else "-" for part in parts)
+        rows.append([label_of(each["params"]), f"{each['buys']:,}", *gains])
+    walked = sweep["walk_forward"]
+    periods = {"Before": sweep["before"], "Holdout": sweep["holdout"], "Walk forward": walked}
+    for place, fold in enumerate(walked["folds"] if walked else (), 1):
+        periods[f"Fold {place}: {label_of(fold['params'])}"] = fold
+    keys = "return_pct", "hodler_same_exposure_pct", "median_return_pct"
+    table = [["", "From", "Winner %", "Hodler, same exposure %", "Median variant %"]]
+    table += (
+        [title, part["start"][:10], *(f"{part[key]:+.2f}" for key in keys)]
+        for title, part in periods.items()
+        if part
+    )
+    return ["", *_aligned(rows), "", *_aligned(table), sweep["sentence"]]
 
 
 def _row(trader: Json) -> list[str]:
@@ -174,8 +239,9 @@ def main(words: Sequence[str], bar: Bar) -> int:
 
 async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
     async with AsyncExitStack() as sessions:
+        configs = list(_configs(flags, sessions))
         job = Job(
-            list(_configs(flags, sessions)),
+            configs,
             flags.stake,
             fees_of(flags),
             flags.time_zone,
@@ -183,6 +249,7 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
             warm_up=flags.warm_up,
             mask=not flags.no_mask,
             cap=Cap(flags.max_cost, flags.max_calls),
+            grid=_grid(flags, configs[0].strategy),
         )
         if (flags.provider or flags.model) and not job.asks_a_model:
             raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
@@ -190,7 +257,8 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
         if flags.estimate:
             show_json(plan.estimate())
             return 0
-        run = Run(plan, flags.out or Path("backtests", new_run_id()), flags.cache)
+        folder = flags.out or Path("backtests", new_run_id())
+        run = run_of(plan, folder, flags.cache, processes=os.process_cpu_count() or 1)
         if job.asks_a_model:
             tell(estimate_text(plan.estimate()))
         result = await _with_progress(run, bar)
@@ -198,7 +266,8 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
         show_json(result)
     else:
         sys.stdout.write(result_text(result))
-    tell(f"The report is {run.folder / 'report.html'}")
+    if result["traders"]:
+        tell(f"The report is {run.folder / 'report.html'}")
     return 0 if result["status"] is RunStatus.DONE else UNFINISHED
 
 
@@ -209,12 +278,13 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
         run.cancel()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    plan, before = run.plan, signal.signal(signal.SIGINT, cancel)
+    total = len(grid.variants) if (grid := run.plan.job.grid) else run.plan.bars
+    before = signal.signal(signal.SIGINT, cancel)
     try:
-        with bar(total=plan.bars, unit=" candles") as shown:
+        with bar(total=total, unit=" variants" if grid else " candles") as shown:
 
             def show() -> None:
-                shown.update(int(run.clock.time - plan.start) // plan.interval - shown.n)
+                shown.update(round(total * run.progress()["progress"]) - shown.n)
 
             result = await run.complete(show)
             show()
@@ -223,11 +293,22 @@ async def _with_progress(run: Run, bar: Bar) -> Json:
     return result
 
 
+def _grid(flags: Namespace, strategy: Strategy) -> Grid | None:
+    if not flags.sweep:
+        if flags.holdout is not None or flags.folds:
+            raise RefusalError("sweep_needed")
+        return None
+    if len(axes := dict(flags.sweep)) < len(flags.sweep):
+        raise RefusalError("bad_sweep", fault="a name is given twice")
+    holdout = HOLDOUT if flags.holdout is None else flags.holdout
+    return Grid.of(strategy, axes, holdout, flags.folds or 1)
+
+
 def _configs(flags: Namespace, sessions: AsyncExitStack) -> Iterator[TraderConfig]:
     strategy = strategy_named(flags.strategy)
     yield _config(Role.BRAIN, strategy.name, strategy, flags, sessions)
     for name in dict.fromkeys(flags.arm):
-        if name in DECIDERS and not DECIDERS[name].needs_model:
+        if is_plain_rule(name):
             own = replace(strategy, name=name, decider=name, options={})
         else:
             own = strategy_named(name)
