@@ -1,29 +1,33 @@
 """Grades each buy and sale one horizon later, and counts how often they were right."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
 from sqlite3 import Connection
 from typing import Annotated, NamedTuple, Self
 
 from mashumaro.types import Alias
 
-from ..adapters.sqlite.performance import archived_until, closes_at, decisions_after, superseded
+from ..adapters.sqlite.performance import (
+    PAGE,
+    ArchivedCloses,
+    Decided,
+    archived_until,
+    carried_on,
+    decided_after,
+)
 from ..model.decisions import is_right
 from ..model.market import Pair
 from ..model.orders import Side
-from ..model.outcomes import Outcome
-from ..model.records import DiaryRow
 from ..model.time import DAY, MINUTE, iso, misdated
 
 BAND_EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 NO_CONFIDENCE = -1
 RECENT_CALLS = 30
-_GRADED = (Outcome.TRADED, Outcome.OBSERVED)
 _SAMPLES_A_HORIZON = 12
-
-# `closes_at`, or the same behind a cache.
-type Closes = Callable[[Connection, frozenset[Pair], int, int], Mapping[Pair, float]]
 
 
 class Call(NamedTuple):
@@ -65,6 +69,14 @@ class GradedCall:
         return cls(key, iso(time), sleeve, side, pair, confidence, move_pct, call.right, counted)
 
 
+class Sample(NamedTuple):
+    """The pairs whose move over one horizon is known, and those right to buy and to sell."""
+
+    all: frozenset[Pair]
+    buy: tuple[Pair, ...]
+    sell: tuple[Pair, ...]
+
+
 class Count(NamedTuple):
     """Calls of one kind. `base_rate` is how often the coin went their way over any horizon."""
 
@@ -97,39 +109,40 @@ class Grades:
 
     def add_page(self, sleeve: str, page: Page) -> None:
         """Take in a sleeve's next grades."""
-        for moves in page.samples:
-            self.sample(sleeve, moves)
-        for graded in page.calls:
-            if graded:
-                self.add(graded[0], independent=graded[1])
+        self._sample(sleeve, page.samples)
+        graded = list(filter(None, page.calls))
+        self.ungraded += len(page.calls) - len(graded)
+        latest = (GradedCall.of(call, counted=own) for call, own in graded[::-1][:RECENT_CALLS])
+        self.recent = [*latest, *self.recent][:RECENT_CALLS]
+        for call, independent in graded:
+            if independent:
+                self._count(call)
             else:
-                self.ungraded += 1
+                self.overlapping += 1
 
-    def sample(self, sleeve: str, moves: Mapping[Pair, float]) -> None:
-        """Note what the coins did over one horizon, whatever the trader made of it."""
-        for pair, move in moves.items():
-            seen = self.moves.setdefault(sleeve, {}).setdefault(
-                pair, {"all": 0, "buy": 0, "sell": 0}
-            )
-            seen["all"] += 1
-            seen["buy"] += is_right(Side.BUY, move)
-            seen["sell"] += is_right(Side.SELL, move)
+    def _sample(self, sleeve: str, samples: Sequence[Sample]) -> None:
+        """Note what the coins did over some horizons, whatever the trader made of it."""
+        buys = Counter(chain.from_iterable(sample.buy for sample in samples))
+        sells = Counter(chain.from_iterable(sample.sell for sample in samples))
+        for pairs, count in Counter(sample.all for sample in samples).items():
+            for pair in sorted(pairs):
+                seen = self.moves.setdefault(sleeve, {}).setdefault(
+                    pair, {"all": 0, "buy": 0, "sell": 0}
+                )
+                seen["all"] += count
+                seen["buy"] += buys.pop(pair, 0)
+                seen["sell"] += sells.pop(pair, 0)
 
-    def add(self, call: Call, *, independent: bool) -> None:
-        """Grade a call. Only an independent one counts."""
-        self.recent = [GradedCall.of(call, counted=independent), *self.recent[: RECENT_CALLS - 1]]
-        if not independent:
-            self.overlapping += 1
-            return
-        band = NO_CONFIDENCE
+    def _count(self, call: Call) -> None:
+        band, right = NO_CONFIDENCE, call.right
         if call.confidence is not None:
             band = bisect_right(BAND_EDGES[1:-1], call.confidence)
             self.forecasts += 1
-            self.squared_error += (call.confidence - call.right) ** 2
+            self.squared_error += (call.confidence - right) ** 2
         sides = self.counts.setdefault(call.sleeve, {}).setdefault(call.pair, {})
         count = sides.setdefault(str(call.side), {}).setdefault(str(band), [0, 0])
         count[0] += 1
-        count[1] += call.right
+        count[1] += right
 
     def counted(self) -> Iterator[Count]:
         """Return the counts of each kind of call."""
@@ -164,7 +177,80 @@ class Page(NamedTuple):
 
     bookmark: Bookmark
     calls: list[tuple[Call, bool] | None]
-    samples: list[dict[Pair, float]]
+    samples: list[Sample]
+
+
+class Grader:
+    """Grades decisions against the archive. It remembers the prices of up to `kept` moments."""
+
+    def __init__(
+        self, connection: Connection, pairs: Collection[Pair], now: float, kept: int = PAGE
+    ) -> None:
+        self._connection = connection
+        self._pairs = frozenset(pairs)
+        self._now = now
+        self._complete_until = archived_until(connection, pairs)
+        self._closes = ArchivedCloses(connection, pairs, kept)
+        # Traders share their slots, so each would work out the same.
+        self._over = lru_cache(kept)(self._horizon_from)
+
+    def page(
+        self, schedule: tuple[str, str], bookmark: Bookmark, since: int, rows: int = PAGE
+    ) -> Page:
+        """Grade the next rows of a trader's sleeve, up to one whose horizon has no price yet."""
+        calls: list[tuple[Call, bool] | None] = []
+        samples, pairs, now = [], self._pairs, self._now
+        horizon, graded, waits_until = bookmark.horizon, bookmark.graded, 0
+        free_at, sample_at = bookmark.free_at, bookmark.sample_at
+        call_gap, sample_gap = _nearly(horizon), _nearly(horizon // _SAMPLES_A_HORIZON)
+        for row in decided_after(self._connection, *schedule, graded, rows):
+            time, pair = row.time, row.pair
+            if misdated(time, now) and carried_on(self._connection, *schedule, row.id, now):
+                # Its true time is unknown, and waiting for its date would hold up all later grades.
+                calls += [None] if pair else []
+            elif time >= since:
+                due = time + horizon
+                if misdated(max(free_at, sample_at) - horizon, time):
+                    free_at = sample_at = 0
+                sampled = time >= sample_at
+                ends, sample = self._over(time, horizon)
+                end = ends.get(pair) if pair else None
+                if pair and pair not in pairs:
+                    ends, sample = self._horizon_from(time, horizon, pair)
+                    end = ends.get(pair)
+                lacks = (pair and end is None) or (sampled and not ends.keys() >= pairs)
+                if due > now or (lacks and self._complete_until < due + DAY):
+                    waits_until = due
+                    break
+                if pair:
+                    call = _call(row, schedule[1], end)
+                    # Coins move together, so a call on another coin overlaps too.
+                    independent = time >= free_at
+                    calls.append((call, independent) if call else None)
+                    if call and independent:
+                        free_at = time + call_gap
+                if sampled:
+                    samples.append(sample)
+                    sample_at = time + sample_gap
+            graded = row.id
+        mark = replace(
+            bookmark, graded=graded, due=waits_until, free_at=free_at, sample_at=sample_at
+        )
+        return Page(mark, calls, samples)
+
+    def _horizon_from(
+        self, time: int, horizon: int, former: Pair | None = None
+    ) -> tuple[Mapping[Pair, float], Sample]:
+        """Return the closes one horizon later, and the moves, also of a pair that has left."""
+        closes = (
+            ArchivedCloses(self._connection, {*self._pairs, former}) if former else self._closes
+        )
+        starts, ends = closes.at(time, horizon), closes.at(time + horizon, horizon)
+        moves = {pair: ends[pair] / starts[pair] - 1 for pair in starts if pair in ends}
+        known = self._pairs if moves.keys() == self._pairs else frozenset(moves)
+        buy = tuple([pair for pair, move in moves.items() if is_right(Side.BUY, move)])
+        sell = tuple([pair for pair, move in moves.items() if is_right(Side.SELL, move)])
+        return ends, Sample(known, buy, sell)
 
 
 def grade_page(
@@ -174,52 +260,17 @@ def grade_page(
     pairs: Collection[Pair],
     since: int,
     now: float,
-    closes: Closes = closes_at,
 ) -> Page:
-    """Grade the next rows of a trader's sleeve, up to one whose horizon has no price yet."""
-    calls: list[tuple[Call, bool] | None] = []
-    samples = []
-    horizon, graded, waits_until = bookmark.horizon, bookmark.graded, 0
-    free_at, sample_at = bookmark.free_at, bookmark.sample_at
-    complete_until = archived_until(connection, pairs)
-    for row in decisions_after(connection, *schedule, graded):
-        called = [row.pair] if row.pair and row.outcome in _GRADED else []
-        if superseded(connection, row, now):
-            # Its true time is unknown, and waiting for its date would hold up all later grades.
-            calls.extend(None for _ in called)
-        elif row.time >= since:
-            due = row.time + horizon
-            if misdated(max(free_at, sample_at) - horizon, row.time):
-                free_at = sample_at = 0
-            sampled = pairs if row.time >= sample_at else ()
-            wanted = frozenset((*called, *sampled))
-            ends = closes(connection, wanted, due, horizon)
-            if due > now or (ends.keys() != wanted and complete_until < due + DAY):
-                waits_until = due
-                break
-            if called:
-                call = _call(row, ends.get(called[0]))
-                # Coins move together, so a call on another coin overlaps too.
-                independent = row.time >= free_at
-                calls.append((call, independent) if call else None)
-                if call and independent:
-                    free_at = _after(row, horizon)
-            if sampled:
-                starts = closes(connection, frozenset(ends), row.time, horizon)
-                samples.append({pair: ends[pair] / starts[pair] - 1 for pair in starts})
-                sample_at = _after(row, horizon // _SAMPLES_A_HORIZON)
-        graded = row.id
-    mark = replace(bookmark, graded=graded, due=waits_until, free_at=free_at, sample_at=sample_at)
-    return Page(mark, calls, samples)
+    """Grade one short page, with the archive as it is now."""
+    return Grader(connection, pairs, now).page(schedule, bookmark, since)
 
 
-def _call(row: DiaryRow, end: float | None) -> Call | None:
-    if not (end and row.price and row.side and row.pair):
+def _call(row: Decided, sleeve: str, end: float | None) -> Call | None:
+    if not (end and row.price and row.side and row.pair and (price := float(row.price))):
         return None
-    move = end / float(row.price) - 1
-    return Call(row.id, row.time, row.sleeve, row.side, row.pair, row.confidence, move)
+    return Call(row.id, row.time, sleeve, Side(row.side), row.pair, row.confidence, end / price - 1)
 
 
-def _after(row: DiaryRow, seconds: int) -> int:
-    """Return when so much time has passed since a row, give or take how late slots run."""
-    return row.time + seconds - min(MINUTE, seconds // 20)
+def _nearly(seconds: int) -> int:
+    """Return a length of time, less how late slots may run."""
+    return seconds - min(MINUTE, seconds // 20)

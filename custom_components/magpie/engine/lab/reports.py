@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from decimal import Decimal
-from functools import lru_cache
 from sqlite3 import Connection
 
 from mashumaro import field_options, pass_through
@@ -13,10 +12,10 @@ from ..accounting.trader import Profile, Role
 from ..adapters.llm.pricing import Cost
 from ..adapters.sqlite import diary
 from ..adapters.sqlite.diary import DiaryPeriod
-from ..adapters.sqlite.performance import archived_equity, closes_at, cost_between
+from ..adapters.sqlite.performance import archived_equity, cost_between
 from ..adapters.sqlite.reads import books_at, valuation_at
 from ..analytics.diary import cost_view
-from ..analytics.grades import Bookmark, Closes, Grades, grade_page
+from ..analytics.grades import Bookmark, Grader, Grades
 from ..analytics.scorecard import HitRate
 from ..model.json import Encoder, Json, Moment, amount, flattened, percent
 from ..model.market import Pair
@@ -29,6 +28,9 @@ from .experiments import Experiment, Growths
 
 # Six years of the default slots, in about 25 MB with 20 pairs.
 _CACHED_MOMENTS = 16_000
+# Several queries read each trader's rows, which lie on a page each when there are many traders.
+_CACHE_KB = 48_000
+_GRADED_ROWS = 2_000
 MAX_REFLECTIONS = 24
 _DURATIONS = ("every", "horizon", "timeframe", "atr_timeframe")
 _CHANGED = "The settings changed during this experiment. The changes are listed below."
@@ -134,6 +136,7 @@ _REPORT = Encoder(PeriodReport)
 
 def trader_reports(connection: Connection, inputs: ReportInputs) -> list[TraderReport]:
     """Report on every trader that ran in the period, the brain first. It blocks."""
+    connection.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
     # A clock that was ahead has left records of a time that has not come.
     inputs = replace(
         inputs, period=inputs.period._replace(end=min(inputs.period.end, inputs.now + 1))
@@ -147,8 +150,7 @@ def trader_reports(connection: Connection, inputs: ReportInputs) -> list[TraderR
     opening = _valued(connection, start, inputs.now) if inputs.opening is None else inputs.opening
     closing = _valued(connection, end, inputs.now) if inputs.closing is None else inputs.closing
     returns = {key: _return(key, each, start, opening, closing) for key, each in present.items()}
-    # Traders share their slots, so each would look up the same prices.
-    closes, reports = lru_cache(_CACHED_MOMENTS)(closes_at), []
+    grader, reports = Grader(connection, inputs.pairs, inputs.now, _CACHED_MOMENTS), []
     for key in sorted(present, key=lambda key: list(Role).index(present[key].role)):
         profile, own, hodler = present[key], returns[key], returns.get(Role.HODLER)
         late = profile.joined > max(start, inputs.profiles[Role.HODLER].joined)
@@ -163,7 +165,7 @@ def trader_reports(connection: Connection, inputs: ReportInputs) -> list[TraderR
                 return_pct=percent(own),
                 vs_hodl_pct=percent(gap),
                 conduct=_conduct(connection, key, inputs.period),
-                grades=_grades(connection, key, inputs, closes),
+                grades=_grades(connection, key, inputs, grader),
             )
         )
     return reports
@@ -222,7 +224,7 @@ def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Conduc
         outcomes[outcome] += count
         if cause:
             causes.append(CauseCount(outcome, cause, count))
-    fees = [fill.fee for fill in diary.fills(connection, trader, period)]
+    fees = diary.fees(connection, trader, period)
     tried, recovered = diary.retries(connection, trader, period)
     return Conduct(
         trades=len(fees),
@@ -247,15 +249,13 @@ def _conduct(connection: Connection, trader: str, period: DiaryPeriod) -> Conduc
     )
 
 
-def _grades(connection: Connection, trader: str, inputs: ReportInputs, closes: Closes) -> HitRate:
+def _grades(connection: Connection, trader: str, inputs: ReportInputs, grader: Grader) -> HitRate:
     """Grade the period's calls as the verdict does, those whose horizon has passed."""
     grades, horizons = Grades(), inputs.horizons.get(trader, {})
     for sleeve, first, last in diary.id_ranges(connection, trader, inputs.period):
         mark = Bookmark(horizons.get(sleeve, 0), graded=first - 1)
         while mark.horizon and mark.graded < last:
-            page = grade_page(
-                connection, (trader, sleeve), mark, inputs.pairs, 0, inputs.now, closes
-            )
+            page = grader.page((trader, sleeve), mark, 0, min(_GRADED_ROWS, last - mark.graded))
             within = [each for each in page.calls if each and each[0].id <= last]
             grades.add_page(sleeve, page._replace(calls=list(within)))
             if page.bookmark.graded == mark.graded:

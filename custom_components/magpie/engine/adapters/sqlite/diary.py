@@ -1,8 +1,9 @@
 """Queries on the diary: pages of it, sums over a period, and the notes of its rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
 from itertools import takewhile
 from math import inf
 from operator import itemgetter
@@ -153,10 +154,10 @@ def deciding_models(connection: Connection, trader: str, period: DiaryPeriod) ->
     return dict(_select(connection, "model, count(DISTINCT decision)", trader, period, rest))
 
 
-def fills(connection: Connection, trader: str, period: DiaryPeriod) -> Iterator[Fill]:
-    """Return what each trade settled."""
-    rows = _select(connection, "*", trader, period, "AND fill IS NOT NULL")
-    return filter(None, (codec.row_from(columns).fill for columns in rows))
+def fees(connection: Connection, trader: str, period: DiaryPeriod) -> list[Decimal]:
+    """Return the fee of each trade."""
+    rows = _select(connection, "fill", trader, period, "AND fill IS NOT NULL")
+    return [Decimal(Fill(*orjson.loads(fill)).fee) for (fill,) in rows]
 
 
 def id_ranges(

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from math import inf
 from sqlite3 import Connection
+from sys import intern
 from typing import Any, NamedTuple, cast
 
 import orjson
@@ -16,7 +18,7 @@ from ...model.money import exact, round_down
 from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
 from ...model.records import PORTFOLIO, DiaryRow, Valuation
-from ...model.time import DAY, HOUR, MINUTE, misdated
+from ...model.time import DAY, HOUR, MINUTE
 from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
 from . import codec
 from .codec import to_json
@@ -52,11 +54,34 @@ def decisions_after(
     return list(map(codec.row_from, found))
 
 
-def superseded(connection: Connection, row: DiaryRow, now: float) -> bool:
-    """Say whether a row is misdated, and its sleeve has since carried on at the present time."""
+class Decided(NamedTuple):
+    """What grading reads of a decision. Only a buy or a sale that stands has a `pair`."""
+
+    id: int
+    time: int
+    pair: Pair | None
+    side: str | None
+    confidence: float | None
+    price: str | None
+
+
+def decided_after(
+    connection: Connection, trader: str, sleeve: str, number: int, limit: int
+) -> list[Decided]:
+    """Return the same rows as `decisions_after`, in a fraction of the time."""
+    found = connection.execute(
+        "SELECT id, time, iif(outcome IN ('traded', 'observed'), pair, NULL), side, confidence,"
+        " price FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
+        " ORDER BY id LIMIT ?",
+        (trader, sleeve, number, limit),
+    )
+    return list(map(Decided._make, found))
+
+
+def carried_on(connection: Connection, trader: str, sleeve: str, number: int, now: float) -> bool:
+    """Say whether a sleeve has a later row than one, at the present time or before."""
     sql = "SELECT 1 FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND +time <= ? LIMIT 1"
-    values = row.trader, row.sleeve, row.id, now
-    return misdated(row.time, now) and bool(connection.execute(sql, values).fetchone())
+    return bool(connection.execute(sql, (trader, sleeve, number, now)).fetchone())
 
 
 def archived_until(connection: Connection, pairs: Collection[Pair]) -> int:
@@ -69,28 +94,44 @@ def archived_until(connection: Connection, pairs: Collection[Pair]) -> int:
     return max(filter(None, ends), default=0)
 
 
-def closes_at(
-    connection: Connection, pairs: Collection[Pair], moment: int, horizon: int
-) -> dict[Pair, float]:
-    """Return the first archived close from `moment` on, if it is near enough for the horizon."""
-    # A decision is made some seconds after the candle that closed on its slot.
-    earliest = moment - min(5 * MINUTE, horizon // 20)
-    sql = "SELECT close FROM candles WHERE pair = ? AND timeframe = ? AND time = ?"
-    closes = {}
-    for pair in pairs:
-        for size in _TIMEFRAMES:
+class ArchivedCloses:
+    """Looks up the closes of some pairs, and remembers those of up to `kept` moments."""
+
+    def __init__(self, connection: Connection, pairs: Collection[Pair], kept: int = 0) -> None:
+        self._connection = connection
+        self._ending = lru_cache(kept)(self._read)
+        self._count = len({*pairs})
+        sql = "SELECT 1 FROM candles WHERE pair = ? AND timeframe = ? LIMIT 1"
+        self._sizes = {
+            size: to_json(archived)
+            for size in _TIMEFRAMES
+            if (archived := [p for p in pairs if connection.execute(sql, (p, size)).fetchone()])
+        }
+
+    def at(self, moment: int, horizon: int) -> Mapping[Pair, float]:
+        """Return the first archived close from `moment` on, if near enough for the horizon."""
+        # A decision is made some seconds after the candle that closed on its slot.
+        earliest = moment - min(5 * MINUTE, horizon // 20)
+        closes: dict[Pair, float] = {}
+        for size in self._sizes:
             end = earliest + -earliest % size
-            if end > moment + horizon // 2:
+            if end > moment + horizon // 2 or len(closes) == self._count:
                 break
-            if found := connection.execute(sql, (pair, size, end - size)).fetchone():
-                closes[pair] = found[0]
-                break
-    return closes
+            closes = self._ending(size, end) | closes
+        return closes
+
+    def _read(self, size: int, end: int) -> dict[Pair, float]:
+        sql = (
+            "SELECT value, close FROM json_each(?) CROSS JOIN candles"
+            " WHERE pair = value AND timeframe = ? AND time = ?"
+        )
+        found = self._connection.execute(sql, (self._sizes[size], size, end - size))
+        return {intern(pair): close for pair, close in found}
 
 
 def archived_equity(connection: Connection, books: Books, moment: float) -> Decimal | None:
     """Value books at the closes within an hour of a moment. None if a holding has none."""
-    closes = closes_at(connection, books.volumes, int(moment), 2 * HOUR)
+    closes = ArchivedCloses(connection, books.volumes).at(int(moment), 2 * HOUR)
     return books.equity({pair: exact(close) for pair, close in closes.items()})
 
 
