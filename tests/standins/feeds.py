@@ -84,9 +84,10 @@ class FeedStandIns:
 
     def _fear_greed(self, query, now, rows):
         today = now // DAY * DAY
+        count = int(query.get("limit", 1)) or 400
         days = [
-            {"value": str(31 + ago), "value_classification": "Fear", "timestamp": str(time)}
-            for ago, time in enumerate(range(today, today - 7 * DAY, -DAY))
+            {"value": str((31 + ago) % 101), "value_classification": "Fear", "timestamp": str(time)}
+            for ago, time in enumerate(range(today, today - count * DAY, -DAY))
         ]
         return {"data": days[rows], "metadata": {"error": None}}
 

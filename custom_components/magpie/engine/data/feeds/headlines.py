@@ -71,9 +71,9 @@ def headline_feed(
     async def fetch(ask: Ask) -> Values:
         coins = ask.coins
         headlines = [
-            Headline(title=title, time=min(int(time), ask.now), coins=_coins_in(title, coins))
+            Headline(title=title, time=min(int(time), ask.now), coins=coins_in(title, coins))
             for raw, time in await source(ask)
-            if time <= ask.now + HOUR and (title := _cleaned(raw))
+            if time <= ask.now + HOUR and (title := cleaned(raw))
         ]
         return current(headlines, ask.now)
 
@@ -106,14 +106,15 @@ def _merged(headlines: Iterable[Headline]) -> list[Headline]:
     return sorted(by_title.values(), key=lambda headline: -headline["time"])
 
 
-def _cleaned(raw: str) -> str:
+def cleaned(raw: str) -> str:
     """Return one line of plain text that cannot close the quotes it is shown in."""
     text = re.sub(r"</?[A-Za-z!][^>]*>", " ", unescape(raw[: 5 * MAX_TITLE]))
     text = "".join(char if char.isprintable() else " " for char in text)
     return " ".join(re.sub('["“”`]', "'", text).split())[:MAX_TITLE]
 
 
-def _coins_in(title: str, coins: Sequence[str]) -> list[str]:
+def coins_in(title: str, coins: Sequence[str]) -> list[str]:
+    """Return those of some coins that a title names."""
     named = {*_TICKERS.findall(title), *(_NAMED[name] for name in _NAMES.findall(title.lower()))}
     return [coin for coin in coins if coin in named]
 

@@ -122,20 +122,23 @@ async def _fetch_macro(ask: Ask) -> Values:
 
 
 async def _fed_funds(ask: Ask) -> list[str | float]:
-    """Return the latest day, its rate, and its changes in points over each of RATE_DAYS."""
     address = f"https://markets.newyorkfed.org/api/rates/unsecured/effr/last/{RATE_ROWS}.json"
     rows = (await ask.web.json(endpoint("rates", address)))["refRates"]
     days = sorted((timestamp(row["effectiveDate"]), number(row["percentRate"])) for row in rows)
     if not days:
         return []
+    ask.check_age(days[-1][0], MACRO_MAX_AGE)
+    return rate_figures(days)
+
+
+def rate_figures(days: Sequence[tuple[float, float]]) -> list[str | float]:
+    """Return the latest day, its rate, and its changes in points over each of RATE_DAYS."""
     latest, rate = days[-1]
-    ask.check_age(latest, MACRO_MAX_AGE)
     earlier = ([old for day, old in days if day <= latest - span * DAY] for span in RATE_DAYS)
     return [iso(latest)[:10], rate, *(round(rate - olds[-1], 2) for olds in earlier if olds)]
 
 
 async def _series(ask: Ask, name: str) -> list[str | float]:
-    """Return the latest day, its value, and the percentage change over five trading days."""
     from aiohttp.http import SERVER_SOFTWARE  # noqa: PLC0415 - loaded with the session
 
     reply = await ask.web.read(
@@ -148,13 +151,20 @@ async def _series(ask: Ask, name: str) -> list[str | float]:
     if not header.endswith(name):
         raise ValueError("not this series")
     # A holiday has no value.
-    days = [(day, value) for day, value in csv.reader(lines[-30:]) if value not in ("", ".")]
+    rows = csv.reader(lines[-30:])
+    days = [(timestamp(day), float(value)) for day, value in rows if value not in ("", ".")]
+    if figures := index_figures(days):
+        ask.check_age(days[-1][0], MACRO_MAX_AGE)
+    return figures
+
+
+def index_figures(days: Sequence[tuple[float, float]]) -> list[str | float]:
+    """Return the latest day, its value, and the percentage change over five trading days."""
     if len(days) <= WEEK_OF_TRADING:
         return []
-    day, value = datetime.fromisoformat(days[-1][0]).replace(tzinfo=UTC), float(days[-1][1])
-    ask.check_age(day.timestamp(), MACRO_MAX_AGE)
-    change = value / float(days[-1 - WEEK_OF_TRADING][1]) - 1
-    return [f"{day:%Y-%m-%d}", number(value), number(100 * change)]
+    day, value = days[-1]
+    change = value / days[-1 - WEEK_OF_TRADING][1] - 1
+    return [iso(day)[:10], number(value), number(100 * change)]
 
 
 def _describe_macro(time: int, values: Values) -> Reading:

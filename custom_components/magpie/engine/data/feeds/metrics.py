@@ -3,6 +3,7 @@
 from ...model.market import Reading
 from ...model.time import DAY, HOUR, iso
 from ...model.web import endpoint
+from ..web import Web
 from .feed import Ask, Feed, Values, brief, number, timestamp
 
 FEAR_GREED_DAYS = 7
@@ -24,17 +25,21 @@ GLASSNODE_COINS = ("BTC", "ETH")
 GLASSNODE_MAX_AGE = 4 * DAY
 
 
-async def _fetch_fear_greed(ask: Ask) -> Values:
+async def fear_greed_days(web: Web, limit: int) -> list[tuple[int, int]]:
+    """Return the time and value of the last days, newest first. A limit of 0 gives them all."""
     url = endpoint("fear_greed", "https://api.alternative.me/fng") + "/"
-    if not (
-        days := (await ask.web.json(url, {"limit": str(FEAR_GREED_DAYS)}))["data"][:FEAR_GREED_DAYS]
-    ):
-        return {}
-    ask.check_age(int(days[0]["timestamp"]), 2 * DAY)
-    values = [int(day["value"]) for day in days]
-    if not all(0 <= value <= 100 for value in values):
+    rows = (await web.json(url, {"limit": str(limit)}))["data"][: limit or None]
+    days = [(int(row["timestamp"]), int(row["value"])) for row in rows]
+    if not all(0 <= value <= 100 for _, value in days):
         raise ValueError("out of range")
-    return {"values": values}
+    return days
+
+
+async def _fetch_fear_greed(ask: Ask) -> Values:
+    if not (days := await fear_greed_days(ask.web, FEAR_GREED_DAYS)):
+        return {}
+    ask.check_age(days[0][0], 2 * DAY)
+    return {"values": [value for _, value in days]}
 
 
 def _describe_fear_greed(time: int, values: Values) -> Reading:
