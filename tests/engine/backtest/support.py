@@ -99,7 +99,7 @@ class Lab:
         configs = [
             TraderConfig("brain", strategy.name, Role.BRAIN, strategy, models),
             *(
-                TraderConfig(name, name, Role.ARM, self.strategy(t))
+                TraderConfig(name, name, Role.ARM, self.strategy(t), models)
                 for name, t in dict(arms).items()
             ),
         ]

@@ -220,11 +220,76 @@ def readings(*times):
     [{}, {"mask": False}, {"mask": False, "feed_notes": readings(START - 400 * DAY)}],
     ids=["masked", "none stored", "stored at another time"],
 )
-def test_a_council_whose_agents_would_have_no_feeds_is_refused(lab, models, job):
-    with pytest.raises(RefusalError, match="backtest_no_feeds") as refusal:
-        lab.plan(COUNCIL, CANDLES, models=models(), start=START, **job)
+async def test_agents_without_their_feeds_abstain_and_the_rest_trade(run, stand_ins, job):
+    stand_ins.models.reply = lambda _: (
+        '{"action": "buy", "confidence": 0.9, "veto": false, "reason": "Up."}'
+    )
 
-    assert refusal.value.placeholders["readers"] == "technical, sentiment, fundamental"
+    result = await run(COUNCIL, **job)
+
+    (said,) = (warning for warning in result["warnings"] if "abstain" in warning)
+    assert said.endswith("sentiment, fundamental. The weights are rescaled to technical 100%.")
+    assert ("masking" in said) == (not job)
+    # The one voter and the veto.
+    assert len({a.system for a in stand_ins.models.asked if "is deciding on" in a.user}) == 2
+    assert result["traders"][0]["buys"]
+
+
+def test_the_others_share_the_weight_of_an_agent_that_abstains(lab, models):
+    notes = [Note("feed", "fear_greed", START, {"values": [30]})]
+
+    plan = lab.plan(COUNCIL, CANDLES, models=models(), start=START, mask=False, feed_notes=notes)
+
+    assert plan.abstentions[0].endswith(
+        "fundamental. The weights are rescaled to technical 62%, sentiment 38%."
+    )
+
+
+def test_a_council_with_no_voter_left_is_refused_but_as_an_arm_only_left_out(lab, models):
+    newsy = COUNCIL + "agents: [{name: reader, prompt: Read the news, feeds: [coindesk]}]\n"
+    with pytest.raises(RefusalError, match="backtest_no_feeds") as refusal:
+        lab.plan(newsy, CANDLES, models=models(), start=START)
+
+    plan = lab.plan(LLM, CANDLES, models=models(), start=START, arms={"Newsy": newsy})
+
+    assert refusal.value.placeholders["readers"] == "reader"
+    assert [config.name for config in plan.job.configs] == ["Test"]
+    assert any(warning.startswith("Newsy is left out") for warning in plan.warnings())
+
+
+def test_figures_alone_leave_the_count_of_headlines_switched_off(lab, models):
+    gated = rule("{type: llm}", "6h", "feeds: [coindesk, macro]\nrisk: {min_news_count: 1}")
+
+    plan = lab.plan(gated, CANDLES, models=models(), mask=False, feed_notes=readings(START))
+
+    assert "With no headlines, Test's min_news_count is switched off." in plan.warnings()
+
+
+async def test_a_review_sees_only_the_past_and_its_lessons_reach_later_prompts(
+    lab, models, stand_ins
+):
+    stand_ins.models.reply = lambda asked: (
+        '{"lessons": "Buy less."}' if "review of your own" in asked.system else buy_first(asked)
+    )
+    # It crosses 1 April, whose review is at 05:00.
+    job = {"models": models(), "start": FIRST + 22 * DAY, "cap": Cap(Decimal(50))}
+    strategy, candles, due = rule("{type: llm}", "day"), CANDLES["BTC/EUR"], 28 * 24 + 5
+    other_future = candles[:due] + walk(90, 7, 9_000, first=candles[due].time)
+
+    estimate = lab.plan(strategy, candles, **job).estimate()
+    result = await lab.run(strategy, candles, **job)
+    prompts = [asked.user for asked in stand_ins.models.asked]
+    await lab.run(strategy, other_future, **job)
+
+    (review,) = result["reviews"]
+    assert (review["time"][:16], review["lessons"]) == ("2024-04-01T05:00", "Buy less.")
+    assert estimate["calls"] == len(prompts) == 11
+    assert ["Buy less." in prompt for prompt in prompts] == [False] * 8 + [True] * 3
+    # Of the seven buys, four are three days old.
+    assert len(re.findall(r"buy COIN1/EUR, (right|wrong)", prompts[7])) == 4
+    assert not re.search("BTC|2024", prompts[7])
+    assert sum("YOUR GRADES" in asked.user for asked in stand_ins.models.asked) == 1
+    assert not [path for path in lab.out.iterdir() if path.is_dir()]
 
 
 def test_a_council_runs_on_feeds_that_were_stored_all_through_the_period(lab, models):

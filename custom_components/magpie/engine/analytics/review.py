@@ -38,6 +38,14 @@ RETRY = RetryPolicy((6 * HOUR,), max_tries=4)
 SHOWN_ROWS = 30
 
 
+def reviews_between(start: float, end: float, zone: tzinfo) -> int:
+    """Count the monthly reviews that fall due after `start`, up to and at `end`."""
+    months, count = Timetable(_MONTHLY, zone), 0
+    while (start := months.after(start)) <= end:
+        count += 1
+    return count
+
+
 class Reviews:
     """Reviews one trader at a time, so that a provider always has room for a decision."""
 

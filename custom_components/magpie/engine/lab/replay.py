@@ -1,7 +1,7 @@
 """Runs a portfolio through past time, as its host would have."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from ..adapters.exchange import Exchange
@@ -27,12 +27,18 @@ class Replay:
     """
 
     def __init__(
-        self, portfolio: Portfolio, clock: ManualClock, watch_every: int, grid: int = 1
+        self,
+        portfolio: Portfolio,
+        clock: ManualClock,
+        watch_every: int,
+        grid: int = 1,
+        after_watch: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self.portfolio = portfolio
         self.clock = clock
         self.grid = grid
         self._watch_every = watch_every
+        self._after_watch = after_watch
         self._began = clock.time
 
     async def step(self, until: float) -> None:
@@ -50,6 +56,8 @@ class Replay:
     async def watch(self) -> None:
         """Take the watch that is due."""
         await self.portfolio.watch()
+        if self._after_watch:
+            await self._after_watch()
 
     async def advance(self, until: float) -> None:
         """Go to the next slot or watch."""

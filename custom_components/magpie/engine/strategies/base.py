@@ -1,6 +1,6 @@
 """What every decider declares: its options, data, background jobs and views."""
 
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -57,6 +57,15 @@ class PairSearch:
 
 
 @dataclass(frozen=True, slots=True)
+class Abstention:
+    """Who does not vote, the others' `shares` of the weight, and the options with only those."""
+
+    absent: Sequence[str]
+    shares: Mapping[str, Decimal]
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class DeciderKind:
     """`options` is the schema of the keys beside `type`; `build` gets their validated values.
 
@@ -64,7 +73,7 @@ class DeciderKind:
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
     `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
     `asks_after` returns the most calls that one slot's trades can lead to later.
-    `feed_readers` names the parts that only hold without their feeds, each with those feeds.
+    `without_feeds` says who abstains if some feeds have no readings, or None if nobody does.
     `least_buy` returns the share of equity that must be worth an order if it is to work, given a
     sleeve's share and the number of pairs. With `picks_stops` it can name a stop's distance.
 
@@ -84,7 +93,7 @@ class DeciderKind:
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
     asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
     asks_after: Callable[[Mapping[str, Any], Models], Sequence[Model]] = lambda *_: ()
-    feed_readers: Callable[[Mapping[str, Any]], Mapping[str, Sequence[str]]] = lambda _: {}
+    without_feeds: Callable[[Mapping[str, Any], Set[str]], Abstention | None] = lambda *_: None
     least_buy: Callable[[Mapping[str, Any], Policy, Decimal, int], Decimal] = _whole_sleeve
     picks_stops: bool = False
     jobs: Callable[[Any, JobContext], Sequence[DeciderJob]] = lambda *_: ()

@@ -38,7 +38,7 @@ class Job:
     """The brain is the first trader. A period left open is as long as the data.
 
     With `warm_up`, indicators start from the candles before it.
-    `feed_notes` are the readings that a live portfolio stored.
+    `feed_notes` are the readings that a live portfolio stored, and those from files.
     `spare` is what the month's budget can give, in USD and in calls of unknown cost.
     With a `grid`, the brain's variants are swept.
     """
@@ -84,6 +84,16 @@ class Job:
         """Whether stored readings would be used. They would give a masked run away."""
         gated = any(config.strategy.risk.min_news_count for config in self.configs)
         return (self.asks_a_model or gated) and not self.masked
+
+    @property
+    def shown_notes(self) -> Sequence[Note]:
+        """The readings that the traders may see."""
+        return () if self.masked else self.feed_notes
+
+    def has_headlines(self, config: TraderConfig) -> bool:
+        """Say whether there is any headline for a trader's `min_news_count` to count."""
+        feeds = {feed for feed in config.strategy.feeds if feed_named(feed).headlines}
+        return any(note.subject in feeds for note in self.shown_notes)
 
 
 def period(first: date | None, last: date | None) -> tuple[int | None, int | None]:

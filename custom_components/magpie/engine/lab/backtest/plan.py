@@ -1,11 +1,12 @@
 """Fits a job to its candles, and says what it would take, before anything is spent."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import ceil, lcm
 
-from ...accounting.trader import TraderConfig
+from ...accounting.trader import Role, TraderConfig
 from ...adapters.llm.pricing import Cost, estimate_cost
+from ...analytics.review import reviews_between
 from ...model.errors import RefusalError
 from ...model.json import Json
 from ...model.llm import Model
@@ -13,6 +14,7 @@ from ...model.market import Pair
 from ...model.time import DAY, Timetable, format_duration, iso
 from ...strategies.catalog import DECIDERS, needs_model
 from .job import (
+    FEED_COVERAGE,
     Job,
     common_currency,
     is_between_candles,
@@ -34,6 +36,8 @@ class BacktestPlan:
     interval: int
     start: int
     end: int
+    # Who was left out for want of feeds, in words.
+    abstentions: Sequence[str] = ()
 
     @classmethod
     def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> BacktestPlan:
@@ -61,13 +65,18 @@ class BacktestPlan:
         if end <= start or not all(table.between(start, end) for table in tables):
             raise RefusalError("backtest_no_period", first=iso(first), last=iso(last))
         plan = cls(job, cut, interval, start, end)
-        plan._check_feeds()
-        return plan
+        return plan._with_abstentions()
 
     @property
     def bars(self) -> int:
         """The length of the period, in candles."""
         return (self.end - self.start) // self.interval
+
+    @property
+    def reviews(self) -> int:
+        """How many monthly reviews each trader with a model gets."""
+        last = self.end - self.interval
+        return reviews_between(self.start, last, self.job.zone) if self.job.asks_a_model else 0
 
     def cost(self) -> Cost:
         """Return what asking at every slot would cost, if the cache had no answer."""
@@ -98,17 +107,33 @@ class BacktestPlan:
         return Estimate(self.cost(), self.job.cap, self.job.spare)
 
     def _lacking_feeds(self, config: TraderConfig) -> list[str]:
-        notes, feeds = () if self.job.masked else self.job.feed_notes, config.strategy.feeds
+        notes, feeds = self.job.shown_notes, config.strategy.feeds
         return [feed for feed in feeds if not is_recorded(feed, notes, self.start, self.end)]
 
-    def _check_feeds(self) -> None:
+    def _with_abstentions(self) -> BacktestPlan:
+        """Leave out the agents that would have none of their feeds, and an arm with no others."""
+        configs, notes = [], []
+        why = "masking hides their feeds"
+        if not self.job.masked:
+            why = f"their feeds have readings for under {FEED_COVERAGE:.0%} of the period"
         for config in self.job.configs:
             strategy, lacking = config.strategy, set(self._lacking_feeds(config))
-            readers = DECIDERS[strategy.decider].feed_readers(strategy.options)
-            if without := [name for name, feeds in readers.items() if lacking.issuperset(feeds)]:
-                raise RefusalError(
-                    "backtest_no_feeds", name=config.name, readers=", ".join(without)
+            if not (found := DECIDERS[strategy.decider].without_feeds(strategy.options, lacking)):
+                configs.append(config)
+                continue
+            absent = ", ".join(found.absent)
+            if found.shares:
+                configs.append(replace(config, strategy=replace(strategy, options=found.options)))
+                shares = ", ".join(f"{name} {share:.0%}" for name, share in found.shares.items())
+                notes.append(
+                    f"Agents of {config.name} abstain, since {why}: {absent}. "
+                    f"The weights are rescaled to {shares}."
                 )
+            elif config.role is Role.ARM:
+                notes.append(f"{config.name} is left out: all its voters abstain, since {why}.")
+            else:
+                raise RefusalError("backtest_no_feeds", name=config.name, readers=absent)
+        return replace(self, job=replace(self.job, configs=configs), abstentions=notes)
 
     def _calls(self, config: TraderConfig) -> Iterator[tuple[Model, int]]:
         strategy, models = config.strategy, config.models
@@ -123,6 +148,7 @@ class BacktestPlan:
                 yield from (
                     (model, slots) for model in (*asked, *kind.asks_after(strategy.options, models))
                 )
+        yield models.deep, self.reviews
         for model, a_day in kind.asks_daily(strategy.options, models):
             # Such work may be done once at the start, before its usual hour.
             yield model, ceil(a_day * (self.end - self.start) / DAY) + bool(a_day)
@@ -161,12 +187,12 @@ class BacktestPlan:
         job = self.job
         if job.asks_a_model and not job.mask:
             yield "Contaminated: the model sees real names, dates and prices, and may recall them."
-        stored = job.feed_notes and not job.masked
+        yield from self.abstentions
         for config in job.configs:
             strategy = config.strategy
             if needs_model(strategy) and (absent := self._lacking_feeds(config)):
                 yield f"{config.name} goes without the feeds {', '.join(absent)}."
-            if strategy.risk.min_news_count and not stored:
+            if strategy.risk.min_news_count and not job.has_headlines(config):
                 yield f"With no headlines, {config.name}'s min_news_count is switched off."
 
 

@@ -1,14 +1,15 @@
 """Runs a plan through the pipeline, and leaves its files in a folder."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import AsyncExitStack, closing
+from dataclasses import asdict, replace
 from pathlib import Path
 from time import time
 
 from ...accounting.trader import TraderConfig
 from ...adapters.memory import MemoryJournal
 from ...adapters.sqlite.exports import trade_lines, write_csv
+from ...model.events import Reviewed
 from ...model.json import Json, amount
 from ...model.ledger import Entry, RoundTrip
 from ...model.outcomes import Outcome
@@ -32,6 +33,7 @@ from .results import (
     result_of,
     unmasked,
 )
+from .reviews import BufferedJournal, replayed_reviews
 from .stage import Stage
 
 
@@ -59,6 +61,7 @@ class Run:
         self._created = time()
         self._mask = Mask(plan) if plan.job.masked else NoMask(plan)
         self._models: CappedModels | None = None
+        self._reviews: list[Reviewed] = []
 
     def cancel(self) -> None:
         """End the run after its present step."""
@@ -99,8 +102,9 @@ class Run:
         self, stage: Stage, configs: Sequence[TraderConfig], breathe: Callable[[], None]
     ) -> list[Result]:
         """Replay some traders, write their diary and ledger, and measure them."""
-        journal = MemoryJournal({Entry, RoundTrip})
-        with ExitStack() as files:
+        kinds = {Entry, RoundTrip}
+        journal = BufferedJournal(kinds) if self.plan.reviews else MemoryJournal(kinds)
+        async with AsyncExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
                 caps = self.plan.job.cap, self.plan.job.spare
@@ -111,12 +115,19 @@ class Run:
             signals = Signals(files.enter_context(file), names, self._mask, self.plan.interval)
             files.callback(signals.finish)
             portfolio.events.on(DiaryRow, signals.on_row)
+            portfolio.events.on(Reviewed, self._reviews.append)
+            review = None
+            if isinstance(journal, BufferedJournal):
+                reviews = replayed_reviews(portfolio, journal, stage.tables, self.folder)
+                review = (await files.enter_async_context(reviews)).run_due
 
             def flush_and_breathe() -> None:
                 signals.flush()
                 breathe()
 
-            await stage.replay(portfolio, flush_and_breathe, self._stopped, jump=self._jump)
+            await stage.replay(
+                portfolio, flush_and_breathe, self._stopped, jump=self._jump, after_watch=review
+            )
         ledger = [record for record in journal.records if type(record) is Entry]
         write_csv(self.folder / "ledger.csv", ledger_lines(ledger, names, self._mask))
         trips = [unmasked(each, self._mask) for each in journal.records if type(each) is RoundTrip]
@@ -155,6 +166,12 @@ class Run:
         else:
             summary = self._summary(RunStatus.DONE)
         summary["warnings"] += inaction_warnings(results)
+        summary["warnings"] += (
+            f"{review.name} kept its lessons: the review at {review.time} failed ({review.cause})."
+            for review in self._reviews
+            if not review.ok
+        )
+        summary["reviews"] = list(map(asdict, self._reviews))
         summary |= {"traders": [result.figures for result in results], "curves": curves(results)}
         summary |= results[0].closed
         if not needs_model(strategy := self.plan.job.configs[0].strategy) and strategy.document:

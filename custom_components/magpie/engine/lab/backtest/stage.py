@@ -1,6 +1,6 @@
 """Replays traders over one period. What does not depend on them is worked out once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from math import lcm
 from time import monotonic
@@ -65,7 +65,7 @@ class Stage:
                 zone=job.zone,
                 configs=list(map(self._without_news_gate, configs)),
                 exchange=Exchange(self._tape, venue, venue),
-                feeds=RecordedFeeds(() if job.masked else job.feed_notes, clock),
+                feeds=RecordedFeeds(job.shown_notes, clock),
                 journal=journal,
                 clock=clock,
                 candles=self._candles,
@@ -80,13 +80,14 @@ class Stage:
         stopped: Callable[[], object],
         *,
         jump: bool = True,
+        after_watch: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         """Run to the end of the period, or until stopped. Without `jump` it runs every slot."""
         plan, clock, next_breath = self._plan, self._clock, 0.0
         asks_a_model = any(trader.asks_model for trader in portfolio.traders)
         routines = HOUR if asks_a_model else IDLE_WATCH
         watch_every = lcm(plan.interval, WATCH_EVERY if portfolio.monitor.needed else routines)
-        replay = Replay(portfolio, clock, watch_every, plan.interval)
+        replay = Replay(portfolio, clock, watch_every, plan.interval, after_watch)
         # A model's background jobs may have work at any watch.
         if jump and not asks_a_model:
             replay = JumpingReplay(portfolio, clock, watch_every, self._foresight)
@@ -103,6 +104,6 @@ class Stage:
     def _without_news_gate(self, config: TraderConfig) -> TraderConfig:
         """Switch off a count of headlines where there are none."""
         job, strategy = self._plan.job, config.strategy
-        if strategy.risk.min_news_count and (job.masked or not job.feed_notes):
+        if strategy.risk.min_news_count and not job.has_headlines(config):
             strategy = replace(strategy, risk=replace(strategy.risk, min_news_count=0))
         return replace(config, strategy=strategy)

@@ -1,6 +1,6 @@
 """Turns a council's votes into a decision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any
 
@@ -23,7 +23,7 @@ from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
 from ...model.policy import Policy
 from ...model.state import Memory
-from ..base import DeciderKind, required
+from ..base import Abstention, DeciderKind, required
 from ..briefing import TIMEFRAMES, tradable_pairs
 from .charter import COUNCIL_KEYS, Charter
 from .reports import (
@@ -37,6 +37,9 @@ from .reports import (
     reports_view,
 )
 from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of
+
+# An agent that lists no other feeds judges the candles, to which these only add.
+_CHART_FEEDS = {"depth", "funding"}
 
 
 class Council(Decider):
@@ -179,10 +182,24 @@ def _least_buy(options: Mapping[str, Any], risk: Policy, sleeve: Decimal, pairs:
     return charter.threshold * (risk.max_position_pct or 100) / 100
 
 
-def _feed_readers(options: Mapping[str, Any]) -> dict[str, Sequence[str]]:
+def _without_feeds(options: Mapping[str, Any], lacking: Set[str]) -> Abstention | None:
+    """Unseat each voter that has nothing to judge by. It could only hold, and outweigh the rest."""
     charter: Charter = options["charter"]
-    voters = (agent for agent in charter.agents if agent.weight and not agent.is_veto)
-    return {agent.name: agent.feeds for agent in voters if agent.feeds}
+    absent = [
+        agent
+        for agent in charter.agents
+        if not agent.is_veto and (feeds := {*(agent.feeds or ())}) - _CHART_FEEDS
+        if feeds <= lacking
+    ]
+    if not absent:
+        return None
+    seated = tuple(agent for agent in charter.agents if agent not in absent)
+    weights = {agent.name: agent.weight for agent in seated if agent.weight and not agent.is_veto}
+    return Abstention(
+        [agent.name for agent in absent],
+        {name: weight / sum(weights.values()) for name, weight in weights.items()},
+        {**options, "charter": charter._replace(agents=seated)},
+    )
 
 
 KIND = DeciderKind(
@@ -197,7 +214,7 @@ KIND = DeciderKind(
     # The weekly summary, and a reflection on each trade that closes.
     asks_daily=lambda options, models: [(models.deep, 1 / 7)],
     asks_after=lambda options, models: [models.deep] * options["charter"].pairs,
-    feed_readers=_feed_readers,
+    without_feeds=_without_feeds,
     file_keys=COUNCIL_KEYS,
     learned=(FAILING_AGENTS, REFLECTIONS, SUMMARY, SUNDAY),
 )
