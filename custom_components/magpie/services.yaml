@@ -541,6 +541,33 @@ backtest:
     wait:
       selector:
         boolean: {}
+download_candles:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    pairs:
+      selector:
+        text:
+          multiple: true
+    timeframe:
+      default: 1h
+      selector:
+        select:
+          options:
+          - 1h
+          - 4h
+          - 6h
+          - 12h
+          - 1d
+    start:
+      selector:
+        date: {}
+    wait:
+      default: true
+      selector:
+        boolean: {}
 cancel_backtest:
   fields:
     config_entry_id:

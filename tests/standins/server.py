@@ -7,6 +7,7 @@ from aiohttp import web
 
 from .bitfinex import BitfinexStandIn
 from .feeds import FeedStandIns
+from .history import HistoryStandIn
 from .kraken import KrakenStandIn
 from .models import ModelStandIn
 
@@ -18,6 +19,7 @@ class StandIns:
     models: ModelStandIn
     feeds: FeedStandIns
     bitfinex: BitfinexStandIn
+    history: HistoryStandIn
 
 
 @asynccontextmanager
@@ -38,5 +40,7 @@ async def serve(*services):
 @asynccontextmanager
 async def stand_ins(clock):
     services = KrakenStandIn(clock), ModelStandIn(), FeedStandIns(clock), BitfinexStandIn(clock)
-    async with serve(*services) as url:
-        yield StandIns(url, *services)
+    history = HistoryStandIn(clock)
+    # First, since it takes Bitfinex's real pairs from a route that covers them all.
+    async with serve(history, *services) as url:
+        yield StandIns(url, *services, history)

@@ -78,11 +78,14 @@ class Downloads:
         if not self._latest:
             return {}
         download, task = self._latest
-        if not task.done():
-            return {"running": download.progress}
-        if task.cancelled():
-            raise RefusalError("download_stopped")
-        return task.result()
+        return outcome(task) if task.done() else {"running": download.progress}
+
+
+def outcome(task: asyncio.Task[Json]) -> Json:
+    """Return what a download that has ended got, or raise RefusalError."""
+    if task.cancelled():
+        raise RefusalError("download_stopped")
+    return task.result()
 
 
 @singleton(f"{DOMAIN}_candle_downloads")

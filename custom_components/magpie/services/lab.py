@@ -29,6 +29,7 @@ from ..engine.model.strategy import Strategy
 from ..engine.strategies.catalog import needs_model
 from ..helpers import venue_of
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
+from ..lab.candle_files import DOWNLOAD_FIELDS, downloads, outcome
 from ..lab.experiments import async_report, async_save_page, async_save_report
 from ..runtime import Runtime
 from ..storage import export_path
@@ -62,6 +63,13 @@ async def _backtest(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _cancel_backtest(runtime: Runtime, call: ServiceCall) -> Json:
     return await runtime.backtests.async_cancel()
+
+
+async def _download_candles(runtime: Runtime, call: ServiceCall) -> Json:
+    task = downloads(call.hass).start(runtime, call.data)
+    if call.data["wait"]:
+        await asyncio.wait([task])
+    return outcome(task) if task.done() else {}
 
 
 def _text(limit: int) -> Callable[[Any], Any]:
@@ -179,6 +187,11 @@ _PLAN = {
 ACTIONS = (
     Action("backtest", _backtest, REQUEST_FIELDS | _MODES),
     Action("cancel_backtest", _cancel_backtest),
+    Action(
+        "download_candles",
+        _download_candles,
+        {**DOWNLOAD_FIELDS, probatio.Optional("wait", default=True): cv.boolean},
+    ),
     Action("start_experiment", _start, _PLAN),
     Action("end_experiment", _end, {probatio.Optional("conclusion"): _text(MAX_TEXT)}),
     Action(

@@ -1,7 +1,6 @@
 """The commands behind the Backtest card. Anyone may see results; the rest needs an admin."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from homeassistant.components.websocket_api import ActiveConnection
@@ -12,15 +11,23 @@ from ..const import CONF_STRATEGY
 from ..downloads import run_file_name
 from ..engine.accounting.trader import Role
 from ..engine.lab.backtest.past_runs import RUN_ID
+from ..engine.lab.candle_files.markets import TIMEFRAMES
 from ..engine.model.json import Json
 from ..engine.model.money import plain
 from ..engine.strategies.files import strategy_names
 from ..lab.arms import async_add_arm
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
+from ..lab.candle_files import (
+    DOWNLOAD_FIELDS,
+    MAX_UPLOAD_BYTES,
+    UPLOAD_FIELDS,
+    downloads,
+    keep_upload,
+    list_files,
+)
 from ..runtime import Runtime
 from ..storage import folder
 
-MAX_FILES = 500
 _RUN = {probatio.Required("run_id"): probatio.Match(RUN_ID)}
 _VARIANT = probatio.All(int, probatio.Range(min=0))
 _FILES = ("report.html", "trades.csv", "signals.csv", "ledger.csv")
@@ -33,7 +40,10 @@ async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json
         "strategies": await hass.async_add_executor_job(strategy_names, folder(hass, "strategies")),
         "strategy": runtime.entry.options[CONF_STRATEGY],
         "pairs": setup.pairs,
-        "files": await hass.async_add_executor_job(_candle_files, folder(hass, "candles")),
+        **await hass.async_add_executor_job(list_files, folder(hass, "candles"), setup.currency),
+        "timeframes": TIMEFRAMES,
+        "max_upload": MAX_UPLOAD_BYTES,
+        "providers": list(runtime.registry.connections),
         "arms": sum(config.role is Role.ARM for config in setup.configs),
         "currency": setup.currency,
         "stake": plain(setup.stake),
@@ -82,8 +92,26 @@ async def _add_arm(runtime: Runtime, connection: ActiveConnection, message: Json
     return await async_add_arm(runtime, message["run_id"], message.get("variant"))
 
 
-def _candle_files(root: Path) -> list[str]:
-    return sorted(path.name for path in root.glob("[!.]*") if path.is_file())[:MAX_FILES]
+async def _download(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    downloads(runtime.hass).start(runtime, message)
+    return {}
+
+
+async def _download_state(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    return downloads(runtime.hass).view()
+
+
+async def _stop_download(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    await downloads(runtime.hass).async_cancel()
+    return {}
+
+
+async def _upload(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    return await runtime.hass.async_add_executor_job(keep_upload, runtime.hass, message)
 
 
 # The name, the handler and the fields of each.
@@ -92,6 +120,10 @@ BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
     ("backtest/estimate", _estimate, REQUEST_FIELDS),
     ("backtest/start", _start, REQUEST_FIELDS),
     ("backtest/cancel", _cancel, {}),
+    ("backtest/download", _download, DOWNLOAD_FIELDS),
+    ("backtest/download_state", _download_state, {}),
+    ("backtest/stop_download", _stop_download, {}),
+    ("backtest/upload", _upload, UPLOAD_FIELDS),
     ("backtest/runs", _runs, {}),
     ("backtest/run", _run, _RUN),
     ("backtest/add_arm", _add_arm, {**_RUN, probatio.Optional("variant"): _VARIANT}),

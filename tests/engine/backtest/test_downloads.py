@@ -1,7 +1,5 @@
 """Years of candles from Binance or Bitfinex."""
 
-from functools import partial
-
 from aiohttp import ClientSession, web
 import pytest
 
@@ -135,7 +133,7 @@ async def test_the_own_currency_is_taken_if_it_covers_the_period(
 async def test_unsound_candles_and_replies_are_left_out(download, source, tmp_path):
     odd = [CANDLES[5]._replace(time=CANDLES[5].time + 1_694), CANDLES[6]._replace(low=0)]
     source.candles["BTCUSDT", HOUR] = [*CANDLES[:5], *odd, *CANDLES[7:]]
-    source.faults["binance"] += map(partial(web.json_response), ({}, [[1]], [None]))
+    source.faults["binance"] += map(web.json_response, ({}, [[1]], [None]))
 
     await download()
 

@@ -21,6 +21,14 @@ class SourceError(Exception):
     """A source gave nothing usable. The message is Magpie's own, and safe to show."""
 
 
+class StatusError(SourceError):
+    """A reply other than 200. `reply` has its status, and the seconds that it asks to wait."""
+
+    def __init__(self, status: int, retry_after: str) -> None:
+        super().__init__(f"It answered with HTTP {status}.")
+        self.reply = status, float(retry_after) if retry_after.isdecimal() else 0
+
+
 def explain(error: Exception) -> str:
     """Say why a source gave nothing, without repeating anything that it sent."""
     if isinstance(error, SourceError):
@@ -62,7 +70,7 @@ class Web:
                 allow_redirects=not headers,
             ) as response:
                 if response.status != 200:
-                    raise SourceError(f"It answered with HTTP {response.status}.")
+                    raise StatusError(response.status, response.headers.get("Retry-After", ""))
                 received = await read_up_to(response, MAX_REPLY_BYTES)
         except ClientError:
             raise SourceError("It could not be reached.") from None

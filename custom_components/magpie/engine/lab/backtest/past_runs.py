@@ -72,6 +72,7 @@ def past_runs(parent: Path) -> list[Json]:
         {key: result[key] for key in _LISTED}
         | {"return_pct": _return_of(result, 0), "hodler_return_pct": _return_of(result, -1)}
         | {"failed": sum(brain["outcomes"][Outcome.FAILED] for brain in result["traders"][:1])}
+        | {"mostly_failed": any(map(_mostly_failed, result["traders"][:1]))}
         | _sweep_of(result)
         for result in results
     ]
@@ -93,6 +94,11 @@ def make_room(parent: Path) -> None:
 
 def _folders(parent: Path) -> list[Path]:
     return sorted((path for path in parent.glob("*") if RUN_ID.match(path.name)), reverse=True)
+
+
+def _mostly_failed(figures: Json) -> bool:
+    outcomes = figures["outcomes"]
+    return bool(2 * outcomes[Outcome.FAILED] > sum(outcomes.values()))
 
 
 def _sweep_of(result: Json) -> Json:

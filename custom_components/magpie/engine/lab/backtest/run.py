@@ -15,7 +15,7 @@ from ...model.ledger import Entry, RoundTrip
 from ...model.outcomes import Outcome
 from ...model.records import DiaryRow
 from ...model.time import ManualClock, iso
-from ...strategies.catalog import needs_model
+from ...strategies.catalog import DECIDERS, needs_model
 from .grid import document_of
 from .job import common_currency
 from .mask import Mask, NoMask
@@ -182,13 +182,17 @@ class Run:
 
     def _summary(self, status: RunStatus, message: str = "") -> Json:
         job, estimate = self.plan.job, self.plan.estimate()
+        brain = job.configs[0]
         masking = "masked" if job.masked else "contaminated"
         return self.progress() | {
             "status": status,
             "message": message,
             "created": iso(self._created),
             **{key: estimate[key] for key in ("start", "end", "interval", "warnings")},
+            "decider": brain.strategy.decider,
+            "models": _models_of(brain),
             "pairs": list(self.plan.recordings),
+            "sources": {pair: each.source for pair, each in self.plan.recordings.items()},
             "currency": common_currency(self.plan.recordings),
             "stake": amount(job.stake),
             "fee_pct": {kind: amount(100 * fee) for kind, fee in job.fees._asdict().items()},
@@ -199,3 +203,13 @@ class Run:
             "curves": None,
             "can_race": False,
         }
+
+
+def _models_of(config: TraderConfig) -> list[str]:
+    """Name the models that a trader's slots ask."""
+    strategy, models = config.strategy, config.models
+    if not (models and needs_model(strategy)):
+        return []
+    asks = DECIDERS[strategy.decider].asks
+    asked = (model for each in strategy.sleeves for model in asks(strategy.options, models, each))
+    return sorted({model.label for model in asked})

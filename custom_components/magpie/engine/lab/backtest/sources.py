@@ -2,18 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-import re
 from types import MappingProxyType
 
 from ...model.errors import RefusalError
 from ...model.market import Listing, Pair, currency_of, pair_named
 from ..candle_files.faults import ALL_TIME, Hints, Window
+from ..candle_files.markets import PAIR, Market
 from ..candle_files.reader import MAX_ROWS, read_candles
 from .job import MAX_PAIRS
 from .tape import Recording, listing_of
 
 MAX_CANDLES = 2 * MAX_ROWS
-_PAIR = re.compile(r"[A-Z0-9.]{1,15}/[A-Z0-9]{2,10}")
 
 
 def from_files(
@@ -32,7 +31,7 @@ def from_files(
     named = [(pair_named(name, currency), path) for name, path in files]
     if not named:
         raise RefusalError("backtest_no_files")
-    pairs = {pair for pair, _ in named if _PAIR.fullmatch(pair)}
+    pairs = {pair for pair, _ in named if PAIR.fullmatch(pair)}
     currencies = {currency_of(pair) for pair in pairs}
     if len(pairs) != len(named) or len(pairs) > MAX_PAIRS or len(currencies) != 1:
         raise RefusalError("backtest_pairs", limit=str(MAX_PAIRS))
@@ -40,7 +39,10 @@ def from_files(
     for pair, path in named:
         table, notes = read_candles(path, hints, window, room)
         room -= len(table)
-        recordings[pair] = Recording(table, listing_of(pair, listings), notes=notes)
+        source = path.name
+        if market := Market.of_file(path.name):
+            source, notes = f"{market} ({path.name})", [" ".join(market.caveats(pair)), *notes]
+        recordings[pair] = Recording(table, listing_of(pair, listings), notes=notes, source=source)
         if sum(len(recording.table) for recording in recordings.values()) > MAX_CANDLES:
             raise RefusalError("backtest_too_large", limit=f"{MAX_CANDLES:,}")
     return recordings

@@ -37,6 +37,8 @@ class Recording(NamedTuple):
     listing: Listing = ANY_LISTING
     older: Sequence[Table] = ()
     notes: Sequence[str] = ()
+    # Where the candles came from, in words.
+    source: str = ""
 
     def reach(self, timeframe: int) -> int:
         """Return how far back candles of one size go."""

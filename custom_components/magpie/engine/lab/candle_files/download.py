@@ -242,7 +242,9 @@ def _stored(folder: Path, markets: Iterable[Market]) -> dict[Market, Span]:
             try:
                 header, *rows = _lines(path)
                 spans[market] = Span(_time_of(rows[0]), _time_of(rows[-1]) + market.size)
-                usable = header == _HEADER and rows[0][19:].startswith("+00:00") and rows == sorted(rows)
+                usable = (
+                    header == _HEADER and rows[0][19:].startswith("+00:00") and rows == sorted(rows)
+                )
             except _UNREADABLE:
                 usable = False
             if not usable:
@@ -260,7 +262,9 @@ def _resume(part: Path, size: int) -> int | None:
 
 def _append(part: Path, page: Iterable[Candle], span: Span, size: int) -> None:
     # After an outage, a source's candles may be off the hour for a while.
-    sound = (c for c in page if span.start <= c.time < span.end and c.possible and not c.time % size)
+    sound = (
+        c for c in page if span.start <= c.time < span.end and c.possible and not c.time % size
+    )
     with part.open("a", encoding="utf-8") as file:
         file.write("".join(f"{iso(c.time)},{','.join(map(str, c[1:]))}\n" for c in sound))
 

@@ -13,8 +13,8 @@ from ...model.web import endpoint
 TIMEFRAMES = ("1h", "4h", "6h", "12h", "1d")
 PAIR = re.compile(r"[A-Z0-9.]{1,15}/[A-Z0-9]{2,10}")
 _BITFINEX_NAMES = {
-    **{"ALGO": "ALG", "ATOM": "ATO", "BCH": "BCHN", "DASH": "DSH", "IOTA": "IOT"},
-    **{"MANA": "MNA", "QTUM": "QTM", "USDC": "UDC", "USDT": "UST"},
+    "ALGO": "ALG", "ATOM": "ATO", "BCH": "BCHN", "DASH": "DSH", "IOTA": "IOT",
+    "MANA": "MNA", "QTUM": "QTM", "USDC": "UDC", "USDT": "UST",
 }
 
 # An address and its query.
