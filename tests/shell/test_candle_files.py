@@ -51,7 +51,7 @@ async def test_an_admins_upload_is_kept_only_if_it_is_new_and_reads_as_candles(
     hass, hass_client, hass_ws_client, hass_read_only_access_token, tmp_path
 ):
     await async_setup_component(hass, "file_upload", {})
-    http, admin = await hass_client(), await hass_ws_client(hass)
+    admin, http = await hass_ws_client(hass), await hass_client()
     guest = await hass_ws_client(hass, hass_read_only_access_token)
     good = write_candles(tmp_path / "mine.csv", walk(30)).read_bytes()
 

@@ -19,7 +19,7 @@ from ..engine.data.web import Web
 from ..engine.lab.backtest.job import period
 from ..engine.lab.candle_files.download import Download, pairs_named
 from ..engine.lab.candle_files.faults import DATES, DECIMALS, Hints
-from ..engine.lab.candle_files.markets import TIMEFRAMES, Market
+from ..engine.lab.candle_files.markets import TIMEFRAMES, SourceMarket
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.market import coin_of
@@ -108,7 +108,7 @@ def list_files(root: Path, currency: str) -> Json:
         "downloaded": {
             f"{coin_of(market.pair)}/{currency}": path.name
             for path in sorted(paths, key=lambda path: path.stat().st_mtime)
-            if (market := Market.of_file(path.name))
+            if (market := SourceMarket.of_file(path.name))
         },
     }
 

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from ...model.errors import RefusalError
 from ...model.market import Listing, Pair, currency_of, pair_named
 from ..candle_files.faults import ALL_TIME, Hints, Window
-from ..candle_files.markets import PAIR, Market
+from ..candle_files.markets import PAIR, SourceMarket
 from ..candle_files.reader import MAX_ROWS, read_candles
 from .job import MAX_PAIRS
 from .tape import Recording, listing_of
@@ -40,7 +40,7 @@ def from_files(
         table, notes = read_candles(path, hints, window, room)
         room -= len(table)
         source = path.name
-        if market := Market.of_file(path.name):
+        if market := SourceMarket.of_file(path.name):
             source, notes = f"{market} ({path.name})", [" ".join(market.caveats(pair)), *notes]
         recordings[pair] = Recording(table, listing_of(pair, listings), notes=notes, source=source)
         if sum(len(recording.table) for recording in recordings.values()) > MAX_CANDLES:

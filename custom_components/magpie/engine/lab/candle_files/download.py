@@ -22,7 +22,7 @@ from ...model.json import Json
 from ...model.market import Pair, pair_named
 from ...model.retry import RetryPolicy
 from ...model.time import DAY, Clock, format_duration, iso
-from .markets import PAIR, Market, Source, markets_for
+from .markets import PAIR, Source, SourceMarket, markets_for
 
 MAX_PAIRS = 50
 DEFAULT_YEARS = 4
@@ -145,9 +145,11 @@ class Download:
             "notes": notes,
         }
 
-    async def _choose(self, markets: Sequence[Market], start: int) -> tuple[Market, Span]:
+    async def _choose(
+        self, markets: Sequence[SourceMarket], start: int
+    ) -> tuple[SourceMarket, Span]:
         """Return the first market that has about as much of the period as any, and what it has."""
-        offers: dict[Market, Span] = {}
+        offers: dict[SourceMarket, Span] = {}
         for market in markets:
             if market.source in self._unusable:
                 continue
@@ -167,14 +169,14 @@ class Download:
         longest = max(offer.seconds for offer in offers.values())
         return next(each for each in offers.items() if each[1].seconds >= longest - SLACK)
 
-    async def _offer(self, market: Market, start: int) -> Span:
+    async def _offer(self, market: SourceMarket, start: int) -> Span:
         if not (first := await self._page(market, start, 1)):
             return Span(0, 0)
         # The newest is taken as unfinished, so that a wrong clock here cannot let one through.
         newest = await self._page(market, None, 1) or first
         return Span(first[0].time, newest[-1].time)
 
-    async def _fill(self, market: Market, part: Path, span: Span, total: int) -> None:
+    async def _fill(self, market: SourceMarket, part: Path, span: Span, total: int) -> None:
         """Bring a part to the end of a span. `total` is the seconds that make up all progress."""
         before = self.progress["progress"]
         since = await asyncio.to_thread(_resume, part, market.size) or span.start
@@ -191,7 +193,7 @@ class Download:
             since = page[-1].time + 1
         self._report(progress=before + span.seconds / total)
 
-    async def _page(self, market: Market, since: int | None, limit: int) -> list[Candle]:
+    async def _page(self, market: SourceMarket, since: int | None, limit: int) -> list[Candle]:
         """Return candles, oldest first, or none for an unlisted pair. Raises SourceError."""
         source, failures = market.source, 0
         while True:
@@ -234,7 +236,7 @@ def _lines(path: Path) -> list[str]:
     return text[: text.rfind("\n") + 1].splitlines(keepends=True)
 
 
-def _stored(folder: Path, markets: Iterable[Market]) -> dict[Market, Span]:
+def _stored(folder: Path, markets: Iterable[SourceMarket]) -> dict[SourceMarket, Span]:
     """Return what the markets' files hold. Refuse to touch one that was not written here."""
     spans = {}
     for market in markets:

@@ -13,8 +13,15 @@ from ...model.web import endpoint
 TIMEFRAMES = ("1h", "4h", "6h", "12h", "1d")
 PAIR = re.compile(r"[A-Z0-9.]{1,15}/[A-Z0-9]{2,10}")
 _BITFINEX_NAMES = {
-    "ALGO": "ALG", "ATOM": "ATO", "BCH": "BCHN", "DASH": "DSH", "IOTA": "IOT",
-    "MANA": "MNA", "QTUM": "QTM", "USDC": "UDC", "USDT": "UST",
+    "ALGO": "ALG",
+    "ATOM": "ATO",
+    "BCH": "BCHN",
+    "DASH": "DSH",
+    "IOTA": "IOT",
+    "MANA": "MNA",
+    "QTUM": "QTM",
+    "USDC": "UDC",
+    "USDT": "UST",
 }
 
 # An address and its query.
@@ -63,7 +70,7 @@ _COMMON_SIZES = (HOUR, 6 * HOUR, 12 * HOUR, DAY)
 SOURCES = (
     # It allows 3,000 such requests a minute, and answers HTTP 451 in the countries that it bars.
     Source(
-        "Binance", _ask_binance, "USDT", (*_COMMON_SIZES, 4 * HOUR), 1_000, 0.05, (1, 2, 3, 4, 5)
+        "Binance", _ask_binance, "USDT", (*_COMMON_SIZES, 4 * HOUR), 1_000, 1 / 16, (1, 2, 3, 4, 5)
     ),
     # It allows 30 a minute, and leaves out the candles in which nothing traded.
     Source("Bitfinex", _ask_bitfinex, "USD", _COMMON_SIZES, 10_000, 2.5, (1, 3, 4, 2, 5)),
@@ -74,7 +81,7 @@ _FILE = re.compile(
 )
 
 
-class Market(NamedTuple):
+class SourceMarket(NamedTuple):
     """One pair's candles of one size at a source."""
 
     source: Source
@@ -82,7 +89,7 @@ class Market(NamedTuple):
     size: int
 
     @classmethod
-    def of_file(cls, name: str) -> Market | None:
+    def of_file(cls, name: str) -> SourceMarket | None:
         """Return the market that a file is named after, if any."""
         if not (found := _FILE.fullmatch(name)):
             return None
@@ -106,10 +113,12 @@ class Market(NamedTuple):
         return f"{self.source.name} {self.pair}"
 
 
-def markets_for(pair: Pair, size: int) -> list[Market]:
+def markets_for(pair: Pair, size: int) -> list[SourceMarket]:
     """Return where a pair may be found, best first. A size that a source lacks is made finer."""
     return [
-        Market(source, f"{coin_of(pair)}/{currency}", max(s for s in source.sizes if size % s == 0))
+        SourceMarket(
+            source, f"{coin_of(pair)}/{currency}", max(s for s in source.sizes if size % s == 0)
+        )
         for source in SOURCES
         for currency in dict.fromkeys((currency_of(pair), source.dollar))
     ]
