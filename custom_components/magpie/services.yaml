@@ -510,6 +510,26 @@ backtest:
     arms:
       selector:
         boolean: {}
+    rule:
+      selector:
+        object: {}
+    sweep:
+      selector:
+        object: {}
+    holdout:
+      selector:
+        number:
+          min: 0
+          max: 90
+          step: any
+          mode: box
+          unit_of_measurement: '%'
+    folds:
+      selector:
+        number:
+          min: 1
+          max: 10
+          mode: box
     provider:
       selector:
         text: {}
