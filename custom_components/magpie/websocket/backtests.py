@@ -11,6 +11,7 @@ from ..const import CONF_STRATEGY
 from ..downloads import run_file_name
 from ..engine.accounting.trader import Role
 from ..engine.lab.backtest.past_runs import RUN_ID
+from ..engine.lab.candle_files.download import DEFAULT_YEARS
 from ..engine.lab.candle_files.markets import TIMEFRAMES
 from ..engine.model.json import Json
 from ..engine.model.money import plain
@@ -41,6 +42,7 @@ async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json
         "strategy": runtime.entry.options[CONF_STRATEGY],
         "pairs": setup.pairs,
         **await hass.async_add_executor_job(list_files, folder(hass, "candles"), setup.currency),
+        "years": DEFAULT_YEARS,
         "timeframes": TIMEFRAMES,
         "max_upload": MAX_UPLOAD_BYTES,
         "providers": list(runtime.registry.connections),

@@ -9,6 +9,7 @@ import { trend } from "../format";
 import "../parts/backtest-form";
 import { spent } from "../parts/backtest-result";
 import { alert, chip, dotted, empty, icon, loaded } from "../parts/bits";
+import "../parts/candle-history";
 import { SURVIVAL } from "../parts/sweep";
 import type { Look } from "../words";
 import { MagpieCard } from "./card";
@@ -30,6 +31,9 @@ const FLAGS: Partial<Record<Summary["status"] | "masked" | "contaminated", Look>
 @customElement("magpie-backtest-card")
 export class BacktestCard extends MagpieCard {
   @state() private drafting = false;
+  @state() private fetching = false;
+  /** The files that a new backtest starts with. */
+  private candles?: Record<string, string>;
   @state() private showAll = false;
   @state() private refusal?: string;
   /** Unset for the newest run, and null for none. */
@@ -58,11 +62,23 @@ export class BacktestCard extends MagpieCard {
   }
 
   protected override tools() {
-    if (!this.admin || this.drafting || !this.runs.value || this.runs.value.running) return nothing;
-    const draft = () => {
-      this.drafting = true;
+    if (!this.admin || this.drafting || this.fetching || !this.runs.value) return nothing;
+    return html`<button class="button" @click=${() => (this.fetching = true)}>History</button>
+    ${this.runs.value.running ? nothing : html`<button class="button" @click=${() => this.draft()}>${icon(mdiPlus)}New</button>`}`;
+  }
+
+  private draft(candles?: Record<string, string>): void {
+    this.candles = candles;
+    this.drafting = true;
+  }
+
+  private candleHistory() {
+    const closed = ({ detail }: CustomEvent<Record<string, string> | null>) => {
+      this.fetching = false;
+      if (detail) this.draft(detail);
     };
-    return html`<button class="button" @click=${draft}>${icon(mdiPlus)}New</button>`;
+    const fetchWithAuth = (path: string, init: RequestInit) => this.hass.fetchWithAuth(path, init);
+    return html`<magpie-candle-history .format=${this.format} .read=${this.read} .fetchWithAuth=${fetchWithAuth} @closed=${closed}></magpie-candle-history>`;
   }
 
   protected body() {
@@ -71,18 +87,20 @@ export class BacktestCard extends MagpieCard {
       this.opened = undefined;
       this.runs.run();
     };
-    return html`${this.drafting ? html`<magpie-backtest-form .format=${this.format} .read=${this.read} @closed=${closed}></magpie-backtest-form>` : nothing}
+    return html`${this.drafting ? html`<magpie-backtest-form .candles=${this.candles} .format=${this.format} .read=${this.read} @closed=${closed}></magpie-backtest-form>` : nothing}
+    ${this.fetching ? this.candleHistory() : nothing}
     ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
     ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running) : nothing, this.history(runs)])}`;
   }
 
-  private progress({ name, progress, reached, spending, swept }: Progress) {
+  private progress({ name, progress, reached, spending, swept, outage }: Progress) {
     const { format } = this;
     return html`<div class="row">
       <div class="grow">
         <p class="row"><span class="grow clip strong">Running ${name}</span>${format.share(progress)}</p>
         <progress aria-label="Progress" value=${progress}></progress>
         <p class="small">${dotted(swept ? `${format.number(swept[0])} of ${format.count(swept[1], "variant")}` : reached && `At ${format.date(reached)}`, spending && spent(spending, format))}</p>
+        ${outage ? html`<p class="small toned warning" role="status">Waiting to ask the model again. ${outage}</p>` : nothing}
       </div>
       ${this.admin ? html`<button class="button" @click=${this.cancel}>Cancel</button>` : nothing}
     </div>`;
@@ -92,10 +110,12 @@ export class BacktestCard extends MagpieCard {
     if (!runs.length) {
       const text =
         "A backtest tries a strategy on past prices, beside the hodler. None has run yet.";
-      return running || this.drafting ? nothing : empty(mdiFlaskOutline, text);
+      return running || this.drafting || this.fetching ? nothing : empty(mdiFlaskOutline, text);
     }
     const opened =
-      this.opened === undefined && !running && !this.drafting ? runs[0]?.id : this.opened;
+      this.opened === undefined && !running && !this.drafting && !this.fetching
+        ? runs[0]?.id
+        : this.opened;
     const shown = this.showAll ? runs : runs.slice(0, FIRST_RUNS);
     const more = () => {
       this.showAll = true;
@@ -110,10 +130,15 @@ export class BacktestCard extends MagpieCard {
 
   private pastRun(run: Runs["runs"][number], open: boolean) {
     const { format } = this;
-    const failures: Look = { word: format.count(run.failed, "failed slot"), tone: "bad" };
+    const word = dotted(
+      run.mostly_failed && "Mostly failed",
+      format.count(run.failed, "failed slot"),
+    );
+    const failures: Look = { word, tone: "bad" };
     const flags = [
       FLAGS[run.status],
-      run.status === "done" && run.failed > 0 && failures,
+      (run.status === "done" ? run.failed > 0 : run.status !== "failed" && run.mostly_failed) &&
+        failures,
       run.verdict && SURVIVAL[run.verdict],
       run.masking && FLAGS[run.masking],
     ];

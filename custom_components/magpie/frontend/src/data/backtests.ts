@@ -9,7 +9,40 @@ export interface Choices {
   strategies: string[];
   pairs: string[];
   files: string[];
+  /** The newest downloaded file of each pair. */
+  downloaded: Record<string, string>;
+  timeframes: string[];
+  years: number;
+  max_upload: number;
+  providers: string[];
   arms: number;
+  currency: string;
+  stake: string;
+}
+
+export interface DownloadState {
+  running?: { pair: string; source: string | null; progress: number; waiting: string | null };
+  files?: {
+    pair: string;
+    file: string;
+    source: string;
+    interval: string;
+    start: string;
+    end: string;
+    candles: number;
+    added: number;
+    notes: string[];
+  }[];
+  failed?: { pair: string; message: string }[];
+}
+
+export interface Uploaded {
+  file: string;
+  rows: number;
+  interval: string;
+  first: { time: string };
+  last: { time: string };
+  notes: string[];
 }
 
 export interface Estimate {
@@ -19,6 +52,7 @@ export interface Estimate {
   bars: number;
   warnings: string[];
   calls: number;
+  cached?: number;
   usd: Amount;
   variants?: number;
   holdout_start?: string | null;
@@ -38,6 +72,7 @@ export interface Runs {
     return_pct: number | null;
     hodler_return_pct: number | null;
     failed: number;
+    mostly_failed: boolean;
     /** A sweep is listed by its holdout, if it has one. */
     verdict?: keyof typeof SURVIVAL;
     variants?: number;
@@ -51,6 +86,8 @@ export interface Progress {
   reached: string;
   /** How many variants are done, and of how many. */
   swept?: [number, number];
+  /** The provider's words, while a failure is being waited out. */
+  outage?: string | null;
   spending: Spending | null;
 }
 
@@ -58,6 +95,7 @@ export interface Summary {
   id: string;
   name: string;
   status: "done" | "cancelled" | "stopped" | "failed" | "interrupted";
+  created: string;
   start: string;
   end: string;
   masking: "masked" | "contaminated" | null;
@@ -68,6 +106,13 @@ export interface Run extends Summary, Swept {
   reached: string | null;
   interval: string;
   pairs: string[];
+  currency: string;
+  stake: string;
+  fee_pct: { maker: string; taker: string };
+  /** A run that 0.1.0 made lacks these three. */
+  decider?: string;
+  models?: string[];
+  sources?: Record<string, string>;
   warnings: string[];
   spending: Spending | null;
   traders: Result[];

@@ -32,6 +32,7 @@ export interface Hass {
   themes: unknown;
   user?: { is_admin: boolean };
   callWS<T>(message: Message): Promise<T>;
+  fetchWithAuth(path: string, init: RequestInit): Promise<Response>;
 }
 
 /** Say what went wrong. A lost connection rejects with a bare number. */

@@ -20,6 +20,10 @@ interface Request extends SweepRequest {
   candles?: Record<string, string>;
   dates?: string;
   decimal?: string;
+  stake?: string;
+  fee?: string;
+  provider?: string;
+  model?: string;
   arms?: boolean;
   mask?: boolean;
 }
@@ -29,18 +33,35 @@ const HINTS = {
   dates: { label: "Dates in the files", day_first: "Day first", month_first: "Month first" },
   decimal: { label: "Decimal sign", point: "Point", comma: "Comma" },
 };
+const INPUT = {
+  start: "date",
+  end: "date",
+  stake: "number",
+  fee: "number",
+  model: "text",
+};
 const CAPS = {
   max_cost: { label: "Cap on spending (USD)", min: "0.01", step: "0.01" },
   max_calls: { label: "Cap on model calls", min: "1", step: "1" },
 };
+
+export const formStyles = css`
+  fieldset {
+    display: grid; grid-template-columns: repeat(auto-fill, minmax(clamp(140px, 24%, 240px), 1fr)); gap: 8px;
+    min-width: 0; margin: 0; padding: 0; border: 0;
+  }
+  .actions { justify-content: flex-end; }
+`;
 
 /** Fires `closed` when the run has started, or the user has thought better of it. */
 @customElement("magpie-backtest-form")
 export class BacktestForm extends LitElement {
   @property({ attribute: false }) format!: Format;
   @property({ attribute: false }) read!: Read;
+  /** The files to begin with, by pair. */
+  @property({ attribute: false }) candles?: Record<string, string>;
   @state() private request: Request = {};
-  @state() private fromFiles = false;
+  @state() private otherPairs: string[] = [];
   /** Of the request as it stands. Any change drops it, so that what starts is what was priced. */
   @state() private estimate?: Estimate;
   @state() private refusal?: string;
@@ -50,6 +71,10 @@ export class BacktestForm extends LitElement {
     args: () => [],
     task: () => this.read<Choices>("backtest/choices"),
   });
+
+  protected override willUpdate(): void {
+    if (!this.hasUpdated) this.request = { candles: this.candles };
+  }
 
   protected override render() {
     return loaded(
@@ -67,8 +92,28 @@ export class BacktestForm extends LitElement {
     );
   }
 
-  private fields({ strategies, pairs, files, arms }: Choices) {
+  private fields({
+    strategies,
+    pairs,
+    files,
+    downloaded,
+    providers,
+    arms,
+    currency,
+    stake,
+  }: Choices) {
     const { request } = this;
+    const fromFiles = Boolean(request.candles);
+    const offered = new Set([
+      ...pairs,
+      ...Object.keys({ ...downloaded, ...this.candles }),
+      ...this.otherPairs,
+    ]);
+    const addCoin = ({ target }: { target: HTMLInputElement }) => {
+      const name = target.value.trim().toUpperCase();
+      if (name) this.otherPairs = [...this.otherPairs, `${coin(name)}/${currency}`];
+      target.value = "";
+    };
     const named = (names: string[], label: (name: string) => string = String) =>
       names.map((name) => [name, label(name)] as const);
     const sources: [string, string][] = [
@@ -83,18 +128,18 @@ export class BacktestForm extends LitElement {
         [["", "The brain's"], ...named(strategies, strategyWords)],
         (strategy) => this.change({ strategy: strategy || undefined }),
       ),
-      menu("Candles", this.fromFiles ? "files" : (request.source ?? "venue"), sources, (source) => {
-        this.fromFiles = source === "files";
+      menu("Candles", fromFiles ? "files" : (request.source ?? "venue"), sources, (source) => {
+        const own = Object.entries(downloaded).filter(([pair]) => pairs.includes(pair));
         this.change({
-          source: this.fromFiles ? undefined : source,
-          candles: this.fromFiles ? {} : undefined,
+          source: source === "files" ? undefined : source,
+          candles: source === "files" ? Object.fromEntries(own) : undefined,
         });
       }),
-      this.date("From", "start"),
-      this.date("To", "end"),
-      (this.fromFiles ? pairs : []).map((pair) =>
+      this.input("From", "start"),
+      this.input("To", "end"),
+      (fromFiles ? [...offered] : []).map((pair) =>
         menu(
-          `${coin(pair)} file`,
+          `${pair.endsWith(`/${currency}`) ? coin(pair) : pair} file`,
           request.candles?.[pair] ?? "",
           [["", "Leave out"], ...named(files)],
           (file) => {
@@ -105,26 +150,37 @@ export class BacktestForm extends LitElement {
           },
         ),
       ),
-      this.fromFiles ? [this.hint("dates"), this.hint("decimal")] : nothing,
+      fromFiles
+        ? [
+            field("Another coin", html`<input @change=${addCoin} />`),
+            hintMenus(request, (hint) => this.change(hint)),
+          ]
+        : nothing,
+      this.input(`Stake (${currency})`, "stake", stake),
+      this.input("Fee (%)", "fee", "The portfolio's"),
+      providers.length
+        ? [
+            menu(
+              "Provider",
+              request.provider ?? "",
+              [["", "The brain's"], ...named(providers)],
+              (provider) => this.change({ provider: provider || undefined }),
+            ),
+            this.input("Model", "model", "The usual one"),
+          ]
+        : nothing,
       html`<magpie-sweep-fields @changed=${(event: CustomEvent<SweepRequest>) => this.change(event.detail)}></magpie-sweep-fields>`,
       arms ? this.toggle("Race the arms too", "arms", false) : nothing,
       this.toggle("Hide coins and dates from models, which remember the past", "mask", true),
     ];
   }
 
-  private date(label: string, key: "start" | "end") {
+  private input(label: string, key: keyof typeof INPUT, usually = "") {
     const change = (event: Event) =>
       this.change({ [key]: (event.target as HTMLInputElement).value || undefined });
-    return field(label, html`<input type="date" @change=${change} />`);
-  }
-
-  private hint(key: keyof typeof HINTS) {
-    const { label, ...choices } = HINTS[key];
-    return menu(
+    return field(
       label,
-      this.request[key] ?? "",
-      [["", "Work it out"], ...Object.entries(choices)],
-      (value) => this.change({ [key]: value || undefined }),
+      html`<input type=${INPUT[key]} step="any" placeholder=${usually} @input=${change} />`,
     );
   }
 
@@ -140,6 +196,7 @@ export class BacktestForm extends LitElement {
     bars,
     interval,
     calls,
+    cached,
     usd,
     warnings,
     needs,
@@ -150,8 +207,10 @@ export class BacktestForm extends LitElement {
     const price = usd === null ? "at an unknown price" : `for about ${format.dollars(usd)}`;
     const title = calls
       ? `Up to ${format.count(calls, "model call")}, ${price}`
-      : "No model is asked, so it is free";
-    const body = html`<p>${dotted(format.period(start, end), `${format.count(bars, "candle")} of ${interval}`, variants ? format.count(variants, "variant") : null, holdout_start && `held out from ${format.date(holdout_start)}`)}</p>
+      : cached
+        ? "Every answer is in the cache, so it is free"
+        : "No model is asked, so it is free";
+    const body = html`<p>${dotted(format.period(start, end), `${format.count(bars, "candle")} of ${interval}`, cached ? `${format.count(cached, "answer")} free from the cache` : null, variants ? format.count(variants, "variant") : null, holdout_start && `held out from ${format.date(holdout_start)}`)}</p>
       ${caveats(warnings)}`;
     return html`${alert("accent", title, body)}
     ${capFields(needs)}`;
@@ -186,14 +245,10 @@ export class BacktestForm extends LitElement {
 
   static override styles = [
     shared,
+    formStyles,
     css`
-      fieldset {
-        display: grid; grid-template-columns: repeat(auto-fill, minmax(clamp(140px, 24%, 240px), 1fr)); gap: 8px;
-        min-width: 0; margin: 0; padding: 0; border: 0;
-      }
       .toggle { grid-column: 1 / -1; min-height: 32px; }
       .toggle input { flex: none; width: 18px; height: 18px; margin: 0; accent-color: var(--primary-color); }
-      .actions { justify-content: flex-end; }
     `,
   ];
 }
@@ -215,10 +270,21 @@ function strategyWords(name: string): string {
   return name.includes(".") ? name : sentence(name);
 }
 
-function field(label: string, control: unknown) {
+export function hintMenus(chosen: Request, choose: (hint: Request) => void) {
+  return Object.entries(HINTS).map(([key, { label, ...choices }]) =>
+    menu(
+      label,
+      chosen[key as keyof typeof HINTS] ?? "",
+      [["", "Work it out"], ...Object.entries(choices)],
+      (value) => choose({ [key]: value || undefined }),
+    ),
+  );
+}
+
+export function field(label: string, control: unknown) {
   return html`<label><span class="small">${label}</span>${control}</label>`;
 }
 
-function menu(...choice: Parameters<typeof select>) {
+export function menu(...choice: Parameters<typeof select>) {
   return field(choice[0], select(...choice));
 }

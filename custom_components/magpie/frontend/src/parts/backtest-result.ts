@@ -50,11 +50,29 @@ export class BacktestResult extends LitElement {
         ${this.closedTrades(run)}
         ${this.admin ? html`<div class="row wrap">${Object.entries(run.files).map(([name, file]) => download(FILES[name] ?? name, this.read, "link", { file }))}</div>` : nothing}
         ${!run.sweep && run.can_race && this.admin ? this.rule(run) : nothing}
-        <p class="small">
-          ${dotted(run.pairs.map(coin).join(", "), `${run.interval} candles`, run.spending && spent(run.spending, format))}
-        </p>
+        ${this.tested(run)}
       </div>`,
     );
+  }
+
+  private tested(run: Run) {
+    const { format } = this;
+    const { maker, taker } = run.fee_pct;
+    const fee = (rate: string) => `${format.number(rate)}%`;
+    const facts = {
+      Strategy: dotted(run.name, run.decider),
+      Model: dotted(run.models?.join(", "), run.spending && spent(run.spending, format)),
+      Candles: run.pairs
+        .map((pair) => dotted(coin(pair), run.interval, run.sources?.[pair]))
+        .join("\n"),
+      Period: format.period(run.start, run.reached ?? run.end),
+      Stake: format.money(run.stake, { currency: run.currency }),
+      Fee: maker === taker ? fee(maker) : `${fee(maker)} maker, ${fee(taker)} taker`,
+      Run: format.dateTime(run.created),
+    };
+    return html`<dl class="tested small" aria-label="What was tested">
+      ${Object.entries(facts).map(([label, text]) => (text ? html`<dt>${label}</dt><dd class="prose">${text}</dd>` : nothing))}
+    </dl>`;
   }
 
   private closedTrades({ trades, trade_totals: totals, traders }: Run) {
@@ -123,7 +141,10 @@ export class BacktestResult extends LitElement {
 
   static override styles = [
     shared,
-    css`.stats { grid-template-columns: repeat(auto-fill, minmax(88px, 1fr)); gap: 8px; }`,
+    css`.stats { grid-template-columns: repeat(auto-fill, minmax(88px, 1fr)); gap: 8px; }
+      .tested { display: grid; grid-template-columns: auto minmax(0, 1fr); gap: 2px 12px; }
+      .tested dt { white-space: nowrap; }
+      .tested dd { color: var(--ink); overflow-wrap: anywhere; }`,
   ];
 }
 
