@@ -12,6 +12,7 @@ from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import (
     ATTR_MODE,
     ATTR_UNIT_OF_MEASUREMENT,
+    CONF_API_KEY,
     CONF_CURRENCY,
     STATE_UNAVAILABLE,
     STATE_UNKNOWN,
@@ -61,11 +62,13 @@ from .engine.data.ranking import CoinGecko, Dynamic
 from .engine.data.universe import Additions
 from .engine.data.web import SourceError, Web
 from .engine.kernel import LEARNED, Portfolio, Setup, open_analytics, open_portfolio
+from .engine.lab.connections import ConnectionChecker
 from .engine.lab.replay import live_through
 from .engine.model.errors import JournalError
 from .engine.model.events import EventBus, KeyChecked
 from .engine.model.market import Fees
 from .engine.model.money import ZERO, exact
+from .engine.model.ports import Prices
 from .engine.model.records import State
 from .engine.model.state import StateStore
 from .engine.model.time import Clock, WallClock
@@ -163,6 +166,8 @@ async def async_open_runtime(
         experiments = await async_open_experiments(entry, portfolio)
         coordinator = MagpieCoordinator(hass, entry, portfolio, analytics.view, experiments)
         backtests = Backtests(hass, entry.entry_id)
+        feeds = partial(_open_feeds, hass, entry, portfolio.market.prices, portfolio.clock)
+        connections = ConnectionChecker(portfolio, registry, feeds, _keys_of(entry))
         undo.pop_all()
     return Runtime(
         hass,
@@ -173,6 +178,7 @@ async def async_open_runtime(
         registry,
         experiments,
         backtests,
+        connections,
         coordinator,
         tasks,
         resources,
@@ -238,12 +244,7 @@ class _Opener:
         self, database: Database, configs: list[TraderConfig], exchange: Exchange, clock: Clock
     ) -> Setup:
         hass, entry, events = self._hass, self._entry, self._events
-        session = async_get_clientsession(hass) if venue_of(entry).real_prices else None
-
-        def feeds(heard_by: EventBus) -> Feeds:
-            keys, entities = feed_keys(entry.options), partial(read_entity, hass)
-            return open_feeds(exchange.prices, session, clock, keys, heard_by, entities)
-
+        feeds = partial(_open_feeds, hass, entry, exchange.prices, clock)
         return Setup(
             currency=entry.data[CONF_CURRENCY],
             stake=Decimal(entry.data[CONF_STAKE]),
@@ -255,7 +256,7 @@ class _Opener:
             ranking_feeds=feeds(EventBus()),
             journal=database,
             clock=clock,
-            additions=additions(entry.options, session),
+            additions=additions(entry.options, _outside(hass, entry)),
             events=events,
             location=f"{await instance_id.async_get(hass)}:{database.location}",
             halt_file=self._controls.halt.file,
@@ -264,6 +265,26 @@ class _Opener:
             spawn=self._tasks.start,
             promoted=Promoted(entry.entry_id, entry.data.get(CONF_PROMOTED, ())),
         )
+
+
+def _outside(hass: HomeAssistant, entry: ConfigEntry) -> ClientSession | None:
+    """Return the session for outside sources, unless the portfolio's prices are invented."""
+    return async_get_clientsession(hass) if venue_of(entry).real_prices else None
+
+
+def _open_feeds(
+    hass: HomeAssistant, entry: ConfigEntry, prices: Prices, clock: Clock, heard_by: EventBus
+) -> Feeds:
+    keys, entities = feed_keys(entry.options), partial(read_entity, hass)
+    return open_feeds(prices, _outside(hass, entry), clock, keys, heard_by, entities)
+
+
+def _keys_of(entry: ConfigEntry) -> list[str]:
+    return [
+        *(entry.data.get(name, "") for name in (CONF_EXCHANGE_KEY, CONF_EXCHANGE_SECRET)),
+        *(entry.options.get(name, "") for name in KEY_OPTIONS.values()),
+        *(provider.get(CONF_API_KEY, "") for provider in providers_of(entry).values()),
+    ]
 
 
 def _copied(hass: HomeAssistant, entry: ConfigEntry) -> list[State]:

@@ -16,6 +16,7 @@ from .coordinator import MagpieCoordinator
 from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
 from .engine.kernel import Analytics, Portfolio
+from .engine.lab.connections import ConnectionChecker
 from .engine.lab.experiments import Register
 from .engine.model.errors import JournalError, RefusalError, VenueError
 from .engine.model.jobs import job_name
@@ -65,6 +66,7 @@ class Runtime:
     registry: ProviderRegistry
     experiments: Register
     backtests: Backtests
+    connections: ConnectionChecker
     coordinator: MagpieCoordinator
     tasks: Tasks
     resources: AsyncExitStack

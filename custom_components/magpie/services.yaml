@@ -594,3 +594,9 @@ cancel_backtest:
       selector:
         config_entry:
           integration: magpie
+check_connections:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie

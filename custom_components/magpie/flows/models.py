@@ -20,7 +20,7 @@ from ..const import (
     CONF_PRICES,
     CONF_PROVIDER,
 )
-from ..engine.adapters.llm.answers import ask_for, object_schema
+from ..engine.adapters.llm.answers import try_model
 from ..engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ..engine.adapters.llm.client import MAX_MODEL_NAME
 from ..engine.adapters.llm.pricing import LIST_PRICES, PRICES_DATED, Cost
@@ -28,7 +28,6 @@ from ..engine.adapters.llm.providers import PROVIDERS, Choice, choice_named
 from ..engine.adapters.llm.registry import list_models
 from ..engine.analytics.daily_ranking import ranking_cost
 from ..engine.model.errors import RefusalError
-from ..engine.model.llm import Question
 from ..engine.model.money import CENT
 from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
@@ -37,12 +36,6 @@ from ..engine.strategies.catalog import expected_cost, needs_model, takes_instru
 from ..providers import AI_TASK, access_of, connect, providers_of
 from ..traders import models_of, ranks_daily, refusal_text
 from .fields import FormError, dropdown
-
-_TEST = Question(
-    'This is a connection test. Answer with the JSON object {"action": "hold"}.',
-    "Give your answer.",
-    object_schema(action={"type": "string", "enum": ["hold"]}),
-)
 
 
 @dataclass(slots=True)
@@ -114,9 +107,7 @@ class ModelCatalog:
 
     async def async_test(self, name: str, model: str, excused: Collection[Cause] = ()) -> None:
         """Make one small real call, or raise FormError. A model list would prove nothing."""
-        tested = connect(self.hass, self.providers).model(model, name)
-        # Any one JSON object shows that the model can be reached and understood.
-        _, answer = await ask_for(tested, _TEST, dict, optional=["action"])
+        answer = await try_model(connect(self.hass, self.providers).model(model, name))
         if answer.cause and answer.cause not in excused:
             raise FormError(answer.cause, f"{model}: {answer.message}")
 

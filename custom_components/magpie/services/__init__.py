@@ -13,10 +13,17 @@ import probatio
 from ..const import DOMAIN
 from ..helpers import translated, user_errors
 from ..runtime import Runtime
-from . import lab, promotion, reading, reports, trading
+from . import connections, lab, promotion, reading, reports, trading
 from .action import Action
 
-ACTIONS = (*trading.ACTIONS, *promotion.ACTIONS, *reading.ACTIONS, *reports.ACTIONS, *lab.ACTIONS)
+ACTIONS = (
+    *trading.ACTIONS,
+    *promotion.ACTIONS,
+    *reading.ACTIONS,
+    *reports.ACTIONS,
+    *lab.ACTIONS,
+    *connections.ACTIONS,
+)
 
 
 @callback

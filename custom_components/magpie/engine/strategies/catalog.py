@@ -7,7 +7,7 @@ import probatio
 
 from ..adapters.llm.pricing import Cost, estimate_cost
 from ..model.decisions import Decider
-from ..model.llm import Models
+from ..model.llm import Model, Models
 from ..model.money import ONE, split
 from ..model.strategy import Strategy
 from . import dca, ema, hodl, llm, random_pick, rules, uptick
@@ -100,6 +100,18 @@ def least_buy(strategy: Strategy, pairs: int) -> Decimal:
     sleeve = min(filter(None, split(ONE, strategy.shares).values()))
     asked = DECIDERS[strategy.decider].least_buy(strategy.options, strategy.risk, sleeve, pairs)
     return min(sleeve, asked, (strategy.risk.largest_buy_pct or Decimal(100)) / 100)
+
+
+def models_asked(strategy: Strategy, models: Models) -> list[Model]:
+    """Return the trader's two models and those that its strategy names, some more than once."""
+    kind, options = DECIDERS[strategy.decider], strategy.options
+    return [
+        models.fast,
+        models.deep,
+        *(model for sleeve in strategy.sleeves for model in kind.asks(options, models, sleeve)),
+        *(model for model, _ in kind.asks_daily(options, models)),
+        *kind.asks_after(options, models),
+    ]
 
 
 def expected_cost(strategy: Strategy, models: Models, days: float = DAYS_A_MONTH) -> Cost:

@@ -1,6 +1,7 @@
 /** Defines the elements, and lists them in Home Assistant's pickers. */
 
 import "./cards/backtest";
+import "./cards/connections";
 import "./cards/diary";
 import "./cards/experiments";
 import "./cards/markets";
@@ -33,6 +34,7 @@ const CARDS = [
   ["markets", "Each pair's price, latest forecasts and trust."],
   ["backtest", "Try a strategy on past prices, and look at past runs."],
   ["experiments", "The report of each experiment."],
+  ["connections", "Tries the venue, each model and each feed."],
 ];
 
 window.customCards ??= [];

@@ -22,6 +22,7 @@ const VIEWS: View[] = [
       [2, "diary"],
       [1, "profit", "sleeves"],
       [3, "markets"],
+      [3, "connections"],
     ],
   },
   {

@@ -63,6 +63,18 @@ async def ask_for[T](
     return result, answer
 
 
+_TEST = Question(
+    'This is a connection test. Answer with the JSON object {"action": "hold"}.',
+    "Give your answer.",
+    object_schema(action={"type": "string", "enum": ["hold"]}),
+)
+
+
+async def try_model(model: Model) -> Answer:
+    """Make one small call. Any one JSON object shows that a model is reached and understood."""
+    return (await ask_for(model, _TEST, dict, optional=["action"]))[1]
+
+
 def find_object(text: str, keys: list[str]) -> dict[str, Any]:
     """Return the object that is the whole reply, or raise ValueError.
 

@@ -21,7 +21,7 @@ UNBILLED = (
     *(Cause.MODEL_RETIRED, Cause.UNAVAILABLE, Cause.REQUEST_REJECTED),
 )
 # Transcripts with these purposes count for the portfolio, but against no trader's return.
-LAB_PURPOSES = ("probe", "backtest", "audition")
+LAB_PURPOSES = ("check", "probe", "backtest", "audition")
 _LINE = re.compile(r"([^\s@]+)@(\S{1,200})" + 2 * r"\s+([0-9]{1,4}(?:\.[0-9]{1,6})?)")
 
 
