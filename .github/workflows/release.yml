@@ -1,5 +1,7 @@
 name: Release
 
+# To release: set the version in manifest.json, pyproject.toml and the changelog, and commit what
+# scripts/fixture stores. Run MAGPIE_INSTALL=1 scripts/test tests/release, and push the tag.
 # The release is made here, last, so that HACS never sees one that lacks its zip.
 on:
   push:

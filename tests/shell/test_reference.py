@@ -19,12 +19,11 @@ async def test_the_reference_has_every_entity_with_its_attributes(hass, stand_in
     }
 
     listed = {}
-    for row in table_rows("reference.md"):
-        if ".magpie_" in row[0]:
-            (entity,) = names(row[0])
-            kind = next((kind for kind in kinds if kind in entity), "")
-            each = ["btc", "eth"] if entity.endswith("_price") else kinds.get(kind, [""])
-            listed |= {entity.replace(kind, one): names(row[2]) for one in each}
+    for row in table_rows("reference.md", "Entities"):
+        (entity,) = names(row[0])
+        kind = next((kind for kind in kinds if kind in entity), "")
+        each = ["btc", "eth"] if entity.endswith("_price") else kinds.get(kind, [""])
+        listed |= {entity.replace(kind, one): names(row[2]) for one in each}
 
     assert listed == {
         state.entity_id: set() if state.domain == "event" else state.attributes.keys() - STANDARD

@@ -36,9 +36,9 @@ validation: {max_drawdown_pct: 12.0, atr_spike_multiplier: 2.5, min_news_count: 
 
 
 def test_the_example_in_the_manual_loads(load):
-    manual = (Path(__file__).parents[3] / "docs" / "risk.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "strategies.md").read_text()
 
-    policy = load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    policy = load(re.search(r"```yaml\n(risk:.*?)```", manual, re.DOTALL)[1])
 
     assert (policy.cooldown, policy.one_position_per_coin) == (12 * 3600, True)
     assert policy.partial_take_profit == (Decimal("0.05"), Decimal("0.5"))

@@ -72,7 +72,7 @@ _VALIDATION = {
     probatio.Optional("atr_spike_multiplier"): validators.number(1, 100),
     probatio.Optional("min_news_count"): validators.whole_number(0, 1000),
 }
-_RISK = {
+RISK_KEYS = {
     probatio.Optional("max_trade_pct"): _percentage,
     probatio.Optional("max_position_pct"): _percentage,
     probatio.Optional("max_exposure_pct"): _percentage,
@@ -109,7 +109,7 @@ def _section(keys: Mapping[Any, Any]) -> Validator:
 
 
 POLICY_KEYS = {
-    probatio.Optional("risk"): _section(_RISK),
+    probatio.Optional("risk"): _section(RISK_KEYS),
     probatio.Optional("validation"): _section(_VALIDATION),
 }
 

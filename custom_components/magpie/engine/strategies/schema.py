@@ -65,7 +65,7 @@ def _decider(value: object) -> dict[str, Any]:
 
 _NAME = probatio.All(str, probatio.Length(1, 40))
 _PAIR = probatio.Match(r"\w{1,20}(/\w{3,5})?\Z", msg="expected a coin such as BTC")
-_SLEEVE = probatio.All(
+SLEEVE_SCHEMA = probatio.All(
     {
         probatio.Required("name"): _NAME,
         probatio.Optional("share", default=1): validators.number(0, 1000),
@@ -80,12 +80,12 @@ _SLEEVE = probatio.All(
     },
     _sleeve,
 )
-_FILE = probatio.Schema(
+FILE_SCHEMA = probatio.Schema(
     {
         probatio.Required("name"): _NAME,
         probatio.Required("decider"): _decider,
         probatio.Required("sleeves"): probatio.All(
-            [_SLEEVE], probatio.Length(1, MAX_SLEEVES), _workable
+            [SLEEVE_SCHEMA], probatio.Length(1, MAX_SLEEVES), _workable
         ),
         probatio.Required("skim"): validators.number(0, 1),
         probatio.Required("orders"): probatio.All(
@@ -107,7 +107,7 @@ _FILE = probatio.Schema(
 
 def validate(document: Mapping[str, Any]) -> Strategy:
     """Return the strategy that a document describes, or raise probatio.Invalid."""
-    values = _FILE(document)
+    values = FILE_SCHEMA(document)
     options = values.pop("decider")
     decider, risk = options.pop("type"), take_policy(values)
     values.pop("version", None)

@@ -86,7 +86,7 @@ _SEAT = {
     probatio.Optional("model"): _WORD,
     probatio.Optional("provider"): _WORD,
 }
-_AGENT = {
+AGENT_KEYS = {
     probatio.Required("name"): probatio.All(str, probatio.Length(1, 40)),
     **_SEAT,
     probatio.Optional("weight"): validators.number(0, 1000),
@@ -95,7 +95,7 @@ _AGENT = {
 }
 _KEYS = {
     probatio.Optional("agents"): probatio.All(
-        [probatio.All(_AGENT, _seated)], probatio.Length(1, MAX_AGENTS), _council
+        [probatio.All(AGENT_KEYS, _seated)], probatio.Length(1, MAX_AGENTS), _council
     ),
     probatio.Optional("scoring"): {
         probatio.Required("confidence_floor"): _floor,
