@@ -171,3 +171,10 @@ def test_a_model_is_not_swept(lab):
         Grid.of(lab.strategy(rule("{type: llm}")), {"skim": "0,0.5"})
 
     assert raised.value.key == "sweep_asks_model"
+
+
+def test_a_variant_that_needs_finer_candles_is_refused(lab):
+    with pytest.raises(RefusalError) as raised:
+        prepare(lab, HOURLY, walk(60), {"decider.timeframe": "1h,15m"})
+
+    assert raised.value.key == "backtest_too_coarse"

@@ -148,7 +148,12 @@ class Sweep(Run):
     def __init__(
         self, plan: BacktestPlan, grid: Grid, folder: Path, cache: Path, send: Send, processes: int
     ) -> None:
-        """More than one process needs a program that can be forked."""
+        """Raise RefusalError if the candles do not suit a variant, or are too few for the folds.
+
+        More than one process needs a program that can be forked.
+        """
+        BacktestPlan.of(replace(plan.job, configs=plan.job.readers), plan.recordings)
+        grid.edges(plan.start, plan.end, plan.interval)
         super().__init__(plan, folder, cache, send)
         self._grid = grid
         self._processes = min(processes, len(grid.variants))
