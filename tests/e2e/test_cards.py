@@ -47,9 +47,6 @@ async def test_the_dashboard(boot, stand_ins):
                 await nothing_sticks_out(phone)
             await an_admin_resumes_after_confirming(page, api)
             await three_strategies_race_and_explain_themselves(page, api, entry, stand_ins)
-            # The traders' own unpriced calls would leave none for a backtest.
-            room = {"next_step_id": "models"}, {"max_unknown_calls": 100_000}
-            await api.flow("/api/config/config_entries/options/flow", {"handler": entry}, *room)
             await page.reload()
             await a_backtest_is_cancelled_and_another_finishes(page, stand_ins)
             await it_follows_the_users_profile(page, api)

@@ -1,6 +1,7 @@
 """Which model a backtest or an audition asks, and what the budget can spare for it."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
@@ -11,7 +12,6 @@ from ..engine.adapters.llm.pricing import Cost
 from ..engine.adapters.llm.providers import PROVIDERS
 from ..engine.adapters.llm.registry import ProviderRegistry
 from ..engine.analytics.daily_ranking import ranking_cost
-from ..engine.lab.backtest.job import Cap
 from ..engine.model.errors import RefusalError
 from ..engine.strategies.catalog import expected_cost
 
@@ -33,14 +33,14 @@ def model_settings(
     return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
 
 
-def spare_budget(registry: ProviderRegistry, configs: Sequence[TraderConfig]) -> Cap:
-    """Return what the month's budget has beyond the needs of the brain and the arms."""
+def spare_budget(registry: ProviderRegistry, configs: Sequence[TraderConfig]) -> Decimal | None:
+    """Return the USD that the month's budget has beyond the needs of the brain and the arms."""
     if not registry.budget:
-        return Cap()
+        return None
     brain, *arms = (
         expected_cost(each.strategy, each.models) + ranking_cost(each.ranks_with)
         if each.models and not each.stands_aside
         else Cost()
         for each in configs
     )
-    return Cap(*registry.budget.spare(brain, sum(arms, Cost())))
+    return registry.budget.spare(brain, sum(arms, Cost()))

@@ -10,6 +10,7 @@ from typing import Any, Final, Protocol
 
 from homeassistant.core import HomeAssistant, callback
 
+from ..engine.adapters.llm.client import ProviderModel
 from ..engine.kernel import Portfolio
 from ..engine.lab.backtest.models import CancellableSend, Send
 from ..engine.model.errors import JournalError
@@ -97,6 +98,8 @@ class Worker[R: LabRun[Any]]:
     async def _async_ask_when_free(self, model: Model, question: Question, wait: float) -> Answer:
         await asyncio.sleep(wait)
         await self._gate.async_wait()
+        if isinstance(model, ProviderModel):
+            model = replace(model, capped=True)
         return await model.ask(question)
 
     async def _async_ask(self, model: Model, question: Question, wait: float) -> Answer:

@@ -17,6 +17,10 @@ DEFAULT_BUDGET_USD = 10
 DEFAULT_MAX_UNKNOWN_CALLS = 1_000
 # The least that arms leave for the brain, however little it is expected to need.
 BRAIN_SHARE = Decimal("0.2")
+# Each such run has a cap on calls of its own, so the month's cap neither stops it nor counts it.
+CAPPED_PURPOSES = ("backtest", "audition")
+# The owner under which their costs are also added up.
+CAPPED_RUNS = "capped runs"
 
 
 def month_around(moment: float, zone: tzinfo) -> tuple[float, float]:
@@ -76,7 +80,8 @@ class Budget:
                 self.unstored.remove(min(same, key=lambda each: each.trader != transcript.trader))
         cost = sum(map(Cost.of, transcript.attempts), Cost())
         own = () if transcript.purpose in LAB_PURPOSES else (transcript.trader,)
-        for owner in {PORTFOLIO, *own}:
+        capped = (CAPPED_RUNS,) if transcript.purpose in CAPPED_PURPOSES else ()
+        for owner in {PORTFOLIO, *own, *capped}:
             self.month[owner] += cost
             self.total[owner] += cost
 
@@ -84,22 +89,21 @@ class Budget:
         """Return why no call may be made, if so. Others stop while the brain still has enough."""
         return self._over_budget(brain) or (None if cost_known else self._over_cap(brain))
 
-    def spare(self, brain: Cost, arms: Cost) -> tuple[Decimal, int]:
-        """Return the USD and the calls of unknown cost that no trader needs this month.
+    def spare(self, brain: Cost, arms: Cost) -> Decimal:
+        """Return the USD that no trader needs this month.
 
         It takes what the brain and the arms are expected to cost in a whole month.
         """
-        spent, left, cap = self.month[PORTFOLIO], self._month_left(), self.max_unknown_calls
-        usd = self.limit - spent.known - max(BRAIN_SHARE * self.limit, left * brain.known)
-        calls = cap - spent.unknown_calls - max(BRAIN_SHARE * cap, left * brain.unknown_calls)
-        usd, calls = usd - left * arms.known, calls - left * arms.unknown_calls
-        return round_down(max(usd, ZERO), Decimal("0.01")), max(int(calls), 0)
+        spent, left = self.month[PORTFOLIO].known, self._month_left()
+        needed = max(BRAIN_SHARE * self.limit, left * brain.known) + left * arms.known
+        return round_down(max(self.limit - spent - needed, ZERO), Decimal("0.01"))
 
     def _month_left(self) -> Decimal:
         return exact((self._end - self._clock.now()) / (self._end - self._start))
 
     def _over_cap(self, brain: bool) -> str | None:
-        calls, cap = self.month[PORTFOLIO].unknown_calls, self.max_unknown_calls
+        calls = self.month[PORTFOLIO].unknown_calls - self.month[CAPPED_RUNS].unknown_calls
+        cap = self.max_unknown_calls
         if calls < (cap if brain else cap * (1 - BRAIN_SHARE)):
             return None
         reserved = " The rest are kept for the brain." if calls < cap else ""

@@ -223,6 +223,8 @@ class ProviderModel:
     brain: bool = False
     # Who pays for a call that is cut short before anybody has stored it.
     trader: str = field(default=PORTFOLIO, compare=False)
+    # Whoever asks limits the number of calls, so the month's cap on those of unknown cost does not.
+    capped: bool = False
 
     @property
     def spec(self) -> ModelSpec:
@@ -239,7 +241,7 @@ class ProviderModel:
     async def ask(self, question: Question, check: Check = accept) -> Answer:
         """Ask it, unless that would cost money which the budget does not have."""
         if self.budget and self.spec.price != FREE:
-            known = self.connection.knows_cost(self.label)
+            known = self.capped or self.connection.knows_cost(self.label)
             if objection := self.budget.objection(brain=self.brain, cost_known=known):
                 return check(Answer((), cause=Cause.BUDGET, message=objection))
         return check(await self.connection.ask(self.label, question, self._note, urgent=self.brain))

@@ -19,6 +19,7 @@ from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
 from ...model.records import PORTFOLIO, DiaryRow, Valuation
 from ...model.time import DAY, HOUR, MINUTE
+from ..llm.budget import CAPPED_PURPOSES, CAPPED_RUNS
 from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
 from . import codec
 from .codec import to_json
@@ -172,8 +173,9 @@ _EACH_OF_ONE = (
     f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
 )
 _OF_ALL = (
-    f"SELECT trader, {_OWN} AS own, {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
-    f" WHERE time >= ? AND time < ? AND {_BILLED} GROUP BY trader, own"
+    f"SELECT trader, {_OWN} AS own, purpose IN ({_listed(CAPPED_PURPOSES)}) AS capped,"  # noqa: S608 - fixed parts
+    f" {_SUMS} FROM attempts WHERE time >= ? AND time < ? AND {_BILLED}"
+    " GROUP BY trader, own, capped"
 )
 
 
@@ -206,8 +208,10 @@ def cost_between(connection: Connection, trader: str, start: float = 0, end: flo
 def costs_since(connection: Connection, start: float = 0, end: float = inf) -> dict[str, Cost]:
     """Return each trader's cost by id, and under PORTFOLIO that of every call."""
     costs = {PORTFOLIO: Cost()}
-    for trader, own, *sums in connection.execute(_OF_ALL, (start, end)):
+    for trader, own, capped, *sums in connection.execute(_OF_ALL, (start, end)):
         costs[PORTFOLIO] += (cost := _cost(*sums))
+        if capped:
+            costs[CAPPED_RUNS] = costs.get(CAPPED_RUNS, Cost()) + cost
         if own and trader != PORTFOLIO:
             costs[trader] = cost
     return costs

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from time import time
 from typing import NamedTuple
@@ -44,7 +45,7 @@ class AuditionPlan:
     strategy: Strategy
     tried: int = 1
     cap: Cap = field(default_factory=Cap)
-    spare: Cap = field(default_factory=Cap)
+    spare: Decimal | None = None
     every_day: bool = False
 
     @property

@@ -39,7 +39,7 @@ class Job:
 
     With `warm_up`, indicators start from the candles before it.
     `feed_notes` are the readings that a live portfolio stored, and those from files.
-    `spare` is what the month's budget can give, in USD and in calls of unknown cost.
+    `spare` is what the month's budget can give, in USD.
     With a `grid`, the brain's variants are swept.
     """
 
@@ -53,7 +53,7 @@ class Job:
     mask: bool = True
     cap: Cap = Cap()  # noqa: RUF009 - it is a tuple
     feed_notes: Sequence[Note] = ()
-    spare: Cap = Cap()  # noqa: RUF009 - it is a tuple
+    spare: Decimal | None = None
     grid: Grid | None = None
 
     @property
@@ -84,6 +84,11 @@ class Job:
         """Whether stored readings would be used. They would give a masked run away."""
         gated = any(config.strategy.risk.min_news_count for config in self.configs)
         return (self.asks_a_model or gated) and not self.masked
+
+    @property
+    def feeds(self) -> Sequence[str]:
+        """The feeds that any trader lists."""
+        return list(dict.fromkeys(feed for each in self.configs for feed in each.strategy.feeds))
 
     @property
     def shown_notes(self) -> Sequence[Note]:

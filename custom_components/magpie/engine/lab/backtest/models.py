@@ -1,7 +1,7 @@
 """Stands between a backtest or an audition and its models: estimates, caches, stops at the cap."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -84,7 +84,7 @@ class Estimate:
 
     cost: Cost
     cap: Cap
-    spare: Cap
+    spare: Decimal | None
 
     def view(self) -> Json:
         """Describe it. `needs` names the caps that the run must be given."""
@@ -103,24 +103,20 @@ class Estimate:
             raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=f"{cost.known:.2f}")
         if cost.unknown_calls and cap.max_calls is None:
             raise RefusalError("backtest_max_calls", calls=str(cost.calls))
-        for name, spare, words in self._over_budget():
-            if getattr(cap, name) > spare:
-                raise RefusalError("backtest_over_budget", spare=words, cap=name)
+        if (spare := self._short_budget) is not None and (cap.max_cost or ZERO) > spare:
+            raise RefusalError("backtest_over_budget", spare=f"{spare:.2f} USD", cap="max_cost")
 
     def warnings(self) -> list[str]:
         """Say so if the budget may run out."""
-        return [
-            f"This month's AI budget can spare only {words}, which may not reach to the end."
-            for *_, words in self._over_budget()
-        ]
+        if (spare := self._short_budget) is None:
+            return []
+        words = f"{spare:.2f} USD"
+        return [f"This month's AI budget can spare only {words}, which may not reach to the end."]
 
-    def _over_budget(self) -> Iterator[tuple[str, Decimal | int, str]]:
-        """Yield each cap of which the run needs more than is spare, and that amount in words."""
-        cost, (usd, calls) = self.cost, self.spare
-        if usd is not None and cost.known > usd:
-            yield "max_cost", usd, f"{usd:.2f} USD"
-        if calls is not None and cost.unknown_calls > calls:
-            yield "max_calls", calls, f"{calls:,} calls of unknown cost"
+    @property
+    def _short_budget(self) -> Decimal | None:
+        """What is spare, if the run needs more."""
+        return self.spare if self.spare is not None and self.cost.known > self.spare else None
 
 
 # Real seconds before each further try. A replay's clock stands still meanwhile.
@@ -186,7 +182,7 @@ class CappedModels:
     def __init__(
         self,
         cap: Cap,
-        spare: Cap,
+        spare: Decimal | None,
         cache: AnswerCache,
         send: Send,
         masked: Callable[[Question], Question] = lambda question: question,
@@ -302,9 +298,7 @@ class CappedModels:
         at_most = spent.known + dearest.known * (1 + spent.unknown_calls)
         if max_cost is not None and at_most > max_cost:
             return f"One more call could pass the cap of {max_cost} USD."
-        usd, calls = self._spare
-        too_dear = usd is not None and dearest.known and at_most > usd
-        if too_dear or (calls is not None and spent.unknown_calls + dearest.unknown_calls > calls):
+        if self._spare is not None and dearest.known and at_most > self._spare:
             return "The rest of this month's AI budget is kept for the brain and the arms."
         return None
 
