@@ -561,6 +561,18 @@ backtest:
     wait:
       selector:
         boolean: {}
+download_feed:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    feed:
+      default: fear_greed
+      selector:
+        select:
+          options:
+          - fear_greed
 download_candles:
   fields:
     config_entry_id:

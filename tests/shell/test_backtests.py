@@ -11,7 +11,15 @@ from custom_components.magpie.engine.lab.backtest import past_runs
 from tests.engine.backtest.support import read_csv, rule, walk, write_candles
 from tests.standins.models import answer
 
-from .support import action, add_portfolio, pass_time, settle, write_strategy
+from .support import (
+    action,
+    add_portfolio,
+    change_options,
+    pass_time,
+    reload,
+    settle,
+    write_strategy,
+)
 
 TREND = """
 name: Trend
@@ -346,3 +354,33 @@ async def test_the_brain_is_swept_as_it_trades_now(hass):
 
     few, many = sorted(variant["buys"] for variant in result["variants"])
     assert 0 < few < many == result["variants"][0]["buys"]
+
+
+async def test_downloaded_and_own_feed_history_reaches_an_unmasked_model(hass, stand_ins, freezer):
+    freezer.move_to("2024-04-01 12:00:00+00:00")
+    strategy = rule("{type: llm}", "4h", "feeds: [fear_greed, coindesk]")
+    await add_portfolio(hass, stand_ins, strategy=write_strategy(hass, strategy))
+    got = await action(hass, "download_feed")
+    Path(got["path"]).with_name("coindesk.csv").write_text("time,title\n2024-03-04 10:00,Big news")
+    stand_ins.models.asked.clear()
+
+    await action(hass, "backtest", mask=False, max_calls=20, wait=True, **FILES)
+
+    prompts = [asked.user for asked in stand_ins.models.asked]
+    assert (got["days"], got["last"]) == (400, "2024-04-01")
+    assert all("today first: 59, 60, 61" in prompt for prompt in prompts[:6])
+    assert ["Big news" in prompt for prompt in prompts[:6]] == [False] * 3 + [True] * 3
+
+
+async def test_a_run_has_its_own_cap_on_calls_and_takes_none_from_the_traders(hass, stand_ins):
+    entry = await add_model(hass, stand_ins)
+    await change_options(hass, entry, "models", {"max_unknown_calls": 5})
+
+    result = await action(hass, "backtest", max_calls=20, wait=True, **FILES)
+
+    assert (result["status"], result["spending"]["calls"] > 5) == ("done", True)
+    for _ in ("as it runs", "after a reload"):
+        stand_ins.models.asked.clear()
+        await action(hass, "cycle", force=True)
+        assert stand_ins.models.asked
+        await reload(hass, entry)

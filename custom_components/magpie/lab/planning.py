@@ -17,6 +17,7 @@ from ..engine.lab.backtest.job import Cap, Job, period
 from ..engine.lab.backtest.plan import BacktestPlan
 from ..engine.lab.backtest.tape import Recording
 from ..engine.lab.candle_files.faults import Hints, Window
+from ..engine.lab.feed_history import FeedFolder
 from ..engine.model.candles import Candle
 from ..engine.model.errors import RefusalError
 from ..engine.model.market import Fees, Listing, Pair
@@ -27,6 +28,7 @@ from ..engine.trading.gate import DecisionGate
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
+from .feed_files import feed_folder
 from .models import model_settings, spare_budget
 
 DEFAULT_DAYS = 90
@@ -51,7 +53,19 @@ async def async_plan(runtime: Runtime, request: Request) -> BacktestPlan:
         end = min(job.end or now, now)
         job = replace(job, start=job.start or end - end % DAY - DEFAULT_DAYS * DAY)
         recordings = await _async_history(runtime, job, now, request.get("source", "venue"))
+    if job.wants_feeds:
+        job = await hass.async_add_executor_job(
+            _with_feed_files, job, feed_folder(hass), list(recordings), request
+        )
     return await hass.async_add_executor_job(BacktestPlan.of, job, recordings)
+
+
+def _with_feed_files(job: Job, feeds: FeedFolder, pairs: Sequence[Pair], request: Request) -> Job:
+    if not (files := list(feeds.files_of(job.feeds))):
+        return job
+    from ..engine.lab.feed_files import with_feed_files  # noqa: PLC0415 - pandas
+
+    return with_feed_files(job, files, pairs, Hints(request.get("dates"), request.get("decimal")))
 
 
 async def _async_job(runtime: Runtime, request: Request) -> Job:

@@ -18,6 +18,7 @@ from ..engine.adapters.llm.providers import choice_named
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.performance import latest_notes
 from ..engine.lab.experiments import Experiment, ExperimentPlan
+from ..engine.lab.feed_history import DOWNLOADABLE
 from ..engine.lab.probes.prober import PROBE, Prober
 from ..engine.lab.probes.scenarios import SCENARIOS
 from ..engine.lab.reports import PeriodReport, document
@@ -31,6 +32,7 @@ from ..helpers import venue_of
 from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..lab.candle_files import DOWNLOAD_FIELDS, downloads, outcome
 from ..lab.experiments import async_report, async_save_page, async_save_report
+from ..lab.feed_files import async_download_feed
 from ..runtime import Runtime
 from ..storage import export_path
 from ..traders import async_find_strategy, models_of
@@ -63,6 +65,10 @@ async def _backtest(runtime: Runtime, call: ServiceCall) -> Json:
 
 async def _cancel_backtest(runtime: Runtime, call: ServiceCall) -> Json:
     return await runtime.backtests.async_cancel()
+
+
+async def _download_feed(runtime: Runtime, call: ServiceCall) -> Json:
+    return await async_download_feed(call.hass)
 
 
 async def _download_candles(runtime: Runtime, call: ServiceCall) -> Json:
@@ -187,6 +193,9 @@ _PLAN = {
 ACTIONS = (
     Action("backtest", _backtest, REQUEST_FIELDS | _MODES),
     Action("cancel_backtest", _cancel_backtest),
+    Action(
+        "download_feed", _download_feed, {probatio.Optional("feed"): probatio.In([DOWNLOADABLE])}
+    ),
     Action(
         "download_candles",
         _download_candles,

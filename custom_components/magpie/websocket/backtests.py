@@ -26,6 +26,7 @@ from ..lab.candle_files import (
     keep_upload,
     list_files,
 )
+from ..lab.feed_files import async_download_feed, feed_folder
 from ..runtime import Runtime
 from ..storage import folder
 
@@ -116,6 +117,17 @@ async def _upload(runtime: Runtime, connection: ActiveConnection, message: Json)
     return await runtime.hass.async_add_executor_job(keep_upload, runtime.hass, message)
 
 
+async def _feed_files(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    files = await runtime.hass.async_add_executor_job(feed_folder(runtime.hass).files)
+    return {"files": [path.name for path in files]}
+
+
+async def _download_feed(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+    require_admin(connection)
+    return await async_download_feed(runtime.hass)
+
+
 # The name, the handler and the fields of each.
 BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
     ("backtest/choices", _choices, {}),
@@ -126,6 +138,8 @@ BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
     ("backtest/download_state", _download_state, {}),
     ("backtest/stop_download", _stop_download, {}),
     ("backtest/upload", _upload, UPLOAD_FIELDS),
+    ("backtest/feed_files", _feed_files, {}),
+    ("backtest/download_feed", _download_feed, {}),
     ("backtest/runs", _runs, {}),
     ("backtest/run", _run, _RUN),
     ("backtest/add_arm", _add_arm, {**_RUN, probatio.Optional("variant"): _VARIANT}),

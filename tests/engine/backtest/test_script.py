@@ -257,3 +257,14 @@ def test_a_sweep_on_all_cores_gives_each_variant_its_own_result(backtest):
     assert swept["sweep"]["sentence"] in result_text(swept)
     assert "Fold 2: span=" in result_text(swept)
     assert "with span=1, decider.span" in backtest(*USUAL, "--sweep", "decider.span=1,2")[2]
+
+
+async def test_a_feed_is_downloaded_and_never_silently_ignored(backtest, stand_ins, monkeypatch):
+    monkeypatch.setenv("MAGPIE_URL", stand_ins.url)
+
+    status, out, _ = await asyncio.to_thread(backtest, "--download-feed", "fear_greed")
+    unread = await asyncio.to_thread(backtest, *USUAL, "--feed", "fear_greed=feeds/fear_greed.csv")
+
+    assert (status, json.loads(out)["days"], len(read_csv("feeds/fear_greed.csv"))) == (0, 400, 400)
+    assert unread[0] == 2
+    assert "would not read fear_greed" in unread[2]

@@ -39,7 +39,7 @@ def add_candles(parser: ArgumentParser) -> None:
         metavar="PAIR=FILE",
         nargs="+",
         action="extend",
-        type=_named_file,
+        type=named_file,
         help="a candle file for each pair",
     )
 
@@ -101,11 +101,14 @@ def checked[T](validate: Callable[[object], T]) -> Callable[[str], T]:
     return convert
 
 
-def _named_file(text: str) -> tuple[str, Path]:
-    pair, _, file = text.partition("=")
-    if not (pair and file):
-        raise ArgumentTypeError(f"expected PAIR=FILE, such as BTC/EUR=btc.csv, not {text!r}")
-    return pair, Path(file).expanduser()
+def named_file(text: str) -> tuple[str, Path]:
+    """Read NAME=FILE."""
+    name, _, file = text.partition("=")
+    if not (name and file):
+        raise ArgumentTypeError(
+            f"expected PAIR=FILE or FEED=FILE, such as BTC/EUR=btc.csv, not {text!r}"
+        )
+    return name, Path(file).expanduser()
 
 
 def models_named(

@@ -14,6 +14,7 @@ import sys
 from zoneinfo import ZoneInfo
 
 from ...accounting.trader import Role, TraderConfig
+from ...data.web import Web
 from ...model.errors import RefusalError
 from ...model.json import Json
 from ...model.strategy import Strategy
@@ -33,12 +34,15 @@ from ..command_line import (
     estimate_text,
     fees_of,
     models_named,
+    named_file,
     price_text,
     show_json,
     strategy_named,
     tell,
     tell_refusal,
 )
+from ..feed_files import with_feed_files
+from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
 from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
 from .job import MAX_STAKE, Cap, Job, period
 from .past_runs import RunStatus, new_run_id
@@ -103,6 +107,22 @@ def parser() -> ArgumentParser:
     add = whole.add_argument_group("candle files").add_argument
     add("--inspect", metavar="FILE", type=Path, help="describe one file as JSON, and run nothing")
     add_hints(add)
+
+    add = whole.add_argument_group("feeds", "A model sees them only with --no-mask.").add_argument
+    add(
+        "--feed",
+        metavar="FEED=FILE",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=named_file,
+        help="a dated CSV file with a feed's past",
+    )
+    add(
+        "--download-feed",
+        choices=[DOWNLOADABLE],
+        help="fetch its past into --out, by default ./feeds, and run nothing",
+    )
 
     add = add_model_flags(whole)
     add("--deep-model", default="", help="for sleeves that ask the deep model")
@@ -221,7 +241,7 @@ def _counts(outcomes: Json) -> str:
 def main(words: Sequence[str], bar: Bar) -> int:
     """Do what the flags ask, and return the exit status."""
     flags = (reader := parser()).parse_args(words)
-    if not (flags.inspect or (flags.strategy and flags.candles)):
+    if not (flags.inspect or flags.download_feed or (flags.strategy and flags.candles)):
         reader.error("give --strategy and --candles, or --inspect")
     hints = Hints(flags.dates, flags.decimal)
     try:
@@ -229,12 +249,31 @@ def main(words: Sequence[str], bar: Bar) -> int:
         if flags.inspect:
             show_json(read_candles(flags.inspect, hints, window).described())
             return 0
+        if flags.download_feed:
+            show_json(asyncio.run(_download_feed(FeedFolder(flags.out or Path("feeds")))))
+            return 0
         return asyncio.run(_backtest(flags, hints, window, bar))
     except RefusalError as error:
         tell_refusal(error)
     except OSError as error:
         tell(f"The results cannot be written: {error}")
     return REFUSED
+
+
+async def _download_feed(folder: FeedFolder) -> Json:
+    from aiohttp import ClientSession  # noqa: PLC0415 - slow to load
+
+    async with ClientSession() as session:
+        return await folder.download(Web(session))
+
+
+def _feed_files(job: Job, named: Sequence[tuple[str, Path]]) -> Iterator[tuple[str, Path]]:
+    """Yield each file with its feed, or refuse one that would be ignored."""
+    for name, path in named:
+        feeds = [feed for feed in job.feeds if short_name(feed) == name]
+        if not (feeds and job.wants_feeds):
+            raise RefusalError("feed_not_read", feed=name)
+        yield from ((feed, path) for feed in feeds)
 
 
 async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
@@ -253,7 +292,9 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
         )
         if (flags.provider or flags.model) and not job.asks_a_model:
             raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
-        plan = BacktestPlan.of(job, from_files(flags.candles, "USD", hints, window))
+        recordings = from_files(flags.candles, "USD", hints, window)
+        job = with_feed_files(job, _feed_files(job, flags.feed), recordings, hints)
+        plan = BacktestPlan.of(job, recordings)
         if flags.estimate:
             show_json(plan.estimate())
             return 0

@@ -10,6 +10,7 @@ import "../parts/backtest-form";
 import { spent } from "../parts/backtest-result";
 import { alert, chip, dotted, empty, icon, loaded } from "../parts/bits";
 import "../parts/candle-history";
+import "../parts/feed-history";
 import { SURVIVAL } from "../parts/sweep";
 import type { Look } from "../words";
 import { MagpieCard } from "./card";
@@ -78,7 +79,8 @@ export class BacktestCard extends MagpieCard {
       if (detail) this.draft(detail);
     };
     const fetchWithAuth = (path: string, init: RequestInit) => this.hass.fetchWithAuth(path, init);
-    return html`<magpie-candle-history .format=${this.format} .read=${this.read} .fetchWithAuth=${fetchWithAuth} @closed=${closed}></magpie-candle-history>`;
+    return html`<magpie-candle-history .format=${this.format} .read=${this.read} .fetchWithAuth=${fetchWithAuth} @closed=${closed}></magpie-candle-history>
+    <magpie-feed-history .format=${this.format} .read=${this.read}></magpie-feed-history>`;
   }
 
   protected body() {
