@@ -63,7 +63,7 @@ async def async_plan(runtime: Runtime, request: Request) -> BacktestPlan:
 def _with_feed_files(job: Job, feeds: FeedFolder, pairs: Sequence[Pair], request: Request) -> Job:
     if not (files := list(feeds.files_of(job.feeds))):
         return job
-    from ..engine.lab.feed_files import with_feed_files  # noqa: PLC0415 - pandas
+    from ..engine.lab.backtest.sources import with_feed_files  # noqa: PLC0415 - pandas
 
     return with_feed_files(job, files, pairs, Hints(request.get("dates"), request.get("decimal")))
 

@@ -34,7 +34,7 @@ async def shown(notes, feed, time):
     [
         "date,value,classification\n2024-03-13,30,Fear\n2024-03-14,15,Extreme Fear\n",
         "\ufeffMy index\r\n\r\nValue;Date\r\n15,0;14.03.2024\r\n;\r\n30,0;13.03.2024\r\n",
-        "timestamp\tvalue\n1710288000\t30\n1710374400\t15\n1710374400\t15\n",
+        "timestamp\tvalue\n\tpoints\n1710288000\t30\n1710374400\t15\n1710374400\t15\n",
     ],
 )
 def test_a_file_is_read_as_spreadsheets_save_it(read, text):

@@ -14,7 +14,6 @@ from mashumaro.types import Alias
 from ..adapters.sqlite.performance import (
     PAGE,
     ArchivedCloses,
-    Decided,
     archived_until,
     carried_on,
     decided_after,
@@ -203,9 +202,9 @@ class Grader:
         horizon, graded, waits_until = bookmark.horizon, bookmark.graded, 0
         free_at, sample_at = bookmark.free_at, bookmark.sample_at
         call_gap, sample_gap = _nearly(horizon), _nearly(horizon // _SAMPLES_A_HORIZON)
-        for row in decided_after(self._connection, *schedule, graded, rows):
-            time, pair = row.time, row.pair
-            if misdated(time, now) and carried_on(self._connection, *schedule, row.id, now):
+        decided = decided_after(self._connection, *schedule, graded, rows)
+        for number, time, pair, side, confidence, price in decided:
+            if misdated(time, now) and carried_on(self._connection, *schedule, number, now):
                 # Its true time is unknown, and waiting for its date would hold up all later grades.
                 calls += [None] if pair else []
             elif time >= since:
@@ -223,7 +222,10 @@ class Grader:
                     waits_until = due
                     break
                 if pair:
-                    call = _call(row, schedule[1], end)
+                    call = None
+                    if end and side and (paid := float(price or 0)):
+                        move = end / paid - 1
+                        call = Call(number, time, schedule[1], Side(side), pair, confidence, move)
                     # Coins move together, so a call on another coin overlaps too.
                     independent = time >= free_at
                     calls.append((call, independent) if call else None)
@@ -232,7 +234,7 @@ class Grader:
                 if sampled:
                     samples.append(sample)
                     sample_at = time + sample_gap
-            graded = row.id
+            graded = number
         mark = replace(
             bookmark, graded=graded, due=waits_until, free_at=free_at, sample_at=sample_at
         )
@@ -263,12 +265,6 @@ def grade_page(
 ) -> Page:
     """Grade one short page, with the archive as it is now."""
     return Grader(connection, pairs, now).page(schedule, bookmark, since)
-
-
-def _call(row: Decided, sleeve: str, end: float | None) -> Call | None:
-    if not (end and row.price and row.side and row.pair and (price := float(row.price))):
-        return None
-    return Call(row.id, row.time, sleeve, Side(row.side), row.pair, row.confidence, end / price - 1)
 
 
 def _nearly(seconds: int) -> int:

@@ -6,7 +6,7 @@ A note's time is when its reading was published, which is what keeps a replay fr
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 import csv
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from io import StringIO
 from itertools import groupby, islice, pairwise
 from math import inf, isnan
@@ -32,11 +32,10 @@ from ..data.feeds.markets import (
 from ..data.feeds.metrics import FEAR_GREED_DAYS, LUNARCRUSH_FIELDS, ONCHAIN_METRICS
 from ..data.feeds.stored import NOTE_KIND
 from ..model.errors import RefusalError
-from ..model.market import Pair, coin_of, pair_named
+from ..model.market import coin_of, pair_named
 from ..model.records import Note
 from ..model.text import one_line
 from ..model.time import DAY, HOUR
-from .backtest.job import Job
 from .candle_files.faults import NO_HINTS, BadCells, FaultError, Hints
 from .candle_files.layout import DELIMITERS
 from .candle_files.values import (
@@ -174,17 +173,6 @@ _FORMATS = {
 }
 _HEADLINES = _Format({"title": ("headline", "text")}, dict, is_text=True)
 _ENTITY = _Format({"state": ("value",)}, _state, is_text=True, life=inf)
-
-
-def with_feed_files(
-    job: Job, files: Iterable[tuple[str, Path]], pairs: Iterable[Pair], hints: Hints
-) -> Job:
-    """Return a job that also has the readings in some files, each given with its feed."""
-    coins, paths = list(map(coin_of, pairs)), defaultdict(list)
-    for feed, path in files:
-        paths[feed].append(path)
-    notes = (note for feed, own in paths.items() for note in read_feed(feed, own, coins, hints))
-    return replace(job, feed_notes=[*job.feed_notes, *notes])
 
 
 def read_feed(
@@ -353,7 +341,8 @@ def _rows(
         if CLOCK_TIME.match(clock := picked.pop("clock", "")) and "time" in picked:
             picked["time"] += f" {clock}"
         is_sum = any(cell.casefold() in _SUMS for cell in cells[:1])
-        if picked.keys() - {"time", "published"} and row != header and not is_sum:
+        is_units = not rows and not any(map(str.isdigit, "".join(cells)))
+        if picked.keys() - {"time", "published"} and row != header and not (is_sum or is_units):
             rows[line] = picked
     fields = [key for key in columns if key != "clock"]
     return pd.DataFrame(list(rows.values()), list(rows), fields, dtype="str")

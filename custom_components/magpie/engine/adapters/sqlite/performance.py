@@ -55,15 +55,9 @@ def decisions_after(
     return list(map(codec.row_from, found))
 
 
-class Decided(NamedTuple):
-    """What grading reads of a decision. Only a buy or a sale that stands has a `pair`."""
-
-    id: int
-    time: int
-    pair: Pair | None
-    side: str | None
-    confidence: float | None
-    price: str | None
+# What grading reads of a decision: its id, time, pair, side, confidence and price.
+# Only a buy or a sale that stands has a pair.
+type Decided = tuple[int, int, Pair | None, str | None, float | None, str | None]
 
 
 def decided_after(
@@ -76,7 +70,7 @@ def decided_after(
         " ORDER BY id LIMIT ?",
         (trader, sleeve, number, limit),
     )
-    return list(map(Decided._make, found))
+    return found.fetchall()
 
 
 def carried_on(connection: Connection, trader: str, sleeve: str, number: int, now: float) -> bool:

@@ -41,14 +41,13 @@ from ..command_line import (
     tell,
     tell_refusal,
 )
-from ..feed_files import with_feed_files
 from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
 from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
 from .job import MAX_STAKE, Cap, Job, period
 from .past_runs import RunStatus, new_run_id
 from .plan import BacktestPlan
 from .run import Run
-from .sources import from_files
+from .sources import from_files, with_feed_files
 from .sweep import run_of
 
 

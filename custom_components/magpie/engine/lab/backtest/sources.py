@@ -1,15 +1,18 @@
-"""Gathers the candles for a backtest from files."""
+"""Gathers the candles and feeds for a backtest from files."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
 from ...model.errors import RefusalError
-from ...model.market import Listing, Pair, currency_of, pair_named
+from ...model.market import Listing, Pair, coin_of, currency_of, pair_named
 from ..candle_files.faults import ALL_TIME, Hints, Window
 from ..candle_files.markets import PAIR, SourceMarket
 from ..candle_files.reader import MAX_ROWS, read_candles
-from .job import MAX_PAIRS
+from ..feed_files import read_feed
+from .job import MAX_PAIRS, Job
 from .tape import Recording, listing_of
 
 MAX_CANDLES = 2 * MAX_ROWS
@@ -46,3 +49,14 @@ def from_files(
         if sum(len(recording.table) for recording in recordings.values()) > MAX_CANDLES:
             raise RefusalError("backtest_too_large", limit=f"{MAX_CANDLES:,}")
     return recordings
+
+
+def with_feed_files(
+    job: Job, files: Iterable[tuple[str, Path]], pairs: Iterable[Pair], hints: Hints
+) -> Job:
+    """Return a job that also has the readings in some files, each given with its feed."""
+    coins, paths = list(map(coin_of, pairs)), defaultdict(list)
+    for feed, path in files:
+        paths[feed].append(path)
+    notes = (note for feed, own in paths.items() for note in read_feed(feed, own, coins, hints))
+    return replace(job, feed_notes=[*job.feed_notes, *notes])
