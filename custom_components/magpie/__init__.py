@@ -106,6 +106,7 @@ async def _async_start(hass: HomeAssistant, entry: MagpieConfigEntry) -> None:
     # Home Assistant does not unload entries when it stops.
     entry.async_on_unload(hass.async_add_shutdown_job(HassJob(runtime.async_stop)))
     Scheduler(runtime).async_start()
+    runtime.auditions.resume(runtime.spawn)
 
 
 async def async_unload_entry(hass: HomeAssistant, entry: MagpieConfigEntry) -> bool:

@@ -13,6 +13,7 @@ _SAMPLES = {
     "file": "exports/a.csv",
     "experiment": "1",
     "trader": "brain",
+    "models": [{"provider": "openai", "model": "x"}],
     "run_id": "20270105-070000-abcdef",
 }
 

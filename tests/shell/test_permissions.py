@@ -11,7 +11,7 @@ OPEN_ACTIONS = {"get_trades", "get_diary", "get_probes", "get_profit", "get_scor
 OPEN_COMMANDS = {
     *("portfolios", "subscribe", "curves", "leaderboard", "diary", "row", "scorecard", "profit"),
     *("trades", "trade_chart"),
-    *("backtest/runs", "backtest/run"),
+    *("audition/runs", "backtest/runs", "backtest/run"),
 }
 
 

@@ -352,7 +352,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         portfolio.schedules,
         DecisionGate(portfolio.cycle, events),
         portfolio.risk,
-        market.prices,
+        setup.exchange.ranking_prices,
         setup.ranking_feeds or open_feeds(market.prices, None, clock),
         journal,
         state,

@@ -28,6 +28,7 @@ from ..services.reading import (
     trade_filter,
     trader_id,
 )
+from .auditions import AUDITION_COMMANDS
 from .backtests import BACKTEST_COMMANDS
 from .curves import async_curves
 from .files import FILE_COMMANDS
@@ -64,7 +65,7 @@ def async_set_up_websocket(hass: HomeAssistant) -> None:
     _register(hass, "rank", _rank, {})
     _register(hass, "trades", _trades, TRADE_FIELDS)
     _register(hass, "trade_chart", _trade_chart, {probatio.Required("trade_id"): _DIARY["id"]})
-    for command in (*BACKTEST_COMMANDS, *FILE_COMMANDS):
+    for command in (*AUDITION_COMMANDS, *BACKTEST_COMMANDS, *FILE_COMMANDS):
         _register(hass, *command)
 
 

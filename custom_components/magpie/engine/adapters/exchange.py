@@ -60,7 +60,8 @@ class Exchange:
     """Prices for everyone, a paper venue for the arms, and the brain's venue.
 
     Only a venue with real money has an `account`. One with a key to pretend money has
-    `check_key`, which raises VenueError unless the key is fit, and `wallets`.
+    `check_key`, which raises VenueError unless the key is fit, and `wallets`. `dollar_prices` are
+    those of the same venue in USD, if that is not the portfolio's currency.
     """
 
     prices: Prices
@@ -69,11 +70,18 @@ class Exchange:
     account: Account | None = None
     check_key: Callable[[], Awaitable[None]] | None = None
     wallets: ReadWallets | None = None
+    dollar_prices: Prices | None = None
+
+    @property
+    def ranking_prices(self) -> Sequence[Prices]:
+        """Where the ranking test looks for its coins, in order. Some currencies have few."""
+        return [self.prices, self.dollar_prices] if self.dollar_prices else [self.prices]
 
     async def close(self) -> None:
         """Let go of every connection."""
         await self.brain.close()
-        await self.prices.close()
+        for prices in self.ranking_prices:
+            await prices.close()
 
 
 @dataclass(frozen=True, slots=True)

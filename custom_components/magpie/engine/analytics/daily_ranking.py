@@ -110,6 +110,7 @@ class DailyRankings:
     """Asks one trader at a time, once its last answer's day is over, so that no two days overlap.
 
     It has candles and `feeds` of its own, so nothing that a decision sees is changed by it.
+    `venues` are the portfolio's prices, and then those to fall back on if they have too few coins.
     """
 
     def __init__(
@@ -119,7 +120,7 @@ class DailyRankings:
         schedules: Schedules,
         gate: DecisionGate,
         risk: RiskEngine,
-        prices: Prices,
+        venues: Sequence[Prices],
         feeds: Feeds,
         journal: JournalWriter,
         state: StateStore,
@@ -131,7 +132,7 @@ class DailyRankings:
         self._schedules = schedules
         self._gate = gate
         self._risk = risk
-        self._prices = prices
+        self._venues = venues
         self._feeds = feeds
         self._journal = journal
         self._state = state
@@ -198,7 +199,7 @@ class DailyRankings:
     @property
     def _terms(self) -> tuple[float, int]:
         """The hurdle and the number tried, which every result depends on."""
-        return fee_hurdle(self._prices.fees), self._tried or 1
+        return fee_hurdle(self._venues[0].fees), self._tried or 1
 
     @property
     def _tried(self) -> int:
@@ -231,13 +232,12 @@ class DailyRankings:
 
     async def _panel(self, traders: Sequence[Trader]) -> Snapshot:
         """Return the most traded coins that momentum can rank. Raises VenueError."""
-        prices, pairs, series = self._prices, list[Pair](), dict[tuple[Pair, int], Series]()
-        await self._gate.async_wait()
-        candidates = await most_traded(prices)
+        pairs, series = list[Pair](), dict[tuple[Pair, int], Series]()
+        prices, candidates = await self._widest_market()
         sizes = {size for each in traders for size in PromptOptions.of(each.strategy.options).sizes}
         for pair in candidates[: 2 * PANEL_SIZE] if len(candidates) >= SMALLEST_PANEL else ():
             for size in sizes:
-                series[pair, size] = await self._series(pair, size)
+                series[pair, size] = await self._series(prices, pair, size)
             if len(series[pair, DAY]) > MOMENTUM_DAYS:
                 pairs.append(pair)
             if len(pairs) == PANEL_SIZE:
@@ -248,16 +248,33 @@ class DailyRankings:
         if len(quotes) < SMALLEST_PANEL:
             raise VenueError(
                 f"A ranking needs {SMALLEST_PANEL} coins with a price and {MOMENTUM_DAYS} days of"
-                " candles, and the venue has fewer in this currency."
+                " candles, and the venue has fewer."
             )
         listings = await prices.listings()
         return Snapshot(int(self._clock.now()), prices.fees, listings, quotes, series, readings)
 
-    async def _series(self, pair: Pair, size: int, since: int = 0) -> Series:
+    async def _widest_market(self) -> tuple[Prices, list[Pair]]:
+        """Return the first venue that can fill a panel, or else the fullest, with its coins."""
+        found = []
+        for prices in self._venues:
+            await self._gate.async_wait()
+            found.append((prices, pairs := await most_traded(prices)))
+            if len(pairs) >= PANEL_SIZE:
+                break
+        return max(found, key=lambda each: len(each[1]))
+
+    async def _venue_of(self, pairs: Iterable[Pair]) -> Prices | None:
+        """Return the venue that lists all of some pairs. Raises VenueError."""
+        for prices in self._venues:
+            if (await prices.listings()).keys() >= set(pairs):
+                return prices
+        return None
+
+    async def _series(self, prices: Prices, pair: Pair, size: int, since: int = 0) -> Series:
         await self._gate.async_wait()
-        served = max(each for each in self._prices.timeframes if size % each == 0)
+        served = max(each for each in prices.timeframes if size % each == 0)
         since = since or (int(self._clock.now()) - HISTORY * served) // size * size
-        candles = await self._prices.candles(pair, served, since)
+        candles = await prices.candles(pair, served, since)
         return Series.of(size, candles if served == size else roll_up(candles, size))
 
     async def _ask(self, trader: Trader, panel: Snapshot) -> None:
@@ -282,7 +299,8 @@ class DailyRankings:
         stored = replace(rankings, scores=scores, open=[*rankings.open, opened], last=last)
         await self._store(trader.id, stored, *calls)
         with suppress(VenueError):
-            quotes = await self._prices.quotes(pairs)
+            prices = await self._venue_of(pairs)
+            quotes = await prices.quotes(pairs) if prices else {}
             if len(quotes) == len(pairs) and within(_SIZES[0], now, self._clock.now()):
                 opened = replace(opened, mids={pair: float(quotes[pair].mid) for pair in pairs})
                 await self._store(trader.id, replace(stored, open=[*rankings.open, opened]))
@@ -330,17 +348,17 @@ class DailyRankings:
         self, ranking: OpenRanking, fetched: dict[tuple[Pair, int, int], Candles]
     ) -> dict[Pair, float] | None:
         """Return each coin's return over an answer's day, or None. Raises VenueError."""
-        now, served = self._clock.now(), self._prices.timeframes
+        if (prices := await self._venue_of(ranking.pairs)) is None:
+            return None
+        now, served = self._clock.now(), prices.timeframes
         reaching = (s for s in _SIZES if s in served and within((DEPTH - 2) * s, ranking.time, now))
         if not (size := next(reaching, 0)):
             return None
         since, returns = ranking.time - ranking.time % size, {}
-        listings = await self._prices.listings()
         for pair in ranking.pairs:
-            if pair not in listings:
-                return None
             if (pair, size, since) not in fetched:
-                fetched[pair, size, since] = (await self._series(pair, size, since)).until(now)
+                series = await self._series(prices, pair, size, since)
+                fetched[pair, size, since] = series.until(now)
             candles = fetched[pair, size, since]
             start = ranking.mids[pair] if ranking.mids else candles.close_at(since + size)
             # Some venues skip a candle without trades, but an hour of none is no price.

@@ -13,7 +13,7 @@ from ..simulated.paper import PaperVenue
 from .ledger import Ledger, client_id_of
 from .orders import Described, Orders
 from .private import PrivateApi
-from .public import CURRENCIES, KrakenPrices, SymbolMap
+from .public import CURRENCIES, KrakenPrices, SymbolMap, dollar_prices
 from .venue import FeeTier, KrakenVenue
 from .wire import DENIED, UNKNOWN_METHOD, number, reading, says
 
@@ -162,7 +162,8 @@ def _tagged(orders: Described, tag: str) -> Described:
 def _open(settings: VenueSettings) -> Exchange:
     prices = KrakenPrices(settings.http, settings.currency, settings.fees, settings.clock)
     account = KrakenAccount(settings, prices)
-    return Exchange(prices, PaperVenue(prices, settings.clock), account.venue, account)
+    paper = PaperVenue(prices, settings.clock)
+    return Exchange(prices, paper, account.venue, account, dollar_prices=dollar_prices(settings))
 
 
 KIND = VenueKind(Money.LIVE, CURRENCIES, _open)

@@ -248,10 +248,17 @@ class SymbolMap:
         return Holdable(asset, suffix not in _SPENDABLE_SUFFIXES)
 
 
+def dollar_prices(settings: VenueSettings) -> KrakenPrices | None:
+    """Return Kraken's prices in USD, for a portfolio in another currency."""
+    if settings.currency == "USD":
+        return None
+    return KrakenPrices(settings.http, "USD", settings.fees, settings.clock)
+
+
 def _open(settings: VenueSettings) -> Exchange:
     prices = KrakenPrices(settings.http, settings.currency, settings.fees, settings.clock)
     venue = PaperVenue(prices, settings.clock)
-    return Exchange(prices, venue, venue)
+    return Exchange(prices, venue, venue, dollar_prices=dollar_prices(settings))
 
 
 KIND = VenueKind(Money.PAPER, CURRENCIES, _open)

@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from decimal import Decimal
+import json
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
@@ -129,3 +131,21 @@ async def fetch_panel(
                 return found
         best = max(best, found, key=len)
     return best
+
+
+def save_candles(path: Path, day: int, candles: DailyCandles) -> None:
+    """Keep the candles that were fetched on a day. It blocks."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A line for each coin, since the interpreter is held while one is written or read.
+    lines = [str(day), *map(json.dumps, candles.items())]
+    (partial := path.with_suffix(".partial")).write_text("\n".join(lines))
+    partial.replace(path)
+
+
+def load_candles(path: Path, day: int) -> DailyCandles | None:
+    """Return the candles that were kept on a day, or None. It blocks."""
+    try:
+        saved, *coins = map(json.loads, path.read_text().splitlines())
+    except FileNotFoundError, ValueError:
+        return None
+    return {pair: list(map(Candle._make, rows)) for pair, rows in coins} if saved == day else None

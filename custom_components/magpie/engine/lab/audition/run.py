@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from ...adapters.llm.client import ProviderModel
 from ...adapters.llm.pricing import Cost, estimate_cost
+from ...adapters.llm.providers import Choice
 from ...analytics.auditions import AuditionResult, AuditionStatus
 from ...analytics.edge import LEAST_ANSWERED, Edge, RankingTest, fee_hurdle
-from ...model.json import Json
+from ...model.json import Json, amount
 from ...model.llm import Answer, Model, Question
 from ...model.market import Pair
+from ...model.money import ZERO
 from ...model.strategy import Strategy
 from ...model.time import DAY, iso
 from ...strategies.ranking import CONTROLS, ask_ranking, prompt_id, ranking_question
@@ -38,7 +40,7 @@ class AuditionPlan:
     """The days to ask, and the strategy whose words go with them. `tried` raises the bar.
 
     With `every_day`, all of the panel's days are asked, and nothing stops early.
-    `spare` is what the month's budget can give.
+    `spare` is what the month's budget can give, and `spent` what is gone of the cap already.
     """
 
     panel: Panel
@@ -47,6 +49,7 @@ class AuditionPlan:
     cap: Cap = field(default_factory=Cap)
     spare: Decimal | None = None
     every_day: bool = False
+    spent: Cost = field(default_factory=Cost)
 
     @property
     def days(self) -> Sequence[int]:
@@ -98,6 +101,13 @@ class AuditionPlan:
         return test.result()
 
 
+def not_begun(choice: Choice) -> Json:
+    """Return the `progress` of a model that has not been asked yet."""
+    counts = {"asked": 0, "answered": 0, "questions": MOST_QUESTIONS, "progress": 0}
+    spending = {"calls": 0, "cached": 0, "usd": amount(ZERO)}
+    return {**choice._asdict(), **counts, "waiting": None, "spending": spending}
+
+
 class _Reply(NamedTuple):
     score: float | None
     answer: Answer
@@ -118,7 +128,7 @@ class AuditionRun:
         self.cancelled = False
         self._parallel = model.connection.access.calls_at_once
         self._cache = AnswerCache(cache)
-        self._models = CappedModels(plan.cap, plan.spare, self._cache, send)
+        self._models = CappedModels(plan.cap, plan.spare, self._cache, send, earlier=plan.spent)
         self._test = RankingTest(plan.hurdle, plan.tried)
         self._asked = self._unanswered = 0
         self._message = ""

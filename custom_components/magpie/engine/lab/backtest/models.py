@@ -127,6 +127,7 @@ RATE_LIMIT_RETRY = RetryPolicy((1, 5, 20, MINUTE, 5 * MINUTE, 15 * MINUTE))
 _CHARACTERS_A_TOKEN = 2
 # The model did answer. Any other failure says nothing about it.
 ANSWERED = (None, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
+_NOTHING = Cost()
 _CANCELLED = Answer((), cause=Cause.CANCELLED, message="The run was cancelled.")
 
 # Asks a model after waiting some seconds.
@@ -176,7 +177,8 @@ class CancellableSend:
 class CappedModels:
     """Once `stopped` has a reason, no new call is made.
 
-    `limited` has the provider's words while a rate limit is being waited out.
+    `limited` has the provider's words while a rate limit is being waited out. `earlier` was spent
+    under the same cap, and the budget has already counted it.
     """
 
     def __init__(
@@ -186,7 +188,9 @@ class CappedModels:
         cache: AnswerCache,
         send: Send,
         masked: Callable[[Question], Question] = lambda question: question,
+        earlier: Cost = _NOTHING,
     ) -> None:
+        self._earlier = earlier
         self.spent = Cost()
         self.cached = 0
         # The calls that are under way or were broken off, and so are not in `spent`.
@@ -292,11 +296,11 @@ class CappedModels:
     def _objection(self, dearest: Cost) -> str | None:
         max_cost, max_calls = self._cap
         spent = sum(self._reserved, self.spent)
-        if max_calls is not None and spent.calls >= max_calls:
+        if max_calls is not None and self._earlier.calls + spent.calls >= max_calls:
             return f"The cap of {max_calls} calls has been reached."
         # Calls whose reply gave no count of tokens are taken to have cost as much.
         at_most = spent.known + dearest.known * (1 + spent.unknown_calls)
-        if max_cost is not None and at_most > max_cost:
+        if max_cost is not None and self._earlier.known + at_most > max_cost:
             return f"One more call could pass the cap of {max_cost} USD."
         if self._spare is not None and dearest.known and at_most > self._spare:
             return "The rest of this month's AI budget is kept for the brain and the arms."
