@@ -57,10 +57,8 @@ def ranking_question(
         headlines_section(context, feeds),
         f"Rank these {len(coins)} coins: {', '.join(coins)}.",
     )
-    schema = object_schema(
-        ranking={"type": "array", "items": {"type": "string", "enum": coins}},
-        reason={"type": "string"},
-    )
+    ranking = {"type": "array", "items": {"type": "string", "enum": coins}, "maxItems": len(coins)}
+    schema = object_schema(ranking=ranking, reason={"type": "string"})
     return options.applied_to(Question(INSTRUCTIONS, shown, schema))
 
 
