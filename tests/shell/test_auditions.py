@@ -1,0 +1,129 @@
+"""Auditions inside Home Assistant."""
+
+import asyncio
+import json
+from random import Random
+import re
+
+from homeassistant.exceptions import ServiceValidationError
+import pytest
+
+from custom_components.magpie.engine.lab.audition import run
+
+from .support import action, add_portfolio, settle
+
+
+@pytest.fixture(autouse=True)
+def few_questions(monkeypatch):
+    monkeypatch.setattr(run, "MOST_QUESTIONS", 40)
+
+
+class Guesser:
+    """Ranks at random, and holds back its answers after the first `at_once`."""
+
+    def __init__(self, at_once=1_000):
+        self.at_once, self.answered = at_once, []
+        self.held, self.open = asyncio.Event(), asyncio.Event()
+
+    async def __call__(self, asked):
+        if not (shown := re.search(r"Rank these \d+ coins: (COIN.*)\.", asked.user)):
+            return '{"action": "hold"}'
+        if len(self.answered) >= self.at_once:
+            self.held.set()
+            await self.open.wait()
+        else:
+            self.answered.append(asked.user)
+        return json.dumps({"ranking": Random(asked.user).sample(shown[1].split(", "), 12)})
+
+
+async def auditions(hass):
+    return (await action(hass, "get_state"))["skill"]["auditions"]
+
+
+async def test_two_models_sit_it_under_one_cap_and_a_second_go_is_free(hass, stand_ins):
+    await add_portfolio(hass, stand_ins)
+    stand_ins.models.reply = guesser = Guesser()
+    both = {"model": ["fast", "deep"]}
+
+    estimate = await action(hass, "audition", estimate=True, **both)
+    with pytest.raises(ServiceValidationError, match="max_calls"):
+        await action(hass, "audition", **both)
+    fast, deep = (await action(hass, "audition", max_calls=50, wait=True, **both))["results"]
+    again = await action(hass, "audition", max_calls=0, wait=True)
+
+    assert (estimate["calls"], estimate["needs"], len(estimate["pairs"])) == (80, ["max_calls"], 12)
+    assert (fast["status"], fast["asked"], fast["tried"]) == ("done", 40, 2)
+    assert (deep["status"], deep["asked"], len(guesser.answered)) == ("stopped", 10, 50)
+    assert "cap of 50 calls" in deep["message"]
+    assert fast["controls"].keys() == {"random", "momentum"}
+    assert (again["edge_pct"], again["calls"], again["cached"]) == (fast["edge_pct"], 0, 40)
+    assert [each["model"] for each in await auditions(hass)] == ["fast", "deep"]
+
+
+async def test_it_carries_on_after_a_reload_on_a_later_day(hass, stand_ins, freezer):
+    entry = await add_portfolio(hass, stand_ins)
+    stand_ins.models.reply = first = Guesser(at_once=20)
+    await action(hass, "audition", max_calls=100)
+    await first.held.wait()
+    while entry.runtime_data.auditions.progress()[0]["spending"]["calls"] < 20:
+        await hass.async_add_executor_job(int)
+
+    await hass.config_entries.async_unload(entry.entry_id)
+    first.open.set()
+    stand_ins.models.reply = second = Guesser()
+    freezer.tick(3 * 86_400)
+    await hass.config_entries.async_setup(entry.entry_id)
+    await settle(hass)
+
+    (result,) = await auditions(hass)
+    assert (result["status"], result["answered"]) == ("done", 40)
+    assert len(second.answered) == len({*second.answered} - {*first.answered}) == 20
+
+
+async def test_a_reload_does_not_renew_the_cap(hass, stand_ins):
+    entry = await add_portfolio(hass, stand_ins)
+    stand_ins.models.reply = first = Guesser(at_once=0)
+    stand_ins.models.asked.clear()
+    await action(hass, "audition", max_calls=1)
+    await first.held.wait()
+
+    await hass.config_entries.async_reload(entry.entry_id)
+    first.open.set()
+    await settle(hass)
+
+    (result,) = await auditions(hass)
+    assert (result["status"], len(stand_ins.models.asked)) == ("stopped", 1)
+
+
+async def test_the_card_follows_and_cancels_for_good(hass, stand_ins, hass_ws_client):
+    entry = await add_portfolio(hass, stand_ins)
+    stand_ins.models.reply = guesser = Guesser(at_once=5)
+    socket = await hass_ws_client(hass)
+
+    async def ask(name, **fields):
+        await socket.send_json_auto_id({"type": f"magpie/audition/{name}", **fields})
+        reply = await socket.receive_json()
+        return reply["result"] if reply["success"] else reply["error"]["translation_key"]
+
+    models = (await ask("choices"))["models"]
+    assert [each["model"] for each in models] == ["fast", "deep"]
+    assert await ask("estimate", models=[{"provider": "x", "model": "y"}]) == "provider_missing"
+    await ask("start", models=models, max_calls=80)
+    await guesser.held.wait()
+    assert [each["model"] for each in (await ask("runs"))["running"]] == ["fast", "deep"]
+    assert await ask("start", models=models, max_calls=80) == "audition_running"
+
+    await ask("cancel")
+    guesser.open.set()
+    await hass.config_entries.async_reload(entry.entry_id)
+    await settle(hass)
+
+    assert (await ask("runs"), await ask("cancel")) == ({"running": []}, "no_audition")
+    assert [(e["model"], e["status"]) for e in await auditions(hass)] == [("fast", "cancelled")]
+
+
+async def test_a_rule_has_no_model_to_audition(hass):
+    await add_portfolio(hass)
+
+    with pytest.raises(ServiceValidationError, match="Name a provider"):
+        await action(hass, "audition")
