@@ -77,6 +77,7 @@ from .engine.strategies.lessons import LESSONS
 from .engine.trading.promotions import Promoted
 from .halt import Controls
 from .helpers import venue_of
+from .lab.auditions import Auditions
 from .lab.backtests import Backtests
 from .lab.experiments import async_open_experiments
 from .problems import async_follow_key
@@ -168,6 +169,7 @@ async def async_open_runtime(
         backtests = Backtests(hass, entry.entry_id)
         feeds = partial(_open_feeds, hass, entry, portfolio.market.prices, portfolio.clock)
         connections = ConnectionChecker(portfolio, registry, feeds, _keys_of(entry))
+        auditions = Auditions(hass, entry, portfolio, registry)
         undo.pop_all()
     return Runtime(
         hass,
@@ -178,6 +180,7 @@ async def async_open_runtime(
         registry,
         experiments,
         backtests,
+        auditions,
         connections,
         coordinator,
         tasks,

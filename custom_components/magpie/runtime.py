@@ -21,6 +21,7 @@ from .engine.lab.experiments import Register
 from .engine.model.errors import JournalError, RefusalError, VenueError
 from .engine.model.jobs import job_name
 from .helpers import translated
+from .lab.auditions import Auditions
 from .lab.backtests import Backtests
 
 # Home Assistant gives shutdown jobs 20 seconds.
@@ -66,6 +67,7 @@ class Runtime:
     registry: ProviderRegistry
     experiments: Register
     backtests: Backtests
+    auditions: Auditions
     connections: ConnectionChecker
     coordinator: MagpieCoordinator
     tasks: Tasks

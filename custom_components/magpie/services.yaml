@@ -453,6 +453,49 @@ report:
     path:
       selector:
         text: {}
+audition:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
+    provider:
+      selector:
+        text: {}
+    model:
+      selector:
+        text:
+          multiple: true
+    strategy:
+      selector:
+        text: {}
+    max_cost:
+      selector:
+        number:
+          min: 0
+          max: 10000
+          step: any
+          mode: box
+          unit_of_measurement: USD
+    max_calls:
+      selector:
+        number:
+          min: 0
+          max: 1000000
+          step: 1
+          mode: box
+    estimate:
+      selector:
+        boolean: {}
+    wait:
+      selector:
+        boolean: {}
+cancel_audition:
+  fields:
+    config_entry_id:
+      selector:
+        config_entry:
+          integration: magpie
 backtest:
   fields:
     config_entry_id:
