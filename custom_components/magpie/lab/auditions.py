@@ -126,7 +126,7 @@ class Auditions:
         return list(dict.fromkeys([*used, *(choice for each in lists for choice in each)]))
 
     def named(self, provider: str | None, models: Sequence[str]) -> list[Choice]:
-        """Return the models of an action: the brain's, or a provider's usual one, if it has none."""
+        """Return an action's models. With none it means the brain's, or a provider's usual one."""
         options = self._entry.options
         own = options.get(CONF_PROVIDER, "") if CONF_MODEL in options else ""
         if not (

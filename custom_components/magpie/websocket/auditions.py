@@ -1,4 +1,4 @@
-"""The commands behind the Skill card's auditions. Anyone may follow one; the rest needs an admin."""
+"""The Skill card's commands for auditions. Anyone may follow one; the rest needs an admin."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -120,7 +120,7 @@ def test_the_owners_prompt_is_the_one_auditioned(tmp_path):
 
     assert "Favour calm coins." in question.system + question.user
     assert (question.effort, question.schema["properties"]["ranking"]["maxItems"]) == ("high", 6)
-    shown = [re.search(r"COIN1 every 1d: (.*) \|", each.user)[1].split() for each in (question, plain)]
+    shown = [re.search(r"COIN1 every 1d: (.*) \|", q.user)[1].split() for q in (question, plain)]
     assert shown[0] == shown[1][-5:] != shown[1]
 
 
