@@ -153,3 +153,22 @@ async def test_a_live_account_is_only_read_and_never_locked_out(hass, stand_ins,
     assert [checks[name]["status"] for name in ("Quotes", "Candles", FAST)] == [
         *("failed", "skipped", "ok")
     ]
+
+
+async def test_a_fallback_is_tried_by_itself_and_covers_for_nobody(hass, stand_ins, entry):
+    options = {**entry.options, "fallbacks": ["openai_compatible@spare"]}
+    hass.config_entries.async_update_entry(entry, options=options)
+    await hass.async_block_till_done(wait_background_tasks=True)
+    await reload(hass, entry)
+    stand_ins.models.reply = lambda asked: (
+        web.Response(status=429) if asked.model == "fast" else answer()
+    )
+
+    ok, checks = await checked(hass)
+
+    assert not ok
+    assert {name: c["status"] for name, c in checks.items() if c["kind"] == "model"} == {
+        FAST: "failed",
+        DEEP: "ok",
+        "openai_compatible@spare": "ok",
+    }
