@@ -11,6 +11,8 @@ from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from custom_components.magpie.engine.adapters.sqlite import diary
 from custom_components.magpie.engine.data import candles, expressions, ranking
 from custom_components.magpie.engine.data.feeds import catalog as feeds
+from custom_components.magpie.engine.lab import feed_files
+from custom_components.magpie.engine.lab.audition import panel
 from custom_components.magpie.engine.lab.backtest import grid, history, job, sources
 from custom_components.magpie.engine.lab.candle_files import reader
 from custom_components.magpie.engine.lab.probes.scenarios import SCENARIOS
@@ -20,6 +22,7 @@ from custom_components.magpie.engine.strategies import briefing, files, lessons,
 from custom_components.magpie.engine.strategies.catalog import DECIDERS
 from custom_components.magpie.engine.strategies.council import charter
 from custom_components.magpie.flows import arm, fields, options, provider
+from custom_components.magpie.lab import auditions, candle_files
 from custom_components.magpie.notifications.news import news_types
 from custom_components.magpie.risk_options import GUARDED
 from custom_components.magpie.services import ACTIONS, lab, reading, trading
@@ -172,6 +175,9 @@ def test_the_reference_has_the_limits_of_the_code():
         "Council": [charter.MAX_AGENTS, charter.MAX_PAIRS, files.MAX_PROMPT_BYTES],
         "Page of rows or trades": [diary.MAX_PAGE, reading.MAX_PAGE_WITH_PROMPTS],
         "Candle file": [reader.MAX_ROWS, reader.MAX_BYTES],
+        "Upload": [candle_files.MAX_UPLOAD_BYTES // 2**20],
+        "Feed file": [feed_files.MAX_ROWS, feed_files.MAX_BYTES],
+        "Audition": [auditions.MAX_MODELS, panel.MOST_QUESTIONS],
         "Backtest": [job.MAX_PAIRS, sources.MAX_CANDLES, history.MAX_FETCHED],
         "Sweep": [grid.MAX_VARIANTS, grid.MAX_NAMES, grid.MAX_FOLDS],
         "Experiment": [lab.MAX_NAME, lab.MAX_TEXT, lab.MAX_ITEMS],
