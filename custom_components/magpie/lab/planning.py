@@ -1,20 +1,22 @@
 """Turns a request into a plan, with the portfolio's own settings for what it leaves out."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+import time
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
-import psutil_home_assistant
 
-from ..const import CONF_PROVIDER, CONF_STRATEGY
+from ..const import CONF_PROVIDER, CONF_STRATEGY, CONF_VENUE
 from ..engine.accounting.trader import Role, TraderConfig
 from ..engine.data.feeds.stored import NOTE_KIND
 from ..engine.lab.backtest.grid import HOLDOUT, Grid, written_strategy
 from ..engine.lab.backtest.history import Fetch, History
 from ..engine.lab.backtest.job import Cap, Job, period
 from ..engine.lab.backtest.plan import BacktestPlan
+from ..engine.lab.backtest.run import with_cached
 from ..engine.lab.backtest.tape import Recording
 from ..engine.lab.candle_files.faults import Hints, Window
 from ..engine.lab.feed_history import FeedFolder
@@ -28,12 +30,12 @@ from ..engine.trading.gate import DecisionGate
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
+from .candle_files import room_for_candles
 from .feed_files import feed_folder
 from .models import model_settings, spare_budget
+from .worker import REST
 
 DEFAULT_DAYS = 90
-# Twice what reading a candle takes at its peak, so that half of the free memory stays free.
-BYTES_A_CANDLE = 220
 
 type Request = Mapping[str, Any]
 
@@ -57,7 +59,12 @@ async def async_plan(runtime: Runtime, request: Request) -> BacktestPlan:
         job = await hass.async_add_executor_job(
             _with_feed_files, job, feed_folder(hass), list(recordings), request
         )
-    return await hass.async_add_executor_job(BacktestPlan.of, job, recordings)
+    return await hass.async_add_executor_job(_plan, job, recordings, runtime.backtests.cache)
+
+
+def _plan(job: Job, recordings: Mapping[Pair, Recording], cache: Path) -> BacktestPlan:
+    plan = BacktestPlan.of(job, recordings)
+    return asyncio.run(with_cached(plan, cache, lambda: time.sleep(REST)))
 
 
 def _with_feed_files(job: Job, feeds: FeedFolder, pairs: Sequence[Pair], request: Request) -> Job:
@@ -132,9 +139,7 @@ def _from_files(
 
     files = [(pair, path_inside(root, name)) for pair, name in request["candles"].items()]
     hints = Hints(request.get("dates"), request.get("decimal"))
-    # Running out of memory would take live trading down too.
-    room = psutil_home_assistant.PsutilWrapper().psutil.virtual_memory().available // BYTES_A_CANDLE
-    return from_files(files, currency, hints, window, listings=listings, room=room)
+    return from_files(files, currency, hints, window, listings=listings, room=room_for_candles())
 
 
 async def _async_history(
@@ -153,4 +158,8 @@ async def _async_history(
 
     sources: list[Fetch] = [from_archive, from_venue] if source == "venue" else [from_archive]
     history = History(sources, market.prices.timeframes, now)
-    return await history.recordings(job, portfolio.setup.pairs, market.listings)
+    recordings = await history.recordings(job, portfolio.setup.pairs, market.listings)
+    origin = "Magpie's archive"
+    if source == "venue":
+        origin = f"The venue ({runtime.entry.data[CONF_VENUE].partition('_')[0].title()})"
+    return {pair: recording._replace(source=origin) for pair, recording in recordings.items()}

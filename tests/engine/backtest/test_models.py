@@ -12,6 +12,7 @@ from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.lab.backtest.job import Cap
 from custom_components.magpie.engine.lab.backtest.past_runs import new_run_id, past_runs
+from custom_components.magpie.engine.lab.backtest.run import Run, with_cached
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.records import Note
 from custom_components.magpie.engine.model.time import DAY, HOUR
@@ -89,6 +90,53 @@ async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_in
     assert (again["status"], again["spending"]) == ("done", {"calls": 0, "cached": 8, "usd": "0"})
     assert again["traders"] == resumed["traders"]
     assert len(stand_ins.models.asked) == 8
+
+
+async def test_the_estimate_counts_cached_answers_as_free(lab, models, run, stand_ins):
+    stand_ins.models.reply = buy_first
+    cache = lab.folder / "answers.db"
+
+    async def planned(**job):
+        plan = await with_cached(lab.plan(LLM, CANDLES, models=models(), start=START, **job), cache)
+        return plan, [plan.estimate()[key] for key in ("calls", "cached", "needs")]
+
+    await run(cap=Cap(Decimal(5), 3))
+    assert (await planned())[1] == [5, 3, ["max_cost"]]
+    await run()
+    assert (await planned(mask=False))[1] == [8, 0, ["max_cost"]]
+    free, figures = await planned()
+    assert figures == [0, 8, []]
+
+    # It has no cap, so it may spend nothing when the answers are gone after all.
+    result = await Run(free, lab.folder / "late", lab.folder / "empty.db").complete()
+    assert (result["status"], result["models"]) == ("stopped", [models().fast.label])
+    assert len(stand_ins.models.asked) == 8
+
+
+async def test_progress_says_when_an_outage_is_being_waited_out(lab, models, stand_ins):
+    outages = []
+
+    async def send(model, question, wait):
+        outages.append(run.progress()["outage"])
+        return await model.ask(question)
+
+    stand_ins.models.script.append(web.json_response({"error": "Overloaded"}, status=429))
+    run = lab.prepare(LLM, CANDLES, models=models(), start=START, cap=PLENTY, send=[send])
+    await run.complete()
+
+    assert [bool(each) for each in outages[:3]] == [False, True, False]
+    assert "Overloaded" in outages[1]
+
+
+@pytest.mark.parametrize(("unusable", "flagged"), [(4, False), (5, True)])
+async def test_a_run_that_mostly_failed_is_listed_so(lab, run, stand_ins, unusable, flagged):
+    stand_ins.models.script.extend(["No idea."] * unusable)
+    await run()
+    lab.out.rename(lab.folder / new_run_id())
+
+    (listed,) = past_runs(lab.folder)
+
+    assert (listed["failed"], listed["mostly_failed"]) == (unusable, flagged)
 
 
 async def test_another_model_is_asked_afresh_and_its_unknown_cost_is_not_zero(run):

@@ -11,6 +11,7 @@ from zlib import crc32
 import pytest
 from tqdm import tqdm
 
+from custom_components.magpie.engine.adapters.exchange import Pacer
 from custom_components.magpie.engine.lab.backtest.command import main, result_text
 
 from .support import CASES, read_csv, rule, walk, write_candles
@@ -138,6 +139,22 @@ def test_bad_input_is_refused_in_words(backtest, flags, words):
 
     assert (status, out) == (2, "")
     assert words in err
+
+
+async def test_candles_are_downloaded_and_run_on(backtest, stand_ins, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(Pacer, "_remaining", lambda *_: 0)
+    stand_ins.history.candles["BTCUSDT", 3_600] = walk(49)
+    fetch = "--download", "BTC/EUR", "--start", "2024-03-04"
+
+    _, fetched, _ = await asyncio.to_thread(backtest, *fetch, "--json")
+    status, out, told = await asyncio.to_thread(backtest, *fetch, "--strategy", "trend.yaml")
+    partly, _, lacking = await asyncio.to_thread(backtest, "--download", "NOPE", *fetch)
+
+    assert (json.loads(fetched)["files"][0]["added"], status, partly) == (48, 0, 3)
+    assert "candles/binance_BTC-USDT_1h.csv: 48 candles from Binance BTC/USDT, 0 new" in told
+    assert "BTC/EUR in 1h candles from Binance BTC/USDT" in out
+    assert "NOPE/USD failed" in lacking
 
 
 async def test_a_model_and_a_rival(backtest, stand_ins, monkeypatch):

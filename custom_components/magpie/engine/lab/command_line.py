@@ -141,7 +141,8 @@ def tell(text: str) -> None:
 def estimate_text(estimate: Json) -> str:
     """Say what a run with a model may cost."""
     price = price_text(estimate["usd"])
-    return f"Up to {estimate['calls']:,} calls, {price}. Cached answers are free."
+    cached = f"{estimate['cached']:,} more are cached." if estimate.get("cached") else ""
+    return f"Up to {estimate['calls']:,} calls, {price}. {cached or 'Cached answers are free.'}"
 
 
 def price_text(usd: str | None) -> str:

@@ -17,10 +17,14 @@ from ...accounting.trader import Role, TraderConfig
 from ...data.web import Web
 from ...model.errors import RefusalError
 from ...model.json import Json
+from ...model.llm import Answer, Model, Question
 from ...model.strategy import Strategy
+from ...model.time import WallClock, parse_duration
 from ...model.validators import number, whole_number
 from ...strategies.catalog import is_plain_rule, needs_model
+from ..candle_files.download import Download, pairs_named
 from ..candle_files.faults import Hints, Window
+from ..candle_files.markets import TIMEFRAMES
 from ..candle_files.reader import read_candles
 from ..command_line import (
     REFUSED,
@@ -44,9 +48,10 @@ from ..command_line import (
 from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
 from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
 from .job import MAX_STAKE, Cap, Job, period
+from .models import send_directly
 from .past_runs import RunStatus, new_run_id
 from .plan import BacktestPlan
-from .run import Run
+from .run import Run, with_cached
 from .sources import from_files, with_feed_files
 from .sweep import run_of
 
@@ -104,6 +109,15 @@ def parser() -> ArgumentParser:
     )
 
     add = whole.add_argument_group("candle files").add_argument
+    add(
+        "--download",
+        metavar="PAIR",
+        nargs="+",
+        action="extend",
+        help="fetch or top up candles since --start; with --strategy, then run on them",
+    )
+    add("--timeframe", choices=TIMEFRAMES, default=TIMEFRAMES[0], help="to download; default: 1h")
+    add("--into", metavar="DIR", type=Path, default=Path("candles"), help="default: ./candles")
     add("--inspect", metavar="FILE", type=Path, help="describe one file as JSON, and run nothing")
     add_hints(add)
 
@@ -183,6 +197,7 @@ def result_text(result: Json) -> str:
     lines = [
         f"{result['start']} to {result['reached']}, in {result['currency']}{label}",
         *_aligned(rows),
+        *_tested_lines(result),
         *(f"{trader['name']}: {_counts(trader['outcomes'])}" for trader in traders),
         *(f"Note: {warning}" for warning in result["warnings"]),
     ]
@@ -197,6 +212,15 @@ def result_text(result: Json) -> str:
     elif result["status"] != "done":
         lines.append(f"The run was {result['status']} before its end. {result['message']}")
     return "\n".join(lines) + "\n"
+
+
+def _tested_lines(result: Json) -> Iterator[str]:
+    decider = ", ".join([result["decider"], *result["models"]])
+    fees = "{maker}% maker, {taker}% taker".format_map(result["fee_pct"])
+    name, stake, created = (result[key] for key in ("name", "stake", "created"))
+    yield f"{name} ({decider}), stake {stake}, fee {fees}, run at {created}"
+    for pair, source in result["sources"].items():
+        yield f"{pair} in {result['interval']} candles from {source}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -240,8 +264,9 @@ def _counts(outcomes: Json) -> str:
 def main(words: Sequence[str], bar: Bar) -> int:
     """Do what the flags ask, and return the exit status."""
     flags = (reader := parser()).parse_args(words)
-    if not (flags.inspect or flags.download_feed or (flags.strategy and flags.candles)):
-        reader.error("give --strategy and --candles, or --inspect")
+    alone = flags.inspect or flags.download or flags.download_feed
+    if not (alone or (flags.strategy and flags.candles)):
+        reader.error("give --strategy and --candles, or --download, or --inspect")
     hints = Hints(flags.dates, flags.decimal)
     try:
         window = Window(*period(flags.start, flags.end))
@@ -251,7 +276,15 @@ def main(words: Sequence[str], bar: Bar) -> int:
         if flags.download_feed:
             show_json(asyncio.run(_download_feed(FeedFolder(flags.out or Path("feeds")))))
             return 0
-        return asyncio.run(_backtest(flags, hints, window, bar))
+        files = flags.candles or []
+        if flags.download:
+            got = asyncio.run(_download(flags, window.start, bar))
+            if flags.json and not flags.strategy:
+                show_json(got)
+            if got["failed"] or not flags.strategy:
+                return UNFINISHED if got["failed"] else 0
+            files += [(each["pair"], flags.into / each["file"]) for each in got["files"]]
+        return asyncio.run(_backtest(flags, files, hints, window, bar))
     except RefusalError as error:
         tell_refusal(error)
     except OSError as error:
@@ -275,7 +308,38 @@ def _feed_files(job: Job, named: Sequence[tuple[str, Path]]) -> Iterator[tuple[s
         yield from ((feed, path) for feed in feeds)
 
 
-async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
+async def _download(flags: Namespace, start: int | None, bar: Bar) -> Json:
+    from aiohttp import ClientSession  # noqa: PLC0415 - slow to import
+
+    def show(progress: Json) -> None:
+        shown.set_description(progress["waiting"] or progress["source"] or progress["pair"])
+        shown.update(round(100 * progress["progress"]) - shown.n)
+
+    pairs, size = pairs_named(flags.download, "USD"), parse_duration(flags.timeframe)
+    async with ClientSession() as session:
+        download = Download(Web(session), WallClock(), flags.into, pairs, size, start, show)
+        with bar(total=100, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as shown:
+            try:
+                got = await download.complete()
+            except asyncio.CancelledError:
+                raise RefusalError("download_stopped") from None
+    for each in got["files"]:
+        line = "{candles:,} candles from {source}, {added:,} new, {start:.10} to {end:.10}."
+        tell(" ".join([f"{flags.into / each['file']}:", line.format_map(each), *each["notes"]]))
+    for each in got["failed"]:
+        tell("{pair} failed. {message}".format_map(each))
+    return got
+
+
+async def _send(model: Model, question: Question, wait: float) -> Answer:
+    if wait:
+        tell(f"\n{model.label} gave no answer. Waiting {wait:.0f} seconds to ask again.")
+    return await send_directly(model, question, wait)
+
+
+async def _backtest(
+    flags: Namespace, files: Sequence[tuple[str, Path]], hints: Hints, window: Window, bar: Bar
+) -> int:
     async with AsyncExitStack() as sessions:
         configs = list(_configs(flags, sessions))
         job = Job(
@@ -291,14 +355,14 @@ async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) ->
         )
         if (flags.provider or flags.model) and not job.asks_a_model:
             raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
-        recordings = from_files(flags.candles, "USD", hints, window)
+        recordings = from_files(files, "USD", hints, window)
         job = with_feed_files(job, _feed_files(job, flags.feed), recordings, hints)
-        plan = BacktestPlan.of(job, recordings)
+        plan = await with_cached(BacktestPlan.of(job, recordings), flags.cache)
         if flags.estimate:
             show_json(plan.estimate())
             return 0
         folder = flags.out or Path("backtests", new_run_id())
-        run = run_of(plan, folder, flags.cache, processes=os.process_cpu_count() or 1)
+        run = run_of(plan, folder, flags.cache, _send, os.process_cpu_count() or 1)
         if job.asks_a_model:
             tell(estimate_text(plan.estimate()))
         result = await _with_progress(run, bar)

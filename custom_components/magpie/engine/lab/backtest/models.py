@@ -80,7 +80,7 @@ def _key(model: Model, question: Question) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """What a run would cost with no answer cached, its cap, and what the budget can spare."""
+    """What a run would cost at most, its cap, and what the budget can spare."""
 
     cost: Cost
     cap: Cap
@@ -198,6 +198,8 @@ class CappedModels:
         self.stopped: Answer | None = None
         self.ended = False
         self.limited: str | None = None
+        # The provider's words, while a failure that may pass is being tried again.
+        self.outage: str | None = None
         self._cap = cap
         self._spare = spare
         self._cache = cache
@@ -256,7 +258,9 @@ class CappedModels:
         for pause in RETRY.schedule[1:]:
             if answer.cause in PASSING_CAUSES:
                 wait = min(max(pause, answer.retry_after or 0), max(RETRY.pauses))
+                self.outage = answer.message or str(answer.cause)
                 answer = await self._retry(self._pay(model, question, wait, send))
+                self.outage = None
         if answer.cause not in ANSWERED:
             return self._stop(answer)
         if not (answer := check(answer)).cause:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, lcm
+from typing import NamedTuple
 
 from ...accounting.trader import Role, TraderConfig
 from ...adapters.llm.pricing import Cost, estimate_cost
@@ -27,6 +28,13 @@ from .models import Estimate
 from .tape import Recording
 
 
+class Cached(NamedTuple):
+    """How many of a run's first answers the cache has, and when it first lacks one, if ever."""
+
+    answers: int = 0
+    until: int | None = 0
+
+
 @dataclass(frozen=True, slots=True)
 class BacktestPlan:
     """A job that can run. Its recordings all have one interval, and stop at `end`."""
@@ -38,6 +46,7 @@ class BacktestPlan:
     end: int
     # Who was left out for want of feeds, in words.
     abstentions: Sequence[str] = ()
+    cached: Cached = Cached()  # noqa: RUF009 - it is a tuple
 
     @classmethod
     def of(cls, job: Job, recordings: Mapping[Pair, Recording]) -> BacktestPlan:
@@ -79,8 +88,11 @@ class BacktestPlan:
         return reviews_between(self.start, last, self.job.zone) if self.job.asks_a_model else 0
 
     def cost(self) -> Cost:
-        """Return what asking at every slot would cost, if the cache had no answer."""
-        calls = (each for config in self.job.configs for each in self._calls(config))
+        """Return what asking at every slot would cost, from where the cached answers end."""
+        if self.cached.until is None:
+            return Cost()
+        since = max(self.start, self.cached.until)
+        calls = (each for config in self.job.configs for each in self._calls(config, since))
         return sum((estimate_cost(model, number) for model, number in calls), Cost())
 
     def estimate(self) -> Json:
@@ -91,6 +103,7 @@ class BacktestPlan:
             "interval": format_duration(self.interval),
             "bars": self.bars,
             **self._estimate().view(),
+            "cached": self.cached.answers,
             "warnings": self.warnings(),
         }
 
@@ -135,7 +148,7 @@ class BacktestPlan:
                 raise RefusalError("backtest_no_feeds", name=config.name, readers=absent)
         return replace(self, job=replace(self.job, configs=configs), abstentions=notes)
 
-    def _calls(self, config: TraderConfig) -> Iterator[tuple[Model, int]]:
+    def _calls(self, config: TraderConfig, since: int) -> Iterator[tuple[Model, int]]:
         strategy, models = config.strategy, config.models
         if not (models and needs_model(strategy)):
             return
@@ -143,15 +156,17 @@ class BacktestPlan:
         for sleeve in strategy.sleeves:
             if sleeve.cadence:
                 timetable = Timetable(sleeve.cadence, self.job.zone)
-                slots = timetable.count(timetable.latest(self.start), self.end - self.interval)
+                slots = timetable.count(timetable.latest(since), self.end - self.interval)
                 asked = kind.asks(strategy.options, models, sleeve)
                 yield from (
                     (model, slots) for model in (*asked, *kind.asks_after(strategy.options, models))
                 )
-        yield models.deep, self.reviews
+        # A review is held some hours after its month has ended.
+        reviewed = max(self.start, since - DAY)
+        yield models.deep, reviews_between(reviewed, self.end - self.interval, self.job.zone)
         for model, a_day in kind.asks_daily(strategy.options, models):
             # Such work may be done once at the start, before its usual hour.
-            yield model, ceil(a_day * (self.end - self.start) / DAY) + bool(a_day)
+            yield model, ceil(a_day * (self.end - since) / DAY) + bool(a_day)
 
     def _about_data(self) -> Iterator[str]:
         if self.job.start and self.start > self.job.start + self.interval:

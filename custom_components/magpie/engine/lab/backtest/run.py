@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import asdict, replace
+from decimal import Decimal
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import time
 
 from ...accounting.trader import TraderConfig
@@ -12,16 +14,17 @@ from ...adapters.sqlite.exports import trade_lines, write_csv
 from ...model.events import Reviewed
 from ...model.json import Json, amount
 from ...model.ledger import Entry, RoundTrip
-from ...model.outcomes import Outcome
+from ...model.llm import Answer, Model, Question
+from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import ManualClock, iso
 from ...strategies.catalog import DECIDERS, needs_model
 from .grid import document_of
-from .job import common_currency
+from .job import MAX_CALLS, MAX_COST, Cap, common_currency
 from .mask import Mask, NoMask
 from .models import AnswerCache, CappedModels, Send, send_directly
 from .past_runs import RunStatus, could_decide, save_result, save_strategy
-from .plan import BacktestPlan
+from .plan import BacktestPlan, Cached
 from .report import write_report
 from .results import (
     Result,
@@ -76,6 +79,7 @@ class Run:
             "progress": (reached - plan.start) / (plan.end - plan.start),
             "reached": iso(reached),
             "spending": self._models and self._models.view(),
+            "outage": self._models and self._models.outage,
         }
 
     async def complete(self, breathe: Callable[[], None] = lambda: None) -> Json:
@@ -94,6 +98,12 @@ class Run:
         save_result(self.folder, result)
         return result
 
+    async def rehearse(self, breathe: Callable[[], None]) -> tuple[int, bool]:
+        """Only trade. Return how many answers were cached, and whether nothing stopped it."""
+        stage = Stage(self.plan, self._mask.recordings, self.clock)
+        await self._trade(stage, self.plan.job.configs, breathe)
+        return self._models.cached if self._models else 0, not self._stopped()
+
     async def _complete(self, stage: Stage, breathe: Callable[[], None]) -> Json:
         results = await self._trade(stage, self.plan.job.configs, breathe)
         return self._conclude(results)
@@ -107,8 +117,10 @@ class Run:
         async with AsyncExitStack() as files:
             if self.plan.job.asks_a_model:
                 cache = files.enter_context(closing(AnswerCache(self._cache)))
-                caps = self.plan.job.cap, self.plan.job.spare
-                self._models = CappedModels(*caps, cache, self._send, self._mask.question)
+                cap, spare = self.plan.job.cap, self.plan.job.spare
+                # It got by without a cap since the cache had every answer, which may have changed.
+                cap = Cap(max_calls=0) if cap == Cap() else cap
+                self._models = CappedModels(cap, spare, cache, self._send, self._mask.question)
             portfolio = await stage.open(list(map(self._configured, configs)), journal)
             names = {trader.id: trader.config.name for trader in portfolio.traders}
             file = (self.folder / "signals.csv").open("w", encoding="utf-8", newline="")
@@ -203,6 +215,28 @@ class Run:
             "curves": None,
             "can_race": False,
         }
+
+
+async def with_cached(
+    plan: BacktestPlan, cache: Path, breathe: Callable[[], None] = lambda: None
+) -> BacktestPlan:
+    """Return the plan with what the cache has for it. It asks no model, and blocks as a run does.
+
+    Each prompt depends on the answers before it, so only a replay can tell which are cached.
+    """
+    if not (plan.job.asks_a_model and cache.exists()):  # noqa: ASYNC240
+        return plan
+    lacking: list[int] = []
+
+    async def stop(model: Model, question: Question, wait: float) -> Answer:
+        lacking.append(int(run.clock.time))
+        return Answer((), cause=Cause.CANCELLED)
+
+    job = replace(plan.job, cap=Cap(Decimal(MAX_COST), MAX_CALLS), spare=Cap())
+    with TemporaryDirectory() as folder:
+        run = Run(replace(plan, job=job), Path(folder), cache, stop)
+        answers, finished = await run.rehearse(breathe)
+    return replace(plan, cached=Cached(answers, None if finished else min(lacking, default=0)))
 
 
 def _models_of(config: TraderConfig) -> list[str]:

@@ -148,7 +148,7 @@ class Download:
     async def _choose(
         self, markets: Sequence[SourceMarket], start: int
     ) -> tuple[SourceMarket, Span]:
-        """Return the first market that has about as much of the period as any, and what it has."""
+        """Return the first market with about as much of the period as any, and its span."""
         offers: dict[SourceMarket, Span] = {}
         for market in markets:
             if market.source in self._unusable:
