@@ -232,7 +232,7 @@ async def with_cached(
         lacking.append(int(run.clock.time))
         return Answer((), cause=Cause.CANCELLED)
 
-    job = replace(plan.job, cap=Cap(Decimal(MAX_COST), MAX_CALLS), spare=Cap())
+    job = replace(plan.job, cap=Cap(Decimal(MAX_COST), MAX_CALLS), spare=None)
     with TemporaryDirectory() as folder:
         run = Run(replace(plan, job=job), Path(folder), cache, stop)
         answers, finished = await run.rehearse(breathe)
