@@ -54,7 +54,6 @@ async def test_history_is_downloaded_a_rule_swept_and_its_winner_raced(boot, fir
             own = write_candles(tmp_path / "own.csv", walk(30))
             await lab.get_by_label("CSV or JSON").set_input_files(own)
             await expect(lab).to_contain_text("own.csv is under My files")
-            await lab.screenshot(path="/tmp/hs/history.png")  # SHOT
 
             await lab.get_by_role("button", name="Backtest these").click()
             await lab.get_by_label("Stake").fill("2500")
@@ -65,23 +64,14 @@ async def test_history_is_downloaded_a_rule_swept_and_its_winner_raced(boot, fir
             await lab.get_by_role("button", name="Estimate").click()
             await expect(lab).to_contain_text("18 variants · held out from")
             await expect(lab).to_contain_text("They are in USDT, not EUR")
-            await lab.screenshot(path="/tmp/hs/form.png")  # SHOT
             await lab.get_by_role("button", name="Start").click()
 
             await expect(lab).to_contain_text("the hodler at the same exposure")
             await expect(lab.get_by_label("What was tested")).to_contain_text(
                 re.compile(r"Binance BTC/USDT.*Binance ETH/USDT.*€2,500.*0\.25%", re.DOTALL)
             )
-            await lab.screenshot(path="/tmp/hs/result.png")  # SHOT
             await lab.get_by_role("button", name="Add as an arm").click()
             await expect(lab).to_contain_text("has joined the race")
             await page.goto(f"{views}-race")
             await expect(card(page, "race")).to_contain_text("My rule (n=")
-        async with dashboard(browser, hass.api, f"{views}-lab", width=360, height=2200, color_scheme="dark") as page:  # SHOT
-            lab = card(page, "backtest")  # SHOT
-            await expect(lab.get_by_label("What was tested")).to_be_visible()  # SHOT
-            await lab.screenshot(path="/tmp/hs/p1.png")  # SHOT
-            await lab.get_by_role("button", name="History").click()  # SHOT
-            await lab.get_by_text("Upload a file").click()  # SHOT
-            await lab.screenshot(path="/tmp/hs/p2.png")  # SHOT
         assert complaints(hass) == []

@@ -104,6 +104,7 @@ class BacktestPlan:
             "bars": self.bars,
             **self._estimate().view(),
             "cached": self.cached.answers,
+            **self._about_grid(),
             "warnings": self.warnings(),
         }
 
@@ -118,6 +119,12 @@ class BacktestPlan:
 
     def _estimate(self) -> Estimate:
         return Estimate(self.cost(), self.job.cap, self.job.spare)
+
+    def _about_grid(self) -> Json:
+        if not (grid := self.job.grid):
+            return {}
+        edges = grid.edges(self.start, self.end, self.interval)
+        return {"variants": len(grid.variants), "holdout_start": iso(edges[0]) if edges else None}
 
     def _lacking_feeds(self, config: TraderConfig) -> list[str]:
         notes, feeds = self.job.shown_notes, config.strategy.feeds
