@@ -87,10 +87,10 @@ def test_this_version_has_stored_data_in_every_table(tmp_path):
 
 
 def test_the_changelog_names_this_version_and_its_format():
-    versions = (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1:]
+    newest = (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1]
 
-    assert any(version.startswith(MANIFEST["version"]) for version in versions)
-    assert f"Database format: {len(STEPS)}." in versions[0]
+    assert newest.splitlines()[0] == MANIFEST["version"]
+    assert f"Database format: {len(STEPS)}." in newest
 
 
 async def test_it_opens_whole_without_the_venue(release, start, hass, kraken, monkeypatch, caplog):
@@ -104,14 +104,15 @@ async def test_it_opens_whole_without_the_venue(release, start, hass, kraken, mo
     assert errors(caplog) == []
 
 
-async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(start, hass):
+async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(release, start, hass):
+    new_prompt = release.name == "0.1.0"
     (entry,) = await start("kraken_paper")
     await hass.config_entries.async_reload(entry.entry_id)
     await settle(hass)
 
     for trader in entry.runtime_data.portfolio.traders:
         card = await action(hass, "get_scorecard", trader=trader.id)
-        assert len(card["earlier_records"]) == trader.asks_model, trader.config.name
+        assert len(card["earlier_records"]) == (trader.asks_model and new_prompt), trader.id
         for ended in card["earlier_records"]:
             assert (card["evidence"]["since"], card["evidence"]["steps"]) == (ended["until"], 0)
 

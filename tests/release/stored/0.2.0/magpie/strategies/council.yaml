@@ -1,0 +1,4 @@
+extends: council
+orders: market
+sleeves: [{name: all, every: day, at: '07:00', horizon: 1d}]
+feeds: []

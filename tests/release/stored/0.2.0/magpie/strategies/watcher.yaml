@@ -1,0 +1,3 @@
+extends: watcher
+orders: market
+sleeves: [{name: all, every: day, at: '07:00', horizon: 1d}]
