@@ -8,9 +8,11 @@ from aiohttp import web
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
+from custom_components.magpie.engine.adapters.bitfinex import prices as bitfinex_prices
 from custom_components.magpie.engine.lab import connections
 from custom_components.magpie.engine.model.records import PORTFOLIO
 from tests.shell.support import KEY, action, add_portfolio, change_options, reload, write_strategy
+from tests.standins import bitfinex
 from tests.standins.kraken import TRADING
 from tests.standins.models import answer
 
@@ -172,3 +174,16 @@ async def test_a_fallback_is_tried_by_itself_and_covers_for_nobody(hass, stand_i
         DEEP: "ok",
         "openai_compatible@spare": "ok",
     }
+
+
+@pytest.mark.usefixtures("afresh")
+async def test_a_paper_key_that_was_revoked_since_the_start(hass, stand_ins, monkeypatch):
+    for name in ("PACE", "CANDLE_PACE", "SETTLE"):
+        monkeypatch.setattr(bitfinex_prices, name, 0)
+    key = {"exchange_key": bitfinex.PAPER_KEY, "exchange_secret": bitfinex.SECRET}
+    await add_portfolio(hass, stand_ins, "bitfinex_paper", **key)
+    assert (await checked(hass))[0]
+
+    stand_ins.bitfinex.keys.clear()
+
+    assert not_ok((await checked(hass))[1]) == {"Key": "failed"}
