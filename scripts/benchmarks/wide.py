@@ -48,6 +48,7 @@ async def measure() -> list[Figure]:
     return [
         at_most("wide_query", max(reads.values()), "ms", 50, listed(reads, "ms", 4)),
         at_most("wide_startup", others["setup"] / 1000, "s", 0.5),
+        at_most("wide_report", others["report"] / 1000, "s", 3),
     ]
 
 

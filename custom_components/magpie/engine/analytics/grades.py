@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache, reduce
 from itertools import chain
+from operator import or_
 from sqlite3 import Connection
 from typing import Annotated, NamedTuple, Self
 
@@ -190,6 +191,7 @@ class Grader:
         self._now = now
         self._complete_until = archived_until(connection, pairs)
         self._closes = ArchivedCloses(connection, pairs, kept)
+        self._closes_of = cache(lambda pair: ArchivedCloses(connection, [pair]))
         # Traders share their slots, so each would work out the same.
         self._over = lru_cache(kept)(self._horizon_from)
 
@@ -215,7 +217,7 @@ class Grader:
                 ends, sample = self._over(time, horizon)
                 end = ends.get(pair) if pair else None
                 if pair and pair not in pairs:
-                    ends, sample = self._horizon_from(time, horizon, pair)
+                    ends, sample = self._over(time, horizon, pair)
                     end = ends.get(pair)
                 lacks = (pair and end is None) or (sampled and not ends.keys() >= pairs)
                 if due > now or (lacks and self._complete_until < due + DAY):
@@ -244,10 +246,11 @@ class Grader:
         self, time: int, horizon: int, former: Pair | None = None
     ) -> tuple[Mapping[Pair, float], Sample]:
         """Return the closes one horizon later, and the moves, also of a pair that has left."""
-        closes = (
-            ArchivedCloses(self._connection, {*self._pairs, former}) if former else self._closes
+        sources = [self._closes, self._closes_of(former)] if former else [self._closes]
+        starts, ends = (
+            reduce(or_, (source.at(moment, horizon) for source in sources))
+            for moment in (time, time + horizon)
         )
-        starts, ends = closes.at(time, horizon), closes.at(time + horizon, horizon)
         moves = {pair: ends[pair] / starts[pair] - 1 for pair in starts if pair in ends}
         known = self._pairs if moves.keys() == self._pairs else frozenset(moves)
         buy = tuple([pair for pair, move in moves.items() if is_right(Side.BUY, move)])

@@ -332,7 +332,8 @@ def _repeated(names: Sequence[str]) -> set[str]:
 def _rows(
     file: StringIO, delimiter: str, header: Sequence[str], columns: Mapping[str, int], skipped: int
 ) -> pd.DataFrame:
-    rows, reader = {}, csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+    rows: dict[int, dict[str, str]] = {}
+    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
     for row in reader:
         line, cells = skipped + reader.line_num, [cell.strip() for cell in row]
         if any(cells[len(header) :]):

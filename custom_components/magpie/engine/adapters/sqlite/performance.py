@@ -103,7 +103,7 @@ class ArchivedCloses:
             if (archived := [p for p in pairs if connection.execute(sql, (p, size)).fetchone()])
         }
 
-    def at(self, moment: int, horizon: int) -> Mapping[Pair, float]:
+    def at(self, moment: int, horizon: int) -> dict[Pair, float]:
         """Return the first archived close from `moment` on, if near enough for the horizon."""
         # A decision is made some seconds after the candle that closed on its slot.
         earliest = moment - min(5 * MINUTE, horizon // 20)
