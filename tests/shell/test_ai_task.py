@@ -45,7 +45,7 @@ async def oracle(hass):
 
 async def test_it_needs_no_key_and_each_failure_has_a_cause(hass, oracle):
     step = await run_config_flow(hass, "simulator", {"provider": "ai_task"})
-    assert list(step["data_schema"].schema) == ["model", "deep_model"]
+    assert list(step["data_schema"].schema) == ["model", "deep_model", "instructions"]
     assert offered(step, "model") == ["ai_task.oracle"]
     await answer_flow(hass.config_entries.flow, step, {})
     await settle(hass)

@@ -297,3 +297,4 @@ async def test_the_owner_shapes_the_prompt(workbench, stand_ins):
     assert re.search(r"\n 1h: EMA20.*\n returns: 1d.*365d", asked.user)
     assert re.search(r"ETH every 1h:( \S+){5} \|( \d+){5}\n", asked.user)
     assert "4-hour" not in asked.user
+    assert (asked.body["reasoning_effort"], asked.body["max_tokens"]) == ("high", 16_000)

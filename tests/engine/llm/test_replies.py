@@ -97,13 +97,19 @@ async def test_a_gemini_reply_has_a_size_limit(connect, stand_ins, status):
 
 @pytest.mark.parametrize(
     ("characters", "tokens", "cause"),
-    [(16_000, 4_096, "request_rejected"), (16_000, 5_500, None), (9_000, 4_096, None)],
+    [
+        (16_000, 4_096, "request_rejected"),
+        (16_000, 5_500, None),
+        (9_000, 4_096, None),
+        (16_000, 1_500, "request_rejected"),
+    ],
 )
-async def test_an_answer_to_a_prompt_that_ollama_cut_is_not_used(
-    connect, stand_ins, characters, tokens, cause
+@pytest.mark.parametrize("provider", ["ollama", "openai_compatible"])
+async def test_an_answer_to_a_prompt_that_was_cut_is_not_used(
+    connect, stand_ins, provider, characters, tokens, cause
 ):
     counts = {"prompt_tokens": tokens, "total_tokens": tokens + 40}
     stand_ins.models.reply = replying(200, chat_reply(answer(), **counts))
     question = Question("", "1" * characters, QUESTION.schema)
 
-    assert (await connect().model("m", "ollama").ask(question)).cause == cause
+    assert (await connect().model("m", provider).ask(question)).cause == cause

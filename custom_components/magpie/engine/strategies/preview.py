@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..adapters.llm.client import ModelSet
+from ..adapters.llm.providers import PROVIDERS
 from ..model.decisions import DecisionContext
 from ..model.llm import Answer, Check, Model, Models, ModelSpec, Question, accept
 from ..model.outcomes import Cause
@@ -32,7 +33,8 @@ class _Unsent:
         return self.model.spec
 
     async def ask(self, question: Question, check: Check = accept) -> Answer:
-        self.asked.append(Asked(self.label, question))
+        sent = PROVIDERS[self.spec.provider].as_sent(self.label, question)
+        self.asked.append(Asked(self.label, sent))
         return Answer((), cause=Cause.CANCELLED)
 
 

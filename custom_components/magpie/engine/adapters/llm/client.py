@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
-import json
 from math import log2
+import re
 
 from ...model.events import EventBus, KeyChecked
 from ...model.llm import Answer, Attempt, Check, Model, ModelSpec, Question, accept
@@ -24,10 +24,13 @@ RETRY = RetryPolicy((2,), max_tries=2)
 MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
-_SMALLEST_CONTEXT = 2_048
+_SMALLEST_CONTEXT = 512
 # Prompts are mostly figures, which take a token for every two or three characters.
 _FEWEST_CHARACTERS_A_TOKEN = 2
-_MOST_CHARACTERS_A_TOKEN = 3
+# No tokenizer joins two of these: a word, up to three digits, or marks that lead into no word.
+_PIECE = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]+(?![^\W\d])")
+# A count that fills no usual context proves a cut only when it is this many times too low.
+_FAR_TOO_FEW = 3
 _BROKEN_OFF = Completion("", "", None, Cause.INTERRUPTED)
 
 # Is told of each request as it ends, also if its caller has been cancelled.
@@ -112,9 +115,7 @@ class Connection:
         self, model: str, question: Question, note: NoteCall, *, urgent: bool = False
     ) -> Answer:
         """Ask, and once more if the connection dropped or the server stumbled."""
-        if not self._provider.takes_schema(model):
-            shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
-            question = replace(question, system=f"{question.system}\n\n{shape}")
+        question = self._provider.as_sent(model, question)
         answer = await self._queued(model, question, note, self._provider.deadline, urgent)
         for pause in RETRY.schedule[1:]:
             if answer.cause is not Cause.UNAVAILABLE:
@@ -184,7 +185,7 @@ class Connection:
         elif cost is None and price and done.cause not in (None, Cause.INTERRUPTED, *UNBILLED):
             # The provider may have written a whole answer. The budget must end a loop of these.
             tokens = len(question.system + question.user) // _FEWEST_CHARACTERS_A_TOKEN
-            cost = price.of(tokens, self._provider.cap)
+            cost = price.of(tokens, question.output_cap(self._provider.cap))
         return Attempt(
             time=int(started),
             seconds=round(self._clock.now() - started, 3),
@@ -205,12 +206,14 @@ class Connection:
 
 
 def _was_cut(question: Question, tokens: int | None) -> bool:
-    """Say whether the tokens read just fill a context, and are too few for the whole prompt."""
-    if not tokens or tokens < _SMALLEST_CONTEXT - 8:
+    """Say whether a server read fewer tokens than the whole prompt can have."""
+    if not tokens:
         return False
-    fills_context = abs(tokens - 2 ** round(log2(tokens))) <= 8
-    characters = len(question.system) + len(question.user)
-    return fills_context and characters > _MOST_CHARACTERS_A_TOKEN * tokens
+    fewest = len(_PIECE.findall(f"{question.system} {question.user}"))
+    context = 2 ** round(log2(tokens))
+    if context >= _SMALLEST_CONTEXT and abs(tokens - context) <= 8:
+        return tokens < fewest
+    return tokens * _FAR_TOO_FEW < fewest
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,12 +41,12 @@ class Chat(JsonDialect):
                 {"role": "system", "content": question.system},
                 {"role": "user", "content": question.user},
             ],
-            self.provider.cap_field: self.provider.cap,
+            self.provider.cap_field: question.output_cap(self.provider.cap),
             "response_format": {"type": "json_schema", "json_schema": schema_format(question)}
             if self.provider.takes_schema(model)
             else {"type": "json_object"},
         }
-        if effort := self.provider.effort(model):
+        if effort := self.provider.effort(model, question.effort):
             body["reasoning_effort"] = effort
         return body
 
@@ -85,11 +85,11 @@ class Messages(JsonDialect):
     def request(self, model: str, question: Question) -> Json:
         """Ask for a schema. This version refuses a temperature."""
         output: Json = {"format": {"type": "json_schema", "schema": question.schema}}
-        if effort := self.provider.effort(model):
+        if effort := self.provider.effort(model, question.effort):
             output["effort"] = effort
         return {
             "model": model,
-            "max_tokens": self.provider.cap,
+            "max_tokens": question.output_cap(self.provider.cap),
             "system": question.system,
             "messages": [{"role": "user", "content": question.user}],
             "output_config": output,
@@ -122,7 +122,7 @@ class Responses(JsonDialect):
             "preset" if model in self.provider.presets else "model": model,
             "instructions": question.system,
             "input": question.user,
-            "max_output_tokens": self.provider.cap,
+            "max_output_tokens": question.output_cap(self.provider.cap),
             "store": False,
         }
         if self.provider.chat_style_format:
@@ -132,7 +132,7 @@ class Responses(JsonDialect):
             }
         else:
             body["text"] = {"format": {"type": "json_schema", **schema_format(question)}}
-        if effort := self.provider.effort(model):
+        if effort := self.provider.effort(model, question.effort):
             body["reasoning"] = {"effort": effort}
         return body
 

@@ -71,13 +71,14 @@ class Gemini:
     async def complete(self, model: str, question: Question) -> Completion:
         """Send one request."""
         provider = PROVIDERS["gemini"]
-        low = types.ThinkingConfig(thinking_level=types.ThinkingLevel.LOW)
+        effort = provider.effort(model, question.effort)
+        level = types.ThinkingLevel(effort.upper()) if effort else None
         config = types.GenerateContentConfig(
             system_instruction=question.system,
             response_mime_type="application/json",
             response_json_schema=question.schema,
-            max_output_tokens=provider.cap,
-            thinking_config=low if provider.effort(model) else None,
+            max_output_tokens=question.output_cap(provider.cap),
+            thinking_config=types.ThinkingConfig(thinking_level=level) if level else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         try:

@@ -1,11 +1,13 @@
 """The providers that Magpie knows, and how users name their models."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+import json
 import re
 from typing import Any, NamedTuple
 
+from ...model.llm import Effort, Question
 from ...model.web import endpoint
 
 
@@ -26,7 +28,7 @@ class Provider:
     The first of `apis` is the default. `thinkers` matches the models that take a reasoning
     effort, `all_or_none` those whose thinking can only be turned off, and `schemaless` those that
     know JSON mode but no schema. A model named in `presets` is sent as a preset. A provider that
-    `cuts_prompts` drops what exceeds the model's context, and answers as if nothing was missing.
+    `cuts_prompts` may drop what exceeds the model's context, and answer as if nothing was missing.
     """
 
     apis: tuple[Api, ...]
@@ -56,15 +58,27 @@ class Provider:
         """Seconds for a whole answer."""
         return 120 if self.base_url else 300
 
-    def effort(self, model: str) -> str | None:
-        """Return the reasoning effort to ask for. Other models refuse the field."""
+    def effort(self, model: str, wanted: Effort | None) -> str | None:
+        """Return the reasoning effort to ask for. Other models refuse the field.
+
+        Only its owner knows whether a model on their own server takes one.
+        """
         if self.thinkers and re.search(self.thinkers, model):
-            return "low"
-        return "none" if self.all_or_none and re.search(self.all_or_none, model) else None
+            return wanted or Effort.LOW
+        if self.all_or_none and re.search(self.all_or_none, model):
+            return "none" if wanted in (None, Effort.LOW) else None
+        return None if self.base_url else wanted
 
     def takes_schema(self, model: str) -> bool:
         """Say whether a model can be held to a JSON Schema."""
         return not (self.schemaless and re.search(self.schemaless, model))
+
+    def as_sent(self, model: str, question: Question) -> Question:
+        """Return a question as a model gets it: one that takes no schema reads it in the prompt."""
+        if self.takes_schema(model):
+            return question
+        shape = f"Your answer must fit this JSON Schema: {json.dumps(question.schema)}"
+        return replace(question, system=f"{question.system}\n\n{shape}")
 
 
 _CHAT = (Api.CHAT,)
@@ -121,6 +135,7 @@ PROVIDERS = {
         thinkers=r"^~?(openai/(gpt-([5-9]|oss|[a-z]+-latest)|o[0-9])(?!.*(chat|pro))"
         r"|anthropic/claude-[a-z]+-([5-9]|latest)|google/gemini-([3-9]|.*latest)"
         r"|x-ai/grok-(4\.[3-9]|latest)|deepseek/deepseek-(v[4-9]|flash)|qwen/qwen3\.8)",
+        cuts_prompts=True,
         # Or it may pick an upstream that drops the schema.
         extra={"provider": {"require_parameters": True}},
     ),
@@ -145,7 +160,7 @@ PROVIDERS = {
         thinkers=r"gpt-oss|qwen-3\.8",
     ),
     "ollama": Provider(_CHAT, cuts_prompts=True),
-    "openai_compatible": Provider((Api.CHAT, Api.RESPONSES, Api.MESSAGES)),
+    "openai_compatible": Provider((Api.CHAT, Api.RESPONSES, Api.MESSAGES), cuts_prompts=True),
     "ai_task": Provider((Api.AI_TASK,)),
 }
 
