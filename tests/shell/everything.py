@@ -9,6 +9,7 @@ _SAMPLES = {
     "name": "x",
     "hypothesis": "x",
     "row_id": 1,
+    "file_id": "x",
     "trade_id": 1,
     "file": "exports/a.csv",
     "experiment": "1",

@@ -69,7 +69,7 @@ class GradedCall:
         return cls(key, iso(time), sleeve, side, pair, confidence, move_pct, call.right, counted)
 
 
-class Sample(NamedTuple):
+class _Sample(NamedTuple):
     """The pairs whose move over one horizon is known, and those right to buy and to sell."""
 
     all: frozenset[Pair]
@@ -120,7 +120,7 @@ class Grades:
             else:
                 self.overlapping += 1
 
-    def _sample(self, sleeve: str, samples: Sequence[Sample]) -> None:
+    def _sample(self, sleeve: str, samples: Sequence[_Sample]) -> None:
         """Note what the coins did over some horizons, whatever the trader made of it."""
         buys = Counter(chain.from_iterable(sample.buy for sample in samples))
         sells = Counter(chain.from_iterable(sample.sell for sample in samples))
@@ -177,7 +177,7 @@ class Page(NamedTuple):
 
     bookmark: Bookmark
     calls: list[tuple[Call, bool] | None]
-    samples: list[Sample]
+    samples: list[_Sample]
 
 
 class Grader:
@@ -244,7 +244,7 @@ class Grader:
 
     def _horizon_from(
         self, time: int, horizon: int, former: Pair | None = None
-    ) -> tuple[Mapping[Pair, float], Sample]:
+    ) -> tuple[Mapping[Pair, float], _Sample]:
         """Return the closes one horizon later, and the moves, also of a pair that has left."""
         sources = [self._closes, self._closes_of(former)] if former else [self._closes]
         starts, ends = (
@@ -255,7 +255,7 @@ class Grader:
         known = self._pairs if moves.keys() == self._pairs else frozenset(moves)
         buy = tuple([pair for pair, move in moves.items() if is_right(Side.BUY, move)])
         sell = tuple([pair for pair, move in moves.items() if is_right(Side.SELL, move)])
-        return ends, Sample(known, buy, sell)
+        return ends, _Sample(known, buy, sell)
 
 
 def grade_page(

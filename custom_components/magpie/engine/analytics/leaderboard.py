@@ -101,9 +101,7 @@ class Leaderboards:
         if not whole:
             return
         span = stint.books, start, stint.end
-        trades, fees = await read(fills_between, *span)
-        totals.trades += trades
-        totals.fees += fees
+        totals.count_fills(*await read(fills_between, *span))
         curve = await read(curve_between, *span)
         for _, growth, _ in curve:
             totals.value(growth * stint.scale)

@@ -72,6 +72,11 @@ class WindowTotals:
         self.drawdown = self.drawdown_at(growth)
         self.peak, self.last = max(self.peak, growth), growth
 
+    def count_fills(self, trades: int, fees: Decimal) -> None:
+        """Take in a number of trades, and their fees."""
+        self.trades += trades
+        self.fees += fees
+
     def scaled(self, factor: float) -> WindowTotals:
         """Return the same totals on another growth index, which is `factor` times this one."""
         return replace(

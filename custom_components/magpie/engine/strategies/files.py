@@ -68,7 +68,7 @@ class _Loader(yaml.BaseLoader):
         return yaml.ScalarToken(text, token.plain, token.start_mark, token.end_mark, style)
 
 
-class Document:
+class _Document:
     """One file. Raises StrategyError if it is not a mapping in plain YAML."""
 
     def __init__(self, path: Path) -> None:
@@ -179,13 +179,13 @@ def _presets() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def _read_document(path: Path) -> Document:
-    document = Document(path)
+def _read_document(path: Path) -> _Document:
+    document = _Document(path)
     _read_prompts(document)
     return document
 
 
-def _read_prompts(document: Document) -> None:
+def _read_prompts(document: _Document) -> None:
     """Put each prompt file's text in place of its name. Raises StrategyError."""
     parts = (part for keys in FILE_KEYS.values() for part in keys.prompts(document.values))
     for path, part in parts:
@@ -217,7 +217,7 @@ def _why(error: Exception) -> str:
     return f"cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
 
 
-def _inherited(document: Document) -> dict[str, Any]:
+def _inherited(document: _Document) -> dict[str, Any]:
     values = document.values
     decider = values.get("decider")
     named = decider.get("type") if isinstance(decider, dict) else None
