@@ -13,7 +13,7 @@ TABLE = (
     *("backtest", "backtest_process", "sweep", "cycle", "stall", "memory"),
     *("startup", "query", "storage", "idle", "soak", "stops"),
 )
-ON_REQUEST = ("wide", "findings")
+ON_REQUEST = ("wide", "findings", "download")
 
 
 def parse_arguments() -> argparse.Namespace:
