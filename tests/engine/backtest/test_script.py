@@ -153,6 +153,7 @@ async def test_candles_are_downloaded_and_run_on(backtest, stand_ins, monkeypatc
 
     assert (json.loads(fetched)["files"][0]["added"], status, partly) == (48, 0, 3)
     assert "candles/binance_BTC-USDT_1h.csv: 48 candles from Binance BTC/USDT, 0 new" in told
+    assert "Test (ema; timeframe: 1h; span: 3), stake 10000, fee 0.4% maker" in out
     assert "BTC/EUR in 1h candles from Binance BTC/USDT" in out
     assert "NOPE/USD failed" in lacking
 

@@ -32,6 +32,11 @@ export class Format {
     this.timeZone = hass.locale.time_zone === "server" ? hass.config.time_zone : undefined;
   }
 
+  /** For amounts that are not in the portfolio's currency. */
+  inCurrency(currency: string): Format {
+    return currency === this.currency ? this : new Format(this.hass, currency);
+  }
+
   number(value: Numeric, options: Intl.NumberFormatOptions = {}): string {
     if (value === null || value === undefined) return UNKNOWN;
     const format = cached(this.numbers, options, () => {

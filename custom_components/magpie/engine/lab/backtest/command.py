@@ -215,7 +215,7 @@ def result_text(result: Json) -> str:
 
 
 def _tested_lines(result: Json) -> Iterator[str]:
-    decider = ", ".join([result["decider"], *result["models"]])
+    decider = "; ".join(filter(None, [result["decider"], result["settings"], *result["models"]]))
     fees = "{maker}% maker, {taker}% taker".format_map(result["fee_pct"])
     name, stake, created = (result[key] for key in ("name", "stake", "created"))
     yield f"{name} ({decider}), stake {stake}, fee {fees}, run at {created}"

@@ -17,9 +17,10 @@ from ...model.ledger import Entry, RoundTrip
 from ...model.llm import Answer, Model, Question
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
+from ...model.strategy import Strategy
 from ...model.time import ManualClock, iso
 from ...strategies.catalog import DECIDERS, needs_model
-from .grid import document_of
+from .grid import Grid, document_of
 from .job import MAX_CALLS, MAX_COST, Cap, common_currency
 from .mask import Mask, NoMask
 from .models import AnswerCache, CappedModels, Send, send_directly
@@ -202,6 +203,7 @@ class Run:
             "created": iso(self._created),
             **{key: estimate[key] for key in ("start", "end", "interval", "warnings")},
             "decider": brain.strategy.decider,
+            "settings": _settings_of(brain.strategy, job.grid),
             "models": _models_of(brain),
             "pairs": list(self.plan.recordings),
             "sources": {pair: each.source for pair, each in self.plan.recordings.items()},
@@ -237,6 +239,16 @@ async def with_cached(
         run = Run(replace(plan, job=job), Path(folder), cache, stop)
         answers, finished = await run.rehearse(breathe)
     return replace(plan, cached=Cached(answers, None if finished else min(lacking, default=0)))
+
+
+def _settings_of(strategy: Strategy, grid: Grid | None) -> str:
+    """Write what a rule was set to, less the values that a sweep tried."""
+    if needs_model(strategy) or not strategy.document:
+        return ""
+    decider = dict(document_of(strategy)["decider"])
+    params = decider.pop("params", {})
+    left_out = {"type", *(name.rpartition(".")[2] for name in (grid.axes if grid else ()))}
+    return "; ".join(f"{key}: {v}" for key, v in (decider | params).items() if key not in left_out)
 
 
 def _models_of(config: TraderConfig) -> list[str]:

@@ -64,8 +64,8 @@ export class BacktestCard extends MagpieCard {
 
   protected override tools() {
     if (!this.admin || this.drafting || this.fetching || !this.runs.value) return nothing;
-    return html`<button class="button" @click=${() => (this.fetching = true)}>History</button>
-    ${this.runs.value.running ? nothing : html`<button class="button" @click=${() => this.draft()}>${icon(mdiPlus)}New</button>`}`;
+    return html`<div class="row"><button class="button" @click=${() => (this.fetching = true)}>History</button>
+    ${this.runs.value.running ? nothing : html`<button class="button" @click=${() => this.draft()}>${icon(mdiPlus)}New</button>`}</div>`;
   }
 
   private draft(candles?: Record<string, string>): void {

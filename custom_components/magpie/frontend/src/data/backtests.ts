@@ -109,8 +109,9 @@ export interface Run extends Summary, Swept {
   currency: string;
   stake: string;
   fee_pct: { maker: string; taker: string };
-  /** A run that 0.1.0 made lacks these three. */
+  /** A run that 0.1.0 made lacks these four. */
   decider?: string;
+  settings?: string;
   models?: string[];
   sources?: Record<string, string>;
   warnings: string[];

@@ -46,7 +46,7 @@ export class BacktestResult extends LitElement {
         ${run.sweep ? this.rule(run) : nothing}
         ${this.notices(run)}
         ${chart.times.length > 1 ? html`<magpie-chart .data=${chart} .format=${format}></magpie-chart>` : nothing}
-        ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? ""))}
+        ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? "", run.currency))}
         ${this.closedTrades(run)}
         ${this.admin ? html`<div class="row wrap">${Object.entries(run.files).map(([name, file]) => download(FILES[name] ?? name, this.read, "link", { file }))}</div>` : nothing}
         ${!run.sweep && run.can_race && this.admin ? this.rule(run) : nothing}
@@ -60,7 +60,7 @@ export class BacktestResult extends LitElement {
     const { maker, taker } = run.fee_pct;
     const fee = (rate: string) => `${format.number(rate)}%`;
     const facts = {
-      Strategy: dotted(run.name, run.decider),
+      Strategy: dotted(run.name, run.decider, run.settings),
       Model: dotted(run.models?.join(", "), run.spending && spent(run.spending, format)),
       Candles: run.pairs
         .map((pair) => dotted(coin(pair), run.interval, run.sources?.[pair]))
@@ -75,11 +75,11 @@ export class BacktestResult extends LitElement {
     </dl>`;
   }
 
-  private closedTrades({ trades, trade_totals: totals, traders }: Run) {
+  private closedTrades({ trades, trade_totals: totals, traders, currency }: Run) {
     if (!trades?.length || !totals) return nothing;
     return html`<details>
       <summary>Closed trades of ${traders[0]?.name}</summary>
-      <magpie-trade-table .trades=${trades} .totals=${totals} .format=${this.format}></magpie-trade-table>
+      <magpie-trade-table .trades=${trades} .totals=${totals} .format=${this.format.inCurrency(currency)}></magpie-trade-table>
       ${trades.length < totals.count ? html`<p class="small">These are the last ${trades.length}. The file has them all.</p>` : nothing}
     </details>`;
   }
@@ -105,8 +105,8 @@ export class BacktestResult extends LitElement {
     ];
   }
 
-  private trader(result: Result, colour: string) {
-    const { format } = this;
+  private trader(result: Result, colour: string, currency: string) {
+    const format = this.format.inCurrency(currency);
     const trades = result.role !== "hodler";
     const outcomes = OUTCOMES.filter((outcome) => trades && result.outcomes[outcome]).map(
       (outcome) => {
