@@ -68,9 +68,7 @@ async def test_history_is_downloaded_a_rule_swept_and_its_winner_raced(boot, fir
 
             await expect(lab).to_contain_text("the hodler at the same exposure")
             await expect(lab.get_by_label("What was tested")).to_contain_text(
-                re.compile(
-                    r"rsi\(n\) < level.*BTC/USDT.*Binance ETH/USDT.*€2,500.*0\.25%", re.DOTALL
-                )
+                re.compile(r"rsi\(n\) < level.*BTC/USDT.*ETH/USDT.*€2,500.*0\.25%", re.DOTALL)
             )
             await lab.get_by_role("button", name="Add as an arm").click()
             await expect(lab).to_contain_text("has joined the race")
