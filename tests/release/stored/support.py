@@ -1,5 +1,6 @@
 """What the writer and the readers of stored data share."""
 
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
@@ -43,14 +44,20 @@ def row_facts(row):
     return facts | {"calls": sha256(texts.encode()).hexdigest()[:12]}
 
 
-async def trader_facts(ask, trader):
+def ended_since(card, stopped):
+    """Return the records of a scorecard that have ended since a release stopped."""
+    since = datetime.fromisoformat(stopped).replace(microsecond=0)
+    return [r for r in card["earlier_records"] if datetime.fromisoformat(r["until"]) >= since]
+
+
+async def trader_facts(ask, trader, stopped):
     facts = picked(trader, "id name role cash")
     if trader["status"] == "retired":
         return facts
     card = await ask("get_scorecard", trader=trader["id"])
     probes = await ask("get_probes", trader=trader["id"])
     # A release with a new prompt ends a model's record, which stays as it stood.
-    record = next(iter(card["earlier_records"]), card)
+    record = next(iter(ended_since(card, stopped)), card)
     return facts | {
         **picked(trader, "strategy joined funded fees trades"),
         "verdict": record["verdict"],
@@ -67,7 +74,7 @@ async def trader_facts(ask, trader):
     }
 
 
-async def facts(hass, entry_id):
+async def facts(hass, entry_id, stopped):
     """Return what a user can see of a portfolio's past, apart from what depends on prices."""
 
     async def ask(name, **data):
@@ -78,6 +85,6 @@ async def facts(hass, entry_id):
         **picked(state, "name venue currency halted halt_reason experiment"),
         "universe": [picked(pair, "pair why") for pair in state["universe"]],
         "stops": [picked(stop, "trader_id sleeve pair volume level") for stop in state["stops"]],
-        "traders": [await trader_facts(ask, trader) for trader in state["traders"]],
+        "traders": [await trader_facts(ask, trader, stopped) for trader in state["traders"]],
         "diary": list(map(row_facts, await diary(ask))),
     }

@@ -8,10 +8,12 @@ from collections import Counter
 from contextlib import closing
 from decimal import Decimal
 import json
+from pathlib import Path
 import shutil
 import sqlite3
 
 from homeassistant.config_entries import ConfigEntryState
+from homeassistant.helpers import instance_id
 from homeassistant.setup import async_setup_component
 import pytest
 from pytest_homeassistant_custom_component.common import MockConfigEntry
@@ -22,7 +24,7 @@ from tests.shell.support import action, pass_time, reload, settle
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST, ROOT
 
-from .support import FOLDER, STEPS, ZONE, facts, stand_in_values, switch
+from .support import FOLDER, STEPS, ZONE, ended_since, facts, stand_in_values, switch
 
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/home.json"))
 ENTRY_FIELDS = "entry_id", "title", "unique_id", "version", "minor_version", "data", "options"
@@ -31,6 +33,22 @@ ENTRY_FIELDS = "entry_id", "title", "unique_id", "version", "minor_version", "da
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
 def release(request):
     return request.param
+
+
+@pytest.fixture
+def stopped(release):
+    return json.loads((release / "home.json").read_text())["time"]
+
+
+async def put_in_place(hass, files):
+    """Copy Magpie's folder, and make the books say that they last ran here, as in an update."""
+    folder, installation = Path(hass.config.path("magpie")), await instance_id.async_get(hass)
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(files, folder)
+    for path in folder.glob("*.db"):
+        here = json.dumps(f"{installation}:{path.resolve()}:{path.stat().st_ino}")
+        with closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute("UPDATE state SET value = ? WHERE key = 'location'", (here,))
 
 
 @pytest.fixture
@@ -44,7 +62,7 @@ def start(release, hass, hass_storage, freezer, stand_ins):
         home = json.loads(text)
         await hass.config.async_set_time_zone(ZONE)
         freezer.move_to(home["time"])
-        shutil.copytree(release / "magpie", hass.config.path("magpie"))
+        await put_in_place(hass, release / "magpie")
         hass_storage.update(home["storage"])
         for stored in home["entries"]:
             if stored["data"]["venue"] in venues:
@@ -93,18 +111,22 @@ def test_the_changelog_names_this_version_and_its_format():
     assert f"Database format: {len(STEPS)}." in newest
 
 
-async def test_it_opens_whole_without_the_venue(release, start, hass, kraken, monkeypatch, caplog):
+async def test_it_opens_whole_without_the_venue(
+    release, stopped, start, hass, kraken, monkeypatch, caplog
+):
     monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
     Inbox(hass, "chat")
 
     entries = await start("kraken_paper", "kraken_live")
 
-    found = {entry.entry_id: await facts(hass, entry.entry_id) for entry in entries}
+    found = {entry.entry_id: await facts(hass, entry.entry_id, stopped) for entry in entries}
     assert found == json.loads((release / "facts.json").read_text())
     assert errors(caplog) == []
 
 
-async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(release, start, hass):
+async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(
+    release, stopped, start, hass
+):
     new_prompt = release.name == "0.1.0"
     (entry,) = await start("kraken_paper")
     await hass.config_entries.async_reload(entry.entry_id)
@@ -112,8 +134,8 @@ async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(release
 
     for trader in entry.runtime_data.portfolio.traders:
         card = await action(hass, "get_scorecard", trader=trader.id)
-        assert len(card["earlier_records"]) == (trader.asks_model and new_prompt), trader.id
-        for ended in card["earlier_records"]:
+        assert len(ended_since(card, stopped)) == (trader.asks_model and new_prompt), trader.id
+        for ended in ended_since(card, stopped):
             assert (card["evidence"]["since"], card["evidence"]["steps"]) == (ended["until"], 0)
 
 

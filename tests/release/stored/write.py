@@ -128,7 +128,8 @@ async def test_write(hass, hass_storage, stand_ins, kraken, freezer):
     entries = paper, await go_live(hass, stand_ins, paper)
     await pass_time(hass, freezer, minutes=6)
 
-    seen = {entry.entry_id: await facts(hass, entry.entry_id) for entry in entries}
+    stopped = dt_util.utcnow().isoformat()
+    seen = {entry.entry_id: await facts(hass, entry.entry_id, stopped) for entry in entries}
     for entry in entries:
         await hass.config_entries.async_unload(entry.entry_id)
     written = {
