@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 import json
 from typing import Any
 
@@ -23,6 +24,12 @@ from tests.standins import lifelike
 from tests.standins.models import chat_reply
 
 CENT = Decimal("0.01")
+
+
+# Each day's ranking reads the same months of candles again.
+@lru_cache(maxsize=50_000)
+def _candle(pair: Pair, time: int, timeframe: int) -> Candle:
+    return Candle(*lifelike.candle(coin_of(pair), time, timeframe))
 
 
 class Tape:
@@ -53,7 +60,7 @@ class Tape:
     async def candles(self, pair: Pair, timeframe: int, since: int) -> Sequence[Candle]:
         """Return finished candles."""
         times = range(since, int(self._clock.now()) - timeframe + 1, timeframe)
-        return [Candle(*lifelike.candle(coin_of(pair), time, timeframe)) for time in times]
+        return [_candle(pair, time, timeframe) for time in times]
 
     async def order_book(self, pair: Pair) -> OrderBook:
         """Return a book with all of its depth at the touch."""

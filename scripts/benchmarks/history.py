@@ -9,9 +9,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from hashlib import sha256
+from inspect import getsource
 import json
 import os
 from pathlib import Path
+from random import Random
 import shutil
 import sys
 from time import time
@@ -31,6 +33,8 @@ from custom_components.magpie.engine.adapters.memory import MemoryJournal
 from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
+from custom_components.magpie.engine.analytics.daily_ranking import RANKINGS, Rankings
+from custom_components.magpie.engine.analytics.edge import PANEL_SIZE
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
 from custom_components.magpie.engine.lab.replay import replay
@@ -38,6 +42,7 @@ from custom_components.magpie.engine.model.events import EventBus
 from custom_components.magpie.engine.model.time import DAY, HOUR, ManualClock
 from custom_components.magpie.engine.strategies.catalog import needs_model
 from custom_components.magpie.engine.strategies.files import load_strategy
+from custom_components.magpie.engine.strategies.ranking import CONTROLS
 from custom_components.magpie.traders import with_decider
 from scripts.hass.instance import HOME
 from tests.standins import lifelike, server
@@ -64,7 +69,8 @@ FIVE_YEARS = Shape("five-years", 5 * 365)
 async def folder_of(shape: Shape) -> Path:
     """Return a folder to copy and boot."""
     cache = Path(os.environ["MAGPIE_HOME"]) / ".bench"
-    key = sha256(repr((shape, MIGRATIONS, datetime.now(UTC).date())).encode()).hexdigest()[:8]
+    made_from = shape, MIGRATIONS, getsource(live), datetime.now(UTC).date()
+    key = sha256(repr(made_from).encode()).hexdigest()[:8]
     if not (folder := cache / f"{shape.name}-{key}").exists():
         print(f"Living through {shape.days} days ...", file=sys.stderr)
         for old in cache.glob(f"{shape.name}-*"):
@@ -92,15 +98,22 @@ async def _make(config: Path, shape: Shape) -> None:
 
 
 async def live(
-    path: Path, strategy: Path, traders: Sequence[tuple[str, str, Any]], pairs: list[str], days: int
+    path: Path,
+    strategy: Path,
+    traders: Sequence[tuple[str, str, Any]],
+    pairs: list[str],
+    days: int,
+    *,
+    ranking: bool = False,
 ) -> None:
     """Write the database of a portfolio's last days. Each trader is an id, a name and settings.
 
     It leaves what a live one would: hourly valuations, candles, feeds, grades and reviews.
+    Daily rankings take long, so without `ranking` they are not asked and only leave their scores.
     """
     until = time() // HOUR * HOUR
     clock, batch, pundit = ManualClock(until - days * DAY), MemoryJournal(), lifelike.Pundit()
-    tape = Tape(pairs, clock)
+    tape = Tape([*pairs, *(f"{coin}/EUR" for coin in lifelike.COINS[:PANEL_SIZE])], clock)
     venue = InstantVenue(tape, clock)
     async with AsyncExitStack() as resources:
         outside = server.serve(*lifelike.services(clock, pundit, long_lists=False))
@@ -124,6 +137,7 @@ async def live(
                 batch,
                 clock,
                 events=events,
+                ranking_feeds=open_feeds(tape, session, clock),
             )
         )
         analytics = await open_analytics(
@@ -134,13 +148,28 @@ async def live(
             await database.write(batch.records)
             batch.records.clear()
 
+        # No ranking is asked just before a slot, so each step ends at half past.
+        step = (1 if ranking else 7) * DAY + HOUR // 2
         while clock.time < until:
-            await replay(portfolio, clock, min(until, clock.time + 7 * DAY), HOUR)
+            await replay(portfolio, clock, min(until, clock.time // HOUR * HOUR + step), HOUR)
             await portfolio.market.archive()
             await store()
             await analytics.performance.update()
             await analytics.reviews.run_due()
+            if ranking:
+                await analytics.rankings.run_due()
+        for config in () if ranking else configs:
+            if config.ranks_with:
+                rankings = _scored(analytics.rankings.of(config.id), days, pundit.dice)
+                await portfolio.journal.write(RANKINGS.record(rankings, config.id))
         await store()
+
+
+def _scored(rankings: Rankings, days: int, dice: Random) -> Rankings:
+    def by_chance() -> list[Any]:
+        return [round(dice.gauss(0, 0.01), 6) for _ in range(days)]
+
+    return replace(rankings, scores=by_chance(), controls={name: by_chance() for name in CONTROLS})
 
 
 def _config(
@@ -155,4 +184,5 @@ def _config(
     )
     fast = ProviderModel(connection, settings["model"])
     deep = replace(fast, label=settings.get("deep_model") or fast.label)
-    return replace(config, models=ModelSet(fast, deep, lambda model, provider: fast))
+    models = ModelSet(fast, deep, lambda model, provider: fast)
+    return replace(config, models=models, ranks_with=fast)

@@ -1,4 +1,4 @@
-"""Database growth for one LLM trader, every prompt kept."""
+"""Database growth for one LLM trader, with its daily ranking and every prompt kept."""
 
 import asyncio
 from pathlib import Path
@@ -32,5 +32,5 @@ async def measure() -> list[Figure]:
 
 async def _size_after(days: int, path: Path) -> float:
     brain = ("brain", "Magpie", _BRAIN)
-    await live(path, PRESETS / "magpie.yaml", [brain], ["BTC/EUR", "ETH/EUR"], days)
+    await live(path, PRESETS / "magpie.yaml", [brain], ["BTC/EUR", "ETH/EUR"], days, ranking=True)
     return (await asyncio.to_thread(path.stat)).st_size / MB

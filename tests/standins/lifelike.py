@@ -88,6 +88,9 @@ class Pundit:
     def reply(self, system, user):
         if "- lessons:" in system:
             return json.dumps({"lessons": self._prose("BTC", 160)})
+        if shown := re.search(r"Rank these \d+ coins: (.*)\.", user):
+            order = self.dice.sample(coins := shown[1].split(", "), len(coins))
+            return json.dumps({"ranking": order, "reason": self._prose(order[0], 20)})
         dice, held = self.dice, re.findall(r"^Holding (\S+):", user, re.MULTILINE)
         pair = dice.choice(re.findall(r"^(\w+/\w+) ", user, re.MULTILINE) or ["BTC/EUR"])
         confidence, reason = round(dice.uniform(0.5, 0.8), 2), self._prose(pair[:-4], 30)
@@ -101,6 +104,13 @@ class Pundit:
         dice = self.dice
         figures = [f"{dice.uniform(-12, 12):+.1f}%" for _ in range(words // 12)]
         return f"{coin} {' '.join(dice.sample([*dice.choices(_WORDS, k=words), *figures], words))}."
+
+
+def coins_in_euros(count):
+    """Return some of the coins that the long list has in euros, the real ones first."""
+    return [*COINS, *(f"X{n - len(COINS)}" for n in range(len(COINS), LISTED_PAIRS) if n % 3 == 0)][
+        :count
+    ]
 
 
 class _Kraken(PublicSide):
