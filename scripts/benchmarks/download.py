@@ -37,7 +37,8 @@ async def _timed(row: str, url: str, coins: list[str], first: int) -> Figure:
     began, cpu = time.monotonic(), _cpu()
     with TemporaryDirectory(prefix="magpie-bench-") as folder:
         process = await asyncio.create_subprocess_exec(
-            *(SCRIPT, "--json", "--start", iso(first)[:10], "--into", folder, "--download", *coins),
+            SCRIPT,
+            *("--json", "--start", iso(first)[:10], "--into", folder, "--download", *coins),
             env={**os.environ, "MAGPIE_URL": url},
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
