@@ -136,6 +136,12 @@ class Cadence:
         return format_duration(self.every) if isinstance(self.every, int) else self.every
 
 
+# Every sleeve of every trader asks for the same days.
+@lru_cache(maxsize=2_048)
+def _start_of(day: date, zone: tzinfo) -> int:
+    return int(datetime(day.year, day.month, day.day, tzinfo=zone).timestamp())
+
+
 class Timetable:
     """A cadence's slots in one time zone.
 
@@ -189,8 +195,7 @@ class Timetable:
         return datetime.fromtimestamp(moment, self._zone).date()
 
     def _slots(self, day: date) -> Sequence[int]:
-        midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
-        start, end = int(midnight.timestamp()), int((midnight + _ONE_DAY).timestamp())
+        start, end = _start_of(day, self._zone), _start_of(day + _ONE_DAY, self._zone)
         if isinstance(self._every, str):
             steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
             times: Sequence[int] = [self._at] if self._every in steps else []
@@ -198,6 +203,7 @@ class Timetable:
             return range(start + self._at % self._every, end, self._every)
         else:
             times = range(self._at % self._every, DAY, self._every)
+        midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
         moments = (midnight + timedelta(seconds=seconds) for seconds in times)
         # Where spring skips the day's last hour, a slot must still fall on its own day.
         return sorted({min(int(moment.timestamp()), end - 1) for moment in moments})

@@ -21,7 +21,7 @@ from .trades import trades_between
 type Line = Iterable[object]
 
 # Where a spreadsheet could see a cell begin. Some locales split on the semicolon.
-_FORMULA = re.compile(r"(^|[;\r\n])(?=[\s\"]*[=+\-@])")
+_FORMULA = re.compile(r"[;\r\n](?=[\s\"]*[=+\-@])")
 
 
 class Selection(NamedTuple):
@@ -54,7 +54,8 @@ def csv_cell(value: object) -> object:
 # Most cells hold one of a few names.
 @lru_cache(maxsize=128)
 def _defused(text: str) -> str:
-    return _FORMULA.sub(r"\1'", text)
+    # The text's start begins a cell too.
+    return _FORMULA.sub(r"\g<0>'", f";{text}")[1:]
 
 
 def _utc(time: float) -> str:

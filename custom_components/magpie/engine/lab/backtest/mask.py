@@ -49,7 +49,7 @@ class NoMask:
 
     def real_price(self, pair: Pair, price: Decimal) -> float:
         """Return the real price that a price stands for."""
-        return float(f"{price / self.real.get(pair, (pair, ONE))[1]:.10g}")
+        return float(f"{price / self.real[pair][1] if pair in self.real else price:.10g}")
 
 
 class Mask(NoMask):
