@@ -1,7 +1,7 @@
 """A real Home Assistant on 127.0.0.1 with Magpie running.
 
 By default it needs no network and no key: a rule trades invented prices, with 180 days behind it,
-and a stand-in model that only guesses sits the daily ranking.
+and a stand-in model that only guesses sits the audition and the daily ranking.
 """
 
 import argparse

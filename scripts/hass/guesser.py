@@ -12,6 +12,8 @@ from aiohttp import web
 from .client import Client, eventually
 
 NAME = "guesser"
+# A model with no price needs a cap, and this is enough for any audition.
+MOST_CALLS = 400
 _REASON = "The demo's stand-in only guesses."
 
 
@@ -35,7 +37,7 @@ async def served_guesser(config: Path) -> AsyncIterator[str]:
 
 
 async def add_guesser(api: Client, entry: str, url: str) -> None:
-    """Enter it as an arm, and ask for its first daily ranking."""
+    """Enter it as an arm, audition it, and ask for its first daily ranking."""
     flows, provider = "/api/config/config_entries/subentries/flow", {"provider": "demo"}
     kind = {"provider": "openai_compatible", "name": provider["provider"]}
     access = {"base_url": url, "model": NAME, "max_parallel": 16}
@@ -52,6 +54,7 @@ async def add_guesser(api: Client, entry: str, url: str) -> None:
 
     await eventually(loaded)
     await api.command("magpie/rank")
+    await api.action("magpie.audition", model=NAME, max_calls=MOST_CALLS, wait=True, **provider)
 
 
 async def _answer(request: web.Request) -> web.Response:
