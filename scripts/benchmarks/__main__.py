@@ -10,7 +10,7 @@ from time import monotonic
 from .figure import Figure
 
 TABLE = (
-    *("backtest", "backtest_process", "sweep", "cycle", "stall", "memory"),
+    *("backtest", "backtest_process", "sweep", "audition", "cycle", "stall", "memory"),
     *("startup", "query", "storage", "idle", "soak", "stops"),
 )
 ON_REQUEST = ("wide", "findings", "download")
