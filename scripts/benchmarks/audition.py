@@ -6,7 +6,7 @@ from typing import Any
 from tests.standins.rankers import answers_with_edge
 
 from .figure import Figure, listed, under
-from .house import KEY, new_house
+from .house import new_house
 from .stall import longest_pause
 
 QUESTIONS = 400
@@ -25,14 +25,15 @@ async def measure() -> list[Figure]:
 
             pauses[name] = await longest_pause(house, act)
 
-        await house.api.add_portfolio("simulator", {}, {"api_key": KEY, "max_parallel": 32})
+        brain = {"base_url": f"{house.stand_ins}/v1", "model": "fast", "max_parallel": 32}
+        await house.api.add_portfolio("simulator", {"provider": "openai_compatible"}, brain)
         await house.settled()
         await step("estimate", estimate=True)
         # An edge right at the hurdle is never decided, so every question is asked.
         replies, usual = answers_with_edge(house.hass.config, 1), house.pundit.reply
         house.pundit.reply = lambda system, user: replies.get(user) or usual(system, user)
         house.pundit.seconds = 1
-        await step("questions", max_cost=3, wait=True)
+        await step("questions", max_calls=QUESTIONS, wait=True)
     if response["answered"] != QUESTIONS:
         raise RuntimeError(f"The audition ended early: {response}")
     return [

@@ -27,10 +27,11 @@ FLOWS = "/api/config/config_entries"
 
 @dataclass(frozen=True, slots=True)
 class House:
-    """`pundit` answers for every model."""
+    """`pundit` answers for every model, at the address `stand_ins`."""
 
     hass: Instance
     pundit: Any
+    stand_ins: str
 
     @property
     def api(self) -> Client:
@@ -98,7 +99,7 @@ async def house_in(config: Path, *, long_lists: bool = True) -> AsyncIterator[Ho
         running(config, env={"MAGPIE_URL": url}, extra_yaml="meter:\n") as hass,
     ):
         try:
-            await (house := House(hass, pundit)).settled()
+            await (house := House(hass, pundit, url)).settled()
             yield house
         except Exception as error:
             await asyncio.sleep(1)

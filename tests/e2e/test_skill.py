@@ -17,14 +17,13 @@ pytestmark = needs_chromium
 
 
 async def test_a_guesser_is_too_weak_and_a_partly_informed_model_beats_chance(boot, stand_ins):
-    informed = {}
+    known = {"fast": {}, "deep": {}}
 
     def reply(asked):
         if not (shown := re.search(r"Rank these \d+ coins: (.*)\.", asked.user)):
             return answer()
-        if asked.model == "deep" and asked.user in informed:
-            return informed[asked.user]
-        return json.dumps({"ranking": Random(asked.user).sample(shown[1].split(", "), 12)})
+        guess = json.dumps({"ranking": Random(asked.user).sample(shown[1].split(", "), 12)})
+        return known[asked.model].get(asked.user, guess)
 
     stand_ins.models.reply = reply
     async with boot() as hass, chromium() as browser:
@@ -34,7 +33,9 @@ async def test_a_guesser_is_too_weak_and_a_partly_informed_model_beats_chance(bo
         )
         await add_dashboard(hass.api)
         await hass.api.action("magpie.audition", estimate=True)
-        informed |= answers_with_edge(hass.config, 2, days=150)
+        # Each portfolio has other prices, on which one plain guesser in fifty would be lucky.
+        known["fast"] = answers_with_edge(hass.config, 0, days=100)
+        known["deep"] = answers_with_edge(hass.config, 2, days=100)
         async with dashboard(browser, hass.api) as page:
             skill = card(page, "skill")
             await expect(skill).to_contain_text("Up to 400 model calls, price unknown")

@@ -52,6 +52,7 @@ async def test_two_models_sit_it_under_one_cap_and_a_second_go_is_free(hass, sta
     again = await action(hass, "audition", max_calls=0, wait=True)
 
     assert (estimate["calls"], estimate["needs"], len(estimate["pairs"])) == (80, ["max_calls"], 12)
+    assert "invented" in estimate["warnings"][0]
     assert (fast["status"], fast["asked"], fast["tried"]) == ("done", 40, 2)
     assert (deep["status"], deep["asked"], len(guesser.answered)) == ("stopped", 10, 50)
     assert "cap of 50 calls" in deep["message"]
@@ -127,3 +128,15 @@ async def test_a_rule_has_no_model_to_audition(hass):
 
     with pytest.raises(ServiceValidationError, match="Name a provider"):
         await action(hass, "audition")
+
+
+async def test_too_few_coins_are_refused_unless_the_venue_has_them_in_dollars(hass, stand_ins):
+    entry = await add_portfolio(hass, stand_ins, venue="kraken_paper")
+    with pytest.raises(ServiceValidationError, match="at least 6 coins"):
+        await action(hass, "audition", estimate=True)
+
+    stand_ins.kraken.list_in_dollars([*(coins := [f"C{n}" for n in range(12)]), "USDT", "WBTC"])
+    await hass.config_entries.async_reload(entry.entry_id)
+    estimate = await action(hass, "audition", estimate=True)
+
+    assert (estimate["pairs"], estimate["warnings"]) == (sorted(f"{c}/USD" for c in coins), [])

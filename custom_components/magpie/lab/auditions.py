@@ -43,6 +43,7 @@ from ..engine.model.time import DAY
 from ..engine.model.validators import number, whole_number
 from ..engine.strategies.ranking import prompt_id
 from ..engine.trading.gate import DecisionGate
+from ..helpers import venue_of
 from ..storage import folder
 from ..traders import async_find_strategy
 from .models import model_settings, spare_budget
@@ -52,6 +53,7 @@ _LOGGER = logging.getLogger(__name__)
 
 PURPOSE = "audition"
 MAX_MODELS = 10
+_INVENTED = "These prices are invented, so the result says nothing about real markets."
 NAME = probatio.All(cv.string, probatio.Length(1, 200))
 # What a request may have beside its models.
 REQUEST_FIELDS = {
@@ -143,7 +145,7 @@ class Auditions:
         async with self._preparing:
             request = self._request(models, fields)
             plan = await self._async_plan(request)
-            return await self._hass.async_add_executor_job(plan.describe, self._models(request))
+            return await self._async_describe(plan, self._models(request))
 
     async def async_start(
         self, models: Sequence[Choice], fields: Mapping[str, Any], spawn: Spawn
@@ -153,7 +155,7 @@ class Auditions:
             request, run = self._request(models, fields), self._hass.async_add_executor_job
             plan, entering = await self._async_plan(request), self._models(request)
             (await run(plan.estimate, entering)).check_cap()
-            described = await run(plan.describe, entering)
+            described = await self._async_describe(plan, entering)
             if self._portfolio.risk.closing:
                 raise RefusalError("backtest_closing")
             await self._portfolio.journal.write(_UNFINISHED.record(request))
@@ -210,6 +212,12 @@ class Auditions:
             spare_budget(self._registry, portfolio.setup.configs),
             spent=Cost(known=request.usd, calls=request.calls),
         )
+
+    async def _async_describe(self, plan: AuditionPlan, models: Sequence[Model]) -> Json:
+        described = await self._hass.async_add_executor_job(plan.describe, models)
+        if not venue_of(self._entry).real_prices:
+            described["warnings"].append(_INVENTED)
+        return described
 
     async def _async_panel(self, day: int) -> Panel:
         portfolio, run = self._portfolio, self._hass.async_add_executor_job

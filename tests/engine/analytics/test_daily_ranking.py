@@ -33,13 +33,13 @@ class Live:
         self._truth = VENUES["simulator"].open(settings).prices
         self.found = []
 
-    async def open(self, strategy=ONE_SLEEVE, *, on=True):
+    async def open(self, strategy=ONE_SLEEVE, *, on=True, venue="simulator"):
         models = self.workbench.models()
         brain = TraderConfig(
             "brain", "brain", Role.BRAIN, self.workbench.strategy(strategy), models
         )
         configs = [replace(brain, ranks_with=models.fast if on else None)]
-        self.portfolio = await self.workbench.open(venue="simulator", configs=configs)
+        self.portfolio = await self.workbench.open(venue=venue, configs=configs)
         self.analytics = await analytics_of(self.portfolio)
         self.portfolio.events.on(EdgeFound, self.found.append)
 
@@ -171,3 +171,15 @@ async def test_a_model_that_knows_tomorrow_is_announced_once_for_each_finding(li
     assert live.found == told
     assert [each.pays_fees for each in told].count("yes") == 1
     assert live.analytics.view.read().skill.sentence == edge["sentence"]
+
+
+async def test_a_currency_with_too_few_coins_is_ranked_and_scored_in_dollars(live):
+    workbench = live.workbench
+    workbench.stand_ins.kraken.list_in_dollars(coins := [f"C{n}" for n in range(12)])
+    await live.open(venue="kraken_paper")
+
+    asked = await live.after(15 * MINUTE)
+    scored = await live.after(DAY + 10 * MINUTE)
+
+    assert sorted(asked["ranking"]) == sorted(f"{coin}/USD" for coin in coins)
+    assert (scored["answered"], scored["unscored"]) == (1, 0)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from custom_components.magpie.engine.lab.audition.command import main
 from custom_components.magpie.engine.lab.audition.panel import FEWEST_DAYS, WARM_UP, Panel
 from custom_components.magpie.engine.lab.audition.run import AuditionPlan, AuditionRun
 from custom_components.magpie.engine.lab.backtest.job import Cap
@@ -197,3 +198,24 @@ async def test_a_reply_that_is_no_ranking_is_never_a_score(tmp_path):
     # It stops once 80% can no longer be answered.
     assert (result.edge.asked, result.edge.answered, result.edge.edge_pct) == (12, 0, None)
     assert "exactly once" in result.message
+
+
+def test_the_script_tests_a_control_on_every_day(tmp_path, capsys):
+    files = []
+    for number, coin in enumerate(COINS):
+        # Each coin keeps its own pace, so momentum is right every day.
+        closes = (100 * (1 + number / 100) ** day for day in range(200))
+        rows = (f"{START + day * DAY},{c},{c},{c},{c},1" for day, c in enumerate(closes))
+        (file := tmp_path / f"{coin}.csv").write_text("\n".join([",".join(Candle._fields), *rows]))
+        files.append(f"{coin}={file}")
+
+    def run(*flags):
+        status = main(["--rule", "momentum", "--json", *flags], None)
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    whole, early = run("--all", "--candles", *files), run("--candles", *files)
+
+    assert (whole["asked"], whole["edge_pct"], whole["pays_fees"]) == (109, 2, "yes")
+    assert (early["asked"] < 20, early["pays_fees"]) == (True, "yes")
+    assert "at least 6 coins" in run("--candles", *files[:5])

@@ -67,6 +67,11 @@ class KrakenStandIn:
         """Return the parameters of each call to a private endpoint."""
         return [call.params for call in self.private.calls if call.name == name]
 
+    def list_in_dollars(self, coins):
+        for coin in coins:
+            name, pair = f"{coin}USD", f"{coin}/USD"
+            self.markets[pair] = Market(name, name, pair, coin, 50, 2, "0.1", "ZUSD")
+
     def add_key(self, permissions=TRADING, **settings):
         key = Key(tuple(permissions), **settings)
         self.private.keys[key.key] = key

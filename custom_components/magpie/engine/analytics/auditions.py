@@ -34,7 +34,7 @@ class AuditionResult:
     """One candidate's audition, which ended at `time`. The days lie from `start` to `end`.
 
     `tried` counts the candidates up to then, this one included, which raised its bar.
-    The `controls` sat the same days, and went on until they were decided themselves.
+    The `controls` sat every day that it could have been asked.
     `message` says why it was stopped, or else what was wrong with the last unusable answer.
     """
 

@@ -31,6 +31,7 @@ Only the order counts, so it does not matter whether the market as a whole rises
 Answer with one JSON object and nothing else:
 - ranking: a list of all the coins shown, each exactly once, best first.
 - reason: one short sentence."""
+_LONGEST_REASON = 200
 _SLEEVE = Sleeve("ranking", ONE, None, DAY)
 
 
@@ -58,7 +59,7 @@ def ranking_question(
         f"Rank these {len(coins)} coins: {', '.join(coins)}.",
     )
     ranking = {"type": "array", "items": {"type": "string", "enum": coins}, "maxItems": len(coins)}
-    schema = object_schema(ranking=ranking, reason={"type": "string"})
+    schema = object_schema(ranking=ranking, reason={"type": "string", "maxLength": _LONGEST_REASON})
     return options.applied_to(Question(INSTRUCTIONS, shown, schema))
 
 

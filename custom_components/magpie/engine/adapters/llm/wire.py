@@ -131,7 +131,7 @@ class JsonDialect(ABC):
     """A dialect that posts one JSON object and gets one back."""
 
     path: ClassVar[str]
-    # Whether a server at home is sent `maxItems`, without which a small model never ends a list.
+    # Whether a server at home is sent limits, without which a small model may never end.
     bounds_lists: ClassVar[bool] = False
 
     def __init__(self, session: ClientSession, base_url: str, key: str, provider: Provider) -> None:
@@ -172,11 +172,11 @@ class JsonDialect(ABC):
 
 
 def _unbounded(schema: Mapping[str, Any]) -> Json:
-    """Return a schema without `maxItems`, which some providers refuse."""
+    """Return a schema without `maxItems` and `maxLength`, which some providers refuse."""
     return {
         key: _unbounded(value) if isinstance(value, Mapping) else value
         for key, value in schema.items()
-        if key != "maxItems"
+        if key not in ("maxItems", "maxLength")
     }
 
 

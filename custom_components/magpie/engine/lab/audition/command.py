@@ -102,12 +102,13 @@ def main(words: Sequence[str], bar: Bar) -> int:
     except OSError as error:
         tell(f"The cache of answers cannot be written: {error}")
         return REFUSED
+    edge = plan.control(flags.rule, stop_early=not flags.all)
     if flags.estimate:
         show_json(plan.describe([]))
     elif flags.json:
-        show_json(asdict(plan.control(flags.rule)))
+        show_json(asdict(edge))
     else:
-        sys.stdout.write(_table({flags.rule: plan.control(flags.rule)}))
+        sys.stdout.write(_table({flags.rule: edge}))
     return 0
 
 

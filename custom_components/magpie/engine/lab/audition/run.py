@@ -90,13 +90,13 @@ class AuditionPlan:
             "warnings": whole.warnings(),
         }
 
-    def control(self, name: str) -> Edge:
+    def control(self, name: str, *, stop_early: bool = False) -> Edge:
         """Return the result of one of the rules that cost nothing."""
         panel, test = self.panel, RankingTest(self.hurdle)
         for day in self.days:
             ranked = CONTROLS[name](panel.unmasked(day), panel.pairs)
             test.add(panel.score(day, ranked) if ranked else None)
-            if test.decided and not self.every_day:
+            if stop_early and test.decided:
                 break
         return test.result()
 
@@ -172,6 +172,7 @@ class AuditionRun:
             status=status,
             message=self._message,
             edge=self._test.result(),
+            # Over all the days: one that stopped at its unluckiest moment would look far too bad.
             controls={name: plan.control(name) for name in CONTROLS},
             tried=plan.tried,
             pairs=plan.panel.pairs,
