@@ -10,7 +10,12 @@ from types import SimpleNamespace
 import pytest
 
 from custom_components.magpie.engine.lab.audition.command import main
-from custom_components.magpie.engine.lab.audition.panel import FEWEST_DAYS, WARM_UP, Panel
+from custom_components.magpie.engine.lab.audition.panel import (
+    FEWEST_DAYS,
+    WARM_UP,
+    Panel,
+    fetch_panel,
+)
 from custom_components.magpie.engine.lab.audition.run import AuditionPlan, AuditionRun
 from custom_components.magpie.engine.lab.backtest.job import Cap
 from custom_components.magpie.engine.lab.command_line import strategy_named
@@ -219,3 +224,22 @@ def test_the_script_tests_a_control_on_every_day(tmp_path, capsys):
     assert (whole["asked"], whole["edge_pct"], whole["pays_fees"]) == (109, 2, "yes")
     assert (early["asked"] < 20, early["pays_fees"]) == (True, "yes")
     assert "at least 6 coins" in run("--candles", *files[:5])
+
+
+@pytest.mark.parametrize(("old", "taken"), [(7, "ABCDEFG"), (4, "ABCDGH")])
+async def test_a_new_coin_is_passed_over_unless_the_panel_needs_it(old, taken):
+    ages = {f"{coin}/EUR": 720 if n < old else 100 + n for n, coin in enumerate("ABCDEFGH")}
+
+    class Venue:
+        async def listings(self):
+            return dict.fromkeys(ages, SimpleNamespace(trading=True))
+
+        async def quotes(self, pairs):
+            return dict.fromkeys(pairs, SimpleNamespace(day_volume=1, mid=1))
+
+        async def candles(self, pair, size, since):
+            return [None] * ages[pair]
+
+    panel = await fetch_panel([Venue()], START, lambda: asyncio.sleep(0))
+
+    assert sorted(panel) == [f"{coin}/EUR" for coin in taken]

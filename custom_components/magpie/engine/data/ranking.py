@@ -297,7 +297,8 @@ async def most_traded(prices: Prices) -> list[Pair]:
 
     The ranking test takes its panel from the top. Raises VenueError.
     """
-    turnover = await _turnover(prices, await prices.listings())
+    listings = await prices.listings()
+    turnover = await _turnover(prices, listings) if listings else {}
     return sorted(turnover, key=lambda pair: (-turnover[pair], pair))
 
 

@@ -117,19 +117,22 @@ async def fetch_panel(
 ) -> DailyCandles:
     """Return the candles of the most traded coins, from the first of `venues` that has enough.
 
-    A coin that is too new to fill an audition is passed over. Raises VenueError.
+    A coin that is too new to fill an audition is passed over, unless the smallest panel needs it.
+    Raises VenueError.
     """
     best: DailyCandles = {}
     for prices in venues:
         found: dict[Pair, Sequence[Candle]] = {}
+        young: dict[Pair, Sequence[Candle]] = {}
         for pair in (await most_traded(prices))[:_MOST_FETCHED]:
             await give_way()
             candles = await prices.candles(pair, DAY, now - now % DAY - DEPTH * DAY)
-            if len(candles) > WARM_UP + MOST_QUESTIONS:
-                found[pair] = candles
+            (found if len(candles) > WARM_UP + MOST_QUESTIONS else young)[pair] = candles
             if len(found) == PANEL_SIZE:
                 return found
-        best = max(best, found, key=len)
+        oldest = sorted(young.items(), key=lambda each: -len(each[1]))
+        found.update(oldest[: max(0, SMALLEST_PANEL - len(found))])
+        best = max(best, found, key=lambda each: (len(each), sum(map(len, each.values()))))
     return best
 
 
