@@ -11,6 +11,8 @@ import json
 from pathlib import Path
 import shutil
 import sqlite3
+import sys
+from threading import current_thread, main_thread
 
 from homeassistant.config_entries import ConfigEntryState
 from homeassistant.helpers import instance_id
@@ -18,7 +20,10 @@ from homeassistant.setup import async_setup_component
 import pytest
 from pytest_homeassistant_custom_component.common import MockConfigEntry
 
-from custom_components.magpie.engine.adapters.sqlite.schema import migrate
+from custom_components.magpie.engine.adapters.sqlite.files import opened
+from custom_components.magpie.engine.adapters.sqlite.reads import VALUED_AT
+from custom_components.magpie.engine.adapters.sqlite.schema import migrate, older_format
+from custom_components.magpie.engine.model.state import StateKey
 from tests.shell.notifications.conftest import Inbox
 from tests.shell.support import action, pass_time, reload, settle
 from tests.standins.strategists import agreeable
@@ -27,6 +32,7 @@ from tests.test_metadata import MANIFEST, ROOT
 from .support import FOLDER, STEPS, ZONE, ended_since, facts, stand_in_values, switch
 
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/home.json"))
+PACKAGE = "custom_components.magpie"
 ENTRY_FIELDS = "entry_id", "title", "unique_id", "version", "minor_version", "data", "options"
 
 
@@ -111,6 +117,21 @@ def test_the_changelog_names_this_version_and_its_format():
     assert f"Database format: {len(STEPS)}." in newest
 
 
+def test_every_stored_value_still_has_its_key_and_shape(release, tmp_path):
+    """Most are decoded only when they are needed, which may be weeks after an upgrade."""
+    modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
+    values = (value for module in modules for value in vars(module).values())
+    keys = {value.name: value for value in values if isinstance(value, StateKey)}
+
+    for path in release.glob("magpie/*.db"):
+        with closing(sqlite3.connect(shutil.copy(path, tmp_path))) as copy:
+            migrate(copy)
+            for name, text in copy.execute(
+                "SELECT key, value FROM state WHERE key != ?", (VALUED_AT,)
+            ):
+                keys[name.split("/")[0]].decode(json.loads(text))
+
+
 async def test_it_opens_whole_without_the_venue(
     release, stopped, start, hass, kraken, monkeypatch, caplog
 ):
@@ -184,3 +205,69 @@ async def test_every_stored_sale_is_among_the_closed_trades_once(start, hass, kr
             assert Decimal(totals["profit"]) == sum(Decimal(each["profit"]) for each in trades)
             reasons |= {(trade["buy_reason"], trade["sell_reason"]) for trade in trades}
     assert any(all(both) for both in reasons)
+
+
+@pytest.mark.parametrize("release", RELEASES[:-1], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("venue", ["kraken_paper", "kraken_live"])
+async def test_the_first_start_survives_a_kill_at_any_step(
+    release,
+    stopped,
+    venue,
+    start,
+    hass,
+    hass_storage,
+    kraken,
+    monkeypatch,
+    tmp_path_factory,
+    caplog,
+):
+    monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
+    Inbox(hass, "chat")
+    folder, connect, kills = Path(hass.config.path("magpie")), sqlite3.connect, {}
+
+    def keep_what_a_kill_would_leave(statement):
+        if statement.strip().startswith(("VACUUM", "BEGIN", "COMMIT")):
+            files = tmp_path_factory.mktemp("killed") / "magpie"
+            shutil.copytree(folder, files, ignore=shutil.ignore_patterns("*-shm"))
+            content = tuple(path.read_bytes() for path in sorted(files.glob("**/*.db*")))
+            kills.setdefault(content, (files, dict(hass_storage)))
+
+    def watched(*args, **options):
+        connection = connect(*args, **options)
+        if current_thread() is not main_thread():
+            connection.set_trace_callback(keep_what_a_kill_would_leave)
+        return connection
+
+    async def outcome():
+        state = await action(hass, "get_state")
+        traders = [{"trader": t["id"]} for t in state["traders"] if t["status"] != "retired"]
+        cards = [await action(hass, "get_scorecard", **whose) for whose in traders]
+        with opened(folder / "backups" / f"format-1-{entry.entry_id}.db") as copy:
+            way_back = older_format(copy), copy.execute("SELECT * FROM ledger").fetchall()
+        return {
+            "facts": await facts(hass, entry.entry_id, stopped),
+            "trades": [await action(hass, "get_trades", limit=200, **whose) for whose in traders],
+            "records": [len(card["earlier_records"]) for card in cards],
+            "problems": sorted(problem["kind"] for problem in state["problems"]),
+            "strategies": hass_storage[f"magpie.{entry.entry_id}.strategies"],
+            "way back": way_back,
+        }
+
+    with monkeypatch.context() as first_start:
+        first_start.setattr(sqlite3, "connect", watched)
+        (entry,) = await start(venue)
+        undisturbed = await outcome()
+        await hass.config_entries.async_unload(entry.entry_id)
+
+    assert undisturbed["facts"] == json.loads((release / "facts.json").read_text())[entry.entry_id]
+    assert undisturbed["way back"][0] == 1
+    assert len(kills) >= 5
+    for step, (files, stores) in enumerate(kills.values()):
+        await put_in_place(hass, files)
+        hass_storage.clear()
+        hass_storage.update(stores)
+        assert await hass.config_entries.async_setup(entry.entry_id)
+        await settle(hass)
+        assert await outcome() == undisturbed, f"killed at step {step}"
+        await hass.config_entries.async_unload(entry.entry_id)
+    assert errors(caplog) == []
