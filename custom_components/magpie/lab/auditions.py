@@ -131,9 +131,8 @@ class Auditions:
         """Return an action's models. With none it means the brain's, or a provider's usual one."""
         options = self._entry.options
         own = options.get(CONF_PROVIDER, "") if CONF_MODEL in options else ""
-        if not (
-            provider := provider or own or (models and next(iter(self._registry.connections), ""))
-        ):
+        first = next(iter(self._registry.connections), "") if models else ""
+        if not (provider := provider or own or first):
             raise RefusalError("audition_which_model")
         if not models:
             usual = model_settings(self._registry, own, {CONF_PROVIDER: provider})

@@ -15,7 +15,7 @@ from ..runtime import Runtime
 from .backtests import require_admin
 
 _MODEL = {probatio.Required(CONF_PROVIDER): NAME, probatio.Required(CONF_MODEL): NAME}
-_REQUEST = {
+_REQUEST: dict[Any, Any] = {
     probatio.Required("models"): probatio.All([_MODEL], probatio.Length(1, MAX_MODELS)),
     **REQUEST_FIELDS,
 }
