@@ -13,6 +13,7 @@ from custom_components.magpie.engine.model.llm import Attempt
 from custom_components.magpie.engine.model.outcomes import Cause
 from custom_components.magpie.engine.model.records import Transcript
 from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE, iso
+from custom_components.magpie.engine.trading.promotions import Promoted
 from tests.engine.workbench import ONE_SLEEVE, START
 from tests.standins.models import answer
 
@@ -277,3 +278,65 @@ async def test_a_range_gives_the_figures_that_were_counted_as_they_happened(race
     read, brain = board.rows
     assert (read.return_pct, read.drawdown_pct) == (hodler.return_pct, hodler.drawdown_pct)
     assert (read.rank, brain.rank, brain.provisional) == (1, None, True)
+
+
+async def promote(race, arm, *strategies):
+    """Restart with the arm as the brain. The strategies are the new brain's and the old one's."""
+    await race.portfolio.valuer.record(race.portfolio.market.mids)
+    await race.open(strategies[0], arms={arm: strategies[1]}, promoted=Promoted(arms=[arm]))
+
+
+@pytest.mark.parametrize("sleeve", ["all", "other"])
+async def test_a_call_that_awaits_its_grade_at_a_promotion_still_gets_it(race, sleeve):
+    rival = RANDOM.replace("all", sleeve)
+    race.models.script += [call("buy", 0.95), *[answer()] * 6, call("buy", 0.75)]
+    await race.open(arms={"rival": rival})
+    await race.run(DAY)
+    await promote(race, "rival", rival, ONE_SLEEVE)
+    await race.run(DAY)
+    await promote(race, "rival", rival, ONE_SLEEVE)
+    await race.run(4 * DAY)
+
+    grades = (await race.card("rival"))["grades"]
+    recent = [(each["confidence"], each["counted"]) for each in grades["recent"]]
+    assert recent == [(0.75, False), (0.95, True)]
+    assert (grades["count"], grades["overlapping"]) == (1, 1)
+    assert race.performance.records["rival"].pending == []
+
+
+async def test_a_trader_s_earlier_records_follow_it(race):
+    await race.open(arms={"rival": DCA})
+    await race.run(DAY)
+    await race.open(arms={"rival": RANDOM})
+    await race.run(DAY)
+    (ended,) = (await race.card("rival"))["earlier_records"]
+
+    await promote(race, "rival", RANDOM, ONE_SLEEVE)
+
+    assert (await race.card())["earlier_records"] == [ended]
+    assert (await race.card("rival"))["earlier_records"] == []
+
+
+async def test_a_range_that_spans_a_promotion_follows_each_trader_to_its_new_books(race):
+    async def last(days, trader):
+        everyone = race.analytics.view.read().everyone
+        board = await race.analytics.leaderboards.over(everyone, days, trader)
+        return next(row for row in board.rows if row.id == trader)
+
+    await race.open(DCA, arms={"rival": RANDOM})
+    await race.run(5 * DAY, HOUR)
+    before = {key: await last(2, key) for key in ("brain", "rival")}
+    books = {trader.id: trader for trader in race.analytics.view.read().traders}
+    race.clock.time += 1
+    await promote(race, "rival", RANDOM, DCA)
+    await race.run(2 * DAY, HOUR)
+
+    for was, key in (("brain", "rival"), ("rival", "brain")):
+        row = await last(4, key)
+        now = next(each for each in race.analytics.view.read().traders if each.id == key)
+        growth = (100 + now.return_pct) / (100 + books[key].return_pct)
+        assert row.since == before[was].since
+        assert 100 + row.return_pct == pytest.approx((100 + before[was].return_pct) * growth, 1e-5)
+        assert row.trades == before[was].trades + now.trades - books[key].trades
+        assert row.fees == before[was].fees + now.fees - books[key].fees
+    assert before["brain"].return_pct != before["rival"].return_pct

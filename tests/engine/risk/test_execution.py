@@ -12,7 +12,7 @@ from custom_components.magpie.engine.model.orders import Fill, OrderStatusReport
 from custom_components.magpie.engine.model.outcomes import Origin
 from tests.standins.kraken import Fault
 
-from ..workbench import endings
+from ..workbench import endings, state_of
 from .support import BTC, ETH, Replay, buy, kinds, sell
 
 MAKER, TAKER = Decimal("0.004"), Decimal("0.008")
@@ -335,3 +335,16 @@ async def test_a_market_order_that_the_venue_cuts_short_says_so(live, proposal):
 
     assert (row.outcome, row.cause) == ("traded", "not_reached")
     assert row.message == "Market price protection"
+
+
+async def test_a_sleeve_says_while_it_waits_for_its_order(live):
+    portfolio = await live.open(orders="maker_only")
+
+    async def waits():
+        return (await state_of(portfolio))["traders"][0]["sleeves"][0]["waiting_for"]
+
+    _, finish = await resting(live, buy(ETH))
+    assert await waits() == "order"
+    live.ether.price = 2499
+    await finish()
+    assert await waits() is None

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, reduce
 from itertools import chain
+from math import inf
 from operator import or_
 from sqlite3 import Connection
 from typing import Annotated, NamedTuple, Self
@@ -171,6 +172,11 @@ class Bookmark:
     free_at: int = 0
     sample_at: int = 0
 
+    def can_grade(self, now: float) -> bool:
+        """Say whether a counted row may be ready for its grade."""
+        due = self.due <= now or misdated(self.due - self.horizon, now)
+        return due and self.graded < self.counted
+
 
 class Page(NamedTuple):
     """What came of some rows, and the bookmark after them. None is a call without a price."""
@@ -196,9 +202,14 @@ class Grader:
         self._over = lru_cache(kept)(self._horizon_from)
 
     def page(
-        self, schedule: tuple[str, str], bookmark: Bookmark, since: int, rows: int = PAGE
+        self,
+        schedule: tuple[str, str],
+        bookmark: Bookmark,
+        since: int,
+        rows: int = PAGE,
+        last: float = inf,
     ) -> Page:
-        """Grade the next rows of a trader's sleeve, up to one whose horizon has no price yet."""
+        """Grade a sleeve's next rows, up to the `last` or one whose horizon has no price yet."""
         calls: list[tuple[Call, bool] | None] = []
         samples, pairs, now = [], self._pairs, self._now
         horizon, graded, waits_until = bookmark.horizon, bookmark.graded, 0
@@ -206,6 +217,8 @@ class Grader:
         call_gap, sample_gap = _nearly(horizon), _nearly(horizon // _SAMPLES_A_HORIZON)
         decided = decided_after(self._connection, *schedule, graded, rows)
         for number, time, pair, side, confidence, price in decided:
+            if number > last:
+                break
             if misdated(time, now) and carried_on(self._connection, *schedule, number, now):
                 # Its true time is unknown, and waiting for its date would hold up all later grades.
                 calls += [None] if pair else []
@@ -266,8 +279,8 @@ def grade_page(
     since: int,
     now: float,
 ) -> Page:
-    """Grade one short page, with the archive as it is now."""
-    return Grader(connection, pairs, now).page(schedule, bookmark, since)
+    """Grade one short page of the rows that have been counted, with the archive as it is now."""
+    return Grader(connection, pairs, now).page(schedule, bookmark, since, last=bookmark.counted)
 
 
 def _nearly(seconds: int) -> int:

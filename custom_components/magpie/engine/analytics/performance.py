@@ -173,8 +173,8 @@ class PerformanceTracker:
         await self._catch_up()
         for swap in pending:
             brain, arm = self.records[Role.BRAIN], self.records[swap.arm]
-            self.records[Role.BRAIN] = arm.moved_to(brain, swap.ratio)
-            self.records[swap.arm] = brain.moved_to(arm, 1 / swap.ratio)
+            self.records[Role.BRAIN] = arm.moved_to(brain, swap.ratio, swap.arm)
+            self.records[swap.arm] = brain.moved_to(arm, 1 / swap.ratio, Role.BRAIN)
         self._cursor = replace(self._cursor, swaps=self._cursor.swaps + len(pending))
         return {Role.BRAIN, *(swap.arm for swap in pending)}
 
@@ -280,15 +280,12 @@ class PerformanceTracker:
 
     async def _grade(self, trader: str, sleeve: str) -> None:
         record, now = self.records[trader], self._clock.now()
-        schedule, pairs = (trader, sleeve), self._market.pairs
-        mark = record.bookmarks[sleeve]
-        while mark.graded < mark.counted and (
-            mark.due <= now or misdated(mark.due - mark.horizon, now)
-        ):
+        pairs = self._market.pairs
+        while (rows := record.next_to_grade(trader, sleeve)).bookmark.can_grade(now):
+            schedule, mark = (rows.books, sleeve), rows.bookmark
             page = await self._database.read(grade_page, schedule, mark, pairs, record.since, now)
-            record.grade(sleeve, page)
-            mark = page.bookmark
-            if mark.due:
+            record.grade(rows, page)
+            if page.bookmark.due:
                 return
 
     async def _save(self, *ended: Note) -> None:

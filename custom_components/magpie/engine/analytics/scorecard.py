@@ -205,11 +205,8 @@ class Scorecards:
 
     async def of(self, trader: str) -> Scorecard:
         """Return a trader's scorecard."""
-        notes: list[tuple[int, Mapping[str, Any]]] = []
-        for start, end, books, _ in reversed(stints(self._state, trader)):
-            wanted = LESSONS.name, books, SHOWN_VERSIONS - len(notes), start, end
-            notes += await self._database.read(latest_notes, *wanted)
-        ended = await self._database.read(latest_notes, RECORD.name, trader, SHOWN_VERSIONS)
+        notes = await self._notes(LESSONS.name, trader)
+        ended = await self._notes(RECORD.name, trader)
         totals = await self._trades.totals(trader)
         record, memory = self._performance.records[trader], self._state.of(trader)
         return Scorecard(
@@ -226,6 +223,14 @@ class Scorecards:
                 EndedRecord(time, *self._judged(RECORD.decode(data))) for time, data in ended
             ],
         )
+
+    async def _notes(self, kind: str, trader: str) -> list[tuple[int, Mapping[str, Any]]]:
+        """Return a trader's latest notes, also from books that it had before a promotion."""
+        notes: list[tuple[int, Mapping[str, Any]]] = []
+        for start, end, books, _ in reversed(stints(self._state, trader)):
+            wanted = kind, books, SHOWN_VERSIONS - len(notes), start, end
+            notes += await self._database.read(latest_notes, *wanted)
+        return notes
 
 
 def _bands(grades: Grades) -> list[Band]:

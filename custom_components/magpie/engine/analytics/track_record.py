@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Set as AbstractSet
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from decimal import Decimal
+from functools import partial
 from hashlib import sha256
 from typing import Annotated
 
@@ -130,6 +131,15 @@ class Anchor:
     weights: dict[Pair, float]
 
 
+@dataclass(frozen=True, slots=True)
+class PendingGrades:
+    """A sleeve's rows that await their grades in the diary of `books` that the trader has left."""
+
+    books: str
+    sleeve: str
+    bookmark: Bookmark
+
+
 @dataclass(slots=True)
 class TrackRecord:
     """A trader's `number`th record, which began at `since`.
@@ -147,6 +157,8 @@ class TrackRecord:
     windows: Annotated[dict[int, WindowTotals], Alias("tallies")] = field(default_factory=dict)
     # When the evidence began, if that was in the paper portfolio that this one copied.
     copied_since: int | None = None
+    # Oldest first.
+    pending: list[PendingGrades] = field(default_factory=list)
 
     @property
     def evidence_since(self) -> int:
@@ -181,13 +193,21 @@ class TrackRecord:
         }
         return TrackRecord(fingerprint, now, self.number + 1, bookmarks=bookmarks)
 
-    def moved_to(self, other: TrackRecord, factor: float) -> TrackRecord:
-        """Return this record on another's books, whose growth is `factor` times its own."""
+    def moved_to(self, other: TrackRecord, factor: float, books: str) -> TrackRecord:
+        """Return this record on another's books, which have grown `factor` times as its `books`."""
         place = other.successor(self.fingerprint, self.since)
+        left = (
+            PendingGrades(books, sleeve, mark)
+            for sleeve, mark in self.bookmarks.items()
+            if mark.graded < mark.counted
+        )
+        pending = [*self.pending, *left]
         return replace(
             self,
             anchor=None,
-            bookmarks=place.bookmarks,
+            bookmarks={each.sleeve: Bookmark(each.bookmark.horizon) for each in pending}
+            | place.bookmarks,
+            pending=pending,
             windows={start: totals.scaled(factor) for start, totals in self.windows.items()},
         )
 
@@ -202,10 +222,30 @@ class TrackRecord:
             for totals in self.windows_at(row.time):
                 totals.count_slot(row)
 
-    def grade(self, sleeve: str, page: Page) -> None:
-        """Take in a sleeve's next grades."""
+    def next_to_grade(self, books: str, sleeve: str) -> PendingGrades:
+        """Return a sleeve's oldest rows without grades: on earlier books, or else on these."""
+        earlier = (each for each in self.pending if each.sleeve == sleeve)
+        return next(earlier, None) or PendingGrades(books, sleeve, self.bookmarks[sleeve])
+
+    def grade(self, rows: PendingGrades, page: Page) -> None:
+        """Take in the grades of the rows from `next_to_grade`."""
+        sleeve, mark = rows.sleeve, page.bookmark
         self.grades.add_page(sleeve, page)
-        self.bookmarks[sleeve] = page.bookmark
+        if rows not in self.pending:
+            self.bookmarks[sleeve] = mark
+            return
+        place = self.pending.index(rows)
+        if mark.graded < mark.counted:
+            self.pending[place] = replace(rows, bookmark=mark)
+            return
+        del self.pending[place]
+        # A call on the next books overlaps the last one on these.
+        carry_on = partial(replace, free_at=mark.free_at, sample_at=mark.sample_at)
+        self.bookmarks[sleeve] = carry_on(self.bookmarks[sleeve])
+        self.pending = [
+            replace(each, bookmark=carry_on(each.bookmark)) if each.sleeve == sleeve else each
+            for each in self.pending
+        ]
 
     def book(self, entry: Entry) -> None:
         """Take in a ledger entry."""
