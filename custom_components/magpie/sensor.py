@@ -131,6 +131,7 @@ BRAIN_SENSORS: tuple[MagpieSensorDescription[TraderView], ...] = (
         lambda brain: {
             "put_in": amount(brain.put_in),
             "profit_after_ai": amount(brain.profit_after_ai),
+            "unknown_calls": brain.ai_cost.total.unknown_calls,
             "stale": brain.stale,
         },
     ),

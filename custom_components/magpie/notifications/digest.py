@@ -186,6 +186,8 @@ class _Digest:
         stale = ", at prices that are out of date" if self.brain.stale else ""
         brain, cash = self.brain, self.wording.cash
         after_ai = f", and {cash(brain.profit_after_ai, '+')} after AI cost"
+        if brain.profit_after_ai is not None and (unknown := brain.ai_cost.total.unknown_calls):
+            after_ai += f", not counting {counted(unknown, 'call')} of unknown cost"
         weighted = "unknown" if brain.return_pct is None else f"{brain.return_pct:+z.2f}%"
         return (
             f"Profit is {cash(brain.profit, '+')} after {cash(brain.fees)} in fees"

@@ -129,6 +129,9 @@ def test_the_parts_add_up_to_the_cent(seed):
         (Cost(Decimal(2), 5), Decimal("0.9"), Decimal("1.8")),
         (Cost(Decimal(2), 5), None, None),
         (Cost(Decimal(2), 5, 1), Decimal(1), None),
+        (Cost(Decimal(2), 5, 1, unknown_failures=1), Decimal(1), 2),
+        (Cost(Decimal(2), 5, 2, unknown_failures=1), Decimal(1), None),
+        (Cost(Decimal(0), 1, 1, unknown_failures=1), Decimal(1), None),
     ],
 )
 def test_an_unknown_ai_cost_is_never_zero(cost, rate, converted):

@@ -75,7 +75,10 @@ class FeePace:
 
 @dataclass(frozen=True, slots=True)
 class Attribution:
-    """A trader's profit in a period. It has no `parts` while a holding has no price."""
+    """A trader's profit in a period. It has no `parts` while a holding has no price.
+
+    The part for AI leaves out the `unknown_calls`.
+    """
 
     trader: str
     trader_id: str
@@ -83,6 +86,7 @@ class Attribution:
     end: Moment
     parts: Parts | None
     fee_pace: FeePace | None
+    unknown_calls: int = 0
 
 
 ATTRIBUTION = Encoder(Attribution)
@@ -143,7 +147,8 @@ class Profits:
         ai = ai_cost_in_currency(period.ai, self._market.dollar_rate)
         # The hodler buys when money comes in, and that moment is its owner's choice.
         parts = attribute(period.samples, period.fees, ai, passive=profile.role is Role.HODLER)
-        return Attribution(profile.name, trader, period.samples[0].time, last.time, parts, pace)
+        since, unknown = period.samples[0].time, period.ai.unknown_calls
+        return Attribution(profile.name, trader, since, last.time, parts, pace, unknown)
 
     def _latest(self, key: str) -> Sample | None:
         if (trader := self._traders.get(key)) is None:
@@ -157,8 +162,11 @@ class Profits:
 
 
 def ai_cost_in_currency(cost: Cost, dollar_rate: Decimal | None) -> Decimal | None:
-    """Convert the cost of model calls, or return None if a price or the rate is missing."""
-    if cost.usd is None or cost.unknown_calls:
+    """Convert the cost of model calls, or return None if a price or the rate is missing.
+
+    Failed calls of unknown cost are left out, since no price will ever be found for them.
+    """
+    if cost.usd is None or cost.unknown_calls > cost.unknown_failures:
         return None
     if not cost.usd:
         return ZERO

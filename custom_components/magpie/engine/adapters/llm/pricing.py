@@ -104,19 +104,25 @@ class PriceTable:
 
 @dataclass(frozen=True, slots=True)
 class Cost:
-    """The cost of some calls. `known` is in USD, and leaves out the `unknown_calls`."""
+    """The cost of some calls. `known` is in USD, and leaves out the `unknown_calls`.
+
+    `unknown_failures` are those of them that failed, such as a call that a restart cut short.
+    """
 
     known: Decimal = ZERO
     calls: int = 0
     unknown_calls: int = 0
     estimated: bool = False
+    unknown_failures: int = 0
 
     @classmethod
     def of(cls, attempt: Attempt) -> Cost:
         """Return the cost of one attempt."""
         if attempt.cost_usd is not None:
             return cls(attempt.cost_usd, 1, 0, attempt.cost_estimated)
-        return cls() if attempt.cause in UNBILLED else cls(ZERO, 1, 1)
+        if attempt.cause in UNBILLED:
+            return cls()
+        return cls(ZERO, 1, 1, unknown_failures=int(attempt.cause is not None))
 
     @property
     def usd(self) -> Decimal | None:
@@ -129,6 +135,7 @@ class Cost:
             self.calls + other.calls,
             self.unknown_calls + other.unknown_calls,
             self.estimated or other.estimated,
+            self.unknown_failures + other.unknown_failures,
         )
 
 

@@ -149,7 +149,7 @@ def _listed(words: tuple[str, ...]) -> str:
 # Whole units of 1e-12 USD add up exactly, and far faster than Decimals made row by row.
 _SUMS = (
     "sum(CAST(round(cost_usd * 1e12) AS INTEGER)), count(*), count(*) - count(cost_usd),"
-    " max(cost_estimated)"
+    " max(cost_estimated), count(cause) FILTER (WHERE cost_usd IS NULL)"
 )
 _BILLED = f"(cost_usd IS NOT NULL OR cause IS NULL OR cause NOT IN ({_listed(UNBILLED)}))"
 _OWN = f"purpose NOT IN ({_listed(LAB_PURPOSES)})"
@@ -217,8 +217,10 @@ def last_call_before(connection: Connection, moment: float) -> int | None:
     return next((time for (time,) in connection.execute(sql, (moment,))), None)
 
 
-def _cost(units: int | None, calls: int, unknown: int, estimated: int | None) -> Cost:
-    return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated))
+def _cost(
+    units: int | None, calls: int, unknown: int, estimated: int | None, failures: int
+) -> Cost:
+    return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated), failures)
 
 
 class Sample(NamedTuple):

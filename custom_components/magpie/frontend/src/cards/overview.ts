@@ -58,10 +58,11 @@ export class OverviewCard extends MagpieCard {
     `;
   }
 
-  private afterAi({ profit_after_ai: profit }: Trader) {
+  private afterAi({ profit_after_ai: profit, ai_cost }: Trader) {
+    const unknown = ai_cost.total.unknown_calls;
     if (profit === null) return html`<p class="soft">After AI cost it is unknown</p>`;
     return html`<p class="soft">
-      <span class="strong ${trend(profit)}">${this.format.gain(profit)}</span> after AI cost
+      <span class="strong ${trend(profit)}">${this.format.gain(profit)}</span> after AI cost${unknown ? `, not counting ${this.format.count(unknown, "call")} of unknown cost` : nothing}
     </p>`;
   }
 

@@ -89,12 +89,12 @@ export class ProfitCard extends TraderCard<ProfitConfig> {
           </p>
           ${ranges}
         </div>
-        ${found.parts ? this.waterfall(this.bars(found.parts, trader)) : empty(mdiHelpCircleOutline, "Its profit is unknown, for want of a price.")}
+        ${found.parts ? this.waterfall(this.bars(found.parts, found.unknown_calls, trader)) : empty(mdiHelpCircleOutline, "Its profit is unknown, for want of a price.")}
         ${found.fee_pace ? this.pace(found.fee_pace) : nothing}`;
     });
   }
 
-  private bars(parts: Parts, { role, ai_cost }: Trader): Bar[] {
+  private bars(parts: Parts, unknown: number, { role, ai_cost }: Trader): Bar[] {
     const bars: Bar[] = [
       { label: "Market", amount: parts.market, note: this.mix(parts) },
       {
@@ -106,7 +106,10 @@ export class ProfitCard extends TraderCard<ProfitConfig> {
       { label: "Profit", amount: parts.profit, total: true },
     ];
     if (!ai_cost.total.calls) return bars;
-    const note = parts.ai === null ? "A price or the dollar's rate is unknown" : undefined;
+    const leftOut = unknown
+      ? `Not counting ${this.format.count(unknown, "call")} of unknown cost`
+      : undefined;
+    const note = parts.ai === null ? "A price or the dollar's rate is unknown" : leftOut;
     return [
       ...bars,
       { label: "AI", amount: parts.ai, note },

@@ -184,6 +184,7 @@ export interface Attribution {
   end: string;
   parts: Parts | null;
   fee_pace: FeePace | null;
+  unknown_calls: number;
 }
 
 /** Signed amounts in cents, which add up to the two totals. */
