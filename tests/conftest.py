@@ -10,6 +10,7 @@ from hypothesis import settings
 import pytest
 
 from custom_components.magpie.engine.adapters.simulated.paths import Paths
+from custom_components.magpie.engine.data.feeds import live
 
 from .local_model import served_model
 
@@ -37,6 +38,12 @@ def shared_simulator():
 def only_loopback(monkeypatch, socket_enabled):
     """Point every built-in address at a closed port, until a test starts the stand-ins."""
     monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
+
+
+@pytest.fixture(autouse=True)
+def patient_feeds(monkeypatch):
+    """On a busy machine, a stand-in's reply may take longer than a real feed is given."""
+    monkeypatch.setattr(live, "DEADLINE", 60)
 
 
 @pytest.fixture

@@ -2,12 +2,16 @@
 
 import asyncio
 from pathlib import Path
+import threading
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
 from custom_components.magpie.engine.lab.backtest import past_runs
+from custom_components.magpie.engine.trading.gate import DecisionGate
+from custom_components.magpie.lab import worker
 from tests.engine.backtest.support import read_csv, rule, walk, write_candles
 from tests.standins.models import answer
 
@@ -194,14 +198,36 @@ async def test_unloading_ends_the_run(hass, stand_ins):
     assert past_runs.load_result(Path(started["folder"]))["status"] == "cancelled"
 
 
-async def test_a_backtest_waits_for_a_live_slot(hass, stand_ins):
+@pytest.fixture
+def held_up(hass, monkeypatch):
+    """An event that is set once a run waits for a live slot, in its thread or with a question."""
+    waiting, wait_at_gate = asyncio.Event(), DecisionGate.async_wait
+
+    class MayRun(threading.Event):
+        def wait(self):
+            if not self.is_set():
+                hass.loop.call_soon_threadsafe(waiting.set)
+            super().wait()
+
+    async def async_wait(gate):
+        # It is called off unless the gate holds the question back.
+        signal = hass.loop.call_soon(waiting.set)
+        await wait_at_gate(gate)
+        signal.cancel()
+
+    monkeypatch.setattr(worker, "threading", SimpleNamespace(Event=MayRun))
+    monkeypatch.setattr(DecisionGate, "async_wait", async_wait)
+    return waiting
+
+
+async def test_a_backtest_waits_for_a_live_slot(hass, stand_ins, held_up):
     await add_model(hass, stand_ins)
     stand_ins.models.script.append(gate := Gate())
     live = asyncio.create_task(action(hass, "cycle", force=True))
     await gate.reached.wait()
 
     started = await action(hass, "backtest", max_calls=7, **FILES)
-    await asyncio.sleep(0.3)
+    await held_up.wait()
     asked_meanwhile = len(stand_ins.models.asked)
     gate.open.set()
     await live

@@ -17,6 +17,7 @@ from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.strategies.files import StrategyError
 from tests.engine.workbench import analytics_of, problems
 
+from ..deadlines import after_waiting
 from ..workbench import START, of
 from .support import AT_MARKET, BASE, DAY, HOUR, MINUTE
 
@@ -87,12 +88,14 @@ async def test_a_good_reply_is_read_once_in_the_feeds_pace(feeds, stand_ins, clo
 
 
 @pytest.mark.parametrize("fault", ERRORS)
-async def test_a_bad_reply_leaves_each_feed_out(feeds, stand_ins, monkeypatch, caplog, fault):
+async def test_a_bad_reply_leaves_each_feed_out(feeds, stand_ins, caplog, fault):
     caplog.set_level(logging.DEBUG)
-    monkeypatch.setattr(live, "DEADLINE", 0.2 if fault == "hanging" else 60)
     stand_ins.feeds.faults["all"] = fault
+    reading = feeds.read(OUTSIDE, BASE)
+    if fault == "hanging":
+        reading = after_waiting(live.DEADLINE, reading, once=lambda: stand_ins.feeds.requests)
 
-    assert await feeds.read(OUTSIDE, BASE) == {}
+    assert await reading == {}
     assert feeds.results == dict.fromkeys(OUTSIDE, ERRORS[fault])
     assert KEY not in caplog.text
 
@@ -118,14 +121,16 @@ async def test_a_failed_feed_rests_and_its_last_reading_is_not_served(feeds, sta
 
 
 @pytest.mark.parametrize("fault", [*ERRORS, None])
-async def test_funding_has_a_second_source(feeds, stand_ins, clock, monkeypatch, fault):
-    monkeypatch.setattr(live, "DEADLINE", 3 if fault == "hanging" else 60)
+async def test_funding_has_a_second_source(feeds, stand_ins, clock, fault):
     stand_ins.feeds.faults["kraken_futures"] = fault
     stand_ins.feeds.coins = ["BTC", "kPEPE"]
     if fault is None:
         clock.time = markets.KRAKEN_ENDS
+    job = feeds.read(["funding"], [*BASE, "PEPE/EUR"])
+    if fault == "hanging":
+        job = after_waiting(live.DEADLINE / 2, job, once=lambda: stand_ins.feeds.requests)
 
-    reading = (await feeds.read(["funding"], [*BASE, "PEPE/EUR"]))["funding"]
+    reading = (await job)["funding"]
 
     assert reading.by_coin == {"BTC": "+10.9%/2.4B", "PEPE": "+10.9%/2.4B"}
     assert "Hyperliquid" in reading.text
@@ -256,8 +261,7 @@ async def test_a_strategy_file_is_told_where_its_fault_is(workbench):
         workbench.strategy("feeds:\n- depth\n- twitter")
 
 
-async def test_hanging_feeds_share_one_deadline(workbench, stand_ins, monkeypatch):
-    monkeypatch.setattr(live, "DEADLINE", 0.3)
+async def test_hanging_feeds_share_one_deadline(workbench, stand_ins):
     stand_ins.feeds.faults["all"] = "hanging"
     names = [name for name in OUTSIDE if name not in KEYS]
     portfolio = await workbench.open(f"{AT_MARKET}feeds: {names}")
@@ -268,20 +272,21 @@ async def test_hanging_feeds_share_one_deadline(workbench, stand_ins, monkeypatc
 
     portfolio.events.on(FeedRead, count_fetches)
 
-    (row,) = of(await portfolio.cycle())
+    (row,) = of(
+        await after_waiting(live.DEADLINE, portfolio.cycle(), once=lambda: stand_ins.feeds.requests)
+    )
 
     assert (row.outcome, list(row.missing)) == ("held", names)
     assert "CONTEXT" not in stand_ins.models.asked[0].user
     assert fetching[0] == len(names)
 
 
-async def test_a_cycle_does_not_wait_out_a_slow_fetch_ahead(feeds, stand_ins, monkeypatch):
-    monkeypatch.setattr(live, "DEADLINE", 0.05)
+async def test_a_cycle_does_not_wait_out_a_slow_fetch_ahead(feeds, stand_ins):
     stand_ins.feeds.faults["all"] = "hanging"
     ahead = asyncio.create_task(feeds.read(["fear_greed"], BASE, ahead=200))
-    await asyncio.sleep(0)
+    reading = feeds.read(["fear_greed"], BASE)
 
-    assert await feeds.read(["fear_greed"], BASE) == {}
+    assert await after_waiting(live.DEADLINE, reading, once=lambda: stand_ins.feeds.requests) == {}
     assert ahead.cancel()
 
 

@@ -14,6 +14,8 @@ from custom_components.magpie.engine.model.errors import VenueError
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES, Quote
 from tests.standins.server import serve
 
+from ..deadlines import after_waiting
+
 LISTED = {"wsname": "XBT/EUR", "altname": "XBTEUR", "base": "XXBT", "quote": "ZEUR"}
 LISTINGS = {"XXBTZEUR": {**LISTED, "pair_decimals": 1, "lot_decimals": 8}}
 
@@ -72,18 +74,24 @@ async def test_a_bad_book_leaves_depth_out(prices_from, clock, monkeypatch, faul
         "malformed": {"result": {"XXBTZEUR": {"bids": [["many"]]}}},
         "rate_limited": {"error": ["EGeneral:Too many requests"]},
     }
+    hanging = asyncio.Event()
 
     async def reply(request):
         if request.match_info["name"] == "AssetPairs":
             return web.json_response({"result": LISTINGS})
         if fault == "hanging":
+            hanging.set()
             await asyncio.Event().wait()
         return web.json_response(replies[fault])
 
-    monkeypatch.setattr(live, "DEADLINE", 0.2)
     async with prices_from(reply) as prices:
         assert "BTC/EUR" in await prices.listings()
-        assert await open_feeds(prices, None, clock).read(["depth"], ["BTC/EUR"]) == {}
+        reading = open_feeds(prices, None, clock).read(["depth"], ["BTC/EUR"])
+        if fault == "hanging":
+            # The feed's deadline passes, and the client's own does not.
+            monkeypatch.setattr(live, "DEADLINE", 5)
+            reading = after_waiting(live.DEADLINE, reading, once=hanging.is_set)
+        assert await reading == {}
 
 
 async def test_a_crossed_book_has_no_quote_and_a_hanging_candle_delays_none(prices_from):

@@ -15,6 +15,7 @@ from custom_components.magpie.engine.model.events import UniverseChanged
 from tests.engine.workbench import problems, state_of
 from tests.standins.models import answer
 
+from ..deadlines import after_waiting
 from ..workbench import endings, of
 from .support import AT_MARKET, BASE, DAY, HOUR, list_coins
 
@@ -150,22 +151,27 @@ async def test_what_a_fall_in_rank_does_not_sell(opened, workbench, stand_ins, c
     "fault",
     ["empty", "stale", "malformed", "rate_limited", "hanging", "prices", "vanished", "upheaval"],
 )
-async def test_a_bad_ranking_changes_nothing(opened, stand_ins, clock, rank, monkeypatch, fault):
+async def test_a_bad_ranking_changes_nothing(opened, stand_ins, clock, rank, fault):
     portfolio = await opened()
     await buy(portfolio, stand_ins, "AAA")
     rank({"vanished": "BCDEFGH", "upheaval": "HGFEDCBA"}.get(fault, "BCDEFGHA"))
     stand_ins.feeds.faults["coingecko"] = fault
-    if fault == "hanging":
-        monkeypatch.setattr(coingecko, "DEADLINE", 0.05)
     if fault == "prices":
         stand_ins.feeds.ranking = [(key, name, 2 * p) for key, name, p in stand_ins.feeds.ranking]
 
-    await next_week(portfolio, clock)
+    async def watch_after(seconds):
+        clock.time += seconds
+        stand_ins.feeds.requests.clear()
+        job = portfolio.watch()
+        if fault == "hanging":
+            job = after_waiting(coingecko.DEADLINE, job, once=lambda: stand_ins.feeds.requests)
+        await job
+
+    await watch_after(7 * DAY + HOUR)
 
     assert portfolio.universe.top.error
     assert ((await whys(portfolio)), problems(portfolio)) == ({"AAA": "top", "BBB": "top"}, [])
-    clock.time += DAY + HOUR
-    await portfolio.watch()
+    await watch_after(DAY + HOUR)
     assert problems(portfolio) == ["ranking_failed"]
     assert "AAA/EUR" in portfolio.brain.books.volumes
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from custom_components.magpie.engine.adapters.llm.providers import Provider
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from tests.standins.models import (
     answer,
     chat_reply,
@@ -15,6 +15,7 @@ from tests.standins.models import (
     responses_reply,
 )
 
+from ..deadlines import after_waiting
 from .support import KEY, QUESTION, error, replying
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
@@ -252,11 +253,11 @@ async def test_a_closed_port_is_an_outage(connect, monkeypatch, provider):
     assert (await connect().model("m", provider).ask(QUESTION)).cause == "unavailable"
 
 
-async def test_a_model_that_never_answers_runs_out_of_time(connect, stand_ins, monkeypatch):
-    monkeypatch.setattr(Provider, "deadline", 0.05)
+async def test_a_model_that_never_answers_runs_out_of_time(connect, stand_ins):
     stand_ins.models.reply = lambda _: asyncio.Event().wait()
+    asking, deadline = connect().model("m", "openai").ask(QUESTION), PROVIDERS["openai"].deadline
 
-    failure = await connect().model("m", "openai").ask(QUESTION)
+    failure = await after_waiting(deadline, asking, once=lambda: stand_ins.models.asked)
 
     assert (failure.cause, len(failure.attempts)) == ("timeout", 1)
 
