@@ -3,8 +3,9 @@
 import asyncio
 from decimal import Decimal
 
+from custom_components.magpie.engine.execution.forced_sales import INTERVENTIONS
 from custom_components.magpie.engine.model.time import DAY
-from tests.standins.models import answer
+from tests.standins.models import answer, order, orders
 
 from ..workbench import ONE_SLEEVE, analytics_of, endings, of
 from .support import ETH, Replay, buy, sell
@@ -57,11 +58,30 @@ async def test_a_model_is_told_of_the_pause(workbench, stand_ins):
     await portfolio.cycle()
     await portfolio.pause.engage()
 
-    await portfolio.cycle(force=True)
+    stand_ins.models.reply = answer()
+    (held,) = of(await portfolio.cycle(force=True))
 
+    assert held.message == "It could not buy. The owner has paused buying."
     before, during = (asked.user for asked in stand_ins.models.asked)
     assert "paused" not in before
     assert "The owner has paused buying" in during
+
+
+async def test_a_pause_pays_only_for_the_sleeves_that_could_sell(workbench, stand_ins):
+    sleeves = "sleeves: [{name: a, every: 6h, horizon: 3d}, {name: b, every: 6h, horizon: 3d}]"
+    portfolio = await workbench.open(f"{sleeves}\norders: market")
+    stand_ins.models.reply = answer("buy", ETH, 0.5)
+    await portfolio.cycle(force=True, sleeve="a")
+    await portfolio.pause.engage()
+    stand_ins.models.asked.clear()
+    stand_ins.models.reply = orders(order("sell", ETH, 1), order("buy", "BTC/EUR", 1))
+    await portfolio.manual_sales.sell(ETH, "b", Decimal(1), "the owner")
+
+    rows = sorted(of(await portfolio.cycle(force=True)), key=lambda row: row.sleeve)
+
+    assert endings(rows) == [("traded", None), ("blocked", "paused"), ("blocked", "paused")]
+    assert [bool(row.model) for row in rows] == [True, True, False]
+    assert len(stand_ins.models.asked) == 1
 
 
 async def test_a_manual_sale_refits_the_stop(floor):
@@ -103,3 +123,14 @@ async def test_a_manual_sale_is_neither_graded_nor_evidence_for_the_horizon(pape
 
     assert counted[1:] == [False, False, True, True, True]
     assert performance.records["brain"].windows.popitem()[1].answered <= 2
+
+
+async def test_a_sale_that_fails_in_one_sleeve_leaves_the_other_the_owners(paper):
+    portfolio = await paper.open(sleeves=("large", "small"))
+    await paper.ask(buy(ETH, 1), sleeve="large")
+    await paper.ask(buy(ETH, 0.03), sleeve="small")
+
+    rows = await portfolio.manual_sales.sell(ETH, None, Decimal("0.1"), "the owner")
+
+    assert endings(rows) == [("traded", None), ("rejected", "below_minimum")]
+    assert [span.pair for span in portfolio.state.of("brain")[INTERVENTIONS]] == [ETH]

@@ -5,8 +5,10 @@ import re
 
 import pytest
 
-from custom_components.magpie.engine.model.errors import JournalError
+from custom_components.magpie.engine.model.errors import JournalError, VenueError
 from custom_components.magpie.engine.model.records import DiaryRow
+from custom_components.magpie.engine.model.time import DAY
+from custom_components.magpie.engine.strategies.llm import Llm
 from tests.standins.models import answer, order, orders
 
 from ..kraken.support import open_live
@@ -146,3 +148,91 @@ async def test_exits_are_bounded_survive_a_restart_and_run(
     await ask(portfolio, answer("buy", ETH, 0.5))
     await ask(portfolio, answer())
     assert "Exit plan" not in stand_ins.models.asked[-1].user
+
+
+async def test_a_swap_leaves_the_cash_of_a_sale_that_the_owner_made_meanwhile(
+    workbench, ask, monkeypatch
+):
+    portfolio = await workbench.open(AT_MARKET)
+    await ask(portfolio, orders(order("buy", BTC, 0.2), order("buy", ETH, 0.8)))
+    decide = Llm.decide
+
+    async def after_the_owner(self, context):
+        await portfolio.manual_sales.sell(ETH, None, Decimal(1), "the owner")
+        return await decide(self, context)
+
+    monkeypatch.setattr(Llm, "decide", after_the_owner)
+    sale, buy = await ask(portfolio, SWAP)
+
+    assert buy.outcome == "traded"
+    assert 0 <= buy.allowed - (sale.fill.cost - sale.fill.fee) < 1
+
+
+async def test_a_swap_is_told_of_the_limits_that_its_sale_does_not_lift(
+    workbench, stand_ins, clock, ask
+):
+    risk = "risk: {max_exposure_pct: 40, max_daily_spend_pct: 40}"
+    portfolio = await workbench.open(AT_MARKET + risk)
+    await ask(portfolio, answer("buy", BTC, 0.4))
+    stand_ins.kraken.markets[BTC].price = 62_000
+
+    await ask(portfolio, answer())
+    clock.time += DAY
+    await ask(portfolio, answer())
+    today, tomorrow = (asked.user for asked in stand_ins.models.asked[-2:])
+
+    assert "No sale would make room for a buy. The buys of 24 hours" in today
+    assert "makes room" not in today
+    stated = re.search(r"makes room.*up to:\n Any pair: ([\d.]+)\. The buys of 24 hours", tomorrow)
+    _, buy = await ask(portfolio, SWAP)
+    assert Decimal(stated[1]) * Decimal("0.99") < buy.allowed <= Decimal(stated[1])
+
+
+async def test_a_target_under_the_average_cost_is_not_called_a_gain(workbench, stand_ins, ask):
+    portfolio, ether = await workbench.open(AT_MARKET), stand_ins.kraken.markets[ETH]
+    await ask(portfolio, answer("buy", ETH, 0.8))
+    ether.price = 2250
+    await ask(portfolio, answer("buy", ETH, 0.5, target_pct=2))
+
+    ether.price = 2300
+    await ask(portfolio, answer())
+
+    (sale,) = [row for row in await workbench.diary() if row.origin == "take_profit"]
+    assert sale.reason == "The price reached the target, 7.1% below cost."
+    assert "ago at its target, after" in stand_ins.models.asked[-1].user
+
+
+@pytest.fixture
+async def on_an_account(workbench, stand_ins, clock, ask):
+    exchange = open_live(clock, stand_ins.kraken.key, stand_ins.kraken.secret)
+    portfolio = await workbench.open(AT_MARKET, exchange=exchange)
+    await ask(portfolio, orders(order("buy", BTC, 0.3), order("buy", ETH, 0.3)))
+    return portfolio
+
+
+async def test_a_model_is_told_what_the_account_blocks(on_an_account, stand_ins, clock, ask):
+    portfolio = on_an_account
+    stand_ins.kraken.owner_trades(ETH, "sell", portfolio.brain.books["all"].volume(ETH))
+    for _ in range(2):
+        clock.time += 3600
+        await portfolio.watch()
+
+    (held,) = await ask(portfolio, answer())
+    prompt = stand_ins.models.asked[-1].user
+    sold = await ask(portfolio, answer("sell", BTC, 1))
+    asked = len(stand_ins.models.asked)
+
+    assert "Any pair: none. The books and the exchange disagree on ETH." in prompt
+    assert re.findall(r"Holding (\S+):.* It cannot be sold now", prompt) == [ETH]
+    assert held.message == "It could not buy. The books and the exchange disagree on ETH."
+    assert endings(sold) == [("traded", None)]
+    assert endings(await ask(portfolio, answer())) == [("blocked", "unreconciled")]
+    assert len(stand_ins.models.asked) == asked
+
+
+async def test_a_reading_that_failed_earlier_costs_no_slot(on_an_account, stand_ins, clock, ask):
+    findings = on_an_account.reconciler.findings
+    findings.report(VenueError("Kraken did not answer."), None)
+
+    assert endings(await ask(on_an_account, answer("buy", BTC, 0.5))) == [("traded", None)]
+    assert "could not be read" not in stand_ins.models.asked[-1].user

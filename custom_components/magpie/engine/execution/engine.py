@@ -22,7 +22,7 @@ from ..risk.engine import RiskEngine
 from .algorithm import ExecutionAlgorithm
 from .events import ExecutionEnded, OrderDiary, SaleChecked
 from .exit_plans import Position
-from .gateway import OrderGateway
+from .gateway import Guard, OrderGateway
 from .stops import StopManager
 
 _LOGGER = logging.getLogger(__name__)
@@ -76,6 +76,10 @@ class ExecutionEngine:
         """Report an error in a trader's stops or exits, without stopping anybody else's."""
         problem = Problem("exits_failed", {"trader": trader.config.name}, arm=trader.is_arm)
         return self._jobs.guard(f"{trader.id}/{job}", problem)
+
+    def account_guard(self, trader: Trader) -> Guard:
+        """Return what will clear a trader's orders with the venue's account."""
+        return self._gateway.guard_of(trader.id)
 
     async def execute(self, trader: Trader, parent: ParentOrder) -> None:
         """Trade a parent order, or finish one that was interrupted. Hold the sleeve's trading lock.

@@ -131,7 +131,10 @@ class ManualSales:
             brain, sleeve, pair, Origin.MANUAL, f"Asked for by {who}.", fraction=fraction
         )
         if not row.fill and row.cause is not Cause.ORDER_UNKNOWN:
-            await self._store([each for each in self._spans if each != span])
+            # A sale that did go through in the same second has an equal span.
+            if span in (spans := list(self._spans)):
+                spans.remove(span)
+                await self._store(spans)
         return row
 
     @property

@@ -13,7 +13,7 @@ from ..accounting.journal import JournalWriter
 from ..accounting.trader import ParentOrder
 from ..model.errors import JournalError, VenueError, VenueRefusalError
 from ..model.market import Pair
-from ..model.orders import Order, OrderStatus
+from ..model.orders import Order, OrderStatus, Side
 from ..model.outcomes import Cause, Denial
 from ..model.ports import Venue
 from ..model.records import Record
@@ -44,6 +44,12 @@ class Guard(Protocol):
     def known_denial(self, pair: Pair) -> Denial | None:
         """Say why a stop must not be sent, going by the last reading of the account."""
 
+    async def recheck(self) -> None:
+        """Read the account again, if the last reading stands in a decider's way."""
+
+    def expected_denial(self, side: Side, pair: Pair) -> Denial | None:
+        """Say why a decider's order would be blocked, going by the last reading."""
+
 
 class NoAccount:
     """The guard of a venue that has no account: pretend money comes from nowhere."""
@@ -53,6 +59,13 @@ class NoAccount:
         return None
 
     def known_denial(self, pair: Pair) -> Denial | None:
+        """Allow everything."""
+        return None
+
+    async def recheck(self) -> None:
+        """Read nothing."""
+
+    def expected_denial(self, side: Side, pair: Pair) -> Denial | None:
         """Allow everything."""
         return None
 
@@ -98,6 +111,10 @@ class OrderGateway:
     def known_denial(self, trader: str, pair: Pair) -> Denial | None:
         """Ask a trader's guard about a stop, without having it read the account again."""
         return self._routes[trader].guard.known_denial(pair)
+
+    def guard_of(self, trader: str) -> Guard:
+        """Return what has the last word on a trader's orders."""
+        return self._routes[trader].guard
 
     def is_assumed(self, order: Order) -> bool:
         """Say whether the venue has accepted an order, but not yet said that it rests."""

@@ -133,7 +133,10 @@ class Exits:
         reached = (target for target in plan.targets(policy, entry) if mid >= target.price)
         target = max(reached, key=lambda target: target.fraction, default=None)
         if target and self._may_sell(trader, position, target.fraction):
-            reason = f"The price reached the target, {target.price / entry - 1:.1%} above cost."
+            # The target of a later, cheaper buy can lie under the average cost.
+            gain = target.price / entry - 1
+            where = f"{abs(gain):.1%} {'above' if gain >= 0 else 'below'} cost"
+            reason = f"The price reached the target, {where}."
             await self._sell(trader, position, Origin.TAKE_PROFIT, reason, target.fraction)
 
     async def _stand_in_for_stop(self, trader: Trader, position: Position) -> None:

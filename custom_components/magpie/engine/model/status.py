@@ -21,13 +21,15 @@ class BuyLimits(NamedTuple):
     """What the risk checks allow now, whatever the cash. With None, nothing limits it.
 
     `together` caps the sum of several buys. `new_coins` is how many more coins may be held, and
-    `held` has those that count as held already.
+    `held` has those that count as held already. Where selling would make room, `after_sales` has
+    the limits that no sale lifts.
     """
 
     by_pair: Mapping[Pair, Headroom | None]
     together: Headroom | None = None
     new_coins: int | None = None
     held: Sequence[Pair] = ()
+    after_sales: BuyLimits | None = None
 
     @property
     def closed(self) -> Headroom | None:
@@ -69,9 +71,13 @@ class SleeveResults(NamedTuple):
 
 
 class SleeveStatus(NamedTuple):
-    """A sleeve as its model is asked. `skim` is the share of its profit that the vault gets."""
+    """A sleeve as its model is asked. `skim` is the share of its profit that the vault gets.
+
+    `unsellable` says why the account would not let a holding be sold.
+    """
 
     limits: BuyLimits
     exits: Mapping[Pair, PositionExits]
     results: SleeveResults
     skim: Decimal
+    unsellable: Mapping[Pair, str]

@@ -229,6 +229,7 @@ def _fees_used_up(trader: Trader, context: DecisionContext) -> Denial | None:
 
 
 _UNPRICED = Cause.NO_PRICES, "A coin that is held has no price."
+_LIFTED_BY_SALES = (Cause.EXPOSURE_LIMIT, Cause.OPEN_POSITIONS)
 _PENDING = denied(Outcome.BLOCKED, Cause.ORDER_PENDING, "An earlier order is not settled.")
 
 
@@ -245,11 +246,11 @@ def check_sleeve(trader: Trader, context: DecisionContext) -> Decision | None:
             return without_prices(awaited)
         return blocked(*denial)
     # Told that it may buy nothing, and with nothing to sell, a model could only seem to wait.
-    closed = context.status and context.status.limits.closed
-    if closed and not any(map(context.position, book.holdings)):
-        return (failed if closed.cause is Cause.NO_PRICES else blocked)(
-            closed.cause, closed.message
-        )
+    if (status := context.status) and (closed := status.limits.closed):
+        sellable = (pair for pair in book.holdings if pair not in status.unsellable)
+        if not any(map(context.position, sellable)):
+            ending = failed if closed.cause is Cause.NO_PRICES else blocked
+            return ending(closed.cause, closed.message)
     return None
 
 
@@ -363,7 +364,13 @@ def buy_limits(
     together = min(caps, key=lambda room: room.funds, default=None)
     most = policy.max_open_positions
     new_coins = max(0, most - len(exposure.held)) if most else None
-    return BuyLimits(rooms, together, new_coins, sorted(exposure.held))
+    after_sales = None
+    if context.book.holdings and any(
+        room and room.cause in _LIFTED_BY_SALES for room in (*rooms.values(), together)
+    ):
+        lasting = replace(policy, max_exposure_pct=None, max_open_positions=None)
+        after_sales = buy_limits(trader, replace(context, risk=lasting), denials)
+    return BuyLimits(rooms, together, new_coins, sorted(exposure.held), after_sales)
 
 
 def rules_on_buying(policy: Policy) -> Iterator[str]:
@@ -371,7 +378,7 @@ def rules_on_buying(policy: Policy) -> Iterator[str]:
     unused = Exposure(ONE, {}, (), ZERO, {}, ZERO, ONE)
     yield from (cap.message for cap in _caps(policy, unused, ""))
     for cap in _fee_cap(policy, unused):
-        yield f"{cap.message} A sale uses that up like a buy."
+        yield f"{cap.message} A sale uses that up like a buy, and is still allowed."
     if most := policy.max_open_positions:
         yield f"At most {most} coins may be held."
     if policy.one_position_per_coin:

@@ -54,8 +54,8 @@ _STOP = f"""
 - stop_pct: for a buy, how many percent under its price a stop-loss rests, from \
 {NEAREST_STOP * 100:.0f} to {FARTHEST_STOP * 100:.0f}, or 0 for the usual one."""
 _EXITS = f"""
-- target_pct: for a buy, the percent gain at which the whole holding is sold for you, from \
-{NEAREST_TARGET * 100:.0f} to {FARTHEST_TARGET * 100:.0f}, or 0 to set none.
+- target_pct: for a buy, how many percent over its price the whole holding is sold for you, from \
+{NEAREST_TARGET * 100:.0f} to {FARTHEST_TARGET * 100:.0f}, or 0 for no new target.
 - exit_plan: for a buy, what would make you sell. Later prompts show it."""
 
 

@@ -116,7 +116,7 @@ class DecisionRunner:
             return await self.skip(trader, schedule, run, blocked(Cause.STANDING_ASIDE))
         rows = await self._missed(trader, schedule, run)
         try:
-            if trader.decider.writes_orders and trader.strategy.risk.ties_sleeves:
+            if trader.decider.writes_orders:
                 return rows + await self._decide_in_turn(trader, schedule, run, snapshot)
             return rows + await self._decide(trader, schedule, run, snapshot)
         except JournalError:
@@ -146,10 +146,12 @@ class DecisionRunner:
     async def _decide_in_turn(
         self, trader: Trader, schedule: SleeveSchedule, run: SlotRun, snapshot: Snapshot
     ) -> list[DiaryRow]:
-        """Decide after the sleeves before it, so that no two are promised the same room."""
+        """Decide on current limits. Sleeves that share them take turns, each with what is left."""
+        await self._recheck_account(trader)
         with ExitStack() as turn:
-            await trader.sizing.acquire()
-            turn.callback(trader.sizing.release)
+            if trader.strategy.risk.ties_sleeves:
+                await trader.sizing.acquire()
+                turn.callback(trader.sizing.release)
             if self._risk.halted:
                 return [
                     await self._diary.write_decision(
@@ -179,7 +181,7 @@ class DecisionRunner:
             decision = decision._replace(message=f"It could not buy. {closed.message}")
         if snapshot.behind or len(snapshot.quotes) < len(self._market.pairs):
             decision = _with_gaps_named(decision, trader, context)
-        if context.paused and decision.outcome is Outcome.HELD:
+        if context.paused and not context.status and decision.outcome is Outcome.HELD:
             decision = decision._replace(message=f"{decision.message} {_ONLY_SALES}".strip())
         if decision.outcome:
             rows.append(await self._diary.write_decision(trader, schedule, run, decision, context))
@@ -230,6 +232,8 @@ class DecisionRunner:
 
         Raises VenueError.
         """
+        if trader.decider.writes_orders:
+            await self._recheck_account(trader)
         context = self.context(trader, schedule, await self._market.snapshot(trader.feeds))
         if pairs := trader.decider.order_books(context):
             context = await _with_books(context, pairs, self._market.prices)
@@ -239,12 +243,24 @@ class DecisionRunner:
             return context, blocked(Cause.HALTED)
         return context, self._risk.check_sleeve(trader, context)
 
+    async def _recheck_account(self, trader: Trader) -> None:
+        if not trader.strategy.observe_only:
+            await self._execution.account_guard(trader).recheck()
+
     def _status(self, trader: Trader, context: DecisionContext) -> SleeveStatus:
         strategy, sleeve = trader.strategy, context.sleeve.name
         denials = {
             pair: (Cause.NO_PRICES, _NO_CANDLES.format(pair))
             for pair in _behind(trader, context.snapshot)
         }
+        guard, unsellable = self._execution.account_guard(trader), {}
+        if not strategy.observe_only:
+            for pair in context.pairs:
+                if denial := guard.expected_denial(Side.BUY, pair):
+                    denials[pair] = denial
+            for pair in context.book.holdings:
+                if denial := guard.expected_denial(Side.SELL, pair):
+                    unsellable[pair] = denial[1]
         # A halt or a restart keeps the sleeve from being asked, and is no limit to tell it of.
         if self._risk.may_trade and (denial := self._risk.denial(Side.BUY, Origin.DECISION)):
             denials = dict.fromkeys(context.pairs, denial)
@@ -253,6 +269,7 @@ class DecisionRunner:
             self._plans.exits(trader, sleeve, context.mids),
             trader.books.trades.results(sleeve),
             ZERO if strategy.vault in (None, sleeve) else strategy.skim,
+            unsellable,
         )
 
     async def carry_out(
@@ -310,9 +327,12 @@ class DecisionRunner:
         try:
             await self._execute(trader, trades)
             async with self._journal.transaction():
-                context = replace(
-                    context, book=trader.books[context.sleeve.name], books=trader.books.sleeves
-                )
+                # Cash that a stop or the owner has brought meanwhile was not the answer's to spend.
+                fills = [sale.row.fill for sale in sales if sale.row.fill]
+                cash = sum((fill.cost - fill.fee for fill in fills), context.book.cash)
+                book = trader.books[context.sleeve.name]
+                book = book._replace(cash=min(cash, book.cash))
+                context = replace(context, book=book, books=trader.books.sleeves)
                 for buy in buys:
                     # Allowed with no funds, it ends as any order does that a halt overtakes.
                     overtaken = self._risk.denial(Side.BUY, run.origin)

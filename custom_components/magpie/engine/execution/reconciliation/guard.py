@@ -89,18 +89,18 @@ class Findings:
         if self.audit:
             self.audit = self.audit._replace(owner=self.audit.owner.moved([(asset, change)]))
 
-    def denial(self, parent: ParentOrder | None, pair: Pair) -> Denial | None:
-        """Say why a parent order, or with None a stop, must not be sent."""
+    def denial(self, side: Side, pair: Pair, origin: Origin | None) -> Denial | None:
+        """Say why a trade, or without an origin a resting stop, must not be sent."""
         if self._bad_key is not None:
             return Cause.VENUE_BAD_KEY, self._bad_key
         if self._risk.state is TradingState.LOCKED:
             return Cause.HALTED, "The books must first be brought up to date, in a repair."
-        if self.key_faults and parent and parent.row.origin is Origin.DECISION:
+        if self.key_faults and origin is Origin.DECISION:
             return Cause.UNRECONCILED, "The exchange key is not fit to be used."
-        buying = parent is not None and parent.side is Side.BUY
+        buying = side is Side.BUY
         # Its cash may have been released since. A halted copy may be beside its original,
         # which would take the copy's stops for unknown orders.
-        if not self._restore.confirmed and (buying or (parent is None and self._risk.halted)):
+        if not self._restore.confirmed and (buying or (origin is None and self._risk.halted)):
             return Cause.UNRECONCILED, "The cash and coins must first be confirmed, in a repair."
         # Books that have not been checked since the start may be those of an old backup.
         if self.audit is None or (buying and self.error):
@@ -111,6 +111,11 @@ class Findings:
         if buying and self.audit.owner.owed(self._currency) > ROUNDING:
             return Cause.UNRECONCILED, "A withdrawal has not been booked yet."
         return None
+
+    def expected_denial(self, side: Side, pair: Pair) -> Denial | None:
+        """Say why a decider's order would be blocked, unless that may be over in a moment."""
+        denial = self.denial(side, pair, Origin.DECISION)
+        return denial if denial and denial[0] is Cause.UNRECONCILED and not self._may_pass else None
 
     def report(self, error: VenueError | None, bad_key: str | None) -> None:
         """Take in how a reading ended, and keep the portfolio's problems in step."""
@@ -187,17 +192,32 @@ class AccountGuard:
 
     async def denial(self, parent: ParentOrder | None, pair: Pair) -> Denial | None:
         """Say what stands in the way of a parent order, or with None of a stop."""
+        if parent is None:
+            await self._refresh(TRUST_BEFORE_STOPS)
+            return self.known_denial(pair)
+        await self._refresh(TRUST_BEFORE_ORDERS)
+        return self.findings.denial(parent.side, pair, parent.row.origin)
+
+    async def recheck(self) -> None:
+        """Read the account if the last reading blocks buys, so that no old one costs a slot."""
+        if self.expected_denial(Side.BUY, ""):
+            await self._refresh(TRUST_BEFORE_ORDERS)
+
+    def expected_denial(self, side: Side, pair: Pair) -> Denial | None:
+        """Say why a decider's order would be blocked, going by the last reading."""
+        return self.findings.expected_denial(side, pair)
+
+    async def _refresh(self, trust: float) -> None:
         readings = self._readings
         async with self.lock:
             # Sleeves that decide together share one reading.
             if readings == self._readings and self._risk.state is not TradingState.LOCKED:
                 with suppress(VenueError):
-                    await self.read(TRUST_BEFORE_ORDERS if parent else TRUST_BEFORE_STOPS)
-        return self.findings.denial(parent, pair)
+                    await self.read(trust)
 
     def known_denial(self, pair: Pair) -> Denial | None:
         """Say what stands in the way of a stop, going by the last reading."""
-        return self.findings.denial(None, pair)
+        return self.findings.denial(Side.SELL, pair, None)
 
     @asynccontextmanager
     async def cash_flow(self, amount: Decimal) -> AsyncIterator[Sequence[Record]]:
