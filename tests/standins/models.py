@@ -75,9 +75,9 @@ class ModelStandIn:
         if not isinstance(reply, str):
             return reply
         # The usual count would say that a very long prompt had been cut.
-        tokens = len(system + user) // 3
+        tokens = len(system + user) // 2
         counts = {"prompt_tokens": tokens, "total_tokens": tokens + 40}
-        long = wrap is chat_reply and tokens > 1_800
+        long = wrap is chat_reply and tokens > 2_700
         return web.json_response(wrap(reply, model, **(counts if long else {})))
 
     async def _chat(self, request):
