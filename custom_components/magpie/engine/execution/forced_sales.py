@@ -130,11 +130,11 @@ class ManualSales:
         row = await self._execution.sell(
             brain, sleeve, pair, Origin.MANUAL, f"Asked for by {who}.", fraction=fraction
         )
-        if not row.fill and row.cause is not Cause.ORDER_UNKNOWN:
-            # A sale that did go through in the same second has an equal span.
-            if span in (spans := list(self._spans)):
-                spans.remove(span)
-                await self._store(spans)
+        spans = list(self._spans)
+        if not row.fill and row.cause is not Cause.ORDER_UNKNOWN and span in spans:
+            # A sale that did go through in the same second has an equal span, which stays.
+            spans.remove(span)
+            await self._store(spans)
         return row
 
     @property
