@@ -280,7 +280,8 @@ async def test_a_key_that_can_withdraw_halts_the_next_start(live):
     assert live.portfolio.halt.reason == "key_can_withdraw"
     assert list(live.problems) == ["key_can_withdraw"]
     await live.portfolio.halt.resume()
-    assert ending(await live.decide("sell")) == BLOCKED
+    assert ending(await live.decide("sell")) == ("blocked", "halted")
+    assert live.portfolio.halt.reason == "key_can_withdraw"
     assert len(live.kraken.orders) == 1
 
     live.kraken.api_key.permissions = fit
