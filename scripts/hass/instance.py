@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import json
 import os
 from pathlib import Path
+from secrets import choice
 import socket
 import sys
 from typing import Any
@@ -17,6 +18,8 @@ from .client import Client, eventually
 
 INTEGRATION = Path(__file__).parents[2] / "custom_components" / "magpie"
 CONFIGURATION = "recorder:\nhistory:\nlogbook:\n"
+# Below those that a server gets by asking for any, which could take ours during a slow start.
+PORTS = range(20_000, 32_768)
 HOME = {
     "location_name": "Home",
     "latitude": 52.37,
@@ -53,9 +56,10 @@ class Instance:
 
 
 def free_port() -> int:
-    """Return a port on loopback that nothing uses right now."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+    """Return a port on loopback that nothing uses, and that the system hands to nobody."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := choice(PORTS))):
+            return port
 
 
 def prepare(config: Path, port: int, extra_yaml: str, integration: Path | None) -> None:
@@ -113,7 +117,10 @@ async def running(
     try:
         async with ClientSession() as session:
             instance = Instance(Client(session, f"http://127.0.0.1:{port}"), process, config)
-            await eventually(lambda: _has_started(instance), 240)
+            try:
+                await eventually(lambda: _has_started(instance), 240)
+            except TimeoutError:
+                raise RuntimeError(f"Home Assistant has not started:\n{instance.log}") from None
             yield instance
     finally:
         with suppress(ProcessLookupError):
@@ -127,6 +134,10 @@ async def _has_started(instance: Instance) -> bool:
         raise RuntimeError(f"Home Assistant has exited:\n{instance.log}")
     try:
         if not instance.api.tokens:
+            # The frontend serves this, and it is set up after all that a sign-in needs.
+            async with instance.api.session.get(f"{instance.api.url}/manifest.json") as response:
+                if not response.ok:
+                    return False
             await instance.api.sign_in()
         config = await instance.api.rest("GET", "/api/config")
     except ClientConnectionError:
