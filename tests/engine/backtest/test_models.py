@@ -331,6 +331,7 @@ async def test_a_review_sees_only_the_past_and_its_lessons_reach_later_prompts(
 
     (review,) = result["reviews"]
     assert (review["time"][:16], review["lessons"]) == ("2024-04-01T05:00", "Buy less.")
+    assert "Buy less." in (lab.out / "report.html").read_text()
     assert estimate["calls"] == len(prompts) == 11
     assert ["Buy less." in prompt for prompt in prompts] == [False] * 8 + [True] * 3
     # Of the seven buys, four are three days old.

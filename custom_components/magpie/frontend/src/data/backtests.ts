@@ -120,6 +120,8 @@ export interface Run extends Summary, Swept {
   /** The brain's. A run that did not finish, or that 0.1.0 made, has neither. */
   trades?: Trade[];
   trade_totals?: Totals;
+  /** The monthly reviews that were held in it. */
+  reviews?: { name: string; time: string; cause: string | null; lessons: string | null }[];
   /** What `magpie/link` takes, by the file's name. */
   files: Record<string, string>;
   curves: { times: number[]; return_pct: (number | null)[][] } | null;

@@ -48,6 +48,7 @@ export class BacktestResult extends LitElement {
         ${chart.times.length > 1 ? html`<magpie-chart .data=${chart} .format=${format}></magpie-chart>` : nothing}
         ${run.traders.map((trader, position) => this.trader(trader, chart.lines[position]?.colour ?? "", run.currency))}
         ${this.closedTrades(run)}
+        ${this.reviews(run)}
         ${this.admin ? html`<div class="row wrap">${Object.entries(run.files).map(([name, file]) => download(FILES[name] ?? name, this.read, "link", { file }))}</div>` : nothing}
         ${!run.sweep && run.can_race && this.admin ? this.rule(run) : nothing}
         ${this.tested(run)}
@@ -81,6 +82,19 @@ export class BacktestResult extends LitElement {
       <summary>Closed trades of ${traders[0]?.name}</summary>
       <magpie-trade-table .trades=${trades} .totals=${totals} .format=${this.format.inCurrency(currency)}></magpie-trade-table>
       ${trades.length < totals.count ? html`<p class="small">These are the last ${trades.length}. The file has them all.</p>` : nothing}
+    </details>`;
+  }
+
+  private reviews({ reviews }: Run) {
+    if (!reviews?.length) return nothing;
+    return html`<details>
+      <summary>${this.format.count(reviews.length, "monthly review")}</summary>
+      <ol class="stack tight">${reviews.map(
+        ({ name, time, cause, lessons }) => html`<li>
+          <p class="small">${dotted(this.format.date(time), name)}</p>
+          ${cause ? html`<p class="toned bad">${causeWords(cause)}, so its lessons stayed as they were.</p>` : html`<p class="prose">${lessons || "No lessons."}</p>`}
+        </li>`,
+      )}</ol>
     </details>`;
   }
 
