@@ -9,6 +9,7 @@ import pytest
 
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.time import DAY, HOUR
+from custom_components.magpie.engine.trading.promotions import Promoted
 from tests.engine.workbench import ONE_SLEEVE
 from tests.standins.models import answer
 
@@ -119,3 +120,19 @@ async def test_one_review_runs_at_a_time_and_a_halt_ends_it(race):
     await race.portfolio.halt.engage()
     release.set()
     assert [result.trader for result in await running] == ["brain"]
+
+
+async def test_after_a_promotion_each_model_reviews_its_own_diary(race):
+    race.models.script.append(answer("buy", "BTC/EUR", 0.5, 0.8, "A hunch."))
+    await race.open()
+    await race.run(HOUR)
+    await race.open(arms={"rival": ONE_SLEEVE})
+    await race.run(DAY + HOUR)
+    await race.open(arms={"rival": ONE_SLEEVE}, promoted=Promoted(arms=["rival"]))
+    race.models.script += [note("New."), note("Old.")]
+
+    await race.reviews.run_now()
+
+    promoted, former = (asked.user for asked in race.models.asked[-2:])
+    assert ("A hunch." in promoted, "A hunch." in former) == (False, True)
+    assert "You took over these books on" in promoted

@@ -19,6 +19,7 @@ from ..model.text import in_quotes
 from ..model.time import DAY, HOUR, Cadence, Clock, Timetable, format_duration, iso, misdated
 from ..risk.engine import RiskEngine
 from ..strategies.lessons import BY_OWNER, LESSONS, lessons_records, revise_lessons
+from ..trading.promotions import stints
 from .evidence import Verdict
 from .performance import PerformanceTracker
 from .scorecard import LAST_REVIEW, Band, GradesView, LastReview, Scorecard, Scorecards
@@ -136,7 +137,8 @@ class Reviews:
         model, memory = self._deep_models()[trader], self._state.of(trader.id)
         now = int(self._clock.now())
         card, rows = await self._scorecards.of(trader.id), await self._diary(trader)
-        report = _report(trader, self._views.of(trader), card, rows)
+        took_over = stints(self._state, trader.id)[-1].start
+        report = _report(trader, self._views.of(trader), card, rows, took_over)
         _, answer, records = await revise_lessons(
             model, trader.id, memory.get(LESSONS), report, now
         )
@@ -163,25 +165,42 @@ class Reviews:
         return event
 
     async def _diary(self, trader: Trader) -> list[DiaryRow]:
+        """Return a trader's latest rows and trades, also from books that it had before."""
         rows: dict[int, DiaryRow] = {}
         for outcome in (None, Outcome.TRADED):
-            wanted = DiaryFilter(trader=trader.id, outcome=outcome, limit=SHOWN_ROWS)
-            rows |= {row.id: row for row in await self._database.read(diary_rows, wanted)}
+            found: list[DiaryRow] = []
+            for start, end, books, _ in reversed(stints(self._state, trader.id)):
+                room = SHOWN_ROWS - len(found)
+                wanted = DiaryFilter(
+                    trader=books, outcome=outcome, start=start, end=end, limit=room
+                )
+                found += await self._database.read(diary_rows, wanted)
+            rows |= {row.id: row for row in found}
         return [rows[number] for number in sorted(rows)]
 
 
-def _report(trader: Trader, view: TraderView, card: Scorecard, rows: Sequence[DiaryRow]) -> str:
-    """Write up a trader from its view, its scorecard and its diary rows, oldest first."""
+def _report(
+    trader: Trader, view: TraderView, card: Scorecard, rows: Sequence[DiaryRow], took_over: float
+) -> str:
+    """Write up a trader from its view, its scorecard and its diary rows, oldest first.
+
+    `took_over` is when a promotion gave it its books, or else zero.
+    """
     mandates = (
         f'{sleeve.name}, graded after {format_duration(sleeve.horizon)}: "{sleeve.mandate}"'
         for sleeve in trader.strategy.sleeves
     )
-    standing = (
+    standing = [
         f"Return since {iso(view.joined)[:10]}: {_percent(view.return_pct, '+')}.",
         f"Gap to buying and holding over the same time: {_percent(view.vs_hodl_pct, '+')}.",
         f"Trades: {view.trades}. Fees paid: {float(view.fees):.2f}.",
         _VERDICTS[card.score.verdict],
-    )
+    ]
+    if took_over:
+        standing.append(
+            f"You took over these books on {iso(took_over)[:10]}. Their return, fees and closed "
+            "trades include another trader's decisions. The grades and the diary are your own."
+        )
     sections = (
         _section("YOUR SLEEVES", mandates),
         _section("YOUR STANDING", standing),
