@@ -24,9 +24,15 @@ from .flows.brain import (
     async_rule_form,
 )
 from .flows.draft import Draft
-from .flows.fields import Answers, Form
+from .flows.fields import Answers
 from .flows.keys import RENEWALS, new_key_form
-from .flows.live import GoingLive, async_guards_form, draft_terms, sole_account_form
+from .flows.live import (
+    GoingLive,
+    async_brain_terms_form,
+    async_guards_form,
+    draft_terms,
+    sole_account_form,
+)
 from .flows.options import MagpieOptionsFlow
 from .flows.paper import async_bitfinex_form, async_paper_form, async_simulator_form
 from .flows.provider import ProviderFlow
@@ -165,8 +171,8 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
         return await form.async_step(self, "live_guards", user_input, self.async_step_live_terms)
 
     async def async_step_live_terms(self, user_input: Answers = None) -> ConfigFlowResult:
-        """Show what the new strategy may do, and change to it once that is confirmed."""
-        form = Form({}, placeholders=await draft_terms(self._draft).async_list())
+        """Show what the new brain may do, and change to it once that is confirmed."""
+        form = await async_brain_terms_form(self._draft)
         return await form.async_step(self, "live_terms", user_input, self._async_finish)
 
     async def async_step_exchange_key(self, user_input: Answers = None) -> ConfigFlowResult:
@@ -217,11 +223,12 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
         return await self.async_step_rule()
 
     async def _async_choose_guards(self) -> ConfigFlowResult:
-        """Go on to the guards, if real money is about to follow a new strategy."""
+        """Go on to the guards, if real money is about to follow a new strategy, or its terms."""
         draft, entry = self._draft, self._draft.entry
-        same = entry and entry.options[CONF_STRATEGY] == draft.options[CONF_STRATEGY]
-        if same or not draft.venue.real_money:
+        if not draft.venue.real_money:
             return await self._async_finish()
+        if entry and entry.options[CONF_STRATEGY] == draft.options[CONF_STRATEGY]:
+            return await self.async_step_live_terms()
         if entry:
             return await self.async_step_live_guards()
         if draft_terms(draft).has_limits:

@@ -53,6 +53,7 @@ from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
 from .engine.adapters.sqlite.files import opened
 from .engine.adapters.sqlite.reads import is_new, saved
+from .engine.analytics.auditions import AUDITIONS
 from .engine.analytics.performance import inheritance
 from .engine.data.feeds import Feeds, open_feeds
 from .engine.data.feeds.catalog import FEEDS
@@ -307,6 +308,8 @@ def _copied(hass: HomeAssistant, entry: ConfigEntry) -> list[State]:
         records += (State(heir, *each) for each in source.of(trader).stored_under(keys).items())
         if copied["real_prices"]:
             records.append(inheritance(source, trader, heir))
+    if copied["real_prices"] and (auditions := source.of().get(AUDITIONS)):
+        records.append(AUDITIONS.record(auditions))
     return records
 
 

@@ -22,7 +22,7 @@ from ..const import (
 from ..engine.accounting.books import Books, saved_books
 from ..engine.accounting.trader import Role
 from ..engine.adapters.sqlite import files, reads
-from ..engine.analytics.skill import NOT_TESTED
+from ..engine.analytics.skill import Sentences
 from ..engine.execution.reconciliation.preflight import Survey, smallest_order, survey, try_orders
 from ..engine.model.errors import JournalError
 from ..engine.model.market import coin_of
@@ -170,25 +170,10 @@ class GoingLive:
         texts = self._figures(terms) | await terms.async_list() | await draft.async_fee_estimate()
         texts["stake"] = balances_of(self._books, currency) if self._books else stake
         texts["words"] = CONFIRMATION
-        texts["skill"] = await self._async_skill()
+        texts["skill"] = await _async_skill(
+            terms, self.source, self._trader, kept=bool(self.detached)
+        )
         return Form({probatio.Required(CONF_CONFIRMATION): str}, read, placeholders=texts)
-
-    async def _async_skill(self) -> str:
-        """Say what the ranking tests have found of the trader that is copied."""
-        texts, source = await async_texts(self._hass, "common"), self.source
-        if not needs_model(draft_terms(self._draft).running):
-            return texts["skill_rule"]
-        if source is None or source.state is not ConfigEntryState.LOADED:
-            return texts["skill_unknown" if source or self.detached else "skill_none"]
-        runtime = source.runtime_data
-        views = runtime.analytics.skill
-        trader = next((each for each in runtime.portfolio.traders if each.id == self._trader), None)
-        if not (trader and (skill := views.summary(trader)).source):
-            return texts["skill_none"]
-        audition = skill.audition.sentence if skill.audition else NOT_TESTED
-        live = views.live(trader.id, trader).sentence
-        invented = "" if venue_of(source).real_prices else texts["skill_invented"]
-        return f"{texts['skill_results'].format(audition=audition, live=live)} {invented}".strip()
 
     async def _async_read_portfolio(self, answers: dict[str, Any]) -> None:
         draft, source = self._draft, self.source
@@ -290,6 +275,34 @@ async def async_guards_form(draft: Draft) -> Form:
         draft.set_options(terms.guards(answers))
 
     return Form(terms.guard_fields(), read, placeholders=await terms.async_offer(), last_step=False)
+
+
+async def async_brain_terms_form(draft: Draft) -> Form:
+    """Return the form that shows what a live portfolio's new brain may do, and its results."""
+    terms = draft_terms(draft)
+    skill = await _async_skill(terms, draft.entry)
+    return Form({}, placeholders={**await terms.async_list(), "skill": skill})
+
+
+async def _async_skill(
+    terms: LiveTerms, source: ConfigEntry | None, trader: str | None = None, *, kept: bool = False
+) -> str:
+    """Say what a portfolio's ranking tests have found of a brain, in one `trader` or in any.
+
+    Books that were `kept` may hold results, which cannot be read before they run.
+    """
+    texts = await async_texts(terms.hass, "common")
+    if not needs_model(terms.running):
+        return texts["skill_rule"]
+    if source is None or source.state is not ConfigEntryState.LOADED:
+        return texts["skill_unknown" if source or kept else "skill_none"]
+    runtime = source.runtime_data
+    traders = (each for each in runtime.portfolio.traders if trader in (None, each.id))
+    found = runtime.analytics.skill.sentences(terms.candidate, traders)
+    if found == Sentences():
+        return texts["skill_none"]
+    invented = "" if venue_of(source).real_prices else texts["skill_invented"]
+    return f"{texts['skill_results'].format_map(found._asdict())} {invented}".strip()
 
 
 def sole_account_form(hass: HomeAssistant, entry: ConfigEntry) -> Form:

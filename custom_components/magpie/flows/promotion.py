@@ -204,6 +204,7 @@ class Promotion:
         if limited:
             yield "arms_limited", ", ".join(limited)
         if needs_model(strategy):
+            yield "tested", *self.runtime.analytics.skill.sentences(self.terms.candidate, [arm])
             yield "monthly_cost", self.cost["cost"]
 
 

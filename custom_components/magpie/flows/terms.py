@@ -5,18 +5,20 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from homeassistant.const import CONF_CURRENCY
+from homeassistant.const import CONF_CURRENCY, CONF_MODEL
 from homeassistant.core import HomeAssistant
 import probatio
 
-from ..const import CONF_DYNAMIC, CONF_SOLE_ACCOUNT, CONF_TOP
+from ..const import CONF_DYNAMIC, CONF_PROVIDER, CONF_SOLE_ACCOUNT, CONF_TOP
 from ..engine.accounting.books import Books
+from ..engine.analytics.auditions import Candidate
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
 from ..engine.model.policy import FARTHEST_STOP, NEAREST_STOP, NEAREST_TARGET, Measure, Policy
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import format_duration
 from ..engine.strategies.catalog import most_found_pairs, picks_stops, plans_exits
+from ..engine.strategies.ranking import prompt_id
 from ..helpers import async_texts
 from ..risk_options import CONF_DISCOVERY, CONF_STOPS, guarded_limits, has_limits, with_rules
 from ..traders import chosen_pairs, with_decider
@@ -46,6 +48,12 @@ class LiveTerms:
     def running(self) -> Strategy:
         """The strategy as the brain will run it."""
         return with_rules(with_decider(self.strategy, self.settings), self.settings)
+
+    @property
+    def candidate(self) -> Candidate:
+        """Who would sit the ranking test, if the strategy asks a model."""
+        settings = self.settings
+        return Candidate(settings[CONF_PROVIDER], settings[CONF_MODEL], prompt_id(self.running))
 
     def with_options(self, options: Mapping[str, Any]) -> LiveTerms:
         """Return the terms once these options are added."""

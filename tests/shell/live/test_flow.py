@@ -161,7 +161,7 @@ async def test_the_key_the_deposits_and_the_brain_can_be_changed(hass, stand_ins
     kraken.api_key.revoked = True
     assert await change("sole_account", {"sole_account": True}) == "saved"
     assert await change(
-        "live_brain", {"provider": "none", "strategy": "mine.yaml"}, {"decider": "ema"}
+        "live_brain", {"provider": "none", "strategy": "mine.yaml"}, {"decider": "ema"}, {}
     ) == ("reconfigure_successful")
     kraken.account.deposit("EUR", 25)
     await action(hass, "reconcile")

@@ -1,10 +1,20 @@
 """An arm becomes the brain: on paper, with real money, and when going live."""
 
+from dataclasses import replace
 import json
 
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
+from custom_components.magpie.engine.analytics.auditions import (
+    AUDITIONS,
+    AuditionResult,
+    AuditionStatus,
+)
+from custom_components.magpie.engine.analytics.daily_ranking import RANKINGS
+from custom_components.magpie.engine.analytics.edge import RankingTest
+from custom_components.magpie.engine.lab.audition import run
+from custom_components.magpie.engine.strategies.ranking import prompt_id
 from tests.shell.support import (
     action,
     add_portfolio,
@@ -15,6 +25,7 @@ from tests.shell.support import (
     settle,
     write_strategy,
 )
+from tests.shell.test_auditions import Guesser
 from tests.standins.models import answer
 
 from .support import CONFIRM, answers, buy, go_live, key_of
@@ -90,6 +101,42 @@ async def test_all_but_the_money_changes_places_and_a_kill_splits_nothing(hass, 
     assert (await action(hass, "get_state"))["traders"][0]["model"] == "fast"
 
 
+async def test_rankings_auditions_and_instructions_go_with_the_model(hass, stand_ins, monkeypatch):
+    async def own():
+        """Return each model's number of ranked days, and whether it is told to be bold."""
+        found = {}
+        for each in (await action(hass, "get_state"))["traders"]:
+            if each["model"] in ("fast", "other"):
+                prompt = json.dumps(await action(hass, "preview_prompt", trader=each["id"]))
+                found[each["model"]] = each["edge"]["asked"], "Be bold." in prompt
+        return found
+
+    monkeypatch.setattr(run, "MOST_QUESTIONS", 12)
+    entry = await add_portfolio(hass, stand_ins)
+    rival = await add_rival(hass, entry, stand_ins)
+    arm = entry.subentries[rival]
+    told = {name: arm.data[name] for name in arm.data if name != "strategy"}
+    hass.config_entries.async_update_subentry(entry, arm, data=told | {"instructions": "Be bold."})
+    await settle(hass)
+    runtime = entry.runtime_data
+    ranked = replace(runtime.analytics.rankings.of(rival), scores=[0.005, -0.005] * 40)
+    await runtime.portfolio.journal.write(RANKINGS.record(ranked, rival))
+    await reload(hass, entry)
+    stand_ins.models.reply = Guesser()
+    await action(hass, "audition", max_calls=12, wait=True)
+    before = await own()
+    assert (before["fast"], before["other"][1]) == ((0, False), True)
+    assert before["other"][0]
+
+    changes = (await action(hass, "promote", trader="rival"))["changes"]
+    assert "In its audition: Not tested yet. In the daily ranking: Too weak" in " ".join(changes)
+    assert await own() == before
+    assert (await action(hass, "get_state"))["skill"]["audition"] is None
+    await action(hass, "promote", trader="Former brain")
+    assert await own() == before
+    assert (await action(hass, "get_state"))["skill"]["audition"]["asked"] == 12
+
+
 async def test_real_money_is_confirmed_and_keeps_its_stop(hass, stand_ins, kraken):
     entry = await go_live(hass, stand_ins, stops=True)
     await buy(hass, stand_ins)
@@ -118,6 +165,13 @@ async def test_going_live_with_an_arm_brings_what_it_learned(hass, stand_ins, kr
     await settle(hass)
     before = await action(hass, "get_scorecard", trader="rival")
     assert before["evidence"]["steps"]
+    runtime = paper.runtime_data
+    arm = next(each for each in runtime.portfolio.traders if each.id == rival)
+    sat = AuditionResult(
+        *("openai_compatible", "other", prompt_id(arm.strategy), "Bold", 0, AuditionStatus.DONE),
+        *("", RankingTest(0.01, 1).result(), {}, 1, [], 0, 0, 0, 0, None),
+    )
+    await runtime.portfolio.journal.write(AUDITIONS.record([sat]))
 
     step = await run_config_flow(hass, "kraken_live", key_of(kraken), {}, {"trader": rival})
     live = {
@@ -129,3 +183,4 @@ async def test_going_live_with_an_arm_brings_what_it_learned(hass, stand_ins, kr
     assert former["lessons"] == "By deep."
     brain = (await action(hass, "get_state", **live))["traders"][0]
     assert (brain["model"], brain["strategy"], brain["funded"]) == ("other", "Bold", "300")
+    assert (await action(hass, "get_state", **live))["skill"]["audition"]["model"] == "other"

@@ -1,8 +1,9 @@
 """What the ranking tests say of a trader, in the one sentence that is shown everywhere."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..accounting.trader import Trader
 from ..model.json import Json, Moment, flattened
@@ -92,6 +93,13 @@ class SkillView:
     auditions: list[AuditionView]
 
 
+class Sentences(NamedTuple):
+    """What each test says of a model and its prompt."""
+
+    audition: str = NOT_TESTED
+    live: str = NOT_TESTED
+
+
 def verdict_sentence(beats_chance: str, pays_fees: str) -> str | None:
     """Word the findings, if there are any."""
     return _VERDICTS.get((beats_chance, pays_fees))
@@ -142,15 +150,25 @@ class SkillViews:
         """Describe both tests. Live days count first, since no model can have seen them."""
         live = self.live(trader.id, trader)
         auditions = list(map(_audition_view, self._memory.get(AUDITIONS) or ()))
-        if not (trader.asks_model and (models := trader.config.models)):
+        if not (candidate := _candidate(trader)):
             return SkillView(live.sentence, None, None, None, None, auditions)
-        provider, model = models.fast.spec.connection, models.fast.label
-        sat = audition_of(self._memory, Candidate(provider, model, prompt_id(trader.strategy)))
+        provider, model, _ = candidate
+        sat = audition_of(self._memory, candidate)
         own = _audition_view(sat) if sat else None
         if own and _weight(own) > _weight(live):
             return SkillView(own.sentence, "audition", provider, model, own, auditions)
         source: Literal["live"] | None = "live" if _weight(live) else None
         return SkillView(live.sentence, source, provider, model, own, auditions)
+
+    def sentences(self, candidate: Candidate, traders: Iterable[Trader]) -> Sentences:
+        """Word a candidate's audition, and the longest ranking of the traders that run it."""
+        sat = audition_of(self._memory, candidate)
+        views = (self.live(each.id, each) for each in traders if _candidate(each) == candidate)
+        live = max(views, key=lambda view: view.figures.asked, default=None)
+        return Sentences(
+            _audition_view(sat).sentence if sat else NOT_TESTED,
+            live.sentence if live else NOT_TESTED,
+        )
 
     def _status(self, key: str, trader: Trader | None) -> RankingStatus:
         last = self._rankings.of(key).last
@@ -165,6 +183,12 @@ class SkillViews:
         if last is None:
             return RankingStatus.WAITING
         return RankingStatus.FAILED if last.cause else RankingStatus.ANSWERED
+
+
+def _candidate(trader: Trader) -> Candidate | None:
+    if not (trader.asks_model and (models := trader.config.models)):
+        return None
+    return Candidate(models.fast.spec.connection, models.fast.label, prompt_id(trader.strategy))
 
 
 def _audition_view(result: AuditionResult) -> AuditionView:
