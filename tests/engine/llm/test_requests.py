@@ -94,6 +94,18 @@ async def test_gemini_is_held_to_the_schema_and_thinks_little(connect, stand_ins
     assert list(config["thinkingConfig"].values()) == ["LOW"]
 
 
+@pytest.mark.parametrize(
+    ("provider", "told"),
+    [("gemini", False), ("openai", False), ("anthropic", False), ("openai_compatible", True)],
+)
+async def test_only_a_server_at_home_is_told_a_text_limit(connect, stand_ins, provider, told):
+    schema = QUESTION.schema | {"properties": {"reason": {"type": "string", "maxLength": 9}}}
+
+    await connect().model("any", provider).ask(replace(QUESTION, schema=schema))
+
+    assert ("maxLength" in str(stand_ins.models.asked[0].body)) == told
+
+
 async def test_a_gemini_reply_is_kept_without_its_thought_signature(connect, stand_ins):
     reply = gemini_reply("A signed answer")
     reply["candidates"][0]["content"]["parts"][0]["thoughtSignature"] = "c2lnbmVk"

@@ -12,7 +12,15 @@ import httpx
 from ...model.llm import Question
 from ...model.outcomes import Cause
 from .providers import PROVIDERS
-from .wire import MAX_REPLY_BYTES, Completion, ModelError, count, failure_from, too_long
+from .wire import (
+    MAX_REPLY_BYTES,
+    Completion,
+    ModelError,
+    count,
+    failure_from,
+    too_long,
+    without_limits,
+)
 
 _STOPS = {
     "STOP": None,
@@ -76,7 +84,7 @@ class Gemini:
         config = types.GenerateContentConfig(
             system_instruction=question.system,
             response_mime_type="application/json",
-            response_json_schema=question.schema,
+            response_json_schema=without_limits(question.schema, "maxLength"),
             max_output_tokens=question.output_cap(provider.cap),
             thinking_config=types.ThinkingConfig(thinking_level=level) if level else None,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),

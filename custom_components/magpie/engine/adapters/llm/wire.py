@@ -156,7 +156,9 @@ class JsonDialect(ABC):
     async def complete(self, model: str, question: Question) -> Completion:
         """Send one request."""
         if self.provider.base_url or not self.bounds_lists:
-            question = replace(question, schema=_unbounded(question.schema))
+            question = replace(
+                question, schema=without_limits(question.schema, "maxItems", "maxLength")
+            )
         body = self.request(model, question) | dict(self.provider.extra)
         raw = await exchange(self._session, self._url, self._headers, body)
         try:
@@ -171,12 +173,12 @@ class JsonDialect(ABC):
             raise ModelError(Cause.MALFORMED, message, raw) from None
 
 
-def _unbounded(schema: Mapping[str, Any]) -> Json:
-    """Return a schema without `maxItems` and `maxLength`, which some providers refuse."""
+def without_limits(schema: Mapping[str, Any], *limits: str) -> Json:
+    """Return a schema without the keywords that a provider does not take."""
     return {
-        key: _unbounded(value) if isinstance(value, Mapping) else value
+        key: without_limits(value, *limits) if isinstance(value, Mapping) else value
         for key, value in schema.items()
-        if key not in ("maxItems", "maxLength")
+        if key not in limits
     }
 
 
