@@ -13,7 +13,7 @@ rules:
   config-flow-test-coverage: done
   dependency-transparency:
     status: done
-    comment: All five requirements are open source and come from PyPI.
+    comment: All requirements are open source and come from PyPI.
   docs-actions: done
   docs-conditions:
     status: exempt
@@ -78,7 +78,7 @@ rules:
   docs-use-cases: done
   dynamic-devices:
     status: done
-    comment: An arm gets its device when it is added, and a coin its sensor when it is bought.
+    comment: An arm gets its device when it is added, and a coin its sensors when it joins the universe or is bought.
   entity-category:
     status: done
     comment: None has one. The halt, the problem sensor and the statuses are what users watch most.
@@ -95,7 +95,7 @@ rules:
   repair-issues: done
   stale-devices:
     status: done
-    comment: An arm's device goes with its subentry.
+    comment: An arm's device goes with its subentry, and a coin's sensors when it is sold or leaves the universe.
 
   # Platinum
   async-dependency:
@@ -103,7 +103,7 @@ rules:
     comment: All requests are asynchronous. feedparser, numpy and pandas only compute.
   inject-websession:
     status: done
-    comment: Every client uses Home Assistant's session. python-kraken-sdk only writes and signs requests.
+    comment: Every client uses Home Assistant's aiohttp or httpx client. python-kraken-sdk only writes and signs requests.
   strict-typing:
     status: todo
     comment: Magpie passes mypy --strict, but the rule also wants types from feedparser, which has none.
