@@ -14,16 +14,18 @@ from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import DiaryFilter, diary_rows
-from custom_components.magpie.engine.analytics.views import PORTFOLIO_STATE
+from custom_components.magpie.engine.analytics.views import PortfolioState
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
 from custom_components.magpie.engine.model.events import EventBus
+from custom_components.magpie.engine.model.json import Encoder
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.strategies.catalog import DECIDERS
 from custom_components.magpie.engine.strategies.files import load_strategy
 
 # A Tuesday, an hour after the 06:00 slots.
 START = datetime(2027, 1, 5, 7, tzinfo=UTC).timestamp()
+PORTFOLIO_STATE = Encoder(PortfolioState)
 ONE_SLEEVE = "sleeves: [{name: all, every: 6h, horizon: 3d}]\n"
 
 

@@ -1,6 +1,7 @@
-"""Reads a pasted list of arms, such as `trend:rule:ema50,claude:llm:anthropic@claude-opus-5-6`."""
+"""The forms that add or change an arm, and that read a pasted list such as `trend:rule:ema50`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count
 import re
 from typing import Any
 
@@ -42,6 +43,13 @@ from .saving import add_subentry
 CONF_ARMS = "arms"
 MAX_ARMS = 30
 MAX_NAME = 40
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """Return a name for an arm, with a number after it if it is taken in any case."""
+    folded = set(map(str.casefold, taken))
+    names = (name if n == 1 else f"{name[: MAX_NAME - 3]} {n}" for n in count(1))
+    return next(each for each in names if each.casefold() not in folded)
 
 
 class ArmFlow(ConfigSubentryFlow):

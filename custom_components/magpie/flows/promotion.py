@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
 from typing import Any, NamedTuple, Self
 
 from homeassistant.config_entries import ConfigEntry, ConfigEntryState
@@ -28,6 +27,7 @@ from ..engine.strategies.catalog import needs_model
 from ..helpers import async_texts, venue_of
 from ..risk_options import CONF_STOPS, with_rules
 from ..runtime import Runtime
+from .arm import unused_name
 from .fields import FormError, async_check_fit, async_check_strategy
 from .models import ModelCatalog
 from .terms import CONF_GUARDED, Line, LiveTerms, balances_of, worded
@@ -68,10 +68,7 @@ class Lineup(NamedTuple):
             promoted |= {CONF_STRATEGY: before, CONF_INHERITED: True}
         shared = {name: held for name, held in self.options.items() if name not in TRADER_KEYS}
         others = (arm.name for other, arm in self.arms.items() if other != key)
-        taken = {name.casefold() for name in (portfolio, *others)}
-        names = (f"{FORMER_BRAIN} {n}" if n > 1 else FORMER_BRAIN for n in count(1))
-        name = next(name for name in names if name.casefold() not in taken)
-        former = Arm(name, _following(self.options))
+        former = Arm(unused_name(FORMER_BRAIN, (portfolio, *others)), _following(self.options))
 
         def carried_on(arm: Arm) -> Arm:
             data = _keeping_strategy(arm.data, before, promoted[CONF_STRATEGY])

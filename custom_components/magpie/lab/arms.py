@@ -16,7 +16,7 @@ from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.schema import validate
-from ..flows.arm import MAX_ARMS, MAX_NAME
+from ..flows.arm import MAX_ARMS, MAX_NAME, unused_name
 from ..flows.saving import add_subentry
 from ..runtime import Runtime
 from ..storage import folder
@@ -40,9 +40,7 @@ async def async_add_arm(runtime: Runtime, run_id: str, variant: int | None) -> J
             raise RefusalError("arm_races_already", name=arm.title)
     if len(arms) >= MAX_ARMS:
         raise RefusalError("too_many_arms", limit=str(MAX_ARMS))
-    taken = {each.casefold() for each in (entry.title, *Role, *(arm.title for arm in arms))}
-    names = (name if n == 1 else f"{name[: MAX_NAME - 3]} {n}" for n in count(1))
-    name = next(each for each in names if each.casefold() not in taken)
+    name = unused_name(name, (entry.title, *Role, *(arm.title for arm in arms)))
     # As in the form, an arm that names no built-in rule goes by its file's decider.
     add_subentry(hass, entry, SUBENTRY_ARM, name, {CONF_DECIDER: LLM, CONF_STRATEGY: file})
     return {"name": name, "strategy": file}

@@ -13,7 +13,7 @@ import probatio
 from ..const import DOMAIN
 from ..helpers import translated, user_errors
 from ..runtime import Runtime
-from . import auditions, connections, lab, promotion, reading, reports, trading
+from . import auditions, lab, promotion, reading, reports, trading
 from .action import Action
 
 ACTIONS = (
@@ -23,7 +23,6 @@ ACTIONS = (
     *reports.ACTIONS,
     *lab.ACTIONS,
     *auditions.ACTIONS,
-    *connections.ACTIONS,
 )
 
 

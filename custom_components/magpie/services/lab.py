@@ -1,4 +1,4 @@
-"""Actions that test a strategy: backtests, experiments and probes."""
+"""The lab's actions: backtests, downloads, experiments, probes and connection checks."""
 
 import asyncio
 from collections import Counter
@@ -17,6 +17,7 @@ from ..engine.accounting.trader import Role, Trader
 from ..engine.adapters.llm.providers import choice_named
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.performance import latest_notes
+from ..engine.lab.connections import CONNECTION_REPORT
 from ..engine.lab.experiments import Experiment, ExperimentPlan
 from ..engine.lab.feed_history import DOWNLOADABLE
 from ..engine.lab.probes.prober import PROBE, Prober
@@ -37,7 +38,7 @@ from ..runtime import Runtime
 from ..storage import export_path
 from ..traders import async_find_strategy, models_of
 from .action import Action
-from .reading import MOMENT, period_in, trader_id
+from .reading import PERIOD_FIELDS, period_in, trader_id
 
 MAX_NAME = 80
 MAX_TEXT = 2_000
@@ -76,6 +77,10 @@ async def _download_candles(runtime: Runtime, call: ServiceCall) -> Json:
     if call.data["wait"]:
         await asyncio.wait([task])
     return outcome(task) if task.done() else {}
+
+
+async def _check_connections(runtime: Runtime, call: ServiceCall) -> Json:
+    return dict(CONNECTION_REPORT.encode(await runtime.connections.check()))
 
 
 def _text(limit: int) -> Callable[[Any], Any]:
@@ -201,6 +206,7 @@ ACTIONS = (
         _download_candles,
         {**DOWNLOAD_FIELDS, probatio.Optional("wait", default=True): cv.boolean},
     ),
+    Action("check_connections", _check_connections),
     Action("start_experiment", _start, _PLAN),
     Action("end_experiment", _end, {probatio.Optional("conclusion"): _text(MAX_TEXT)}),
     Action(
@@ -208,8 +214,7 @@ ACTIONS = (
         _report,
         {
             probatio.Optional("experiment"): _text(MAX_NAME),
-            probatio.Optional("start"): MOMENT,
-            probatio.Optional("end"): MOMENT,
+            **PERIOD_FIELDS,
             probatio.Optional("format", default="markdown"): probatio.In(list(_SUFFIXES)),
             probatio.Optional("path"): cv.string,
         },

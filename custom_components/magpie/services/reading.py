@@ -47,7 +47,9 @@ def _timestamp(moment: datetime) -> float:
 
 
 _ROW_ID = probatio.All(probatio.Coerce(int), probatio.Range(1, 2**62))
-MOMENT = probatio.All(cv.datetime, _timestamp)
+_MOMENT = probatio.All(cv.datetime, _timestamp)
+# What `period_in` reads.
+PERIOD_FIELDS = {probatio.Optional("start"): _MOMENT, probatio.Optional("end"): _MOMENT}
 DIARY_FIELDS = {
     probatio.Optional("id"): _ROW_ID,
     probatio.Optional("trader"): cv.string,
@@ -55,8 +57,7 @@ DIARY_FIELDS = {
     probatio.Optional("outcome"): probatio.In(list(map(str, Outcome))),
     probatio.Optional("pair"): cv.string,
     probatio.Optional("experiment"): cv.string,
-    probatio.Optional("start"): MOMENT,
-    probatio.Optional("end"): MOMENT,
+    **PERIOD_FIELDS,
     probatio.Optional("before"): _ROW_ID,
     probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
     probatio.Optional("prompts"): cv.boolean,
@@ -66,8 +67,7 @@ TRADE_FIELDS = {
     probatio.Optional("sleeve"): cv.string,
     probatio.Optional("pair"): cv.string,
     probatio.Optional("origin"): probatio.In(list(map(str, Origin))),
-    probatio.Optional("start"): MOMENT,
-    probatio.Optional("end"): MOMENT,
+    **PERIOD_FIELDS,
     probatio.Optional("before"): _ROW_ID,
     probatio.Optional("limit"): probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_PAGE)),
 }

@@ -28,7 +28,7 @@ from ..notifications.targets import NotifyTarget, targets_in
 from ..runtime import Runtime
 from ..storage import export_path, stamp
 from .action import Action
-from .reading import MOMENT, period_in, trader_id
+from .reading import PERIOD_FIELDS, period_in, trader_id
 
 # No digest comes near it.
 _WHOLE = 100_000
@@ -125,10 +125,9 @@ _TRADER = {probatio.Optional("trader"): cv.string}
 _LESSONS = probatio.All(cv.string, str.strip, probatio.Length(max=MAX_CHARACTERS))
 EXPORT_FIELDS = {
     probatio.Optional("records", default="diary"): probatio.In(list(EXPORTS)),
-    probatio.Optional("trader"): cv.string,
+    **_TRADER,
     probatio.Optional("path"): cv.string,
-    probatio.Optional("start"): MOMENT,
-    probatio.Optional("end"): MOMENT,
+    **PERIOD_FIELDS,
 }
 ACTIONS = (
     Action("review", _review, _TRADER),
@@ -139,10 +138,10 @@ ACTIONS = (
     Action(
         "get_profit",
         _get_profit,
-        {**_TRADER, probatio.Optional("start"): MOMENT, probatio.Optional("end"): MOMENT},
+        {**_TRADER, **PERIOD_FIELDS},
         read_only=True,
     ),
-    Action("weekly_summary", _weekly_summary, {probatio.Optional("trader"): cv.string}),
+    Action("weekly_summary", _weekly_summary, _TRADER),
     Action("digest", _digest, {probatio.Optional("send", default=True): cv.boolean}),
     Action("test_notification", _test_notification),
     Action("export", _export, EXPORT_FIELDS),

@@ -29,7 +29,7 @@ from ..services.reading import (
     trader_id,
 )
 from .auditions import AUDITION_COMMANDS
-from .backtests import BACKTEST_COMMANDS
+from .backtests import BACKTEST_COMMANDS, require_admin
 from .curves import async_curves
 from .files import FILE_COMMANDS
 from .subscription import Subscription
@@ -150,8 +150,7 @@ async def _row(runtime: Runtime, connection: ActiveConnection, message: Json) ->
 
 
 async def _rank(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    if not connection.user.is_admin:
-        raise Unauthorized
+    require_admin(connection)
     await runtime.async_run_to_end(runtime.analytics.rankings.run_now())
     runtime.coordinator.publish()
     return {}

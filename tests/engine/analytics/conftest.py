@@ -2,10 +2,9 @@
 
 import pytest
 
-from custom_components.magpie.engine.analytics.views import PORTFOLIO_STATE
 from custom_components.magpie.engine.lab.replay import replay
 from custom_components.magpie.engine.model.time import HOUR
-from tests.engine.workbench import ONE_SLEEVE, analytics_of
+from tests.engine.workbench import ONE_SLEEVE, PORTFOLIO_STATE, analytics_of
 
 
 class Race:

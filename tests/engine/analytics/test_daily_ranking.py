@@ -11,12 +11,11 @@ from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.adapters.catalog import VENUES
 from custom_components.magpie.engine.adapters.exchange import VenueSettings
 from custom_components.magpie.engine.analytics.edge import day_score
-from custom_components.magpie.engine.analytics.views import PORTFOLIO_STATE
 from custom_components.magpie.engine.model.errors import RefusalError, VenueError
 from custom_components.magpie.engine.model.events import EdgeFound
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE, ManualClock
-from tests.engine.workbench import ONE_SLEEVE, analytics_of
+from tests.engine.workbench import ONE_SLEEVE, PORTFOLIO_STATE, analytics_of
 
 
 def coins_in(asked):

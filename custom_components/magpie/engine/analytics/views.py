@@ -311,7 +311,6 @@ class PortfolioState:
         return written
 
 
-PORTFOLIO_STATE = Encoder(PortfolioState)
 LEADERBOARD = Encoder(Leaderboard)
 RECONCILIATION_VIEW = Encoder(ReconciliationView)
 STOP_VIEW = Encoder(StopView)

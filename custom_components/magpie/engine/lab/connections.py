@@ -20,7 +20,6 @@ from ..adapters.llm.providers import Choice
 from ..adapters.llm.registry import ProviderRegistry
 from ..data.feeds import Feeds
 from ..data.feeds.catalog import feed_named
-from ..data.feeds.markets import FED_FUNDS, MACRO_SERIES
 from ..data.ranking import CoinGecko
 from ..data.web import SourceError, explain
 from ..execution.reconciliation.preflight import PreflightError, check_key, expiry_problems
@@ -296,8 +295,6 @@ _UNUSED = {
     "offline": ("A simulation reads no feed from outside.", ""),
     "no_key": ("It has no key, so it is left out.", "To use it, enter its key in the options."),
 }
-# The sources of each feed that carries on when some of them fail.
-_SOURCES = {"macro": {**MACRO_SERIES, FED_FUNDS: "US interest rate"}}
 _WITHOUT_FEED = "Trading goes on without it."
 
 
@@ -321,7 +318,7 @@ def feed_check(open_feeds: OpenFeeds, name: str, pairs: Sequence[Pair]) -> Conne
 
     async def run() -> str:
         data = (await read_feed(open_feeds, name, pairs)).data
-        if silent := [label for key, label in _SOURCES.get(name, {}).items() if key not in data]:
+        if silent := [label for key, label in feed_named(name).sources.items() if key not in data]:
             detail = f"It works, but lacks: {', '.join(silent)}."
             raise CheckError(
                 detail, "The models see the rest. Try again later.", CheckStatus.WARNING

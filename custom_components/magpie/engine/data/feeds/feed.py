@@ -55,7 +55,8 @@ class Feed:
 
     `fetch` raises, or returns nothing, unless it has something fresh and whole. It is called at
     most once in `pace` seconds, or with 0 at every reading. In a replay, stored values count for
-    `life` seconds.
+    `life` seconds. One that carries on when some of its `sources` fail has a label for each, by
+    its key among the values.
     """
 
     fetch: Callable[[Ask], Awaitable[Values]]
@@ -65,6 +66,7 @@ class Feed:
     outside: bool = True
     needs_key: bool = False
     headlines: bool = False
+    sources: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 def number(value: Any) -> float:

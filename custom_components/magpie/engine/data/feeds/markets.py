@@ -187,4 +187,10 @@ def _describe_macro(time: int, values: Values) -> Reading:
 
 
 # Stocks, their volatility and the dollar, from FRED, and interest rates from the New York Fed.
-MACRO = Feed(_fetch_macro, _describe_macro, pace=6 * HOUR, life=4 * DAY)
+MACRO = Feed(
+    _fetch_macro,
+    _describe_macro,
+    pace=6 * HOUR,
+    life=4 * DAY,
+    sources={**MACRO_SERIES, FED_FUNDS: "US interest rate"},
+)
