@@ -62,6 +62,8 @@ async def test_a_key_is_all_that_a_newcomer_needs(hass, stand_ins, provider):
         # 152 calls at 0.00145 USD and 5 at 0.00525.
         ("gemini", "name: Usual", "0.25 USD", "157"),
         ("gemini", "sleeves: [{name: a, every: 30s, horizon: 2m}]", "127.02 USD", "87,600"),
+        ("gemini", "decider: {type: llm, effort: high}", "0.75 USD", "157"),
+        ("gemini", "decider: {type: llm, candles: 100, timeframes: [1h, 4h]}", "0.37 USD", "157"),
         ("openai", "sleeves: [{name: a, every: month, horizon: 2m}]", "0.01 USD", "1"),
         ("perplexity", "name: Usual", "over 0.21 USD", "157"),
         ("ollama", "name: Usual", "0.00 USD", "157"),

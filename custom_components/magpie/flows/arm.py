@@ -112,7 +112,7 @@ class ArmFlow(ConfigSubentryFlow):
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
             instructions = read_instructions(answers)
             self._data |= await catalog.async_read(provider, answers)
-            cost = catalog.expected(self._strategy, self._data)
+            cost = catalog.expected(self._strategy, self._data | instructions)
             await catalog.async_test_models(self._data)
             self._data |= instructions
             return self._finish(catalog.cost_texts(cost))

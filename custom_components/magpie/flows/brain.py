@@ -90,7 +90,7 @@ async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> F
             access = catalog.providers[name] = access_from(known, answers)
             instructions = read_instructions(answers)
             chosen = await catalog.async_read(name, answers)
-            cost = catalog.expected(draft.strategy, chosen)
+            cost = catalog.expected(draft.strategy, chosen | instructions)
             await catalog.async_test_models(chosen)
         except FormError:
             # With the key or the address, the provider's own list can now be offered.

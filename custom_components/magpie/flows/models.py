@@ -17,6 +17,7 @@ from ..const import (
     CONF_DEEP_MODEL,
     CONF_INSTRUCTIONS,
     CONF_MAX_UNKNOWN_CALLS,
+    CONF_PAIRS,
     CONF_PRICES,
     CONF_PROVIDER,
 )
@@ -32,9 +33,15 @@ from ..engine.model.money import CENT
 from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.briefing import MAX_INSTRUCTIONS
-from ..engine.strategies.catalog import expected_cost, needs_model, takes_instructions
+from ..engine.strategies.catalog import (
+    USUAL_COINS,
+    expected_cost,
+    needs_model,
+    takes_instructions,
+    with_instructions,
+)
 from ..providers import AI_TASK, access_of, connect, providers_of
-from ..traders import models_of, ranks_daily, refusal_text
+from ..traders import chosen_pairs, models_of, ranks_daily, refusal_text
 from .fields import FormError, dropdown
 
 
@@ -124,10 +131,12 @@ class ModelCatalog:
         if not needs_model(strategy):
             return Cost()
         registry = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
+        strategy = with_instructions(strategy, trader.get(CONF_INSTRUCTIONS, ""))
+        coins = len(chosen_pairs({CONF_PAIRS: (), **self.options, **trader})) or USUAL_COINS
         try:
             models = models_of(registry, trader)
-            ranking = ranking_cost(models.fast if ranks_daily(self.options) else None)
-            return expected_cost(strategy, models) + ranking
+            ranking = ranking_cost(models.fast if ranks_daily(self.options) else None, strategy)
+            return expected_cost(strategy, models, coins=coins) + ranking
         except RefusalError as error:
             raise FormError("bad_strategy", refusal_text(error)) from error
 

@@ -208,7 +208,7 @@ class Auditions:
             strategy,
             count_tried(self._memory, entering),
             Cap(request.max_cost, request.max_calls),
-            spare_budget(self._registry, portfolio.setup.configs),
+            spare_budget(self._registry, portfolio.setup),
             spent=Cost(known=request.usd, calls=request.calls),
         )
 

@@ -1,17 +1,17 @@
 """Which model a backtest or an audition asks, and what the budget can spare for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from homeassistant.const import CONF_MODEL
 
 from ..const import CONF_DEEP_MODEL, CONF_PROVIDER
-from ..engine.accounting.trader import TraderConfig
 from ..engine.adapters.llm.pricing import Cost
 from ..engine.adapters.llm.providers import PROVIDERS
 from ..engine.adapters.llm.registry import ProviderRegistry
 from ..engine.analytics.daily_ranking import ranking_cost
+from ..engine.kernel import Setup
 from ..engine.model.errors import RefusalError
 from ..engine.strategies.catalog import expected_cost
 
@@ -33,14 +33,15 @@ def model_settings(
     return {CONF_PROVIDER: provider, CONF_MODEL: usual.fast, CONF_DEEP_MODEL: usual.deep}
 
 
-def spare_budget(registry: ProviderRegistry, configs: Sequence[TraderConfig]) -> Decimal | None:
+def spare_budget(registry: ProviderRegistry, setup: Setup) -> Decimal | None:
     """Return the USD that the month's budget has beyond the needs of the brain and the arms."""
     if not registry.budget:
         return None
     brain, *arms = (
-        expected_cost(each.strategy, each.models) + ranking_cost(each.ranks_with)
+        expected_cost(each.strategy, each.models, coins=len(setup.pairs))
+        + ranking_cost(each.ranks_with, each.strategy)
         if each.models and not each.stands_aside
         else Cost()
-        for each in configs
+        for each in setup.configs
     )
     return registry.budget.spare(brain, sum(arms, Cost()))

@@ -94,7 +94,7 @@ async def _async_job(runtime: Runtime, request: Request) -> Job:
         *period(request.get("start"), request.get("end")),
         mask=request.get("mask", True),
         cap=Cap(request.get("max_cost"), request.get("max_calls")),
-        spare=spare_budget(runtime.registry, portfolio.setup.configs),
+        spare=spare_budget(runtime.registry, portfolio.setup),
         grid=grid,
     )
     if not job.wants_feeds:

@@ -11,7 +11,11 @@ import re
 import pytest
 
 from custom_components.magpie.engine.model.policy import Policy
-from custom_components.magpie.engine.strategies.briefing import coin_headlines
+from custom_components.magpie.engine.strategies.briefing import (
+    USUAL_PROMPT,
+    PromptOptions,
+    coin_headlines,
+)
 from tests.standins.models import answer, order, orders
 
 from ..kraken.support import open_live
@@ -298,3 +302,15 @@ async def test_the_owner_shapes_the_prompt(workbench, stand_ins):
     assert re.search(r"ETH every 1h:( \S+){5} \|( \d+){5}\n", asked.user)
     assert "4-hour" not in asked.user
     assert (asked.body["reasoning_effort"], asked.body["max_tokens"]) == ("high", 16_000)
+
+
+async def test_an_estimate_grows_as_the_prompt_does(workbench, stand_ins):
+    decider = "decider: {type: llm, timeframes: [1h, 4h, 1d], candles: 100}"
+    portfolio = await workbench.open(AT_MARKET, arms={"long": AT_MARKET + decider})
+    await portfolio.cycle()
+
+    usual, long = sorted(map(tokens, stand_ins.models.asked))
+    options = PromptOptions.of(workbench.strategy(decider).options)
+
+    estimated = len(BASE) * (options.tokens_a_coin(2) - USUAL_PROMPT.tokens_a_coin(2))
+    assert estimated == pytest.approx(long - usual, rel=0.3)

@@ -20,7 +20,7 @@ from custom_components.magpie.engine.adapters.sqlite.diary import (
 from custom_components.magpie.engine.lab.reports import (
     PeriodReport,
     ReportInputs,
-    markdown,
+    document,
     trader_reports,
 )
 from custom_components.magpie.engine.model.candles import Candle, Series
@@ -314,4 +314,4 @@ async def test_its_reflections_reach_the_report(start, workbench, stand_ins):
     assert [each["text"] for each in report.as_json()["traders"][0]["reflections"]] == [
         "I *waited* too long."
     ]
-    assert r"I \*waited\* too long." in markdown(report)
+    assert r"I \*waited\* too long." in document(report).markdown()

@@ -35,7 +35,8 @@ def last_decision(hass):
 
 
 async def unable(entry):
-    return (await async_curves(entry.runtime_data, None))["traders"]["brain"]["unable"]
+    curves = await async_curves(entry.runtime_data, None, record=False)
+    return curves["traders"]["brain"]["unable"]
 
 
 async def pragma(entry, setting):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
-from ..adapters.llm.pricing import Cost, estimate_cost
+from ..adapters.llm.pricing import Cost
 from ..data.candles import DEPTH, roll_up
 from ..data.feeds import Feeds
 from ..data.ranking import most_traded
@@ -23,6 +23,7 @@ from ..model.ports import Prices
 from ..model.records import Record, Transcript
 from ..model.retry import RetryPolicy
 from ..model.state import StateKey, StateStore
+from ..model.strategy import Strategy
 from ..model.time import DAY, HOUR, MINUTE, Clock, misdated, within
 from ..risk.engine import RiskEngine
 from ..strategies.briefing import PromptOptions
@@ -409,9 +410,10 @@ class DailyRankings:
             self._events.emit(RankingsChanged())
 
 
-def ranking_cost(model: Model | None) -> Cost:
+def ranking_cost(model: Model | None, strategy: Strategy) -> Cost:
     """Return what a month of daily rankings costs, if there is a model that is asked them."""
-    return estimate_cost(model, round(DAYS_A_MONTH)) if model else Cost()
+    prompt = PromptOptions.of(strategy.options)
+    return prompt.cost(model, round(DAYS_A_MONTH), PANEL_SIZE) if model else Cost()
 
 
 def _score_of(returns: Mapping[Pair, float], order: Sequence[Pair]) -> float:

@@ -18,7 +18,7 @@ class Effort(StrEnum):
 
 
 # Thinking spends the output cap.
-_CAP_MULTIPLES = {None: 1, Effort.LOW: 1, Effort.MEDIUM: 2, Effort.HIGH: 4}
+OUTPUT_MULTIPLES = {None: 1, Effort.LOW: 1, Effort.MEDIUM: 2, Effort.HIGH: 4}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class Question:
 
     def output_cap(self, usual: int) -> int:
         """Return the most tokens that its answer may take, given a provider's usual cap."""
-        return usual * _CAP_MULTIPLES[self.effort]
+        return usual * OUTPUT_MULTIPLES[self.effort]
 
 
 @dataclass(frozen=True, slots=True)

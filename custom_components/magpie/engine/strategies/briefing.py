@@ -13,6 +13,8 @@ from typing import Any, Self
 
 import probatio
 
+from ..adapters.llm.pricing import USUAL_INPUT_TOKENS, USUAL_OUTPUT_TOKENS, Cost, estimate_cost
+from ..adapters.llm.providers import PROVIDERS
 from ..data.feeds.headlines import Headline, headlines_in
 from ..data.indicators import atr, ema, rsi
 from ..execution.algorithm import MAKER_WAIT, MAX_CHASE
@@ -20,7 +22,7 @@ from ..model import validators
 from ..model.candles import Candles
 from ..model.decisions import DecisionContext
 from ..model.ledger import SleeveBook
-from ..model.llm import Effort, Question
+from ..model.llm import OUTPUT_MULTIPLES, Effort, Model, Question
 from ..model.market import Mids, Pair, Snapshot, coin_of
 from ..model.money import CENT, ZERO, plain, round_down
 from ..model.orders import OrderStyle, Side
@@ -49,6 +51,7 @@ SPELLED_OUT = 8
 _LISTED_BUYS = 12
 _HOLDING_WORDS = 900
 _SHORTEST_REASON, _LONGEST_REASON = 50, 200
+_CHARACTERS_A_TOKEN, _TOKENS_A_CANDLE, _TOKENS_A_TREND = 4, 6, 40
 _CLOSED_BY = {
     Origin.STOP: " by its stop",
     Origin.TAKE_PROFIT: " at its target",
@@ -94,6 +97,23 @@ class PromptOptions:
         """Return a question with the owner's words after its own instructions, and the effort."""
         words = self.instructions and f"THE OWNER'S INSTRUCTIONS\n{self.instructions}"
         return replace(question, system=paragraphs(question.system, words), effort=self.effort)
+
+    def cost(self, model: Model, calls: int, coins: int, tokens: int | None = None) -> Cost:
+        """Estimate some calls about a number of coins. `tokens` is their length, if it is known."""
+        if tokens is None:
+            words = len(self.instructions) // _CHARACTERS_A_TOKEN
+            figures = self.tokens_a_coin(coins) - USUAL_PROMPT.tokens_a_coin(coins)
+            tokens = USUAL_INPUT_TOKENS + words + max(0, coins * figures)
+        provider = PROVIDERS[model.spec.provider]
+        thinks = provider.effort(model.label, self.effort) != provider.effort(model.label, None)
+        output = USUAL_OUTPUT_TOKENS * OUTPUT_MULTIPLES[self.effort if thinks else None]
+        return estimate_cost(model, calls, tokens, output)
+
+    def tokens_a_coin(self, coins: int) -> int:
+        """Return about how many tokens the trends and series of one of some coins take."""
+        candles = _usual_candles(coins) if self.candles is None else self.candles
+        series = len(self.timeframes) or 1
+        return len(self.trends) * _TOKENS_A_TREND + series * candles * _TOKENS_A_CANDLE
 
 
 USUAL_PROMPT = PromptOptions()

@@ -13,12 +13,13 @@ from ..model.strategy import Strategy
 from . import dca, ema, hodl, llm, random_pick, rules, uptick
 from .analyst import kind as analyst, momentum
 from .base import DeciderKind, FileKeys
-from .briefing import INSTRUCTIONS_KEY
+from .briefing import INSTRUCTIONS_KEY, PromptOptions
 from .council import council
 from .watcher import decider as watcher
 
 DAYS_A_MONTH = 365 / 12
 
+USUAL_COINS = 2
 DECIDERS: dict[str, DeciderKind] = {
     "llm": llm.KIND,
     "ema": ema.KIND,
@@ -114,13 +115,21 @@ def models_asked(strategy: Strategy, models: Models) -> list[Model]:
     ]
 
 
-def expected_cost(strategy: Strategy, models: Models, days: float = DAYS_A_MONTH) -> Cost:
+def slot_cost(strategy: Strategy, model: Model, calls: int, coins: int) -> Cost:
+    """Estimate the calls of some slots, in a portfolio with a number of coins."""
+    shown = min(coins, len(strategy.pairs) or coins)
+    return PromptOptions.of(strategy.options).cost(model, calls, shown)
+
+
+def expected_cost(
+    strategy: Strategy, models: Models, days: float = DAYS_A_MONTH, coins: int = USUAL_COINS
+) -> Cost:
     """Return the cost of every slot in some days. Raises RefusalError for a missing provider."""
     if not needs_model(strategy):
         return Cost()
     asks = DECIDERS[strategy.decider].asks
     calls = (
-        estimate_cost(model, round(sleeve.cadence.slots_a_day * days))
+        slot_cost(strategy, model, round(sleeve.cadence.slots_a_day * days), coins)
         for sleeve in strategy.sleeves
         if sleeve.cadence
         for model in asks(strategy.options, models, sleeve)

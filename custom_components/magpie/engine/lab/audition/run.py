@@ -21,6 +21,7 @@ from ...model.market import Pair
 from ...model.money import ZERO
 from ...model.strategy import Strategy
 from ...model.time import DAY, iso
+from ...strategies.briefing import PromptOptions
 from ...strategies.ranking import CONTROLS, ask_ranking, prompt_id, ranking_question
 from ..backtest.job import Cap
 from ..backtest.models import (
@@ -69,7 +70,8 @@ class AuditionPlan:
     def estimate(self, models: Sequence[Model]) -> Estimate:
         """Return what asking every question would cost, if the cache had no answer."""
         tokens = prompt_tokens(self.question(max(self.days))[0])
-        cost = sum((estimate_cost(model, len(self.days), tokens) for model in models), Cost())
+        prompt, coins = PromptOptions.of(self.strategy.options), len(self.panel.pairs)
+        cost = sum((prompt.cost(model, len(self.days), coins, tokens) for model in models), Cost())
         return Estimate(cost, self.cap, self.spare)
 
     def describe(self, models: Sequence[Model]) -> Json:

@@ -75,7 +75,9 @@ class AnswerCache:
 
 def _key(model: Model, question: Question) -> bytes:
     where = model.spec.provider, model.spec.base_url
-    return sha256(to_json([*where, model.label, asdict(question)]).encode()).digest()
+    # Without an effort, the key is the one under which 0.1.0 kept the answer.
+    asked = {name: part for name, part in asdict(question).items() if part is not None}
+    return sha256(to_json([*where, model.label, asked]).encode()).digest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -268,7 +270,9 @@ class CappedModels:
         return answer
 
     async def _pay(self, model: Model, question: Question, wait: float, send: Send) -> Answer:
-        dearest = estimate_cost(model, 1, prompt_tokens(question), model.spec.max_output_tokens)
+        dearest = estimate_cost(
+            model, 1, prompt_tokens(question), question.output_cap(model.spec.max_output_tokens)
+        )
         if refusal := await self._reserve(dearest):
             return refusal
         self.unfinished += 1

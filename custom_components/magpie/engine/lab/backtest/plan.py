@@ -10,10 +10,9 @@ from ...adapters.llm.pricing import Cost, estimate_cost
 from ...analytics.review import reviews_between
 from ...model.errors import RefusalError
 from ...model.json import Json
-from ...model.llm import Model
 from ...model.market import Pair
 from ...model.time import DAY, Timetable, format_duration, iso
-from ...strategies.catalog import DECIDERS, needs_model
+from ...strategies.catalog import DECIDERS, needs_model, slot_cost
 from .job import (
     FEED_COVERAGE,
     Job,
@@ -92,8 +91,8 @@ class BacktestPlan:
         if self.cached.until is None:
             return Cost()
         since = max(self.start, self.cached.until)
-        calls = (each for config in self.job.configs for each in self._calls(config, since))
-        return sum((estimate_cost(model, number) for model, number in calls), Cost())
+        costs = (each for config in self.job.configs for each in self._costs(config, since))
+        return sum(costs, Cost())
 
     def estimate(self) -> Json:
         """Describe the run to come. `needs` names the caps that it must be given."""
@@ -155,7 +154,7 @@ class BacktestPlan:
                 raise RefusalError("backtest_no_feeds", name=config.name, readers=absent)
         return replace(self, job=replace(self.job, configs=configs), abstentions=notes)
 
-    def _calls(self, config: TraderConfig, since: int) -> Iterator[tuple[Model, int]]:
+    def _costs(self, config: TraderConfig, since: int) -> Iterator[Cost]:
         strategy, models = config.strategy, config.models
         if not (models and needs_model(strategy)):
             return
@@ -164,16 +163,17 @@ class BacktestPlan:
             if sleeve.cadence:
                 timetable = Timetable(sleeve.cadence, self.job.zone)
                 slots = timetable.count(timetable.latest(since), self.end - self.interval)
-                asked = kind.asks(strategy.options, models, sleeve)
-                yield from (
-                    (model, slots) for model in (*asked, *kind.asks_after(strategy.options, models))
-                )
+                for model in kind.asks(strategy.options, models, sleeve):
+                    yield slot_cost(strategy, model, slots, len(self.recordings))
+                for model in kind.asks_after(strategy.options, models):
+                    yield estimate_cost(model, slots)
         # A review is held some hours after its month has ended.
         reviewed = max(self.start, since - DAY)
-        yield models.deep, reviews_between(reviewed, self.end - self.interval, self.job.zone)
+        reviews = reviews_between(reviewed, self.end - self.interval, self.job.zone)
+        yield estimate_cost(models.deep, reviews)
         for model, a_day in kind.asks_daily(strategy.options, models):
             # Such work may be done once at the start, before its usual hour.
-            yield model, ceil(a_day * (self.end - since) / DAY) + bool(a_day)
+            yield estimate_cost(model, ceil(a_day * (self.end - since) / DAY) + bool(a_day))
 
     def _about_data(self) -> Iterator[str]:
         if self.job.start and self.start > self.job.start + self.interval:
