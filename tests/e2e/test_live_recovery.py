@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from custom_components.magpie.engine.adapters.kraken.public import QUOTE_LIFE
+from custom_components.magpie.engine.adapters.kraken.public import BOOK_LIFE
 from scripts.hass.client import ApiError, eventually
 from tests.standins.kraken import Fault
 from tests.standins.models import answer
@@ -101,7 +101,8 @@ async def test_a_kill_mid_order_and_a_restored_folder_end_with_true_books(
         shutil.copytree(hass.config, copy, symlinks=True)
 
         kraken.markets["ETH/EUR"].price = 4000
-        await asyncio.sleep(QUOTE_LIFE)
+        # Such a jump is believed only if the order book agrees, and the last one is kept a while.
+        await asyncio.sleep(BOOK_LIFE)
         await decide(hass, stand_ins, "swing", "sell", "ETH/EUR", 0.5)
         placed = len(kraken.orders)
         kraken.faults.add("AddOrder", Fault.NO_REPLY)
