@@ -340,3 +340,11 @@ async def test_a_range_that_spans_a_promotion_follows_each_trader_to_its_new_boo
         assert row.trades == before[was].trades + now.trades - books[key].trades
         assert row.fees == before[was].fees + now.fees - books[key].fees
     assert before["brain"].return_pct != before["rival"].return_pct
+
+
+async def test_returns_that_are_shown_alike_share_a_rank(race):
+    await race.open(ONE_SLEEVE, arms={"rival": ONE_SLEEVE})
+    race.performance.records["rival"].windows[int(START)].base = 1.00001
+
+    assert race.row("rival")["return_pct"] != race.row()["return_pct"]
+    assert race.row("rival")["rank"] == race.row()["rank"] is not None

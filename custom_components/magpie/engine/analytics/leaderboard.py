@@ -121,8 +121,11 @@ class Leaderboards:
             if profile.retired and profile.retired.growth is not None:
                 growths[key] = profile.retired.growth
         unranked = [self._row(trader, start, read, growths) for trader in traders]
+        # As they are shown, so that two equal figures never have different ranks.
         returns = {
-            row.id: row.return_pct for row in unranked if row.return_pct is not None and _races(row)
+            row.id: round(row.return_pct, 2)
+            for row in unranked
+            if row.return_pct is not None and _races(row)
         }
         ranks = {
             key: 1 + sum(other > own for other in returns.values()) for key, own in returns.items()

@@ -124,7 +124,7 @@ export class ProfitCard extends TraderCard<ProfitConfig> {
     if (!held.length) return "It was in cash";
     const named = held
       .slice(0, COINS_NAMED)
-      .map(([pair, share]) => `${this.format.percent(share)} ${coin(pair)}`);
+      .map(([pair, share]) => `${this.format.percent(share, 1)} ${coin(pair)}`);
     const more = held.length > COINS_NAMED ? ` and ${held.length - COINS_NAMED} more` : "";
     return `Holding its average mix: ${named.join(", ")}${more}`;
   }

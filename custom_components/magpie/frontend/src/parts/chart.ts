@@ -131,7 +131,8 @@ export class Chart extends LitElement {
   }
 
   private tick(time: number, step: number): string {
-    if (step < DAY) return this.format.time(time);
+    const midnight = this.format.date(time) !== this.format.date(time - 1);
+    if (step < DAY && !midnight) return this.format.time(time);
     if (step < 30 * DAY) return this.format.moment(time, { day: "numeric", month: "short" });
     const newYear = this.format.moment(time, YEAR) !== this.format.moment(time - 2 * DAY, YEAR);
     return this.format.moment(time, newYear ? YEAR : { month: "short" });
