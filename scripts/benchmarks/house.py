@@ -65,7 +65,7 @@ class House:
 
     async def add_race(self, venue: str, arms: Sequence[str] = (), **fields: Any) -> str:
         """Set up a portfolio with the given arms, or else with eight on models."""
-        entry_id = await self.add_portfolio(venue, strategy=AT_MARKET, **fields)
+        entry_id = await self.add_portfolio(venue, **{"strategy": AT_MARKET} | fields)
         for arm in await self.api.command("config_entries/subentries/list", entry_id=entry_id):
             if arm["subentry_type"] == "arm":
                 gone = {"entry_id": entry_id, "subentry_id": arm["subentry_id"]}

@@ -10,6 +10,9 @@ from .house import House, new_house
 from .job import write_job
 from .requests import browser_of, card_requests
 
+TARGET = 25
+_ABOVE = "(close > ema(n))"
+
 
 async def measure() -> list[Figure]:
     """Do each job once, with what follows from it, while the meter's heart beats."""
@@ -20,17 +23,22 @@ async def measure() -> list[Figure]:
         strategy = job.strategy.move_into(folder.with_name("strategies")).name
         files = {pair: file.name for pair, file in job.candles.items()}
         backtest = {"strategy": strategy, "candles": files, "wait": True}
+        rule = {"timeframe": "1h", "params": {"n": "480"}, "buy": _ABOVE, "sell": f"not {_ABOVE}"}
+        sweep = {"rule": rule, "sweep": {"n": "240,480,960,1920"}, "candles": files, "wait": True}
         jobs = {
             "cycle": partial(act, "magpie.cycle", force=True),
             "dashboard": partial(_load_dashboard, house),
             "backup": partial(act, "magpie.backup"),
             "review": partial(act, "magpie.review"),
             "backtest": partial(act, "magpie.backtest", **backtest),
+            "sweep": partial(act, "magpie.backtest", **sweep),
+            "audition": partial(act, "magpie.audition", max_calls=40, wait=True),
+            "report": partial(act, "magpie.report"),
         }
         pauses = {name: await longest_pause(house, job) for name, job in jobs.items()}
         quiet = await longest_pause(house, partial(asyncio.sleep, 3))
     note = f"{listed(pauses, 'ms')}; with nothing to do, {quiet:.2g} ms"
-    return [at_most("stall", max(pauses.values()), "ms", 25, note)]
+    return [at_most("stall", max(pauses.values()), "ms", TARGET, note)]
 
 
 async def longest_pause(house: House, job: Callable[[], Awaitable[object]]) -> float:

@@ -9,7 +9,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
 from .gauges import Heartbeat, gauges, rest
-from .travel import idle, soak
+from .travel import idle, live_for, soak
 
 DOMAIN = "meter"
 CONFIG_SCHEMA = cv.empty_config_schema(DOMAIN)
@@ -20,7 +20,7 @@ type Reading = Callable[..., Awaitable[dict[str, Any]]]
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
     """Offer each reading as an action."""
     heartbeat = Heartbeat()
-    readings: tuple[Reading, ...] = (rest, gauges, idle, soak, heartbeat.longest_pause)
+    readings: tuple[Reading, ...] = (rest, gauges, idle, live_for, soak, heartbeat.longest_pause)
 
     async def answer(reading: Reading, call: ServiceCall) -> dict[str, Any]:
         return await reading(hass, **call.data)

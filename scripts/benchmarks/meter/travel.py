@@ -10,12 +10,14 @@ from unittest.mock import patch
 
 from homeassistant.core import HomeAssistant
 from homeassistant.util import dt as dt_util
+from homeassistant.util.hass_dict import HassKey
 import psutil
 
 from .clock import SharedClock
 from .gauges import gauges, rest
 
 HOUR, DAY = 3_600, 86_400
+_TRAVEL: HassKey[Travel] = HassKey("meter_travel")
 
 
 class Travel:
@@ -39,9 +41,12 @@ class Travel:
 
     @classmethod
     async def begin(cls, hass: HomeAssistant) -> Travel:
-        """Start once Magpie is at rest."""
+        """Start once Magpie is at rest, or go on if it has begun."""
         await rest(hass)
-        return cls(hass, await asyncio.to_thread(SharedClock, Path(hass.config.config_dir)))
+        if _TRAVEL not in hass.data:
+            clock = await asyncio.to_thread(SharedClock, Path(hass.config.config_dir))
+            hass.data[_TRAVEL] = cls(hass, clock)
+        return hass.data[_TRAVEL]
 
     async def until(self, moment: float, step: float) -> None:
         """Skip ahead in steps, and after each let the timers that are due run to their end."""
@@ -83,6 +88,13 @@ async def idle(hass: HomeAssistant, entry_id: str) -> dict[str, Any]:
         "written": psutil.Process().io_counters().write_bytes - written,
         "commits": commits,
     }
+
+
+async def live_for(hass: HomeAssistant, hours: int) -> dict[str, Any]:
+    """Let some hours pass, a minute at a time. From then on Magpie's pauses take no time."""
+    travel = await Travel.begin(hass)
+    await travel.until(time.time() + hours * HOUR, 60)
+    return {}
 
 
 async def soak(
