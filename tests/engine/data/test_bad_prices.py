@@ -8,7 +8,7 @@ import pytest
 from tests.engine.kraken.support import open_live
 from tests.engine.workbench import state_of
 from tests.standins.kraken.replies import Refused
-from tests.standins.models import answer
+from tests.standins.models import answer, order, orders
 
 from ..workbench import START, endings, problems
 from .support import AT_MARKET, DAY, EMA, HOUR, MINUTE, next_midnight
@@ -271,3 +271,19 @@ async def test_a_liquidation_needs_no_believed_price(workbench, stand_ins, btc, 
 
     assert (row.outcome, kraken.account.balance("BTC")) == ("traded", 0)
     assert row.fill.cost / row.fill.volume == pytest.approx(42_000, abs=1)
+
+
+async def test_a_liquidation_on_paper_asks_for_one_ticker_and_each_book_once(workbench, stand_ins):
+    sleeves = ", ".join(f"{{name: {name}, every: 6h, horizon: 3d}}" for name in "abc")
+    stand_ins.models.script += [
+        orders(*(order("buy", f"{c}/EUR", 0.5) for c in ("BTC", "ETH")))
+    ] * 3
+    portfolio = await workbench.open(f"orders: market\nsleeves: [{sleeves}]")
+    await portfolio.cycle()
+    workbench.clock.time += MINUTE
+    (calls := stand_ins.kraken.public.calls).clear()
+
+    rows = await portfolio.liquidation.run()
+
+    assert endings(rows) == [("traded", None)] * 6
+    assert [name for _, name in calls] == ["Ticker", "Depth", "Depth"]

@@ -18,6 +18,8 @@ from .quote_check import QuoteCheck
 LISTINGS_LIFE = HOUR
 DOLLAR_LIFE = 6 * HOUR
 MAX_LEAD = 4 * MINUTE
+# A liquidation's sales share quotes for this long, or each would wait for a call of its own.
+LIQUIDATION_QUOTE_LIFE = 10
 
 
 class Market:
@@ -53,6 +55,8 @@ class Market:
         self._trading: tuple[Pair, ...] = ()
         self._listed_at = 0.0
         self._preparing = False
+        self._quotes: Mapping[Pair, Quote] = {}
+        self._quoted_at = 0.0
 
     @property
     def lead(self) -> float:
@@ -121,6 +125,7 @@ class Market:
         if self._check:
             quotes = await self._check.believed(quotes, self.mids, self.candles.series)
         self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
+        self._quotes, self._quoted_at = quotes, self._clock.now()
         self.stale = stale = [pair for pair in pairs if pair not in quotes]
         self.closed = stale and [pair for pair in stale if pair not in self._trading]
         return quotes
@@ -137,6 +142,9 @@ class Market:
         A liquidation sells at any price, so it makes do with the last one that was believed.
         """
         last = self.mids.get(pair) if origin is Origin.LIQUIDATION else None
+        recent = last and within(LIQUIDATION_QUOTE_LIFE, self._quoted_at, self._clock.now())
+        if recent and pair in self._quotes:
+            return self._quotes[pair]
         try:
             if quote := (await self.refresh_quotes()).get(pair):
                 return quote

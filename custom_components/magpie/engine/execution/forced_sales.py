@@ -168,7 +168,11 @@ class Liquidation:
         await execution.wait_until_idle()
         await execution.recover(brain)
         await self._stops.refresh(brain)
+        # Pair by pair, so that on paper the sleeves share one call for its order book.
         held = [
-            (name, pair) for name, book in brain.books.sleeves.items() for pair in book.holdings
+            (name, pair)
+            for pair in brain.books.volumes
+            for name, book in brain.books.sleeves.items()
+            if pair in book.holdings
         ]
         return [await execution.sell(brain, *position, Origin.LIQUIDATION, "") for position in held]
