@@ -77,6 +77,7 @@ class MagpieCoordinator(DataUpdateCoordinator[PublishedState]):
     @callback
     def publish(self) -> None:
         """Show the present state at once."""
+        self._soon.async_cancel()
         # If it cannot be built, the last one stays, with the problem that says so.
         state = self.data or self._state()
         with self.portfolio.job_monitor.guard("state"):

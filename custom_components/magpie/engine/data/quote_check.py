@@ -50,12 +50,17 @@ class QuoteCheck:
         self._doubted: dict[Pair, tuple[Decimal, float]] = {}
         # The mid and the close between which a second reading last decided for the mid.
         self._confirmed: dict[Pair, tuple[Decimal, Decimal | None]] = {}
+        # The last second in which every quote was believed, with those quotes and the series.
+        self._all_believed: tuple[object, ...] = ()
 
     async def believed(
         self, quotes: Mapping[Pair, Quote], last: Mids, series: Mapping[tuple[Pair, int], Series]
     ) -> Mapping[Pair, Quote]:
         """Return the quotes that can be believed. `last` has the mids that were."""
         now = self._clock.now()
+        # Orders that leave together each ask for the same quotes.
+        if (asked := (int(now), quotes, series)) == self._all_believed:
+            return quotes
         recent = (item for item in series.items() if within(CLOSE_LIFE, item[1].end, now))
         closes = {
             pair: exact(candles.closes[-1])
@@ -69,6 +74,7 @@ class QuoteCheck:
             if await self._holds_up(pair, quote.mid, last.get(pair), close):
                 self._doubted.pop(pair, None)
                 believed[pair] = quote
+        self._all_believed = asked if len(believed) == len(quotes) else ()
         return believed
 
     def _frozen(self, pair: Pair, quote: Quote, close: Decimal) -> bool:

@@ -1,12 +1,13 @@
 """The parts of a prompt that describe a context. Every model-backed decider shares them."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
-from itertools import batched, groupby, zip_longest
+from itertools import batched, groupby, product, zip_longest
 from math import ceil, floor, log10
 from statistics import median
 from typing import Any, Self
@@ -45,6 +46,8 @@ MAX_TIMEFRAMES = 4
 MAX_INSTRUCTIONS = 4_000
 MAX_HEADLINES = 12
 HEADLINES_A_COIN = 5
+# The indicators of this many pairs take a few milliseconds.
+PAIRS_A_TURN = 4
 # More pairs than this go in a table, which takes half the tokens.
 SPELLED_OUT = 8
 # The open buys that are listed, and the characters that their reasons and the plans share.
@@ -150,6 +153,17 @@ def briefing(context: DecisionContext, options: PromptOptions = USUAL_PROMPT) ->
         headlines_section(context, context.feeds),
         history_section(context),
     )
+
+
+async def compute_trends(context: DecisionContext, options: PromptOptions) -> None:
+    """Compute a briefing's indicators a few pairs at a time, so that the event loop goes on.
+
+    The series keep them. Those of the last few pairs are left to the briefing.
+    """
+    for pairs in list(batched(tradable_pairs(context), PAIRS_A_TURN, strict=False))[:-1]:
+        for pair, size in product(pairs, options.trends):
+            _trend(context.snapshot.candles(pair, size), float(context.snapshot.quotes[pair].mid))
+        await asyncio.sleep(0)
 
 
 def rules_section(context: DecisionContext) -> str:

@@ -29,6 +29,7 @@ from .briefing import (
     WORDING_KEYS,
     PromptOptions,
     briefing,
+    compute_trends,
     rules_section,
     tradable_pairs,
 )
@@ -136,6 +137,7 @@ class Llm(Decider):
     async def decide(self, context: DecisionContext) -> Decision:
         """Ask."""
         model = context.sleeve.model_in(self.models)
+        await compute_trends(context, self.prompt)
         question = orders_question(context, briefing(context, self.prompt), tradable_pairs(context))
         read = partial(read_decision, currency=context.currency)
         decision, answer = await ask_for(model, self.prompt.applied_to(question), read)
