@@ -237,7 +237,7 @@ class _Opener:
         self._resources.push_async_callback(exchange.close)
         setup = await self._async_setup(database, configs, exchange, clock)
         if (days := entry.data.get(CONF_HISTORY_DAYS)) and await database.read(is_new):
-            await live_through(setup, days, exchange_on)
+            await database.write_batches(live_through(setup, days, exchange_on))
         if CONF_COPIED in entry.data and await database.read(is_new):
             await database.write(await hass.async_add_executor_job(_copied, hass, entry))
         portfolio = await open_portfolio(setup)

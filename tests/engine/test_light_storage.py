@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from decimal import Decimal
+from random import Random
 from threading import Event
 
 import pytest
@@ -16,6 +17,7 @@ from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.ledger import Entry, EntryKind, Posting
 from custom_components.magpie.engine.model.llm import Attempt
 from custom_components.magpie.engine.model.records import (
+    RANKING_PURPOSE,
     Note,
     Standing,
     Transcript,
@@ -97,6 +99,38 @@ async def test_prompts_come_back_whole_across_weeks_and_traders(database):
 
     assert await database.read(attempts_of, 1) == attempts
     assert await database.read(attempts_of, 2) == other
+
+
+async def test_a_ranking_that_opens_the_week_does_not_swell_its_decisions(database):
+    ranking, decision = (
+        Attempt(DAY, 1.0, "gemini", "fast", Random(seed).randbytes(1000).hex(), "", "{}")
+        for seed in (1, 2)
+    )
+
+    await database.write(
+        [Transcript("brain", [ranking], 1, RANKING_PURPOSE), Transcript("brain", [decision], 2)]
+    )
+
+    sql = "SELECT length(packed) FROM attempt_texts ORDER BY id DESC"
+    assert await database.read(lambda connection: connection.execute(sql).fetchone()[0]) < 100
+    assert [await database.read(attempts_of, row) for row in (1, 2)] == [[ranking], [decision]]
+
+
+async def test_batches_are_stored_all_or_not_at_all(database):
+    notes = [Note("count", "", 0, number) for number in range(3)]
+
+    async def batches(*, broken):
+        for note in notes:
+            yield [note]
+        if broken:
+            raise ValueError("cut short")
+
+    with pytest.raises(ValueError, match="cut short"):
+        await database.write_batches(batches(broken=True))
+    assert await database.notes("count") == []
+
+    await database.write_batches(batches(broken=False))
+    assert await database.notes("count") == notes
 
 
 async def test_weights_keep_their_pairs(database):

@@ -10,6 +10,8 @@ from ..model.outcomes import Origin
 from ..model.ports import Saved
 from ..model.records import DiaryRow, Note, Record
 
+_READ_BACK = Note, Order, DiaryRow
+
 
 class MemoryJournal:
     """Starts empty and collects records, for its owner to read or store in one go."""
@@ -18,6 +20,14 @@ class MemoryJournal:
         """Keep every record, or only those of some kinds."""
         self.records: list[Record] = []
         self._kinds = kinds
+        self._taken = 0
+
+    def take(self) -> list[Record]:
+        """Return the records since the last call, and keep only the kinds that can be read back."""
+        new = self.records[self._taken :]
+        self.records[self._taken :] = (each for each in new if type(each) in _READ_BACK)
+        self._taken = len(self.records)
+        return new
 
     async def write(self, records: Sequence[Record]) -> None:
         """Keep the records."""

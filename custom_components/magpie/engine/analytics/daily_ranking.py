@@ -20,7 +20,7 @@ from ..model.llm import Model
 from ..model.market import Pair, Snapshot
 from ..model.outcomes import PASSING_CAUSES, Cause
 from ..model.ports import Prices
-from ..model.records import Record, Transcript
+from ..model.records import RANKING_PURPOSE, Record, Transcript
 from ..model.retry import RetryPolicy
 from ..model.state import StateKey, StateStore
 from ..model.strategy import Strategy
@@ -34,7 +34,6 @@ from ..trading.schedule import Schedules
 from .edge import PANEL_SIZE, SMALLEST_PANEL, Edge, Finding, RankingTest, day_score, fee_hurdle
 from .performance import PerformanceTracker
 
-PURPOSE = "ranking"
 # A record's first minutes belong to its first decisions.
 FIRST_AFTER = 15 * MINUTE
 # No question is begun this long before a slot, unless its sleeve runs more than hourly.
@@ -285,7 +284,11 @@ class DailyRankings:
             ranking_question, panel, pairs, trader.strategy, trader.feeds
         )
         ranking, answer = await ask_ranking(self._rankers()[trader], question, pairs)
-        calls = [Transcript(trader.id, answer.attempts, purpose=PURPOSE)] if answer.attempts else []
+        calls = (
+            [Transcript(trader.id, answer.attempts, purpose=RANKING_PURPOSE)]
+            if answer.attempts
+            else []
+        )
         if ranking is None:
             await self._fail(trader, answer.cause or Cause.MALFORMED, answer.message, calls)
             return

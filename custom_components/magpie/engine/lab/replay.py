@@ -1,7 +1,7 @@
 """Runs a portfolio through past time, as its host would have."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from ..adapters.exchange import Exchange
@@ -10,7 +10,7 @@ from ..data.candles import DEPTH
 from ..data.feeds import open_feeds
 from ..kernel import Portfolio, Setup, open_portfolio
 from ..model.events import EventBus
-from ..model.records import DiaryRow
+from ..model.records import DiaryRow, Record
 from ..model.time import DAY, HOUR, Clock, ManualClock
 from ..strategies.catalog import needs_model
 
@@ -83,9 +83,12 @@ async def replay(portfolio: Portfolio, clock: ManualClock, until: float, watch_e
             await asyncio.sleep(0)
 
 
-async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], Exchange]) -> None:
-    """Replay the last days with the rule traders, and store them all at once.
+async def live_through(
+    setup: Setup, days: int, exchange_on: Callable[[Clock], Exchange]
+) -> AsyncIterator[Sequence[Record]]:
+    """Replay the last days with the rule traders, and yield the records of each fortnight or so.
 
+    Years of them in memory would set off a full garbage collection, which stalls the event loop.
     Traders that ask a model join today: a rule's past must not pass for theirs.
     """
     until = setup.clock.now()
@@ -109,4 +112,4 @@ async def live_through(setup: Setup, days: int, exchange_on: Callable[[Clock], E
         # Before the oldest hourly candle would drop out of reach.
         await portfolio.market.archive()
         await replay(portfolio, clock, min(until, clock.time + DEPTH * HOUR // 2), 6 * HOUR)
-    await setup.journal.write(batch.records)
+        yield batch.take()

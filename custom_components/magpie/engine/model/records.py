@@ -49,6 +49,10 @@ class DiaryRow(NamedTuple):
     detail: Mapping[str, Any] | None = None
 
 
+# The purpose of the daily ranking's calls.
+RANKING_PURPOSE = "ranking"
+
+
 class Transcript(NamedTuple):
     """The model calls behind a decision, or behind another `purpose` such as a review."""
 

@@ -24,10 +24,10 @@ TRIP = Codec(RoundTrip)
 _PRIMER_LIFE = 7 * DAY
 
 
-def pack(connection: Connection, trader: str, attempt: Attempt) -> bytes:
-    """Compress an attempt's texts, and store them as the primer if the week has none."""
+def pack(connection: Connection, trader: str, attempt: Attempt, *, typical: bool) -> bytes:
+    """Compress an attempt's texts. `typical` ones become the primer if the week has none."""
     texts = orjson.dumps([attempt.system, attempt.user, attempt.reply])
-    if not (primer := _primer(connection, trader, attempt.time)):
+    if not (primer := _primer(connection, trader, attempt.time)) and typical:
         columns = trader, attempt.time // _PRIMER_LIFE, zlib.compress(primer := texts)
         connection.execute("INSERT INTO primers VALUES (?,?,?)", columns)
     compressor = zlib.compressobj(9, zdict=primer)

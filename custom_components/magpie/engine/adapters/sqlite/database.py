@@ -1,7 +1,7 @@
 """A portfolio's SQLite file, behind one worker thread."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from .marker_files import mark_if_restored, mark_last_entry
 from .performance import decisions_after
 from .schema import migrate, older_format
 from .trades import store_missing
-from .writes import write_all
+from .writes import write_all, write_each
 
 
 @dataclass(slots=True, eq=False)
@@ -110,6 +110,17 @@ class Database:
         """Store all of the records or none, safe from a power cut once this returns."""
         with self._commits.queued(records) as write:
             await self.read(self._commit, write)
+
+    async def write_batches(self, batches: AsyncIterable[Sequence[Record]]) -> None:
+        """Store all of the batches or none, as they come. Nothing else may write meanwhile."""
+        try:
+            await self.read(Connection.execute, "BEGIN IMMEDIATE")
+            async for batch in batches:
+                await self.read(write_each, batch)
+            await self.read(Connection.commit)
+        finally:
+            await self.read(Connection.rollback)
+        await self.read(mark_last_entry, self.path)
 
     async def free_bytes(self) -> float:
         """Return the room on the file's disk."""

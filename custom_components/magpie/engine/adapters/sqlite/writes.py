@@ -8,6 +8,7 @@ from ...model.ledger import Entry, RoundTrip
 from ...model.orders import Order
 from ...model.records import (
     PORTFOLIO,
+    RANKING_PURPOSE,
     Archive,
     DiaryRow,
     Note,
@@ -24,8 +25,13 @@ def write_all(connection: Connection, records: Iterable[Record]) -> None:
     """Store records in one transaction."""
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        for record in records:
-            _write(connection, record)
+        write_each(connection, records)
+
+
+def write_each(connection: Connection, records: Iterable[Record]) -> None:
+    """Add records to the open transaction."""
+    for record in records:
+        _write(connection, record)
 
 
 def _write(connection: Connection, record: Record) -> None:
@@ -61,11 +67,13 @@ def _write(connection: Connection, record: Record) -> None:
 
 def _write_transcript(connection: Connection, transcript: Transcript) -> None:
     head = None, transcript.trader, transcript.decision, transcript.purpose
+    # As the primer, a ranking would double the size of that week's decisions.
+    typical = transcript.purpose != RANKING_PURPOSE
     for attempt in transcript.attempts:
         number = _insert(
             connection, "INSERT INTO attempts", head + tuple(codec.attempt_columns(attempt))
         )
-        packed = codec.pack(connection, transcript.trader, attempt)
+        packed = codec.pack(connection, transcript.trader, attempt, typical=typical)
         _insert(connection, "INSERT INTO attempt_texts", (number, packed))
 
 
