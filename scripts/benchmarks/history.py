@@ -33,7 +33,7 @@ from custom_components.magpie.engine.adapters.memory import MemoryJournal
 from custom_components.magpie.engine.adapters.simulated.paper import InstantVenue
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
-from custom_components.magpie.engine.analytics.daily_ranking import RANKINGS, Rankings
+from custom_components.magpie.engine.analytics.daily_ranking import RANKINGS, LastRanking, Rankings
 from custom_components.magpie.engine.analytics.edge import PANEL_SIZE
 from custom_components.magpie.engine.data.feeds import open_feeds
 from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
@@ -169,7 +169,11 @@ def _scored(rankings: Rankings, days: int, dice: Random) -> Rankings:
     def by_chance() -> list[Any]:
         return [round(dice.gauss(0, 0.01), 6) for _ in range(days)]
 
-    return replace(rankings, scores=by_chance(), controls={name: by_chance() for name in CONTROLS})
+    controls = {name: by_chance() for name in CONTROLS}
+    # With one of today, no boot spends its first half minute on a ranking.
+    return replace(
+        rankings, scores=by_chance(), controls=controls, last=LastRanking(int(time()), 1)
+    )
 
 
 def _config(

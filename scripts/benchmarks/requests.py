@@ -87,6 +87,8 @@ async def card_requests(browser: Browser) -> dict[str, Json]:
         "scorecard": command("scorecard", trader="brain"),
         **{f"profit {days} d": command("profit", trader="brain", days=days) for days in (7, 365)},
         **{f"profit of {name}": command("profit", trader=name) for name in ("brain", "hodler")},
+        "audition choices": command("audition/choices"),
+        "audition runs": command("audition/runs"),
         "backtest choices": command("backtest/choices"),
         "backtest runs": command("backtest/runs"),
     }

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import NamedTuple
 
 from .figure import Figure, at_most, listed
 from .history import FIVE_YEARS, folder_of
@@ -12,6 +13,13 @@ from .requests import browser_of, card_requests
 
 TARGET = 25
 _ABOVE = "(close > ema(n))"
+
+
+class Pause(NamedTuple):
+    """The longest pause in milliseconds, and the longest without a full garbage collection."""
+
+    longest: float
+    own: float
 
 
 async def measure() -> list[Figure]:
@@ -27,6 +35,7 @@ async def measure() -> list[Figure]:
         sweep = {"rule": rule, "sweep": {"n": "240,480,960,1920"}, "candles": files, "wait": True}
         jobs = {
             "cycle": partial(act, "magpie.cycle", force=True),
+            "ranking": partial(house.api.command, "magpie/rank"),
             "dashboard": partial(_load_dashboard, house),
             "backup": partial(act, "magpie.backup"),
             "review": partial(act, "magpie.review"),
@@ -35,14 +44,14 @@ async def measure() -> list[Figure]:
             "audition": partial(act, "magpie.audition", max_calls=40, wait=True),
             "report": partial(act, "magpie.report"),
         }
-        pauses = {name: await longest_pause(house, job) for name, job in jobs.items()}
+        pauses = {name: (await longest_pause(house, job)).longest for name, job in jobs.items()}
         quiet = await longest_pause(house, partial(asyncio.sleep, 3))
-    note = f"{listed(pauses, 'ms')}; with nothing to do, {quiet:.2g} ms"
+    note = f"{listed(pauses, 'ms')}; with nothing to do, {quiet.longest:.2g} ms"
     return [at_most("stall", max(pauses.values()), "ms", TARGET, note)]
 
 
-async def longest_pause(house: House, job: Callable[[], Awaitable[object]]) -> float:
-    """Return the milliseconds of the longest pause that a job causes."""
+async def longest_pause(house: House, job: Callable[[], Awaitable[object]]) -> Pause:
+    """Return the longest pause that a job causes."""
     # This collects garbage, so that a full collection during the job is one that the job caused.
     await house.meter("gauges")
     await asyncio.sleep(0.1)
@@ -51,7 +60,8 @@ async def longest_pause(house: House, job: Callable[[], Awaitable[object]]) -> f
     await house.meter("rest")
     # The entities are written a moment later.
     await asyncio.sleep(0.5)
-    return float(1000 * (await house.meter("longest_pause"))["seconds"])
+    seen = await house.meter("longest_pause")
+    return Pause(1000 * seen["seconds"], 1000 * seen["own"])
 
 
 async def _load_dashboard(house: House) -> None:

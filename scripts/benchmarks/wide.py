@@ -8,21 +8,25 @@ from scripts.hass.client import ApiError, Json
 from .figure import MB, Figure, at_most, listed
 from .history import Shape, folder_of
 from .house import FLOWS, House, new_house
-from .requests import READ_ACTIONS, Browser, action, browser_of, card_requests
+from .requests import READ_ACTIONS, Browser, action, browser_of, card_requests, command
 from .startup import time_setup
 
 _RULES = ("ema20", "dca", "random")
-USUAL = Shape("usual", 180, 2, [f"{rule}:rule:{rule}" for rule in _RULES])
+USUAL = Shape("usual", 180, 2, [f"{rule}-0:rule:{rule}" for rule in _RULES])
 TENFOLD = Shape("tenfold", 1800, 20, [f"{r}-{n}:rule:{r}" for r in _RULES for n in range(10)])
 
 ACTIONS = {
     "cycle, nothing due": action("cycle"),
     "cycle": action("cycle", force=True, sleeve="swing"),
+    "preview_prompt": action("preview_prompt"),
+    "set_lessons": action("set_lessons", lessons="Trade less."),
+    "ranking": command("rank"),
     "review": action("review"),
     "digest": action("digest", send=False),
     "backup": action("backup"),
     "export diary": action("export", records="diary"),
     "export ledger": action("export", records="ledger"),
+    "export trades": action("export", records="trades"),
     "report": action("report"),
     "start_experiment": action("start_experiment", name="Bench", hypothesis="It is quick."),
     "report of an experiment": action("report"),
@@ -32,6 +36,10 @@ ACTIONS = {
     "release": action("release", amount=1),
     "cancel_stops": action("cancel_stops"),
     "backtest estimate": action("backtest", source="archive", estimate=True),
+    "audition estimate": action("audition", estimate=True),
+    "check_connections": action("check_connections"),
+    "promote, preview": action("promote", trader="dca-0", preview=True),
+    "sell": action("sell", pair="BTC", fraction=0.5),
     # What follows is refused on paper, or with nothing set up for it.
     **{name: action(name) for name in ("reconcile", "refresh_universe", "weekly_summary")},
     **{name: action(name) for name in ("test_notification", "cancel_backtest")},

@@ -8,7 +8,7 @@ from tests.standins import lifelike
 
 from .figure import Figure, at_most
 from .house import FLOWS, House, new_house
-from .stall import TARGET, longest_pause
+from .stall import TARGET, Pause, longest_pause
 
 COINS = 30
 ARMS = [
@@ -40,9 +40,14 @@ async def measure() -> list[Figure]:
     if state["problems"] or not state["traders"][0]["edge"]["answered"]:
         raise RuntimeError(f"The day did not go as it should: {state['problems']}")
     return [
-        at_most("wide_stall_setup", past, "ms", TARGET, f"{MAX_DAYS} simulated days"),
-        at_most("wide_stall_day", day, "ms", TARGET, f"{2 * COINS} coins and {len(ARMS)} arms"),
+        _figure("wide_stall_setup", past, f"{MAX_DAYS} simulated days"),
+        _figure("wide_stall_day", day, f"{2 * COINS} coins and {len(ARMS)} arms"),
     ]
+
+
+def _figure(name: str, pause: Pause, size: str) -> Figure:
+    note = f"{size}; without full garbage collections, {pause.own:.3g} ms"
+    return at_most(name, pause.longest, "ms", TARGET, note)
 
 
 async def _set_up_past(house: House) -> None:

@@ -41,17 +41,25 @@ class Heartbeat:
 
     def __init__(self) -> None:
         self._due: float | None = None
-        self._longest = 0.0
+        self._longest = self._longest_own = 0.0
+        self._collections = 0
 
     async def longest_pause(self, hass: HomeAssistant) -> dict[str, Any]:
-        """Return the longest wait since the last call. The first call starts the beat."""
+        """Return the longest wait since the last call. The first call starts the beat.
+
+        `own` leaves out those with a full garbage collection, which scans all of Home Assistant.
+        """
         if self._due is None:
             self._beat()
-        longest, self._longest = self._longest, 0
-        return {"seconds": longest}
+        longest = {"seconds": self._longest, "own": self._longest_own}
+        self._longest = self._longest_own = 0
+        return longest
 
     def _beat(self) -> None:
         now = perf_counter()
-        self._longest = max(self._longest, now - (self._due or now))
-        self._due = now + BEAT
+        wait, collections = now - (self._due or now), gc.get_stats()[-1]["collections"]
+        self._longest = max(self._longest, wait)
+        if collections == self._collections:
+            self._longest_own = max(self._longest_own, wait)
+        self._due, self._collections = now + BEAT, collections
         asyncio.get_running_loop().call_later(BEAT, self._beat)
