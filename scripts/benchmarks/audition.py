@@ -23,7 +23,7 @@ async def measure() -> list[Figure]:
                 response.update(await house.api.action("magpie.audition", **fields))
                 seconds[name] = monotonic() - started
 
-            pauses[name] = await longest_pause(house, act)
+            pauses[name] = (await longest_pause(house, act)).longest
 
         brain = {"base_url": f"{house.stand_ins}/v1", "model": "fast", "max_parallel": 32}
         await house.api.add_portfolio("simulator", {"provider": "openai_compatible"}, brain)
