@@ -128,10 +128,15 @@ async def test_a_kill_mid_order_and_a_restored_folder_end_with_true_books(
     async with boot_unpaced() as hass:
         api = hass.api
         await api.until_state("switch.magpie_halt", "on")
+
+        async def repairs():
+            issues = (await api.command("repairs/list_issues"))["issues"]
+            return [each for each in issues if each["translation_key"] == "unknown_orders"] or None
+
+        # Copied books are halted at once, and locked when Kraken has been asked.
+        (issue,) = await eventually(repairs)
         with pytest.raises(ApiError, match="repair"):
             await api.action("switch.turn_off", **HALT)
-        issues = (await api.command("repairs/list_issues"))["issues"]
-        (issue,) = (each for each in issues if each["translation_key"] == "unknown_orders")
         start = {"handler": "magpie", "issue_id": issue["issue_id"]}
         step = await api.flow("/api/repairs/issues/fix", start, {})
         cash = {"EUR": float(step["description_placeholders"]["cash"])}

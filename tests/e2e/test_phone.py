@@ -85,5 +85,7 @@ async def test_a_phone_hears_of_a_trade_and_halts(boot, stand_ins, each_release,
     assert button["authenticationRequired"]
     assert "sensor.magpie_equity" in {each["statistic_id"] for each in statistics}
     assert "Trading is halted." in status["summary"]
-    assert "A clean breakout." in diary["rows"][0]["what"]
+    halted, bought, *_ = (row["what"] for row in diary["rows"])
+    assert halted == "Trading was halted by Demo."
+    assert "A clean breakout." in bought
     assert complaints(hass) == []
