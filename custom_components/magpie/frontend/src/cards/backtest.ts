@@ -8,7 +8,7 @@ import { errorText } from "../data/hass";
 import { trend } from "../format";
 import "../parts/backtest-form";
 import { spent } from "../parts/backtest-result";
-import { alert, chip, dotted, empty, icon, loaded } from "../parts/bits";
+import { chip, dotted, empty, icon, loaded, refusalAlert } from "../parts/bits";
 import "../parts/candle-history";
 import "../parts/feed-history";
 import { SURVIVAL } from "../parts/sweep";
@@ -91,7 +91,7 @@ export class BacktestCard extends MagpieCard {
     };
     return html`${this.drafting ? html`<magpie-backtest-form .candles=${this.candles} .format=${this.format} .read=${this.read} @closed=${closed}></magpie-backtest-form>` : nothing}
     ${this.fetching ? this.candleHistory() : nothing}
-    ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+    ${refusalAlert(this.refusal)}
     ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running) : nothing, this.history(runs)])}`;
   }
 

@@ -1,6 +1,6 @@
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
-import { errorText } from "../data/hass";
+import { errorText, responseOf } from "../data/hass";
 import type { Portfolio } from "../data/state";
 import { alert, chip } from "../parts/bits";
 import { feedName, type Look } from "../words";
@@ -80,14 +80,9 @@ export class ConnectionsCard extends MagpieCard {
   private async check(portfolio: string): Promise<void> {
     this.busy = true;
     try {
-      const { response } = await this.hass.callWS<{ response: Report }>({
-        type: "call_service",
-        domain: "magpie",
-        service: "check_connections",
-        service_data: { config_entry_id: portfolio },
-        return_response: true,
-      });
-      this.outcome = { portfolio, report: response };
+      const data = { config_entry_id: portfolio };
+      const report = await responseOf<Report>(this.hass, "magpie.check_connections", data);
+      this.outcome = { portfolio, report };
     } catch (error) {
       this.outcome = { portfolio, refusal: errorText(error) };
     }

@@ -2,10 +2,10 @@ import { mdiPlay, mdiStop } from "@mdi/js";
 import { css, html, nothing, type PropertyValues } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import type { Row } from "../data/diary";
-import { errorText, navigate } from "../data/hass";
+import { errorText, navigate, perform } from "../data/hass";
 import type { Portfolio, Problem, Trader } from "../data/state";
 import { trend } from "../format";
-import { alert, chip, disc, dotted, icon, stats } from "../parts/bits";
+import { alert, chip, disc, dotted, icon, refusalAlert, stats } from "../parts/bits";
 import { headline, rowLook } from "../parts/row-words";
 import { causeWords, feedName, ruleWords, sentence, statusLook } from "../words";
 import { INTEGRATION_PAGE, MagpieCard } from "./card";
@@ -50,7 +50,7 @@ export class OverviewCard extends MagpieCard {
         ${this.figures(portfolio)}
         <div class="halt">${portfolio.halted ? this.resumeButton(portfolio) : this.haltButton()}</div>
       </div>
-      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${refusalAlert(this.refusal)}
       ${portfolio.halted ? this.haltNotice(portfolio) : nothing}
       ${portfolio.paused && !portfolio.halted ? alert("warning", "Buying is paused", html`<p>Sales, exits and stops carry on.</p>`) : nothing}
       ${portfolio.problems.map((problem) => this.problem(problem, portfolio))}
@@ -176,13 +176,7 @@ export class OverviewCard extends MagpieCard {
     this.busy = true;
     this.refusal = undefined;
     try {
-      const target = { entity_id: this.haltEntity };
-      await this.hass.callWS({
-        type: "call_service",
-        domain: "switch",
-        service: `turn_${to}`,
-        target,
-      });
+      await perform(this.hass, `switch.turn_${to}`, { entity_id: this.haltEntity });
     } catch (error) {
       this.refusal = errorText(error);
     }

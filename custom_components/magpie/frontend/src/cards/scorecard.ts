@@ -1,7 +1,7 @@
 import { Task } from "@lit/task";
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
-import { errorText } from "../data/hass";
+import { errorText, perform } from "../data/hass";
 import type { Band, Evidence, RoundTrips, Scorecard } from "../data/scorecard";
 import type { Cost, Portfolio, Trader } from "../data/state";
 import { coin, trend } from "../format";
@@ -221,12 +221,7 @@ export class ScorecardCard extends TraderCard {
     if (this.draft?.trader === trader) this.draft = { trader, text, saving: true };
     try {
       const config_entry_id = this.running?.portfolio.config_entry_id;
-      await this.hass.callWS({
-        type: "call_service",
-        domain: "magpie",
-        service: "set_lessons",
-        service_data: { config_entry_id, trader, lessons: text },
-      });
+      await perform(this.hass, "magpie.set_lessons", { config_entry_id, trader, lessons: text });
       await this.scorecard.run();
       this.draft = undefined;
     } catch (error) {

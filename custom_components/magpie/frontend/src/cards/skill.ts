@@ -8,7 +8,7 @@ import type { Portfolio, Trader } from "../data/state";
 import { coin } from "../format";
 import "../parts/audition-form";
 import { spent } from "../parts/backtest-result";
-import { alert, disc, dotted, icon, loaded } from "../parts/bits";
+import { disc, dotted, icon, loaded, refusalAlert } from "../parts/bits";
 import { edgeTone, rangeBars, rangeStyles } from "../parts/range-bars";
 import { VERDICTS } from "../parts/verdicts";
 import { causeWords } from "../words";
@@ -90,7 +90,7 @@ export class SkillCard extends MagpieCard<SkillConfig> {
     if (this.unwanted) return nothing;
     const top = html`${this.lead(portfolio)}
       ${this.formOpen ? this.form(portfolio) : nothing}
-      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${refusalAlert(this.refusal)}
       ${loaded(this.auditions, ({ running }) => this.progress(running))}`;
     if (this.config.until_auditioned && !this.started) return top;
     const trades = VERDICTS[portfolio.traders[0].verdict];

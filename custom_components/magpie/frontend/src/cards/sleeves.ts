@@ -1,10 +1,10 @@
 import { mdiCartOff, mdiCartOutline, mdiSafe, mdiShieldCheckOutline, mdiTimerSand } from "@mdi/js";
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
-import { errorText } from "../data/hass";
+import { errorText, perform } from "../data/hass";
 import type { Holding, Portfolio, Sleeve, Stop, Trader } from "../data/state";
 import { coin, trend } from "../format";
-import { alert, chip, dotted, icon, select, swatch } from "../parts/bits";
+import { chip, dotted, icon, refusalAlert, select, swatch } from "../parts/bits";
 import { coinColour, NEUTRAL } from "../parts/palette";
 import { universe } from "../parts/universe";
 import { causeWords, outcomeLook, sentence, WAITS } from "../words";
@@ -139,7 +139,7 @@ export class SleevesCard extends TraderCard {
     const fraction = Number(this.fraction);
     const worth =
       value === null ? "" : `, worth about ${this.format.money(String(Number(value) * fraction))}`;
-    const sell = () => this.call("magpie", "sell", { config_entry_id, pair, sleeve, fraction });
+    const sell = () => this.call("magpie.sell", { config_entry_id, pair, sleeve, fraction });
     const choose = (chosen: string) => {
       this.fraction = chosen;
     };
@@ -150,14 +150,14 @@ export class SleevesCard extends TraderCard {
         <button class="button filled bad" ?disabled=${this.busy} @click=${sell}>${money === "live" ? "Yes, sell real coins" : "Yes, sell"}</button>
         <button class="button" ?disabled=${this.busy} @click=${() => this.ask()}>Keep</button>
       </div>
-      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${refusalAlert(this.refusal)}
     </div>`;
   }
 
   // Unpausing asks first, or a double tap on Pause would undo itself.
   private pause({ paused }: Portfolio) {
     const entity_id = this.running?.pause_entity_id;
-    const turn = (to: string) => () => this.call("switch", `turn_${to}`, { entity_id });
+    const turn = (to: string) => () => this.call(`switch.turn_${to}`, { entity_id });
     const asking = paused && this.asking === UNPAUSE;
     const unpause = html`<button class="button" aria-expanded=${asking} @click=${() => this.ask(UNPAUSE)}>${asking ? "Stay paused" : html`${icon(mdiCartOutline)}Unpause`}</button>`;
     const pause = html`<button class="button" ?disabled=${this.busy} @click=${turn("on")}>${icon(mdiCartOff)}Pause buying</button>`;
@@ -168,7 +168,7 @@ export class SleevesCard extends TraderCard {
         ${entity_id && paused && this.admin ? unpause : nothing}
       </div>
       ${asking ? html`<button class="button filled accent" ?disabled=${this.busy} @click=${turn("off")}>Yes, allow buying</button>` : nothing}
-      ${refused ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}`;
+      ${refused ? refusalAlert(this.refusal) : nothing}`;
   }
 
   /** Open a confirmation, or close the one that is open. */
@@ -178,11 +178,11 @@ export class SleevesCard extends TraderCard {
     this.refusal = undefined;
   }
 
-  private async call(domain: string, service: string, service_data: object): Promise<void> {
+  private async call(action: string, data: object): Promise<void> {
     this.busy = true;
     this.refusal = undefined;
     try {
-      await this.hass.callWS({ type: "call_service", domain, service, service_data });
+      await perform(this.hass, action, data);
       this.asking = undefined;
     } catch (error) {
       this.refusal = errorText(error);

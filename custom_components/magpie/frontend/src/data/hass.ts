@@ -35,6 +35,22 @@ export interface Hass {
   fetchWithAuth(path: string, init: RequestInit): Promise<Response>;
 }
 
+/** Perform an action, such as `switch.turn_on`. */
+export async function perform(hass: Hass, action: string, data: object): Promise<void> {
+  await hass.callWS(actionCall(action, data));
+}
+
+/** Perform an action, and return its response. */
+export async function responseOf<T>(hass: Hass, action: string, data: object): Promise<T> {
+  const message = { ...actionCall(action, data), return_response: true };
+  return (await hass.callWS<{ response: T }>(message)).response;
+}
+
+function actionCall(action: string, service_data: object): Message {
+  const [domain, service] = action.split(".");
+  return { type: "call_service", domain, service, service_data };
+}
+
 /** Say what went wrong. A lost connection rejects with a bare number. */
 export function errorText(error: unknown): string {
   const failure = error as { message?: string; error?: { message?: string } } | undefined;

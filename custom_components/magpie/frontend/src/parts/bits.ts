@@ -60,6 +60,11 @@ export function alert(tone: Tone, title: string, body: unknown = nothing) {
   </div>`;
 }
 
+/** Why a button did not do its work, if it did not. */
+export function refusalAlert(text?: string) {
+  return text ? alert("bad", "That did not work", html`<p>${text}</p>`) : nothing;
+}
+
 export function empty(path: string, text: unknown) {
   return html`<div class="empty">${icon(path)}<p>${text}</p></div>`;
 }

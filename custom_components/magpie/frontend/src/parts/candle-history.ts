@@ -8,7 +8,7 @@ import { errorText, type Hass, type Read } from "../data/hass";
 import { coin, type Format } from "../format";
 import { shared } from "../styles";
 import { field, formStyles, hintMenus, menu } from "./backtest-form";
-import { alert, dotted, loaded } from "./bits";
+import { alert, dotted, loaded, refusalAlert } from "./bits";
 
 const POLL_MS = 500;
 const MEGABYTE = 1024 * 1024;
@@ -53,7 +53,7 @@ export class CandleHistory extends LitElement {
           ${field(`Since (or ${choices.years} years back)`, html`<input name="start" type="date" />`)}
         </fieldset>
         ${this.outcome(this.download)}
-        ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+        ${refusalAlert(this.refusal)}
         ${this.uploadFields(choices)}
         ${this.actions(this.download)}
       </form>`,

@@ -6,7 +6,7 @@ import { customElement, property, state } from "lit/decorators.js";
 import { errorText, type Read } from "../data/hass";
 import type { Format } from "../format";
 import { shared } from "../styles";
-import { alert, loaded } from "./bits";
+import { loaded, refusalAlert } from "./bits";
 
 interface Downloaded {
   source: string;
@@ -38,7 +38,7 @@ export class FeedHistory extends LitElement {
       <p class="small">A model sees it only in a run that does not hide coins and dates. Other feeds are read from dated CSV files in magpie/feeds.</p>
       ${loaded(this.files, ({ files }) => html`<p class="small">${files.length ? `Files: ${files.join(", ")}` : "There are no files yet."}</p>`)}
       ${got ? html`<p role="status">${this.format.count(got.days, "day")} from ${got.source}, ${got.first} to ${got.last}.</p>` : nothing}
-      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${refusalAlert(this.refusal)}
     </section>`;
   }
 

@@ -1,12 +1,12 @@
 /** "Make this the brain": it shows what would change, and then asks. */
 
 import { mdiCrownOutline } from "@mdi/js";
-import { css, html, LitElement, nothing } from "lit";
+import { css, html, LitElement } from "lit";
 import { customElement, property, state } from "lit/decorators.js";
-import { errorText, type Hass } from "../data/hass";
+import { errorText, type Hass, responseOf } from "../data/hass";
 import type { Portfolio } from "../data/state";
 import { shared } from "../styles";
-import { alert, icon } from "./bits";
+import { icon, refusalAlert } from "./bits";
 
 @customElement("magpie-promotion")
 export class Promotion extends LitElement {
@@ -20,7 +20,7 @@ export class Promotion extends LitElement {
   protected override render() {
     return html`<div class="stack tight">
       ${this.changes ? this.question(this.changes) : html`<button class="button ask" ?disabled=${this.busy} @click=${() => this.call(true)}>${icon(mdiCrownOutline)}Make this the brain</button>`}
-      ${this.refusal ? alert("bad", "That did not work", html`<p>${this.refusal}</p>`) : nothing}
+      ${refusalAlert(this.refusal)}
     </div>`;
   }
 
@@ -43,13 +43,8 @@ export class Promotion extends LitElement {
     this.refusal = undefined;
     try {
       const { config_entry_id } = this.portfolio;
-      const { response } = await this.hass.callWS<{ response: { changes: string[] } }>({
-        type: "call_service",
-        domain: "magpie",
-        service: "promote",
-        service_data: { config_entry_id, trader: this.trader, preview, confirm: !preview },
-        return_response: true,
-      });
+      const data = { config_entry_id, trader: this.trader, preview, confirm: !preview };
+      const response = await responseOf<{ changes: string[] }>(this.hass, "magpie.promote", data);
       this.changes = preview ? response.changes : undefined;
     } catch (error) {
       this.refusal = errorText(error);

@@ -6,7 +6,7 @@ import { errorText, type Read } from "../data/hass";
 import { type Format, trend } from "../format";
 import { shared } from "../styles";
 import type { Look } from "../words";
-import { alert, select } from "./bits";
+import { alert, refusalAlert, select } from "./bits";
 
 type Params = Record<string, number | string>;
 type Part = "before" | "holdout";
@@ -239,7 +239,7 @@ export class SweepResult extends LitElement {
           `${name} has joined the race`,
           html`<p>It trades on paper, by ${strategy}.</p>`,
         ),
-      (error) => alert("bad", "That did not work", html`<p>${errorText(error)}</p>`),
+      (error) => refusalAlert(errorText(error)),
     );
     lastRaced = { ...asked, outcome };
     this.outcome = await outcome;

@@ -6,26 +6,26 @@ import type { Update } from "./state";
 type Listener = (update: Update) => void;
 
 const RETRY_MS = 5000;
-const feeds = new Map<string | undefined, Feed>();
+const subscriptions = new Map<string | undefined, Subscription>();
 
 /** Hear of a portfolio now and at each change. Returns the function that stops it. */
 export function follow(connection: Connection, entry: string | undefined, listener: Listener) {
-  const feed = feeds.get(entry) ?? new Feed(connection, entry);
-  feeds.set(entry, feed);
-  feed.listeners.add(listener);
-  if (feed.latest) listener(feed.latest);
+  const subscription = subscriptions.get(entry) ?? new Subscription(connection, entry);
+  subscriptions.set(entry, subscription);
+  subscription.listeners.add(listener);
+  if (subscription.latest) listener(subscription.latest);
   return () => {
-    feed.listeners.delete(listener);
-    if (feed.listeners.size) return;
-    feeds.delete(entry);
-    feed.close();
+    subscription.listeners.delete(listener);
+    if (subscription.listeners.size) return;
+    subscriptions.delete(entry);
+    subscription.close();
   };
 }
 
-class Feed {
+class Subscription {
   readonly listeners = new Set<Listener>();
   latest?: Update;
-  private subscription?: Promise<(() => Promise<void>) | undefined>;
+  private pending?: Promise<(() => Promise<void>) | undefined>;
   private retry?: number;
 
   constructor(
@@ -44,23 +44,23 @@ class Feed {
   }
 
   private unsubscribe(): void {
-    this.subscription?.then((end) => end?.()).catch(() => undefined);
+    this.pending?.then((end) => end?.()).catch(() => undefined);
     this.forget();
   }
 
   private readonly forget = () => {
     clearTimeout(this.retry);
-    this.subscription = undefined;
+    this.pending = undefined;
   };
 
   // After a restart the browser is back before Magpie is. The connection would try only once.
   private readonly subscribe = () => {
     this.unsubscribe();
     const message = { type: "magpie/subscribe", config_entry_id: this.entry };
-    const attempt: Feed["subscription"] = this.connection
+    const attempt: Subscription["pending"] = this.connection
       .subscribeMessage(this.publish, message, { resubscribe: false })
       .catch((error) => {
-        if (this.subscription !== attempt) return undefined;
+        if (this.pending !== attempt) return undefined;
         const unloaded = error?.code === "unknown_command";
         this.publish(
           unloaded ? { status: "none" } : { status: "failed", reason: errorText(error) },
@@ -68,7 +68,7 @@ class Feed {
         this.retry = window.setTimeout(this.subscribe, RETRY_MS);
         return undefined;
       });
-    this.subscription = attempt;
+    this.pending = attempt;
   };
 
   private readonly publish = (update: Update) => {
