@@ -13,7 +13,7 @@ from .const import CONF_VENUE, DOMAIN
 from .engine.analytics.state import PortfolioView
 from .engine.analytics.views import PortfolioState
 from .engine.kernel import Portfolio
-from .engine.lab.experiments import ExperimentHead, Register
+from .engine.lab.experiments import ExperimentHead, ExperimentRegister
 from .engine.model.events import Event
 from .engine.model.json import Encoder, Json, flattened
 from .helpers import money_of
@@ -62,7 +62,7 @@ class MagpieCoordinator(DataUpdateCoordinator[PublishedState]):
         entry: ConfigEntry,
         portfolio: Portfolio,
         view: PortfolioView,
-        experiments: Register,
+        experiments: ExperimentRegister,
     ) -> None:
         super().__init__(hass, _LOGGER, config_entry=entry, name=DOMAIN)
         self.portfolio = portfolio

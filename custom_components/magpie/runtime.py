@@ -17,7 +17,7 @@ from .engine.adapters.llm.registry import ProviderRegistry
 from .engine.adapters.sqlite.database import Database
 from .engine.kernel import Analytics, Portfolio
 from .engine.lab.connections import ConnectionChecker
-from .engine.lab.experiments import Register
+from .engine.lab.experiments import ExperimentRegister
 from .engine.model.errors import JournalError, RefusalError, VenueError
 from .engine.model.jobs import job_name
 from .helpers import translated
@@ -65,7 +65,7 @@ class Runtime:
     analytics: Analytics
     database: Database
     registry: ProviderRegistry
-    experiments: Register
+    experiments: ExperimentRegister
     backtests: Backtests
     auditions: Auditions
     connections: ConnectionChecker

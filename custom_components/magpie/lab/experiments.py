@@ -28,7 +28,7 @@ from ..engine.accounting.trader import PROFILE
 from ..engine.adapters.sqlite.diary import DiaryPeriod
 from ..engine.adapters.sqlite.files import opened
 from ..engine.kernel import Portfolio
-from ..engine.lab.experiments import Experiment, Register, settings_in_force
+from ..engine.lab.experiments import Experiment, ExperimentRegister, settings_in_force
 from ..engine.lab.reports import PeriodReport, ReportInputs, TraderReport, document, trader_reports
 from ..helpers import translated
 from ..runtime import Runtime
@@ -41,12 +41,12 @@ _RECORDED = (
 )
 
 
-async def async_open_experiments(entry: ConfigEntry, portfolio: Portfolio) -> Register:
+async def async_open_experiments(entry: ConfigEntry, portfolio: Portfolio) -> ExperimentRegister:
     """Return a portfolio's register, having noted what has changed since the last start."""
     settings = settings_in_force(
         portfolio.traders, {key: entry.options.get(key) for key in _RECORDED}
     )
-    register = Register(
+    register = ExperimentRegister(
         settings,
         portfolio.valuer,
         portfolio.market,

@@ -40,7 +40,7 @@ class RankingStatus(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Worded:
+class EdgeSummary:
     """A result with its sentence."""
 
     figures: Edge
@@ -51,7 +51,7 @@ class Worded:
 
 
 @dataclass(frozen=True, slots=True)
-class EdgeView(Worded):
+class EdgeView(EdgeSummary):
     """A trader's daily rankings. `time` is that of its latest, which is `ranking` or a failure."""
 
     status: RankingStatus
@@ -62,11 +62,11 @@ class EdgeView(Worded):
     cause: Cause | None
     message: str
     unscored: int
-    controls: dict[str, Worded]
+    controls: dict[str, EdgeSummary]
 
 
 @dataclass(frozen=True, slots=True)
-class AuditionView(Worded):
+class AuditionView(EdgeSummary):
     """An audition that has ended, with the controls on the same days."""
 
     provider: str
@@ -75,7 +75,7 @@ class AuditionView(Worded):
     time: Moment
     status: AuditionStatus
     message: str
-    controls: dict[str, Worded]
+    controls: dict[str, EdgeSummary]
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +143,7 @@ class SkillViews:
             cause=last.cause if last else None,
             message=last.message if last else "",
             unscored=rankings.unscored,
-            controls={name: Worded(e, sentence(e, "days")) for name, e in controls.items()},
+            controls={name: EdgeSummary(e, sentence(e, "days")) for name, e in controls.items()},
         )
 
     def summary(self, trader: Trader) -> SkillView:
@@ -201,7 +201,9 @@ def _audition_view(result: AuditionResult) -> AuditionView:
         time=result.time,
         status=result.status,
         message=result.message,
-        controls={name: Worded(e, sentence(e, "questions")) for name, e in result.controls.items()},
+        controls={
+            name: EdgeSummary(e, sentence(e, "questions")) for name, e in result.controls.items()
+        },
     )
 
 
@@ -214,7 +216,7 @@ def _cannot_tell(edge: Edge, unit: str) -> str:
     )
 
 
-def _weight(result: Worded) -> int:
+def _weight(result: EdgeSummary) -> int:
     """Return how much a result says: from nothing, to whether it pays its fees."""
     edge = result.figures
     if edge.pays_fees is not Finding.UNDECIDED:

@@ -99,7 +99,7 @@ class Experiment:
         }
 
 
-class Register:
+class ExperimentRegister:
     """A portfolio's experiments. `settings` are those in force, which change only by a restart."""
 
     def __init__(

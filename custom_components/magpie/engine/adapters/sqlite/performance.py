@@ -27,7 +27,8 @@ from .reads import valuation_at
 
 # Small, because an order that is about to be written waits for the page being read.
 PAGE = 50
-_TIMEFRAMES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
+# The sizes of archived candles that are looked for, finest first.
+CANDLE_SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
 
 
 def valuations_after(connection: Connection, time: int, now: float) -> dict[int, Valuation]:
@@ -99,7 +100,7 @@ class ArchivedCloses:
         sql = "SELECT 1 FROM candles WHERE pair = ? AND timeframe = ? LIMIT 1"
         self._sizes = {
             size: to_json(archived)
-            for size in _TIMEFRAMES
+            for size in CANDLE_SIZES
             if (archived := [p for p in pairs if connection.execute(sql, (p, size)).fetchone()])
         }
 

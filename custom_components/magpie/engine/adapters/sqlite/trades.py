@@ -15,14 +15,14 @@ from ...model.market import Pair
 from ...model.outcomes import Origin
 from ...model.ports import Saved
 from ...model.records import Record
-from ...model.time import DAY, HOUR, MINUTE
+from ...model.time import DAY, HOUR
 from .codec import TRADE, TRIP
+from .performance import CANDLE_SIZES
 from .reads import entries
 from .writes import write_all
 
 # The most that the chart of a trade has, unless even daily ones are more.
 MOST_CANDLES = 400
-_TIMEFRAMES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
 _LEAST_MARGIN = 6 * HOUR
 
 
@@ -100,7 +100,7 @@ def candles_around(connection: Connection, trip: RoundTrip) -> tuple[int, list[C
     """
     margin = max(_LEAST_MARGIN, (trip.closed - trip.opened) // 4)
     start, end = trip.opened - margin, trip.closed + margin
-    sizes = [size for size in _TIMEFRAMES if end - start <= size * MOST_CANDLES] or [DAY]
+    sizes = [size for size in CANDLE_SIZES if end - start <= size * MOST_CANDLES] or [DAY]
     sql = (
         "SELECT time, open, high, low, close, volume FROM candles"
         " WHERE pair = ? AND timeframe = ? AND time > ? AND time <= ? ORDER BY time"
