@@ -57,6 +57,8 @@ def test_a_file_is_read_as_spreadsheets_save_it(read, text):
         ("fear_greed", "date,published,value\n2024-03-04,2024-03-01,3\n", "is before"),
         ("coindesk", "date,title\n2024-03-04,Up, then down\n", "more cells than the header"),
         ("onchain", "time,TxCnt\n2024-03-04,5\n", "names no coin"),
+        ("macro", "date,SP500\n2024-01-01,4\n2024-02-01,5\n2024-03-01,6\n", "a week or more apart"),
+        ("macro", "date,SP500\nsoon,4\n", "'soon' is not a time"),
         ("macro", "date,close\n2024-03-04,5\n", "SP500 or VIXCLS"),
     ],
 )
@@ -76,9 +78,7 @@ def test_what_cannot_be_known_is_refused_with_its_cause(read, feed, text, fault)
         ("lunarcrush", "symbol,galaxy_score", "ETH,{}", 24),
         ("funding", "coin,yearly_pct,open_interest", "XBT,{},5", 24),
         ("depth", "coin,bids,asks", "BTC,{},5", 24),
-        ("macro", "VIXCLS", "{}", 36),
         ("macro", "DTWEXBGS", "{}", 9 * 24),
-        ("macro", "EFFR", "{}", 5 * 24),
         ("coindesk", "title", "Bitcoin at {}", 24),
         ("sensor.mood", "state", "{}", 24),
     ],
@@ -100,6 +100,25 @@ async def test_a_changed_future_changes_nothing_until_it_is_published(
         assert await shown(real, feed, time) == await shown(other, feed, time)
     assert await shown(real, feed, published) != await shown(other, feed, published)
     assert is_recorded(feed, real, FIRST + 15 * DAY, FIRST + 30 * DAY)
+
+
+@pytest.mark.parametrize("series", ["SP500", "VIXCLS", "EFFR"])
+@pytest.mark.parametrize(
+    ("day", "shown_from"),
+    [("2024-05-21", "2024-05-23"), ("2024-05-17", "2024-05-21"), ("2024-05-24", "2024-05-29")],
+)
+def test_a_close_waits_for_the_end_of_the_next_working_day(read, series, day, shown_from):
+    earlier = "".join(f"2024-05-{n:02},5\n" for n in range(1, 11))
+
+    notes = read("macro", f"date,{series}\n{earlier}{day},7\n")
+
+    assert next(iso(n.time)[:16] for n in notes if day in str(n.data)) == f"{shown_from}T00:00"
+
+
+def test_an_hourly_figure_counts_once_its_hour_has_ended(read):
+    notes = read("lunarcrush", "time,coin,sentiment\n2024-03-04 09:00,BTC,80\n")
+
+    assert iso(notes[0].time)[:16] == "2024-03-04T10:00"
 
 
 async def test_a_revision_counts_only_from_its_own_publication(read):

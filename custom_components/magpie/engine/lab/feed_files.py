@@ -15,7 +15,9 @@ from pathlib import Path
 import re
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from pandas.tseries.holiday import USFederalHolidayCalendar
 
 from ..data.feeds.catalog import feed_named
 from ..data.feeds.entities import ENTITY_ID, MAX_STATE
@@ -59,6 +61,7 @@ _COINS = ("coin", "asset", "symbol", "ticker")
 _SUMS = ("total", "sum", "average")
 # The figures of a whole day are published some hours after it has ended.
 _DAY_AFTER = 36 * HOUR
+_SPARSE = 7 * DAY
 
 
 class _Cell(NamedTuple):
@@ -74,24 +77,38 @@ class _Cell(NamedTuple):
 
 # By coin and name, oldest first.
 type _Known = Mapping[str, Mapping[str, Sequence[_Cell]]]
+type _Delay = Callable[[pd.Series], pd.Series]
 
 
 @dataclass(frozen=True, slots=True)
 class _Format:
     """`columns` has the further spellings of each value, and `values` makes a reading of them.
 
-    `delays` are from a row's date to its publication, for values that describe a day.
+    `delays` lead from a row's date to its publication, for values that describe a day. A row with
+    a time describes the `bucket` seconds from then on.
     A value is shown for `life` seconds, or else as long as the feed's readings last.
     """
 
     columns: Mapping[str, Sequence[str]]
     values: Callable[[_Known], Values]
-    delays: Mapping[str, int] = field(default_factory=dict)
+    delays: Mapping[str, _Delay] = field(default_factory=dict)
+    bucket: int = 0
     by_coin: bool = False
     needs_all: bool = False
     is_text: bool = False
     limits: tuple[float, float] = (-inf, inf)
     life: float = 0
+
+
+def _after(seconds: int) -> _Delay:
+    return lambda times: times + seconds
+
+
+def _after_next_working_day(times: pd.Series) -> pd.Series:
+    days = (times.fillna(0) // DAY).to_numpy("int64").astype("datetime64[D]")
+    holidays = USFederalHolidayCalendar().holidays().to_numpy("datetime64[D]")
+    following = np.busday_offset(days, 1, "backward", holidays=holidays)
+    return pd.Series((following.astype("int64") + 1) * DAY, times.index)
 
 
 def _latest(known: _Known) -> dict[str, dict[str, float]]:
@@ -136,22 +153,22 @@ _FORMATS = {
     "fear_greed": _Format(
         {"value": ("fngvalue", "feargreed", "feargreedindex", "fearandgreed", "index", "score")},
         _fear_greed,
-        {"value": HOUR},
+        {"value": _after(HOUR)},
         limits=(0, 100),
     ),
     "onchain": _Format(
         dict.fromkeys(ONCHAIN_METRICS, ()),
         _latest,
-        dict.fromkeys(ONCHAIN_METRICS, _DAY_AFTER),
+        dict.fromkeys(ONCHAIN_METRICS, _after(_DAY_AFTER)),
         by_coin=True,
     ),
     "glassnode": _Format(
         {"sopr": ("value", "v")},
         lambda known: {coin: each["sopr"] for coin, each in _latest(known).items()},
-        {"sopr": _DAY_AFTER},
+        {"sopr": _after(_DAY_AFTER)},
         by_coin=True,
     ),
-    "lunarcrush": _Format(dict.fromkeys(LUNARCRUSH_FIELDS, ()), _latest, by_coin=True),
+    "lunarcrush": _Format(dict.fromkeys(LUNARCRUSH_FIELDS, ()), _latest, bucket=HOUR, by_coin=True),
     "funding": _Format(
         {"yearly_pct": (), "open_interest": ()}, _funding, by_coin=True, needs_all=True
     ),
@@ -161,12 +178,13 @@ _FORMATS = {
         by_coin=True,
         needs_all=True,
     ),
-    # The dollar index comes once a week, and the rate on the next working day. Either may have
-    # to wait for a holiday.
+    # The dollar index comes on Mondays, or after a holiday on Tuesdays. The others come in the
+    # American morning of the next working day.
     "macro": _Format(
         dict.fromkeys((*MACRO_SERIES, FED_FUNDS), ()),
         _macro,
-        dict.fromkeys(MACRO_SERIES, _DAY_AFTER) | {"DTWEXBGS": 9 * DAY, FED_FUNDS: 5 * DAY},
+        dict.fromkeys((*MACRO_SERIES, FED_FUNDS), _after_next_working_day)
+        | {"DTWEXBGS": _after(9 * DAY)},
         limits=(0.0001, inf),
         life=MACRO_MAX_AGE,
     ),
@@ -238,8 +256,8 @@ def _cells(
     dated = [table[name] for name in ("time", "published") if name in table]
     day_first = hints.dates == "day_first" if hints.dates else is_day_first(dated)
     times, whole_days = _times(dated[0], bad, day_first)
-    published = dict.fromkeys(names, times + DAY * whole_days)
-    published |= {name: times + delay for name, delay in form.delays.items()}
+    published = dict.fromkeys(names, times + DAY * whole_days + form.bucket * ~whole_days)
+    published |= {name: delay(times) for name, delay in form.delays.items()}
     if "published" in table:
         stated, days = _times(table["published"], bad, day_first)
         stated += DAY * days
@@ -254,6 +272,8 @@ def _cells(
             wrong = (figures < low) | (figures > high) | (figures.abs() == inf)
             bad.add(table[name], wrong, "is out of range")
     bad.refuse(table.index)
+    if (form.delays or form.bucket) and "published" not in table:
+        _check_daily(times)
     about = _coins(table, path, coins) if form.by_coin else [""] * len(table)
     for name in names:
         seen: dict[tuple[object, ...], object] = {}
@@ -264,6 +284,16 @@ def _cells(
             if not form.is_text and seen.setdefault((at, time, coin), value) != value:
                 raise FaultError(f"line {line} gives another {name} for a time that has one")
             yield _Cell(int(at), int(time), coin, name, value, whole_day)
+
+
+def _check_daily(times: pd.Series) -> None:
+    """Refuse rows that may be means of a week or a month, which sources date by its first day."""
+    gaps = times.drop_duplicates().sort_values().diff().dropna()
+    if len(gaps) > 1 and gaps.min() >= _SPARSE:
+        raise FaultError(
+            "its rows are a week or more apart, so they may hold what came after their dates. "
+            "Use daily rows, or add a column named published"
+        )
 
 
 def _times(cells: pd.Series, bad: BadCells, day_first: bool) -> tuple[pd.Series, pd.Series]:
