@@ -459,7 +459,8 @@ def _build_core(setup: Setup, saved: Saved) -> _Core:
     diary = DiaryWriter(journal, state.of(), events, schedules, failures, clock, saved.last_row_id)
     valuer = Valuer(traders, journal, state, events, clock, saved.valuation)
 
-    history = CandleHistory(prices, setup.journal, journal.write, journal.write_later)
+    deciders = [trader.decider for trader in traders]
+    history = CandleHistory(prices, setup.journal, journal.write, journal.write_later, deciders)
     check = None if setup.candles else QuoteCheck(prices, clock)
     mids = saved.valuation.mids if saved.valuation else {}
     market = Market(

@@ -191,6 +191,23 @@ async def test_the_archive_outgrows_kraken_without_commits_of_its_own(workbench,
     assert len(await workbench.database.candles("ETH/EUR", DAY, 0)) == 719
 
 
+async def test_a_long_average_gets_the_candles_that_it_takes_to_settle(workbench, clock):
+    decider = "{type: rules, timeframe: 1h, buy: close > ema(300), sell: close < ema(20)}"
+    arms = {"long": f"{AT_MARKET}decider: {decider}"}
+
+    async def lengths(portfolio):
+        series = (await portfolio.market.snapshot()).series
+        await portfolio.watch()
+        return [len(series["BTC/EUR", size]) for size in (HOUR, DAY)]
+
+    portfolio = await workbench.open(EMA, arms=arms)
+    assert await lengths(portfolio) == [719, 719]
+    clock.time += 600 * HOUR
+
+    assert await lengths(portfolio) == [991, 720]
+    assert await lengths(await workbench.open(EMA, arms=arms)) == [991, 720]
+
+
 async def test_a_size_that_kraken_lacks_is_rolled_up_from_the_archive(workbench, clock):
     rule = AT_MARKET + "decider: {type: ema, timeframe: 6h}"
     await (await workbench.open(rule)).market.snapshot()

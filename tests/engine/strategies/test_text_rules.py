@@ -197,6 +197,33 @@ def test_an_error_names_the_line_and_the_place_in_it(lab, buy, fault):
     assert fault in str(raised.value)
 
 
+@pytest.mark.parametrize("term", ["ema(500)", "rsi(200)", "atr(14)", "ema(rsi(9), 90)[3]"])
+def test_a_term_is_the_same_on_as_many_candles_as_it_takes_to_settle(term):
+    candles, condition = walk(2_500), compile_condition(f"{term} > 0", {})
+    formula, kept = condition.terms[term], condition.settled
+    tested = Series.of(HOUR, candles).column(formula)
+    spread = max(tested[kept:]) - min(tested[kept:])
+
+    for end in range(kept, len(candles), 100):
+        live = Series.of(HOUR, candles[end - kept : end]).column(formula)[-1]
+        assert live == pytest.approx(tested[end - 1], abs=spread / 100)
+
+
+@pytest.mark.parametrize(
+    ("decider", "warning"),
+    [
+        ("type: ema, timeframe: 4h, span: 200", None),
+        ("type: ema, timeframe: 1h, span: 300", "991 candles of 1h to settle"),
+        ("type: rules, timeframe: 6h, buy: close > sma(119), sell: low < 1", None),
+        ("type: rules, timeframe: 6h, buy: low < 1, sell: close < sma(120)", "makes 119"),
+    ],
+)
+def test_a_backtest_says_if_a_rule_will_have_too_few_candles_live(lab, decider, warning):
+    warnings = lab.plan(rule(f"{{{decider}}}", "day"), walk(100)).warnings()
+
+    assert [warning in each for each in warnings if "settle" in each] == [True] * bool(warning)
+
+
 def test_a_parameter_cannot_hide_a_price(lab):
     with pytest.raises(StrategyError, match=r"decider\.params\.close: expected a word"):
         lab.strategy(text_rule("close > 1", "close < 1", "{close: 3}"))

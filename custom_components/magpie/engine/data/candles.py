@@ -8,6 +8,7 @@ from math import inf
 from typing import Any, Protocol
 
 from ..model.candles import Candle, Series
+from ..model.decisions import Decider
 from ..model.errors import VenueError
 from ..model.market import Pair
 from ..model.ports import Journal, Prices
@@ -52,7 +53,7 @@ class CandleHistory:
     """Joins the archive to the venue's latest candles.
 
     A backlog goes to `archive`. Recent candles, which the venue will serve again, go to
-    `archive_later`.
+    `archive_later`. A series is DEPTH long, or as long as one of the `readers` takes to settle.
     """
 
     def __init__(
@@ -61,17 +62,21 @@ class CandleHistory:
         journal: Journal,
         archive: Callable[[Archive], Awaitable[None]],
         archive_later: Callable[[Archive], None],
+        readers: Sequence[Decider],
     ) -> None:
         self._prices = prices
         self._journal = journal
         self._archive = archive
         self._archive_later = archive_later
+        self._readers = readers
 
     async def extended(self, pair: Pair, series: Series, now: float) -> Series:
         """Return the series with every candle that has finished since it was made."""
         timeframe = series.timeframe
         served = max(size for size in self._prices.timeframes if timeframe % size == 0)
-        since = series.end or (int(now) // timeframe - DEPTH) * timeframe
+        needs = (each.settled_after for each in self._readers if timeframe in each.timeframes)
+        depth = max([DEPTH, *needs])
+        since = series.end or (int(now) // timeframe - depth) * timeframe
         known = [] if series else await self._journal.candles(pair, served, since)
         known = [candle for candle in known if candle.time + served <= now and candle.possible]
         fetch_from = known[-1].time + served if known else since
@@ -89,7 +94,7 @@ class CandleHistory:
         if served != timeframe:
             end = known[-1].time + served
             known = [c for c in roll_up(known, timeframe) if c.time + timeframe <= end]
-        return series.followed_by(known, DEPTH) if known else series
+        return series.followed_by(known, depth) if known else series
 
     async def _fetch(
         self, pair: Pair, timeframe: int, since: int, before: float | None

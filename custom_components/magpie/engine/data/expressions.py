@@ -93,11 +93,13 @@ class ExpressionError(ValueError):
 class Condition(NamedTuple):
     """A compiled condition, which has a value once there are so many `candles`.
 
-    `text` has the parameters filled in, and `terms` are the prices and indicators in it.
+    With `settled` candles, it no longer matters where they begin. `text` has the parameters
+    filled in, and `terms` are the prices and indicators in it.
     """
 
     formula: Formula
     candles: int
+    settled: int
     text: str
     terms: Mapping[str, Formula]
 
@@ -105,6 +107,7 @@ class Condition(NamedTuple):
 class _Value(NamedTuple):
     column: Formula | float
     candles: int = 0
+    settled: int = 0
     is_condition: bool = False
 
 
@@ -139,10 +142,10 @@ class _Compiler:
             raise ExpressionError(text, position, problem) from None
         except MemoryError, RecursionError:
             raise ExpressionError(text, 0, "it is nested too deeply") from None
-        column, candles, _ = self._condition(root, 0)
+        column, candles, settled, _ = self._condition(root, 0)
         if not isinstance(column, Formula):
             raise self._error(root, "it reads no price, so it would never change")
-        return Condition(column, candles, self._filled_in(text), self._terms)
+        return Condition(column, candles, settled, self._filled_in(text), self._terms)
 
     def _filled_in(self, text: str) -> str:
         params = self._params
@@ -208,7 +211,7 @@ class _Compiler:
 
     def _named(self, node: ast.expr, name: str) -> _Value:
         if name in _FIELDS:
-            return _Value(_FIELDS[name], 1)
+            return _Value(_FIELDS[name], 1, 1)
         if name in self._params:
             return _Value(float(self._params[name]))
         if name in _FUNCTIONS or name in _CROSSES:
@@ -230,14 +233,16 @@ class _Compiler:
         function = _FUNCTIONS.get(name)
         if not function or len(arguments) not in ((1, 2) if function.source else (1,)):
             raise self._error(node, f"expected {_usage(name)}")
-        source, candles = _FIELDS.get(function.source or "", CLOSE), 1
+        source, candles, settled = _FIELDS.get(function.source or "", CLOSE), 1, 1
         if len(arguments) == 2:
-            column, candles, _ = self._number(arguments[0], depth)
+            column, candles, settled, _ = self._number(arguments[0], depth)
             if not isinstance(column, Formula):
                 raise self._error(node, f"expected {_usage(name)}")
             source = column if column in _FIELDS.values() else finite(column)
         span = self._count(arguments[-1], depth, least=1)
-        return _Value(function.build(source, span), candles - 1 + span + function.extra)
+        formula, further = function.build(source, span), span - 1 + function.extra
+        settled += further + indicators.settling(formula.function, span)
+        return _Value(formula, candles + further, settled)
 
     def _count(self, node: ast.expr, depth: int, least: int) -> int:
         count = self._number(node, depth).column
@@ -256,7 +261,8 @@ def _usage(name: str) -> str:
 def _joined(function: Operator, left: _Value, right: _Value) -> _Value:
     one, other = left.column, right.column
     if isinstance(one, Formula) or isinstance(other, Formula):
-        return _Value(combine(function, one, other), max(left.candles, right.candles))
+        candles, settled = max(left.candles, right.candles), max(left.settled, right.settled)
+        return _Value(combine(function, one, other), candles, settled)
     return _Value(function(one, other))
 
 
@@ -271,4 +277,5 @@ def _all(function: Operator, parts: list[_Value]) -> _Value:
 def _earlier(value: _Value, candles: int) -> _Value:
     if not isinstance(value.column, Formula):
         return value
-    return value._replace(column=earlier(value.column, candles), candles=value.candles + candles)
+    column = earlier(value.column, candles)
+    return _Value(column, value.candles + candles, value.settled + candles, value.is_condition)

@@ -7,15 +7,17 @@ to save microseconds.
 from collections import deque
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise, repeat
-from math import ldexp
+from math import ceil, ldexp, log
 from operator import ge, le, sub, truediv
 from statistics import fmean
 
-from ..model.candles import Column, Formula, Series
+from ..model.candles import Column, Formula, Indicator, Series
 from .formulas import CLOSE, known, padded
 
 # A float is a whole number of 2 ** -_BITS, down to far below any price.
 _BITS = 100
+# An average has settled once the value that it began with weighs no more than this.
+_SEED_SHARE = 0.01
 
 
 def sma(series: Series, span: int, source: Formula = CLOSE) -> Column:
@@ -58,6 +60,13 @@ def atr(series: Series, span: int) -> Column:
     candles = zip(series.highs[1:], series.lows[1:], series.closes, strict=False)
     ranges = [max(high, before) - min(low, before) for high, low, before in candles]
     return _padded(series, _smoothed(ranges, span, 1 / span))
+
+
+def settling(function: Indicator, span: int) -> int:
+    """Count the candles after its first value for which an indicator depends on where it began."""
+    weights: dict[Indicator, float] = {ema: 2 / (span + 1), rsi: 1 / span, atr: 1 / span}
+    weight = weights.get(function, 1)
+    return ceil(log(_SEED_SHARE, 1 - weight)) if weight < 1 else 0
 
 
 def _smoothed(values: Sequence[float], span: int, weight: float) -> list[float]:

@@ -244,6 +244,11 @@ class Decider(ABC):
         """The candle sizes, in seconds, that its snapshots must hold."""
         return ()
 
+    @property
+    def settled_after(self) -> int:
+        """With this many candles, its `signal` is what it would be with all earlier ones."""
+        return 0
+
     def order_books(self, context: DecisionContext) -> Sequence[Pair]:
         """Return the pairs whose order books its snapshot must hold."""
         return ()

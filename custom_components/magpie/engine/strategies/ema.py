@@ -6,7 +6,7 @@ import probatio
 
 from ..data.candles import DEPTH
 from ..data.formulas import CLOSE, combine, indicator
-from ..data.indicators import ema
+from ..data.indicators import ema, settling
 from ..model import validators
 from ..model.candles import Candles
 from ..model.market import Pair
@@ -34,6 +34,11 @@ class Ema(SignalRule):
         """For example `ema20`, or `ema80 (6h)`."""
         size = "" if self.timeframe == DAY else f" ({format_duration(self.timeframe)})"
         return f"ema{self.span}{size}"
+
+    @property
+    def settled_after(self) -> int:
+        """Its span, and the candles in which the average forgets how it began."""
+        return self.span + settling(ema, self.span)
 
     def reason(self, side: Side, candles: Candles) -> str:
         """Give the close and its average."""

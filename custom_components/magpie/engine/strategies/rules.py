@@ -47,9 +47,14 @@ class TextRule(SignalRule):
         start = buy if len(buy) <= _LABEL_LENGTH else f"{buy[: _LABEL_LENGTH - 1]}…"
         return f"{start} ({format_duration(self.timeframe)}, {checksum:04x})"
 
+    @property
+    def settled_after(self) -> int:
+        """The longer of its conditions."""
+        return max(condition.settled for condition in self._conditions.values())
+
     def reason(self, side: Side, candles: Candles) -> str:
         """Give the condition, and the values in it."""
-        _, _, text, terms = self._conditions[side]
+        *_, text, terms = self._conditions[side]
         values = [f"{name} is {candles.latest(formula):.6g}" for name, formula in terms.items()]
         return f"The rule {text} is met: {', '.join(values)}."
 

@@ -24,7 +24,7 @@ var lL=Object.defineProperty;var pL=Object.getOwnPropertyDescriptor;var B=(V,L,C
   .warning { --tone: var(--warning-color); }
   .bad, .down { --tone: var(--error-color); }
   /* Mixed with the text's colour, a tone stays readable on light and on dark. */
-  .up, .down, .toned, .chip { color: color-mix(in srgb, var(--tone) 70%, var(--ink)); }
+  .up, .down, .toned, .small.toned, .chip { color: color-mix(in srgb, var(--tone) 70%, var(--ink)); }
   .soft { color: var(--soft); }
   .small { color: var(--soft); font-size: 0.86em; }
   .strong { font-weight: 500; }

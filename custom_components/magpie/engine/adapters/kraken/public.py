@@ -15,9 +15,10 @@ from ...model.candles import Candle
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import Fees, Level, Listing, OrderBook, Pair, Quote, coin_of, pair_named
 from ...model.money import ZERO
-from ...model.time import DAY, HOUR, MINUTE, Clock, within
+from ...model.time import MINUTE, Clock, within
 from ..exchange import Exchange, Money, Pacer, VenueKind, VenueSettings, possible_candles
 from ..simulated.paper import PaperVenue
+from . import CANDLE_SIZES
 from .wire import NO_SUCH_PAIR, KrakenClient, reading, says
 
 CURRENCIES = ("EUR", "USD", "GBP", "CAD", "AUD", "CHF", "JPY")
@@ -47,7 +48,7 @@ class Names(NamedTuple):
 class KrakenPrices:
     """Listings, quotes, candles and books. Candles and books wait for the other two."""
 
-    timeframes = (MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 4 * HOUR, DAY)
+    timeframes = CANDLE_SIZES
 
     def __init__(self, session: ClientSession, currency: str, fees: Fees, clock: Clock) -> None:
         self.fees = fees

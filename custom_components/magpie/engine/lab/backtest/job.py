@@ -7,7 +7,10 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ...accounting.trader import TraderConfig
+from ...adapters.kraken import CANDLE_SIZES
+from ...data.candles import DEPTH
 from ...data.feeds.catalog import feed_named
+from ...model.decisions import Decider
 from ...model.errors import RefusalError
 from ...model.market import Fees, Pair, currency_of
 from ...model.records import Note
@@ -153,14 +156,30 @@ def shortcomings(config: TraderConfig, interval: int, history: int) -> Iterator[
         yield f"{name} goes without its {format_duration(lacking)} candles: the data is in {size}."
     if needs_model(config.strategy) and history < PROMPT_DEPTH * max(read, default=0):
         yield f"{name} has only {history / DAY:.1f} days of history for its long averages."
-    if build_decider(config.strategy, config.models).reads_order_books:
+    decider = build_decider(config.strategy, config.models)
+    if decider.reads_order_books:
         yield f"{name} goes without the order book: candles hold none."
+    yield from _unsettled(name, decider)
     risk = config.strategy.risk
     if interval > WATCH_EVERY and (
         risk.take_profit or risk.partial_take_profit or risk.trailing_stop
     ):
         live = format_duration(WATCH_EVERY)
         yield f"{name} takes profits and trails only at {size} closes. Live, it looks every {live}."
+
+
+def _unsettled(name: str, decider: Decider) -> Iterator[str]:
+    """Say so if a rule has too few candles live to give the signals that were tested."""
+    needed = decider.settled_after
+    for timeframe in decider.timeframes:
+        served = max(size for size in CANDLE_SIZES if timeframe % size == 0)
+        # The newest that it serves is unfinished.
+        if needed > (at_first := (DEPTH - 1) * served // timeframe):
+            yield (
+                f"{name} takes {needed:,} candles of {format_duration(timeframe)} to settle, and "
+                f"Kraken's history makes {at_first}. Until a portfolio has collected the rest, "
+                "it may wait or give other signals than here."
+            )
 
 
 def is_recorded(feed: str, notes: Sequence[Note], start: int, end: int) -> bool:
