@@ -69,9 +69,12 @@ class Valuer:
 
     def gap_to_hodler(self, trader: Trader, mids: Mids) -> float | None:
         """Return a trader's growth less the hodler's over the same time."""
-        own, hodler = self.of(trader, mids), self.of(self._hodler, mids)
+        own, hodler = trader.books, self._hodler.books
+        equity, held = own.equity(mids), hodler.equity(mids)
         start = self._state.of(trader.id).get(_HODLER_AT_JOIN)
-        return own.growth - hodler.growth / start if own and hodler and start else None
+        if equity is None or held is None or not start:
+            return None
+        return float(own.growth(equity)) - float(hodler.growth(held)) / start
 
     async def mark_starts(self, mids: Mids) -> None:
         """Note where the hodler stands, for each trader that has just joined."""
