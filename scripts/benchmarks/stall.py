@@ -41,7 +41,6 @@ async def measure() -> list[Figure]:
             "review": partial(act, "magpie.review"),
             "backtest": partial(act, "magpie.backtest", **backtest),
             "sweep": partial(act, "magpie.backtest", **sweep),
-            "audition": partial(act, "magpie.audition", max_calls=40, wait=True),
             "report": partial(act, "magpie.report"),
         }
         pauses = {name: (await longest_pause(house, job)).longest for name, job in jobs.items()}
