@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade test runs the previous release.
+          fetch-depth: 0
       - name: Check that the tag is the manifest's version
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version custom_components/magpie/manifest.json)"
       - name: Try each way to install
