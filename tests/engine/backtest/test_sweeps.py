@@ -136,6 +136,12 @@ async def test_what_was_not_tested_says_so(lab):
     assert any("made no difference" in warning for warning in idle["warnings"])
 
 
+async def test_the_warnings_are_about_the_winner(lab):
+    result = await prepare(lab, HOURLY, walk(900), {"n": "720"}).complete()
+
+    assert any("takes 720 candles of 1h to settle" in each for each in result["warnings"])
+
+
 async def test_a_cancelled_sweep_names_no_winner(lab):
     run = prepare(lab, HOURLY, walk(200), {"n": "2..40"})
 

@@ -181,6 +181,9 @@ class Sweep(Run):
         variants = [each.figures for each in measured]
         brain, *arms = plan.job.configs
         winner = _as_trader(brain, grid.variants[holdout.winner or 0])
+        # From here on, the plan's warnings are about the variant that is shown.
+        configs = [replace(brain, strategy=winner.strategy), *arms]
+        self.plan = replace(plan, job=replace(plan.job, configs=configs))
         self._findings = {"sweep": holdout.view(), "variants": variants}
         self._caveats = list(_caveats(variants, [each.sample for each in measured]))
         return self._conclude(await self._trade(stage, [winner, *arms], breathe))
