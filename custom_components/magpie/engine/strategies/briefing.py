@@ -107,9 +107,12 @@ class PromptOptions:
             words = len(self.instructions) // _CHARACTERS_A_TOKEN
             figures = self.tokens_a_coin(coins) - USUAL_PROMPT.tokens_a_coin(coins)
             tokens = USUAL_INPUT_TOKENS + words + max(0, coins * figures)
-        provider = PROVIDERS[model.spec.provider]
-        thinks = provider.effort(model.label, self.effort) != provider.effort(model.label, None)
-        output = USUAL_OUTPUT_TOKENS * OUTPUT_MULTIPLES[self.effort if thinks else None]
+        output = USUAL_OUTPUT_TOKENS
+        if self.effort:
+            sent = partial(PROVIDERS[model.spec.provider].effort, model.label)
+            # A model that takes no effort is asked as usual.
+            if sent(self.effort) != sent(None):
+                output *= OUTPUT_MULTIPLES[self.effort]
         return estimate_cost(model, calls, tokens, output)
 
     def tokens_a_coin(self, coins: int) -> int:
