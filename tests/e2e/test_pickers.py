@@ -8,6 +8,13 @@ from .support import complaints
 
 pytestmark = needs_chromium
 
+VIEWS = {
+    "Overview": ("overview", "diary", "profit", "sleeves", "connections"),
+    "Trades": ("trades", "scorecard"),
+    "Lab": ("backtest", "experiments"),
+    "Skill and race": ("skill", "race"),
+}
+
 
 @pytest.mark.parametrize("each_release", ["newest"], indirect=True)
 async def test_the_pickers_offer_magpie(boot, each_release):
@@ -26,8 +33,10 @@ async def the_dashboard_is_added_in_one_step(page):
     await page.get_by_role("textbox", name="Title").fill("My coins")
     await page.get_by_role("button", name="Create").click()
     await page.locator("#sidebar-panel-my-coins").click()
-    for name in CARDS:
-        await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
+    for view, names in VIEWS.items():
+        await page.get_by_role("tab", name=view, exact=True).click()
+        for name in names:
+            await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
     await expect(card(page, "race").locator("canvas")).to_be_visible()
 
 
@@ -38,7 +47,7 @@ async def every_card_has_a_preview_and_an_editor(page, api):
     await page.get_by_role("button", name="Add card").click()
     await page.get_by_role("tab", name="By card").click()
     picker = page.locator("hui-card-picker")
-    await picker.locator("input").fill("Magpie")
+    await picker.get_by_placeholder("Search cards").fill("Magpie")
     for name in CARDS:
         await expect(card(picker, name).locator("header")).to_contain_text("SIMULATED")
     await picker.locator(".card", has=card(page, "diary")).locator(".overlay").click()
