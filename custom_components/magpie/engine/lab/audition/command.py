@@ -17,11 +17,7 @@ from ...model.json import amount
 from ...model.time import DAY, format_duration
 from ...model.validators import whole_number
 from ...strategies.ranking import CONTROLS
-from ..backtest.job import Cap
-from ..backtest.models import CancellableSend
-from ..backtest.sources import from_files
-from ..candle_files.faults import Hints
-from ..command_line import (
+from ..backtest.command_line import (
     REFUSED,
     UNFINISHED,
     Bar,
@@ -39,6 +35,10 @@ from ..command_line import (
     tell,
     tell_refusal,
 )
+from ..backtest.job import Cap
+from ..backtest.models import CancellableSend
+from ..backtest.sources import from_files
+from ..candle_files.faults import Hints
 from .panel import MOST_QUESTIONS, DailyCandles, Panel
 from .run import AuditionPlan, AuditionRun
 

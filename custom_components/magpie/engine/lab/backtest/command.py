@@ -26,7 +26,8 @@ from ..candle_files.download import Download, pairs_named
 from ..candle_files.faults import Hints, Window
 from ..candle_files.markets import TIMEFRAMES
 from ..candle_files.reader import read_candles
-from ..command_line import (
+from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
+from .command_line import (
     REFUSED,
     UNFINISHED,
     Bar,
@@ -45,7 +46,6 @@ from ..command_line import (
     tell,
     tell_refusal,
 )
-from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
 from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
 from .job import MAX_STAKE, Cap, Job, period
 from .models import send_directly

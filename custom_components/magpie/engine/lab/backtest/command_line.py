@@ -11,22 +11,22 @@ from typing import Any
 
 import probatio
 
-from ..adapters.llm.client import ModelSet, ProviderModel
-from ..adapters.llm.providers import PROVIDERS, Access, Api
-from ..adapters.llm.registry import ProviderRegistry, Transports
-from ..model.errors import RefusalError
-from ..model.json import Json
-from ..model.market import KRAKEN_ENTRY_FEES, Fees
-from ..model.strategy import Strategy
-from ..model.time import WallClock
-from ..model.validators import number, whole_number
-from ..strategies.files import PRESETS, load_strategy
-from .backtest.job import MAX_CALLS, MAX_COST, MAX_FEE
-from .candle_files.faults import DATES, DECIMALS
+from ...adapters.llm.client import ModelSet, ProviderModel
+from ...adapters.llm.providers import PROVIDERS, Access, Api
+from ...adapters.llm.registry import ProviderRegistry, Transports
+from ...model.errors import RefusalError
+from ...model.json import Json
+from ...model.market import KRAKEN_ENTRY_FEES, Fees
+from ...model.strategy import Strategy
+from ...model.time import WallClock
+from ...model.validators import number, whole_number
+from ...strategies.files import PRESETS, load_strategy
+from ..candle_files.faults import DATES, DECIMALS
+from .job import MAX_CALLS, MAX_COST, MAX_FEE
 
 KEY_VARIABLE = "MAGPIE_API_KEY"
 REFUSED, UNFINISHED = 2, 3
-_WORDS = Path(__file__).parents[2] / "translations" / "en.json"
+_WORDS = Path(__file__).parents[3] / "translations" / "en.json"
 
 # Makes a progress bar, as tqdm does.
 type Bar = Callable[..., Any]
