@@ -92,7 +92,10 @@ async def _make(config: Path, shape: Shape) -> None:
         for arm in entry["subentries"]
         if arm["subentry_type"] == "arm"
     ]
-    (path := config / "magpie" / f"{entry_id}.db").unlink()
+    path = config / "magpie" / f"{entry_id}.db"
+    # With its marker files, or the new books would pass for older ones and come up halted.
+    for file in path.parent.glob(f"{entry_id}.*"):
+        file.unlink()
     strategy = config / "magpie" / "strategies" / AT_MARKET
     await live(path, strategy, traders, entry["options"]["pairs"], shape.days)
 

@@ -83,7 +83,7 @@ async def _play(folder, style, fill_after):
     kraken = KrakenStandIn(clock)
     async with serve(Distant(kraken)) as url, ClientSession() as session:
         with patch.dict(os.environ, MAGPIE_URL=url, MAGPIE_URL_KRAKEN=url):
-            bench = Workbench(folder, clock, session, StandIns(url, kraken, None, None, None))
+            bench = Workbench(folder, clock, session, StandIns(url, kraken, *[None] * 4))
             async with bench.resources:
                 exchange = open_live(clock, kraken.key, kraken.secret)
                 portfolio = await bench.open(STRATEGY.format(style=style), exchange=exchange)
