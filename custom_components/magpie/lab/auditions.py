@@ -14,6 +14,7 @@ from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
+from homeassistant.util.ulid import ulid_now
 import probatio
 
 from ..const import CONF_PROVIDER, CONF_STRATEGY
@@ -80,6 +81,7 @@ class AuditionRequest:
     max_calls: int | None
     usd: Decimal = ZERO
     calls: int = 0
+    run_id: str = ""
 
 
 _UNFINISHED = StateKey("unfinished_audition", AuditionRequest)
@@ -193,6 +195,7 @@ class Auditions:
             int(self._portfolio.clock.now()) // DAY * DAY,
             fields.get("max_cost"),
             fields.get("max_calls"),
+            run_id=ulid_now(),
         )
 
     def _models(self, request: AuditionRequest) -> list[ProviderModel]:
@@ -210,6 +213,7 @@ class Auditions:
             Cap(request.max_cost, request.max_calls),
             spare_budget(self._registry, portfolio.setup),
             spent=Cost(known=request.usd, calls=request.calls),
+            run_id=request.run_id,
         )
 
     async def _async_describe(self, plan: AuditionPlan, models: Sequence[Model]) -> Json:

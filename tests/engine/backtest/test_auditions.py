@@ -205,6 +205,24 @@ async def test_a_reply_that_is_no_ranking_is_never_a_score(tmp_path):
     assert "exactly once" in result.message
 
 
+@pytest.mark.parametrize("cause", [None, Cause.TRUNCATED])
+async def test_an_unusable_answer_stands_after_a_restart_but_not_in_a_new_audition(tmp_path, cause):
+    async def rambles(model, question, wait):
+        return replace(said("Well"), cause=cause, message="Cut off.")
+
+    async def guesses(model, question, wait):
+        return guess(question)
+
+    async def sit(run_id, send):
+        return await audition(plan_of(market(), run_id=run_id), tmp_path / "a.db", send, 1)
+
+    first, carried_on = await sit("one", rambles), await sit("one", guesses)
+    new = await sit("two", guesses)
+
+    assert (carried_on.edge, carried_on.message, carried_on.calls) == (first.edge, first.message, 0)
+    assert new.edge.answered == new.calls > 0
+
+
 def test_the_script_tests_a_control_on_every_day(tmp_path, capsys):
     files = []
     for number, coin in enumerate(COINS):

@@ -42,6 +42,7 @@ class AuditionPlan:
 
     With `every_day`, all of the panel's days are asked, and nothing stops early.
     `spare` is what the month's budget can give, and `spent` what is gone of the cap already.
+    An audition that carries on after a restart has the same `run_id` as before.
     """
 
     panel: Panel
@@ -51,6 +52,7 @@ class AuditionPlan:
     spare: Decimal | None = None
     every_day: bool = False
     spent: Cost = field(default_factory=Cost)
+    run_id: str = ""
 
     @property
     def days(self) -> Sequence[int]:
@@ -129,7 +131,7 @@ class AuditionRun:
         self.model = model
         self.cancelled = False
         self._parallel = model.connection.access.calls_at_once
-        self._cache = AnswerCache(cache)
+        self._cache = AnswerCache(cache, plan.run_id)
         self._models = CappedModels(plan.cap, plan.spare, self._cache, send, earlier=plan.spent)
         self._test = RankingTest(plan.hurdle, plan.tried)
         self._asked = self._unanswered = 0

@@ -42,9 +42,14 @@ CREATE TABLE IF NOT EXISTS answers (
 
 
 class AnswerCache:
-    """Answers by model and prompt, in a file that runs share. Each is stored as it comes."""
+    """Answers by model and prompt, in a file that runs share. Each is stored as it comes.
 
-    def __init__(self, path: Path) -> None:
+    An unusable answer is kept only for the run that got it, if that has a `run_id` to carry on
+    under. Any other run asks again, since the owner may have put the cause right.
+    """
+
+    def __init__(self, path: Path, run_id: str = "") -> None:
+        self._run_id = run_id
         path.parent.mkdir(parents=True, exist_ok=True)
         # It is used by one thread, which need not be the one that made it.
         self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -55,22 +60,30 @@ class AnswerCache:
         if not self._ready:
             self._connection.executescript(_SET_UP)
             self._ready = True
-        sql = "SELECT model, text FROM answers WHERE key = ? AND cause IS NULL"
-        if (found := self._connection.execute(sql, (_key(model, question),)).fetchone()) is None:
+        sql = """
+            SELECT model, text, cause, message FROM answers
+            WHERE key = ?1 AND cause IS NULL OR key = ?2 ORDER BY cause IS NULL
+        """
+        key = _key(model, question)
+        if (found := self._connection.execute(sql, (key, self._own(key))).fetchone()) is None:
             return None
-        answered, text = found
+        answered, text, cause, message = found
         attempt = Attempt(0, 0, "", answered, question.system, question.user, text, cost_usd=ZERO)
-        return Answer((attempt,), text)
+        return Answer((attempt,), text, Cause(cause) if cause else None, message)
 
     def keep(self, model: Model, question: Question, answer: Answer) -> None:
-        """Store a usable answer."""
-        answered = answering(model, answer)
-        columns = _key(model, question), answered, answer.text, answer.cause, answer.message
-        self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)
+        """Store what a model said."""
+        shared = _key(model, question)
+        if key := self._own(shared) if answer.cause else shared:
+            columns = key, answering(model, answer), answer.text, answer.cause, answer.message
+            self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)
 
     def close(self) -> None:
         """Close the file."""
         self._connection.close()
+
+    def _own(self, key: bytes) -> bytes | None:
+        return key + self._run_id.encode() if self._run_id else None
 
 
 def _key(model: Model, question: Question) -> bytes:
@@ -253,7 +266,8 @@ class CappedModels:
             return self._stop(Answer((), cause=Cause.STORAGE, message=message))
 
     async def _answer(self, model: Model, question: Question, check: Check, send: Send) -> Answer:
-        if (answer := self._cache.find(model, question)) and not check(answer).cause:
+        answer = self._cache.find(model, question)
+        if answer and (answer.cause or not check(answer).cause):
             self.cached += 1
             return answer
         answer = await self._pay(model, question, 0, send)
@@ -265,8 +279,7 @@ class CappedModels:
                 self.outage = None
         if answer.cause not in ANSWERED:
             return self._stop(answer)
-        if not (answer := check(answer)).cause:
-            self._cache.keep(model, question, answer)
+        self._cache.keep(model, question, answer := check(answer))
         return answer
 
     async def _pay(self, model: Model, question: Question, wait: float, send: Send) -> Answer:
