@@ -249,7 +249,7 @@ class _Opener:
         self, database: Database, configs: list[TraderConfig], exchange: Exchange, clock: Clock
     ) -> Setup:
         hass, entry, events = self._hass, self._entry, self._events
-        feeds = partial(_open_feeds, hass, entry, exchange.prices, clock)
+        feeds = partial(_open_feeds, hass, entry, clock)
         return Setup(
             currency=entry.data[CONF_CURRENCY],
             stake=Decimal(entry.data[CONF_STAKE]),
@@ -257,8 +257,8 @@ class _Opener:
             zone=dt_util.get_default_time_zone(),
             configs=configs,
             exchange=exchange,
-            feeds=feeds(events),
-            ranking_feeds=feeds(EventBus()),
+            feeds=feeds(events, exchange.prices),
+            ranking_feeds=partial(feeds, EventBus()),
             journal=database,
             clock=clock,
             additions=additions(entry.options, _outside(hass, entry)),
@@ -278,7 +278,7 @@ def _outside(hass: HomeAssistant, entry: ConfigEntry) -> ClientSession | None:
 
 
 def _open_feeds(
-    hass: HomeAssistant, entry: ConfigEntry, prices: Prices, clock: Clock, heard_by: EventBus
+    hass: HomeAssistant, entry: ConfigEntry, clock: Clock, heard_by: EventBus, prices: Prices
 ) -> Feeds:
     keys, entities = feed_keys(entry.options), partial(read_entity, hass)
     return open_feeds(prices, _outside(hass, entry), clock, keys, heard_by, entities)

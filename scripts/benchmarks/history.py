@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 from hashlib import sha256
 from inspect import getsource
 import json
@@ -140,7 +141,7 @@ async def live(
                 batch,
                 clock,
                 events=events,
-                ranking_feeds=open_feeds(tape, session, clock),
+                ranking_feeds=partial(open_feeds, session=session, clock=clock),
             )
         )
         analytics = await open_analytics(

@@ -66,7 +66,7 @@ from .model.events import (
 )
 from .model.jobs import BackgroundJob, JobMonitor, Spawn, job_name
 from .model.market import Pair
-from .model.ports import Journal, Saved
+from .model.ports import Journal, Prices, Saved
 from .model.records import DiaryRow, Transcript, Valuation
 from .model.state import TAG, StateKey, StateStore
 from .model.time import DAY, Clock
@@ -128,8 +128,9 @@ class Setup:
     checkpoints: bool = True
     # The arms that have changed places with the brain. `configs` already show that.
     promoted: Promoted = field(default_factory=Promoted)
-    # The daily ranking reads other coins, which would replace what `feeds` keeps for decisions.
-    ranking_feeds: Feeds | None = None
+    # Opens the daily ranking's feeds on a market. It reads other coins, which would replace what
+    # `feeds` keeps for decisions.
+    ranking_feeds: Callable[[Prices], Feeds] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -353,7 +354,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         DecisionGate(portfolio.cycle, events),
         portfolio.risk,
         setup.exchange.ranking_prices,
-        setup.ranking_feeds or open_feeds(market.prices, None, clock),
+        setup.ranking_feeds or partial(open_feeds, session=None, clock=clock),
         journal,
         state,
         events,

@@ -175,10 +175,11 @@ async def test_a_model_that_knows_tomorrow_is_announced_once_for_each_finding(li
 async def test_a_currency_with_too_few_coins_is_ranked_and_scored_in_dollars(live):
     workbench = live.workbench
     workbench.stand_ins.kraken.list_in_dollars(coins := [f"C{n}" for n in range(12)])
-    await live.open(venue="kraken_paper")
+    await live.open(ONE_SLEEVE + "feeds: [depth]", venue="kraken_paper")
 
     asked = await live.after(15 * MINUTE)
     scored = await live.after(DAY + 10 * MINUTE)
 
     assert sorted(asked["ranking"]) == sorted(f"{coin}/USD" for coin in coins)
     assert (scored["answered"], scored["unscored"]) == (1, 0)
+    assert "Order book within 1%" in live.models.asked[0].user

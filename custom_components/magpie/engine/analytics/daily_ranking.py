@@ -1,7 +1,7 @@
 """The ranking test, live: each model ranks the most traded coins once a day. It never trades."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -109,7 +109,7 @@ class LiveResult(NamedTuple):
 class DailyRankings:
     """Asks one trader at a time, once its last answer's day is over, so that no two days overlap.
 
-    It has candles and `feeds` of its own, so nothing that a decision sees is changed by it.
+    It has candles and feeds of its own, so nothing that a decision sees is changed by it.
     `venues` are the portfolio's prices, and then those to fall back on if they have too few coins.
     """
 
@@ -121,7 +121,7 @@ class DailyRankings:
         gate: DecisionGate,
         risk: RiskEngine,
         venues: Sequence[Prices],
-        feeds: Feeds,
+        feeds_on: Callable[[Prices], Feeds],
         journal: JournalWriter,
         state: StateStore,
         events: EventBus,
@@ -133,7 +133,7 @@ class DailyRankings:
         self._gate = gate
         self._risk = risk
         self._venues = venues
-        self._feeds = feeds
+        self._feeds = {prices: feeds_on(prices) for prices in venues}
         self._journal = journal
         self._state = state
         self._events = events
@@ -243,7 +243,7 @@ class DailyRankings:
             if len(pairs) == PANEL_SIZE:
                 break
         names = list(dict.fromkeys(name for trader in traders for name in trader.feeds))
-        readings = await self._feeds.read(names, pairs) if pairs else {}
+        readings = await self._feeds[prices].read(names, pairs) if pairs else {}
         quotes = await prices.quotes(pairs) if pairs else {}
         if len(quotes) < SMALLEST_PANEL:
             raise VenueError(
