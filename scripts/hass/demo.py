@@ -56,7 +56,7 @@ async def add_portfolio(api: Client, arguments: argparse.Namespace, guesser: str
     given = {key: value for key, value in brain.items() if value}
     entry = await api.add_portfolio(arguments.venue, portfolio, given)
     if arguments.provider == "none":
-        await add_guesser(api, entry, guesser)
+        await add_guesser(api, entry, guesser, arguments.config)
 
 
 async def main(arguments: argparse.Namespace) -> None:
