@@ -114,4 +114,6 @@ async def new_house(like: Path | None = None, *, long_lists: bool = True) -> Asy
         if like:
             shutil.copytree(like, folder, symlinks=True, dirs_exist_ok=True)
         async with house_in(Path(folder), long_lists=long_lists) as house:
+            if like and (why := (await house.api.action("magpie.get_state"))["halt_reason"]):
+                raise RuntimeError(f"The copied portfolio came up halted: {why}")
             yield house
