@@ -32,7 +32,7 @@ from ..engine.analytics.auditions import (
 from ..engine.kernel import Portfolio
 from ..engine.lab.audition.panel import Panel, fetch_panel, load_candles, save_candles
 from ..engine.lab.audition.run import AuditionPlan, AuditionRun, not_begun
-from ..engine.lab.backtest.job import MAX_CALLS, MAX_COST, Cap
+from ..engine.lab.caps import MAX_CALLS, MAX_COST, Cap
 from ..engine.model.errors import JournalError, RefusalError, VenueError
 from ..engine.model.events import Auditioned
 from ..engine.model.json import Json

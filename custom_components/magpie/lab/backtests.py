@@ -14,9 +14,10 @@ import probatio
 
 from ..const import CONF_PROVIDER, CONF_STRATEGY
 from ..engine.lab.backtest.grid import MAX_FOLDS, MAX_HOLDOUT
-from ..engine.lab.backtest.job import MAX_CALLS, MAX_COST, MAX_FEE, MAX_STAKE
+from ..engine.lab.backtest.job import MAX_STAKE
 from ..engine.lab.backtest.past_runs import load_result, make_room, new_run_id, past_runs
 from ..engine.lab.candle_files.faults import DATES, DECIMALS
+from ..engine.lab.caps import MAX_CALLS, MAX_COST, MAX_FEE
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.validators import number, whole_number

@@ -14,11 +14,12 @@ from ..engine.accounting.trader import Role, TraderConfig
 from ..engine.data.feeds.stored import NOTE_KIND
 from ..engine.lab.backtest.grid import HOLDOUT, Grid, written_strategy
 from ..engine.lab.backtest.history import Fetch, History
-from ..engine.lab.backtest.job import Cap, Job, period
+from ..engine.lab.backtest.job import Job, period
 from ..engine.lab.backtest.plan import BacktestPlan
 from ..engine.lab.backtest.run import with_cached
 from ..engine.lab.backtest.tape import Recording
 from ..engine.lab.candle_files.faults import Hints, Window
+from ..engine.lab.caps import Cap
 from ..engine.lab.feed_history import FeedFolder
 from ..engine.model.candles import Candle
 from ..engine.model.errors import RefusalError

@@ -18,7 +18,7 @@ from custom_components.magpie.engine.lab.audition.panel import (
 )
 from custom_components.magpie.engine.lab.audition.run import AuditionPlan, AuditionRun
 from custom_components.magpie.engine.lab.backtest.command_line import strategy_named
-from custom_components.magpie.engine.lab.backtest.job import Cap
+from custom_components.magpie.engine.lab.caps import Cap
 from custom_components.magpie.engine.model.candles import Candle
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.llm import Answer, Attempt, ModelSpec

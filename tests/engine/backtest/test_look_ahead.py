@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings, strategies as st
 import pytest
 
 from custom_components.magpie.engine.adapters.llm.client import ModelSet
-from custom_components.magpie.engine.lab.backtest.job import Cap
+from custom_components.magpie.engine.lab.caps import Cap
 from custom_components.magpie.engine.model.llm import Answer, ModelSpec, accept
 from custom_components.magpie.engine.model.time import HOUR, Cadence, iso
 from custom_components.magpie.engine.strategies.catalog import DECIDERS, build_decider

@@ -10,9 +10,9 @@ import pytest
 from custom_components.magpie.engine.adapters.llm.pricing import PriceTable
 from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
-from custom_components.magpie.engine.lab.backtest.job import Cap
 from custom_components.magpie.engine.lab.backtest.past_runs import new_run_id, past_runs
 from custom_components.magpie.engine.lab.backtest.run import Run, with_cached
+from custom_components.magpie.engine.lab.caps import Cap
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.records import Note
 from custom_components.magpie.engine.model.time import DAY, HOUR

@@ -6,6 +6,7 @@ from enum import StrEnum
 import json
 import re
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from ...model.llm import Effort, Question
 from ...model.web import endpoint
@@ -178,9 +179,10 @@ class Access:
 
     @property
     def url(self) -> str:
-        """Where its requests go."""
+        """Where its requests go. Ollama's own docs give its address without the path."""
         built_in = PROVIDERS[self.provider].base_url
-        return (self.base_url or endpoint(self.provider, built_in)).rstrip("/")
+        url = (self.base_url or endpoint(self.provider, built_in)).rstrip("/")
+        return f"{url}/v1" if self.provider == "ollama" and not urlsplit(url).path else url
 
     @property
     def speaks(self) -> Api:

@@ -35,10 +35,10 @@ from ..backtest.command_line import (
     tell,
     tell_refusal,
 )
-from ..backtest.job import Cap
 from ..backtest.models import CancellableSend
 from ..backtest.sources import from_files
 from ..candle_files.faults import Hints
+from ..caps import Cap
 from .panel import MOST_QUESTIONS, DailyCandles, Panel
 from .run import AuditionPlan, AuditionRun
 

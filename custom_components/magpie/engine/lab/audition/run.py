@@ -23,7 +23,6 @@ from ...model.strategy import Strategy
 from ...model.time import DAY, iso
 from ...strategies.briefing import PromptOptions
 from ...strategies.ranking import CONTROLS, ask_ranking, prompt_id, ranking_question
-from ..backtest.job import Cap
 from ..backtest.models import (
     ANSWERED,
     AnswerCache,
@@ -33,6 +32,7 @@ from ..backtest.models import (
     prompt_tokens,
     send_directly,
 )
+from ..caps import Cap
 from .panel import MOST_QUESTIONS, Panel
 
 

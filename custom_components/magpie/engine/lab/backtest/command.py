@@ -26,6 +26,7 @@ from ..candle_files.download import Download, pairs_named
 from ..candle_files.faults import Hints, Window
 from ..candle_files.markets import TIMEFRAMES
 from ..candle_files.reader import read_candles
+from ..caps import Cap
 from ..feed_history import DOWNLOADABLE, FeedFolder, short_name
 from .command_line import (
     REFUSED,
@@ -47,7 +48,7 @@ from .command_line import (
     tell_refusal,
 )
 from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
-from .job import MAX_STAKE, Cap, Job, period
+from .job import MAX_STAKE, Job, period
 from .models import send_directly
 from .past_runs import RunStatus, new_run_id
 from .plan import BacktestPlan

@@ -22,7 +22,7 @@ from ...model.time import WallClock
 from ...model.validators import number, whole_number
 from ...strategies.files import PRESETS, load_strategy
 from ..candle_files.faults import DATES, DECIMALS
-from .job import MAX_CALLS, MAX_COST, MAX_FEE
+from ..caps import MAX_CALLS, MAX_COST, MAX_FEE
 
 KEY_VARIABLE = "MAGPIE_API_KEY"
 REFUSED, UNFINISHED = 2, 3

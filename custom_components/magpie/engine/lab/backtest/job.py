@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, tzinfo
 from decimal import Decimal
-from typing import NamedTuple
 
 from ...accounting.trader import TraderConfig
 from ...adapters.kraken import CANDLE_SIZES
@@ -18,22 +17,13 @@ from ...model.time import DAY, Cadence, Timetable, format_duration
 from ...strategies.briefing import TIMEFRAMES
 from ...strategies.catalog import build_decider, needs_model
 from ...trading.loop import WATCH_EVERY
+from ..caps import Cap
 from .grid import Grid
 
 MAX_PAIRS = 50
 MAX_STAKE = 1_000_000_000
-MAX_FEE = 10
-MAX_COST = 10_000
-MAX_CALLS = 1_000_000
 # No coin has a candle from before.
 FIRST_DAY = date(2009, 1, 1)
-
-
-class Cap(NamedTuple):
-    """What a run may spend on answers that are not in the cache."""
-
-    max_cost: Decimal | None = None
-    max_calls: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

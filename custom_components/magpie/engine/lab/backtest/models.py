@@ -30,7 +30,7 @@ from ...model.money import ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
 from ...model.retry import RetryPolicy
 from ...model.time import HOUR, MINUTE
-from .job import Cap
+from ..caps import Cap
 
 _SET_UP = """
 PRAGMA journal_mode = WAL;

@@ -20,8 +20,9 @@ from ...model.records import DiaryRow
 from ...model.strategy import Strategy
 from ...model.time import ManualClock, iso
 from ...strategies.catalog import DECIDERS, needs_model
+from ..caps import MAX_CALLS, MAX_COST, Cap
 from .grid import Grid, document_of
-from .job import MAX_CALLS, MAX_COST, Cap, common_currency
+from .job import common_currency
 from .mask import Mask, NoMask
 from .models import AnswerCache, CappedModels, Send, send_directly
 from .past_runs import RunStatus, could_decide, save_result, save_strategy
