@@ -227,3 +227,16 @@ async def test_a_provider_lists_its_models(stand_ins, session, provider):
 )
 def test_a_model_is_known_through_any_gateway(one, other, same):
     assert (identity(one) == identity(other)) == same
+
+
+@pytest.mark.parametrize(
+    ("provider", "typed", "asked"),
+    [
+        ("ollama", "http://nas:11434", "http://nas:11434/v1"),
+        ("ollama", "http://nas:11434/", "http://nas:11434/v1"),
+        ("ollama", "http://nas/ollama/v1", "http://nas/ollama/v1"),
+        ("openai_compatible", "http://nas:8080", "http://nas:8080"),
+    ],
+)
+def test_an_ollama_address_needs_no_path(provider, typed, asked):
+    assert Access(provider, base_url=typed).url == asked
