@@ -168,7 +168,7 @@ async def async_open_runtime(
         experiments = await async_open_experiments(entry, portfolio)
         coordinator = MagpieCoordinator(hass, entry, portfolio, analytics.view, experiments)
         backtests = Backtests(hass, entry.entry_id)
-        feeds = partial(_open_feeds, hass, entry, portfolio.market.prices, portfolio.clock)
+        feeds = partial(_open_feeds, hass, entry, portfolio.clock, prices=portfolio.market.prices)
         connections = ConnectionChecker(portfolio, registry, feeds, _keys_of(entry))
         auditions = Auditions(hass, entry, portfolio, registry)
         undo.pop_all()
