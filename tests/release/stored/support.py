@@ -5,6 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
+from custom_components.magpie.engine.execution.exit_plans import PLANS
 from tests.shell.support import action, settle
 
 FOLDER = Path(__file__).parent
@@ -87,4 +88,32 @@ async def facts(hass, entry_id, stopped):
         "stops": [picked(stop, "trader_id sleeve pair volume level") for stop in state["stops"]],
         "traders": [await trader_facts(ask, trader, stopped) for trader in state["traders"]],
         "diary": list(map(row_facts, await diary(ask))),
+    }
+
+
+async def later_facts(hass, entry_id):
+    """Return what a user can see of the past that 0.1.0 did not keep."""
+
+    async def ask(name, **data):
+        return await action(hass, name, config_entry_id=entry_id, **data)
+
+    state = await ask("get_state")
+    running = [trader for trader in state["traders"] if trader["status"] != "retired"]
+    plans = hass.config_entries.async_get_entry(entry_id).runtime_data.portfolio.state.every(PLANS)
+    fields = "pair volume proceeds profit origin buy_reason sell_reason"
+    return {
+        "paused": state["paused"],
+        "auditions": [picked(each, "model status asked") for each in state["skill"]["auditions"]],
+        "rankings": {trader["id"]: picked(trader["edge"], "asked edge_pct") for trader in running},
+        "targets": {
+            trader: [[plan.pair, str(plan.target)] for plan in own if plan.target]
+            for trader, own in plans.items()
+        },
+        "trades": {
+            trader["id"]: [
+                picked(trade, fields)
+                for trade in (await ask("get_trades", trader=trader["id"], limit=200))["trades"]
+            ]
+            for trader in running
+        },
     }

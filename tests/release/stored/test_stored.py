@@ -29,7 +29,7 @@ from tests.shell.support import action, pass_time, reload, settle
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST, ROOT
 
-from .support import FOLDER, STEPS, ZONE, ended_since, facts, stand_in_values, switch
+from .support import FOLDER, STEPS, ZONE, ended_since, facts, later_facts, stand_in_values, switch
 
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/home.json"))
 PACKAGE = "custom_components.magpie"
@@ -142,6 +142,9 @@ async def test_it_opens_whole_without_the_venue(
 
     found = {entry.entry_id: await facts(hass, entry.entry_id, stopped) for entry in entries}
     assert found == json.loads((release / "facts.json").read_text())
+    if release.name != "0.1.0":
+        found = {entry.entry_id: await later_facts(hass, entry.entry_id) for entry in entries}
+        assert found == json.loads((release / "later_facts.json").read_text())
     assert errors(caplog) == []
 
 

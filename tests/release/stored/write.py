@@ -4,6 +4,7 @@ from contextlib import closing
 from decimal import Decimal
 import json
 from pathlib import Path
+import re
 import shutil
 import sqlite3
 
@@ -23,10 +24,12 @@ from tests.shell.support import (
     settle,
     write_strategy,
 )
+from tests.standins.kraken.markets import Market
+from tests.standins.models import answer
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST
 
-from .support import FOLDER, STEPS, ZONE, facts, stand_in_values, switch
+from .support import FOLDER, STEPS, ZONE, facts, later_facts, stand_in_values, switch
 
 DAILY = "orders: market\nsleeves: [{name: all, every: day, at: '07:00', horizon: 1d}]\n"
 BRAIN = """
@@ -49,8 +52,25 @@ ARMS = {
     "uptick": f"decider: {{type: uptick, timeframe: 1h}}\n{DAILY}",
 }
 # What the story below could stop leaving behind, with no other sign.
-HARD_WON = {"discovered", "tuning", "lessons", "plans", "ranking", "reflections", "tally"}
+HARD_WON = {
+    *("auditions", "discovered", "lessons", "pause", "plans", "promotions", "ranking"),
+    *("rankings", "reflections", "tally", "tuning"),
+}
+# With the stand-in's own four, enough for a ranking.
+MORE_COINS = "XRP", "ADA", "DOT", "LTC", "LINK", "AVAX", "ATOM", "UNI"
 OLD_CANDLES = "DELETE FROM candles WHERE time < (SELECT max(time) FROM prices) - 5 * timeframe"
+# The readers put their own folder in its place.
+NO_PATH = """UPDATE state SET value = '"elsewhere"' WHERE key = 'location'"""
+
+
+def reply(asked):
+    """Rank coins as they are shown, give a buy a target, and otherwise agree."""
+    if shown := re.search(r"Rank these \d+ coins: (.*)\.", asked.user):
+        return json.dumps({"ranking": shown[1].split(", ")})
+    if "- fraction:" in asked.system:
+        plan = {"stop_pct": 6, "target_pct": 30, "exit_plan": "Sell when the trend breaks."}
+        return answer("buy", "BTC/EUR", 0.5, reason="A clean breakout.", **plan)
+    return agreeable(asked)
 
 
 def move_prices(kraken, factor):
@@ -71,6 +91,7 @@ async def race_on_paper(hass, stand_ins, freezer):
         arm = {"name": name, "strategy": write_strategy(hass, text, f"{name}.yaml")}
         model = () if name == "uptick" else ({"model": name},)
         assert (await add_arm(hass, entry, arm, *model))["type"] == "create_entry"
+    await add_arm(hass, entry, {"name": "rival"}, {"model": "rival"})
     await action(hass, "top_up", amount=50)
     await settle(hass)
     # Long enough for the analyst to adjust itself. Then a take-profit, and a stop.
@@ -82,6 +103,12 @@ async def race_on_paper(hass, stand_ins, freezer):
     await action(hass, "release", amount=10)
     await action(hass, "review", trader="brain")
     await action(hass, "weekly_summary")
+    await action(hass, "audition", max_calls=3, wait=True)
+    await action(hass, "promote", trader="rival")
+    await settle(hass)
+    await action(hass, "set_lessons", lessons="Wait for the close.")
+    await action(hass, "cycle", force=True, sleeve="all")
+    await action(hass, "sell", pair="BTC", fraction=0.5)
     await action(hass, "probe", scenario="bullish_breakout")
     stand_ins.models.script.append("No idea.")
     await action(hass, "cycle", force=True, sleeve="all")
@@ -99,6 +126,8 @@ async def go_live(hass, stand_ins, paper):
     await action(hass, "cycle", config_entry_id=entry.entry_id, force=True)
     await action(hass, "reconcile", config_entry_id=entry.entry_id)
     await switch(hass, "live", "on")
+    pause = {"entity_id": "switch.live_pause_buying"}
+    await hass.services.async_call("switch", "turn_on", pause, blocking=True)
     return entry
 
 
@@ -113,6 +142,7 @@ def keep_files(hass, entries, target):
             # Most of the file would be the stand-in's invented past.
             with connection:
                 connection.execute(OLD_CANDLES)
+                connection.execute(NO_PATH)
             connection.execute("VACUUM INTO ?", (str(target / "magpie" / name),))
             keys |= {key for (key,) in connection.execute("SELECT key FROM state")}
     return keys
@@ -120,16 +150,21 @@ def keep_files(hass, entries, target):
 
 # The clock must run, or Kraken would get the same nonce twice.
 @pytest.mark.freeze_time("2027-01-04 08:00:00+01:00", tick=True)
-async def test_write(hass, hass_storage, stand_ins, kraken, freezer):
+async def test_write(hass, hass_storage, stand_ins, kraken, freezer, monkeypatch):
     await hass.config.async_set_time_zone(ZONE)
     Inbox(hass, "chat")
-    stand_ins.models.reply = agreeable
+    monkeypatch.setattr("custom_components.magpie.traders.DEFAULT_DAILY_RANKING", True)
+    for coin in MORE_COINS:
+        names = f"{coin}EUR", f"{coin}EUR", f"{coin}/EUR"
+        kraken.markets[f"{coin}/EUR"] = Market(*names, coin, Decimal(100), 2, "0.02")
+    stand_ins.models.reply = reply
     paper = await race_on_paper(hass, stand_ins, freezer)
     entries = paper, await go_live(hass, stand_ins, paper)
     await pass_time(hass, freezer, minutes=6)
 
     stopped = dt_util.utcnow().isoformat()
     seen = {entry.entry_id: await facts(hass, entry.entry_id, stopped) for entry in entries}
+    later = {entry.entry_id: await later_facts(hass, entry.entry_id) for entry in entries}
     for entry in entries:
         await hass.config_entries.async_unload(entry.entry_id)
     written = {
@@ -145,3 +180,4 @@ async def test_write(hass, hass_storage, stand_ins, kraken, freezer):
         text = text.replace(value, name)
     (target / "home.json").write_text(text + "\n")
     (target / "facts.json").write_text(json_dumps(seen) + "\n")
+    (target / "later_facts.json").write_text(json_dumps(later) + "\n")
