@@ -32,7 +32,7 @@ async def measure() -> list[Figure]:
         files = {pair: file.name for pair, file in job.candles.items()}
         backtest = {"strategy": strategy, "candles": files, "wait": True}
         rule = {"timeframe": "1h", "params": {"n": "480"}, "buy": _ABOVE, "sell": f"not {_ABOVE}"}
-        sweep = {"rule": rule, "sweep": {"n": "240,480,960,1920"}, "candles": files, "wait": True}
+        sweep = {"rule": rule, "sweep": {"n": "120,240,480,720"}, "candles": files, "wait": True}
         jobs = {
             "cycle": partial(act, "magpie.cycle", force=True),
             "ranking": partial(house.api.command, "magpie/rank"),
