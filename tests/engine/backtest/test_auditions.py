@@ -223,6 +223,17 @@ async def test_an_unusable_answer_stands_after_a_restart_but_not_in_a_new_auditi
     assert new.edge.answered == new.calls > 0
 
 
+@pytest.mark.parametrize(("max_calls", "promises"), [(5, True), (None, False)])
+async def test_only_an_audition_with_days_left_promises_more(tmp_path, max_calls, promises):
+    async def guesses(model, question, wait):
+        return guess(question)
+
+    plan = plan_of(market(WARM_UP + FEWEST_DAYS + 1), cap=Cap(None, max_calls))
+    edge = (await audition(plan, tmp_path / "a.db", guesses)).edge
+
+    assert (edge.pays_fees, bool(edge.more_if_none)) == ("undecided", promises)
+
+
 def test_the_script_tests_a_control_on_every_day(tmp_path, capsys):
     files = []
     for number, coin in enumerate(COINS):

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from time import time
@@ -167,6 +167,7 @@ class AuditionRun:
         plan, models = self.plan, self._models
         with closing(self._cache):
             status = await self._ask_in_order(breathe)
+        edge = self._test.result()
         return AuditionResult(
             provider=self.model.spec.connection,
             model=self.model.label,
@@ -175,7 +176,8 @@ class AuditionRun:
             time=int(time()),
             status=status,
             message=self._message,
-            edge=self._test.result(),
+            # One that has run to its end has no more questions to promise.
+            edge=replace(edge, more_if_none=None) if status is AuditionStatus.DONE else edge,
             # Over all the days: one that stopped at its unluckiest moment would look far too bad.
             controls={name: plan.control(name) for name in CONTROLS},
             tried=plan.tried,
