@@ -4,6 +4,7 @@ import json
 from random import Random
 import re
 
+from aiohttp import web
 from playwright.async_api import expect
 
 from scripts.hass.dashboard import URL_PATH, add_dashboard
@@ -39,11 +40,17 @@ async def test_a_guesser_is_too_weak_and_a_partly_informed_model_beats_chance(bo
         async with dashboard(browser, hass.api) as page:
             skill = card(page, "skill")
             await expect(skill).to_contain_text("Up to 400 model calls, price unknown")
+            await skill.get_by_label("Cap on model calls").fill("1")
+            stand_ins.models.script.append(web.Response(status=402))
+            await skill.get_by_role("button", name="Start audition").click()
+            await expect(skill).to_contain_text("The audition of fast stopped early")
+            # It got no answer, so the offer stands.
+            await page.reload()
             await skill.get_by_label("Compare with another model").select_option(
                 "openai_compatible@deep"
             )
             await expect(skill).to_contain_text("Up to 800 model calls, price unknown")
-            await skill.get_by_label("Cap on model calls").fill("800")
+            await expect(skill.get_by_label("Cap on model calls")).to_have_value("800")
             await skill.get_by_role("button", name="Start audition").click()
             await expect(skill.get_by_role("button", name="Cancel")).to_be_visible()
             auditions = skill.get_by_role("region", name="Audition")

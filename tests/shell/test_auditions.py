@@ -11,6 +11,7 @@ import pytest
 from custom_components.magpie.engine.lab.audition import run
 
 from .support import action, add_portfolio, settle
+from .test_backtests import Gate
 
 
 @pytest.fixture(autouse=True)
@@ -119,8 +120,29 @@ async def test_the_card_follows_and_cancels_for_good(hass, stand_ins, hass_ws_cl
     await hass.config_entries.async_reload(entry.entry_id)
     await settle(hass)
 
-    assert (await ask("runs"), await ask("cancel")) == ({"running": []}, "no_audition")
+    assert ((await ask("runs"))["running"], await ask("cancel")) == ([], "no_audition")
     assert [(e["model"], e["status"]) for e in await auditions(hass)] == [("fast", "cancelled")]
+
+
+async def test_the_price_comes_during_a_slot_and_the_run_says_that_it_waits(
+    hass, stand_ins, hass_ws_client
+):
+    await add_portfolio(hass, stand_ins)
+    socket = await hass_ws_client(hass)
+    stand_ins.models.reply = Guesser()
+    stand_ins.models.script.append(gate := Gate())
+    slot = asyncio.create_task(action(hass, "cycle", force=True))
+    await gate.reached.wait()
+
+    started = await action(hass, "audition", max_calls=40)
+    await socket.send_json_auto_id({"type": "magpie/audition/runs"})
+    runs = (await socket.receive_json())["result"]
+    gate.open.set()
+    await slot
+    await settle(hass)
+
+    assert (started["calls"], runs["giving_way"], runs["running"][0]["asked"]) == (40, True, 0)
+    assert (await auditions(hass))[0]["status"] == "done"
 
 
 async def test_a_rule_has_no_model_to_audition(hass):

@@ -228,7 +228,7 @@ class Auditions:
         if candles := await run(load_candles, self._candles, day):
             return await run(Panel, candles, exchange.prices.fees)
         gate = DecisionGate(portfolio.cycle, portfolio.events)
-        candles = await fetch_panel(exchange.ranking_prices, day, gate.async_wait)
+        candles = await fetch_panel(exchange.ranking_prices, day, gate.async_wait_for_prices)
         panel = await run(Panel, candles, exchange.prices.fees)
         await run(save_candles, self._candles, day, candles)
         return panel

@@ -44,7 +44,8 @@ async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json)
 
 
 async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return {"running": runtime.auditions.progress()}
+    running = runtime.auditions.progress()
+    return {"running": running, "giving_way": bool(running) and runtime.portfolio.cycle.deciding}
 
 
 def _models(message: Json) -> list[Choice]:

@@ -27,8 +27,15 @@ class DecisionGate:
 
     async def async_wait(self) -> None:
         """Wait until the gate is open."""
+        await self._wait_while(lambda: self._cycle.deciding)
+
+    async def async_wait_for_prices(self) -> None:
+        """Wait only until every running slot has its prices. Its orders may rest for minutes."""
+        await self._wait_while(lambda: self._cycle.fetching)
+
+    async def _wait_while(self, busy: Callable[[], bool]) -> None:
         changed = asyncio.Event()
         with self.on_change(lambda _: changed.set()):
-            while self._cycle.deciding:
+            while busy():
                 changed.clear()
                 await changed.wait()

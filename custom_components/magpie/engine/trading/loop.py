@@ -75,6 +75,11 @@ class Cycle:
         """Whether any sleeve is running a slot."""
         return any(schedule.run for _, schedule in self._sleeves)
 
+    @property
+    def fetching(self) -> bool:
+        """Whether any sleeve has begun a slot, and has yet to get its prices."""
+        return any(schedule.run and not schedule.asking for _, schedule in self._sleeves)
+
     def next_due(self) -> float:
         """Return when there is work again, leaving out the sleeves that are deciding now."""
         return min(

@@ -3,12 +3,12 @@ import { mdiPlus, mdiPodium } from "@mdi/js";
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import { errorText } from "../data/hass";
-import type { Audition, AuditionProgress, Auditions, Edge } from "../data/skill";
+import type { Audition, Auditions, Edge } from "../data/skill";
 import type { Portfolio, Trader } from "../data/state";
 import { coin } from "../format";
 import "../parts/audition-form";
 import { spent } from "../parts/backtest-result";
-import { disc, dotted, icon, loaded, refusalAlert } from "../parts/bits";
+import { alert, disc, dotted, icon, loaded, refusalAlert } from "../parts/bits";
 import { edgeTone, rangeBars, rangeStyles } from "../parts/range-bars";
 import { VERDICTS } from "../parts/verdicts";
 import { causeWords } from "../words";
@@ -66,7 +66,8 @@ export class SkillCard extends MagpieCard<SkillConfig> {
 
   private get offering(): boolean {
     const skill = this.running?.portfolio.skill;
-    return this.admin && !!skill?.model && !skill.audition && !localStorage.getItem(this.declined);
+    const sat = !!skill?.audition?.asked;
+    return this.admin && !!skill?.model && !sat && !localStorage.getItem(this.declined);
   }
 
   private get formOpen(): boolean {
@@ -91,7 +92,7 @@ export class SkillCard extends MagpieCard<SkillConfig> {
     const top = html`${this.lead(portfolio)}
       ${this.formOpen ? this.form(portfolio) : nothing}
       ${refusalAlert(this.refusal)}
-      ${loaded(this.auditions, ({ running }) => this.progress(running))}`;
+      ${loaded(this.auditions, (auditions) => this.progress(auditions, portfolio))}`;
     if (this.config.until_auditioned && !this.started) return top;
     const trades = VERDICTS[portfolio.traders[0].verdict];
     return html`${top}
@@ -148,8 +149,13 @@ export class SkillCard extends MagpieCard<SkillConfig> {
     return html`<magpie-audition-form .format=${this.format} .read=${this.read} .usual=${usual} @closed=${closed} @started=${started}></magpie-audition-form>`;
   }
 
-  private progress(running: AuditionProgress[]) {
-    if (!running.length) return nothing;
+  private progress({ running, giving_way }: Auditions, { skill }: Portfolio) {
+    if (!running.length) {
+      const latest = skill.auditions[0];
+      if (latest?.status !== "stopped") return nothing;
+      const body = html`<p>${latest.message}</p>`;
+      return alert("warning", `The audition of ${latest.model} stopped early`, body);
+    }
     const { format } = this;
     return html`<div class="row">
       <div class="grow stack tight">
@@ -157,7 +163,7 @@ export class SkillCard extends MagpieCard<SkillConfig> {
           ({ model, asked, questions, progress, waiting, spending }) => html`<div>
             <p class="row"><span class="grow clip strong">Auditioning ${model}</span>${format.number(asked)} of at most ${format.number(questions)}</p>
             <progress aria-label="Progress of ${model}" value=${progress}></progress>
-            <p class="small">${dotted(spent(spending, format), waiting && `Waiting out a rate limit: ${waiting}`)}</p>
+            <p class="small">${dotted(spent(spending, format), giving_way && "Waiting while the traders finish a slot", waiting && `Waiting out a rate limit: ${waiting}`)}</p>
           </div>`,
         )}
       </div>

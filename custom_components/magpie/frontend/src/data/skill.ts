@@ -62,6 +62,8 @@ export interface AuditionProgress extends Candidate {
 
 export interface Auditions {
   running: AuditionProgress[];
+  /** Whether they are waiting for a slot to end. */
+  giving_way: boolean;
 }
 
 export interface AuditionEstimate extends Pick<Estimate, "calls" | "usd" | "needs" | "warnings"> {

@@ -51,7 +51,13 @@ export class AuditionForm extends LitElement {
       ${this.estimate.render({
         pending: () => html`<p class="small" role="status">Working out the price…</p>`,
         complete: (estimate) => (estimate ? this.plan(estimate) : nothing),
-        error: (error) => alert("bad", "This cannot be run", html`<p>${errorText(error)}</p>`),
+        error: (error) =>
+          alert(
+            "bad",
+            "This cannot be run",
+            html`<p>${errorText(error)}</p>
+          <button type="button" class="button" @click=${() => this.estimate.run()}>Try again</button>`,
+          ),
       })}
       ${this.refusal ? alert("bad", "This cannot be run", html`<p>${this.refusal}</p>`) : nothing}
       <div class="actions row">
@@ -93,9 +99,11 @@ export class AuditionForm extends LitElement {
   }
 
   private plan({ calls, usd, warnings, needs }: AuditionEstimate) {
+    const cents = Math.ceil(100 * Number(usd));
+    const caps = { max_calls: String(calls), max_cost: cents ? (cents / 100).toFixed(2) : "" };
     const body = html`<p>It stops as soon as it can tell, which often takes about 100 questions.</p>${caveats(warnings)}`;
     return html`${alert("accent", `Up to ${this.format.count(calls, "model call")}, ${this.price(usd)}`, body)}
-      ${capFields(needs)}`;
+      ${capFields(needs, caps)}`;
   }
 
   private async submit(event: SubmitEvent): Promise<void> {

@@ -254,10 +254,10 @@ export class BacktestForm extends LitElement {
 }
 
 /** The caps that a run cannot start without. */
-export function capFields(needs: Estimate["needs"]) {
+export function capFields(needs: Estimate["needs"], usual: Record<string, string> = {}) {
   if (!needs.length) return nothing;
   return html`<fieldset>
-    ${needs.map((cap) => field(CAPS[cap].label, html`<input type="number" name=${cap} min=${CAPS[cap].min} step=${CAPS[cap].step} required />`))}
+    ${needs.map((cap) => field(CAPS[cap].label, html`<input type="number" name=${cap} min=${CAPS[cap].min} step=${CAPS[cap].step} value=${usual[cap] ?? ""} required />`))}
   </fieldset>`;
 }
 
