@@ -258,7 +258,8 @@ async def test_a_removed_provider_needs_no_key(hass, stand_ins):
 
 
 @pytest.mark.parametrize("preset", ["magpie", "patient"])
-async def test_two_presets_are_offered_with_each_ones_cost(hass, preset):
+async def test_two_presets_are_offered_with_each_ones_cost(hass, preset, monkeypatch):
+    monkeypatch.setattr("custom_components.magpie.traders.DEFAULT_DAILY_RANKING", True)
     step = await run_config_flow(hass, "simulator", {"provider": "gemini", "strategy": preset})
 
     texts = step["description_placeholders"]
