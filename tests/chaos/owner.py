@@ -61,6 +61,9 @@ class Owner:
             # Halted, the original mostly sends no order that would lock the old books.
             self._halt_at, self._resume_at = self.clock.now(), inf
             await self.clock.sleep(3 * MINUTE)
+        # The shell refuses a file from before the first start, which holds no books.
+        while not self.host.portfolio:
+            await self.clock.sleep(1)
         self.host.back_up(marked=self.mishap == "restore")
         self._releasing |= self._careless
         await self.clock.sleep(self.dice.uniform(0, 2 if self._careless else 8) * MINUTE)
