@@ -39,7 +39,6 @@ ACTIONS = {
     "audition estimate": action("audition", estimate=True),
     "check_connections": action("check_connections"),
     "promote, preview": action("promote", trader="dca-0", preview=True),
-    "sell": action("sell", pair="BTC", fraction=0.5),
     # What follows is refused on paper, or with nothing set up for it.
     **{name: action(name) for name in ("reconcile", "refresh_universe", "weekly_summary")},
     **{name: action(name) for name in ("test_notification", "cancel_backtest")},
@@ -72,7 +71,10 @@ async def _survey(shape: Shape) -> tuple[dict[str, float], dict[str, float]]:
         }
         others |= await _forms(house, entry_id)
         others["setup"] = 1000 * await time_setup(house, entry_id)
-        for name, request in ACTIONS.items():
+        held = (await house.api.action("magpie.get_state"))["holdings"]
+        # With nothing held it is refused.
+        sale = action("sell", pair=held[0]["pair"] if held else "BTC", fraction=0.5)
+        for name, request in ({"sell": sale} | ACTIONS).items():
             others[name] = await _time(browser, request)
             await house.meter("rest")
     return reads, others
