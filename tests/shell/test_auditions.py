@@ -64,7 +64,8 @@ async def test_two_models_sit_it_under_one_cap_and_a_second_go_is_free(hass, sta
 
 async def test_it_carries_on_after_a_reload_on_a_later_day(hass, stand_ins, freezer):
     entry = await add_portfolio(hass, stand_ins)
-    stand_ins.models.reply = first = Guesser(at_once=20)
+    stand_ins.models.reply = first = Guesser(at_once=19)
+    stand_ins.models.script.append("No ranking.")
     await action(hass, "audition", max_calls=100)
     await first.held.wait()
     while entry.runtime_data.auditions.progress()[0]["spending"]["calls"] < 20:
@@ -78,7 +79,7 @@ async def test_it_carries_on_after_a_reload_on_a_later_day(hass, stand_ins, free
     await settle(hass)
 
     (result,) = await auditions(hass)
-    assert (result["status"], result["answered"]) == ("done", 40)
+    assert (result["status"], result["answered"]) == ("done", 39)
     assert len(second.answered) == len({*second.answered} - {*first.answered}) == 20
 
 
