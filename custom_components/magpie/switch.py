@@ -1,8 +1,5 @@
 """The halt and pause switches. They stay while their entry reloads, or has failed to start."""
 
-import asyncio
-from collections import deque
-from collections.abc import Mapping
 import logging
 from typing import Any
 
@@ -10,21 +7,11 @@ from homeassistant.components import switch
 from homeassistant.components.homeassistant.exposed_entities import KNOWN_ASSISTANTS
 from homeassistant.components.switch import SwitchEntity, SwitchEntityDescription
 from homeassistant.const import (
-    ATTR_DOMAIN,
-    ATTR_ENTITY_ID,
-    ATTR_SERVICE,
-    ATTR_SERVICE_DATA,
-    ENTITY_MATCH_ALL,
-    ENTITY_MATCH_NONE,
-    EVENT_CALL_SERVICE,
-    SERVICE_TOGGLE,
-    SERVICE_TURN_OFF,
-    SERVICE_TURN_ON,
     Platform,
 )
-from homeassistant.core import DOMAIN as HOMEASSISTANT, Event, HomeAssistant, callback
-from homeassistant.exceptions import HomeAssistantError
-from homeassistant.helpers import config_validation as cv, entity_registry as er
+from homeassistant.core import HomeAssistant
+from homeassistant.exceptions import HomeAssistantError, ServiceValidationError
+from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.device_registry import DeviceEntryType, DeviceInfo
 from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import (
@@ -32,8 +19,8 @@ from homeassistant.helpers.entity_platform import (
     EntityPlatform,
     async_get_platforms,
 )
-from homeassistant.helpers.target import TargetSelection, async_extract_referenced_entity_ids
 
+from .callers import async_is_relayed, async_track_origins, reached_in_passing
 from .const import DOMAIN
 from .engine.accounting.trader import Role
 from .halt import SIGNAL_CONTROLS, Control, async_get_controls
@@ -46,15 +33,6 @@ PARALLEL_UPDATES = 0
 
 HALT = SwitchEntityDescription(key="halt", translation_key="halt")
 PAUSE = SwitchEntityDescription(key="pause_buying", translation_key="pause_buying")
-
-# The actions that can end in a switch being turned off.
-_TURNING_OFF = {
-    (Platform.SWITCH, SERVICE_TURN_OFF),
-    (Platform.SWITCH, SERVICE_TOGGLE),
-    (HOMEASSISTANT, SERVICE_TURN_OFF),
-    (HOMEASSISTANT, SERVICE_TOGGLE),
-    (Platform.SCENE, SERVICE_TURN_ON),
-}
 
 
 async def async_setup_entry(
@@ -92,7 +70,7 @@ def _platforms(hass: HomeAssistant, entry: MagpieConfigEntry) -> list[EntityPlat
 
 
 class ControlSwitch(SwitchEntity):
-    """Anyone may turn it on. An admin or an automation may turn it off, by naming it alone."""
+    """Anyone may turn it on. An admin or a script's step may turn it off, by naming it alone."""
 
     _attr_has_entity_name = True
     _attr_should_poll = False
@@ -103,8 +81,6 @@ class ControlSwitch(SwitchEntity):
         self.entity_description = description
         self._entry_id = entry.entry_id
         self._control = control
-        # The contexts of the latest calls that reached it without naming it alone.
-        self._blanket_calls: deque[str] = deque(maxlen=100)
         device = f"{entry.entry_id}_{Role.BRAIN}"
         self._attr_unique_id = f"{device}_{description.key}"
         self._attr_device_info = DeviceInfo(
@@ -122,14 +98,14 @@ class ControlSwitch(SwitchEntity):
         return {"reason": self._control.reason}
 
     def get_initial_entity_options(self) -> er.EntityOptionsType:
-        """Keep it from voice assistants: "turn everything off" would resume trading."""
+        """Keep it from voice assistants: "turn everything on" would halt trading."""
         return {assistant: {"should_expose": False} for assistant in KNOWN_ASSISTANTS}
 
     async def async_added_to_hass(self) -> None:
         """Follow the control, and the calls: an entity is not told how it was targeted."""
         signal = SIGNAL_CONTROLS.format(self._entry_id)
         self.async_on_remove(async_dispatcher_connect(self.hass, signal, self.async_write_ha_state))
-        self.async_on_remove(self.hass.bus.async_listen(EVENT_CALL_SERVICE, self._on_call))
+        self.async_on_remove(async_track_origins(self.hass))
 
     async def async_turn_on(self, **kwargs: Any) -> None:
         """Halt, or pause."""
@@ -137,39 +113,20 @@ class ControlSwitch(SwitchEntity):
             raise translated(HomeAssistantError, self._control.kind.not_saved)
 
     async def async_turn_off(self, **kwargs: Any) -> None:
-        """Resume, unless the call was also meant for other entities, or for a room or a group."""
+        """Resume, if the call was aimed at this switch by somebody who may."""
         context = self._context
-        # The event of a call made from within a listener is delivered after that listener.
-        await asyncio.sleep(0)
-        if context and context.id in self._blanket_calls:
+        # An error would end a script that turns many things off before it has reached the rest.
+        if reached_in_passing(self.hass, context, self.entity_id):
             if self.is_on:
-                _LOGGER.warning("%s stays on: only a call for it alone resumes", self.entity_id)
+                _LOGGER.warning(
+                    "%s stays on: only a call that names it alone, with no template, turns it off",
+                    self.entity_id,
+                )
             return
         await async_require_admin(self.hass, context)
+        if await async_is_relayed(self.hass, context):
+            if self.is_on:
+                raise translated(ServiceValidationError, "relayed", entity_id=self.entity_id)
+            return
         with user_errors():
             await self._control.async_release(await async_caller(self.hass, context))
-
-    @callback
-    def _on_call(self, event: Event) -> None:
-        call = event.data
-        if (call[ATTR_DOMAIN], call[ATTR_SERVICE]) in _TURNING_OFF and self._is_blanket(
-            call[ATTR_SERVICE_DATA]
-        ):
-            # Areas, groups and scenes pass it on as a call by name, in the same context.
-            self._blanket_calls.append(event.context.id)
-
-    def _is_blanket(self, target: Mapping[str, Any]) -> bool:
-        """Say whether a target includes the switch without naming it alone."""
-        named = cv.comp_entity_ids(target.get(ATTR_ENTITY_ID, ENTITY_MATCH_NONE))
-        if named == ENTITY_MATCH_ALL:
-            return True
-        selection = TargetSelection({**target, ATTR_ENTITY_ID: named})
-        selected = async_extract_referenced_entity_ids(self.hass, selection)
-        reached = list(selected.referenced | selected.indirectly_referenced)
-        # The list grows by the members of each group and scene in it.
-        for entity_id in reached:
-            if state := self.hass.states.get(entity_id):
-                members = state.attributes.get(ATTR_ENTITY_ID) or ()
-                reached.extend(member for member in members if member not in reached)
-        alone = {*named} == {*reached} == {self.entity_id}
-        return self.entity_id in reached and not alone

@@ -4,9 +4,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from homeassistant.components.repairs import repairs_flow_manager
+from homeassistant.core import Context
 from homeassistant.helpers import issue_registry as ir
 from homeassistant.setup import async_setup_component
-from pytest_homeassistant_custom_component.common import async_fire_time_changed
+from pytest_homeassistant_custom_component.common import MockUser, async_fire_time_changed
 
 KEY = "planted-key-5f2c9a71"
 
@@ -20,6 +21,18 @@ async def pass_time(hass, freezer, **duration):
     """Move the clock in one jump, and let the timers that are due run."""
     freezer.tick(timedelta(**duration))
     async_fire_time_changed(hass)
+    await settle(hass)
+
+
+def by_owner(hass):
+    """The context of a call that an administrator makes."""
+    return Context(user_id=MockUser(name="Owner", is_owner=True).add_to_hass(hass).id)
+
+
+async def turn(hass, entity_id, to):
+    """Turn a switch on or off, as an administrator does."""
+    target = {"entity_id": entity_id}
+    await hass.services.async_call("switch", f"turn_{to}", target, True, by_owner(hass))
     await settle(hass)
 
 

@@ -5,19 +5,22 @@ from pathlib import Path
 import shutil
 
 from homeassistant.config_entries import ConfigEntryDisabler, ConfigEntryState
+from homeassistant.core import Context
 from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers import intent
+from homeassistant.helpers.chat_session import async_get_chat_session
 from homeassistant.setup import async_setup_component
 import pytest
 
 from custom_components.magpie.storage import database_path
 
-from .support import add_portfolio, reload, repairs, settle, state
+from .support import add_portfolio, by_owner, reload, repairs, settle, state, turn
 
-HALT = "switch.magpie_halt"
+HALT, PAUSE = "switch.magpie_halt", "switch.magpie_pause_buying"
 
 
 async def call(hass, name, **data):
-    await hass.services.async_call(*name.split("."), data, blocking=True)
+    await hass.services.async_call(*name.split("."), data, True, by_owner(hass))
     await settle(hass)
 
 
@@ -59,6 +62,7 @@ async def test_books_that_wake_elsewhere_start_halted(hass, tmp_path_factory, to
         ("switch.turn_off", {"entity_id": "group.all_of_it"}),
         ("switch.turn_off", {"entity_id": "switch.plugs"}),
         ("scene.turn_on", {"entity_id": "scene.night"}),
+        ("scene.apply", {"entities": {HALT: "off"}}),
         ("switch.turn_off", {"entity_id": ["switch.kettle", HALT]}),
         ("switch.turn_off", {"entity_id": f"{HALT}, switch.kettle"}),
         ("homeassistant.turn_off", {"entity_id": [HALT, "light.hall"]}),
@@ -87,26 +91,90 @@ async def test_only_a_call_that_names_the_switch_alone_resumes(
     assert state(hass, HALT) == "off"
 
 
-async def test_an_automation_resumes_only_if_it_turns_off_nothing_else(hass):
-    everything = (
-        "{{ states.switch | selectattr('state', 'eq', 'on') | map(attribute='entity_id') | list }}"
-    )
-    automations = [
-        {
-            "triggers": {"trigger": "event", "event_type": event},
-            "actions": {"action": "switch.turn_off", "target": {"entity_id": target}},
-        }
-        for event, target in {"night": everything, "resume": HALT}.items()
-    ]
-    assert await async_setup_component(hass, "automation", {"automation": automations})
-    await add_portfolio(hass)
-    await call(hass, "switch.turn_on", entity_id=HALT)
-    hass.states.async_set("switch.kettle", "on")
+def turn_off(entity_id):
+    return {"action": "switch.turn_off", "target": {"entity_id": entity_id}}
 
-    for event, expected in (("night", "on"), ("resume", "off")):
-        hass.bus.async_fire(event)
-        await settle(hass)
-        assert state(hass, HALT) == expected
+
+@pytest.mark.parametrize("switch", [HALT, PAUSE])
+async def test_a_script_resumes_only_by_a_step_that_names_the_switch(
+    hass, entity_registry, hass_ws_client, switch
+):
+    await add_portfolio(hass)
+    known, named = entity_registry.async_get(switch), turn_off(switch)
+    on = "{{ states.switch | selectattr('state', 'eq', 'on') | map(attribute='entity_id') | list }}"
+    loop = {"repeat": {"for_each": on, "sequence": turn_off("{{ repeat.item }}")}}
+    device = {"domain": "switch", "type": "turn_off", "device_id": known.device_id}
+    cases = [
+        (turn_off(on), "on"),
+        (loop, "on"),
+        ({"action": "switch.turn_off", "data": {"entity_id": on}}, "on"),
+        ({"action": "switch.turn_off", "target": f"{{{{ {{'entity_id': {on[2:-2]} }} }}}}"}, "on"),
+        (turn_off([switch, "switch.kettle"]), "on"),
+        ({"action": "switch.turn_off", "target": {"device_id": known.device_id}}, "on"),
+        ({"if": "{{ false }}", "then": named, "else": loop}, "on"),
+        ({"parallel": [loop, {"if": "{{ false }}", "then": named}]}, "on"),
+        ({"action": "script.case_1"}, "on"),
+        (named, "off"),
+        (turn_off(known.id), "off"),
+        ({"action": "homeassistant.toggle", "entity_id": switch}, "off"),
+        ({"action": "switch.turn_off", "data": {"entity_id": switch}}, "off"),
+        ({**device, "entity_id": known.id}, "off"),
+        ({"if": "{{ true }}", "then": [turn_off("all"), named], "else": loop}, "off"),
+        ({"choose": {"conditions": "{{ true }}", "sequence": {"parallel": [named]}}}, "off"),
+        (
+            {"choose": [], "default": {"repeat": {"count": 1, "sequence": {"sequence": named}}}},
+            "off",
+        ),
+        ({"action": "script.case_9"}, "off"),
+    ]
+    steps = {f"case_{number}": [step] for number, (step, _) in enumerate(cases)}
+    for component, config in {
+        "homeassistant": {},
+        "script": {name: {"sequence": step} for name, step in steps.items()},
+        "automation": [
+            {"triggers": {"trigger": "event", "event_type": name}, "actions": step}
+            for name, step in steps.items()
+        ],
+    }.items():
+        assert await async_setup_component(hass, component, {component: config})
+    socket = await hass_ws_client(hass)
+
+    for name, (step, expected) in zip(steps, cases, strict=True):
+        for message in (
+            {"type": "fire_event", "event_type": name},
+            {"type": "call_service", "domain": "script", "service": name},
+            {"type": "execute_script", "sequence": step},
+        ):
+            await turn(hass, switch, "on")
+            await socket.send_json_auto_id(message)
+            assert (await socket.receive_json())["success"]
+            await settle(hass)
+            assert state(hass, switch) == expected, (step, message["type"])
+
+
+@pytest.mark.parametrize("switch", [HALT, PAUSE])
+async def test_no_assistant_or_bridge_resumes(hass, hass_client, switch):
+    for component in ("homeassistant", "intent", "api"):
+        assert await async_setup_component(hass, component, {})
+    await add_portfolio(hass)
+    await turn(hass, switch, "on")
+    cloud = await hass.auth.async_create_system_user("Cloud", group_ids=["system-admin"])
+    target, client = {"entity_id": switch}, await hass_client()
+    name = hass.states.get(switch).name
+    spoken = {"name": {"value": name}}
+
+    # HomeKit and a voice satellite have no user, and Alexa and Google have the cloud's.
+    for context in (Context(), Context(user_id=cloud.id)):
+        with pytest.raises(HomeAssistantError, match="stays on"):
+            await hass.services.async_call("switch", "turn_off", target, True, context)
+    with async_get_chat_session(hass), pytest.raises(intent.IntentHandleError):
+        await intent.async_handle(hass, "test", "HassTurnOff", spoken, context=by_owner(hass))
+    await client.post("/api/intent/handle", json={"name": "HassTurnOff", "data": {"name": name}})
+    await settle(hass)
+
+    assert state(hass, switch) == "on"
+    await client.post("/api/services/switch/turn_off", json=target)
+    assert state(hass, switch) == "off"
 
 
 async def fill_the_disk(entry):

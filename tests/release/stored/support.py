@@ -6,7 +6,7 @@ from pathlib import Path
 
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
 from custom_components.magpie.engine.execution.exit_plans import PLANS
-from tests.shell.support import action, settle
+from tests.shell.support import action, turn
 
 FOLDER = Path(__file__).parent
 STEPS = [sha256(step.encode()).hexdigest() for step in MIGRATIONS]
@@ -14,9 +14,7 @@ ZONE = "Europe/Amsterdam"
 
 
 async def switch(hass, name, to):
-    target = {"entity_id": f"switch.{name}_halt"}
-    await hass.services.async_call("switch", f"turn_{to}", target, blocking=True)
-    await settle(hass)
+    await turn(hass, f"switch.{name}_halt", to)
 
 
 def stand_in_values(stand_ins):

@@ -1,6 +1,14 @@
 """Goes live, and works through repairs, as a user would."""
 
-from tests.shell.support import KEY, action, answer_flow, run_config_flow, settle, write_strategy
+from tests.shell.support import (
+    KEY,
+    action,
+    answer_flow,
+    run_config_flow,
+    settle,
+    turn,
+    write_strategy,
+)
 from tests.standins.models import answer
 
 STRATEGY = "orders: market\nfeeds: []\nsleeves: [{name: all, every: day, horizon: 3d}]"
@@ -43,9 +51,7 @@ async def go_live(hass, stand_ins, **stake):
 
 
 async def switch_halt(hass, to):
-    target = {"entity_id": "switch.magpie_halt"}
-    await hass.services.async_call("switch", f"turn_{to}", target, blocking=True)
-    await settle(hass)
+    await turn(hass, "switch.magpie_halt", to)
 
 
 async def buy(hass, stand_ins, coin="ETH", fraction=0.5, reason="Cheap."):

@@ -17,7 +17,7 @@ from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
 from tests.standins.models import answer
 
-from ..support import action, pass_time, settle, state
+from ..support import action, pass_time, settle, state, turn
 from .support import buy, decide
 
 BLUEPRINTS = Path(__file__).parents[3] / "docs" / "blueprints"
@@ -151,7 +151,7 @@ async def test_halt_on_a_drawdown_that_has_already_happened(hass, stand_ins, aut
     await pass_time(hass, freezer, minutes=1, seconds=1)
     assert state(hass, "switch.magpie_halt") == "on"
 
-    await hass.services.async_call("switch", "turn_off", {"entity_id": "switch.magpie_halt"}, True)
+    await turn(hass, "switch.magpie_halt", "off")
     hass.bus.async_fire("automation_reloaded")
     await pass_time(hass, freezer, minutes=2)
     assert state(hass, "switch.magpie_halt") == "off"
