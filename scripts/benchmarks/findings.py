@@ -11,6 +11,7 @@ from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.lab.backtest.grid import Grid
 from custom_components.magpie.engine.lab.backtest.holdout import Survival
 from custom_components.magpie.engine.lab.backtest.job import Job
+from custom_components.magpie.engine.lab.backtest.mask import NoMask
 from custom_components.magpie.engine.lab.backtest.plan import BacktestPlan
 from custom_components.magpie.engine.lab.backtest.stage import Stage
 from custom_components.magpie.engine.lab.backtest.sweep import Sampler
@@ -87,7 +88,8 @@ async def _findings(brain: TraderConfig, market: Market, folds: int, seeds: rang
         columns = opens, np.maximum(opens, closes), np.minimum(opens, closes), closes, closes
         table = Table(DAY, START + DAY * np.arange(DAYS), np.array(columns))
         plan = BacktestPlan.of(job, {"BTC/EUR": Recording(table)})
-        sampler = Sampler(plan, grid, Stage(plan, plan.recordings, ManualClock(plan.start)))
+        stage = Stage(plan, plan.recordings, ManualClock(plan.start))
+        sampler = Sampler(plan, grid, stage, NoMask(plan))
         measured = [await sampler.measure(place) for place in range(len(grid.variants))]
         found += sampler.holdout(measured).view()["verdict"] is Survival.SURVIVED
     return found

@@ -12,7 +12,6 @@ from typing import Any
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_MODEL
 from homeassistant.core import HomeAssistant
-from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.util.ulid import ulid_now
 import probatio
@@ -32,7 +31,7 @@ from ..engine.analytics.auditions import (
 from ..engine.kernel import Portfolio
 from ..engine.lab.audition.panel import Panel, fetch_panel, load_candles, save_candles
 from ..engine.lab.audition.run import AuditionPlan, AuditionRun, not_begun
-from ..engine.lab.caps import MAX_CALLS, MAX_COST, Cap
+from ..engine.lab.caps import Cap
 from ..engine.model.errors import JournalError, RefusalError, VenueError
 from ..engine.model.events import Auditioned
 from ..engine.model.json import Json
@@ -41,12 +40,12 @@ from ..engine.model.money import ZERO
 from ..engine.model.records import Transcript
 from ..engine.model.state import StateKey
 from ..engine.model.time import DAY
-from ..engine.model.validators import number, whole_number
 from ..engine.strategies.ranking import prompt_id
 from ..engine.trading.gate import DecisionGate
 from ..helpers import venue_of
 from ..storage import folder
 from ..traders import async_find_strategy
+from .fields import CAP_FIELDS, NAME
 from .models import model_settings, spare_budget
 from .worker import Worker
 
@@ -55,13 +54,8 @@ _LOGGER = logging.getLogger(__name__)
 PURPOSE = "audition"
 MAX_MODELS = 10
 _INVENTED = "These prices are invented, so the result says nothing about real markets."
-NAME = probatio.All(cv.string, probatio.Length(1, 200))
 # What a request may have beside its models.
-REQUEST_FIELDS = {
-    probatio.Optional(CONF_STRATEGY): NAME,
-    probatio.Optional("max_cost"): number(0, MAX_COST),
-    probatio.Optional("max_calls"): whole_number(0, MAX_CALLS),
-}
+REQUEST_FIELDS = {probatio.Optional(CONF_STRATEGY): NAME, **CAP_FIELDS}
 
 type Results = list[AuditionResult]
 type Spawn = Callable[[Coroutine[Any, Any, Results]], asyncio.Task[Results]]
@@ -121,7 +115,7 @@ class Auditions:
             return [Choice(name, model) for model in (usual.fast, usual.deep, *listed) if model]
 
         used = [
-            _choice(model)
+            Choice.of(model)
             for config in self._portfolio.setup.configs
             if config.models
             for model in (config.models.fast, config.models.deep)
@@ -155,7 +149,8 @@ class Auditions:
         async with self._preparing:
             request, run = self._request(models, fields), self._hass.async_add_executor_job
             plan, entering = await self._async_plan(request), self._models(request)
-            (await run(plan.estimate, entering)).check_cap()
+            cap = (await run(plan.estimate, entering)).check_cap()
+            request = replace(request, max_cost=cap.max_cost)
             described = await self._async_describe(plan, entering)
             if self._portfolio.risk.closing:
                 raise RefusalError("backtest_closing")
@@ -190,7 +185,7 @@ class Auditions:
             raise RefusalError("audition_running")
         found = (self._registry.model(model, provider) for provider, model in models)
         return AuditionRequest(
-            list(dict.fromkeys(map(_choice, found))),
+            list(dict.fromkeys(map(Choice.of, found))),
             fields.get(CONF_STRATEGY),
             int(self._portfolio.clock.now()) // DAY * DAY,
             fields.get("max_cost"),
@@ -298,7 +293,3 @@ class Auditions:
         self._portfolio.events.emit(
             Auditioned(*result.candidate, result.status, edge.beats_chance, edge.pays_fees)
         )
-
-
-def _choice(model: Model) -> Choice:
-    return Choice(model.spec.connection, model.label)

@@ -17,11 +17,12 @@ from ..engine.lab.backtest.grid import MAX_FOLDS, MAX_HOLDOUT
 from ..engine.lab.backtest.job import MAX_STAKE
 from ..engine.lab.backtest.past_runs import load_result, make_room, new_run_id, past_runs
 from ..engine.lab.candle_files.faults import DATES, DECIMALS
-from ..engine.lab.caps import MAX_CALLS, MAX_COST, MAX_FEE
+from ..engine.lab.caps import MAX_FEE
 from ..engine.model.errors import RefusalError
 from ..engine.model.json import Json
 from ..engine.model.validators import number, whole_number
 from ..storage import folder
+from .fields import CAP_FIELDS, NAME
 from .worker import Worker
 
 if TYPE_CHECKING:
@@ -29,9 +30,8 @@ if TYPE_CHECKING:
     from ..engine.lab.backtest.run import Run
     from ..runtime import Runtime
 
-_NAME = probatio.All(cv.string, probatio.Length(1, 200))
 _VALIDATORS = {
-    CONF_STRATEGY: _NAME,
+    CONF_STRATEGY: NAME,
     "start": cv.date,
     "end": cv.date,
     "source": probatio.In(("venue", "archive")),
@@ -50,13 +50,11 @@ _VALIDATORS = {
     "sweep": {cv.string: probatio.Any([cv.string], cv.string)},
     "holdout": number(0, MAX_HOLDOUT),
     "folds": whole_number(1, MAX_FOLDS),
-    CONF_PROVIDER: _NAME,
-    CONF_MODEL: _NAME,
+    CONF_PROVIDER: NAME,
+    CONF_MODEL: NAME,
     "mask": cv.boolean,
-    "max_cost": number(0, MAX_COST),
-    "max_calls": whole_number(0, MAX_CALLS),
 }
-REQUEST_FIELDS = {probatio.Optional(name): validator for name, validator in _VALIDATORS.items()}
+REQUEST_FIELDS = {probatio.Optional(name): each for name, each in _VALIDATORS.items()} | CAP_FIELDS
 
 
 class RunningBacktest(NamedTuple):

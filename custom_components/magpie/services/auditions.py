@@ -12,7 +12,8 @@ from ..const import CONF_PROVIDER
 from ..engine.analytics.auditions import AuditionResult
 from ..engine.analytics.skill import sentence
 from ..engine.model.json import Json
-from ..lab.auditions import MAX_MODELS, NAME, REQUEST_FIELDS
+from ..lab.auditions import MAX_MODELS, REQUEST_FIELDS
+from ..lab.fields import MODE_FIELDS, NAME
 from ..runtime import Runtime
 from .action import Action
 
@@ -42,7 +43,6 @@ _FIELDS = {
         cv.ensure_list, probatio.Length(max=MAX_MODELS), [NAME]
     ),
     **REQUEST_FIELDS,
-    probatio.Optional("estimate"): cv.boolean,
-    probatio.Optional("wait"): cv.boolean,
+    **MODE_FIELDS,
 }
 ACTIONS = (Action("audition", _audition, _FIELDS), Action("cancel_audition", _cancel))

@@ -34,6 +34,7 @@ from ..lab.backtests import REQUEST_FIELDS, async_estimate, async_start
 from ..lab.candle_files import DOWNLOAD_FIELDS, downloads, outcome
 from ..lab.experiments import async_report, async_save_page, async_save_report
 from ..lab.feed_files import async_download_feed
+from ..lab.fields import MODE_FIELDS, NAME
 from ..runtime import Runtime
 from ..storage import export_path
 from ..traders import async_find_strategy, models_of
@@ -51,7 +52,6 @@ _WRITERS: Mapping[str, Callable[[PeriodReport], str]] = {
 }
 ALL = "all"
 MAX_RESULTS = 100
-_NAME = probatio.All(cv.string, probatio.Length(1, 200))
 
 
 async def _backtest(runtime: Runtime, call: ServiceCall) -> Json:
@@ -187,7 +187,6 @@ def _count(low: int, high: int) -> Callable[[Any], Any]:
     return probatio.All(probatio.Coerce(int), probatio.Range(low, high))
 
 
-_MODES = {probatio.Optional("estimate"): cv.boolean, probatio.Optional("wait"): cv.boolean}
 _LIST = probatio.All(cv.ensure_list, probatio.Length(max=MAX_ITEMS), [_text(MAX_TEXT)])
 _PLAN = {
     probatio.Required("name"): _text(MAX_NAME),
@@ -196,7 +195,7 @@ _PLAN = {
     probatio.Optional("failure_modes", default=list): _LIST,
 }
 ACTIONS = (
-    Action("backtest", _backtest, REQUEST_FIELDS | _MODES),
+    Action("backtest", _backtest, REQUEST_FIELDS | MODE_FIELDS),
     Action("cancel_backtest", _cancel_backtest),
     Action(
         "download_feed", _download_feed, {probatio.Optional("feed"): probatio.In([DOWNLOADABLE])}
@@ -224,10 +223,10 @@ ACTIONS = (
         _probe,
         {
             probatio.Optional("scenario", default=ALL): probatio.In([ALL, *SCENARIOS]),
-            probatio.Optional("trader"): _NAME,
-            probatio.Optional("sleeve"): _NAME,
-            probatio.Optional(CONF_STRATEGY): _NAME,
-            probatio.Optional(CONF_MODEL): _NAME,
+            probatio.Optional("trader"): NAME,
+            probatio.Optional("sleeve"): NAME,
+            probatio.Optional(CONF_STRATEGY): NAME,
+            probatio.Optional(CONF_MODEL): NAME,
             probatio.Optional("reflect", default=False): cv.boolean,
             probatio.Optional("prompts", default=False): cv.boolean,
             probatio.Optional("orders", default=0): _count(0, len(SCENARIOS)),
@@ -237,7 +236,7 @@ ACTIONS = (
         "get_probes",
         _get_probes,
         {
-            probatio.Optional("trader"): _NAME,
+            probatio.Optional("trader"): NAME,
             probatio.Optional("limit", default=20): _count(1, MAX_RESULTS),
         },
         read_only=True,

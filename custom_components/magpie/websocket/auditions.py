@@ -10,7 +10,8 @@ import probatio
 from ..const import CONF_PROVIDER
 from ..engine.adapters.llm.providers import Choice
 from ..engine.model.json import Json
-from ..lab.auditions import MAX_MODELS, NAME, REQUEST_FIELDS
+from ..lab.auditions import MAX_MODELS, REQUEST_FIELDS
+from ..lab.fields import NAME
 from ..runtime import Runtime
 from .backtests import require_admin
 

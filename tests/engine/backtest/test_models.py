@@ -10,8 +10,10 @@ import pytest
 from custom_components.magpie.engine.adapters.llm.pricing import PriceTable
 from custom_components.magpie.engine.adapters.llm.providers import Access
 from custom_components.magpie.engine.adapters.llm.registry import ProviderRegistry, Transports
+from custom_components.magpie.engine.lab.backtest.grid import Grid
 from custom_components.magpie.engine.lab.backtest.past_runs import new_run_id, past_runs
 from custom_components.magpie.engine.lab.backtest.run import Run, with_cached
+from custom_components.magpie.engine.lab.backtest.sweep import run_of
 from custom_components.magpie.engine.lab.caps import Cap
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.records import Note
@@ -30,7 +32,7 @@ NEWS = [Note("feed", "coindesk", START - HOUR, [[START - HOUR, "Exchange collaps
 @pytest.fixture
 def models(stand_ins, session, clock):
     access = Access("openai_compatible", "", f"{stand_ins.url}/v1")
-    prices = PriceTable("openai_compatible@priced 100 100")
+    prices = PriceTable("openai_compatible@priced 100 100\nopenai_compatible@free 0 0")
     board = ProviderRegistry([access], Transports(session), clock, prices)
     return lambda name="priced": board.models("openai_compatible", name)
 
@@ -72,6 +74,25 @@ async def test_a_cap_that_can_bind_is_required(run, stand_ins, model, cap, key):
         await run(model=model, cap=cap)
 
     assert not stand_ins.models.asked
+
+
+async def test_a_free_model_needs_no_cap_and_may_cost_nothing(lab, models):
+    plan = lab.plan(LLM, CANDLES, models=models("free"), start=START)
+
+    result = await (run := run_of(plan, lab.folder / "run", lab.folder / "answers.db")).complete()
+
+    assert (plan.estimate()["needs"], run.plan.job.cap) == ([], Cap(Decimal(0)))
+    assert (result["status"], result["spending"]["calls"]) == ("done", 8)
+
+
+async def test_a_masked_rival_does_not_hide_a_sweeps_coins(lab, models):
+    text = rule("{type: ema, timeframe: 1h, span: 3}", more="pairs: [ETH]")
+    job = {"grid": Grid.of(lab.strategy(text), {"decider.span": "3,5"}), "start": START}
+    plan = lab.plan(text, CANDLES, models=models(), arms={"Model": LLM}, cap=PLENTY, **job)
+
+    result = await run_of(plan, lab.folder / "run", lab.folder / "answers.db").complete()
+
+    assert result["variants"][result["sweep"]["winner"]]["buys"] == result["traders"][0]["buys"] > 0
 
 
 async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_ins):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from pathlib import Path
+import re
 import signal
 import subprocess
 from zlib import crc32
@@ -12,7 +13,8 @@ import pytest
 from tqdm import tqdm
 
 from custom_components.magpie.engine.adapters.exchange import Pacer
-from custom_components.magpie.engine.lab.backtest.command import main, result_text
+from custom_components.magpie.engine.lab.backtest.command import main
+from custom_components.magpie.engine.lab.backtest.text import result_text
 
 from .support import CASES, read_csv, rule, walk, write_candles
 
@@ -273,8 +275,14 @@ def test_a_sweep_on_all_cores_gives_each_variant_its_own_result(backtest):
     assert swept["variants"][1]["buys"] == alone["buys"] > 0
     assert swept["variants"][1]["return_pct"] == pytest.approx(alone["return_pct"], abs=1e-3)
     assert swept["sweep"]["sentence"] in result_text(swept)
-    assert "Fold 2: span=" in result_text(swept)
+    assert re.search(r"Fold 2 .* span=", result_text(swept))
     assert "with span=1, decider.span" in backtest(*USUAL, "--sweep", "decider.span=1,2")[2]
+
+
+def test_a_sweep_of_a_model_is_refused_before_a_download(backtest):
+    status, _, told = backtest("--strategy", "magpie", "--download", "BTC", "--sweep", "skim=0,1")
+
+    assert (status, "Only rules can be swept" in told) == (2, True)
 
 
 async def test_a_feed_is_downloaded_and_never_silently_ignored(backtest, stand_ins, monkeypatch):

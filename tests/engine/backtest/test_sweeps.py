@@ -1,7 +1,7 @@
 """Sweeps: the grid, a winner that cannot see the holdout, and what counts as a finding."""
 
 from decimal import Decimal
-from math import exp, pi, sin
+from math import exp, pi, prod, sin
 from random import Random
 
 import pytest
@@ -113,15 +113,17 @@ async def test_a_rising_market_and_an_edge_that_ends_are_no_findings(lab):
 async def test_a_walk_forward_picks_anew_for_each_fold(lab):
     candles = market(2, tide=lambda day: tide(day) * 2 if day > 260 else 0.004)
 
-    sweep = (await daily(lab, candles, Decimal(60), 3))["sweep"]
+    result = await daily(lab, candles, Decimal(60), 3)
 
-    walked, growth = sweep["walk_forward"], 1
-    folds = walked["folds"]
-    for fold in folds:
-        growth *= 1 + fold["return_pct"] / 100
+    sweep = result["sweep"]
+    folds = (walked := sweep["holdout"])["folds"]
     assert [fold["start"] for fold in folds] == [walked["start"], *(f["end"] for f in folds[:2])]
-    assert folds[0]["params"] == sweep["params"] != folds[-1]["params"]
-    assert 100 * (growth - 1) == pytest.approx(walked["return_pct"], rel=1e-4)
+    assert sweep["before"]["params"] == folds[0]["params"] != folds[-1]["params"] == sweep["params"]
+    assert result["traders"][0]["name"] == f"Test (n={sweep['params']['n']})"
+    for key in ("return_pct", "hodler_same_exposure_pct"):
+        growth = prod(1 + fold[key] / 100 for fold in folds)
+        assert 100 * (growth - 1) == pytest.approx(walked[key], rel=1e-4)
+        assert f"{walked[key]:+.1f}%" in sweep["sentence"]
     assert "the winners of 3 folds" in sweep["sentence"]
 
 

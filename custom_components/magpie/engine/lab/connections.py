@@ -281,11 +281,7 @@ def model_check(model: Model, note: NoteCalls) -> ConnectionCheck:
         return f"It answered in {answer.attempts[-1].seconds:.1f} s."
 
     # A provider has a deadline of its own.
-    return ConnectionCheck(CheckKind.MODEL, str(_choice(model)), run, seconds=None)
-
-
-def _choice(model: Model) -> Choice:
-    return Choice(model.spec.connection, model.label)
+    return ConnectionCheck(CheckKind.MODEL, str(Choice.of(model)), run, seconds=None)
 
 
 # Opens feeds that have read nothing yet, and that report to these listeners alone.
@@ -396,7 +392,9 @@ class ConnectionChecker:
         traders = [each for each in self._portfolio.traders if not each.config.stands_aside]
         yield price_checks(setup.exchange.prices, pairs, setup.clock)
         yield account_checks(setup.exchange, setup.clock)
-        for choice in dict.fromkeys(_choice(model) for each in traders for model in _models(each)):
+        for choice in dict.fromkeys(
+            Choice.of(model) for each in traders for model in _models(each)
+        ):
             # Without the brain's rights, it gives way to trading and leaves the brain's budget.
             yield [model_check(self._registry.model(str(choice), choice.provider), note)]
         for trader in traders:

@@ -8,7 +8,7 @@ import re
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from ...model.llm import Effort, Question
+from ...model.llm import Effort, Model, Question
 from ...model.web import endpoint
 
 
@@ -212,6 +212,11 @@ class Choice(NamedTuple):
 
     provider: str
     model: str
+
+    @classmethod
+    def of(cls, model: Model) -> Choice:
+        """Return the choice that names a model."""
+        return cls(model.spec.connection, model.label)
 
     def __str__(self) -> str:
         return f"{self.provider}@{self.model}"

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 import signal
 import sys
@@ -25,6 +25,7 @@ from ..backtest.command_line import (
     add_fee,
     add_hints,
     add_model_flags,
+    aligned,
     checked,
     estimate_text,
     fees_of,
@@ -129,7 +130,8 @@ async def _audition(plan: AuditionPlan, flags: Namespace, bar: Bar) -> int:
         if flags.estimate:
             show_json(plan.describe([model]))
             return 0
-        (estimate := plan.estimate([model])).check_cap()
+        estimate = plan.estimate([model])
+        plan = replace(plan, cap=estimate.check_cap())
         tell(estimate_text(estimate.view()))
         result = await _with_progress(plan, model, flags.cache, bar)
     if flags.json:
@@ -170,9 +172,7 @@ def _result_text(result: AuditionResult) -> str:
 
 
 def _table(edges: Mapping[str, Edge]) -> str:
-    rows = [_COLUMNS, *(_row(name, edge) for name, edge in edges.items())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
+    lines = aligned([_COLUMNS, *(_row(name, edge) for name, edge in edges.items())])
     hurdle = next(iter(edges.values())).hurdle_pct
     return "\n".join([*lines, f"Paying the fees takes an edge of {hurdle:.3f}% a day.\n"])
 

@@ -86,9 +86,7 @@ class AuditionPlan:
             "questions": len(self.days),
             "tried": self.tried,
             "models": [
-                {"provider": model.spec.connection, "model": model.label}
-                | self.estimate([model]).view()
-                for model in models
+                Choice.of(model)._asdict() | self.estimate([model]).view() for model in models
             ],
             **whole.view(),
             "warnings": whole.warnings(),

@@ -41,13 +41,12 @@ from .command_line import (
     fees_of,
     models_named,
     named_file,
-    price_text,
     show_json,
     strategy_named,
     tell,
     tell_refusal,
 )
-from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid, label_of
+from .grid import HOLDOUT, MAX_FOLDS, MAX_HOLDOUT, Grid
 from .job import MAX_STAKE, Job, period
 from .models import send_directly
 from .past_runs import RunStatus, new_run_id
@@ -55,6 +54,7 @@ from .plan import BacktestPlan
 from .run import Run, with_cached
 from .sources import from_files, with_feed_files
 from .sweep import run_of
+from .text import result_text
 
 
 def parser() -> ArgumentParser:
@@ -172,96 +172,6 @@ def _zone(text: str) -> ZoneInfo:
         raise ArgumentTypeError(f"expected a zone such as Europe/Berlin, not {text!r}") from None
 
 
-_BEST_SHOWN = 10
-_COLUMNS = {
-    "final_equity": ("Equity", ",.2f"),
-    "return_pct": ("Return %", "+.2f"),
-    "sharpe": ("Sharpe", ".2f"),
-    "max_drawdown_pct": ("Drawdown %", ".1f"),
-    "buys": ("Buys", ",.0f"),
-    "sells": ("Sales", ",.0f"),
-    "win_rate_pct": ("Won %", ".0f"),
-    "average_trade_pct": ("Trade %", "+.2f"),
-    "expectancy": ("Expectancy", "+,.2f"),
-    "fees": ("Fees", ",.2f"),
-    "exposure_pct": ("Exposure %", ".0f"),
-}
-
-
-def result_text(result: Json) -> str:
-    """Return a table of the traders, their outcomes, and the warnings."""
-    traders = result["traders"]
-    if not traders:
-        return f"The run was {result['status']} before its end. {result['message']}\n"
-    rows = [["", *(title for title, _ in _COLUMNS.values())], *map(_row, traders)]
-    label = f" ({result['masking']})" if result["masking"] else ""
-    lines = [
-        f"{result['start']} to {result['reached']}, in {result['currency']}{label}",
-        *_aligned(rows),
-        *_tested_lines(result),
-        *(f"{trader['name']}: {_counts(trader['outcomes'])}" for trader in traders),
-        *(f"Note: {warning}" for warning in result["warnings"]),
-    ]
-    if "sweep" in result:
-        lines += _sweep_lines(result["sweep"], result["variants"])
-    if spent := result["spending"]:
-        lines.append(
-            f"{spent['calls']} calls, {price_text(spent['usd'])}; {spent['cached']} cached."
-        )
-    if result["status"] == "failed":
-        lines.append(f"The run failed. {result['message']}")
-    elif result["status"] != "done":
-        lines.append(f"The run was {result['status']} before its end. {result['message']}")
-    return "\n".join(lines) + "\n"
-
-
-def _tested_lines(result: Json) -> Iterator[str]:
-    decider = "; ".join(filter(None, [result["decider"], result["settings"], *result["models"]]))
-    fees = "{maker}% maker, {taker}% taker".format_map(result["fee_pct"])
-    name, stake, created = (result[key] for key in ("name", "stake", "created"))
-    yield f"{name} ({decider}), stake {stake}, fee {fees}, run at {created}"
-    for pair, source in result["sources"].items():
-        yield f"{pair} in {result['interval']} candles from {source}"
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
-
-
-def _sweep_lines(sweep: Json, variants: Sequence[Json]) -> list[str]:
-    """Return the best variants, the periods, and the verdict."""
-    best = sorted(
-        variants, key=lambda each: (not each["before"]["buys"], -each["before"]["return_pct"])
-    )
-    rows = [[f"Best of {len(variants):,}", "Buys", "Whole %", "Before %", "Holdout %"]]
-    for each in best[:_BEST_SHOWN]:
-        parts = each, each["before"], each["holdout"]
-        gains = (f"{part['return_pct']:+.2f}" if part else "-" for part in parts)
-        rows.append([label_of(each["params"]), f"{each['buys']:,}", *gains])
-    walked = sweep["walk_forward"]
-    periods = {"Before": sweep["before"], "Holdout": sweep["holdout"], "Walk forward": walked}
-    for place, fold in enumerate(walked["folds"] if walked else (), 1):
-        periods[f"Fold {place}: {label_of(fold['params'])}"] = fold
-    keys = "return_pct", "hodler_same_exposure_pct", "median_return_pct"
-    table = [["", "From", "Winner %", "Hodler, same exposure %", "Median variant %"]]
-    table += (
-        [title, part["start"][:10], *(f"{part[key]:+.2f}" for key in keys)]
-        for title, part in periods.items()
-        if part
-    )
-    return ["", *_aligned(rows), "", *_aligned(table), sweep["sentence"]]
-
-
-def _row(trader: Json) -> list[str]:
-    figures = ((trader[key], form) for key, (_, form) in _COLUMNS.items())
-    return [trader["name"], *("-" if n is None else format(float(n), form) for n, form in figures)]
-
-
-def _counts(outcomes: Json) -> str:
-    return ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items() if count)
-
-
 def main(words: Sequence[str], bar: Bar) -> int:
     """Do what the flags ask, and return the exit status."""
     flags = (reader := parser()).parse_args(words)
@@ -277,15 +187,12 @@ def main(words: Sequence[str], bar: Bar) -> int:
         if flags.download_feed:
             show_json(asyncio.run(_download_feed(FeedFolder(flags.out or Path("feeds")))))
             return 0
-        files = flags.candles or []
-        if flags.download:
-            got = asyncio.run(_download(flags, window.start, bar))
-            if flags.json and not flags.strategy:
-                show_json(got)
-            if got["failed"] or not flags.strategy:
-                return UNFINISHED if got["failed"] else 0
-            files += [(each["pair"], flags.into / each["file"]) for each in got["files"]]
-        return asyncio.run(_backtest(flags, files, hints, window, bar))
+        if flags.strategy:
+            return asyncio.run(_backtest(flags, hints, window, bar))
+        got = asyncio.run(_download(flags, window.start, bar))
+        if flags.json:
+            show_json(got)
+        return UNFINISHED if got["failed"] else 0
     except RefusalError as error:
         tell_refusal(error)
     except OSError as error:
@@ -338,13 +245,11 @@ async def _send(model: Model, question: Question, wait: float) -> Answer:
     return await send_directly(model, question, wait)
 
 
-async def _backtest(
-    flags: Namespace, files: Sequence[tuple[str, Path]], hints: Hints, window: Window, bar: Bar
-) -> int:
+async def _backtest(flags: Namespace, hints: Hints, window: Window, bar: Bar) -> int:
+    grid = _grid(flags, strategy := strategy_named(flags.strategy))
     async with AsyncExitStack() as sessions:
-        configs = list(_configs(flags, sessions))
         job = Job(
-            configs,
+            list(_configs(flags, strategy, sessions)),
             flags.stake,
             fees_of(flags),
             flags.time_zone,
@@ -352,10 +257,15 @@ async def _backtest(
             warm_up=flags.warm_up,
             mask=not flags.no_mask,
             cap=Cap(flags.max_cost, flags.max_calls),
-            grid=_grid(flags, configs[0].strategy),
+            grid=grid,
         )
         if (flags.provider or flags.model) and not job.asks_a_model:
             raise RefusalError("backtest_asks_no_model", name=job.configs[0].name)
+        files = flags.candles or []
+        if flags.download:
+            if (got := await _download(flags, window.start, bar))["failed"]:
+                return UNFINISHED
+            files += [(each["pair"], flags.into / each["file"]) for each in got["files"]]
         recordings = from_files(files, "USD", hints, window)
         job = with_feed_files(job, _feed_files(job, flags.feed), recordings, hints)
         plan = await with_cached(BacktestPlan.of(job, recordings), flags.cache)
@@ -409,8 +319,9 @@ def _grid(flags: Namespace, strategy: Strategy) -> Grid | None:
     return Grid.of(strategy, axes, holdout, flags.folds or 1)
 
 
-def _configs(flags: Namespace, sessions: AsyncExitStack) -> Iterator[TraderConfig]:
-    strategy = strategy_named(flags.strategy)
+def _configs(
+    flags: Namespace, strategy: Strategy, sessions: AsyncExitStack
+) -> Iterator[TraderConfig]:
     yield _config(Role.BRAIN, strategy.name, strategy, flags, sessions)
     for name in dict.fromkeys(flags.arm):
         if is_plain_rule(name):

@@ -1,7 +1,7 @@
 """What `scripts/backtest` and `scripts/audition` share: flags, models and output."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 import json
 import os
@@ -138,6 +138,12 @@ def tell(text: str) -> None:
     sys.stderr.write(f"{text}\n")
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return a table's lines, with its columns flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.rjust, row, widths, strict=True)) for row in rows]
+
+
 def estimate_text(estimate: Json) -> str:
     """Say what a run with a model may cost."""
     price = price_text(estimate["usd"])
@@ -147,7 +153,9 @@ def estimate_text(estimate: Json) -> str:
 
 def price_text(usd: str | None) -> str:
     """Put a cost in words."""
-    return "at an unknown price" if usd is None else f"about {float(usd):.4g} USD"
+    if usd is None:
+        return "at an unknown price"
+    return f"about {float(usd):.4g} USD" if float(usd) else "free"
 
 
 def tell_refusal(error: RefusalError) -> None:

@@ -96,26 +96,30 @@ class Holdout:
         self._hodler = hodler
         self._fee = fee
         self._bounds: list[int] = [*marks.searchsorted(edges).tolist(), len(marks) - 1]
-        self.winner = self._best(self._bounds[0])
+        self._earliest = self._best(self._bounds[0])
+        # In a walk forward, the one that was picked last.
+        self.winner = self._earliest
+        if edges and self._earliest is not None:
+            self.winner = self._best(self._bounds[-2])
 
     def view(self) -> Json:
         """Return the winner, what came of it, and the sentence that says so."""
         first, last = self._bounds[0], self._bounds[-1]
         view: Json = {"axes": self._grid.view(), **self._pick(self.winner)}
-        view |= {"before": None, "holdout": None, "walk_forward": None, "score": None}
-        if self.winner is None:
+        view |= {"before": None, "holdout": None, "score": None}
+        if (earliest := self._earliest) is None:
             when = " before the holdout" if first < last else ""
             return view | _verdict(Survival.NO_GAIN, f"No variant bought{when}, so none has won.")
-        name, gain = self._grid.variants[self.winner].label, self._gain(self.winner, first)
-        view["before"] = self._figures(self._steps(self.winner, 0, first), 0, first)
+        name, before = self._grid.variants[earliest].label, self._steps(earliest, 0, first)
+        view["before"] = self._pick(earliest) | self._figures(before, 0, first)
         if first == last:
-            words = f"Nothing was held out, so the {gain:+.1%} of {name} may be luck."
+            words = f"Nothing was held out, so the {before.growth:+.1%} of {name} may be luck."
             return view | _verdict(Survival.UNTESTED, words)
-        tested = self._steps(self.winner, first, last)
-        view["holdout"] = self._figures(tested, first, last)
-        if self._grid.folds > 1:
-            tested, view["walk_forward"], gain = self._walk_forward()
-            name = f"the winners of {self._grid.folds} folds"
+        tested, folds, gain = self._walk_forward()
+        view["holdout"] = folds[0]
+        if len(folds) > 1:
+            view["holdout"] = self._figures(tested, first, last) | {"folds": folds}
+            name = f"the winners of {len(folds)} folds"
         days = float(self._marks[last] - self._marks[first]) / DAY
         return view | {"score": round(tested.score(), 2)} | _judged(tested, name, gain, days)
 
@@ -156,8 +160,8 @@ class Holdout:
             "median_return_pct": percent(median(s.growth(first, last) for s in self._samples)),
         }
 
-    def _walk_forward(self) -> tuple[_Steps, Json, float]:
-        """Follow each fold's winner. Also return the best gain that any was picked for."""
+    def _walk_forward(self) -> tuple[_Steps, list[Json], float]:
+        """Follow each fold's winner. Also return the folds, and the best gain that won one."""
         parts, folds, gains, held = [], [], [], None
         for first, last in pairwise(self._bounds):
             # Somebody had bought before the first fold.
@@ -170,9 +174,7 @@ class Holdout:
             parts.append(steps)
             folds.append(self._pick(held := winner) | self._figures(steps, first, last))
             gains.append(self._gain(winner, first))
-        whole = _Steps(*map(np.concatenate, zip(*parts, strict=True)))
-        figures = self._figures(whole, self._bounds[0], self._bounds[-1])
-        return whole, figures | {"folds": folds}, max(gains)
+        return _Steps(*map(np.concatenate, zip(*parts, strict=True))), folds, max(gains)
 
 
 def _judged(steps: _Steps, name: str, gain: float, days: float) -> Json:

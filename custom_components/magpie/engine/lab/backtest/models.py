@@ -93,6 +93,9 @@ def _key(model: Model, question: Question) -> bytes:
     return sha256(to_json([*where, model.label, asked]).encode()).digest()
 
 
+_CENT = Decimal("0.01")
+
+
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """What a run would cost at most, its cap, and what the budget can spare."""
@@ -104,22 +107,28 @@ class Estimate:
     def view(self) -> Json:
         """Describe it. `needs` names the caps that the run must be given."""
         cost = self.cost
-        needs = {"max_cost": cost.calls > cost.unknown_calls, "max_calls": cost.unknown_calls}
+        needs = {"max_cost": cost.known, "max_calls": cost.unknown_calls}
         return {
             "calls": cost.calls,
             "usd": amount(cost.usd),
             "needs": [cap for cap, needed in needs.items() if needed],
         }
 
-    def check_cap(self) -> None:
-        """Raise RefusalError if a model could be asked without limit, or past the budget."""
+    def check_cap(self) -> Cap:
+        """Return the cap to keep to. Raise RefusalError if it sets no limit, or passes the budget.
+
+        A free model needs none, and is stopped if it comes to cost anything.
+        """
         cost, cap = self.cost, self.cap
-        if cost.calls > cost.unknown_calls and cap.max_cost is None:
-            raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=f"{cost.known:.2f}")
+        if cost.known and cap.max_cost is None:
+            usd = f"{max(cost.known, _CENT):.2f}"
+            raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=usd)
         if cost.unknown_calls and cap.max_calls is None:
             raise RefusalError("backtest_max_calls", calls=str(cost.calls))
         if (spare := self._short_budget) is not None and (cap.max_cost or ZERO) > spare:
             raise RefusalError("backtest_over_budget", spare=f"{spare:.2f} USD", cap="max_cost")
+        is_free = cost.calls and not cost.unknown_calls and cap.max_cost is None
+        return cap._replace(max_cost=ZERO) if is_free else cap
 
     def warnings(self) -> list[str]:
         """Say so if the budget may run out."""

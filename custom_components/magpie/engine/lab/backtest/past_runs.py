@@ -106,7 +106,7 @@ def _sweep_of(result: Json) -> Json:
     if not (sweep := result.get("sweep")):
         return {}
     line = {"verdict": sweep["verdict"], "variants": len(result["variants"])}
-    tested = sweep["walk_forward"] or sweep["holdout"]
+    tested = sweep["holdout"]
     keys = "start", "end", "return_pct", "hodler_return_pct"
     return line | ({key: tested[key] for key in keys} | {"held_out": True} if tested else {})
 

@@ -13,6 +13,7 @@ from ...model.json import Json
 from ...model.market import Pair
 from ...model.time import DAY, Timetable, format_duration, iso
 from ...strategies.catalog import DECIDERS, needs_model, slot_cost
+from ..caps import Cap
 from .job import (
     FEED_COVERAGE,
     Job,
@@ -107,9 +108,9 @@ class BacktestPlan:
             "warnings": self.warnings(),
         }
 
-    def check_cap(self) -> None:
-        """Raise RefusalError if a model could be asked without limit, or past the budget."""
-        self._estimate().check_cap()
+    def check_cap(self) -> Cap:
+        """Return the cap to keep to. Raises RefusalError."""
+        return self._estimate().check_cap()
 
     def warnings(self) -> list[str]:
         """Return what to bear in mind when reading the results."""

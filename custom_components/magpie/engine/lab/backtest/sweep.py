@@ -25,6 +25,7 @@ from ...model.time import DAY
 from ..table import Times
 from .grid import Grid, Variant
 from .holdout import EquitySample, Holdout
+from .mask import NoMask
 from .models import Send, send_directly
 from .past_runs import RunStatus
 from .plan import BacktestPlan
@@ -52,8 +53,10 @@ class Measured(NamedTuple):
 class Sampler:
     """Runs variants one after the other, and writes no file."""
 
-    def __init__(self, plan: BacktestPlan, grid: Grid, stage: Stage) -> None:
+    def __init__(self, plan: BacktestPlan, grid: Grid, stage: Stage, mask: NoMask) -> None:
+        """Take the mask of the stage's candles, which has one if an arm asks a model."""
         self._plan = plan
+        self._mask = mask
         self._grid = grid
         self._stage = stage
         self._edges = grid.edges(plan.start, plan.end, plan.interval)
@@ -69,7 +72,7 @@ class Sampler:
     ) -> Measured:
         """Run one variant. The first also brings the hodler's sample. Raises StoppedError."""
         variant, stage, journal = self._grid.variants[place], self._stage, MemoryJournal({Entry})
-        config = replace(self._plan.job.configs[0], strategy=variant.strategy)
+        config = replace(self._plan.job.configs[0], strategy=self._mask.strategy(variant.strategy))
         portfolio, unable = await stage.open([config], journal), Counter[str]()
 
         def count(row: DiaryRow) -> None:
@@ -167,7 +170,8 @@ class Sweep(Run):
         return super().progress() | {"progress": done / count, "swept": [done, count]}
 
     async def _complete(self, stage: Stage, breathe: Callable[[], None]) -> Json:
-        plan, grid, sampler = self.plan, self._grid, Sampler(self.plan, self._grid, stage)
+        plan, grid = self.plan, self._grid
+        sampler = Sampler(plan, grid, stage, self._mask)
         if self._processes > 1:
             self._measure_in_processes(sampler, breathe)
         else:
@@ -215,6 +219,7 @@ def run_of(
     plan: BacktestPlan, folder: Path, cache: Path, send: Send = send_directly, processes: int = 1
 ) -> Run:
     """Return a sweep if the plan has a grid, or else a single run."""
+    plan = replace(plan, job=replace(plan.job, cap=plan.check_cap()))
     if grid := plan.job.grid:
         return Sweep(plan, grid, folder, cache, send, processes)
     return Run(plan, folder, cache, send)

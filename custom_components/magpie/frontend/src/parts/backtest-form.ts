@@ -204,7 +204,8 @@ export class BacktestForm extends LitElement {
     holdout_start,
   }: Estimate) {
     const { format } = this;
-    const price = usd === null ? "at an unknown price" : `for about ${format.dollars(usd)}`;
+    const known = Number(usd) ? `for about ${format.dollars(usd)}` : "free";
+    const price = usd === null ? "at an unknown price" : known;
     const title = calls
       ? `Up to ${format.count(calls, "model call")}, ${price}`
       : cached

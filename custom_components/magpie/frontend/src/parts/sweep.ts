@@ -12,6 +12,9 @@ type Params = Record<string, number | string>;
 type Part = "before" | "holdout";
 
 interface Period {
+  /** Whose figures these are. A holdout in folds has one winner for each. */
+  params?: Params;
+  folds?: Period[];
   start: string;
   end: string;
   return_pct: number;
@@ -30,7 +33,6 @@ interface Sweep extends Record<Part, Period | null> {
   params: Params | null;
   verdict: keyof typeof SURVIVAL;
   sentence: string;
-  walk_forward: (Period & { folds: (Period & { params: Params })[] }) | null;
 }
 
 /** What a run has, if it was a rule or a sweep. */
@@ -159,9 +161,10 @@ export class SweepResult extends LitElement {
 
   protected override render() {
     const { sweep, variants = [], can_race } = this.run;
+    const winner = sweep?.holdout?.folds ? "last fold's winner" : "winner";
     const names = variants.map(
       ({ params }, place) =>
-        [`${place}`, `${label(params)}${place === sweep?.winner ? " (winner)" : ""}`] as const,
+        [`${place}`, `${label(params)}${place === sweep?.winner ? ` (${winner})` : ""}`] as const,
     );
     return html`<div class="stack">
       ${sweep ? this.sweep(sweep, variants) : nothing}
@@ -170,26 +173,23 @@ export class SweepResult extends LitElement {
         ${can_race && this.admin ? html`<button class="button" ?disabled=${this.busy} @click=${this.race}>Add as an arm</button>` : nothing}
       </div>
       ${this.outcome}
-      ${sweep ? html`<h3 class="ruled">${sweep.params ? "The winner" : "The first variant"} over the whole period</h3>` : nothing}
+      ${sweep ? html`<h3 class="ruled">${sweep.params ? `The ${winner}` : "The first variant"} over the whole period</h3>` : nothing}
     </div>`;
   }
 
   private sweep(sweep: Sweep, variants: Variant[]) {
     const { format } = this;
-    const walked = sweep.walk_forward;
+    const folds = sweep.holdout?.folds ?? [];
     const periods: (readonly [string, Period | null])[] = [
       ...PARTS.map(([part, title]) => [title, sweep[part]] as const),
-      ["Walk forward", walked],
-      ...(walked?.folds ?? []).map(
-        (fold, n) => [`Fold ${n + 1}: ${label(fold.params)}`, fold] as const,
-      ),
+      ...folds.map((fold, n) => [`Fold ${n + 1}`, fold] as const),
     ];
     const cell = (value: number) =>
       html`<td class="number ${trend(value)}">${format.change(value, 1)}</td>`;
     const rows = periods.map(
       ([title, period]) =>
         period &&
-        html`<tr><td>${title}<p class="small">${format.period(period.start, period.end)}</p></td>
+        html`<tr><td>${title}${folds.length && period.params ? `: ${label(period.params)}` : ""}<p class="small">${format.period(period.start, period.end)}</p></td>
           ${[period.return_pct, period.hodler_same_exposure_pct, period.median_return_pct].map(cell)}</tr>`,
     );
     return html`${alert(SURVIVAL[sweep.verdict].tone, sweep.sentence)}
@@ -217,7 +217,7 @@ export class SweepResult extends LitElement {
     );
     const gain = gains[this.chosen ?? 0];
     return html`<div>
-      <p class="row"><span class="grow">${title}</span><span class="number strong ${trend(gain)}">${this.format.change(gain, 1)}</span></p>
+      <p class="row"><span class="grow clip">${title} <span class="small">${label(variants[this.chosen ?? 0]?.params)}</span></span><span class="number strong ${trend(gain)}">${this.format.change(gain, 1)}</span></p>
       <div class="heat" role="img" aria-label="${title}: each variant's return">${rows}
         <span></span><div class="small"><span>${label({ [across]: values[0] ?? "" })}</span><span>${values.at(-1)}</span></div>
       </div>
