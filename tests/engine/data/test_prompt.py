@@ -19,7 +19,7 @@ from custom_components.magpie.engine.strategies.briefing import (
 from tests.standins.models import answer, order, orders
 
 from ..kraken.support import open_live
-from ..workbench import START, endings, of
+from ..workbench import ONE_SLEEVE, START, endings, of
 from .support import AT_MARKET, BASE, DAY, HOUR, list_coins, tokens
 
 REASON = (
@@ -140,29 +140,49 @@ risk: {stop_loss: {type: model}, max_trade_pct: 20, max_position_pct: 40, max_ex
 """
 
 
+def stated(pattern, text, otherwise=inf):
+    found = re.search(pattern, text, re.MULTILINE)
+    return float(found[1]) if found else otherwise
+
+
+def largest_buy(pair, limits):
+    """Read what a pair's line allows once there is cash enough."""
+    line = re.search(rf"^ ?(?:Any pair|[A-Z/, ]*{pair}[A-Z/, ]*): (.*)", limits, re.MULTILINE)[1]
+    if line.startswith("none"):
+        return 0
+    return (
+        inf
+        if line.endswith(("idle cash.", "brings."))
+        else stated(r".*?(\d+\.\d\d)(?!, your)", line)
+    )
+
+
 def within_the_limits(asked, dice):
     """Trade as much as the prompt says may be traded, going by its text alone."""
     text = asked.user
-    cash = float(re.search(r"Idle cash: ([\d.]+\d)", text)[1])
+    cash = stated(r"Idle cash: ([\d.]+\d)", text)
     smallest = dict(re.findall(r"^(\S+) [\d.]+, spread.*order ([\d.]+)", text, re.MULTILINE))
     worths = dict(
-        re.findall(r"^Holding (\S+):.*now worth ([\d.]+)(?!.*too little)", text, re.MULTILINE)
+        re.findall(r"^Holding (\S+):.*now worth ([\d.]+) (?!.*too little)", text, re.MULTILINE)
     )
     sold = [pair for pair in worths if dice.random() < 0.5][:2]
     listed = [order("sell", pair, 1, reason=REASON) for pair in sold]
     proceeds = sum(float(worths[pair]) for pair in sold)
-    together = re.search(r"All buys together: ([\d.]+\d)\. (.*)", text)
-    left = min(cash + proceeds * 0.99, float(together[1]) if together else inf)
-    if together and "A sale uses that up" in asked.system:
-        left = min(left, float(together[1]) - proceeds * 1.02)
-    new = re.search(r"New coins: at most (\d+), besides those held \((.*)\)", text)
-    places = int(new[1]) if new else inf
-    for pair in dice.sample(sorted(smallest.keys() - sold), len(smallest.keys() - sold))[
-        : 3 - len(sold)
-    ]:
-        line = re.search(rf"^(?:Any pair|[A-Z/, ]*{pair}[A-Z/, ]*): (.*)", text, re.MULTILINE)[1]
-        stated = re.findall(r"\d+\.\d\d(?=,| after)", line) or [0]
-        funds, fresh = min(float(stated[-1]), left), bool(new and pair not in new[2])
+    limits, _, after_sales = text.partition("\nWhat you sell now")
+    together = r"All buys together: ([\d.]+\d)"
+    left = stated(together, limits, 0 if after_sales else inf)
+    if after_sales and sold:
+        left += proceeds - stated(r"beyond the first ([\d.]+)", after_sales, 0)
+        left, limits = min(left, stated(together, after_sales)), after_sales
+    budget = stated(r"enough for ([\d.]+) of buys and sales", text)
+    left = min(left, cash + proceeds * 0.99, budget - proceeds)
+    others = "".join(re.findall(r"^Other sleeves.*", text, re.MULTILINE))
+    held = "".join(re.findall(r"besides those held (.*)", text))
+    places = stated(r"New coins: at most (\d+)", text, 0 if "coins may be" in asked.system else inf)
+    places += sum(f"{pair[:3]} worth" not in others for pair in sold)
+    buyable = sorted(smallest.keys() - sold)
+    for pair in dice.sample(buyable, len(buyable))[: 3 - len(sold)]:
+        funds, fresh = min(largest_buy(pair, limits), left), pair not in held
         if funds > float(smallest[pair]) * 1.1 and places >= fresh:
             exits = {"stop_pct": 6, "target_pct": 9, "exit_plan": "Sell under the daily EMA20."}
             fraction = funds / (cash + proceeds)
@@ -174,34 +194,42 @@ def within_the_limits(asked, dice):
 
 
 @pytest.mark.parametrize(
-    "risk",
-    [GUARDED, "risk: {max_open_positions: 2, one_position_per_coin: true, max_trade_pct: 25}"],
-    ids=["guarded", "positions"],
+    ("risk", "limit"),
+    [
+        (GUARDED, "The buys of 24 hours"),
+        ("risk: {max_open_positions: 2, one_position_per_coin: true, max_trade_pct: 25}", "open"),
+        ("risk: {max_exposure_pct: 40, max_trade_pct: 15}", "beyond the first"),
+        ("risk: {max_monthly_fees_pct: 2, max_trade_pct: 10}", "The fees of 30 days"),
+    ],
+    ids=["guarded", "positions", "exposure", "fees"],
 )
 async def test_a_model_that_keeps_to_the_stated_limits_is_never_blocked(
-    workbench, stand_ins, clock, risk
+    workbench, stand_ins, clock, risk, limit
 ):
-    kraken = stand_ins.kraken
-    stand_ins.models.reply = partial(within_the_limits, dice=Random(3))
+    kraken, dice, pairs = stand_ins.kraken, Random(3), [*BASE, *list_coins(stand_ins, 1)]
+    stand_ins.models.reply = partial(within_the_limits, dice=dice)
     portfolio = await workbench.open(
         f"orders: market\nfeeds: []\n{risk}",
-        pairs=[*BASE, *list_coins(stand_ins, 1)],
+        pairs=pairs,
         exchange=open_live(clock, kraken.key, kraken.secret),
     )
 
     for _ in range(10):
+        for market in map(kraken.markets.get, pairs):
+            moved = market.price * Decimal(dice.uniform(0.96, 1.06))
+            market.price = moved.quantize(market.tick)
         await portfolio.watch()
         await portfolio.cycle(force=True)
         clock.time += 7 * HOUR
 
-    rows = [row for row in await workbench.diary() if row.side]
+    rows = [row for row in await workbench.diary() if row.side and row.origin == "decision"]
     assert {row.outcome for row in rows} == {"traded"}
-    # Fees and the spread take a little off the equity between the prompt and the check.
-    assert all(row.allowed > row.asked * Decimal("0.95") for row in rows)
+    # The spread takes a little off the equity between the prompt and the check.
+    assert [row for row in rows if row.allowed < row.asked * Decimal("0.999")] == []
     swaps = Counter(decision for decision, _ in {(row.decision, row.side) for row in rows})
-    assert len(rows) >= 10
+    assert len(rows) >= 8
     assert 2 in swaps.values()
-    assert any(": none. " in asked.user for asked in stand_ins.models.asked)
+    assert any(limit in asked.user for asked in stand_ins.models.asked)
 
 
 async def test_the_default_prompt_stays_under_2000_tokens(workbench, stand_ins, clock):
@@ -225,7 +253,7 @@ RULES = {
     "max_open_positions": ("2", "At most 2 coins"),
     "one_position_per_coin": ("true", "A coin that is held cannot be bought."),
     "cooldown": ("6h", "for 6h after any sale"),
-    "max_drawdown_pct": ("25", "25% under its peak"),
+    "max_drawdown_pct": ("25", "At 25% under its peak equity"),
     "min_news_count": ("1", "A buy needs 1 headlines."),
     "atr_spike_multiplier": ("30", "over 30 times its mean"),
     "atr_timeframe": ("4h", "its 4h ATR"),
@@ -263,6 +291,41 @@ async def test_a_model_that_may_buy_nothing_never_seems_to_wait(workbench, stand
     assert held.message == "It could not buy. All coins together may take 20% of equity."
     assert len(stand_ins.models.asked) == 2
     assert "Any pair: none. All coins together" in stand_ins.models.asked[-1].user
+
+
+async def test_a_sleeve_that_may_buy_nothing_names_each_obstacle(workbench, stand_ins):
+    risk = "risk: {cooldown: 1d, one_position_per_coin: true}"
+    portfolio, models = await workbench.open(AT_MARKET + risk), stand_ins.models
+    models.script += [orders(*(order("buy", pair, 0.3) for pair in BASE)), answer("sell", "BTC", 1)]
+
+    for _ in range(3):
+        (row, *_) = of(await portfolio.cycle(force=True))
+
+    assert re.fullmatch(r"It could not buy\. BTC/EUR was sold.* in ETH/EUR already\.", row.message)
+
+
+async def test_a_stop_the_fee_budget_and_the_drawdown_are_told(workbench, stand_ins, clock):
+    portfolio = await workbench.open(AT_MARKET + GUARDED)
+    stand_ins.models.script.append(answer("buy", "ETH/EUR", 0.2, stop_pct=5))
+    await portfolio.watch()
+    await portfolio.cycle()
+
+    stand_ins.kraken.markets["ETH/EUR"].price, clock.time = 2350, clock.time + HOUR
+    await portfolio.watch()
+    await portfolio.cycle(force=True)
+
+    prompt = stand_ins.models.asked[-1].user
+    assert "ago: buy ETH/EUR, traded for 60.00, price since -6.0%." in prompt
+    assert "ago: the stop, not you, sold ETH/EUR for 55.50, price since +0.0%." in prompt
+    assert "equity is 295.50, 1.5% under its peak" in prompt
+    # 4% of the equity, less fees of 0.48 and 0.45, at 0.8% an order.
+    assert "Fee budget: 10.89 left, enough for 1362.04 of buys and sales." in prompt
+
+
+async def test_limit_orders_do_not_hide_the_fee_of_a_stop(workbench, stand_ins):
+    await (await workbench.open(ONE_SLEEVE + "orders: maker_only")).cycle()
+
+    assert "0.80% in fees, or 1.20% with a stop or a target" in stand_ins.models.asked[0].user
 
 
 async def test_results_other_sleeves_and_folded_holds_are_shown(workbench, stand_ins, clock):

@@ -51,6 +51,12 @@ def opened(workbench, session, rank):
     return open_portfolio
 
 
+async def test_a_model_is_told_of_the_sell_floor(opened, stand_ins):
+    await (await opened()).cycle()
+
+    assert "is sold past the sell floor, 4." in stand_ins.models.asked[0].system
+
+
 async def whys(portfolio):
     return {
         entry["pair"][:3]: entry["why"] for entry in (await state_of(portfolio))["universe"][2:]

@@ -185,7 +185,7 @@ async def test_a_swap_is_told_of_the_limits_that_its_sale_does_not_lift(
     assert "makes room" not in today
     stated = re.search(r"makes room.*up to:\n Any pair: ([\d.]+)\. The buys of 24 hours", tomorrow)
     _, buy = await ask(portfolio, SWAP)
-    assert Decimal(stated[1]) * Decimal("0.99") < buy.allowed <= Decimal(stated[1])
+    assert Decimal(stated[1]) <= buy.allowed < Decimal(stated[1]) * Decimal("1.01")
 
 
 async def test_a_target_under_the_average_cost_is_not_called_a_gain(workbench, stand_ins, ask):

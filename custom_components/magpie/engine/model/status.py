@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from .ledger import RoundTrip
 from .market import Pair
+from .money import ZERO
 from .outcomes import Cause
+
+_NAMED_LIMITS = 3
 
 
 class Headroom(NamedTuple):
@@ -17,12 +20,20 @@ class Headroom(NamedTuple):
     message: str
 
 
+class FeeBudget(NamedTuple):
+    """What is left of the fee budget, and the worth of the buys and sales that it pays for."""
+
+    left: Decimal
+    turnover: Decimal
+
+
 class BuyLimits(NamedTuple):
     """What the risk checks allow now, whatever the cash. With None, nothing limits it.
 
     `together` caps the sum of several buys. `new_coins` is how many more coins may be held, and
     `held` has those that count as held already. Where selling would make room, `after_sales` has
-    the limits that no sale lifts.
+    the limits that no sale lifts, and `excess` is how much must be sold before there is any.
+    `drawdown` is how far equity is under the breaker's peak, as a fraction.
     """
 
     by_pair: Mapping[Pair, Headroom | None]
@@ -30,12 +41,18 @@ class BuyLimits(NamedTuple):
     new_coins: int | None = None
     held: Sequence[Pair] = ()
     after_sales: BuyLimits | None = None
+    excess: Decimal = ZERO
+    fees: FeeBudget | None = None
+    drawdown: float | None = None
 
     @property
     def closed(self) -> Headroom | None:
-        """A limit that stands in the way, if no pair at all may be bought."""
-        rooms = list(self.by_pair.values())
-        return rooms[0] if rooms and all(room and not room.funds for room in rooms) else None
+        """The first limit in the way, with the words of the next, if no pair may be bought."""
+        rooms = [room for room in self.by_pair.values() if room and not room.funds]
+        if not rooms or len(rooms) < len(self.by_pair):
+            return None
+        messages = list(dict.fromkeys(room.message for room in rooms))
+        return rooms[0]._replace(message=" ".join(messages[:_NAMED_LIMITS]))
 
 
 class ProfitTarget(NamedTuple):
@@ -73,7 +90,8 @@ class SleeveResults(NamedTuple):
 class SleeveStatus(NamedTuple):
     """A sleeve as its model is asked. `skim` is the share of its profit that the vault gets.
 
-    `unsellable` says why the account would not let a holding be sold.
+    `unsellable` says why the account would not let a holding be sold. Past the rank `sell_floor`,
+    a coin that came in by its rank is sold.
     """
 
     limits: BuyLimits
@@ -81,3 +99,4 @@ class SleeveStatus(NamedTuple):
     results: SleeveResults
     skim: Decimal
     unsellable: Mapping[Pair, str]
+    sell_floor: int | None

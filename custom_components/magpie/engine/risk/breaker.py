@@ -31,6 +31,7 @@ class Breaker:
 
 
 BREAKER = StateKey("breaker", Breaker)
+_TRIPPED = "The drawdown breaker has tripped. The owner can reset it under Repairs."
 
 
 def _tripped(memory: Memory) -> bool:
@@ -40,8 +41,15 @@ def _tripped(memory: Memory) -> bool:
 def breaker_objection(context: DecisionContext) -> Denial | None:
     """Object to buying while the trader's breaker has tripped."""
     if context.risk.max_drawdown_pct and _tripped(context.memory):
-        return Cause.DRAWDOWN_BREAKER, "The drawdown breaker has tripped. Reset it under Repairs."
+        return Cause.DRAWDOWN_BREAKER, _TRIPPED
     return None
+
+
+def breaker_drawdown(context: DecisionContext, growth: float) -> float | None:
+    """Return how far a trader's growth is under the peak of its breaker, if it has one."""
+    if not (context.risk.max_drawdown_pct and BREAKER in context.memory):
+        return None
+    return drawdown(growth, max(growth, context.memory[BREAKER].peak))
 
 
 class Breakers:

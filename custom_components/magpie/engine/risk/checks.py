@@ -15,9 +15,9 @@ from ..model.money import ONE, ZERO, plain, round_down
 from ..model.orders import Side
 from ..model.outcomes import Cause, Denial, Outcome
 from ..model.policy import NO_POLICY, Policy
-from ..model.status import BuyLimits, Headroom
+from ..model.status import BuyLimits, FeeBudget, Headroom
 from ..model.time import DAY, format_duration, iso, misdated
-from .breaker import breaker_objection
+from .breaker import breaker_drawdown, breaker_objection
 from .exits import ATR_SPAN, EXIT_TERMS, TERMS, ExitTerms
 
 
@@ -341,12 +341,13 @@ def _under_policy(
 def buy_limits(
     trader: Trader, context: DecisionContext, denials: Mapping[Pair, Denial]
 ) -> BuyLimits:
-    """Return what `check_proposal` would let each pair's buy spend, given enough cash.
+    """Return what `check_proposal` will let each pair's buy spend at least, given enough cash.
 
     `denials` has what stands in a pair's way apart from the policy.
     """
     policy, snapshot = context.risk, context.snapshot
-    exposure, fee = _exposure(trader, context), context.style.worst_fee(snapshot.fees)
+    present, fee = _exposure(trader, context), context.style.worst_fee(snapshot.fees)
+    exposure = present and present._replace(equity=present.equity - _fees_to_come(trader, context))
     rooms: dict[Pair, Headroom | None] = {}
     for pair in filter(snapshot.quotes.__contains__, context.pairs):
         unpriced = _UNPRICED if exposure is None and policy is not NO_POLICY else None
@@ -357,7 +358,7 @@ def buy_limits(
         ask, listing = snapshot.quotes[pair].ask, snapshot.listings[pair]
         too_small = room and size_buy(room.funds, room.funds, ask, fee, listing).outcome
         rooms[pair] = room._replace(funds=ZERO) if room and too_small else room
-    if exposure is None:
+    if not (present and exposure):
         return BuyLimits(rooms)
     shared = replace(policy, max_trade_pct=None, max_position_pct=None)
     caps = (*_caps(shared, exposure, ""), *_fee_cap(policy, exposure))
@@ -370,7 +371,28 @@ def buy_limits(
     ):
         lasting = replace(policy, max_exposure_pct=None, max_open_positions=None)
         after_sales = buy_limits(trader, replace(context, risk=lasting), denials)
-    return BuyLimits(rooms, together, new_coins, sorted(exposure.held), after_sales)
+    allowed = exposure.equity * (policy.max_exposure_pct or 100) / 100
+    left = fees_left(policy, exposure.equity, exposure.fees)
+    return BuyLimits(
+        rooms,
+        together,
+        new_coins,
+        sorted(exposure.held),
+        after_sales,
+        max(ZERO, sum(exposure.values.values(), -allowed)) if policy.max_exposure_pct else ZERO,
+        FeeBudget(left, left / fee) if left is not None and fee > 0 else None,
+        breaker_drawdown(context, float(trader.books.growth(present.equity))),
+    )
+
+
+def _fees_to_come(trader: Trader, context: DecisionContext) -> Decimal:
+    """Return what orders in flight, and an answer's sales, can cost before its buys are checked."""
+    mids, holdings = context.mids, context.book.holdings
+    worths = (
+        *(holding.volume * mids.get(pair, ZERO) for pair, holding in holdings.items()),
+        *(each.funds + each.volume * mids.get(each.pair, ZERO) for each in trader.parent_orders),
+    )
+    return sum(worths, ZERO) * max(context.snapshot.fees)
 
 
 def rules_on_buying(policy: Policy) -> Iterator[str]:
@@ -378,16 +400,16 @@ def rules_on_buying(policy: Policy) -> Iterator[str]:
     unused = Exposure(ONE, {}, (), ZERO, {}, ZERO, ONE)
     yield from (cap.message for cap in _caps(policy, unused, ""))
     for cap in _fee_cap(policy, unused):
-        yield f"{cap.message} A sale uses that up like a buy, and is still allowed."
+        yield f"{cap.message} Sales count, but are never blocked."
     if most := policy.max_open_positions:
-        yield f"At most {most} coins may be held."
+        yield f"At most {most} coins may be held. A coin counts until no sleeve has any."
     if policy.one_position_per_coin:
         yield "A coin that is held cannot be bought."
     if policy.cooldown:
         rest = format_duration(policy.cooldown)
         yield f"A coin cannot be bought for {rest} after any sale of it."
     if limit := policy.max_drawdown_pct:
-        yield f"Buying ends when equity is {plain(limit)}% under its peak."
+        yield f"At {plain(limit)}% under its peak equity, buying ends until the owner resets it."
     if wanted := policy.min_news_count:
         yield f"A buy needs {wanted} headlines."
     if multiple := policy.atr_spike_multiplier:

@@ -43,7 +43,8 @@ only where you expect a move larger than the fees.
 
 Answer with one JSON object and nothing else:
 - reason: one short sentence for the owner.
-- orders: a list of at most {MAX_ORDERS}, one for a pair. An empty list is a hold. Sales go first.
+- orders: a list of at most {MAX_ORDERS}, each for another pair. An empty list is a hold. \
+Sales go first. If one is malformed, none is sent.
 Each order has:
 - action: buy or sell.
 - pair: the pair to trade.
@@ -57,7 +58,7 @@ _STOP = f"""
 _EXITS = f"""
 - target_pct: for a buy, how many percent over its price the whole holding is sold for you, from \
 {NEAREST_TARGET * 100:.0f} to {FARTHEST_TARGET * 100:.0f}, or 0 for no new target.
-- exit_plan: for a buy, what would make you sell. Later prompts show it."""
+- exit_plan: for a buy, what would make you sell. It is only a note for later prompts."""
 
 
 def decision_question(briefed: str, pairs: Sequence[Pair], *, stop: bool = False) -> Question:

@@ -270,6 +270,7 @@ class DecisionRunner:
             trader.books.trades.results(sleeve),
             ZERO if strategy.vault in (None, sleeve) else strategy.skim,
             unsellable,
+            top.settings.sell_floor if (top := self._universe.top) else None,
         )
 
     async def carry_out(
