@@ -17,7 +17,7 @@ from homeassistant.helpers.start import async_at_started
 from homeassistant.util import dt as dt_util
 
 from .backup import async_back_up
-from .engine.kernel import expire_bulk
+from .engine.kernel import compact
 from .engine.model.errors import JournalError, VenueError
 from .engine.model.events import Resumed, ScheduleChanged, ToppedUp, Unpaused
 from .engine.model.time import DAY
@@ -46,7 +46,7 @@ class Scheduler:
         runtime.resources.callback(self._disarm)
         self._daily(self._reconcile, 4, 10)
         self._daily(partial(async_back_up, runtime), 4, 20)
-        self._daily(lambda: expire_bulk(runtime.database, self._portfolio.clock.now()), 4, 40)
+        self._daily(lambda: compact(runtime.database, self._portfolio.clock.now()), 4, 40)
 
     @callback
     def _begin(self, hass: HomeAssistant) -> None:

@@ -37,7 +37,7 @@ from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
 from custom_components.magpie.engine.analytics.daily_ranking import RANKINGS, LastRanking, Rankings
 from custom_components.magpie.engine.analytics.edge import PANEL_SIZE
 from custom_components.magpie.engine.data.feeds import open_feeds
-from custom_components.magpie.engine.kernel import Setup, open_analytics, open_portfolio
+from custom_components.magpie.engine.kernel import Setup, compact, open_analytics, open_portfolio
 from custom_components.magpie.engine.lab.replay import replay
 from custom_components.magpie.engine.model.events import EventBus
 from custom_components.magpie.engine.model.time import DAY, HOUR, ManualClock
@@ -112,8 +112,9 @@ async def live(
 ) -> None:
     """Write the database of a portfolio's last days. Each trader is an id, a name and settings.
 
-    It leaves what a live one would: hourly valuations, candles, feeds, grades and reviews.
-    Daily rankings take long, so without `ranking` they are not asked and only leave their scores.
+    It leaves what a live one would: hourly valuations, candles, feeds, grades, reviews and
+    bundles of old prompts. Daily rankings take long, so without `ranking` they are not asked
+    and only leave their scores.
     """
     until = time() // HOUR * HOUR
     clock, batch, pundit = ManualClock(until - days * DAY), MemoryJournal(), lifelike.Pundit()
@@ -158,6 +159,7 @@ async def live(
             await replay(portfolio, clock, min(until, clock.time // HOUR * HOUR + step), HOUR)
             await portfolio.market.archive()
             await store()
+            await compact(database, clock.time)
             await analytics.performance.update()
             await analytics.reviews.run_due()
             if ranking:

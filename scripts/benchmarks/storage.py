@@ -24,7 +24,7 @@ async def measure() -> list[Figure]:
         first = await _size_after(1, Path(folder, "day.db"))
         last = await _size_after(366, path := Path(folder, "year.db"))
         with opened(path) as connection:
-            (prompts,) = connection.execute("SELECT count(*) FROM attempt_texts").fetchone()
+            (prompts,) = connection.execute("SELECT count(*) FROM attempts").fetchone()
             tables = listed(dict(connection.execute(_TABLES)), "MB", 6)
     note = f"from {first:.2f} to {last:.2f} MB with {prompts} prompts; {tables}"
     return [at_most("storage", last - first, "MB a year", 8, note)]

@@ -11,7 +11,9 @@ import pytest
 from custom_components.magpie.engine.accounting.books import CHECKPOINT, CHECKPOINT_EVERY, Books
 from custom_components.magpie.engine.adapters.sqlite import reads
 from custom_components.magpie.engine.adapters.sqlite.database import Database
-from custom_components.magpie.engine.adapters.sqlite.diary import attempts_of
+from custom_components.magpie.engine.adapters.sqlite.diary import OBSERVED, attempts_of
+from custom_components.magpie.engine.adapters.sqlite.texts import BUNDLE_CHARACTERS
+from custom_components.magpie.engine.kernel import BULK_LIFE, compact
 from custom_components.magpie.engine.lab.replay import replay
 from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.ledger import Entry, EntryKind, Posting
@@ -114,6 +116,61 @@ async def test_a_ranking_that_opens_the_week_does_not_swell_its_decisions(databa
     sql = "SELECT length(packed) FROM attempt_texts ORDER BY id DESC"
     assert await database.read(lambda connection: connection.execute(sql).fetchone()[0]) < 100
     assert [await database.read(attempts_of, row) for row in (1, 2)] == [[ranking], [decision]]
+
+
+def calls_over(days):
+    """A decision a day, for two traders in turn. Ten of them fill a bundle."""
+    rules, dice = "Be brief. " * (BUNDLE_CHARACTERS // 100), Random(1)
+    return [
+        Transcript(
+            ("brain", "arm")[day % 2],
+            [Attempt(day * DAY, 1.0, "gemini", "fast", rules, f"比特币 {dice.random()}", "{}")],
+            day,
+        )
+        for day in days
+    ]
+
+
+async def count_of(database, table):
+    sql = f"SELECT count(*) FROM {table}"  # noqa: S608
+    return await database.read(lambda connection: connection.execute(sql).fetchone()[0])
+
+
+async def test_old_prompts_are_bundled_and_come_back_whole(database):
+    calls = calls_over(range(1, 66))
+    await database.write(calls)
+
+    for _ in range(2):
+        await compact(database, 35 * DAY + BULK_LIFE)
+
+    assert [await database.read(attempts_of, call.decision) for call in calls] == [
+        call.attempts for call in calls
+    ]
+    # Days 31 to 34 are old enough too, but fill no bundle. They need the primers of week 4.
+    tables = "text_bundles", "attempt_texts", "primers"
+    assert [await count_of(database, table) for table in tables] == [3, 35, 12]
+
+
+async def test_an_observed_prompt_expires_and_is_not_bundled(database):
+    calls = calls_over(range(1, 13))
+    await database.write([*calls, Note(OBSERVED, "", 3 * DAY, 3)])
+
+    await compact(database, 20 * DAY + BULK_LIFE)
+
+    read = [(await database.read(attempts_of, call.decision))[0] for call in calls]
+    assert await count_of(database, "text_bundles") == 1
+    assert read.pop(2) == replace(calls.pop(2).attempts[0], system="", user="", reply="")
+    assert read == [call.attempts[0] for call in calls]
+
+
+async def test_a_prompt_from_a_clock_that_was_ahead_does_not_end_the_bundling(database):
+    calls = calls_over([1, 9_000, *range(2, 12)])
+    await database.write(calls)
+
+    await compact(database, 20 * DAY + BULK_LIFE)
+
+    assert await count_of(database, "attempt_texts") == 2
+    assert await database.read(attempts_of, 9_000) == calls[1].attempts
 
 
 async def test_batches_are_stored_all_or_not_at_all(database):

@@ -433,10 +433,12 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     )
 
 
-async def expire_bulk(database: Database, now: float) -> None:
-    """Delete the bulk of the observed decisions that are older than BULK_LIFE."""
+async def compact(database: Database, now: float) -> None:
+    """Of what is older than BULK_LIFE, delete the observed decisions' bulk and bundle the rest."""
     while await database.read(expire_page, BULKY_NOTES, now - BULK_LIFE):
         pass
+    # Afterwards, since nothing in a bundle expires.
+    await database.bundle_texts(now - BULK_LIFE, now)
 
 
 def _build_core(setup: Setup, saved: Saved) -> _Core:

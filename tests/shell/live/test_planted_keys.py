@@ -16,7 +16,7 @@ from pytest_homeassistant_custom_component.common import async_capture_events
 from custom_components.magpie.diagnostics import async_get_config_entry_diagnostics
 from custom_components.magpie.engine.adapters.bitfinex import prices
 from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
-from custom_components.magpie.engine.adapters.sqlite import codec
+from custom_components.magpie.engine.adapters.sqlite.texts import texts_of
 from custom_components.magpie.engine.data.feeds.catalog import FEEDS
 from custom_components.magpie.factory import KEY_OPTIONS
 from tests.shell.everything import actions, command_replies
@@ -60,8 +60,8 @@ def stored(hass, entry):
             yield path.name, path.read_bytes().decode(errors="replace")
         if path.match(f"{entry.entry_id}*.db"):
             with closing(sqlite3.connect(path)) as connection:
-                sql = "SELECT trader, time, packed FROM attempts JOIN attempt_texts USING (id)"
-                found = [codec.unpack(connection, *row) for row in connection.execute(sql)]
+                numbers = [number for (number,) in connection.execute("SELECT id FROM attempts")]
+                found = texts_of(connection, numbers)
             yield f"texts of {path.name}", str(found)
 
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from sqlite3 import Connection
 from typing import Any
-import zlib
 
 import orjson
 
@@ -16,40 +14,10 @@ from ...model.money import plain
 from ...model.orders import Fill, Order, OrderStatus, OrderStyle, OrderType, Side
 from ...model.outcomes import Cause, Origin, Outcome
 from ...model.records import DiaryRow, Standing
-from ...model.time import DAY
 
 # The kind of note that holds a closed trade.
 TRADE = "closed_trade"
 TRIP = Codec(RoundTrip)
-_PRIMER_LIFE = 7 * DAY
-
-
-def pack(connection: Connection, trader: str, attempt: Attempt, *, typical: bool) -> bytes:
-    """Compress an attempt's texts. `typical` ones become the primer if the week has none."""
-    texts = orjson.dumps([attempt.system, attempt.user, attempt.reply])
-    if not (primer := _primer(connection, trader, attempt.time)) and typical:
-        columns = trader, attempt.time // _PRIMER_LIFE, zlib.compress(primer := texts)
-        connection.execute("INSERT INTO primers VALUES (?,?,?)", columns)
-    compressor = zlib.compressobj(9, zdict=primer)
-    return compressor.compress(texts) + compressor.flush()
-
-
-def unpack(
-    connection: Connection, trader: str, time: int, packed: bytes | None
-) -> tuple[str, str, str]:
-    """Return the instructions, the prompt and the reply. They are empty once they have expired."""
-    if packed is None:
-        return "", "", ""
-    decompressor = zlib.decompressobj(zdict=_primer(connection, trader, time))
-    system, user, reply = orjson.loads(decompressor.decompress(packed))
-    return system, user, reply
-
-
-def _primer(connection: Connection, trader: str, time: int) -> bytes:
-    sql = "SELECT packed FROM primers WHERE trader = ? AND week = ?"
-    found = connection.execute(sql, (trader, time // _PRIMER_LIFE)).fetchone()
-    return zlib.decompress(found[0]) if found else b""
-
 
 type Columns = Sequence[Any]
 
@@ -153,11 +121,12 @@ def attempt_columns(attempt: Attempt) -> Columns:
     )
 
 
-def attempt_from(columns: Columns, texts: tuple[str, str, str]) -> Attempt:
+def attempt_from(columns: Columns, texts: Sequence[str]) -> Attempt:
     """Read the part of an attempts row from `time` on."""
     time, seconds, provider, model, cause, tokens_in, tokens_out, cost, estimated = columns
+    system, user, reply = texts
     return Attempt(
-        time, seconds, provider, model, *texts, _maybe(Cause, cause),
+        time, seconds, provider, model, system, user, reply, _maybe(Cause, cause),
         tokens_in, tokens_out, _maybe(Decimal, cost), bool(estimated),
     )  # fmt: skip
 

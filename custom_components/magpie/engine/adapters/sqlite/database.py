@@ -20,7 +20,7 @@ from ...model.market import Pair
 from ...model.orders import Order
 from ...model.ports import Saved
 from ...model.records import DiaryRow, Note, Record
-from . import reads
+from . import reads, texts
 from .diary import rows_until
 from .files import journal_errors, write_copy
 from .marker_files import mark_if_restored, mark_last_entry
@@ -121,6 +121,13 @@ class Database:
         finally:
             await self.read(Connection.rollback)
         await self.read(mark_last_entry, self.path)
+
+    async def bundle_texts(self, before: float, now: float) -> None:
+        """Compress the texts of the model calls from before a moment together."""
+        while bundle := await self.read(texts.next_bundle, before, now):
+            packed = await asyncio.to_thread(texts.compress, bundle)
+            await self.read(texts.store_bundle, max(bundle), packed)
+        await self.read(texts.drop_unused_primers)
 
     async def free_bytes(self) -> float:
         """Return the room on the file's disk."""

@@ -15,7 +15,8 @@ import orjson
 from ...model.llm import Attempt
 from ...model.orders import Fill
 from ...model.records import DiaryRow
-from . import codec, codec as texts
+from . import codec
+from .texts import texts_of
 
 MAX_PAGE = 200
 # The most holds in one line, because an order that is about to be written waits for the read.
@@ -98,15 +99,9 @@ def _filtered(connection: Connection, columns: str, wanted: DiaryFilter) -> Curs
 
 def attempts_of(connection: Connection, decision: int) -> list[Attempt]:
     """Return the model calls behind a decision, in order."""
-    found = connection.execute(
-        "SELECT attempts.*, packed FROM attempts LEFT JOIN attempt_texts USING (id)"
-        " WHERE decision = ? ORDER BY id",
-        (decision,),
-    )
-    return [
-        codec.attempt_from((time, *rest), texts.unpack(connection, trader, time, packed))
-        for _, trader, _, _, time, *rest, packed in found
-    ]
+    sql = "SELECT * FROM attempts WHERE decision = ? ORDER BY id"
+    found = {number: rest for number, _, _, _, *rest in connection.execute(sql, (decision,))}
+    return list(map(codec.attempt_from, found.values(), texts_of(connection, list(found))))
 
 
 # The bounds on the id spare it the trader's rows from before and after.

@@ -90,9 +90,12 @@ MIGRATIONS = (
     ) STRICT;
     CREATE INDEX notes_by_kind ON notes (kind, subject, time);
     """,
-    # The tables stay, but 0.1.0 must refuse the file: it cannot read the new outcomes and causes,
-    # and would buy through a pause. Its checkpoints of the books are of no more use.
-    "DELETE FROM state WHERE key = 'books_1'",
+    # 0.1.0 must refuse the file: it cannot read the new outcomes and causes, and would buy
+    # through a pause. Its checkpoints of the books are of no more use.
+    """
+    DELETE FROM state WHERE key = 'books_1';
+    CREATE TABLE text_bundles (last INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT
+    """,
 )
 
 

@@ -17,7 +17,7 @@ from ...model.records import (
     Transcript,
     Valuation,
 )
-from . import codec
+from . import codec, texts
 from .reads import VALUED_AT
 
 
@@ -73,8 +73,7 @@ def _write_transcript(connection: Connection, transcript: Transcript) -> None:
         number = _insert(
             connection, "INSERT INTO attempts", head + tuple(codec.attempt_columns(attempt))
         )
-        packed = codec.pack(connection, transcript.trader, attempt, typical=typical)
-        _insert(connection, "INSERT INTO attempt_texts", (number, packed))
+        texts.store(connection, number, transcript.trader, attempt, typical=typical)
 
 
 def _write_valuation(connection: Connection, valuation: Valuation) -> None:
