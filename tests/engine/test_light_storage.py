@@ -132,7 +132,7 @@ def calls_over(days):
 
 
 async def count_of(database, table):
-    sql = f"SELECT count(*) FROM {table}"  # noqa: S608
+    sql = f"SELECT count(*) FROM {table}"
     return await database.read(lambda connection: connection.execute(sql).fetchone()[0])
 
 

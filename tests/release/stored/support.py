@@ -4,6 +4,7 @@ from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
+from custom_components.magpie.engine.adapters.sqlite import texts
 from custom_components.magpie.engine.adapters.sqlite.schema import MIGRATIONS
 from custom_components.magpie.engine.execution.exit_plans import PLANS
 from tests.shell.support import action, turn
@@ -15,6 +16,13 @@ ZONE = "Europe/Amsterdam"
 
 async def switch(hass, name, to):
     await turn(hass, f"switch.{name}_halt", to)
+
+
+async def bundle_prompts(entry, monkeypatch):
+    """Do what a night a month later does, with bundles so small that these few fill some."""
+    monkeypatch.setattr(texts, "BUNDLE_CHARACTERS", 50_000)
+    now = entry.runtime_data.portfolio.clock.now()
+    await entry.runtime_data.database.bundle_texts(now, now)
 
 
 def stand_in_values(stand_ins):
@@ -39,8 +47,8 @@ async def diary(ask):
 
 def row_facts(row):
     facts = picked(row, "id time trader_id sleeve outcome cause origin pair reason fill experiment")
-    texts = "".join(call["system"] + call["user"] + call["reply"] for call in row["attempts"])
-    return facts | {"calls": sha256(texts.encode()).hexdigest()[:12]}
+    calls = "".join(call["system"] + call["user"] + call["reply"] for call in row["attempts"])
+    return facts | {"calls": sha256(calls.encode()).hexdigest()[:12]}
 
 
 def ended_since(card, stopped):

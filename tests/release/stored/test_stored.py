@@ -29,7 +29,17 @@ from tests.shell.support import action, pass_time, reload, settle
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST, ROOT
 
-from .support import FOLDER, STEPS, ZONE, ended_since, facts, later_facts, stand_in_values, switch
+from .support import (
+    FOLDER,
+    STEPS,
+    ZONE,
+    bundle_prompts,
+    ended_since,
+    facts,
+    later_facts,
+    stand_in_values,
+    switch,
+)
 
 RELEASES = sorted(path.parent for path in FOLDER.glob("*/home.json"))
 PACKAGE = "custom_components.magpie"
@@ -146,6 +156,19 @@ async def test_it_opens_whole_without_the_venue(
         found = {entry.entry_id: await later_facts(hass, entry.entry_id) for entry in entries}
         assert found == json.loads((release / "later_facts.json").read_text())
     assert errors(caplog) == []
+
+
+@pytest.mark.parametrize("release", RELEASES[:1], ids=lambda folder: folder.name)
+async def test_its_prompts_stay_whole_in_bundles(release, stopped, start, hass, monkeypatch):
+    monkeypatch.setenv("MAGPIE_URL", "http://127.0.0.1:1")
+    (entry,) = await start("kraken_paper")
+
+    await bundle_prompts(entry, monkeypatch)
+
+    sql = "SELECT 1 FROM text_bundles"
+    assert await entry.runtime_data.database.read(lambda db: db.execute(sql).fetchone())
+    stored = json.loads((release / "facts.json").read_text())[entry.entry_id]
+    assert (await facts(hass, entry.entry_id, stopped))["diary"] == stored["diary"]
 
 
 async def test_a_new_prompt_starts_a_new_record_once_and_only_for_models(

@@ -29,7 +29,16 @@ from tests.standins.models import answer
 from tests.standins.strategists import agreeable
 from tests.test_metadata import MANIFEST
 
-from .support import FOLDER, STEPS, ZONE, facts, later_facts, stand_in_values, switch
+from .support import (
+    FOLDER,
+    STEPS,
+    ZONE,
+    bundle_prompts,
+    facts,
+    later_facts,
+    stand_in_values,
+    switch,
+)
 
 DAILY = "orders: market\nsleeves: [{name: all, every: day, at: '07:00', horizon: 1d}]\n"
 BRAIN = """
@@ -165,6 +174,7 @@ async def test_write(hass, hass_storage, stand_ins, kraken, freezer, monkeypatch
     stopped = dt_util.utcnow().isoformat()
     seen = {entry.entry_id: await facts(hass, entry.entry_id, stopped) for entry in entries}
     later = {entry.entry_id: await later_facts(hass, entry.entry_id) for entry in entries}
+    await bundle_prompts(paper, monkeypatch)
     for entry in entries:
         await hass.config_entries.async_unload(entry.entry_id)
     written = {

@@ -101,7 +101,8 @@ def attempts_of(connection: Connection, decision: int) -> list[Attempt]:
     """Return the model calls behind a decision, in order."""
     sql = "SELECT * FROM attempts WHERE decision = ? ORDER BY id"
     found = {number: rest for number, _, _, _, *rest in connection.execute(sql, (decision,))}
-    return list(map(codec.attempt_from, found.values(), texts_of(connection, list(found))))
+    texts = texts_of(connection, list(found))
+    return list(map(codec.attempt_from, found.values(), texts, strict=True))
 
 
 # The bounds on the id spare it the trader's rows from before and after.
