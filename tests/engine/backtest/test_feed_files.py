@@ -73,12 +73,12 @@ def test_what_cannot_be_known_is_refused_with_its_cause(read, feed, text, fault)
     ("feed", "columns", "row", "hours"),
     [
         ("fear_greed", "value", "{}", 1),
-        ("onchain", "asset,TxCnt", "btc,{}", 36),
+        ("onchain", "asset,TxCnt", "btc,{}", 48),
         ("glassnode", "coin,value", "BTC,{}", 36),
-        ("lunarcrush", "symbol,galaxy_score", "ETH,{}", 24),
+        ("lunarcrush", "symbol,galaxy_score", "ETH,{}", 25),
         ("funding", "coin,yearly_pct,open_interest", "XBT,{},5", 24),
         ("depth", "coin,bids,asks", "BTC,{},5", 24),
-        ("macro", "DTWEXBGS", "{}", 9 * 24),
+        ("macro", "DTWEXBGS", "{}", 10 * 24),
         ("coindesk", "title", "Bitcoin at {}", 24),
         ("sensor.mood", "state", "{}", 24),
     ],
@@ -115,10 +115,10 @@ def test_a_close_waits_for_the_end_of_the_next_working_day(read, series, day, sh
     assert next(iso(n.time)[:16] for n in notes if day in str(n.data)) == f"{shown_from}T00:00"
 
 
-def test_an_hourly_figure_counts_once_its_hour_has_ended(read):
+def test_an_hourly_figure_counts_an_hour_after_its_hour(read):
     notes = read("lunarcrush", "time,coin,sentiment\n2024-03-04 09:00,BTC,80\n")
 
-    assert iso(notes[0].time)[:16] == "2024-03-04T10:00"
+    assert iso(notes[0].time)[:16] == "2024-03-04T11:00"
 
 
 async def test_a_revision_counts_only_from_its_own_publication(read):

@@ -59,8 +59,6 @@ _TIMES = (
 )
 _COINS = ("coin", "asset", "symbol", "ticker")
 _SUMS = ("total", "sum", "average")
-# The figures of a whole day are published some hours after it has ended.
-_DAY_AFTER = 36 * HOUR
 _SPARSE = 7 * DAY
 
 
@@ -85,7 +83,7 @@ class _Format:
     """`columns` has the further spellings of each value, and `values` makes a reading of them.
 
     `delays` lead from a row's date to its publication, for values that describe a day. A row with
-    a time describes the `bucket` seconds from then on.
+    a time describes the `bucket` seconds from then on, and is published `lag` seconds after them.
     A value is shown for `life` seconds, or else as long as the feed's readings last.
     """
 
@@ -93,6 +91,7 @@ class _Format:
     values: Callable[[_Known], Values]
     delays: Mapping[str, _Delay] = field(default_factory=dict)
     bucket: int = 0
+    lag: int = 0
     by_coin: bool = False
     needs_all: bool = False
     is_text: bool = False
@@ -156,19 +155,24 @@ _FORMATS = {
         {"value": _after(HOUR)},
         limits=(0, 100),
     ),
+    # Coin Metrics begins to compute a day once it has ended, and promises no time for the result.
     "onchain": _Format(
         dict.fromkeys(ONCHAIN_METRICS, ()),
         _latest,
-        dict.fromkeys(ONCHAIN_METRICS, _after(_DAY_AFTER)),
+        dict.fromkeys(ONCHAIN_METRICS, _after(2 * DAY)),
         by_coin=True,
     ),
+    # Glassnode dates a day by its start, and mostly has it an hour after its end.
     "glassnode": _Format(
         {"sopr": ("value", "v")},
         lambda known: {coin: each["sopr"] for coin, each in _latest(known).items()},
-        {"sopr": _after(_DAY_AFTER)},
+        {"sopr": _after(36 * HOUR)},
         by_coin=True,
     ),
-    "lunarcrush": _Format(dict.fromkeys(LUNARCRUSH_FIELDS, ()), _latest, bucket=HOUR, by_coin=True),
+    # The list that is read live comes from a cache, which is up to an hour old.
+    "lunarcrush": _Format(
+        dict.fromkeys(LUNARCRUSH_FIELDS, ()), _latest, bucket=HOUR, lag=HOUR, by_coin=True
+    ),
     "funding": _Format(
         {"yearly_pct": (), "open_interest": ()}, _funding, by_coin=True, needs_all=True
     ),
@@ -178,13 +182,13 @@ _FORMATS = {
         by_coin=True,
         needs_all=True,
     ),
-    # The dollar index comes on Mondays, or after a holiday on Tuesdays. The others come in the
-    # American morning of the next working day.
+    # A week of the dollar index comes on the next one's first working day, which can be a
+    # Wednesday. The others come in the American morning of the next working day.
     "macro": _Format(
         dict.fromkeys((*MACRO_SERIES, FED_FUNDS), ()),
         _macro,
         dict.fromkeys((*MACRO_SERIES, FED_FUNDS), _after_next_working_day)
-        | {"DTWEXBGS": _after(9 * DAY)},
+        | {"DTWEXBGS": _after(10 * DAY)},
         limits=(0.0001, inf),
         life=MACRO_MAX_AGE,
     ),
@@ -256,7 +260,8 @@ def _cells(
     dated = [table[name] for name in ("time", "published") if name in table]
     day_first = hints.dates == "day_first" if hints.dates else is_day_first(dated)
     times, whole_days = _times(dated[0], bad, day_first)
-    published = dict.fromkeys(names, times + DAY * whole_days + form.bucket * ~whole_days)
+    ends = times + DAY * whole_days + form.bucket * ~whole_days
+    published = dict.fromkeys(names, ends + form.lag)
     published |= {name: delay(times) for name, delay in form.delays.items()}
     if "published" in table:
         stated, days = _times(table["published"], bad, day_first)
