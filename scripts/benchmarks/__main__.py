@@ -13,7 +13,7 @@ TABLE = (
     *("backtest", "backtest_process", "sweep", "audition", "cycle", "stall", "memory"),
     *("startup", "query", "storage", "idle", "soak", "stops"),
 )
-ON_REQUEST = ("wide", "wide_stall", "findings", "download")
+ON_REQUEST = ("wide", "wide_stall", "wide_sweep", "findings", "download")
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -75,16 +75,19 @@ async def _survey(shape: Shape) -> tuple[dict[str, float], dict[str, float]]:
         # With nothing held it is refused.
         sale = action("sell", pair=held[0]["pair"] if held else "BTC", fraction=0.5)
         for name, request in ({"sell": sale} | ACTIONS).items():
-            others[name] = await _time(browser, request)
+            others[name] = await _time(browser, request, may_refuse=name != "report")
             await house.meter("rest")
     return reads, others
 
 
-async def _time(browser: Browser, request: Json) -> float:
+async def _time(browser: Browser, request: Json, *, may_refuse: bool = False) -> float:
+    """Return milliseconds. A request with a target must not meet it by being refused."""
     started = perf_counter()
     try:
         await browser.ask(request)
     except ApiError as refusal:
+        if not may_refuse:
+            raise
         print(refusal, file=sys.stderr)
     return 1000 * (perf_counter() - started)
 
