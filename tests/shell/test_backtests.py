@@ -9,6 +9,7 @@ from unittest.mock import patch
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
+from custom_components.magpie.engine.execution.engine import ExecutionEngine
 from custom_components.magpie.engine.lab.backtest import past_runs
 from custom_components.magpie.engine.trading.gate import DecisionGate
 from custom_components.magpie.lab import worker
@@ -201,7 +202,7 @@ async def test_unloading_ends_the_run(hass, stand_ins):
 @pytest.fixture
 def held_up(hass, monkeypatch):
     """An event that is set once a run waits for a live slot, in its thread or with a question."""
-    waiting, wait_at_gate = asyncio.Event(), DecisionGate.async_wait
+    waiting, wait_at_gate = asyncio.Event(), DecisionGate.async_wait_for_answers
 
     class MayRun(threading.Event):
         def wait(self):
@@ -216,7 +217,7 @@ def held_up(hass, monkeypatch):
         signal.cancel()
 
     monkeypatch.setattr(worker, "threading", SimpleNamespace(Event=MayRun))
-    monkeypatch.setattr(DecisionGate, "async_wait", async_wait)
+    monkeypatch.setattr(DecisionGate, "async_wait_for_answers", async_wait)
     return waiting
 
 
@@ -235,6 +236,34 @@ async def test_a_backtest_waits_for_a_live_slot(hass, stand_ins, held_up):
 
     assert (asked_meanwhile, len(stand_ins.models.asked)) == (1, 8)
     assert past_runs.load_result(Path(started["folder"]))["status"] == "done"
+
+
+async def test_a_backtest_does_not_wait_for_a_slots_orders(hass, stand_ins, held_up, monkeypatch):
+    await add_model(hass, stand_ins)
+    resting, execute = Gate(), ExecutionEngine.execute
+
+    async def rest(engine, trader, parent):
+        if threading.current_thread() is threading.main_thread():
+            await resting.open.wait()
+        await execute(engine, trader, parent)
+
+    async def buy(asked):
+        await gate(asked)
+        return answer("buy", "BTC/EUR", 0.5)
+
+    monkeypatch.setattr(ExecutionEngine, "execute", rest)
+    monkeypatch.setattr("custom_components.magpie.engine.trading.gate.RECHECK", 0)
+    gate = Gate()
+    stand_ins.models.script.append(buy)
+    live = asyncio.create_task(action(hass, "cycle", force=True))
+    await gate.reached.wait()
+    run = asyncio.create_task(action(hass, "backtest", max_calls=7, wait=True, **FILES))
+    await held_up.wait()
+    gate.open.set()
+
+    assert ((await run)["status"], live.done()) == ("done", False)
+    resting.open.set()
+    await live
 
 
 async def test_a_backtest_that_waits_for_a_live_slot_can_be_cancelled(hass, stand_ins):

@@ -179,6 +179,7 @@ class Portfolio(_Core):
     """
 
     cycle: Cycle
+    gate: DecisionGate
     watch: Watch
     runner: DecisionRunner
     execution: ExecutionEngine
@@ -290,20 +291,22 @@ async def open_portfolio(setup: Setup) -> Portfolio:
     events.on(DiaryRow, failures.on_row)
     failures.report()
     execution.breakers.report()
+    cycle = Cycle(
+        traders,
+        core.schedules,
+        runner,
+        monitor,
+        core.risk,
+        core.market,
+        journal,
+        core.job_monitor,
+        events,
+        clock,
+    )
     return Portfolio(
         **{part.name: getattr(core, part.name) for part in fields(core)},
-        cycle=Cycle(
-            traders,
-            core.schedules,
-            runner,
-            monitor,
-            core.risk,
-            core.market,
-            journal,
-            core.job_monitor,
-            events,
-            clock,
-        ),
+        cycle=cycle,
+        gate=DecisionGate(cycle, traders, core.schedules, events),
         watch=Watch(steps, journal, core.job_monitor, core.problems, events),
         runner=runner,
         execution=engine,
@@ -351,7 +354,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         traders,
         performance,
         portfolio.schedules,
-        DecisionGate(portfolio.cycle, events),
+        portfolio.gate,
         portfolio.risk,
         setup.exchange.ranking_prices,
         setup.ranking_feeds or partial(open_feeds, session=None, clock=clock),

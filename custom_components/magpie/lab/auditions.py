@@ -41,7 +41,6 @@ from ..engine.model.records import Transcript
 from ..engine.model.state import StateKey
 from ..engine.model.time import DAY
 from ..engine.strategies.ranking import prompt_id
-from ..engine.trading.gate import DecisionGate
 from ..helpers import venue_of
 from ..storage import folder
 from ..traders import async_find_strategy
@@ -222,8 +221,9 @@ class Auditions:
         exchange = portfolio.setup.exchange
         if candles := await run(load_candles, self._candles, day):
             return await run(Panel, candles, exchange.prices.fees)
-        gate = DecisionGate(portfolio.cycle, portfolio.events)
-        candles = await fetch_panel(exchange.ranking_prices, day, gate.async_wait_for_prices)
+        candles = await fetch_panel(
+            exchange.ranking_prices, day, portfolio.gate.async_wait_for_prices
+        )
         panel = await run(Panel, candles, exchange.prices.fees)
         await run(save_candles, self._candles, day, candles)
         return panel

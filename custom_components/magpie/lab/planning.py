@@ -27,7 +27,6 @@ from ..engine.model.market import Fees, Listing, Pair
 from ..engine.model.strategy import Strategy
 from ..engine.model.time import DAY
 from ..engine.strategies.catalog import needs_model
-from ..engine.trading.gate import DecisionGate
 from ..runtime import Runtime
 from ..storage import folder, path_inside
 from ..traders import async_find_strategy, models_of, with_decider
@@ -147,14 +146,13 @@ async def _async_history(
     runtime: Runtime, job: Job, now: int, source: str
 ) -> Mapping[Pair, Recording]:
     portfolio, market = runtime.portfolio, runtime.portfolio.market
-    gate = DecisionGate(portfolio.cycle, portfolio.events)
 
     async def from_archive(pair: Pair, size: int, since: int) -> Sequence[Candle]:
-        await gate.async_wait()
+        await portfolio.gate.async_wait_for_prices()
         return await runtime.database.candles(pair, size, since)
 
     async def from_venue(pair: Pair, size: int, since: int) -> Sequence[Candle]:
-        await gate.async_wait()
+        await portfolio.gate.async_wait_for_prices()
         return await market.prices.candles(pair, size, since)
 
     sources: list[Fetch] = [from_archive, from_venue] if source == "venue" else [from_archive]

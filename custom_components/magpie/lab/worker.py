@@ -17,7 +17,6 @@ from ..engine.model.errors import JournalError
 from ..engine.model.json import Json
 from ..engine.model.llm import Answer, Model, Question
 from ..engine.model.records import PORTFOLIO, Transcript
-from ..engine.trading.gate import DecisionGate
 
 # Python runs one thread at a time. This rest lets the event loop in without having to ask.
 REST = 0.001
@@ -53,7 +52,7 @@ class Worker[R: LabRun[Any]]:
     ) -> None:
         """Make the run. What its calls cost is stored under `purpose`."""
         self._hass = hass
-        self._gate = DecisionGate(portfolio.cycle, portfolio.events)
+        self._gate = portfolio.gate
         self._journal = portfolio.journal
         self._purpose = purpose
         self._may_run = threading.Event()
@@ -62,7 +61,7 @@ class Worker[R: LabRun[Any]]:
 
     async def async_work[T](self: Worker[LabRun[T]]) -> T:
         """Return the result. Even when it is cancelled, it waits for the thread to finish."""
-        with self._gate.on_change(self._pause_or_resume):
+        with self._gate.on_decided(self._pause_or_resume):
             thread = self._hass.async_add_executor_job(
                 lambda: asyncio.run(self.run.complete(self._give_way))
             )
@@ -81,8 +80,8 @@ class Worker[R: LabRun[Any]]:
         self._may_run.set()
 
     @callback
-    def _pause_or_resume(self, gate_open: bool) -> None:
-        if gate_open or self.run.cancelled:
+    def _pause_or_resume(self, decided: bool) -> None:
+        if decided or self.run.cancelled:
             self._may_run.set()
         else:
             self._may_run.clear()
@@ -97,7 +96,7 @@ class Worker[R: LabRun[Any]]:
 
     async def _async_ask_when_free(self, model: Model, question: Question, wait: float) -> Answer:
         await asyncio.sleep(wait)
-        await self._gate.async_wait()
+        await self._gate.async_wait_for_answers()
         if isinstance(model, ProviderModel):
             model = replace(model, capped=True)
         return await model.ask(question)

@@ -46,7 +46,7 @@ async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json)
 
 async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
     running = runtime.auditions.progress()
-    return {"running": running, "giving_way": bool(running) and runtime.portfolio.cycle.deciding}
+    return {"running": running, "giving_way": bool(running) and runtime.portfolio.gate.undecided}
 
 
 def _models(message: Json) -> list[Choice]:

@@ -71,7 +71,8 @@ async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json)
 
 
 async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    return await runtime.backtests.async_runs()
+    runs = await runtime.backtests.async_runs()
+    return runs | {"giving_way": bool(runs["running"]) and runtime.portfolio.gate.undecided}
 
 
 async def _run(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:

@@ -38,7 +38,6 @@ from ..model.text import shortened
 from ..model.time import DAY, HOUR, MINUTE, Clock, within
 from ..model.web import without_keys
 from ..strategies.catalog import models_asked
-from ..trading.gate import DecisionGate
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -363,7 +362,6 @@ class ConnectionChecker:
         self._registry = registry
         self._open_feeds = open_feeds
         self._keys = keys
-        self._gate = DecisionGate(portfolio.cycle, portfolio.events)
         self._running = asyncio.Lock()
         self._last: ConnectionReport | None = None
 
@@ -373,7 +371,7 @@ class ConnectionChecker:
         async with self._running:
             if self._last is None or not within(REPORT_LIFE, self._last.time, clock.now()):
                 try:
-                    await asyncio.wait_for(self._gate.async_wait(), GATE_SECONDS)
+                    await asyncio.wait_for(self._portfolio.gate.async_wait(), GATE_SECONDS)
                 except TimeoutError:
                     raise RefusalError("check_busy") from None
                 self._last = await self._report()

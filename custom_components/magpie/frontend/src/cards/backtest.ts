@@ -7,7 +7,7 @@ import type { Progress, Runs, Summary } from "../data/backtests";
 import { errorText } from "../data/hass";
 import { trend } from "../format";
 import "../parts/backtest-form";
-import { spent } from "../parts/backtest-result";
+import { GIVING_WAY, spent } from "../parts/backtest-result";
 import { chip, dotted, empty, icon, loaded, refusalAlert } from "../parts/bits";
 import "../parts/candle-history";
 import "../parts/feed-history";
@@ -92,16 +92,19 @@ export class BacktestCard extends MagpieCard {
     return html`${this.drafting ? html`<magpie-backtest-form .candles=${this.candles} .format=${this.format} .read=${this.read} @closed=${closed}></magpie-backtest-form>` : nothing}
     ${this.fetching ? this.candleHistory() : nothing}
     ${refusalAlert(this.refusal)}
-    ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running) : nothing, this.history(runs)])}`;
+    ${loaded(this.runs, (runs) => [runs.running ? this.progress(runs.running, runs.giving_way) : nothing, this.history(runs)])}`;
   }
 
-  private progress({ name, progress, reached, spending, swept, outage }: Progress) {
+  private progress(
+    { name, progress, reached, spending, swept, outage }: Progress,
+    givingWay: boolean,
+  ) {
     const { format } = this;
     return html`<div class="row">
       <div class="grow">
         <p class="row"><span class="grow clip strong">Running ${name}</span>${format.share(progress)}</p>
         <progress aria-label="Progress" value=${progress}></progress>
-        <p class="small">${dotted(swept ? `${format.number(swept[0])} of ${format.count(swept[1], "variant")}` : reached && `At ${format.date(reached)}`, spending && spent(spending, format))}</p>
+        <p class="small">${dotted(swept ? `${format.number(swept[0])} of ${format.count(swept[1], "variant")}` : reached && `At ${format.date(reached)}`, spending && spent(spending, format), givingWay && GIVING_WAY)}</p>
         ${outage ? html`<p class="small toned warning" role="status">Waiting to ask the model again. ${outage}</p>` : nothing}
       </div>
       ${this.admin ? html`<button class="button" @click=${this.cancel}>Cancel</button>` : nothing}

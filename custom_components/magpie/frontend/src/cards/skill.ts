@@ -7,7 +7,7 @@ import type { Audition, Auditions, Edge } from "../data/skill";
 import type { Portfolio, Trader } from "../data/state";
 import { coin } from "../format";
 import "../parts/audition-form";
-import { spent } from "../parts/backtest-result";
+import { GIVING_WAY, spent } from "../parts/backtest-result";
 import { alert, disc, dotted, icon, loaded, refusalAlert } from "../parts/bits";
 import { edgeTone, rangeBars, rangeStyles } from "../parts/range-bars";
 import { VERDICTS } from "../parts/verdicts";
@@ -163,7 +163,7 @@ export class SkillCard extends MagpieCard<SkillConfig> {
           ({ model, asked, questions, progress, waiting, spending }) => html`<div>
             <p class="row"><span class="grow clip strong">Auditioning ${model}</span>${format.number(asked)} of at most ${format.number(questions)}</p>
             <progress aria-label="Progress of ${model}" value=${progress}></progress>
-            <p class="small">${dotted(spent(spending, format), giving_way && "Waiting while the traders finish a slot", waiting && `Waiting out a rate limit: ${waiting}`)}</p>
+            <p class="small">${dotted(spent(spending, format), giving_way && GIVING_WAY, waiting && `Waiting out a rate limit: ${waiting}`)}</p>
           </div>`,
         )}
       </div>

@@ -68,6 +68,7 @@ export interface Spending {
 
 export interface Runs {
   running: Progress | null;
+  giving_way: boolean;
   runs: (Summary & {
     return_pct: number | null;
     hodler_return_pct: number | null;

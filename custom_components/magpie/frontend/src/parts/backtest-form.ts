@@ -83,7 +83,7 @@ export class BacktestForm extends LitElement {
         <fieldset ?disabled=${this.busy}>${this.fields(choices)}</fieldset>
         ${this.estimate ? this.plan(this.estimate) : nothing}
         ${this.refusal ? alert("bad", "This cannot be run", html`<p>${this.refusal}</p>`) : nothing}
-        ${this.busy ? html`<p class="small" role="status">Loading candles. If an order is being traded, that comes first, which can take two minutes.</p>` : nothing}
+        ${this.busy ? html`<p class="small" role="status">Loading candles.</p>` : nothing}
         <div class="actions row">
           <button type="button" class="button" @click=${this.close}>Close</button>
           <button class="button filled accent" ?disabled=${this.busy}>${this.estimate ? "Start" : "Estimate"}</button>

@@ -162,6 +162,8 @@ export class BacktestResult extends LitElement {
   ];
 }
 
+export const GIVING_WAY = "Waiting while the traders decide";
+
 export function spent({ calls, cached, usd }: Spending, format: Format): string {
   return dotted(
     format.count(calls, "model call"),
