@@ -1,10 +1,5 @@
-"""The commands behind the Backtest card. Anyone may see results; the rest needs an admin."""
+"""The commands behind the Backtest card."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-from homeassistant.components.websocket_api import ActiveConnection
-from homeassistant.exceptions import Unauthorized
 import probatio
 
 from ..const import CONF_STRATEGY
@@ -29,14 +24,14 @@ from ..lab.candle_files import (
 from ..lab.feed_files import async_download_feed, feed_folder
 from ..runtime import Runtime
 from ..storage import folder
+from .command import Command
 
 _RUN = {probatio.Required("run_id"): probatio.Match(RUN_ID)}
 _VARIANT = probatio.All(int, probatio.Range(min=0))
 _FILES = ("report.html", "trades.csv", "signals.csv", "ledger.csv")
 
 
-async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _choices(runtime: Runtime, message: Json) -> Json:
     hass, setup = runtime.hass, runtime.portfolio.setup
     return {
         "strategies": await hass.async_add_executor_job(strategy_names, folder(hass, "strategies")),
@@ -53,29 +48,26 @@ async def _choices(runtime: Runtime, connection: ActiveConnection, message: Json
     }
 
 
-async def _estimate(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _estimate(runtime: Runtime, message: Json) -> Json:
     return await async_estimate(runtime, message)
 
 
-async def _start(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _start(runtime: Runtime, message: Json) -> Json:
     started, _ = await async_start(runtime, message)
     return started
 
 
-async def _cancel(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _cancel(runtime: Runtime, message: Json) -> Json:
     await runtime.backtests.async_cancel()
     return {}
 
 
-async def _runs(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+async def _runs(runtime: Runtime, message: Json) -> Json:
     runs = await runtime.backtests.async_runs()
     return runs | {"giving_way": bool(runs["running"]) and runtime.portfolio.gate.undecided}
 
 
-async def _run(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
+async def _run(runtime: Runtime, message: Json) -> Json:
     hass, run = runtime.hass, runtime.backtests.runs_folder / message["run_id"]
 
     def files() -> Json:
@@ -85,63 +77,49 @@ async def _run(runtime: Runtime, connection: ActiveConnection, message: Json) ->
     return result | {"files": await hass.async_add_executor_job(files)}
 
 
-def require_admin(connection: ActiveConnection) -> None:
-    """Refuse a user who is not an admin."""
-    if not connection.user.is_admin:
-        raise Unauthorized
-
-
-async def _add_arm(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _add_arm(runtime: Runtime, message: Json) -> Json:
     return await async_add_arm(runtime, message["run_id"], message.get("variant"))
 
 
-async def _download(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _download(runtime: Runtime, message: Json) -> Json:
     downloads(runtime.hass).start(runtime, message)
     return {}
 
 
-async def _download_state(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _download_state(runtime: Runtime, message: Json) -> Json:
     return downloads(runtime.hass).view()
 
 
-async def _stop_download(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _stop_download(runtime: Runtime, message: Json) -> Json:
     await downloads(runtime.hass).async_cancel()
     return {}
 
 
-async def _upload(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _upload(runtime: Runtime, message: Json) -> Json:
     return await runtime.hass.async_add_executor_job(keep_upload, runtime.hass, message)
 
 
-async def _feed_files(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _feed_files(runtime: Runtime, message: Json) -> Json:
     files = await runtime.hass.async_add_executor_job(feed_folder(runtime.hass).files)
     return {"files": [path.name for path in files]}
 
 
-async def _download_feed(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _download_feed(runtime: Runtime, message: Json) -> Json:
     return await async_download_feed(runtime.hass)
 
 
-# The name, the handler and the fields of each.
-BACKTEST_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
-    ("backtest/choices", _choices, {}),
-    ("backtest/estimate", _estimate, REQUEST_FIELDS),
-    ("backtest/start", _start, REQUEST_FIELDS),
-    ("backtest/cancel", _cancel, {}),
-    ("backtest/download", _download, DOWNLOAD_FIELDS),
-    ("backtest/download_state", _download_state, {}),
-    ("backtest/stop_download", _stop_download, {}),
-    ("backtest/upload", _upload, UPLOAD_FIELDS),
-    ("backtest/feed_files", _feed_files, {}),
-    ("backtest/download_feed", _download_feed, {}),
-    ("backtest/runs", _runs, {}),
-    ("backtest/run", _run, _RUN),
-    ("backtest/add_arm", _add_arm, {**_RUN, probatio.Optional("variant"): _VARIANT}),
+COMMANDS = (
+    Command("backtest/choices", _choices),
+    Command("backtest/estimate", _estimate, REQUEST_FIELDS),
+    Command("backtest/start", _start, REQUEST_FIELDS),
+    Command("backtest/cancel", _cancel),
+    Command("backtest/download", _download, DOWNLOAD_FIELDS),
+    Command("backtest/download_state", _download_state),
+    Command("backtest/stop_download", _stop_download),
+    Command("backtest/upload", _upload, UPLOAD_FIELDS),
+    Command("backtest/feed_files", _feed_files),
+    Command("backtest/download_feed", _download_feed),
+    Command("backtest/runs", _runs, for_anyone=True),
+    Command("backtest/run", _run, _RUN, for_anyone=True),
+    Command("backtest/add_arm", _add_arm, {**_RUN, probatio.Optional("variant"): _VARIANT}),
 )

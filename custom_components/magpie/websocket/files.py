@@ -1,10 +1,7 @@
 """The commands with which an admin's cards write and fetch exports and reports."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
-from homeassistant.components.websocket_api import ActiveConnection
 from homeassistant.helpers import config_validation as cv
 import probatio
 
@@ -14,41 +11,36 @@ from ..engine.model.json import Json
 from ..lab.experiments import async_report, async_save_page
 from ..runtime import Runtime
 from ..services.reports import EXPORT_FIELDS, async_export
-from .backtests import require_admin
+from .command import Command
 
 MAX_EXPERIMENTS = 100
 
 
-async def _export(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _export(runtime: Runtime, message: Json) -> Json:
     name = download_name(runtime.entry, f"{message['records']}.csv")
     return await async_export(runtime, {**message, "path": name})
 
 
-async def _link(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _link(runtime: Runtime, message: Json) -> Json:
     await runtime.hass.async_add_executor_job(served_file, runtime.hass, message["file"])
     return async_link(runtime.hass, message["file"])
 
 
-async def _experiments(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _experiments(runtime: Runtime, message: Json) -> Json:
     views = (each.view() for each in (await runtime.experiments.every())[:MAX_EXPERIMENTS])
     listed = "id", "name", "started", "ended"
     return {"experiments": [{key: view[key] for key in listed} for view in views]}
 
 
-async def _report(runtime: Runtime, connection: ActiveConnection, message: Json) -> Json:
-    require_admin(connection)
+async def _report(runtime: Runtime, message: Json) -> Json:
     report = await async_report(runtime, await runtime.experiments.find(message["experiment"]))
     return asdict(document(report)) | {"file": await async_save_page(runtime, report)}
 
 
 _EXPORT = {key: validator for key, validator in EXPORT_FIELDS.items() if key != "path"}
-# The name, the handler and the fields of each.
-FILE_COMMANDS: Sequence[tuple[str, Any, Mapping[Any, Any]]] = (
-    ("export", _export, _EXPORT),
-    ("link", _link, {probatio.Required("file"): cv.string}),
-    ("experiments", _experiments, {}),
-    ("report", _report, {probatio.Required("experiment"): cv.string}),
+COMMANDS = (
+    Command("export", _export, _EXPORT),
+    Command("link", _link, {probatio.Required("file"): cv.string}),
+    Command("experiments", _experiments),
+    Command("report", _report, {probatio.Required("experiment"): cv.string}),
 )
