@@ -36,6 +36,7 @@ from .flows.live import (
 from .flows.options import MagpieOptionsFlow
 from .flows.paper import async_bitfinex_form, async_paper_form, async_simulator_form
 from .flows.provider import ProviderFlow
+from .problems import REAUTH_KINDS
 
 type NextStep = Callable[[], Awaitable[ConfigFlowResult]]
 
@@ -189,7 +190,7 @@ class MagpieConfigFlow(ConfigFlow, domain=DOMAIN):
 
     async def async_step_reauth(self, entry_data: Mapping[str, Any]) -> ConfigFlowResult:
         """Ask for the key that was refused."""
-        if entry_data.get("problem") == "exchange_bad_key":
+        if entry_data.get("problem") in REAUTH_KINDS:
             return await self.async_step_exchange_reauth()
         return await self.async_step_reauth_confirm()
 

@@ -24,8 +24,8 @@ from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import LatchFile
 from .analytics.daily_ranking import RANKINGS, DailyRankings
 from .analytics.leaderboard import Leaderboards
-from .analytics.performance import DailyProfit, PerformanceTracker
-from .analytics.profit import Profits
+from .analytics.performance import PerformanceTracker
+from .analytics.profit import DailyProfit, Profits
 from .analytics.review import Reviews
 from .analytics.scorecard import LAST_REVIEW, Scorecards
 from .analytics.skill import SkillViews

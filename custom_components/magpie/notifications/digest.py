@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from homeassistant.util import dt as dt_util
 
 from ..coordinator import PublishedState
-from ..engine.adapters.sqlite.diary import DiaryFilter, diary_rows
+from ..engine.adapters.sqlite.diary import DiaryFilter, OutcomeCount, diary_rows, outcome_counts
 from ..engine.adapters.sqlite.reads import notes
 from ..engine.analytics.skill import RankingStatus
 from ..engine.analytics.state import trader_names
@@ -16,10 +15,9 @@ from ..engine.analytics.views import CoinView, PortfolioState, TraderView
 from ..engine.model.errors import JournalError
 from ..engine.model.market import coin_of
 from ..engine.model.money import plain
-from ..engine.model.outcomes import Cause, Outcome
+from ..engine.model.outcomes import Outcome
 from ..engine.model.records import DiaryRow, Note
 from ..engine.model.text import quoted
-from ..engine.model.time import DAY
 from ..engine.strategies.lessons import ADJUSTMENT, LESSONS
 from ..runtime import Runtime
 from .message import Message, counted, local, spoken
@@ -27,17 +25,6 @@ from .news import SOURCES, Wording
 
 MAX_TRADES = 20
 
-# Slots that were noted as missed before a decision of an earlier day come from a wrong clock.
-_OUTCOME_COUNTS = """
-SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary
-WHERE trader = :brain AND time >= :start AND time < :end AND outcome IS NOT NULL
-    AND (outcome != 'missed' OR id > coalesce((
-        SELECT id FROM diary INDEXED BY diary_by_time
-        WHERE trader = :brain AND time < :earlier AND origin = 'decision' AND outcome != 'missed'
-        ORDER BY time DESC LIMIT 1
-    ), 0))
-GROUP BY outcome, cause
-"""
 # Items in a list and characters in a quotation, from the full digest to the tightest.
 _SIZES = ((MAX_TRADES, 500), (8, 160), (5, 120), (3, 90), (2, 60), (1, 40))
 _TROUBLE = {
@@ -66,20 +53,11 @@ async def async_digest(runtime: Runtime, start: float) -> Message:
     return Message("Digest", digest.brief(), ["\n".join(digest.lines(*size)) for size in _SIZES])
 
 
-class _OutcomeCount(NamedTuple):
-    """How often one thing came of a slot. `first` is when the earliest of them was due."""
-
-    outcome: Outcome
-    cause: Cause | None
-    number: int
-    first: int
-
-
 @dataclass(frozen=True, slots=True)
 class _Period:
     """The brain's diary in sum, its latest trades, and what any trader learned. Oldest first."""
 
-    counts: list[_OutcomeCount]
+    counts: list[OutcomeCount]
     trades: list[DiaryRow]
     learned: list[Note]
 
@@ -90,13 +68,6 @@ class _Period:
 
 def _read_period(connection: Connection, brain: str, start: int, end: int) -> _Period:
     """Return the period from `start` until before `end`."""
-    found = connection.execute(
-        _OUTCOME_COUNTS, {"brain": brain, "start": start, "end": end, "earlier": start - DAY}
-    )
-    counts = [
-        _OutcomeCount(Outcome(outcome), cause and Cause(cause), number, first)
-        for outcome, cause, number, first in found
-    ]
     wanted = DiaryFilter(
         trader=brain, outcome=Outcome.TRADED, start=start, end=end, limit=MAX_TRADES
     )
@@ -105,6 +76,7 @@ def _read_period(connection: Connection, brain: str, start: int, end: int) -> _P
         for kind in (ADJUSTMENT, LESSONS.name)
     )
     learned = [*adjustments, *{note.subject: note for note in lessons}.values()]
+    counts = outcome_counts(connection, brain, start, end)
     return _Period(counts, diary_rows(connection, wanted)[::-1], learned)
 
 
@@ -230,7 +202,7 @@ class _Digest:
                 done.append(f"{verb} {counted(number, 'time')}")
         return f"{since} it {' and '.join(done)}.{pending}"
 
-    def _trouble(self, count: _OutcomeCount) -> str:
+    def _trouble(self, count: OutcomeCount) -> str:
         verb, noun = _TROUBLE[count.outcome]
         # A run of missed or halted slots is one row, which may reach back further.
         earlier = f", counted from {local(count.first)}" if count.first < int(self.start) else ""

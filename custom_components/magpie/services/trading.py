@@ -8,6 +8,7 @@ from homeassistant.helpers import config_validation as cv
 import probatio
 
 from ..backup import async_back_up
+from ..engine.accounting.trader import Role
 from ..engine.analytics.diary import row_view
 from ..engine.analytics.state import reconciliation_view, trader_names
 from ..engine.analytics.views import RECONCILIATION_VIEW
@@ -37,7 +38,10 @@ def cash_amount(value: object) -> Decimal:
 async def _cycle(runtime: Runtime, call: ServiceCall) -> Json:
     portfolio, sleeve = runtime.portfolio, call.data.get("sleeve")
     sleeves = dict.fromkeys(
-        name for trader in portfolio.traders[:-1] for name in trader.strategy.shares
+        name
+        for trader in portfolio.traders
+        if trader.config.role is not Role.HODLER
+        for name in trader.strategy.shares
     )
     if sleeve is not None and sleeve not in sleeves:
         raise RefusalError("unknown_sleeve", sleeve=sleeve, sleeves=", ".join(sleeves))

@@ -1,4 +1,4 @@
-"""Keeps every trader's record, and today's profit, up to date from the database.
+"""Keeps every trader's record up to date from the database.
 
 A record follows from what is stored, so it is saved only now and then, and a
 replayed past is scored like any other.
@@ -9,31 +9,25 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from decimal import Decimal
 
-from ..accounting.books import Books
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, Role, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import (
     PAGE,
-    archived_equity,
     charges_after,
     decisions_after,
     entries_after,
     valuations_after,
 )
-from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
 from ..execution.forced_sales import INTERVENTIONS
 from ..model.events import EventBus, Problems, Scored
-from ..model.money import round_down
 from ..model.records import Note, State
 from ..model.state import StateKey, StateStore
 from ..model.time import HOUR, Clock, misdated, within
 from ..trading.health import clock_is_behind
-from ..trading.loop import WATCH_EVERY
 from ..trading.promotions import swaps
 from ..trading.schedule import Schedules
 from .evidence import Evidence
@@ -292,42 +286,3 @@ class PerformanceTracker:
         records = (RECORD.record(record, key) for key, record in self.records.items())
         await self._journal.write(_CURSOR.record(self._cursor), *records, *ended)
         self._saved_at = self._clock.now()
-
-
-class DailyProfit:
-    """The brain's profit since the last local midnight."""
-
-    def __init__(self, brain: Trader, database: Database, clock: Clock, zone: tzinfo) -> None:
-        self._brain = brain
-        self._database = database
-        self._clock = clock
-        self._zone = zone
-        self._at_midnight: Decimal | None = None
-        # Rebuilding them reads the whole ledger.
-        self._books_at: dict[float, Books] = {}
-
-    def at(self, equity: Decimal | None) -> Decimal | None:
-        """Return today's profit at the brain's present equity, or None if it is unknown."""
-        if equity is None or self._at_midnight is None:
-            return None
-        return equity - round_down(self._brain.books.funded) - self._at_midnight
-
-    async def refresh(self) -> None:
-        """Look up the profit at the last midnight. Raises JournalError."""
-        local = datetime.fromtimestamp(self._clock.now(), self._zone)
-        midnight = local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()
-        # The hour's valuation is taken by its first watch.
-        valuation = await self._database.read(valuation_at, midnight + WATCH_EVERY)
-        standings = valuation.standings if valuation and valuation.time > midnight - HOUR else {}
-        if standing := standings.get(self._brain.id):
-            self._at_midnight = standing.equity - standing.funded
-        else:
-            self._at_midnight = await self._from_candles(midnight)
-
-    async def _from_candles(self, midnight: float) -> Decimal | None:
-        """Value the books of a midnight that an outage covered. None until its candles are in."""
-        if (books := self._books_at.get(midnight)) is None:
-            books = await self._database.read(books_at, self._brain.id, midnight)
-            self._books_at = {midnight: books}
-        equity = await self._database.read(archived_equity, books, midnight)
-        return None if equity is None else round_down(equity) - round_down(books.funded)

@@ -7,30 +7,34 @@ mix once and never trades, and gets the same top-ups, releases and fees. Timing 
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import count, pairwise
 from math import ceil, exp, gcd, inf, log, sumprod
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..accounting.books import FEE_PERIOD
+from ..accounting.books import FEE_PERIOD, Books
 from ..accounting.trader import PROFILE, Role, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.llm.pricing import Cost
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import (
     Sample,
+    archived_equity,
     cost_between,
     fees_and_flows,
     sample_by,
     samples_at,
 )
+from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
 from ..model.json import Encoder, Moment, percent
 from ..model.market import Pair
 from ..model.money import CENT, ZERO, exact, round_down
 from ..model.state import StateStore
 from ..model.time import DAY, HOUR, Clock
+from ..trading.loop import WATCH_EVERY
 
 # The most valuations from which an average mix is taken.
 SAMPLES = 500
@@ -159,6 +163,45 @@ class Profits:
         prices = {pair: float(mid) for pair, mid in mids.items()}
         now = int(self._clock.now())
         return Sample(now, standing.equity, standing.funded, standing.weights, prices)
+
+
+class DailyProfit:
+    """The brain's profit since the last local midnight."""
+
+    def __init__(self, brain: Trader, database: Database, clock: Clock, zone: tzinfo) -> None:
+        self._brain = brain
+        self._database = database
+        self._clock = clock
+        self._zone = zone
+        self._at_midnight: Decimal | None = None
+        # Rebuilding them reads the whole ledger.
+        self._books_at: dict[float, Books] = {}
+
+    def at(self, equity: Decimal | None) -> Decimal | None:
+        """Return today's profit at the brain's present equity, or None if it is unknown."""
+        if equity is None or self._at_midnight is None:
+            return None
+        return equity - round_down(self._brain.books.funded) - self._at_midnight
+
+    async def refresh(self) -> None:
+        """Look up the profit at the last midnight. Raises JournalError."""
+        local = datetime.fromtimestamp(self._clock.now(), self._zone)
+        midnight = local.replace(hour=0, minute=0, second=0, microsecond=0, fold=0).timestamp()
+        # The hour's valuation is taken by its first watch.
+        valuation = await self._database.read(valuation_at, midnight + WATCH_EVERY)
+        standings = valuation.standings if valuation and valuation.time > midnight - HOUR else {}
+        if standing := standings.get(self._brain.id):
+            self._at_midnight = standing.equity - standing.funded
+        else:
+            self._at_midnight = await self._from_candles(midnight)
+
+    async def _from_candles(self, midnight: float) -> Decimal | None:
+        """Value the books of a midnight that an outage covered. None until its candles are in."""
+        if (books := self._books_at.get(midnight)) is None:
+            books = await self._database.read(books_at, self._brain.id, midnight)
+            self._books_at = {midnight: books}
+        equity = await self._database.read(archived_equity, books, midnight)
+        return None if equity is None else round_down(equity) - round_down(books.funded)
 
 
 def ai_cost_in_currency(cost: Cost, dollar_rate: Decimal | None) -> Decimal | None:

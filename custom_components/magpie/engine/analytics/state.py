@@ -30,8 +30,7 @@ from ..risk.halt import Halt, Pause
 from ..trading.failures import Failures, fallback_in
 from ..trading.schedule import Schedules, SleeveSchedule
 from .leaderboard import Leaderboards
-from .performance import DailyProfit
-from .profit import Profits
+from .profit import DailyProfit, Profits
 from .scorecard import Scorecards
 from .skill import SkillViews
 from .views import (

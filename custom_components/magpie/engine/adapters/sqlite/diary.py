@@ -14,7 +14,9 @@ import orjson
 
 from ...model.llm import Attempt
 from ...model.orders import Fill
+from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
+from ...model.time import DAY
 from . import codec
 from .texts import texts_of
 
@@ -237,3 +239,34 @@ def expire_page(connection: Connection, kinds: Sequence[str], before: float) -> 
             )
             connection.execute("DELETE FROM notes WHERE id = ?", (mark,))
     return len(marks)
+
+
+class OutcomeCount(NamedTuple):
+    """How often one thing came of a slot. `first` is when the earliest of them was due."""
+
+    outcome: Outcome
+    cause: Cause | None
+    number: int
+    first: int
+
+
+# Slots that were noted as missed before a decision of an earlier day come from a wrong clock.
+_OUTCOME_COUNTS = """
+SELECT outcome, cause, sum(count), min(coalesce(since, time)) FROM diary
+WHERE trader = :trader AND time >= :start AND time < :end AND outcome IS NOT NULL
+    AND (outcome != 'missed' OR id > coalesce((
+        SELECT id FROM diary INDEXED BY diary_by_time
+        WHERE trader = :trader AND time < :earlier AND origin = 'decision' AND outcome != 'missed'
+        ORDER BY time DESC LIMIT 1
+    ), 0))
+GROUP BY outcome, cause
+"""
+
+
+def outcome_counts(connection: Connection, trader: str, start: int, end: int) -> list[OutcomeCount]:
+    """Count a trader's outcomes from `start` until before `end`."""
+    span = {"trader": trader, "start": start, "end": end, "earlier": start - DAY}
+    return [
+        OutcomeCount(Outcome(outcome), cause and Cause(cause), number, first)
+        for outcome, cause, number, first in connection.execute(_OUTCOME_COUNTS, span)
+    ]
