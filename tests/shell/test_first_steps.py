@@ -3,6 +3,7 @@
 from homeassistant.exceptions import ServiceValidationError
 import pytest
 
+from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from custom_components.magpie.helpers import async_texts
 from tests.standins.models import answer
 
@@ -22,6 +23,14 @@ async def test_the_form_for_a_key_names_the_provider_as_the_picker_did(hass, sta
     entry = await add_portfolio(hass)
     step = await add_subentry(hass, entry, "provider", {"provider": "grok"})
     assert step["description_placeholders"]["provider"] == "xAI Grok"
+
+
+async def test_the_form_for_a_key_links_to_where_keys_are_made(hass):
+    for name, provider in PROVIDERS.items():
+        step = await run_config_flow(hass, "simulator", {"provider": name})
+        said = step["description_placeholders"]["key_page"]
+        assert f"]({provider.key_page})" in said if provider.base_url else not said
+        assert provider.key_page.startswith("https://") == bool(provider.base_url)
 
 
 async def test_clicking_through_adds_another_provider_and_an_arm_on_it(hass, stand_ins):

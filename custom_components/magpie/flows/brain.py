@@ -19,17 +19,9 @@ from ..engine.strategies.files import DEFAULT_PRESET
 from ..helpers import async_texts
 from ..risk_options import with_rules
 from .draft import Draft
-from .fields import (
-    SECRET,
-    Form,
-    FormError,
-    async_check_strategy,
-    async_provider_label,
-    async_strategy_selector,
-    dropdown,
-)
+from .fields import SECRET, Form, FormError, async_check_strategy, async_strategy_selector, dropdown
 from .models import ModelCatalog, instructions_field, read_instructions
-from .provider import access_fields, access_from, without_key
+from .provider import access_fields, access_from, async_provider_texts, without_key
 from .saving import save_provider, start_again
 
 # The presets between which a newcomer chooses.
@@ -105,7 +97,7 @@ async def async_model_form(draft: Draft, entered: Mapping[str, Any] | None) -> F
         trader |= {CONF_DEEP_MODEL: "", **entered}
     texts = catalog.preview(draft.strategy, trader)
     texts |= await draft.async_fee_estimate()
-    texts["provider"] = await async_provider_label(draft.hass, name)
+    texts |= await async_provider_texts(draft.hass, name, known)
     texts["presets"] = await _async_compare_presets(draft, catalog, trader)
     return Form(
         fields, read, without_key(known) | models | read_instructions(catalog.options), texts
@@ -144,5 +136,5 @@ async def async_provider_key_form(
         # Also with the same key, which works again, so that the failed slots are asked again.
         start_again(hass, entry)
 
-    texts = {"provider": await async_provider_label(hass, name)}
+    texts = await async_provider_texts(hass, name, known)
     return Form({probatio.Required(CONF_API_KEY): SECRET}, read, placeholders=texts)

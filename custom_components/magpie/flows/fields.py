@@ -153,11 +153,6 @@ def cents(value: float) -> str:
     return str(round(Decimal(str(value)), 2))
 
 
-async def async_provider_label(hass: HomeAssistant, name: str) -> str:
-    """Return a provider's name as the pickers show it."""
-    return (await async_texts(hass, "selector.provider.options")).get(name, name)
-
-
 async def async_strategy_selector(hass: HomeAssistant) -> SelectSelector:
     """Return a selector for the presets and the user's files."""
     names = await hass.async_add_executor_job(strategy_names, folder(hass, "strategies"))

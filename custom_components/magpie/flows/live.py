@@ -8,6 +8,7 @@ from homeassistant.config_entries import ConfigEntry, ConfigEntryState
 from homeassistant.const import CONF_CURRENCY, CONF_NAME
 from homeassistant.core import HomeAssistant
 from homeassistant.data_entry_flow import AbortFlow
+from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
 from ..const import (
@@ -144,7 +145,7 @@ class GoingLive:
         fields = {
             **({} if self.detached else {probatio.Required(CONF_STAKE): stake}),
             **terms.guard_fields(),
-            probatio.Required(CONF_SOLE_ACCOUNT, default=False): bool,
+            probatio.Required(CONF_SOLE_ACCOUNT, default=False): BooleanSelector(),
         }
         usual = terms.guards({CONF_STOPS: True, CONF_GUARDED: not terms.has_limits})
         texts = self._figures(terms.with_options(usual)) | await terms.async_offer()
@@ -312,7 +313,7 @@ def sole_account_form(hass: HomeAssistant, entry: ConfigEntry) -> Form:
         hass.config_entries.async_update_entry(entry, data={**entry.data, **answers})
 
     current = entry.data.get(CONF_SOLE_ACCOUNT, False)
-    return Form({probatio.Required(CONF_SOLE_ACCOUNT, default=current): bool}, read)
+    return Form({probatio.Required(CONF_SOLE_ACCOUNT, default=current): BooleanSelector()}, read)
 
 
 def _arm_ids(detached: DetachedDatabase) -> dict[str, str]:

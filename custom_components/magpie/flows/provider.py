@@ -6,13 +6,16 @@ from typing import Any
 
 from homeassistant.config_entries import SOURCE_USER, ConfigSubentryFlow, SubentryFlowResult
 from homeassistant.const import CONF_API_KEY, CONF_MODEL, CONF_NAME
+from homeassistant.core import HomeAssistant
 import probatio
+from yarl import URL
 
 from ..const import CONF_API, CONF_BASE_URL, CONF_MAX_PARALLEL, CONF_PROVIDER, NO_PROVIDER
 from ..engine.adapters.llm.providers import PROVIDERS, Api
 from ..engine.model.web import web_address
+from ..helpers import async_texts
 from ..providers import provider_subentries
-from .fields import SECRET, FormError, async_form, async_provider_label, dropdown, number_box
+from .fields import SECRET, FormError, async_form, dropdown, number_box
 from .models import ModelCatalog
 from .saving import start_again
 
@@ -38,6 +41,17 @@ def access_fields(known: Mapping[str, Any]) -> dict[Any, Any]:
             map(str, provider.apis), "api"
         )
     return fields
+
+
+async def async_provider_texts(
+    hass: HomeAssistant, name: str, known: Mapping[str, Any]
+) -> dict[str, str]:
+    """Return the placeholders that name a provider, and say where its keys are made."""
+    page, texts = PROVIDERS[known[CONF_PROVIDER]].key_page, await async_texts(hass, "common")
+    return {
+        "provider": (await async_texts(hass, "selector.provider.options")).get(name, name),
+        "key_page": page and texts["key_page"].format(host=URL(page).host, url=page),
+    }
 
 
 def without_key(known: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,7 +149,7 @@ class ProviderFlow(ConfigSubentryFlow):
 
         if user_input is None:
             await offer_models()
-        texts = {"provider": await async_provider_label(self.hass, name)}
+        texts = await async_provider_texts(self.hass, name, known)
         return await async_form(
             self,
             "connect",

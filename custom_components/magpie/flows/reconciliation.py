@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from homeassistant.components.repairs import RepairsFlowResult
-from homeassistant.helpers.selector import NumberSelector, NumberSelectorConfig, NumberSelectorMode
+from homeassistant.helpers.selector import (
+    BooleanSelector,
+    NumberSelector,
+    NumberSelectorConfig,
+    NumberSelectorMode,
+)
 import probatio
 
 from ..engine.execution.reconciliation.comparison import Difference
@@ -40,7 +45,7 @@ class BooksDifferFix(Fix):
 
         fields = {}
         if any(each.made_good().missing < each.missing for each in findings.differences):
-            fields[probatio.Optional(CONF_MAKE_GOOD, default=False)] = bool
+            fields[probatio.Optional(CONF_MAKE_GOOD, default=False)] = BooleanSelector()
         step = await async_form(self, "confirm", fields, user_input, submit)
         if (texts := step.get("description_placeholders")) is not None:
             self._shown = findings.differences

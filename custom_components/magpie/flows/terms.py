@@ -7,6 +7,7 @@ from typing import Any
 
 from homeassistant.const import CONF_CURRENCY, CONF_MODEL
 from homeassistant.core import HomeAssistant
+from homeassistant.helpers.selector import BooleanSelector
 import probatio
 
 from ..const import CONF_DYNAMIC, CONF_PROVIDER, CONF_SOLE_ACCOUNT, CONF_TOP
@@ -62,7 +63,7 @@ class LiveTerms:
     def guard_fields(self) -> dict[Any, Any]:
         """Return the boxes for stops and, where it is needed, the guarded set. Both are ticked."""
         names = [CONF_STOPS] if self.has_limits else [CONF_STOPS, CONF_GUARDED]
-        return {probatio.Required(name, default=True): bool for name in names}
+        return {probatio.Required(name, default=True): BooleanSelector() for name in names}
 
     def guards(self, answers: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options that the boxes stand for."""

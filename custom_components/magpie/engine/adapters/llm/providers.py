@@ -36,6 +36,8 @@ class Provider:
     base_url: str = ""
     fast: str = ""
     deep: str = ""
+    # Where a user makes a key.
+    key_page: str = ""
     cap_field: str = "max_tokens"
     # Thinking spends the output cap, so it is far above the size of an answer.
     cap: int = 4_000
@@ -90,6 +92,7 @@ PROVIDERS = {
         "https://generativelanguage.googleapis.com",
         "gemini-flash-lite-latest",
         "gemini-flash-latest",
+        key_page="https://aistudio.google.com/app/apikey",
         thinkers=r"^gemini-([3-9]|.*latest)",
     ),
     "openai": Provider(
@@ -97,6 +100,7 @@ PROVIDERS = {
         "https://api.openai.com/v1",
         "gpt-6-luna",
         "gpt-6.2-sol",
+        key_page="https://platform.openai.com/api-keys",
         cap_field="max_completion_tokens",
         thinkers=r"^(gpt-[5-9]|o[0-9])(?!.*(chat|pro))",
     ),
@@ -105,6 +109,7 @@ PROVIDERS = {
         "https://api.anthropic.com/v1",
         "claude-haiku-5-5",
         "claude-sonnet-5-6",
+        key_page="https://console.anthropic.com/settings/keys",
         thinkers=r"^claude-[a-z]+-[5-9]",
     ),
     "perplexity": Provider(
@@ -112,17 +117,24 @@ PROVIDERS = {
         "https://api.perplexity.ai/v1",
         "perplexity/sonar",
         "medium",
+        key_page="https://www.perplexity.ai/account/api/keys",
         presets=("fast", "low", "medium", "high"),
         chat_style_format=True,
     ),
     "grok": Provider(
-        _CHAT, "https://api.x.ai/v1", "grok-4.3", "grok-4.7", thinkers=r"^grok-4\.[3-9]"
+        _CHAT,
+        "https://api.x.ai/v1",
+        "grok-4.3",
+        "grok-4.7",
+        key_page="https://console.x.ai",
+        thinkers=r"^grok-4\.[3-9]",
     ),
     "deepseek": Provider(
         _CHAT,
         "https://api.deepseek.com",
         "deepseek-flash",
         "deepseek-v4-pro",
+        key_page="https://platform.deepseek.com/api_keys",
         cap=8_000,
         thinkers=".",
         schemaless=".",
@@ -132,6 +144,7 @@ PROVIDERS = {
         "https://openrouter.ai/api/v1",
         "~openai/gpt-luna-latest",
         "~anthropic/claude-sonnet-latest",
+        key_page="https://openrouter.ai/keys",
         # With `require_parameters`, an effort leaves a model that takes none without an upstream.
         thinkers=r"^~?(openai/(gpt-([5-9]|oss|[a-z]+-latest)|o[0-9])(?!.*(chat|pro))"
         r"|anthropic/claude-[a-z]+-([5-9]|latest)|google/gemini-([3-9]|.*latest)"
@@ -145,6 +158,7 @@ PROVIDERS = {
         "https://api.groq.com/openai/v1",
         "openai/gpt-oss-20b",
         "openai/gpt-oss-120b",
+        key_page="https://console.groq.com/keys",
         cap_field="max_completion_tokens",
         # The free plan counts the cap against its 8,000 tokens a minute.
         cap=1_500,
@@ -157,6 +171,7 @@ PROVIDERS = {
         "https://api.cerebras.ai/v1",
         "gpt-oss-120b",
         "qwen-3.8-27b",
+        key_page="https://cloud.cerebras.ai",
         cap_field="max_completion_tokens",
         thinkers=r"gpt-oss|qwen-3\.8",
     ),
