@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import partial
-from itertools import batched, groupby, product, zip_longest
+from itertools import batched, chain, groupby, zip_longest
 from math import ceil, floor, log10
 from statistics import median
 from typing import Any, Self
@@ -46,8 +46,8 @@ MAX_TIMEFRAMES = 4
 MAX_INSTRUCTIONS = 4_000
 MAX_HEADLINES = 12
 HEADLINES_A_COIN = 5
-# The indicators of this many pairs take a few milliseconds.
-PAIRS_A_TURN = 4
+# Describing this many pairs takes a few milliseconds.
+PAIRS_AT_ONCE = 4
 # More pairs than this go in a table, which takes half the tokens.
 SPELLED_OUT = 8
 # The open buys that are listed, and the characters that their reasons and the plans share.
@@ -150,30 +150,25 @@ MARKET_KEYS = {
 }
 
 
-def briefing(context: DecisionContext, options: PromptOptions = USUAL_PROMPT) -> str:
+async def briefing(context: DecisionContext, options: PromptOptions = USUAL_PROMPT) -> str:
     """Return everything that a model is told about the present, what changes least first."""
+    pairs, market = tradable_pairs(context), []
+    for line in _market_lines(context, pairs, options):
+        market.append(line)
+        if len(pairs) > PAIRS_AT_ONCE:
+            # A line at a time, since dozens of prompts may be written in each turn of the loop.
+            await asyncio.sleep(0)
     return paragraphs(
         mandate_section(context),
         lessons_section(context),
         f"{time_line(context)} Amounts are in {context.currency}.",
         books_section(context),
         limits_section(context),
-        market_section(context, tradable_pairs(context), options),
+        "\n".join(market),
         context_section(context, context.feeds),
         headlines_section(context, context.feeds),
         history_section(context),
     )
-
-
-async def compute_trends(context: DecisionContext, options: PromptOptions) -> None:
-    """Compute a briefing's indicators a few pairs at a time, so that the event loop goes on.
-
-    The series keep them. Those of the last few pairs are left to the briefing.
-    """
-    for pairs in list(batched(tradable_pairs(context), PAIRS_A_TURN, strict=False))[:-1]:
-        for pair, size in product(pairs, options.trends):
-            _trend(context.snapshot.candles(pair, size), float(context.snapshot.quotes[pair].mid))
-        await asyncio.sleep(0)
 
 
 def rules_section(context: DecisionContext) -> str:
@@ -273,27 +268,10 @@ def limits_section(context: DecisionContext) -> str:
 
 
 def market_section(
-    context: DecisionContext, pairs: Iterable[Pair], options: PromptOptions = USUAL_PROMPT
+    context: DecisionContext, pairs: Sequence[Pair], options: PromptOptions = USUAL_PROMPT
 ) -> str:
     """Describe each pair's price and trend, from finished candles only."""
-    sheets = {pair: _sheet(context, pair, options) for pair in pairs}
-    lines = ["MARKET (EMAs as the price's distance from them; ATR as a share of the price)"]
-    if len(sheets) > SPELLED_OUT:
-        groups = next(iter(sheets.values())).items()
-        columns = " | ".join(f"{name} {', '.join(figures)}".strip() for name, figures in groups)
-        lines.append(f"Each row, in % but for amounts and RSI, with ? for unknown: pair {columns}")
-        lines += (
-            f"{pair} {'|'.join(map(_cells, sheet.values()))}" for pair, sheet in sheets.items()
-        )
-    else:
-        for pair, sheet in sheets.items():
-            lines.append(f"{pair} {_labelled(sheet.pop('')).removeprefix('price ')}")
-            spelled = ((name, _labelled(figures)) for name, figures in sheet.items())
-            lines += (f" {name}: {text}" for name, text in spelled if text)
-    count = _usual_candles(len(sheets)) if options.candles is None else options.candles
-    if series := [line for pair in sheets for line in _series(context, pair, options, count)]:
-        lines += (_SERIES, *series)
-    return "\n".join(lines)
+    return "\n".join(_market_lines(context, pairs, options))
 
 
 def context_section(context: DecisionContext, feeds: Iterable[str]) -> str:
@@ -355,6 +333,28 @@ def figure(value: float) -> str:
 
 def _quoted(headline: Headline, context: DecisionContext) -> str:
     return f'{_span(context.snapshot.time - headline["time"])} ago: "{headline["title"]}"'
+
+
+def _market_lines(
+    context: DecisionContext, pairs: Sequence[Pair], options: PromptOptions
+) -> Iterator[str]:
+    yield "MARKET (EMAs as the price's distance from them; ATR as a share of the price)"
+    if tabled := len(pairs) > SPELLED_OUT:
+        groups = _sheet(context, pairs[0], options).items()
+        columns = " | ".join(f"{name} {', '.join(figures)}".strip() for name, figures in groups)
+        yield f"Each row, in % but for amounts and RSI, with ? for unknown: pair {columns}"
+    for pair in pairs:
+        sheet = _sheet(context, pair, options)
+        if tabled:
+            yield f"{pair} {'|'.join(map(_cells, sheet.values()))}"
+        else:
+            yield f"{pair} {_labelled(sheet.pop('')).removeprefix('price ')}"
+            spelled = ((name, _labelled(figures)) for name, figures in sheet.items())
+            yield from (f" {name}: {text}" for name, text in spelled if text)
+    count = _usual_candles(len(pairs)) if options.candles is None else options.candles
+    series = (line for pair in pairs for line in _series(context, pair, options, count))
+    if first := next(series, None):
+        yield from chain((_SERIES, first), series)
 
 
 def _sheet(context: DecisionContext, pair: Pair, options: PromptOptions) -> dict[str, Figures]:

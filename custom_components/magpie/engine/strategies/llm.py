@@ -29,7 +29,6 @@ from .briefing import (
     WORDING_KEYS,
     PromptOptions,
     briefing,
-    compute_trends,
     rules_section,
     tradable_pairs,
 )
@@ -138,8 +137,8 @@ class Llm(Decider):
     async def decide(self, context: DecisionContext) -> Decision:
         """Ask."""
         model = context.sleeve.model_in(self.models)
-        await compute_trends(context, self.prompt)
-        question = orders_question(context, briefing(context, self.prompt), tradable_pairs(context))
+        briefed = await briefing(context, self.prompt)
+        question = orders_question(context, briefed, tradable_pairs(context))
         read = partial(read_decision, currency=context.currency)
         decision, answer = await ask_for(model, self.prompt.applied_to(question), read)
         return answered(decision, answer) if decision else unanswered(answer)
