@@ -38,6 +38,9 @@ async def the_dashboard_is_added_in_one_step(page):
         for name in names:
             await expect(card(page, name).locator("header")).to_contain_text("SIMULATED")
     await expect(card(page, "race").locator("canvas")).to_be_visible()
+    await page.get_by_role("tab", name="Lab", exact=True).click()
+    await page.get_by_role("link", name="Start experiment").click()
+    await expect(page.locator("ha-service-control")).to_contain_text("Hypothesis")
 
 
 async def every_card_has_a_preview_and_an_editor(page, api):

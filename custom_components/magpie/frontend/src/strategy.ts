@@ -10,43 +10,45 @@ interface Listed {
 interface View {
   title: string;
   path?: string;
-  /** Each is its width, in columns out of three, and then its cards. */
-  sections: [number, ...string[]][];
+  /** Each is its width in columns out of three, its height in rows, and then its cards. */
+  sections: [number, number, ...string[]][];
 }
 
 const VIEWS: View[] = [
   {
     title: "Overview",
     sections: [
-      [3, "overview", "offer"],
-      [2, "diary"],
-      [1, "profit", "sleeves"],
-      [3, "markets"],
-      [3, "connections"],
+      [3, 1, "overview", "offer"],
+      // The next two stand beside it, or with only two columns side by side below it.
+      [2, 2, "diary"],
+      [1, 1, "profit"],
+      [1, 1, "sleeves"],
+      [3, 1, "markets"],
+      [3, 1, "connections"],
     ],
   },
   {
     title: "Trades",
     path: "trades",
     sections: [
-      [2, "trades"],
-      [1, "scorecard"],
+      [2, 1, "trades"],
+      [1, 1, "scorecard"],
     ],
   },
   {
     title: "Skill and race",
     path: "race",
     sections: [
-      [3, "skill"],
-      [3, "race"],
+      [3, 1, "skill"],
+      [3, 1, "race"],
     ],
   },
   {
     title: "Lab",
     path: "lab",
     sections: [
-      [3, "backtest"],
-      [3, "experiments"],
+      [3, 1, "backtest"],
+      [3, 1, "experiments"],
     ],
   },
 ];
@@ -99,9 +101,10 @@ function views({ config_entry_id, name }: Listed, several: boolean) {
     path: [config_entry_id?.toLowerCase(), path].filter(Boolean).join("-") || undefined,
     max_columns: 3,
     dense_section_placement: true,
-    sections: sections.map(([column_span, ...cards]) => ({
+    sections: sections.map(([column_span, row_span, ...cards]) => ({
       type: "grid",
       column_span,
+      row_span,
       cards: cards.map((card) => ({
         type: `custom:magpie-${card}-card`,
         config_entry_id,

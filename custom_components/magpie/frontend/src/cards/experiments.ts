@@ -2,9 +2,12 @@ import { Task } from "@lit/task";
 import { mdiTestTube } from "@mdi/js";
 import { css, html, nothing } from "lit";
 import { customElement, state } from "lit/decorators.js";
+import { navigate } from "../data/hass";
 import { alert, chip, empty, loaded, loading } from "../parts/bits";
 import { download } from "../parts/download";
 import { MagpieCard } from "./card";
+
+const START = "/config/tools/action?service=magpie.start_experiment";
 
 interface Experiment {
   id: string;
@@ -55,7 +58,7 @@ export class ExperimentsCard extends MagpieCard {
 
   protected body() {
     if (!this.admin) return empty(mdiTestTube, "Only an administrator can read the reports.");
-    const none = "None yet. The action Start experiment records a hypothesis to test.";
+    const none = html`None yet. The action <a href=${START} @click=${navigate}>Start experiment</a> records a hypothesis to test.`;
     return loaded(this.list, (experiments) =>
       experiments.length
         ? html`<ol>${experiments.map((each) => this.entry(each))}</ol>`

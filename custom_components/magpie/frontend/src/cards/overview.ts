@@ -1,4 +1,4 @@
-import { mdiPlay, mdiStop } from "@mdi/js";
+import { mdiPlay, mdiStop, mdiTimerSand } from "@mdi/js";
 import { css, html, nothing, type PropertyValues } from "lit";
 import { customElement, state } from "lit/decorators.js";
 import type { Row } from "../data/diary";
@@ -7,7 +7,7 @@ import type { Portfolio, Problem, Trader } from "../data/state";
 import { trend } from "../format";
 import { alert, chip, disc, dotted, icon, refusalAlert, stats } from "../parts/bits";
 import { headline, rowLook } from "../parts/row-words";
-import { causeWords, feedName, ruleWords, sentence, statusLook } from "../words";
+import { causeWords, feedName, ruleWords, sentence, statusLook, WAITS } from "../words";
 import { INTEGRATION_PAGE, MagpieCard } from "./card";
 
 /** How the brain is doing, what is wrong, and the halt. */
@@ -54,13 +54,14 @@ export class OverviewCard extends MagpieCard {
       ${portfolio.halted ? this.haltNotice(portfolio) : nothing}
       ${portfolio.paused && !portfolio.halted ? alert("warning", "Buying is paused", html`<p>Sales, exits and stops carry on.</p>`) : nothing}
       ${portfolio.problems.map((problem) => this.problem(problem, portfolio))}
+      ${this.waits(portfolio)}
       ${portfolio.last_decision ? this.lastDecision(portfolio.last_decision, brain.model) : nothing}
     `;
   }
 
   private afterAi({ profit_after_ai: profit, ai_cost }: Trader) {
     const unknown = ai_cost.total.unknown_calls;
-    if (profit === null) return html`<p class="soft">After AI cost it is unknown</p>`;
+    if (profit === null) return html`<p class="soft">Profit after AI cost is unknown</p>`;
     return html`<p class="soft">
       <span class="strong ${trend(profit)}">${this.format.gain(profit)}</span> after AI cost${unknown ? `, not counting ${this.format.count(unknown, "call")} of unknown cost` : nothing}
     </p>`;
@@ -157,6 +158,18 @@ export class OverviewCard extends MagpieCard {
     return alert("bad", short.charAt(0).toUpperCase() + short.slice(1), body);
   }
 
+  // A decision has no row while its order rests, so a new portfolio would seem to do nothing.
+  private waits({ traders: [brain], last_decision }: Portfolio) {
+    return Object.entries(WAITS).map(([wait, words]) => {
+      const sleeves = brain.sleeves.filter(({ waiting_for }) => waiting_for === wait);
+      if (!sleeves.length || (last_decision && wait !== "order")) return nothing;
+      return html`<div class="wait row ruled">
+        ${disc({ word: words, icon: mdiTimerSand, tone: "accent" })}
+        <p class="grow"><span class="strong">${words}:</span> ${sleeves.map(({ name }) => sentence(name)).join(", ")}</p>
+      </div>`;
+    });
+  }
+
   private lastDecision(row: Row, model: string) {
     const look = rowLook(row);
     // The simulator never has outside feeds, so a warning there would stand for ever.
@@ -196,6 +209,7 @@ export class OverviewCard extends MagpieCard {
       .halt svg.icon { width: 24px; height: 24px; }
       .outlined { border: 1px solid currentColor; }
       .alert p + * { display: block; margin-top: 4px; }
+      .wait { gap: 12px; }
       .last { gap: 12px; align-items: flex-start; }
       .reason { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden; }
       @container (max-width: 400px) { .stats dd:not(.small) { font-size: 1.05em; } }
