@@ -57,6 +57,7 @@ def test_a_file_is_read_as_spreadsheets_save_it(read, text):
         ("fear_greed", "date,published,value\n2024-03-04,2024-03-01,3\n", "is before"),
         ("coindesk", "date,title\n2024-03-04,Up, then down\n", "more cells than the header"),
         ("onchain", "time,TxCnt\n2024-03-04,5\n", "names no coin"),
+        ("onchain", "time,coin,TxCnt\n2024-03-04,,5\n", "line 2, coin: '' is not a coin"),
         ("macro", "date,SP500\n2024-01-01,4\n2024-02-01,5\n2024-03-01,6\n", "a week or more apart"),
         ("macro", "date,SP500\nsoon,4\n", "'soon' is not a time"),
         ("macro", "date,close\n2024-03-04,5\n", "SP500 or VIXCLS"),

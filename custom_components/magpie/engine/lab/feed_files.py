@@ -39,7 +39,7 @@ from ..model.records import Note
 from ..model.text import one_line
 from ..model.time import DAY, HOUR
 from .candle_files.faults import NO_HINTS, BadCells, FaultError, Hints
-from .candle_files.layout import DELIMITERS
+from .candle_files.layout import DELIMITERS, plain_name
 from .candle_files.values import (
     CLOCK_TIME,
     decimal_mark,
@@ -276,6 +276,8 @@ def _cells(
             values[name] = figures = read_numbers(table[name].fillna(""), mark, bad)
             wrong = (figures < low) | (figures > high) | (figures.abs() == inf)
             bad.add(table[name], wrong, "is out of range")
+    if form.by_coin and "coin" in table:
+        bad.add(table["coin"].fillna(""), table["coin"].isna(), "is not a coin")
     bad.refuse(table.index)
     if (form.delays or form.bucket) and "published" not in table:
         _check_daily(times)
@@ -313,7 +315,7 @@ def _times(cells: pd.Series, bad: BadCells, day_first: bool) -> tuple[pd.Series,
 
 def _coins(table: pd.DataFrame, path: Path, coins: Collection[str]) -> list[str]:
     if "coin" in table:
-        return [coin_of(pair_named(name, "USD")) for name in table["coin"].fillna("?")]
+        return [coin_of(pair_named(name, "USD")) for name in table["coin"]]
     words = re.split(r"[\W_]+", path.stem.upper())
     if len(named := [word for word in words if word in coins]) == 1:
         return named * len(table)
@@ -342,9 +344,9 @@ def _table(path: Path, form: _Format) -> tuple[pd.DataFrame, str]:
 
 def _columns(header: Sequence[str], form: _Format) -> dict[str, int]:
     """Return the position of each field, or nothing if this is not the header."""
-    names = list(map(_plain, header))
+    names = list(map(plain_name, header))
     spellings = {
-        **{name: (_plain(name), *more) for name, more in form.columns.items()},
+        **{name: (plain_name(name), *more) for name, more in form.columns.items()},
         "time": _TIMES,
         "published": _PUBLISHED,
         "coin": _COINS,
@@ -382,7 +384,3 @@ def _rows(
             rows[line] = picked
     fields = [key for key in columns if key != "clock"]
     return pd.DataFrame(list(rows.values()), list(rows), fields, dtype="str")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())

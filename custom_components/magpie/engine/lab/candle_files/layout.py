@@ -51,6 +51,11 @@ def find_layout(lines: Sequence[str]) -> Layout:
     )
 
 
+def plain_name(heading: str) -> str:
+    """Return a column's heading without its case, units and punctuation."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold())
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
@@ -62,7 +67,7 @@ def _column(rows: Rows, position: int) -> list[str]:
 
 def _under_header(delimiter: str, rows: Rows) -> Layout | None:
     for line, row in enumerate(rows):
-        names = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.casefold()) for cell in row]
+        names = list(map(plain_name, row))
         if len({*PRICES} & {*names}) < 2:
             continue
         columns = _price_columns(names)
