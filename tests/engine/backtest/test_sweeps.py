@@ -90,6 +90,7 @@ async def test_a_planted_edge_is_a_finding_and_is_listed_by_its_holdout(lab):
     assert sweep["sentence"].startswith("The gain survived: in the holdout n=10 made +")
     assert held["median_return_pct"] == pytest.approx(sum(middle) / 2, abs=1e-3)
     assert line["return_pct"] == held["return_pct"] > held["hodler_same_exposure_pct"]
+    assert line["hodler_return_pct"] == held["hodler_same_exposure_pct"]
     page = (lab.folder / result["id"] / "report.html").read_text()
     assert sweep["sentence"] in page
     assert page.count('title="n=') == 8

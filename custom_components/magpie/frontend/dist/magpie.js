@@ -418,7 +418,7 @@ var pL=Object.defineProperty;var mL=Object.getOwnPropertyDescriptor;var B=(V,L,C
         <span class="row wrap"><span class="strong">${C.name}</span>${i.map(A=>A?O1(A):v)}</span>
         <span class="number strong ${P1(C.return_pct)}">${e.change(C.return_pct)}</span>
         <span class="small">${K(C.variants?e.count(C.variants,"variant"):null,`${C.held_out?"Holdout ":""}${e.period(C.start,C.end)}`)}</span>
-        <span class="number small">Hodler ${e.change(C.hodler_return_pct)}</span>
+        <span class="number small">Hodler${C.held_out?", same exposure":""} ${e.change(C.hodler_return_pct)}</span>
       </button>
       ${H?n`<magpie-backtest-result .runId=${C.id} .admin=${this.admin} .format=${e} .read=${this.read}></magpie-backtest-result>`:v}
     </li>`}async cancel(){this.refusal=await this.read("backtest/cancel").then(()=>{},v1),this.runs.run()}readAgainIn(C){clearTimeout(this.poll),this.poll=window.setTimeout(()=>this.isConnected&&this.runs.run(),C)}};S5.styles=[o1.styles,I`

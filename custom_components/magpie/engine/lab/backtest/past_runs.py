@@ -106,9 +106,10 @@ def _sweep_of(result: Json) -> Json:
     if not (sweep := result.get("sweep")):
         return {}
     line = {"verdict": sweep["verdict"], "variants": len(result["variants"])}
-    tested = sweep["holdout"]
-    keys = "start", "end", "return_pct", "hodler_return_pct"
-    return line | ({key: tested[key] for key in keys} | {"held_out": True} if tested else {})
+    if tested := sweep["holdout"]:
+        line |= {key: tested[key] for key in ("start", "end", "return_pct")}
+        line |= {"hodler_return_pct": tested["hodler_same_exposure_pct"], "held_out": True}
+    return line
 
 
 def _return_of(result: Json, place: int) -> float | None:

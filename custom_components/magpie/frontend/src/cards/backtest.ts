@@ -155,7 +155,7 @@ export class BacktestCard extends MagpieCard {
         <span class="row wrap"><span class="strong">${run.name}</span>${flags.map((look) => (look ? chip(look) : nothing))}</span>
         <span class="number strong ${trend(run.return_pct)}">${format.change(run.return_pct)}</span>
         <span class="small">${dotted(run.variants ? format.count(run.variants, "variant") : null, `${run.held_out ? "Holdout " : ""}${format.period(run.start, run.end)}`)}</span>
-        <span class="number small">Hodler ${format.change(run.hodler_return_pct)}</span>
+        <span class="number small">Hodler${run.held_out ? ", same exposure" : ""} ${format.change(run.hodler_return_pct)}</span>
       </button>
       ${open ? html`<magpie-backtest-result .runId=${run.id} .admin=${this.admin} .format=${format} .read=${this.read}></magpie-backtest-result>` : nothing}
     </li>`;

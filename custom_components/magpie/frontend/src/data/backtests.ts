@@ -74,7 +74,7 @@ export interface Runs {
     hodler_return_pct: number | null;
     failed: number;
     mostly_failed: boolean;
-    /** A sweep is listed by its holdout, if it has one. */
+    /** A sweep is listed by its holdout, if it has one, beside the hodler at its exposure. */
     verdict?: keyof typeof SURVIVAL;
     variants?: number;
     held_out?: boolean;
