@@ -27,6 +27,7 @@ PUSHOVER_LENGTH = 1_024
 
 _SEND_MESSAGE = "send_message"
 _MOBILE_APP = "mobile_app"
+_TELEGRAM = "telegram_bot"
 
 
 class DeliveryError(Exception):
@@ -81,6 +82,7 @@ class NotifyTarget:
         """Hand over a message, or raise DeliveryError."""
         if not self.exists(hass):
             raise DeliveryError(MISSING)
+        domain: str = Platform.NOTIFY
         if phone := self.phone(hass):
             action = phone.action.partition(".")[2]
         elif self._is_entity(hass):
@@ -88,12 +90,15 @@ class NotifyTarget:
             if hass.states.is_state(self.name, STATE_UNAVAILABLE):
                 raise DeliveryError("It is unavailable.")
             action, fields = _SEND_MESSAGE, {**fields, ATTR_ENTITY_ID: self.name}
+            # A bot that is set to MarkdownV2 would refuse ordinary punctuation.
+            if (entity := er.async_get(hass).async_get(self.name)) and entity.platform == _TELEGRAM:
+                domain, fields = _TELEGRAM, {**fields, "parse_mode": "plain_text"}
         else:
             action = self.name.partition(".")[2]
             fields = {**fields, "target": [self.recipient]} if self.recipient else fields
         try:
             async with asyncio.timeout(SEND_SECONDS):
-                await hass.services.async_call(Platform.NOTIFY, action, fields, blocking=True)
+                await hass.services.async_call(domain, action, fields, blocking=True)
         except TimeoutError as error:
             raise DeliveryError("It did not answer in time.") from error
         except Exception as error:  # noqa: BLE001 - whatever a target raises

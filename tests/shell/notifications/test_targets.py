@@ -5,7 +5,7 @@ from homeassistant.core import Context
 from homeassistant.exceptions import HomeAssistantError, ServiceValidationError
 from homeassistant.setup import async_setup_component
 import pytest
-from pytest_homeassistant_custom_component.common import MockConfigEntry
+from pytest_homeassistant_custom_component.common import MockConfigEntry, async_mock_service
 
 from ..support import action, pass_time, settle, state
 from .conftest import Inbox
@@ -36,6 +36,18 @@ async def test_the_page_refuses_what_cannot_work(hass, entry, chat):
 
     assert step["description_placeholders"]["detail"].startswith("notify.chat: It reported")
     assert entry.options == before
+
+
+async def test_telegram_gets_plain_text_whatever_its_bot_is_set_to(hass, entry, entity_registry):
+    chat = entity_registry.async_get_or_create("notify", "telegram_bot", "1234").entity_id
+    hass.states.async_set(chat, "unknown")
+    calls = async_mock_service(hass, "telegram_bot", "send_message")
+
+    await choose(hass, entry, notify_targets=[chat], send_test=True)
+
+    (sent,) = (call.data for call in calls)
+    assert (sent["entity_id"], sent["parse_mode"]) == (chat, "plain_text")
+    assert sent.keys() == {"entity_id", "parse_mode", "title", "message"}
 
 
 async def test_an_entity_can_be_chosen_and_tested(hass, entry):
