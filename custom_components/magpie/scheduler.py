@@ -98,9 +98,9 @@ class Scheduler:
     async def _cycle(self) -> None:
         # The portfolio has raised a problem, and the watch tries again.
         with suppress(JournalError):
-            await self._portfolio.cycle()
+            if await self._portfolio.cycle():
+                self._runtime.coordinator.publish()
         self._arm()
-        self._runtime.coordinator.publish()
 
     @callback
     def _arm(self) -> None:

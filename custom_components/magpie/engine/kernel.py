@@ -30,6 +30,7 @@ from .analytics.review import Reviews
 from .analytics.scorecard import LAST_REVIEW, Scorecards
 from .analytics.skill import SkillViews
 from .analytics.state import PortfolioView, TraderViews
+from .analytics.trader_status import TraderStatuses
 from .analytics.trades import ClosedTrades
 from .data.candles import CandleCache, CandleHistory, CandleSource
 from .data.feeds import Feeds, open_feeds
@@ -212,7 +213,7 @@ class Analytics:
     reviews: Reviews
     rankings: DailyRankings
     skill: SkillViews
-    traders: TraderViews
+    statuses: TraderStatuses
     view: PortfolioView
 
 
@@ -366,19 +367,18 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     await rankings.start()
     skill = SkillViews(rankings, portfolio.risk, state.of())
     scorecards = Scorecards(traders, performance, trades, database, state)
+    statuses = TraderStatuses(portfolio.failures, portfolio.halt, portfolio.problems)
     views = TraderViews(
         portfolio.schedules,
-        portfolio.failures,
+        statuses,
         scorecards,
         skill,
         profits,
         budget,
         valuer,
         market,
-        portfolio.halt,
         journal,
         state,
-        portfolio.problems,
         clock,
     )
     reviews = Reviews(
@@ -431,7 +431,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
         reviews,
         rankings,
         skill,
-        views,
+        statuses,
         view,
     )
 

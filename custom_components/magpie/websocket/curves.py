@@ -46,7 +46,7 @@ async def async_curves(runtime: Runtime, days: int | None, *, record: bool) -> J
     first = await runtime.database.read(valued_from, start) if start == began else None
     race = await runtime.database.read(_curves, start, first or start, now, present, joined, places)
     for trader in portfolio.traders:
-        if (reason := runtime.analytics.traders.standstill(trader)) and (
+        if (reason := runtime.analytics.statuses.standstill(trader)) and (
             curve := race["traders"].get(trader.id)
         ):
             # The last stretch, and its end.

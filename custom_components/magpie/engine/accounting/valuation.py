@@ -24,6 +24,12 @@ def drawdown[T: (float, NDArray[np.float64])](value: T, peak: T) -> T:
     return 1 - value / peak
 
 
+def _growth(trader: Trader, mids: Mids) -> float | None:
+    """Return a trader's growth at these prices, or None if a holding has none."""
+    equity = trader.books.equity(mids)
+    return None if equity is None else float(trader.books.growth(equity))
+
+
 class Valuer:
     """Keeps each trader's peak, and where the hodler stood when it joined."""
 
@@ -67,14 +73,16 @@ class Valuer:
         """Return the standings by id, leaving out a trader with a holding that has no price."""
         return {t.id: standing for t in self._traders if (standing := self.of(t, mids))}
 
+    def growths(self, mids: Mids) -> dict[str, float]:
+        """Return only the growth of each of those standings."""
+        growths = ((trader.id, _growth(trader, mids)) for trader in self._traders)
+        return {key: growth for key, growth in growths if growth is not None}
+
     def gap_to_hodler(self, trader: Trader, mids: Mids) -> float | None:
         """Return a trader's growth less the hodler's over the same time."""
-        own, hodler = trader.books, self._hodler.books
-        equity, held = own.equity(mids), hodler.equity(mids)
+        own, hodler = _growth(trader, mids), _growth(self._hodler, mids)
         start = self._state.of(trader.id).get(_HODLER_AT_JOIN)
-        if equity is None or held is None or not start:
-            return None
-        return float(own.growth(equity)) - float(hodler.growth(held)) / start
+        return None if own is None or hodler is None or not start else own - hodler / start
 
     async def mark_starts(self, mids: Mids) -> None:
         """Note where the hodler stands, for each trader that has just joined."""

@@ -115,8 +115,7 @@ class Leaderboards:
     def _ranked(
         self, traders: Sequence[BaseTraderView], start: int, read: Mapping[str, WindowTotals]
     ) -> Leaderboard:
-        standings, rate = self._valuer.of_all(self._market.mids), self._market.dollar_rate
-        growths = {key: standing.growth for key, standing in standings.items()}
+        growths, rate = self._valuer.growths(self._market.mids), self._market.dollar_rate
         for key, profile in self._state.every(PROFILE).items():
             if profile.retired and profile.retired.growth is not None:
                 growths[key] = profile.retired.growth

@@ -185,10 +185,12 @@ class PerformanceTracker:
     async def update(self) -> None:
         """Take in what has been stored since the last call. Raises JournalError."""
         async with self._lock:
+            before = self._progress()
             await self._catch_up()
+            if self._progress() != before:
+                self._events.emit(Scored())
             if not within(SAVE_EVERY, self._saved_at, self._clock.now()):
                 await self._save()
-        self._events.emit(Scored())
 
     async def store(self) -> None:
         """Bring the stored records up to date, for another portfolio to read."""
@@ -211,6 +213,15 @@ class PerformanceTracker:
         last, priced = valuer.last, len(market.stale) < len(market.pairs)
         if priced and last and last.time < self.window <= self._clock.now():
             await valuer.record(market.mids)
+
+    def _progress(self) -> list[object]:
+        """Return how far everything has been read."""
+        marks = (
+            mark
+            for record in self.records.values()
+            for mark in (*record.bookmarks.values(), *record.pending)
+        )
+        return [self._cursor, *marks]
 
     async def _catch_up(self) -> None:
         await self._read_valuations()

@@ -32,6 +32,7 @@ from ..data.market import Market
 from ..model.json import Encoder, Moment, percent
 from ..model.market import Pair
 from ..model.money import CENT, ZERO, exact, round_down
+from ..model.records import Standing
 from ..model.state import StateStore
 from ..model.time import DAY, HOUR, Clock
 from ..trading.loop import WATCH_EVERY
@@ -123,14 +124,20 @@ class Profits:
                 span = profile.joined, profile.retired.time
                 self._retired[key] = await self._database.read(sample_by, key, *span)
 
-    def of(self, trader: str, ai: Cost) -> Profit:
-        """Return a trader's profit at the last known prices, given the cost of all its calls."""
-        if (latest := self._latest(trader)) is None:
-            running = self._traders.get(trader)
-            return Profit(round_down(running.books.funded) if running else None, None, None)
-        cost = ai_cost_in_currency(ai, self._market.dollar_rate)
-        profit = latest.profit
-        return Profit(round_down(latest.funded), profit, None if cost is None else profit - cost)
+    def of(self, trader: Trader, standing: Standing | None, ai: Cost) -> Profit:
+        """Return a running trader's profit at a standing, given the cost of all its calls."""
+        return self._profit(trader.books.funded, standing.equity if standing else None, ai)
+
+    def of_retired(self, trader: str, ai: Cost) -> Profit:
+        """Return a retired trader's profit at its last valuation."""
+        last = self._retired.get(trader)
+        return self._profit(last.funded, last.equity, ai) if last else Profit(None, None, None)
+
+    def _profit(self, funded: Decimal, equity: Decimal | None, ai: Cost) -> Profit:
+        put_in, cost = round_down(funded), ai_cost_in_currency(ai, self._market.dollar_rate)
+        if equity is None:
+            return Profit(put_in, None, None)
+        return Profit(put_in, equity - put_in, None if cost is None else equity - put_in - cost)
 
     async def attribution(self, trader: str, start: float = 0, end: float = inf) -> Attribution:
         """Split the profit between the last valuations by two moments. Raises JournalError."""

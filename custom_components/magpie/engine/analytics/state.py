@@ -1,6 +1,7 @@
 """Builds the state of the portfolio and its traders, from what is in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from math import inf
 
@@ -15,30 +16,27 @@ from ..data.universe import Universe
 from ..execution.exit_plans import home_of
 from ..execution.reconciliation.guard import Findings
 from ..execution.stops import StopManager
-from ..model.events import Problems
 from ..model.json import percent
-from ..model.ledger import Holding
-from ..model.llm import Fallback
-from ..model.market import Mids, Pair
+from ..model.market import Pair
 from ..model.money import ZERO, round_down
 from ..model.orders import Order, OrderStatus
-from ..model.outcomes import MODEL_CAUSES, Cause, Origin, Outcome
+from ..model.outcomes import Cause, Outcome
 from ..model.records import PORTFOLIO, DiaryRow
 from ..model.state import StateStore
 from ..model.time import Clock
 from ..risk.halt import Halt, Pause
-from ..trading.failures import Failures, fallback_in
 from ..trading.schedule import Schedules, SleeveSchedule
 from .leaderboard import Leaderboards
 from .profit import DailyProfit, Profits
 from .scorecard import Scorecards
 from .skill import SkillViews
+from .trader_status import TraderStatuses, decided, newest
 from .views import (
     AiCost,
     BudgetView,
     CoinView,
     ForecastView,
-    HoldingView,
+    HoldingViews,
     MarketView,
     PairView,
     PortfolioState,
@@ -52,34 +50,6 @@ from .views import (
     Wait,
 )
 
-# The reason to show for each kind of problem, the gravest first.
-_STOPS_EVERYONE = {
-    "database_corrupt": Cause.STORAGE,
-    "database_missing": Cause.STORAGE,
-    "database_unwritable": Cause.STORAGE,
-    "clock_behind": "clock_behind",
-    "no_prices": Cause.NO_PRICES,
-    "exits_failed": Cause.INTERNAL_ERROR,
-}
-# Its subject is the one trader that it stops.
-_STOPS_ONE = "limits_too_tight"
-_STOPS_THE_BRAIN = _STOPS_EVERYONE | {
-    "exchange_bad_key": Cause.VENUE_BAD_KEY,
-    "account_unreadable": "account_unreadable",
-    **dict.fromkeys(
-        ("key_can_withdraw", "key_may_withdraw", "key_lacks_permission", "key_limited_history"),
-        "key_unfit",
-    ),
-    "books_differ": Cause.UNRECONCILED,
-}
-
-
-# Of rows from one moment, the one that the user most needs to see comes last.
-_NEWS = (
-    *(Outcome.MISSED, Outcome.BLOCKED, Outcome.HELD, Outcome.OBSERVED),
-    *(Outcome.UNFILLED, Outcome.REJECTED, Outcome.TRADED, Outcome.FAILED),
-)
-
 
 class TraderViews:
     """Describes a trader: its money, its sleeves, and whether it can act."""
@@ -87,49 +57,44 @@ class TraderViews:
     def __init__(
         self,
         schedules: Schedules,
-        failures: Failures,
+        statuses: TraderStatuses,
         scorecards: Scorecards,
         skill: SkillViews,
         profits: Profits,
         budget: Budget,
         valuer: Valuer,
         market: Market,
-        halt: Halt,
         journal: JournalWriter,
         state: StateStore,
-        problems: Problems,
         clock: Clock,
     ) -> None:
         self._schedules = schedules
-        self._failures = failures
+        self._statuses = statuses
         self._scorecards = scorecards
         self._skill = skill
         self._profits = profits
         self._budget = budget
         self._valuer = valuer
         self._market = market
-        self._halt = halt
         self._journal = journal
         self._state = state
-        self._problems = problems
         self._clock = clock
 
     def of(self, trader: Trader) -> TraderView:
         """Describe one trader at the last known prices."""
         mids = self._market.mids
         standing = self._valuer.of(trader, mids)
-        status, cause = self._status(trader)
-        fallback = self._fallback(trader) if status is TraderStatus.ON_FALLBACK else None
-        made = self._profits.of(trader.id, self._budget.total[trader.id])
+        report = self._statuses.of(trader)
+        made = self._profits.of(trader, standing, self._budget.total[trader.id])
         return TraderView(
             id=trader.id,
             name=trader.config.name,
             role=trader.config.role,
-            model=fallback.model if fallback else trader.decider.label,
+            model=report.model or trader.decider.label,
             strategy=trader.strategy.name,
-            status=status,
-            status_reason=cause,
-            status_message=fallback.message if fallback else self._status_message(trader, cause),
+            status=report.status,
+            status_reason=report.reason,
+            status_message=report.message,
             own_rules=trader.config.own_rules,
             joined=self._state.of(trader.id)[PROFILE].joined,
             equity=standing.equity if standing else None,
@@ -178,20 +143,8 @@ class TraderViews:
             )
             for key, profile in self._state.every(PROFILE).items()
             if (retired := profile.retired)
-            for made in [self._profits.of(key, self._budget.total[key])]
+            for made in [self._profits.of_retired(key, self._budget.total[key])]
         ]
-
-    def standstill(self, trader: Trader) -> str | None:
-        """Return why a trader could not trade at this moment, whatever it decided."""
-        problems = self._problems.current
-        kinds = {
-            problem.kind
-            for problem in problems
-            if problem.kind != "exits_failed" or problem.subject.startswith(f"{trader.id}/")
-        }
-        reasons = _STOPS_EVERYONE if trader.is_arm else _STOPS_THE_BRAIN
-        own = (p.kind for p in problems if (p.kind, p.subject) == (_STOPS_ONE, trader.id))
-        return next((reason for kind, reason in reasons.items() if kind in kinds), next(own, None))
 
     def last_decision(self, trader: Trader) -> DiaryRow | None:
         """Return a trader's latest decision."""
@@ -219,24 +172,8 @@ class TraderViews:
             yield DiaryRow(0, slot, trader.id, sleeve, slot, Outcome.MISSED, Cause.STORAGE)
             return
         # By the order of writing. A clock that was once ahead has left rows dated in the future.
-        decided = [row for row in schedule.recent if row.outcome and row.origin is Origin.DECISION]
-        yield from (row for row in decided if row.time == decided[-1].time)
-
-    def _status(self, trader: Trader) -> tuple[TraderStatus, str | None]:
-        if trader.config.stands_aside:
-            return TraderStatus.STANDING_ASIDE, trader.config.stands_aside
-        if self._halt.on:
-            return TraderStatus.HALTED, self._halt.reason
-        if reason := self.standstill(trader):
-            return TraderStatus.FAILING, reason
-        if trader.config.fault:
-            return TraderStatus.FAILING, trader.config.fault.cause
-        if failure := newest(self._failures[trader.id].by_sleeve.values()):
-            silent = failure.cause in MODEL_CAUSES
-            return TraderStatus.NOT_ANSWERING if silent else TraderStatus.FAILING, failure.cause
-        if fallback := self._fallback(trader):
-            return TraderStatus.ON_FALLBACK, fallback.cause
-        return TraderStatus.ACTIVE, None
+        rows = decided(schedule.recent)
+        yield from (row for row in rows if row.time == rows[-1].time)
 
     def _sleeve_view(self, trader: Trader, schedule: SleeveSchedule) -> SleeveView:
         name, mids = schedule.sleeve.name, self._market.mids
@@ -256,16 +193,8 @@ class TraderViews:
             cause=last.cause if last else None,
             working=trader.working(name),
             waiting_for=_waiting_for(trader, schedule),
-            holdings=[_holding_view(pair, held, mids) for pair, held in book.holdings.items()],
+            holdings=HoldingViews(book.holdings, mids),
         )
-
-    def _fallback(self, trader: Trader) -> Fallback | None:
-        row = newest(self._failures[trader.id].fallbacks.values())
-        return fallback_in(row) if row else None
-
-    def _status_message(self, trader: Trader, cause: str | None) -> str | None:
-        why = trader.config.fault or newest(self._failures[trader.id].by_sleeve.values())
-        return why.message if why and why.cause == cause else None
 
 
 class PortfolioView:
@@ -309,13 +238,14 @@ class PortfolioView:
         """Return the state, retired traders included."""
         market, brain, budget = self._market, self._traders[0], self._budget
         traders, retired = list(map(self._views.of, self._traders)), self._views.retired()
+        buyers, forecasts = self._buyers(), self._forecasts()
         return PortfolioState(
             currency=self._currency,
             halted=self._halt.on,
             halt_reason=self._halt.reason,
             paused=self._pause.on,
-            universe=list(map(self._pair_view, market.pairs)),
-            holdings=list(map(self._coin_view, brain.books.volumes)),
+            universe=[self._pair_view(pair, buyers[pair]) for pair in market.pairs],
+            holdings=[self._coin_view(*held) for held in brain.books.volumes.items()],
             traders=traders,
             retired=retired,
             profit_today=self._profit_today.at(traders[0].equity),
@@ -335,7 +265,7 @@ class PortfolioView:
             skill=self._skill.summary(brain),
             feeds=self._feeds.view(),
             ranking=self._ranking_view(),
-            markets=list(map(self._market_view, market.pairs)),
+            markets=[self._market_view(pair, forecasts[pair]) for pair in market.pairs],
         )
 
     def _ranking_view(self) -> RankingView | None:
@@ -348,24 +278,27 @@ class PortfolioView:
             error=top.error,
         )
 
-    def _market_view(self, pair: Pair) -> MarketView:
-        return MarketView(
-            pair=pair,
-            price=self._market.mids.get(pair),
-            stale=pair in self._market.stale,
-            analysts=[
-                ForecastView(trader.config.name, trader.id, forecast)
-                for trader in self._traders
-                if pair in self._universe.pairs_of(trader) or pair in trader.books.volumes
-                if (forecast := trader.decider.forecast_view(self._state.of(trader.id), pair))
-            ],
-        )
+    def _buyers(self) -> defaultdict[Pair, list[str]]:
+        buyers = defaultdict(list)
+        for trader in self._traders:
+            for pair in self._universe.pairs_of(trader):
+                buyers[pair].append(trader.config.name)
+        return buyers
 
-    def _pair_view(self, pair: Pair) -> PairView:
+    def _forecasts(self) -> defaultdict[Pair, list[ForecastView]]:
+        forecasts = defaultdict(list)
+        for trader in self._traders:
+            memory = self._state.of(trader.id)
+            for pair in {*self._universe.pairs_of(trader), *trader.books.volumes}:
+                if forecast := trader.decider.forecast_view(memory, pair):
+                    forecasts[pair].append(ForecastView(trader.config.name, trader.id, forecast))
+        return forecasts
+
+    def _market_view(self, pair: Pair, forecasts: list[ForecastView]) -> MarketView:
+        return MarketView(pair, self._market.mids.get(pair), pair in self._market.stale, forecasts)
+
+    def _pair_view(self, pair: Pair, buyers: list[str]) -> PairView:
         universe = self._universe
-        buyers = [
-            trader.config.name for trader in self._traders if pair in universe.pairs_of(trader)
-        ]
         return PairView(
             pair=pair,
             price=self._market.mids.get(pair),
@@ -376,9 +309,8 @@ class PortfolioView:
             traders=[] if pair in universe.shared else buyers,
         )
 
-    def _coin_view(self, pair: Pair) -> CoinView:
+    def _coin_view(self, pair: Pair, volume: Decimal) -> CoinView:
         books, price = self._traders[0].books, self._market.mids.get(pair)
-        volume = books.volumes[pair]
         costs = (
             book.holdings[pair].cost for book in books.sleeves.values() if pair in book.holdings
         )
@@ -420,31 +352,12 @@ def _stop_view(trader: Trader, order: Order) -> StopView:
     )
 
 
-def newest(rows: Iterable[DiaryRow]) -> DiaryRow | None:
-    """Return the latest decision among rows."""
-    decided = [row for row in rows if row.outcome and row.origin is Origin.DECISION]
-    return max(decided, key=lambda row: (row.time, _NEWS.index(row.outcome), row.id), default=None)
-
-
 def _waiting_for(trader: Trader, schedule: SleeveSchedule) -> Wait | None:
     if trader.working(schedule.sleeve.name):
         return Wait.ORDER
     if schedule.asking:
         return Wait.MODEL if trader.asks_model else None
     return Wait.PRICES if schedule.run else None
-
-
-def _holding_view(pair: Pair, holding: Holding, mids: Mids) -> HoldingView:
-    value = round_down(holding.volume * mids[pair]) if pair in mids else None
-    return HoldingView(
-        pair=pair,
-        volume=holding.volume,
-        cost=holding.cost,
-        value=value,
-        gain=None if value is None else value - holding.cost,
-        since=holding.since,
-        reason=holding.reason,
-    )
 
 
 def _unless_never(time: float | None) -> float | None:

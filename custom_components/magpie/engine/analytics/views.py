@@ -3,6 +3,7 @@
 To add a field, declare it here and give it its value in `state.py`. None is unknown.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import StrEnum
@@ -12,7 +13,9 @@ from mashumaro import field_options, pass_through
 from ..accounting.trader import Role
 from ..adapters.llm.pricing import Cost
 from ..model.json import Encoder, Json, Moment, flattened
-from ..model.market import Pair
+from ..model.ledger import Holding
+from ..model.market import Mids, Pair
+from ..model.money import round_down
 from ..model.outcomes import Cause, Outcome
 from ..model.records import DiaryRow
 from .diary import cost_view, row_view
@@ -60,6 +63,30 @@ class HoldingView:
 
 
 @dataclass(frozen=True, slots=True)
+class HoldingViews:
+    """A sleeve's coins, each valued only when it is read.
+
+    A large race has thousands, the state is built after every event, and no entity shows them.
+    """
+
+    holdings: Mapping[Pair, Holding]
+    mids: Mids
+
+    def __iter__(self) -> Iterator[HoldingView]:
+        for pair, (volume, cost, since, reason) in self.holdings.items():
+            value = round_down(volume * self.mids[pair]) if pair in self.mids else None
+            gain = None if value is None else value - cost
+            yield HoldingView(pair, volume, cost, value, gain, since, reason)
+
+    def as_json(self) -> list[Json]:
+        """Write them as a list."""
+        return list(map(_HOLDING_VIEW.encode, self))
+
+
+_HOLDING_VIEW = Encoder(HoldingView)
+
+
+@dataclass(frozen=True, slots=True)
 class SleeveView:
     """A sleeve's money, and how its last run ended."""
 
@@ -76,7 +103,7 @@ class SleeveView:
     cause: Cause | None
     working: bool
     waiting_for: Wait | None
-    holdings: list[HoldingView]
+    holdings: HoldingViews = field(metadata=field_options(serialize=HoldingViews.as_json))
 
 
 @dataclass(frozen=True, slots=True)

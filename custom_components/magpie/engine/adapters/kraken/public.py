@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 from weakref import WeakValueDictionary
 
 from aiohttp import ClientSession
@@ -109,7 +109,7 @@ class KrakenPrices:
             if pair not in self._books or not self._within(self._books[pair][0], BOOK_LIFE):
                 result = await self._call("Depth", urgent=False, pair=key, count=BOOK_LEVELS)
                 with reading("Depth"):
-                    book = OrderBook(_levels(result[key]["bids"]), _levels(result[key]["asks"]))
+                    book = OrderBook(_Levels(result[key]["bids"]), _Levels(result[key]["asks"]))
                 # A book is large, so those that are out of date are dropped.
                 self._books = {
                     other: held
@@ -174,7 +174,11 @@ class KrakenPrices:
                     pair = pair_named(coin, currency)
                     names[pair] = Names(key, info["altname"], info["base"], info["quote"])
                     listings[pair] = _listing(info)
-        self._listings, self.names = listings, {**self.names, **names}
+        # Mostly nothing has changed, and the old objects have had their garbage collections.
+        if listings != self._listings:
+            self._listings = listings
+        if not names.items() <= self.names.items():
+            self.names = {**self.names, **names}
         self._listed_at = self._clock.now()
 
 
@@ -196,9 +200,33 @@ def _quote(ticker: Mapping[str, Any] | None) -> Quote | None:
     return quote if quote.possible else None
 
 
-def _levels(rows: Sequence[Sequence[str]]) -> list[Level]:
-    levels = (Level(Decimal(row[0]), Decimal(row[1])) for row in rows)
-    return [level for level in levels if level.possible]
+class _Levels(Sequence[Level]):
+    """One side of a book, kept as text until a level is read.
+
+    The garbage collector tracks each Level and Decimal. A few books of them would set it off.
+    """
+
+    def __init__(self, rows: Sequence[Sequence[str]]) -> None:
+        texts = (f"{price} {volume}" for price, volume, *_ in rows)
+        self._texts = [text for text in texts if _level(text).possible]
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __iter__(self) -> Iterator[Level]:
+        return map(_level, self._texts)
+
+    @overload
+    def __getitem__(self, place: int) -> Level: ...
+    @overload
+    def __getitem__(self, place: slice) -> Sequence[Level]: ...
+    def __getitem__(self, place: int | slice) -> Level | Sequence[Level]:
+        found = self._texts[place]
+        return _level(found) if isinstance(found, str) else list(map(_level, found))
+
+
+def _level(text: str) -> Level:
+    return Level(*map(Decimal, text.split()))
 
 
 # Balances that earn rewards by themselves are traded under the plain name.
