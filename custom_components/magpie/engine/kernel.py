@@ -197,7 +197,7 @@ class Portfolio(_Core):
     async def wind_down(self) -> None:
         """Send nothing more, and wait for the orders in flight to end."""
         self.risk.close()
-        await self.execution.wait_until_idle()
+        await self.execution.busy.wait_until_idle()
 
 
 @dataclass(frozen=True, slots=True)

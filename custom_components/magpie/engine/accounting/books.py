@@ -50,8 +50,17 @@ CHECKPOINT = StateKey("books_3", Checkpoint)
 _UNFUNDED = Checkpoint(0, {}, ZERO, {}, 0, 0, ZERO, 0, {}, [], [], ZERO, ONE, TradeBook())
 
 
+@dataclass(slots=True)
+class Effect:
+    """What an entry does to the books: the sleeves after it, and the trades that it closes."""
+
+    entry: Entry
+    sleeves: dict[str, SleeveBook]
+    closed: list[RoundTrip]
+
+
 class Books:
-    """Balances and running totals. They change only through `apply`."""
+    """Balances and running totals. They change only through `commit`."""
 
     def __init__(
         self, trader: str, entries: Iterable[Entry] = (), start: Checkpoint = _UNFUNDED
@@ -129,17 +138,22 @@ class Books:
         """Return the sum of the fees that were paid within FEE_PERIOD."""
         return sum((fee for _, fee in self.recent_fees(now)), ZERO)
 
-    def after(self, entry: Entry) -> dict[str, SleeveBook]:
-        """Return the sleeves as an entry would leave them, or raise OverdraftError."""
+    def effect(self, entry: Entry) -> Effect:
+        """Return what an entry would do to the books as they are now, or raise OverdraftError."""
         sleeves = self.sleeves.copy()
         for posting in entry.postings:
             sleeves[posting.sleeve] = _posted(sleeves.get(posting.sleeve, EMPTY), posting, entry)
-        return sleeves
+        return Effect(entry, sleeves, self.trades.closed_by(entry))
 
-    def apply(self, entry: Entry, closed: list[RoundTrip] | None = None) -> None:
-        """Take in an entry that the journal has accepted, and what it closed if that is known."""
-        self.sleeves = self.after(entry)
-        self.trades.apply(entry, closed)
+    def apply(self, entry: Entry) -> list[RoundTrip]:
+        """Take in an entry, and return the trades that it closed."""
+        self.commit(effect := self.effect(entry))
+        return effect.closed
+
+    def commit(self, effect: Effect) -> None:
+        """Take in an entry's effect. No other entry may have come since it was worked out."""
+        entry, self.sleeves = effect.entry, effect.sleeves
+        self.trades.apply(entry, effect.closed)
         self.entries += 1
         if entry.fee:
             self._add_fee(entry.time, entry.fee)
@@ -207,14 +221,14 @@ def saved_books(trader: str, saved: Saved) -> Books:
 
 def _posted(book: SleeveBook, posting: Posting, entry: Entry) -> SleeveBook:
     cash = book.cash + posting.cash
-    if cash < 0:
+    if cash < ZERO:
         raise OverdraftError(f"{posting.sleeve} would be left with {cash} in cash")
     if (pair := posting.pair) is None:
         return SleeveBook(cash, book.mark + posting.mark, book.holdings)
     holdings = dict(book.holdings)
     old = holdings.get(pair) or Holding(ZERO, ZERO, entry.time, entry.note)
     volume = old.volume + posting.volume
-    if volume < 0:
+    if volume < ZERO:
         raise OverdraftError(f"{posting.sleeve} would be left with {volume} {pair}")
     if volume:
         reason = entry.note if entry.kind is EntryKind.BUY else old.reason

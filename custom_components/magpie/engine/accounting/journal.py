@@ -103,13 +103,12 @@ class Transaction:
         Then apply them.
         """
         records: list[Record] = []
-        closed = {}
+        effects = {}
         for books, entry in entries:
-            books.after(entry)
-            trips = closed[books] = books.trades.closed_by(entry)
-            records += entry, *trips
+            effect = effects[books] = books.effect(entry)
+            records += entry, *effect.closed
         await self._writer.write(*records, *also)
-        for books, entry in entries:
-            books.apply(entry, closed[books])
+        for books, effect in effects.items():
+            books.commit(effect)
             if self._checkpoints and books.checkpoint_due:
                 self._writer.write_later(CHECKPOINT.record(books.checkpoint(), books.trader))

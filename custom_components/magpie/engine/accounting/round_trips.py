@@ -155,10 +155,10 @@ class TradeBook:
         sleeve, cash, _, pair, volume, _ = sale.postings[0]
         return cash - sum(lot.paid for lot in _oldest(self._lots(sleeve, pair or ""), -volume))
 
-    def apply(self, entry: Entry, closed: list[RoundTrip] | None = None) -> None:
-        """Take in an entry. `closed` spares it `closed_by`, if the caller has its result."""
-        if trips := self.closed_by(entry) if closed is None else closed:
-            self._count(trips)
+    def apply(self, entry: Entry, closed: list[RoundTrip]) -> None:
+        """Take in an entry, with the round trips that it closes."""
+        if closed:
+            self._count(closed)
         moving: list[Lot] = []
         for posting in entry.postings:
             if posting.pair is None or not posting.volume:
@@ -177,7 +177,10 @@ class TradeBook:
 
     def _count(self, trips: list[RoundTrip]) -> None:
         key = sleeve, _, _ = trips[0].sleeve, trips[0].pair, trips[0].origin
-        if not (group := next((group for group in self.groups if group[:3] == key), None)):
+        for group in self.groups:
+            if group[:3] == key:
+                break
+        else:
             self.groups.append(group := TripGroup(*key, TripTotals()))
         for trip in trips:
             group.totals.add(trip)

@@ -200,13 +200,19 @@ class Trader:
 
     def free_cash(self, sleeve: str) -> Decimal:
         """Return a sleeve's cash, less what its buys in flight have reserved."""
-        reserved = (parent.funds for parent in self.parent_orders if parent.sleeve == sleeve)
-        return self.books[sleeve].cash - sum(reserved, ZERO)
+        cash = self.books[sleeve].cash
+        for parent in self.parent_orders:
+            if parent.sleeve == sleeve:
+                cash -= parent.funds
+        return cash
 
     def free_volume(self, sleeve: str, pair: Pair) -> Decimal:
         """Return a sleeve's holding, less what its sales in flight have reserved."""
-        reserved = (t.volume for t in self.parent_orders if (t.sleeve, t.pair) == (sleeve, pair))
-        return self.books[sleeve].volume(pair) - sum(reserved, ZERO)
+        volume = self.books[sleeve].volume(pair)
+        for parent in self.parent_orders:
+            if parent.sleeve == sleeve and parent.pair == pair:
+                volume -= parent.volume
+        return volume
 
     def working(self, sleeve: str) -> bool:
         """Say whether a sleeve has a trade that is not finished."""

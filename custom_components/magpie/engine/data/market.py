@@ -124,9 +124,14 @@ class Market:
             await self.refresh_listings()
         if self._check:
             quotes = await self._check.believed(quotes, self.mids, self.candles.series)
-        self.mids = {**self.mids, **{pair: quote.mid for pair, quote in quotes.items()}}
+        mids, stale = dict(self.mids), []
+        for pair in pairs:
+            if quote := quotes.get(pair):
+                mids[pair] = quote.mid
+            else:
+                stale.append(pair)
+        self.mids, self.stale = mids, stale
         self._quotes, self._quoted_at = quotes, self._clock.now()
-        self.stale = stale = [pair for pair in pairs if pair not in quotes]
         self.closed = stale and [pair for pair in stale if pair not in self._trading]
         return quotes
 

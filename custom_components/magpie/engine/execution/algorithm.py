@@ -7,7 +7,7 @@ from ..accounting.trader import ParentOrder, Trader
 from ..data.market import Market
 from ..model.errors import VenueError
 from ..model.market import Quote
-from ..model.money import round_down
+from ..model.money import ZERO, round_down
 from ..model.orders import Order, OrderStatus, OrderStyle, OrderType, Side
 from ..model.outcomes import Cause, Denial
 from ..model.time import Clock
@@ -73,8 +73,8 @@ class ExecutionAlgorithm:
             quote = await self._market.quote(parent.pair, parent.row.origin)
         except VenueError as error:
             return Cause.NO_PRICES, str(error)
-        if (lacking := -trader.free_cash(parent.sleeve)) > 0:
-            parent.reduce(funds=lacking)
+        if (free := trader.free_cash(parent.sleeve)) < ZERO:
+            parent.reduce(funds=-free)
         order = self._order(parent, kind, quote)
         if not self._market.listings[order.pair].accepts(order.volume, order.price):
             return _UNDER_MINIMUM
@@ -97,21 +97,24 @@ class ExecutionAlgorithm:
         price = quote.bid if buying == resting else quote.ask
         if resting:
             price = round_down(price, listing.tick)
-        fee = parent.style.worst_fee(self._market.prices.fees)
+        volume = parent.volume
+        if buying:
+            fee = parent.style.worst_fee(self._market.prices.fees)
+            volume = buyable_volume(parent.funds, price, fee, listing)
         now = self._clock.now()
         return Order(
-            client_id=self._gateway.new_client_id(row.sleeve),
-            trader=row.trader,
-            sleeve=row.sleeve,
-            pair=parent.pair,
-            side=parent.side,
-            kind=kind,
-            volume=buyable_volume(parent.funds, price, fee, listing) if buying else parent.volume,
-            price=price,
-            placed_at=now,
-            funds=parent.funds,
-            style=parent.style,
-            origin=row.origin,
+            self._gateway.new_client_id(row.sleeve),
+            row.trader,
+            row.sleeve,
+            parent.pair,
+            parent.side,
+            kind,
+            volume,
+            price,
+            now,
+            parent.funds,
+            parent.style,
+            row.origin,
             expires_at=now + MAKER_WAIT + EXPIRY_MARGIN if resting else None,
             row_id=row.id,
             experiment=row.experiment,

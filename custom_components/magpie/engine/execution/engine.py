@@ -1,8 +1,7 @@
 """Executes parent orders on any venue: clears their way, trades them, and ends their rows."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from decimal import Decimal
 import logging
 
@@ -26,6 +25,28 @@ from .gateway import Guard, OrderGateway
 from .stops import StopManager
 
 _LOGGER = logging.getLogger(__name__)
+
+
+class Activity:
+    """A context that several tasks may be in at once."""
+
+    def __init__(self) -> None:
+        self._running = 0
+        self._idle = asyncio.Event()
+
+    def __enter__(self) -> None:
+        self._running += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._running -= 1
+        if not self._running:
+            self._idle.set()
+
+    async def wait_until_idle(self) -> None:
+        """Wait until no task is in it."""
+        if self._running:
+            self._idle.clear()
+            await self._idle.wait()
 
 
 class ExecutionEngine:
@@ -52,25 +73,8 @@ class ExecutionEngine:
         self._problems = problems
         self._jobs = jobs
         self._market = market
-        self._running = 0
-        self._idle = asyncio.Event()
-        self._idle.set()
-
-    async def wait_until_idle(self) -> None:
-        """Wait until nothing is being sent to a venue."""
-        await self._idle.wait()
-
-    @contextmanager
-    def busy(self) -> Iterator[None]:
-        """Mark work with a venue that winding down waits for."""
-        self._running += 1
-        self._idle.clear()
-        try:
-            yield
-        finally:
-            self._running -= 1
-            if not self._running:
-                self._idle.set()
+        # Work with a venue, which winding down waits for.
+        self.busy = Activity()
 
     def guard_exits(self, trader: Trader, job: str) -> AbstractContextManager[None]:
         """Report an error in a trader's stops or exits, without stopping anybody else's."""
@@ -91,7 +95,7 @@ class ExecutionEngine:
         resumed = parent.started
         parent.start()
         try:
-            with self.busy():
+            with self.busy:
                 denial = await self._attempt(trader, parent, resumed=resumed)
                 await self._conclude(trader, parent, denial)
                 # The watch that resumes one places the stops, once it has read the account.
@@ -198,7 +202,7 @@ class ExecutionEngine:
             if parent.settled:
                 trader.parent_orders.remove(parent)
             self._diary.announce(row)
-        unknown = (
+        unknown = [
             Problem(
                 "order_unknown",
                 {"sleeve": t.row.sleeve, "pair": t.pair},
@@ -207,5 +211,5 @@ class ExecutionEngine:
             )
             for t in trader.parent_orders
             if t.row.cause is Cause.ORDER_UNKNOWN
-        )
+        ]
         self._problems.report(f"orders/{trader.id}", *unknown)

@@ -103,7 +103,7 @@ class ExitPlans:
     ) -> dict[Position, ExitPlan]:
         """Return the plan that a fill changes, if any. Call it before the fill is booked."""
         policy, position = trader.strategy.risk, Position(order.sleeve, order.pair)
-        terms = (row.detail or {}).get(TERMS, {})
+        terms = row.detail.get(TERMS, {}) if row.detail else {}
         if not (policy.has_exits or terms or position in self.of(trader)):
             return {}
         if order.side is Side.SELL:

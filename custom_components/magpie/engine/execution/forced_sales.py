@@ -165,7 +165,7 @@ class Liquidation:
             raise RefusalError("unreconciled")
         brain, execution = self._brain, self._execution
         await self._halt.engage("liquidation")
-        await execution.wait_until_idle()
+        await execution.busy.wait_until_idle()
         await execution.recover(brain)
         await self._stops.refresh(brain)
         # Pair by pair, so that on paper the sleeves share one call for its order book.

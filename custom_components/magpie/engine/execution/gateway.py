@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from decimal import Decimal
 import logging
 import math
-from secrets import token_hex
+from os import urandom
 from typing import NamedTuple, Protocol
 from zlib import crc32
 
@@ -102,7 +102,7 @@ class OrderGateway:
 
     def new_client_id(self, sleeve: str) -> str:
         """Return an id from which the venue alone can tell the portfolio and the sleeve."""
-        return self._portfolio_tag + tag(sleeve) + token_hex(8)
+        return self._portfolio_tag + tag(sleeve) + urandom(8).hex()
 
     async def denial(self, trader: str, parent: ParentOrder | None, pair: Pair) -> Denial | None:
         """Ask a trader's guard why a parent order, or with None a stop, must not be sent."""

@@ -263,7 +263,7 @@ class PositionMonitor:
         self, traders: Sequence[Trader], job: Callable[[Trader], Awaitable[None]]
     ) -> None:
         async def guarded(trader: Trader) -> None:
-            with self._execution.guard_exits(trader, job_name(job)), self._execution.busy():
+            with self._execution.guard_exits(trader, job_name(job)), self._execution.busy:
                 await job(trader)
 
         if traders and not self._risk.closing:

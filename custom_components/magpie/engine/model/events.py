@@ -233,14 +233,18 @@ class EventBus:
 
     def __init__(self) -> None:
         self._listeners: tuple[tuple[type, Callable[[Any], object]], ...] = ()
+        # The listeners of each class that has been emitted since they last changed.
+        self._by_class: dict[type, list[Callable[[Any], object]]] = {}
 
     def on[E](self, kind: type[E], listener: Callable[[E], object]) -> Callable[[], None]:
         """Add a listener for one kind of event, and return the function that removes it."""
         added = kind, listener
         self._listeners += (added,)
+        self._by_class.clear()
 
         def remove() -> None:
             self._listeners = tuple(other for other in self._listeners if other is not added)
+            self._by_class.clear()
 
         return remove
 
@@ -250,9 +254,10 @@ class EventBus:
 
     def emit(self, event: Event) -> None:
         """Tell every listener. One that breaks must not break a trade."""
-        for kind, listener in self._listeners:
-            if not isinstance(event, kind):
-                continue
+        if (listeners := self._by_class.get(type(event))) is None:
+            listeners = [each for kind, each in self._listeners if isinstance(event, kind)]
+            self._by_class[type(event)] = listeners
+        for listener in listeners:
             try:
                 listener(event)
             except Exception as error:  # noqa: BLE001 - it becomes a problem

@@ -22,7 +22,9 @@ def round_down(amount: Decimal, step: Decimal = CASH_STEP) -> Decimal:
 
 def plain(amount: Decimal) -> str:
     """Write an amount in full, with no exponent and no trailing zeros."""
-    return format(amount.normalize(), "f")
+    # `str` takes half the time of a format, and seldom needs an exponent.
+    text = str(amount := amount.normalize())
+    return f"{amount:f}" if "E" in text else text
 
 
 def split[Key](amount: Decimal, weights: Mapping[Key, Decimal]) -> dict[Key, Decimal]:

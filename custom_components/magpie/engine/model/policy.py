@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from .time import DAY
@@ -47,7 +48,7 @@ class TrailingStop(NamedTuple):
     after: Decimal
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Policy:
     """Limits and gates, which block only buys, and exits. Durations are in seconds."""
 
@@ -91,7 +92,7 @@ class Policy:
         """Whether a position can have a stop."""
         return bool(self.stop_loss or self.trailing_stop)
 
-    @property
+    @cached_property
     def has_exits(self) -> bool:
         """Whether a position can be sold without a decision."""
         return bool(self.has_stops or self.take_profit or self.partial_take_profit)
@@ -107,7 +108,7 @@ class Policy:
         """Whether the decider picks the distance of each stop."""
         return self.stop_loss is not None and self.stop_loss.measure is Measure.MODEL
 
-    @property
+    @cached_property
     def timeframes(self) -> tuple[int, ...]:
         """The candle sizes that its rules read."""
         return (self.atr_timeframe,) if self.atr_spike_multiplier or self.exits_need_atr else ()

@@ -33,11 +33,11 @@ class RiskEngine:
     @property
     def state(self) -> TradingState:
         """The strictest state that applies."""
-        if self._halt.locked:
+        if (halted := self._halt.on) and self._halt.locked:
             return TradingState.LOCKED
         if self.closing:
             return TradingState.CLOSING
-        if self._halt.on:
+        if halted:
             return TradingState.HALTED
         return TradingState.PAUSED if self._pause.on else TradingState.ACTIVE
 

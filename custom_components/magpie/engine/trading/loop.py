@@ -123,6 +123,8 @@ class Cycle:
         if not (due or repeats):
             return []
         self._events.emit(ScheduleChanged())
+        if not repeats:
+            return await self._run_all(due)
         jobs = [self._skip(*repeat) for repeat in repeats] + ([self._run_all(due)] if due else [])
         return [row for rows in await side_by_side(jobs) for row in rows]
 

@@ -155,8 +155,8 @@ class TimedSchedule(SleeveSchedule):
         if not latest or row.origin is not Origin.DECISION:
             return
         if row.slot is not None:
-            self.last_slot = row.slot
-            self.next_slot = self._timetable.after(row.slot)
+            if row.slot != self.last_slot:
+                self.last_slot, self.next_slot = row.slot, self._timetable.after(row.slot)
             if row.retry_at:
                 self.retry = row.retry_at, SlotRun(row.slot, row.tries + 1)
             elif self.retry and self.retry[1] != SlotRun(row.slot, row.tries + 1):

@@ -9,7 +9,7 @@ from ...data.quote_check import book_agrees, far_apart
 from ...model.candles import Candle
 from ...model.errors import VenueError, VenueRefusalError
 from ...model.market import Level, Pair, Quote
-from ...model.money import ZERO, exact, round_down
+from ...model.money import ONE, ZERO, exact, round_down
 from ...model.orders import NO_FILL, Fill, Order, OrderStatusReport, OrderType, Side
 from ...model.outcomes import Cause
 from ...model.ports import LastCheck, Prices, no_check
@@ -17,6 +17,7 @@ from ...model.time import Clock
 
 # A venue serves 720 candles, of which the last is unfinished.
 _REACH = 718
+_ENDLESS = Decimal("Infinity")
 
 
 class Bars:
@@ -111,7 +112,7 @@ def take(order: Order, levels: Iterable[Level], fee_rate: Decimal, lot: Decimal)
     volume = cost = ZERO
     for price, available in levels:
         if order.side is Side.BUY:
-            wanted = (order.funds / (1 + fee_rate) - cost) / price
+            wanted = (order.funds / (ONE + fee_rate) - cost) / price
         else:
             wanted = order.volume - volume
         taken = round_down(min(wanted, available), lot)
@@ -140,7 +141,7 @@ class InstantVenue:
         lot = (await self._tape.listings())[order.pair].lot
         check()
         fee_rate = order.style.worst_fee(self._tape.fees)
-        fill = take(order, [Level(price, Decimal("Infinity"))], fee_rate, lot)
+        fill = take(order, [Level(price, _ENDLESS)], fee_rate, lot)
         return OrderStatusReport(order.client_id, True, fill)
 
     async def look_up(self, order: Order) -> OrderStatusReport | None:

@@ -39,21 +39,20 @@ def write_csv(path: Path, lines: Iterable[Line]) -> int:
     with replacing(path) as unfinished, unfinished.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         for line in lines:
-            writer.writerow(map(csv_cell, line))
+            writer.writerow(
+                [
+                    csv_text(c) if isinstance(c, str) else plain(c) if type(c) is Decimal else c
+                    for c in line
+                ]
+            )
             count += 1
     return count
 
 
-def csv_cell(value: object) -> object:
-    """Write an amount in full, and text so that it cannot run as a formula."""
-    if isinstance(value, Decimal):
-        return plain(value)
-    return _defused(value) if isinstance(value, str) else value
-
-
 # Most cells hold one of a few names.
 @lru_cache(maxsize=128)
-def _defused(text: str) -> str:
+def csv_text(text: str) -> str:
+    """Write a text so that it cannot run as a formula."""
     # The text's start begins a cell too.
     return _FORMULA.sub(r"\g<0>'", f";{text}")[1:]
 

@@ -136,8 +136,7 @@ def store_missing(connection: Connection, saved: Saved) -> bool:
         if missing or (CHECKPOINT.name not in state and len(own) >= CHECKPOINT_EVERY):
             books = Books(trader, start=stored_checkpoint(state))
             for entry in own:
-                closed = books.trades.closed_by(entry)
-                books.apply(entry, closed)
+                closed = books.apply(entry)
                 records += closed if entry.ref in missing else ()
             records.append(CHECKPOINT.record(books.checkpoint(), trader))
     if records:

@@ -7,6 +7,7 @@ every bound here errs that way.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import tzinfo
 from decimal import Decimal
 from itertools import chain
@@ -24,7 +25,7 @@ from ...kernel import Portfolio
 from ...model.candles import Column
 from ...model.decisions import Signal
 from ...model.market import Listing, Mids, Pair
-from ...model.money import ZERO, exact
+from ...model.money import ONE, ZERO, exact
 from ...model.outcomes import Cause, Outcome
 from ...model.records import DiaryRow
 from ...model.time import DAY, Cadence, ManualClock, Timetable
@@ -58,7 +59,8 @@ def is_repeatable(row: DiaryRow) -> bool:
     return waits and not row.model
 
 
-class _Wait(NamedTuple):
+@dataclass(slots=True)
+class _Wait:
     """The rows that each slot before `until` gets, while the trader stays at `version`."""
 
     rows: Sequence[DiaryRow]
@@ -66,13 +68,25 @@ class _Wait(NamedTuple):
     until: float
 
 
-class _Sleeve(NamedTuple):
-    """A sleeve on a cadence: its slots, and the close at which each one runs."""
+@dataclass(frozen=True, slots=True, eq=False)
+class _Sleeve:
+    """A sleeve on a cadence: its slots, the close at which each one runs, and its worst fee."""
 
     trader: Trader
+    name: str
     schedule: SleeveSchedule
     slots: Sequence[int]
     closes: Sequence[int]
+    fee: Decimal
+
+
+@dataclass(slots=True)
+class _Outlook:
+    """A sleeve's signals, which stay as they are until `until`. `quiet` if all are false."""
+
+    has_position: bool
+    quiet: bool
+    until: float
 
 
 class _Flips(NamedTuple):
@@ -120,19 +134,21 @@ class JumpingReplay(Replay):
         irregular = list(foresight.unquoted)
         longest_pause = float(watch_every)
         for trader in portfolio.traders:
+            fee = trader.strategy.orders.worst_fee(portfolio.market.prices.fees)
             for name, schedule in portfolio.schedules[trader.id].sleeves.items():
                 if (cadence := schedule.sleeve.cadence) is None:
                     self._funded.append(schedule)
                     continue
                 slots, closes = foresight.slots(cadence, portfolio.setup.zone)
-                self._sleeves[trader.id, name] = _Sleeve(trader, schedule, slots.data, closes.data)
+                sleeve = _Sleeve(trader, name, schedule, slots.data, closes.data, fee)
+                self._sleeves[trader.id, name] = sleeve
                 # A change of the clocks can put two slots in one candle, and one is then missed.
                 irregular += ((at, at) for at in closes[1:][np.diff(closes) == 0].tolist())
                 longest_pause = min(longest_pause, 2 * DAY / cadence.slots_a_day)
         # In a gap a coin keeps the price at which it was last seen, so that look must be taken.
         self._irregular = _Spans(irregular, longest_pause + interval, end)
-        self._waits: dict[tuple[str, str], _Wait] = {}
-        self._holds: dict[tuple[str, str], Sequence[DiaryRow]] = {}
+        self._waits: dict[_Sleeve, _Wait] = {}
+        self._holds: dict[_Sleeve, Sequence[DiaryRow]] = {}
         self._flips: dict[tuple[Pair, Signal], _Flips] = {}
         self._watches_every_close = watch_every == interval
         self._guarded = [
@@ -140,8 +156,8 @@ class JumpingReplay(Replay):
             for trader in portfolio.traders
             if trader.strategy.risk.has_exits or trader.strategy.risk.max_drawdown_pct
         ]
-        # Those whose stops the present step has looked at already, before their decisions.
-        self._decided: set[str] = set()
+        # The present step's rows. Their traders' stops were looked at before the decisions.
+        self._rows: Sequence[DiaryRow] = ()
         # The exits' levels, for as long as the traders stay at the versions in `_watched`.
         self._levels: dict[Trader, Sequence[ExitLevels]] = {}
         self._watched: dict[str, Version] = {}
@@ -150,23 +166,25 @@ class JumpingReplay(Replay):
 
     async def cycle(self) -> Sequence[DiaryRow]:
         """Run what is due, and note how long each sleeve that only waited will go on doing so."""
-        before, rows = self._versions(), await super().cycle()
-        by_sleeve: dict[tuple[str, str], list[DiaryRow]] = {}
+        before = {sleeve: self._version(sleeve.trader) for sleeve in self._sleeves.values()}
+        self._rows = rows = await super().cycle()
+        by_sleeve: dict[_Sleeve, list[DiaryRow]] = {}
         for row in rows:
-            by_sleeve.setdefault((row.trader, row.sleeve), []).append(row)
-        self._decided = {trader for trader, _ in by_sleeve}
-        for key, own in by_sleeve.items():
-            self._waits.pop(key, None)
-            if (sleeve := self._sleeves.get(key)) is None:
-                continue
+            if sleeve := self._sleeves.get((row.trader, row.sleeve)):
+                by_sleeve.setdefault(sleeve, []).append(row)
+        for sleeve, own in by_sleeve.items():
+            self._waits.pop(sleeve, None)
             if all(map(is_repeatable, own)):
-                self._waits[key] = _Wait(own, before[key[0]], self._same_until(sleeve, own))
                 if own[0].outcome is Outcome.HELD and not own[0].message:
-                    self._holds[key] = own
-            elif (hold := self._holds.get(key)) and all(r.outcome is Outcome.TRADED for r in own):
-                version = self._version(sleeve.trader)
-                if self._will_hold(sleeve, version):
-                    self._waits[key] = _Wait(hold, version, self._same_until(sleeve, hold))
+                    self._holds[sleeve] = own
+                if outlook := self._outlook(sleeve):
+                    until = self._same_until(sleeve, own, outlook)
+                    self._waits[sleeve] = _Wait(own, before[sleeve], until)
+            elif (hold := self._holds.get(sleeve)) and all(map(_is_trade, own)):
+                version, outlook = self._version(sleeve.trader), self._outlook(sleeve)
+                if outlook and self._will_hold(sleeve, version, outlook):
+                    until = self._same_until(sleeve, hold, outlook)
+                    self._waits[sleeve] = _Wait(hold, version, until)
         return rows
 
     async def watch(self) -> None:
@@ -175,7 +193,8 @@ class JumpingReplay(Replay):
         if not self._guarded:
             await super().watch()
         elif now >= self._exits_at or versions != self._watched:
-            looked = all(trader.id in self._decided for trader in self._guarded)
+            decided = {row.trader for row in self._rows}
+            looked = all(trader.id in decided for trader in self._guarded)
             if not (looked and self._irregular.next_start(now) > now and self._read_levels()):
                 await super().watch()
                 versions = versions if self._read_levels() else {}
@@ -183,33 +202,36 @@ class JumpingReplay(Replay):
 
     async def advance(self, until: float) -> None:
         """Go to the next slot or watch that must run, and record the slots on the way."""
-        now, versions = self.clock.time, self._versions()
+        now = self.clock.time
         self._waits = waits = {
-            key: wait for key, wait in self._waits.items() if wait.version == versions[key[0]]
+            sleeve: wait
+            for sleeve, wait in self._waits.items()
+            if wait.version == self._version(sleeve.trader)
         }
-        # A funding that is still to be spent is tried again at every step.
-        if any(each.due(inf, force=False, halted=False) for each in self._funded):
-            self._exits_at = 0
-            await super().advance(until)
-            return
+        for schedule in self._funded:
+            # A funding that is still to be spent is tried again at every step.
+            if schedule.due(inf, force=False, halted=False):
+                self._exits_at = 0
+                await super().advance(until)
+                return
         due = min(until, self._next_slot(inf))
         if not self._guarded:
             # Without exits, all that a watch leaves is the last price before a gap.
             due = min(due, self.next_watch(max(now, self._irregular.next_start(now) - 1)))
         else:
-            at_rest = versions == self._watched and now < self._exits_at
+            at_rest = self._versions() == self._watched and now < self._exits_at
             self._exits_at = exits_at = self._next_exit(due) if at_rest else now
             if exits_at < due:
                 # Exits are also applied before each decision.
                 due = min(self._next_slot(exits_at), self.next_watch(max(now, exits_at - 1)))
         self.move_to(max(due, now + 1), until)
-        for key, (_, schedule, slots, closes) in self._sleeves.items():
-            if key in waits and schedule.next_slot < self.clock.time:
-                first = bisect_left(slots, schedule.next_slot)
-                if (last := bisect_left(closes, self.clock.time, first) - 1) >= first:
-                    skipped = Skipped(slots[first], slots[last], last - first + 1)
-                    for row in waits[key].rows:
-                        await self.portfolio.diary.write_repeats(row, skipped, closes[last])
+        for sleeve in filter(waits.__contains__, self._sleeves.values()):
+            slots, closes = sleeve.slots, sleeve.closes
+            first = bisect_left(slots, sleeve.schedule.next_slot)
+            if (last := bisect_left(closes, self.clock.time, first) - 1) >= first:
+                skipped = Skipped(slots[first], slots[last], last - first + 1)
+                for row in waits[sleeve].rows:
+                    await self.portfolio.diary.write_repeats(row, skipped, closes[last])
 
     def _versions(self) -> dict[str, Version]:
         return {trader.id: self._version(trader) for trader in self.portfolio.traders}
@@ -223,9 +245,9 @@ class JumpingReplay(Replay):
     def _next_slot(self, latest: float) -> float:
         """Return the first slot that cannot be skipped, if none from `latest` on can."""
         due = inf
-        for key, (_, schedule, _, closes) in self._sleeves.items():
-            slot = schedule.next_run
-            if wait := self._waits.get(key):
+        for sleeve in self._sleeves.values():
+            slot, closes = sleeve.schedule.next_run, sleeve.closes
+            if wait := self._waits.get(sleeve):
                 first = bisect_left(closes, min(wait.until, latest))
                 slot = max(slot, closes[first]) if first < len(closes) else inf
             due = min(due, slot)
@@ -239,48 +261,47 @@ class JumpingReplay(Replay):
             self._levels[trader] = levels
         return True
 
-    def _will_hold(self, sleeve: _Sleeve, version: Version) -> bool:
-        """Say whether a sleeve that has just traded would be asked now, with no signal true."""
-        trader, market = sleeve.trader, self.portfolio.market
-        strategy, book = trader.strategy, trader.books[sleeve.schedule.sleeve.name]
-        pairs = self.portfolio.universe.pairs_of(trader)
-        if trader.decider.remembers or market.stale:
-            return False
-        has_position = False
-        for pair in pairs:
-            held = market.listings[pair].accepts(book.volume(pair), market.mids[pair])
-            signal = trader.decider.signal(held=held)
-            if signal is None or self._signal(pair, signal)[0] is not False:
-                return False
-            has_position |= held
-        gated = version[1] or strategy.risk.timeframes or self._fees_used_up(trader, market.mids)
-        if has_position or gated:
-            return has_position
-        fee = strategy.orders.worst_fee(market.prices.fees)
-        return any(_affords(book.cash, fee, market.listings[p], market.mids[p]) for p in pairs)
-
-    def _same_until(self, sleeve: _Sleeve, rows: Sequence[DiaryRow]) -> float:
-        """Return the first moment at which a slot may end otherwise than the one just run."""
+    def _outlook(self, sleeve: _Sleeve) -> _Outlook | None:
+        """Read a sleeve's signals, or return None if its next slot must run whatever they say."""
         trader, now, market = sleeve.trader, self.clock.time, self.portfolio.market
-        policy, book = trader.strategy.risk, trader.books[sleeve.schedule.sleeve.name]
-        buys = [row for row in rows if row.pair]
-        until = self._irregular.next_start(now)
-        if until <= now or policy.min_news_count or (buys and trader.decider.remembers):
-            return now
-        if self._fees_used_up(trader, market.mids):
-            until = min([until, *(time + FEE_PERIOD for time, _ in trader.books.recent_fees(now))])
-        elif any(row.cause is Cause.FEE_LIMIT for row in rows):
-            # What is left of the budget moves with every price.
-            return now
-        has_position = False
+        if (until := self._irregular.next_start(now)) <= now or market.stale:
+            return None
+        book, has_position, quiet = trader.books[sleeve.name], False, True
         for pair in self.portfolio.universe.pairs_of(trader):
             held = market.listings[pair].accepts(book.volume(pair), market.mids[pair])
             if (signal := trader.decider.signal(held=held)) is None:
-                return now
-            has_position |= held
-            until = min(until, self._signal(pair, signal)[1])
+                return None
+            value, changes_at = self._signal(pair, signal)
+            has_position, quiet = has_position or held, quiet and value is False
+            until = min(until, changes_at)
+        return _Outlook(has_position, quiet, until)
+
+    def _will_hold(self, sleeve: _Sleeve, version: Version, outlook: _Outlook) -> bool:
+        """Say whether a sleeve that has just traded would be asked now, with no signal true."""
+        trader, market = sleeve.trader, self.portfolio.market
+        if trader.decider.remembers or not outlook.quiet:
+            return False
+        if outlook.has_position:
+            return True
+        if version[1] or trader.strategy.risk.timeframes or self._fees_used_up(trader, market.mids):
+            return False
+        cash, pairs = trader.books[sleeve.name].cash, self.portfolio.universe.pairs_of(trader)
+        return any(_affords(cash, sleeve.fee, market.listings[p], market.mids[p]) for p in pairs)
+
+    def _same_until(self, sleeve: _Sleeve, rows: Sequence[DiaryRow], outlook: _Outlook) -> float:
+        """Return the first moment at which a slot may end otherwise than the one just run."""
+        trader, now, policy = sleeve.trader, self.clock.time, sleeve.trader.strategy.risk
+        until, has_position = outlook.until, outlook.has_position
+        buys = [row for row in rows if row.pair]
+        if policy.min_news_count or (buys and trader.decider.remembers):
+            return now
+        if self._fees_used_up(trader, self.portfolio.market.mids):
+            until = min([until, *(time + FEE_PERIOD for time, _ in trader.books.recent_fees(now))])
+        elif policy.max_monthly_fees_pct and any(row.cause is Cause.FEE_LIMIT for row in rows):
+            # What is left of the budget moves with every price.
+            return now
         # The gates on buying are asked only about a buy, or for a sleeve with nothing to sell.
-        gated = policy.timeframes and (buys or not has_position)
+        gated = (buys or not has_position) and policy.timeframes
         if gated and (policy.atr_spike_multiplier or rows[0].outcome is not Outcome.HELD):
             until = min(until, now - now % policy.atr_timeframe + policy.atr_timeframe)
         if buys and policy.cooldown:
@@ -319,21 +340,20 @@ class JumpingReplay(Replay):
         self, sleeve: _Sleeve, buys: Sequence[DiaryRow], has_position: bool, lows: Mids, highs: Mids
     ) -> bool:
         """Say whether no price in a range crosses a venue's minimum, the fee budget, or a skim."""
-        trader, name, market = sleeve.trader, sleeve.schedule.sleeve.name, self.portfolio.market
+        trader, name, listings = sleeve.trader, sleeve.name, self.portfolio.market.listings
         if self._fees_used_up(trader, lows) != self._fees_used_up(trader, highs):
             return False
-        strategy, books = trader.strategy, trader.books
-        volumes = [(pair, holding.volume) for pair, holding in books[name].holdings.items()]
+        strategy, books, book = trader.strategy, trader.books, trader.books[name]
+        volumes = [(pair, holding.volume) for pair, holding in book.holdings.items()]
         for pair, volume in [*volumes, *books.volumes.items()] if buys else volumes:
-            listing = market.listings[pair]
+            listing = listings[pair]
             if listing.accepts(volume, lows[pair]) != listing.accepts(volume, highs[pair]):
                 return False
         spends = [(row.pair, row.asked) for row in buys if row.pair and row.asked]
         if not has_position:
-            spends += ((pair, books[name].cash) for pair in lows)
-        fee = strategy.orders.worst_fee(market.prices.fees)
+            spends += [(pair, book.cash) for pair in lows]
         for pair, funds in spends:
-            if not _affords_alike(funds, fee, market.listings[pair], lows[pair], highs[pair]):
+            if not _affords_alike(funds, sleeve.fee, listings[pair], lows[pair], highs[pair]):
                 return False
         vault = strategy.vault if strategy.skim else None
         return not (vault and skim_entry(books, name, vault, strategy.skim, highs, 0))
@@ -419,6 +439,10 @@ class _Spans:
         return max(now, self._starts[bisect_left(self._lasts, now)])
 
 
+def _is_trade(row: DiaryRow) -> bool:
+    return row.outcome is Outcome.TRADED
+
+
 def _unquoted(table: Table, end: int) -> Iterator[tuple[int, int]]:
     """Yield the first and the last moment of each period in which a pair has no quote."""
     for opened, missing in table.gaps():
@@ -461,7 +485,7 @@ def _affords_alike(
 ) -> bool:
     """Say whether funds pay for an order at every price in a range, or at none."""
     # This close to the least cost, rounding to a lot decides anew at each price.
-    if 0 <= funds / (1 + fee) - listing.min_cost < high * listing.lot:
+    if ZERO <= funds / (ONE + fee) - listing.min_cost < high * listing.lot:
         return False
     return _affords(funds, fee, listing, low) == _affords(funds, fee, listing, high)
 

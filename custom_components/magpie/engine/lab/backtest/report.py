@@ -39,6 +39,9 @@ class Tick(NamedTuple):
 class Chart:
     """Lines over one period, on one scale."""
 
+    # The width and the height of the lines' own coordinates, which are whole numbers.
+    units = 5_000
+
     def __init__(
         self, times: Times, lines: Sequence[Floats], label: Callable[[float], str]
     ) -> None:
@@ -68,9 +71,10 @@ class Chart:
         starts = np.arange(0, len(line), size)
         extremes = starts + columns.argmin(axis=1), starts + columns.argmax(axis=1)
         shown = np.unique(np.concatenate([*extremes, [0, len(line) - 1]]))
-        across = 100 * (times[shown] - self._start) / self._span
-        down = 100 * (self._top - line[shown]) / self._height
-        return " ".join(map("{:.2f},{:.1f}".format, across.tolist(), down.tolist(), strict=True))
+        across = (times[shown] - self._start) / self._span
+        down = (self._top - line[shown]) / self._height
+        points = (self.units * np.column_stack([across, down])).round().astype(np.int64)
+        return " ".join(map(str, points.ravel().tolist()))
 
 
 def _round_step(least: float) -> float:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 import csv
+from dataclasses import dataclass
 from io import StringIO
 from math import sqrt
 from operator import attrgetter
@@ -13,7 +14,7 @@ import numpy as np
 from ...accounting.round_trips import TradeBook, TripTotals
 from ...accounting.trader import Trader
 from ...accounting.valuation import drawdown
-from ...adapters.sqlite.exports import Line, csv_cell
+from ...adapters.sqlite.exports import Line, csv_text
 from ...analytics.trades import TRADE_TOTALS, TRADE_VIEW, TradeTotals, TradeView
 from ...model.json import Json, amount, percent
 from ...model.ledger import Entry, RoundTrip
@@ -37,6 +38,7 @@ COLUMNS = (
     *("origin", "action", "pair", "price", "volume", "cost", "fee", "count", "until"),
 )
 _NO_TRADE = (None,) * 6
+_BEGINNING = attrgetter("time")
 _NO_ROW = DiaryRow(0, 0, "", "")
 
 
@@ -110,12 +112,13 @@ def trade_figures(totals: TripTotals) -> Json:
     }
 
 
-class _Line(NamedTuple):
+@dataclass(slots=True)
+class _Line:
     """A line of the file, which stands for `count` slots from `time` to `until`."""
 
     row: DiaryRow
     time: int
-    count: int  # type: ignore[assignment]
+    count: int
     until: int
 
 
@@ -128,9 +131,9 @@ class Signals:
     def __init__(
         self, file: IO[str], names: Mapping[str, str], mask: NoMask, interval: int
     ) -> None:
-        self.endings = Counter[tuple[str, Outcome | None, Cause | None]]()
+        self.endings = defaultdict[tuple[str, Outcome | None, Cause | None], int](int)
         self._file = file
-        self._names = {trader: csv_cell(name) for trader, name in names.items()}
+        self._names = {trader: csv_text(name) for trader, name in names.items()}
         self._mask = mask
         self._interval = interval
         self._buffer = StringIO()
@@ -143,25 +146,25 @@ class Signals:
 
     def on_row(self, row: DiaryRow) -> None:
         """Take in a row that has its outcome."""
-        last, before = self._latest.get((row.trader, row.sleeve), (_NO_ROW, 0))
-        before = before if last.time == row.time else last.time
-        self._latest[row.trader, row.sleeve] = row, before
+        sleeve, time = (row.trader, row.sleeve), row.time
+        last, before = self._latest.get(sleeve, (_NO_ROW, 0))
+        before = before if last.time == time else last.time
+        self._latest[sleeve] = row, before
         # A row that is written again has grown by the further slots.
         count = row.count - last.count if last.id == row.id else row.count
         self.endings[row.trader, row.outcome, row.cause] += count
         if not is_repeatable(row):
             self._close_lines()
-            self._write(_Line(row, row.time, count, row.time))
+            self._write(row, time, count, time)
             return
-        said = row.pair or row.reason, row.confidence, row.message
-        key = row.trader, row.sleeve, row.cause, said
+        key = sleeve, row.cause, row.pair or row.reason, row.confidence, row.message
         if (line := self._open.get(key)) and line.until == before:
-            self._open[key] = _Line(line.row, line.time, line.count + count, row.time)
+            self._open[key] = _Line(line.row, line.time, line.count + count, time)
             return
         if line:
             self._close_lines()
-        first = row.since + -row.since % self._interval if row.since else row.time
-        self._open[key] = _Line(row, first, count, row.time)
+        first = row.since + -row.since % self._interval if row.since else time
+        self._open[key] = _Line(row, first, count, time)
 
     def flush(self) -> None:
         """Hand the finished lines to the operating system."""
@@ -177,17 +180,16 @@ class Signals:
 
     def _close_lines(self) -> None:
         if self._open:
-            for line in sorted(self._open.values(), key=attrgetter("time")):
-                self._write(line)
+            for line in sorted(self._open.values(), key=_BEGINNING):
+                self._write(line.row, line.time, line.count, line.until)
             self._open.clear()
 
-    def _write(self, line: _Line) -> None:
-        row, time, count, until = line
-        who = self._names[row.trader], csv_cell(row.sleeve)
-        texts = [text and csv_cell(text) for text in (row.reason, row.message, row.model)]
+    def _write(self, row: DiaryRow, time: int, count: int, until: int) -> None:
         self._writer.writerow(
             (
-                iso(time), *who, row.outcome, row.cause, row.confidence, *texts, row.origin,
+                iso(time), self._names[row.trader], csv_text(row.sleeve), row.outcome, row.cause,
+                row.confidence, csv_text(row.reason), csv_text(row.message),
+                csv_text(row.model or ""), row.origin,
                 *(self._trade(row, row.pair) if row.pair else _NO_TRADE),
                 count, iso(until) if until > time else None,
             )
@@ -195,11 +197,11 @@ class Signals:
 
     def _trade(self, row: DiaryRow, pair: Pair) -> tuple[object, ...]:
         mask, fill = self._mask, row.fill
-        what = row.side, csv_cell(mask.real_pair(pair))
+        real = csv_text(mask.real_pair(pair))
         if not fill:
-            return *what, None, None, None, None
+            return row.side, real, None, None, None, None
         price, volume = mask.real_price(pair, fill.price), mask.real_volume(pair, fill.volume)
-        return *what, price, plain(volume), plain(fill.cost), plain(fill.fee)
+        return row.side, real, price, plain(volume), plain(fill.cost), plain(fill.fee)
 
 
 def ledger_lines(
