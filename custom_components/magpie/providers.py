@@ -36,8 +36,8 @@ from .engine.adapters.llm.pricing import PriceTable
 from .engine.adapters.llm.providers import Access, Api
 from .engine.adapters.llm.registry import ProviderRegistry, Transports
 from .engine.adapters.llm.wire import Completion, ModelError, cause_of
+from .engine.adapters.sqlite.costs import costs_between, last_call_before, total_costs
 from .engine.adapters.sqlite.database import Database
-from .engine.adapters.sqlite.performance import costs_since, last_call_before
 from .engine.model.errors import JournalError
 from .engine.model.events import EventBus
 from .engine.model.llm import Question
@@ -155,13 +155,13 @@ async def async_open_budget(entry: ConfigEntry, database: Database, brain_needs:
     # If the clock is ahead at this start, that call's month is the true one.
     if last := await database.read(last_call_before, start):
         month = month_around(last, zone)
-        earlier[month[0]] = await database.read(costs_since, *month)
+        earlier[month[0]] = await database.read(costs_between, *month)
     return Budget(
         exact(entry.options.get(CONF_BUDGET, DEFAULT_BUDGET_USD)),
         clock,
         zone,
-        await database.read(costs_since, start, end),
-        await database.read(costs_since),
+        await database.read(costs_between, start, end),
+        await database.read(total_costs),
         brain_needs=brain_needs,
         max_unknown_calls=int(entry.options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)),
         earlier=earlier,

@@ -9,9 +9,18 @@ from threading import Event
 import pytest
 
 from custom_components.magpie.engine.accounting.books import CHECKPOINT, CHECKPOINT_EVERY, Books
+from custom_components.magpie.engine.adapters.llm.budget import CAPPED_RUNS
+from custom_components.magpie.engine.adapters.llm.pricing import Cost
 from custom_components.magpie.engine.adapters.sqlite import reads
+from custom_components.magpie.engine.adapters.sqlite.costs import (
+    CHECKPOINT_AFTER,
+    TOTALS,
+    costs_between,
+    total_costs,
+)
 from custom_components.magpie.engine.adapters.sqlite.database import Database
 from custom_components.magpie.engine.adapters.sqlite.diary import OBSERVED, attempts_of
+from custom_components.magpie.engine.adapters.sqlite.files import stored
 from custom_components.magpie.engine.adapters.sqlite.texts import BUNDLE_CHARACTERS
 from custom_components.magpie.engine.kernel import BULK_LIFE, compact
 from custom_components.magpie.engine.lab.replay import replay
@@ -19,6 +28,7 @@ from custom_components.magpie.engine.model.errors import JournalError
 from custom_components.magpie.engine.model.ledger import Entry, EntryKind, Posting
 from custom_components.magpie.engine.model.llm import Attempt
 from custom_components.magpie.engine.model.records import (
+    PORTFOLIO,
     RANKING_PURPOSE,
     Note,
     Standing,
@@ -171,6 +181,33 @@ async def test_a_prompt_from_a_clock_that_was_ahead_does_not_end_the_bundling(da
 
     assert await count_of(database, "attempt_texts") == 2
     assert await database.read(attempts_of, 9_000) == calls[1].attempts
+
+
+async def test_costs_are_the_same_from_a_checkpoint_and_the_calls_since(database):
+    priced = Attempt(DAY, 1.0, "gemini", "fast", "", "", "", cost_usd=Decimal("0.001"))
+    unpriced = replace(priced, time=2 * DAY, cost_usd=None)
+    await database.write(
+        [
+            Transcript("brain", [priced] * CHECKPOINT_AFTER),
+            Transcript(PORTFOLIO, [priced], purpose="backtest"),
+        ]
+    )
+
+    await compact(database, DAY)
+    await database.write([Transcript("brain", [priced]), Transcript("arm", [unpriced])])
+
+    assert (await database.read(stored, TOTALS))[PORTFOLIO].last == CHECKPOINT_AFTER + 1
+    expected = {
+        "brain": Cost(Decimal("1.001"), 1001),
+        "arm": Cost(calls=1, unknown_calls=1),
+        CAPPED_RUNS: Cost(Decimal("0.001"), 1),
+        PORTFOLIO: Cost(Decimal("1.002"), 1003, 1),
+    }
+    assert await database.read(total_costs) == expected
+    assert await database.read(costs_between, 0, 3 * DAY) == expected
+    assert await database.read(costs_between, 2 * DAY, 3 * DAY) == dict.fromkeys(
+        ("arm", PORTFOLIO), expected["arm"]
+    )
 
 
 async def test_batches_are_stored_all_or_not_at_all(database):

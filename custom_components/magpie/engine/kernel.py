@@ -19,6 +19,7 @@ from .accounting.trader import HODLER, Trader, TraderConfig
 from .accounting.valuation import Valuer
 from .adapters.exchange import Exchange
 from .adapters.llm.budget import Budget
+from .adapters.sqlite.costs import checkpoint_costs
 from .adapters.sqlite.database import Database
 from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import LatchFile
@@ -437,7 +438,8 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
 
 
 async def compact(database: Database, now: float) -> None:
-    """Of what is older than BULK_LIFE, delete the observed decisions' bulk and bundle the rest."""
+    """Keep the database small, and quick to open. The host calls it each night."""
+    await database.read(checkpoint_costs)
     while await database.read(expire_page, BULKY_NOTES, now - BULK_LIFE):
         pass
     # Afterwards, since nothing in a bundle expires.

@@ -54,6 +54,16 @@ def test_the_range_ends_where_the_evidence_reaches_the_threshold():
     assert ends == pytest.approx((THRESHOLD, THRESHOLD), rel=0.01)
 
 
+@pytest.mark.parametrize("mean", [-0.004, 0, 0.004, 0.02])
+def test_the_shortcut_reaches_a_bar_exactly_when_the_evidence_does(mean):
+    dice, sums = Random(2), Sums()
+    for _ in range(300):
+        sums = sums.plus(dice.gauss(mean, 0.01))
+        for bar in (THRESHOLD, 10 * THRESHOLD):
+            assert sums.reaches(bar, HURDLE, 1) == (sums.above(HURDLE) >= bar)
+            assert sums.reaches(bar, HURDLE, -1) == (sums.below(HURDLE) >= bar)
+
+
 def test_a_finding_stands_and_takes_more_evidence_among_many_models():
     good = [0.02] * 10
 

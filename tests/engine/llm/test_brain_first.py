@@ -10,7 +10,7 @@ from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
 from custom_components.magpie.engine.adapters.llm.budget import Budget
 from custom_components.magpie.engine.adapters.llm.pricing import Cost, PriceTable
 from custom_components.magpie.engine.adapters.llm.providers import Choice
-from custom_components.magpie.engine.adapters.sqlite.performance import cost_between, costs_since
+from custom_components.magpie.engine.adapters.sqlite.costs import cost_between, total_costs
 from custom_components.magpie.engine.model.records import PORTFOLIO, Transcript
 from tests.standins.models import answer, chat_reply
 
@@ -222,7 +222,7 @@ async def test_what_is_counted_is_what_a_restart_reads_back(workbench, connect, 
     assert budget.total["unpriced"].usd is None
     assert budget.total["priced"] == Cost(Decimal("0.00022"), 2, 0, True)
     assert budget.total[PORTFOLIO] == Cost(Decimal("0.00033"), 4, 1, True)
-    assert await workbench.database.read(costs_since) == budget.total
+    assert await workbench.database.read(total_costs) == budget.total
 
 
 async def test_calls_of_unknown_cost_end_at_a_cap_and_the_arms_first(connect, stand_ins, clock):

@@ -7,7 +7,7 @@ as soon as it is decided.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from math import exp
+from math import exp, log
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -74,9 +74,19 @@ class Sums(NamedTuple):
         """Return the evidence that the mean score is below a level."""
         return self._evidence(level, -1)
 
+    def reaches(self, bar: float, level: float, sign: int) -> bool:
+        """Say whether the evidence above a level, or with a sign of -1 below it, reaches a bar."""
+        excess, spread = self._against(level, sign)
+        # No bet's exponent exceeds excess ** 2 / (2 * spread), which settles most days cheaply.
+        possible = excess > 0 and excess * excess >= 2 * spread * log(bar)
+        return possible and self._evidence(level, sign) >= bar
+
+    def _against(self, level: float, sign: int) -> tuple[float, float]:
+        number, total, squares = self
+        return sign * (total - number * level), squares - 2 * level * total + number * level * level
+
     def _evidence(self, level: float, sign: int) -> float:
-        excess = sign * (self.total - self.number * level)
-        spread = self.squares - 2 * level * self.total + self.number * level * level
+        excess, spread = self._against(level, sign)
         # Far past any threshold, and short of overflowing.
         return fmean([exp(min(bet * excess - bet * bet * spread / 2, 500)) for bet in _BETS])
 
@@ -105,12 +115,12 @@ class RankingTest:
         if score is None:
             return
         sums = self._sums = self._sums.plus(score)
-        if self._beats_chance is Finding.UNDECIDED and sums.above(0) >= self._bar:
+        if self._beats_chance is Finding.UNDECIDED and sums.reaches(self._bar, 0, 1):
             self._beats_chance = Finding.YES
         if self._pays_fees is Finding.UNDECIDED:
-            if sums.below(self._hurdle) >= THRESHOLD:
+            if sums.reaches(THRESHOLD, self._hurdle, -1):
                 self._pays_fees = Finding.NO
-            elif sums.above(self._hurdle) >= self._bar:
+            elif sums.reaches(self._bar, self._hurdle, 1):
                 self._pays_fees = Finding.YES
 
     def result(self) -> Edge:
@@ -138,7 +148,7 @@ class RankingTest:
         variance = squares / number if number >= _OWN_DEVIATION_FROM else _USUAL_DEVIATION**2
         for more in range(5, _LONGEST_FORECAST, 5):
             later = Sums(number + more, total, squares + more * variance)
-            if later.below(self._hurdle) >= THRESHOLD:
+            if later.reaches(THRESHOLD, self._hurdle, -1):
                 return more
         return None
 

@@ -13,13 +13,8 @@ from typing import Annotated, NamedTuple, Self
 
 from mashumaro.types import Alias
 
-from ..adapters.sqlite.performance import (
-    PAGE,
-    ArchivedCloses,
-    archived_until,
-    carried_on,
-    decided_after,
-)
+from ..adapters.sqlite.archive import ArchivedCloses, archived_until
+from ..adapters.sqlite.performance import PAGE, carried_on, decided_after
 from ..model.decisions import is_right
 from ..model.market import Pair
 from ..model.orders import Side

@@ -7,9 +7,9 @@ from decimal import Decimal
 
 from ..accounting.trader import PROFILE, Role
 from ..accounting.valuation import Valuer
+from ..adapters.sqlite.costs import charges_between
 from ..adapters.sqlite.database import Database
 from ..adapters.sqlite.performance import (
-    charges_between,
     curve_between,
     fills_between,
     points_at,

@@ -13,14 +13,9 @@ from datetime import datetime, tzinfo
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import PROFILE, Role, Trader
 from ..accounting.valuation import Valuer
+from ..adapters.sqlite.costs import charges_after
 from ..adapters.sqlite.database import Database
-from ..adapters.sqlite.performance import (
-    PAGE,
-    charges_after,
-    decisions_after,
-    entries_after,
-    valuations_after,
-)
+from ..adapters.sqlite.performance import PAGE, decisions_after, entries_after, valuations_after
 from ..data.market import Market
 from ..execution.forced_sales import INTERVENTIONS
 from ..model.events import EventBus, Problems, Scored

@@ -18,15 +18,10 @@ from ..accounting.books import FEE_PERIOD, Books
 from ..accounting.trader import PROFILE, Role, Trader
 from ..accounting.valuation import Valuer
 from ..adapters.llm.pricing import Cost
+from ..adapters.sqlite.archive import archived_equity
+from ..adapters.sqlite.costs import cost_between
 from ..adapters.sqlite.database import Database
-from ..adapters.sqlite.performance import (
-    Sample,
-    archived_equity,
-    cost_between,
-    fees_and_flows,
-    sample_by,
-    samples_at,
-)
+from ..adapters.sqlite.performance import Sample, fees_and_flows, sample_by, samples_at
 from ..adapters.sqlite.reads import books_at, valuation_at
 from ..data.market import Market
 from ..model.json import Encoder, Moment, percent

@@ -11,7 +11,7 @@ from mashumaro.types import Alias
 
 from ..accounting.trader import TraderConfig
 from ..accounting.valuation import drawdown
-from ..adapters.sqlite.performance import Charge
+from ..adapters.sqlite.costs import Charge
 from ..execution.forced_sales import Intervention
 from ..model.ledger import Entry, EntryKind
 from ..model.market import Pair

@@ -11,8 +11,9 @@ from mashumaro import field_options, pass_through
 from ..accounting.trader import Profile, Role
 from ..adapters.llm.pricing import Cost
 from ..adapters.sqlite import diary
+from ..adapters.sqlite.archive import archived_equity
+from ..adapters.sqlite.costs import cost_between
 from ..adapters.sqlite.diary import DiaryPeriod
-from ..adapters.sqlite.performance import archived_equity, cost_between
 from ..adapters.sqlite.reads import books_at, valuation_at
 from ..analytics.diary import cost_view
 from ..analytics.grades import Bookmark, Grader, Grades

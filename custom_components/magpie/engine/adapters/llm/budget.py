@@ -29,6 +29,12 @@ def month_around(moment: float, zone: tzinfo) -> tuple[float, float]:
     return months.latest(moment), months.after(moment)
 
 
+def owners_of(trader: str, purpose: str) -> set[str]:
+    """Return the owners under which a call's cost is added up."""
+    own = () if purpose in LAB_PURPOSES else (trader,)
+    return {PORTFOLIO, *own, *((CAPPED_RUNS,) if purpose in CAPPED_PURPOSES else ())}
+
+
 class Budget:
     """Costs by trader id, and under PORTFOLIO for everything, against a monthly limit in USD.
 
@@ -79,9 +85,7 @@ class Budget:
             if same:
                 self.unstored.remove(min(same, key=lambda each: each.trader != transcript.trader))
         cost = sum(map(Cost.of, transcript.attempts), Cost())
-        own = () if transcript.purpose in LAB_PURPOSES else (transcript.trader,)
-        capped = (CAPPED_RUNS,) if transcript.purpose in CAPPED_PURPOSES else ()
-        for owner in {PORTFOLIO, *own, *capped}:
+        for owner in owners_of(transcript.trader, transcript.purpose):
             self.month[owner] += cost
             self.total[owner] += cost
 

@@ -1,34 +1,30 @@
-"""Queries on how traders have done: what is still to be scored, costs and equity curves."""
+"""Queries on how traders have done: what is still to be scored, and their curves."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from math import inf
 from sqlite3 import Connection
-from sys import intern
 from typing import Any, NamedTuple, cast
 
 import orjson
 
-from ...accounting.books import Books
 from ...model.ledger import Entry
 from ...model.market import Pair
-from ...model.money import exact, round_down
+from ...model.money import round_down
 from ...model.orders import Side
 from ...model.outcomes import Cause, Outcome
-from ...model.records import PORTFOLIO, DiaryRow, Valuation
-from ...model.time import DAY, HOUR, MINUTE
-from ..llm.budget import CAPPED_PURPOSES, CAPPED_RUNS
-from ..llm.pricing import LAB_PURPOSES, UNBILLED, Cost
+from ...model.records import DiaryRow, Valuation
 from . import codec
 from .codec import to_json
 from .reads import valuation_at
 
 # Small, because an order that is about to be written waits for the page being read.
 PAGE = 50
-# The sizes of archived candles that are looked for, finest first.
-CANDLE_SIZES = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY)
+_DECISIONS = (
+    "FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
+    " ORDER BY id LIMIT ?"
+)
 
 
 def valuations_after(connection: Connection, time: int, now: float) -> dict[int, Valuation]:
@@ -48,11 +44,7 @@ def decisions_after(
     connection: Connection, trader: str, sleeve: str, number: int
 ) -> list[DiaryRow]:
     """Return a sleeve's next rows, apart from stops and other sales that nobody decided."""
-    found = connection.execute(
-        "SELECT * FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
-        " ORDER BY id LIMIT ?",
-        (trader, sleeve, number, PAGE),
-    )
+    found = connection.execute(f"SELECT * {_DECISIONS}", (trader, sleeve, number, PAGE))
     return list(map(codec.row_from, found))
 
 
@@ -65,70 +57,15 @@ def decided_after(
     connection: Connection, trader: str, sleeve: str, number: int, limit: int
 ) -> list[Decided]:
     """Return the same rows as `decisions_after`, in a fraction of the time."""
-    found = connection.execute(
-        "SELECT id, time, iif(outcome IN ('traded', 'observed'), pair, NULL), side, confidence,"
-        " price FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
-        " ORDER BY id LIMIT ?",
-        (trader, sleeve, number, limit),
-    )
-    return found.fetchall()
+    pair = "iif(outcome IN ('traded', 'observed'), pair, NULL)"
+    sql = f"SELECT id, time, {pair}, side, confidence, price {_DECISIONS}"
+    return connection.execute(sql, (trader, sleeve, number, limit)).fetchall()
 
 
 def carried_on(connection: Connection, trader: str, sleeve: str, number: int, now: float) -> bool:
     """Say whether a sleeve has a later row than one, at the present time or before."""
     sql = "SELECT 1 FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND +time <= ? LIMIT 1"
     return bool(connection.execute(sql, (trader, sleeve, number, now)).fetchone())
-
-
-def archived_until(connection: Connection, pairs: Collection[Pair]) -> int:
-    """Return a time up to which the archive has all that it will ever have.
-
-    Daily candles are fetched last, so the finer ones are there once any of them is.
-    """
-    sql = "SELECT max(time) + :day FROM candles WHERE pair = :pair AND timeframe = :day"
-    ends = (connection.execute(sql, {"pair": pair, "day": DAY}).fetchone()[0] for pair in pairs)
-    return max(filter(None, ends), default=0)
-
-
-class ArchivedCloses:
-    """Looks up the closes of some pairs, and remembers those of up to `kept` moments."""
-
-    def __init__(self, connection: Connection, pairs: Collection[Pair], kept: int = 0) -> None:
-        self._connection = connection
-        self._ending = lru_cache(kept)(self._read)
-        self._count = len({*pairs})
-        sql = "SELECT 1 FROM candles WHERE pair = ? AND timeframe = ? LIMIT 1"
-        self._sizes = {
-            size: to_json(archived)
-            for size in CANDLE_SIZES
-            if (archived := [p for p in pairs if connection.execute(sql, (p, size)).fetchone()])
-        }
-
-    def at(self, moment: int, horizon: int) -> dict[Pair, float]:
-        """Return the first archived close from `moment` on, if near enough for the horizon."""
-        # A decision is made some seconds after the candle that closed on its slot.
-        earliest = moment - min(5 * MINUTE, horizon // 20)
-        closes: dict[Pair, float] = {}
-        for size in self._sizes:
-            end = earliest + -earliest % size
-            if end > moment + horizon // 2 or len(closes) == self._count:
-                break
-            closes = self._ending(size, end) | closes
-        return closes
-
-    def _read(self, size: int, end: int) -> dict[Pair, float]:
-        sql = (
-            "SELECT value, close FROM json_each(?) CROSS JOIN candles"
-            " WHERE pair = value AND timeframe = ? AND time = ?"
-        )
-        found = self._connection.execute(sql, (self._sizes[size], size, end - size))
-        return {intern(pair): close for pair, close in found}
-
-
-def archived_equity(connection: Connection, books: Books, moment: float) -> Decimal | None:
-    """Value books at the closes within an hour of a moment. None if a holding has none."""
-    closes = ArchivedCloses(connection, books.volumes).at(int(moment), 2 * HOUR)
-    return books.equity({pair: exact(close) for pair, close in closes.items()})
 
 
 def latest_notes(
@@ -141,87 +78,6 @@ def latest_notes(
         (kind, subject, start, end, limit),
     )
     return [(time, orjson.loads(data)) for time, data in found]
-
-
-def _listed(words: tuple[str, ...]) -> str:
-    return ", ".join(f"'{word}'" for word in words)
-
-
-# Whole units of 1e-12 USD add up exactly, and far faster than Decimals made row by row.
-_SUMS = (
-    "sum(CAST(round(cost_usd * 1e12) AS INTEGER)), count(*), count(*) - count(cost_usd),"
-    " max(cost_estimated), count(cause) FILTER (WHERE cost_usd IS NULL)"
-)
-_BILLED = f"(cost_usd IS NOT NULL OR cause IS NULL OR cause NOT IN ({_listed(UNBILLED)}))"
-_OWN = f"purpose NOT IN ({_listed(LAB_PURPOSES)})"
-_OF_ONE = (
-    f"SELECT {_SUMS} FROM attempts"  # noqa: S608 - fixed parts
-    f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
-)
-_EACH = (
-    f"SELECT id, {_OWN} AND {_BILLED}, trader, time, cost_usd, cost_estimated,"  # noqa: S608
-    " output_tokens > 0 OR cause IS NULL FROM attempts WHERE id > ? ORDER BY id LIMIT ?"
-)
-_EACH_OF_ONE = (
-    "SELECT time, cost_usd, cost_estimated,"  # noqa: S608 - fixed parts
-    " cost_usd IS NOT NULL OR cause IS NULL OR output_tokens > 0 FROM attempts"
-    f" WHERE trader = ? AND time >= ? AND time < ? AND {_OWN} AND {_BILLED}"
-)
-_OF_ALL = (
-    f"SELECT trader, {_OWN} AS own, purpose IN ({_listed(CAPPED_PURPOSES)}) AS capped,"  # noqa: S608 - fixed parts
-    f" {_SUMS} FROM attempts WHERE time >= ? AND time < ? AND {_BILLED}"
-    " GROUP BY trader, own, capped"
-)
-
-
-class Charge(NamedTuple):
-    """What one model call cost. None is unknown, and `replied` that there was a reply to bill."""
-
-    trader: str
-    time: int
-    usd: Decimal | None
-    estimated: bool
-    replied: bool
-
-
-def charges_after(connection: Connection, number: int, limit: int) -> dict[int, Charge | None]:
-    """Return what the next model calls cost, by id. None is one that no trader pays for."""
-    found = connection.execute(_EACH, (number, limit))
-    return {
-        key: Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(replied))
-        if paid
-        else None
-        for key, paid, trader, time, usd, estimated, replied in found
-    }
-
-
-def cost_between(connection: Connection, trader: str, start: float = 0, end: float = inf) -> Cost:
-    """Return what a trader's decisions and reviews cost, from `start` until before `end`."""
-    return _cost(*connection.execute(_OF_ONE, (trader, start, end)).fetchone())
-
-
-def costs_since(connection: Connection, start: float = 0, end: float = inf) -> dict[str, Cost]:
-    """Return each trader's cost by id, and under PORTFOLIO that of every call."""
-    costs = {PORTFOLIO: Cost()}
-    for trader, own, capped, *sums in connection.execute(_OF_ALL, (start, end)):
-        costs[PORTFOLIO] += (cost := _cost(*sums))
-        if capped:
-            costs[CAPPED_RUNS] = costs.get(CAPPED_RUNS, Cost()) + cost
-        if own and trader != PORTFOLIO:
-            costs[trader] = cost
-    return costs
-
-
-def last_call_before(connection: Connection, moment: float) -> int | None:
-    """Return when the last model call before a moment was made."""
-    sql = "SELECT time FROM attempts WHERE time < ? ORDER BY id DESC LIMIT 1"
-    return next((time for (time,) in connection.execute(sql, (moment,))), None)
-
-
-def _cost(
-    units: int | None, calls: int, unknown: int, estimated: int | None, failures: int
-) -> Cost:
-    return Cost(Decimal(units or 0).scaleb(-12), calls, unknown, bool(estimated), failures)
 
 
 class Sample(NamedTuple):
@@ -347,14 +203,6 @@ def fills_between(
         (trader, start, end),
     ).fetchall()
     return sum(traded for traded, _ in found), sum((Decimal(fee) for _, fee in found), Decimal())
-
-
-def charges_between(connection: Connection, trader: str, start: float, end: float) -> list[Charge]:
-    """Return what each of a trader's model calls in a period cost."""
-    return [
-        Charge(trader, time, usd and Decimal(usd), bool(estimated), bool(replied))
-        for time, usd, estimated, replied in connection.execute(_EACH_OF_ONE, (trader, start, end))
-    ]
 
 
 def slots_after(

@@ -45,7 +45,7 @@ def saved(connection: Connection) -> Saved:
     return Saved(
         entries=[
             entry
-            for trader in _distinct(connection, "ledger", "trader")
+            for trader in distinct(connection, "ledger", "trader")
             for entry in entries(
                 connection, trader, stored_checkpoint(state.get(trader, {})).entries
             )
@@ -58,7 +58,7 @@ def saved(connection: Connection) -> Saved:
     )
 
 
-def _distinct(connection: Connection, table: str, column: str, **equal: str) -> Iterator[str]:
+def distinct(connection: Connection, table: str, column: str, **equal: str) -> Iterator[str]:
     """Yield an indexed column's values. SELECT DISTINCT would walk through every row."""
     where = " AND ".join([*(f"{name} = :{name}" for name in equal), f"{column} > :last"])
     sql, last = f"SELECT min({column}) FROM {table} WHERE {where}", ""  # noqa: S608 - fixed parts
@@ -69,8 +69,8 @@ def _distinct(connection: Connection, table: str, column: str, **equal: str) -> 
 def _latest_rows(connection: Connection) -> Iterator[codec.Columns]:
     sleeves = (
         (trader, name)
-        for trader in _distinct(connection, "diary", "trader")
-        for name in _distinct(connection, "diary", "sleeve", trader=trader)
+        for trader in distinct(connection, "diary", "trader")
+        for name in distinct(connection, "diary", "sleeve", trader=trader)
     )
     for sleeve in sleeves:
         yield from connection.execute(

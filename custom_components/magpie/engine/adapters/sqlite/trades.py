@@ -16,8 +16,8 @@ from ...model.outcomes import Origin
 from ...model.ports import Saved
 from ...model.records import Record
 from ...model.time import DAY, HOUR
+from .archive import CANDLE_SIZES
 from .codec import TRADE, TRIP
-from .performance import CANDLE_SIZES
 from .reads import entries
 from .writes import write_all
 
