@@ -1,6 +1,6 @@
 """The race as curves, thinned to what a chart can show."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -18,7 +18,7 @@ from ..engine.adapters.sqlite.performance import (
 )
 from ..engine.model.json import Json
 from ..engine.model.time import DAY
-from ..engine.trading.promotions import Stint, stint_at, stints
+from ..engine.trading.promotions import Stint, stints
 from ..runtime import Runtime
 
 POINTS = 240
@@ -70,14 +70,15 @@ def _curves(
     middles = [*((before + after) // 2 for before, after in pairwise(times)), now]
     curves = {}
     for trader, own in places.items():
-        points = [*(_point(stored, stint_at(own, t), t) for t in times[:-1]), present.get(trader)]
-        if known := [point for point in points if point]:
-            base = own[0].scale if joined[own[0].books] >= start else known[0].growth
-            unable = {
-                books: unable_at(connection, books, middles) for books in {s.books for s in own}
-            }
-            causes = [unable[stint_at(own, time).books][n] for n, time in enumerate(middles)]
-            curves[trader] = _curve(points, base, causes)
+        points, unable = list[Point | None](), list[str | None]()
+        for stint in own:
+            points += _points(stored.get(stint.books, {}), stint, times[len(points) : -1])
+            if moments := _during(stint, middles[len(unable) :]):
+                unable += unable_at(connection, stint.books, moments, now)
+        points.append(present.get(trader))
+        if first_point := next(filter(None, points), None):
+            base = own[0].scale if joined[own[0].books] >= start else first_point.growth
+            curves[trader] = _curve(points, base, unable)
     trades = [
         trade
         for begin, end, books, _ in places[Role.BRAIN]
@@ -88,9 +89,15 @@ def _curves(
     return {"times": times, "traders": curves, "trades": _marks(trades, times)}
 
 
-def _point(stored: Mapping[str, Mapping[int, Point]], stint: Stint, time: int) -> Point | None:
-    point = stored.get(stint.books, {}).get(time)
-    return point and Point(point.equity, point.growth * stint.scale)
+def _during(stint: Stint, times: Sequence[int]) -> Sequence[int]:
+    return times[: bisect_left(times, stint.end)]
+
+
+def _points(stored: Mapping[int, Point], stint: Stint, times: Sequence[int]) -> list[Point | None]:
+    points = list(map(stored.get, _during(stint, times)))
+    if stint.scale == 1:
+        return points
+    return [point and point._replace(growth=point.growth * stint.scale) for point in points]
 
 
 def _curve(points: Sequence[Point | None], base: float, unable: Sequence[str | None]) -> Json:

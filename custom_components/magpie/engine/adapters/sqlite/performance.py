@@ -21,6 +21,7 @@ from .reads import valuation_at
 
 # Small, because an order that is about to be written waits for the page being read.
 PAGE = 50
+_ASKED = "origin = 'decision' AND outcome IS NOT NULL AND cause IS NOT 'empty_sleeve'"
 _DECISIONS = (
     "FROM diary WHERE trader = ? AND sleeve = ? AND id > ? AND origin = 'decision'"
     " ORDER BY id LIMIT ?"
@@ -210,10 +211,9 @@ def slots_after(
 ) -> list[DiaryRow]:
     """Return a trader's next decisions after a time and id, as far as they show an answer."""
     found = connection.execute(
-        "SELECT id, time, sleeve, slot, outcome, cause, decision, model, side, tries"
+        "SELECT id, time, sleeve, slot, outcome, cause, decision, model, side, tries"  # noqa: S608 - fixed parts
         " FROM diary INDEXED BY diary_when_asked WHERE trader = ? AND (time, id) > (?, ?)"
-        " AND time < ? AND origin = 'decision' AND outcome IS NOT NULL"
-        " AND cause IS NOT 'empty_sleeve' ORDER BY time, id LIMIT ?",
+        f" AND time < ? AND {_ASKED} ORDER BY time, id LIMIT ?",
         (trader, *after, end, limit),
     )
     return [
@@ -231,35 +231,49 @@ def slots_after(
 def points_at(connection: Connection, times: Sequence[int]) -> dict[str, dict[int, Point]]:
     """Return each trader's points by time. It has none where it was not valued."""
     found = connection.execute(
-        "SELECT trader, time, equity, growth FROM standings"
+        "SELECT trader, time, CAST(equity AS REAL), growth FROM standings"
         " WHERE time IN (SELECT value FROM json_each(?))",
         (to_json(times),),
     )
     points: defaultdict[str, dict[int, Point]] = defaultdict(dict)
     for trader, time, equity, growth in found:
-        points[trader][time] = Point(float(equity), growth)
+        points[trader][time] = Point(equity, growth)
     return dict(points)
 
 
+_HINDERED = (
+    "outcome IN ('failed', 'missed') OR cause IN ('halted', 'standing_aside', 'unreconciled')"
+)
+_SUSPECTS = (
+    "diary INDEXED BY diary_when_unable WHERE trader = :trader"
+    f" AND cause IS NOT NULL AND (since IS NOT NULL OR {_HINDERED})"
+)
 # A row that stands for a run of slots is dated at the end of the run, hence the look ahead.
-_UNABLE = """
+# Each half finds the nearest suspect, and only then checks that no other row is nearer.
+_UNABLE = f"""
 SELECT coalesce(
-    (SELECT iif(since <= value, cause, NULL) FROM diary INDEXED BY diary_by_time
-        WHERE trader = :trader AND time >= value AND time <= :now AND outcome IS NOT 'switched'
+    (SELECT iif(since <= value AND NOT EXISTS (
+            SELECT 1 FROM diary AS other INDEXED BY diary_by_time
+            WHERE trader = :trader AND outcome IS NOT 'switched'
+                AND time BETWEEN value AND diary.time AND (time < diary.time OR id < diary.id)
+        ), cause, NULL)
+        FROM {_SUSPECTS} AND time BETWEEN value AND :now AND outcome IS NOT 'switched'
         ORDER BY time LIMIT 1),
-    (SELECT iif(outcome IN ('failed', 'missed')
-            OR cause IN ('halted', 'standing_aside', 'unreconciled'),
-            cause, NULL) FROM diary INDEXED BY diary_when_asked
-        WHERE trader = :trader AND time <= value AND origin = 'decision'
-            AND outcome IS NOT NULL AND cause IS NOT 'empty_sleeve'
-        ORDER BY time DESC LIMIT 1)
+    (SELECT iif(({_HINDERED}) AND NOT EXISTS (
+            SELECT 1 FROM diary AS other INDEXED BY diary_when_asked
+            WHERE trader = :trader AND {_ASKED}
+                AND time BETWEEN diary.time AND value AND (time > diary.time OR id > diary.id)
+        ), cause, NULL)
+        FROM {_SUSPECTS} AND time <= value AND {_ASKED} ORDER BY time DESC LIMIT 1)
 ) FROM json_each(:times) ORDER BY key
-"""
+"""  # noqa: S608 - fixed parts
 
 
-def unable_at(connection: Connection, trader: str, times: Sequence[int]) -> list[str | None]:
-    """Return for each time the cause that kept a trader from acting, if any. The last is now."""
-    values = {"trader": trader, "times": to_json(times), "now": times[-1]}
+def unable_at(
+    connection: Connection, trader: str, times: Sequence[int], now: int
+) -> list[str | None]:
+    """Return for each time the cause that kept a trader from acting, if any."""
+    values = {"trader": trader, "times": to_json(times), "now": now}
     found = connection.execute(_UNABLE, values)
     return [cause for (cause,) in found]
 

@@ -94,7 +94,12 @@ MIGRATIONS = (
     # through a pause. Its checkpoints of the books are of no more use.
     """
     DELETE FROM state WHERE key = 'books_1';
-    CREATE TABLE text_bundles (last INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT
+    CREATE TABLE text_bundles (last INTEGER PRIMARY KEY, packed BLOB NOT NULL) STRICT;
+    -- The few rows that may say that a trader could not act, so that a chart need read no others.
+    CREATE INDEX diary_when_unable ON diary (trader, time) WHERE cause IS NOT NULL AND (
+        since IS NOT NULL OR outcome IN ('failed', 'missed')
+        OR cause IN ('halted', 'standing_aside', 'unreconciled')
+    )
     """,
 )
 
