@@ -85,7 +85,7 @@ from .problems import async_follow_key
 from .providers import async_open_budget, async_store_unfinished, connect, providers_of
 from .runtime import MagpieConfigEntry, Runtime, Tasks
 from .storage import async_bind_database, async_open_database, database_path
-from .traders import StrategyCache, async_configs, chosen_pairs
+from .traders import StrategyCache, async_configs, coin_count
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -222,7 +222,7 @@ class _Opener:
         providers, prices = providers_of(entry), entry.options.get(CONF_PRICES, "")
         unmetered = connect(hass, providers, prices)
         brain, *_ = await async_configs(entry, unmetered, strategies, database)
-        coins, models = len(chosen_pairs(entry.options)), brain.models
+        coins, models = coin_count(entry.options), brain.models
         needs = expected_cost(brain.strategy, models, coins=coins).known if models else ZERO
         budget = await async_open_budget(entry, database, needs)
         self._resources.push_async_callback(async_store_unfinished, budget, database)

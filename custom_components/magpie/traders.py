@@ -18,6 +18,7 @@ from .const import (
     CONF_DAILY_RANKING,
     CONF_DECIDER,
     CONF_DEEP_MODEL,
+    CONF_DYNAMIC,
     CONF_FALLBACKS,
     CONF_INHERITED,
     CONF_INSTRUCTIONS,
@@ -26,6 +27,8 @@ from .const import (
     CONF_PROVIDER,
     CONF_SPAN,
     CONF_STRATEGY,
+    CONF_TOP,
+    CONF_VENUE,
     DOMAIN,
     LLM,
     RULES,
@@ -33,6 +36,7 @@ from .const import (
 )
 from .engine.accounting.books import saved_books
 from .engine.accounting.trader import PROFILE, Role, TraderConfig
+from .engine.adapters.catalog import VENUES
 from .engine.adapters.llm.client import ModelSet, ProviderModel
 from .engine.adapters.llm.providers import choice_named, identity
 from .engine.adapters.llm.registry import ProviderRegistry
@@ -108,6 +112,16 @@ def chosen_pairs(options: Mapping[str, Any]) -> list[Pair]:
     return list(dict.fromkeys((*options[CONF_PAIRS], *options.get(CONF_PINNED, ()))))
 
 
+def coin_count(options: Mapping[str, Any]) -> int:
+    """Return how many coins a portfolio shows its traders, the top altcoins included."""
+    return len(chosen_pairs(options)) + (int(options[CONF_TOP]) if options.get(CONF_DYNAMIC) else 0)
+
+
+def keeps_to_chosen_coins(settings: Mapping[str, Any]) -> bool:
+    """Real money goes only into coins that its owner has picked, or has agreed to leave open."""
+    return VENUES[settings[CONF_VENUE]].real_money and not settings.get(CONF_DISCOVERY)
+
+
 def check_pairs(entry: ConfigEntry, strategy: Strategy) -> None:
     """Raise RefusalError if a strategy leaves none of the portfolio's coins to trade."""
     strategy.check_pairs(chosen_pairs(entry.options), entry.data[CONF_CURRENCY])
@@ -153,8 +167,7 @@ async def async_configs(
         config = TraderConfig(key, name, role, decided, own_rules=own, inherited=inherited)
         config = _with_models(entry, config, settings, registry)
         configs.append(_stand_aside_if_needless(configs[0], config) if configs else config)
-    # Real money goes only into coins that its owner has picked, or has agreed to leave open.
-    if venue_of(entry).real_money and not entry.options.get(CONF_DISCOVERY):
+    if keeps_to_chosen_coins({**entry.data, **entry.options}):
         configs = on_chosen_coins(configs)
     return under_rules(configs, entry.options)
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from custom_components.magpie.engine.adapters.llm.pricing import EFFORT_GUESS
 from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from custom_components.magpie.helpers import async_texts
 from custom_components.magpie.risk_options import guarded_limits
@@ -59,13 +60,13 @@ async def test_a_key_is_all_that_a_newcomer_needs(hass, stand_ins, provider):
 @pytest.mark.parametrize(
     ("provider", "sleeves", "cost", "calls"),
     [
-        # 152 calls at 0.00145 USD and 5 at 0.00525.
-        ("gemini", "name: Usual", "0.25 USD", "157"),
-        ("gemini", "sleeves: [{name: a, every: 30s, horizon: 2m}]", "127.02 USD", "87,600"),
-        ("gemini", "decider: {type: llm, effort: high}", "0.75 USD", "157"),
-        ("gemini", "decider: {type: llm, candles: 100, timeframes: [1h, 4h]}", "0.37 USD", "157"),
+        # 152 calls at about 0.0015 USD and 5 at 0.0055.
+        ("gemini", "name: Usual", "0.26 USD", "157"),
+        ("gemini", "sleeves: [{name: a, every: 30s, horizon: 2m}]", "131.75 USD", "87,600"),
+        ("gemini", "decider: {type: llm, effort: high}", f"0.76 USD ({EFFORT_GUESS})", "157"),
+        ("gemini", "decider: {type: llm, candles: 100, timeframes: [1h, 4h]}", "0.40 USD", "157"),
         ("openai", "sleeves: [{name: a, every: month, horizon: 2m}]", "0.01 USD", "1"),
-        ("perplexity", "name: Usual", "over 0.21 USD", "157"),
+        ("perplexity", "name: Usual", "over 0.22 USD", "157"),
         ("ollama", "name: Usual", "0.00 USD", "157"),
         ("openai_compatible", "name: Usual", "unknown", "157"),
     ],
@@ -76,6 +77,20 @@ async def test_the_form_states_the_monthly_cost(hass, provider, sleeves, cost, c
     texts = (await run_config_flow(hass, "simulator", answers))["description_placeholders"]
 
     assert (texts["cost"], texts["calls"]) == (cost, calls)
+
+
+async def test_the_stated_cost_follows_the_coins_and_the_instructions(hass, stand_ins):
+    async def cost(name, coins, **words):
+        first = {"name": name, "provider": "gemini", "pairs": coins}
+        done = await run_config_flow(hass, "simulator", first, {"api_key": KEY, **words})
+        return float(done["description_placeholders"]["cost"].removesuffix(" USD"))
+
+    two = await cost("Two", ["BTC", "ETH"])
+    five = await cost("Five", ["BTC", "ETH", "SOL", "ADA", "XRP"])
+    wordy = await cost("Wordy", ["BTC", "ETH"], instructions="Buy only dips. " * 250)
+
+    # Some 950 and 1,040 tokens more, in 152 calls at 0.30 USD a million and 5 at 1.50.
+    assert (five - two, wordy - two) == pytest.approx((0.05, 0.055), abs=0.011)
 
 
 @pytest.mark.parametrize(

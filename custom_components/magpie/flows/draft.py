@@ -1,6 +1,7 @@
 """What a config flow has gathered so far. Nothing is stored before the flow ends."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, TypedDict
 
 from homeassistant.config_entries import ConfigEntry, ConfigSubentryData, ConfigSubentryDataWithId
@@ -88,8 +89,8 @@ class Draft:
     def catalog(self) -> ModelCatalog:
         """Return the providers that the portfolio has so far."""
         if self.entry:
-            return ModelCatalog.of(self.hass, self.entry)
-        return ModelCatalog(self.hass, self._providers())
+            return replace(ModelCatalog.of(self.hass, self.entry), settings=self.settings)
+        return ModelCatalog(self.hass, self._providers(), settings=self.settings)
 
     def set_title(self, name: str) -> None:
         """Name the portfolio, or raise FormError if the name is too long or taken."""

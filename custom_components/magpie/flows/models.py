@@ -17,14 +17,14 @@ from ..const import (
     CONF_DEEP_MODEL,
     CONF_INSTRUCTIONS,
     CONF_MAX_UNKNOWN_CALLS,
-    CONF_PAIRS,
     CONF_PRICES,
     CONF_PROVIDER,
+    CONF_STRATEGY,
 )
 from ..engine.adapters.llm.answers import try_model
 from ..engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ..engine.adapters.llm.client import MAX_MODEL_NAME
-from ..engine.adapters.llm.pricing import LIST_PRICES, PRICES_DATED, Cost
+from ..engine.adapters.llm.pricing import EFFORT_GUESS, LIST_PRICES, PRICES_DATED, Cost
 from ..engine.adapters.llm.providers import PROVIDERS, Choice, choice_named
 from ..engine.adapters.llm.registry import list_models
 from ..engine.analytics.daily_ranking import ranking_cost
@@ -34,29 +34,40 @@ from ..engine.model.outcomes import Cause
 from ..engine.model.strategy import Strategy
 from ..engine.strategies.briefing import MAX_INSTRUCTIONS
 from ..engine.strategies.catalog import (
-    USUAL_COINS,
     expected_cost,
     needs_model,
     takes_instructions,
     with_instructions,
+    without_pair_search,
 )
 from ..providers import AI_TASK, access_of, connect, providers_of
-from ..traders import chosen_pairs, models_of, ranks_daily, refusal_text
+from ..risk_options import with_rules
+from ..traders import (
+    coin_count,
+    keeps_to_chosen_coins,
+    models_of,
+    ranks_daily,
+    refusal_text,
+)
 from .fields import FormError, dropdown
 
 
 @dataclass(slots=True)
 class ModelCatalog:
-    """The providers that a form works with, saved or not, and the portfolio's options."""
+    """The providers that a form works with, saved or not, and the portfolio's options.
+
+    `settings` are the data and options that the portfolio will have, which size its prompts.
+    """
 
     hass: HomeAssistant
     providers: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, hass: HomeAssistant, entry: ConfigEntry) -> ModelCatalog:
         """Start from what an entry has."""
-        return cls(hass, dict(providers_of(entry)), entry.options)
+        return cls(hass, dict(providers_of(entry)), entry.options, {**entry.data, **entry.options})
 
     def usual_model(self, name: str) -> str:
         """Return the model that a provider is asked for when none is named, if there is one."""
@@ -132,11 +143,15 @@ class ModelCatalog:
             return Cost()
         registry = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
         strategy = with_instructions(strategy, trader.get(CONF_INSTRUCTIONS, ""))
-        coins = len(chosen_pairs({CONF_PAIRS: (), **self.options, **trader})) or USUAL_COINS
+        settings = self.settings
+        if trader.get(CONF_STRATEGY) in (None, settings[CONF_STRATEGY]):
+            strategy = with_rules(strategy, settings)
+            if keeps_to_chosen_coins(settings):
+                strategy = without_pair_search(strategy)
         try:
             models = models_of(registry, trader)
-            ranking = ranking_cost(models.fast if ranks_daily(self.options) else None, strategy)
-            return expected_cost(strategy, models, coins=coins) + ranking
+            ranking = ranking_cost(models.fast if ranks_daily(settings) else None, strategy)
+            return expected_cost(strategy, models, coins=coin_count(settings)) + ranking
         except RefusalError as error:
             raise FormError("bad_strategy", refusal_text(error)) from error
 
@@ -155,6 +170,8 @@ class ModelCatalog:
             usd = f"over {cost.usd:,.2f} USD"
         else:
             usd = f"{max(cost.usd, CENT) if cost.usd else 0:,.2f} USD"
+        if cost.effort_guessed:
+            usd += f" ({EFFORT_GUESS})"
         cap = self.options.get(CONF_MAX_UNKNOWN_CALLS, DEFAULT_MAX_UNKNOWN_CALLS)
         if cost.unknown_calls > cap:
             usd += f" (it stops after {cap:,.0f} calls, unless you give the model a price)"

@@ -37,8 +37,10 @@ def spare_budget(registry: ProviderRegistry, setup: Setup) -> Decimal | None:
     """Return the USD that the month's budget has beyond the needs of the brain and the arms."""
     if not registry.budget:
         return None
+    pinned, dynamic = setup.additions.pinned, setup.additions.dynamic
+    coins = len({*setup.pairs, *pinned}) + (dynamic.top if dynamic else 0)
     brain, *arms = (
-        expected_cost(each.strategy, each.models, coins=len(setup.pairs))
+        expected_cost(each.strategy, each.models, coins=coins)
         + ranking_cost(each.ranks_with, each.strategy)
         if each.models and not each.stands_aside
         else Cost()

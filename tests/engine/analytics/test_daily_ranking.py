@@ -15,6 +15,8 @@ from custom_components.magpie.engine.model.errors import RefusalError, VenueErro
 from custom_components.magpie.engine.model.events import EdgeFound
 from custom_components.magpie.engine.model.market import KRAKEN_ENTRY_FEES
 from custom_components.magpie.engine.model.time import DAY, HOUR, MINUTE, ManualClock
+from custom_components.magpie.engine.strategies.ranking import ranking_size
+from tests.engine.data.support import tokens
 from tests.engine.workbench import ONE_SLEEVE, PORTFOLIO_STATE, analytics_of
 
 
@@ -183,3 +185,14 @@ async def test_a_currency_with_too_few_coins_is_ranked_and_scored_in_dollars(liv
     assert sorted(asked["ranking"]) == sorted(f"{coin}/USD" for coin in coins)
     assert (scored["answered"], scored["unscored"]) == (1, 0)
     assert "Order book within 1%" in live.models.asked[0].user
+
+
+async def test_the_estimate_has_the_size_of_the_real_question(workbench):
+    live = Live(workbench)
+    await live.open(ONE_SLEEVE + "feeds: [depth]")
+
+    await live.after(HOUR)
+
+    (asked,) = live.models.asked
+    size = ranking_size(live.portfolio.brain.strategy, len(coins_in(asked)))
+    assert size.input == pytest.approx(tokens(asked), rel=0.15)

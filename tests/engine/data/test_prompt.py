@@ -7,16 +7,17 @@ from functools import partial
 from math import inf
 from random import Random
 import re
+from statistics import fmean
 
 import pytest
 
 from custom_components.magpie.engine.model.policy import Policy
 from custom_components.magpie.engine.strategies.briefing import (
-    USUAL_PROMPT,
-    PromptOptions,
     coin_headlines,
 )
+from custom_components.magpie.engine.strategies.catalog import DECIDERS
 from tests.standins.models import answer, order, orders
+from tests.standins.strategists import agreeable
 
 from ..kraken.support import open_live
 from ..workbench import ONE_SLEEVE, START, endings, of
@@ -367,13 +368,38 @@ async def test_the_owner_shapes_the_prompt(workbench, stand_ins):
     assert (asked.body["reasoning_effort"], asked.body["max_tokens"]) == ("high", 16_000)
 
 
-async def test_an_estimate_grows_as_the_prompt_does(workbench, stand_ins):
-    decider = "decider: {type: llm, timeframes: [1h, 4h, 1d], candles: 100}"
-    portfolio = await workbench.open(AT_MARKET, arms={"long": AT_MARKET + decider})
-    await portfolio.cycle()
+LONG = "decider: {type: llm, timeframes: [1h, 4h, 1d], candles: 100}"
+WORDY = f"decider: {{type: llm, instructions: '{REASON * 20}'}}"
 
-    usual, long = sorted(map(tokens, stand_ins.models.asked))
-    options = PromptOptions.of(workbench.strategy(decider).options)
 
-    estimated = len(BASE) * (options.tokens_a_coin(2) - USUAL_PROMPT.tokens_a_coin(2))
-    assert estimated == pytest.approx(long - usual, rel=0.3)
+@pytest.mark.parametrize(
+    ("text", "coins"),
+    [
+        *((AT_MARKET, coins) for coins in (2, 8, 12, 25)),
+        *((f"{AT_MARKET}{more}", 2) for more in (GUARDED, LONG, WORDY, "feeds: [macro, coindesk]")),
+        *((f"extends: {preset}", 2) for preset in ("analyst", "council", "watcher")),
+        ("extends: analyst", 12),
+    ],
+    ids=lambda value: str(value).strip()[-16:],
+)
+async def test_an_estimate_has_the_size_of_the_real_prompt(
+    workbench, stand_ins, clock, text, coins
+):
+    models, pairs = stand_ins.models, [*BASE, *list_coins(stand_ins, coins - 2)]
+    title = "{} steadies as traders weigh the outlook for rates, report {} says"
+    stand_ins.feeds.headlines = [
+        (title.format(coin, n), START - 60 * n) for n in range(6) for coin in ("Bitcoin", "Ether")
+    ]
+    portfolio = await workbench.open(text, pairs=pairs)
+    sides = ("buy", "sell") * 2 if text.startswith(AT_MARKET) else ()
+    models.script += (answer(side, "ETH", 0.1, reason=REASON) for side in sides)
+    models.reply = agreeable
+
+    for _ in range(len(sides) + 2):
+        models.asked.clear()
+        await portfolio.cycle(force=True)
+        clock.time += 60
+
+    strategy = portfolio.brain.strategy
+    size = DECIDERS[strategy.decider].call_size(strategy, strategy.sleeves[0], coins)
+    assert size.input == pytest.approx(fmean(map(tokens, models.asked)), rel=0.15)

@@ -178,9 +178,9 @@ async def test_a_month_counts_every_call_of_every_slot(connect, workbench, monke
     models = connect().models("openai", "gpt-6-luna")
     sleeves = "sleeves: [{name: all, every: 12h, horizon: 3d}]"
 
-    # 20 slots, each with two calls at 0.00035 USD and one at 0.014.
+    # 20 slots of 1,680 tokens in and 400 out: two calls at 0.000368 USD, and one at 0.01472.
     assert expected_cost(workbench.strategy(sleeves), models, 10) == Cost(
-        Decimal("0.294"), 60, 0, True
+        Decimal("0.30912"), 60, 0, True
     )
     assert expected_cost(workbench.strategy("decider: {type: dca}"), models) == Cost()
 

@@ -28,7 +28,13 @@ from ..model.time import DAY, HOUR, MINUTE, Clock, misdated, within
 from ..risk.engine import RiskEngine
 from ..strategies.briefing import PromptOptions
 from ..strategies.catalog import DAYS_A_MONTH
-from ..strategies.ranking import CONTROLS, MOMENTUM_DAYS, ask_ranking, ranking_question
+from ..strategies.ranking import (
+    CONTROLS,
+    MOMENTUM_DAYS,
+    ask_ranking,
+    ranking_question,
+    ranking_size,
+)
 from ..trading.gate import DecisionGate
 from ..trading.schedule import Schedules
 from .edge import PANEL_SIZE, SMALLEST_PANEL, Edge, Finding, RankingTest, day_score, fee_hurdle
@@ -415,8 +421,8 @@ class DailyRankings:
 
 def ranking_cost(model: Model | None, strategy: Strategy) -> Cost:
     """Return what a month of daily rankings costs, if there is a model that is asked them."""
-    prompt = PromptOptions.of(strategy.options)
-    return prompt.cost(model, round(DAYS_A_MONTH), PANEL_SIZE) if model else Cost()
+    prompt, size = PromptOptions.of(strategy.options), ranking_size(strategy, PANEL_SIZE)
+    return prompt.cost(model, round(DAYS_A_MONTH), size) if model else Cost()
 
 
 def _score_of(returns: Mapping[Pair, float], order: Sequence[Pair]) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from ..adapters.llm.pricing import USUAL_INPUT_TOKENS, CallSize
 from ..model.decisions import Decider, Sleeve
 from ..model.errors import RefusalError
 from ..model.llm import Model, Models
@@ -71,6 +72,7 @@ class DeciderKind:
 
     `check` gets them too, and raises probatio.Invalid if they do not fit together.
     `asks` returns a model for each call that one slot makes, from which its cost is estimated.
+    `call_size` returns the usual size of such a call, given a sleeve and the number of coins.
     `asks_daily` returns the models that it asks outside its slots, each with its calls a day.
     `asks_after` returns the most calls that one slot's trades can lead to later.
     `without_feeds` says who abstains if some feeds have no readings, or None if nobody does.
@@ -91,6 +93,7 @@ class DeciderKind:
     check: Callable[[Mapping[str, Any]], object] = lambda _: None
     needs_model: bool = False
     asks: Callable[[Mapping[str, Any], Models, Sleeve], Sequence[Model]] = _one_call
+    call_size: Callable[[Strategy, Sleeve, int], CallSize] = lambda *_: CallSize(USUAL_INPUT_TOKENS)
     asks_daily: Callable[[Mapping[str, Any], Models], Sequence[tuple[Model, float]]] = lambda *_: ()
     asks_after: Callable[[Mapping[str, Any], Models], Sequence[Model]] = lambda *_: ()
     without_feeds: Callable[[Mapping[str, Any], Set[str]], Abstention | None] = lambda *_: None

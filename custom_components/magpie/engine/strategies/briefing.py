@@ -14,8 +14,9 @@ from typing import Any, Self
 
 import probatio
 
-from ..adapters.llm.pricing import USUAL_INPUT_TOKENS, USUAL_OUTPUT_TOKENS, Cost, estimate_cost
+from ..adapters.llm.pricing import CallSize, Cost, estimate_cost
 from ..adapters.llm.providers import PROVIDERS
+from ..data.feeds.catalog import feed_named
 from ..data.feeds.headlines import Headline, headlines_in
 from ..data.indicators import atr, ema, rsi
 from ..execution.algorithm import MAKER_WAIT, MAX_CHASE
@@ -54,7 +55,13 @@ SPELLED_OUT = 8
 _LISTED_BUYS = 12
 _HOLDING_WORDS = 900
 _SHORTEST_REASON, _LONGEST_REASON = 50, 200
-_CHARACTERS_A_TOKEN, _TOKENS_A_CANDLE, _TOKENS_A_TREND = 4, 6, 40
+# Sizes for estimates, in the tokens of a model that splits every digit. A test holds them to real
+# prompts. First a market's heading, and for each coin its price and returns, and one trend.
+_SPELLED_TOKENS, _TABLE_TOKENS = (40, 100, 45), (130, 47, 22)
+_CANDLE_TOKENS, _HEADLINE_TOKENS, _FEED_TOKENS, _FEED_TOKENS_A_COIN = 7, 24, 35, 8
+_CHARACTERS_A_TOKEN = 3.6
+# The time, the terms and the books of a sleeve with a holding, and then its last decisions.
+SLEEVE_TOKENS, HISTORY_TOKENS = 320, 300
 _CLOSED_BY = {
     Origin.STOP: " by its stop",
     Origin.TAKE_PROFIT: " at its target",
@@ -108,25 +115,20 @@ class PromptOptions:
         words = self.instructions and f"THE OWNER'S INSTRUCTIONS\n{self.instructions}"
         return replace(question, system=paragraphs(question.system, words), effort=self.effort)
 
-    def cost(self, model: Model, calls: int, coins: int, tokens: int | None = None) -> Cost:
-        """Estimate some calls about a number of coins. `tokens` is their length, if it is known."""
-        if tokens is None:
-            words = len(self.instructions) // _CHARACTERS_A_TOKEN
-            figures = self.tokens_a_coin(coins) - USUAL_PROMPT.tokens_a_coin(coins)
-            tokens = USUAL_INPUT_TOKENS + words + max(0, coins * figures)
-        output = USUAL_OUTPUT_TOKENS
-        if self.effort:
-            sent = partial(PROVIDERS[model.spec.provider].effort, model.label)
-            # A model that takes no effort is asked as usual.
-            if sent(self.effort) != sent(None):
-                output *= OUTPUT_MULTIPLES[self.effort]
-        return estimate_cost(model, calls, tokens, output)
+    def cost(self, model: Model, calls: int, size: CallSize) -> Cost:
+        """Estimate some calls of a size, at the owner's effort."""
+        sent = partial(PROVIDERS[model.spec.provider].effort, model.label)
+        # A model that takes no effort is asked as usual.
+        multiple = OUTPUT_MULTIPLES[self.effort] if sent(self.effort) != sent(None) else 1
+        cost = estimate_cost(model, calls, size.input, size.output * multiple)
+        return replace(cost, effort_guessed=multiple > 1 and bool(cost.known))
 
-    def tokens_a_coin(self, coins: int) -> int:
-        """Return about how many tokens the trends and series of one of some coins take."""
+    def market_tokens(self, coins: int) -> int:
+        """Return about how many tokens `market_section` takes for a number of coins."""
+        heading, price, trend = _SPELLED_TOKENS if coins <= SPELLED_OUT else _TABLE_TOKENS
         candles = _usual_candles(coins) if self.candles is None else self.candles
-        series = len(self.timeframes) or 1
-        return len(self.trends) * _TOKENS_A_TREND + series * candles * _TOKENS_A_CANDLE
+        series = candles and (len(self.timeframes) or 1) * (candles + 2) * _CANDLE_TOKENS
+        return heading + coins * (price + len(self.trends) * trend + series)
 
 
 USUAL_PROMPT = PromptOptions()
@@ -324,6 +326,23 @@ def lessons_section(context: DecisionContext) -> str:
     """Quote the note that the trader's last review, or its owner, left."""
     lessons = context.memory.get(LESSONS)
     return f"YOUR LESSONS\n{lessons}" if lessons else ""
+
+
+def text_tokens(*texts: str) -> int:
+    """Return about how many tokens some prose takes."""
+    return round(sum(map(len, texts)) / _CHARACTERS_A_TOKEN)
+
+
+def feed_tokens(feeds: Collection[str], coins: int) -> int:
+    """Return about how many tokens `context_section` and `headlines_section` take."""
+    news = sum(feed_named(name).headlines for name in feeds)
+    figures = (len(feeds) - news) * (_FEED_TOKENS + coins * _FEED_TOKENS_A_COIN)
+    return figures + (MAX_HEADLINES * _HEADLINE_TOKENS if news else 0)
+
+
+def policy_tokens(policy: Policy) -> int:
+    """Return about how many tokens a policy takes: in the rules, and half again in the limits."""
+    return text_tokens(*_exit_rules(policy)) + text_tokens(*rules_on_buying(policy)) * 3 // 2
 
 
 def figure(value: float) -> str:

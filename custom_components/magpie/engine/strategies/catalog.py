@@ -6,7 +6,7 @@ from decimal import Decimal
 import probatio
 
 from ..adapters.llm.pricing import Cost, estimate_cost
-from ..model.decisions import Decider
+from ..model.decisions import Decider, Sleeve
 from ..model.llm import Model, Models
 from ..model.money import ONE, split
 from ..model.strategy import Strategy
@@ -115,21 +115,25 @@ def models_asked(strategy: Strategy, models: Models) -> list[Model]:
     ]
 
 
-def slot_cost(strategy: Strategy, model: Model, calls: int, coins: int) -> Cost:
-    """Estimate the calls of some slots, in a portfolio with a number of coins."""
+def slot_cost(strategy: Strategy, sleeve: Sleeve, model: Model, calls: int, coins: int) -> Cost:
+    """Estimate the calls of some of a sleeve's slots, in a portfolio with a number of coins."""
     shown = min(coins, len(strategy.pairs) or coins)
-    return PromptOptions.of(strategy.options).cost(model, calls, shown)
+    size = DECIDERS[strategy.decider].call_size(strategy, sleeve, shown)
+    return PromptOptions.of(strategy.options).cost(model, calls, size)
 
 
 def expected_cost(
     strategy: Strategy, models: Models, days: float = DAYS_A_MONTH, coins: int = USUAL_COINS
 ) -> Cost:
-    """Return the cost of every slot in some days. Raises RefusalError for a missing provider."""
+    """Return the cost of every slot in some days. Raises RefusalError for a missing provider.
+
+    Beside the portfolio's `coins`, it counts all that the decider may find for itself.
+    """
     if not needs_model(strategy):
         return Cost()
-    asks = DECIDERS[strategy.decider].asks
+    asks, coins = DECIDERS[strategy.decider].asks, coins + most_found_pairs(strategy)
     calls = (
-        slot_cost(strategy, model, round(sleeve.cadence.slots_a_day * days), coins)
+        slot_cost(strategy, sleeve, model, round(sleeve.cadence.slots_a_day * days), coins)
         for sleeve in strategy.sleeves
         if sleeve.cadence
         for model in asks(strategy.options, models, sleeve)

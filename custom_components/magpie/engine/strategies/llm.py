@@ -7,11 +7,13 @@ from functools import partial
 from typing import Any
 
 from ..adapters.llm.answers import ask_for, choice_in, number_in, object_schema, text_in
+from ..adapters.llm.pricing import CallSize
 from ..model.decisions import (
     Decider,
     Decision,
     DecisionContext,
     Proposal,
+    Sleeve,
     answered,
     hold,
     propose,
@@ -21,15 +23,21 @@ from ..model.llm import Models, Question
 from ..model.market import Pair, pair_named
 from ..model.orders import Side
 from ..model.policy import FARTHEST_STOP, FARTHEST_TARGET, NEAREST_STOP, NEAREST_TARGET
+from ..model.strategy import Strategy
 from ..model.text import FRACTION, QUOTES_ARE_DATA, paragraphs, shortened
 from .base import DeciderKind, required
 from .briefing import (
+    HISTORY_TOKENS,
     MARKET_KEYS,
+    SLEEVE_TOKENS,
     USUAL_PROMPT,
     WORDING_KEYS,
     PromptOptions,
     briefing,
+    feed_tokens,
+    policy_tokens,
     rules_section,
+    text_tokens,
     tradable_pairs,
 )
 
@@ -144,9 +152,22 @@ class Llm(Decider):
         return answered(decision, answer) if decision else unanswered(answer)
 
 
+def question_tokens(strategy: Strategy, sleeve: Sleeve, coins: int) -> int:
+    """Return about how many tokens a question for orders takes without a market or a history."""
+    own = decision_question("", (), stop=strategy.risk.stop_loss is not None).system
+    words = text_tokens(own, sleeve.mandate, PromptOptions.of(strategy.options).instructions)
+    return words + policy_tokens(strategy.risk) + SLEEVE_TOKENS + feed_tokens(strategy.feeds, coins)
+
+
+def _call_size(strategy: Strategy, sleeve: Sleeve, coins: int) -> CallSize:
+    market = PromptOptions.of(strategy.options).market_tokens(coins)
+    return CallSize(question_tokens(strategy, sleeve, coins) + market + HISTORY_TOKENS)
+
+
 KIND = DeciderKind(
     lambda options, models: Llm(required(models), PromptOptions.of(options)),
     WORDING_KEYS | MARKET_KEYS,
     needs_model=True,
+    call_size=_call_size,
     picks_stops=True,
 )

@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from ..adapters.llm.answers import ask_for, object_schema, text_in
+from ..adapters.llm.pricing import CallSize
 from ..model.decisions import DecisionContext, Sleeve
 from ..model.ledger import SleeveBook
 from ..model.llm import Answer, Model, Question
@@ -20,7 +21,14 @@ from ..model.state import Memory
 from ..model.strategy import Strategy
 from ..model.text import QUOTES_ARE_DATA, paragraphs
 from ..model.time import DAY
-from .briefing import PromptOptions, context_section, headlines_section, market_section
+from .briefing import (
+    PromptOptions,
+    context_section,
+    feed_tokens,
+    headlines_section,
+    market_section,
+    text_tokens,
+)
 
 MOMENTUM_DAYS = 30
 INSTRUCTIONS = f"""\
@@ -61,6 +69,13 @@ def ranking_question(
     ranking = {"type": "array", "items": {"type": "string", "enum": coins}, "maxItems": len(coins)}
     schema = object_schema(ranking=ranking, reason={"type": "string", "maxLength": _LONGEST_REASON})
     return options.applied_to(Question(INSTRUCTIONS, shown, schema))
+
+
+def ranking_size(strategy: Strategy, coins: int) -> CallSize:
+    """Return the usual size of the question on a number of coins, with the strategy's feeds."""
+    options = PromptOptions.of(strategy.options)
+    shown = options.market_tokens(coins) + feed_tokens(strategy.feeds, coins)
+    return CallSize(text_tokens(INSTRUCTIONS, options.instructions) + shown)
 
 
 def prompt_id(strategy: Strategy) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 import re
+from typing import NamedTuple
 
 from ...model.llm import Attempt, Model, Price
 from ...model.money import ZERO
@@ -12,9 +13,10 @@ from .providers import PROVIDERS, Access, Choice, identity
 
 PRICES_DATED = "2027-01-02"
 MAX_PRICES = 200
-# A briefing on a few coins, and an answer with a little thinking before it.
+# Assumed where no size is known: a review's prompt, and an answer with a little thinking before it.
 USUAL_INPUT_TOKENS = 1_500
 USUAL_OUTPUT_TOKENS = 400
+EFFORT_GUESS = "if the effort makes answers two to four times as long, which is a guess"
 # A provider that turns a request away does not charge for it. One that ran out of time may.
 UNBILLED = (
     *(Cause.BAD_KEY, Cause.NO_CREDIT, Cause.RATE_LIMITED),
@@ -80,6 +82,13 @@ _LISTED = _by_identity(LIST_PRICES)
 _ANYWHERE = {name: price for (_, name), price in _LISTED.items()}
 
 
+class CallSize(NamedTuple):
+    """The tokens of a call's prompt, and those assumed of its answer."""
+
+    input: int
+    output: int = USUAL_OUTPUT_TOKENS
+
+
 class PriceTable:
     """The list prices, under the user's own."""
 
@@ -107,6 +116,7 @@ class Cost:
     """The cost of some calls. `known` is in USD, and leaves out the `unknown_calls`.
 
     `unknown_failures` are those of them that failed, such as a call that a restart cut short.
+    With `effort_guessed`, an estimate takes answers to grow with the effort as their cap does.
     """
 
     known: Decimal = ZERO
@@ -114,6 +124,7 @@ class Cost:
     unknown_calls: int = 0
     estimated: bool = False
     unknown_failures: int = 0
+    effort_guessed: bool = False
 
     @classmethod
     def of(cls, attempt: Attempt) -> Cost:
@@ -136,6 +147,7 @@ class Cost:
             self.unknown_calls + other.unknown_calls,
             self.estimated or other.estimated,
             self.unknown_failures + other.unknown_failures,
+            self.effort_guessed or other.effort_guessed,
         )
 
 

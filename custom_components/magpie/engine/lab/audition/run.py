@@ -11,7 +11,7 @@ from time import time
 from typing import NamedTuple
 
 from ...adapters.llm.client import ProviderModel
-from ...adapters.llm.pricing import Cost, estimate_cost
+from ...adapters.llm.pricing import CallSize, Cost, estimate_cost
 from ...adapters.llm.providers import Choice
 from ...analytics.auditions import AuditionResult, AuditionStatus
 from ...analytics.edge import LEAST_ANSWERED, Edge, RankingTest, fee_hurdle
@@ -71,9 +71,9 @@ class AuditionPlan:
 
     def estimate(self, models: Sequence[Model]) -> Estimate:
         """Return what asking every question would cost, if the cache had no answer."""
-        tokens = prompt_tokens(self.question(max(self.days))[0])
-        prompt, coins = PromptOptions.of(self.strategy.options), len(self.panel.pairs)
-        cost = sum((prompt.cost(model, len(self.days), coins, tokens) for model in models), Cost())
+        size = CallSize(prompt_tokens(self.question(max(self.days))[0]))
+        prompt = PromptOptions.of(self.strategy.options)
+        cost = sum((prompt.cost(model, len(self.days), size) for model in models), Cost())
         return Estimate(cost, self.cap, self.spare)
 
     def describe(self, models: Sequence[Model]) -> Json:

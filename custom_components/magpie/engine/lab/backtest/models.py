@@ -11,7 +11,7 @@ import sqlite3
 from typing import Any
 
 from ...adapters.llm.client import ModelSet
-from ...adapters.llm.pricing import Cost, estimate_cost
+from ...adapters.llm.pricing import EFFORT_GUESS, Cost, estimate_cost
 from ...adapters.sqlite.codec import to_json
 from ...model.errors import RefusalError
 from ...model.json import Json, amount
@@ -131,11 +131,12 @@ class Estimate:
         return cap._replace(max_cost=ZERO) if is_free else cap
 
     def warnings(self) -> list[str]:
-        """Say so if the budget may run out."""
-        if (spare := self._short_budget) is None:
-            return []
-        words = f"{spare:.2f} USD"
-        return [f"This month's AI budget can spare only {words}, which may not reach to the end."]
+        """Say so if the cost rests on a guess, and if the budget may run out."""
+        notes = [f"The cost holds {EFFORT_GUESS}."] if self.cost.effort_guessed else []
+        if (spare := self._short_budget) is not None:
+            words = f"{spare:.2f} USD, which may not reach to the end"
+            notes.append(f"This month's AI budget can spare only {words}.")
+        return notes
 
     @property
     def _short_budget(self) -> Decimal | None:

@@ -165,7 +165,7 @@ class BacktestPlan:
                 timetable = Timetable(sleeve.cadence, self.job.zone)
                 slots = timetable.count(timetable.latest(since), self.end - self.interval)
                 for model in kind.asks(strategy.options, models, sleeve):
-                    yield slot_cost(strategy, model, slots, len(self.recordings))
+                    yield slot_cost(strategy, sleeve, model, slots, len(self.recordings))
                 for model in kind.asks_after(strategy.options, models):
                     yield estimate_cost(model, slots)
         # A review is held some hours after its month has ended.

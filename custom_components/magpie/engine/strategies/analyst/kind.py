@@ -13,6 +13,7 @@ from .blend import FORECASTS, Blend
 from .forecast import OPTIONS, TradeRules, least_buy
 from .jobs import LAST_TUNING, PAIR_SEARCH, AnalystTuner, forget_discoveries
 from .learning import OPEN, SCORES, TOTALS, TUNING
+from .questions import forecasts_size
 
 
 def _build(options: Mapping[str, Any], models: Models | None) -> Blend:
@@ -38,6 +39,7 @@ KIND = DeciderKind(
         probatio.Optional("volume_floor_usd"): validators.real(100_000, 10**12),
     },
     needs_model=True,
+    call_size=forecasts_size,
     jobs=lambda blend, context: [AnalystTuner(blend, context)],
     pair_search=PAIR_SEARCH,
     forget=forget_discoveries,

@@ -5,14 +5,26 @@ from functools import partial
 from typing import Any
 
 from ...adapters.llm.answers import ask_for, number_in, object_schema, text_in
-from ...model.decisions import DecisionContext
+from ...adapters.llm.pricing import USUAL_OUTPUT_TOKENS, CallSize
+from ...model.decisions import DecisionContext, Sleeve
 from ...model.llm import Answer, Model, Question
 from ...model.market import Pair, pair_named
+from ...model.strategy import Strategy
 from ...model.text import FRACTION, QUOTES_ARE_DATA, paragraphs
-from ..briefing import coin_headlines, context_section, lessons_section, market_section, time_line
+from ..briefing import (
+    USUAL_PROMPT,
+    coin_headlines,
+    context_section,
+    feed_tokens,
+    lessons_section,
+    market_section,
+    text_tokens,
+    time_line,
+)
 from .forecast import Forecast
 
 MAX_REASON = 160
+_FORECAST_TOKENS = 50
 FORECAST = f"""\
 You are a crypto market analyst. Forecast the return of each listed pair over the next 1 to 3 days.
 Most such returns are small, so forecast a large one only on evidence. Each forecast is graded.
@@ -53,6 +65,13 @@ async def ask_forecasts(
     question = Question(FORECAST, briefed, schema)
     read = partial(_read_forecasts, pairs=pairs, currency=context.currency)
     return await ask_for(model, question, read)
+
+
+def forecasts_size(strategy: Strategy, sleeve: Sleeve, coins: int) -> CallSize:
+    """Return the usual size of the call that `ask_forecasts` makes. Each pair gets an answer."""
+    shown = USUAL_PROMPT.market_tokens(coins) + feed_tokens(strategy.feeds, coins)
+    answer = USUAL_OUTPUT_TOKENS + max(0, coins - 2) * _FORECAST_TOKENS
+    return CallSize(text_tokens(FORECAST) + shown, answer)
 
 
 async def ask_nominees(

@@ -36,7 +36,7 @@ from .reports import (
     record_failing_agents,
     reports_view,
 )
-from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of
+from .voting import Ballot, Vote, ask_agent, ask_for_prose, failure_of, models_of, vote_size
 
 # An agent that lists no other feeds judges the candles, to which these only add.
 _CHART_FEEDS = {"depth", "funding"}
@@ -211,6 +211,7 @@ KIND = DeciderKind(
     ],
     least_buy=_least_buy,
     asks=_asks,
+    call_size=vote_size,
     # The weekly summary, and a reflection on each trade that closes.
     asks_daily=lambda options, models: [(models.deep, 1 / 7)],
     asks_after=lambda options, models: [models.deep] * options["charter"].pairs,

@@ -3,21 +3,28 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from ...adapters.llm.answers import ask_for, choice_in, number_in, object_schema, text_in
-from ...model.decisions import Decision, DecisionContext, failed
+from ...adapters.llm.pricing import CallSize
+from ...model.decisions import Decision, DecisionContext, Sleeve, failed
 from ...model.llm import Answer, Model, Question, answering
 from ...model.market import Pair
 from ...model.money import ONE, ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
+from ...model.strategy import Strategy
 from ...model.text import FRACTION, QUOTES_ARE_DATA, paragraphs
 from ..briefing import (
+    SLEEVE_TOKENS,
+    USUAL_PROMPT,
     context_section,
+    feed_tokens,
     headlines_section,
     lessons_section,
     market_section,
     sleeve_section,
+    text_tokens,
     time_line,
 )
 from .charter import Agent, Charter
@@ -63,6 +70,16 @@ async def ask_agent(agent: Agent, model: Model, context: DecisionContext, pair: 
     question = Question(f"{agent.prompt}\n\n{rules}", _briefing(agent, context, pair), schema)
     said, answer = await ask_for(model, question, read)
     return Vote(agent, answering(model, answer), answer, *(said or ()))
+
+
+def vote_size(strategy: Strategy, sleeve: Sleeve, coins: int) -> CallSize:
+    """Return the mean size of the agents' calls, each of which is about one coin."""
+    own = fmean(
+        text_tokens(agent.prompt, VOTE, sleeve.mandate) + feed_tokens(agent.feeds or (), 1)
+        for agent in strategy.options["charter"].agents
+    )
+    # An agent is told of no limits, exits or results.
+    return CallSize(round(own) + SLEEVE_TOKENS // 2 + USUAL_PROMPT.market_tokens(1))
 
 
 async def ask_for_prose(model: Model, prompt: str, facts: str) -> tuple[str | None, Answer]:

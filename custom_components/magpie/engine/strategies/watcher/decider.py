@@ -9,16 +9,19 @@ from typing import Any
 import probatio
 
 from ...adapters.llm.answers import ask_for, object_schema
+from ...adapters.llm.pricing import CallSize
 from ...model import validators
-from ...model.decisions import Decider, Decision, DecisionContext, answered, unanswered
+from ...model.decisions import Decider, Decision, DecisionContext, Sleeve, answered, unanswered
 from ...model.llm import Model, Models, Question
 from ...model.market import OrderBook, Pair
 from ...model.money import plain
 from ...model.records import Note
+from ...model.strategy import Strategy
 from ...model.text import one_line, paragraphs
 from ...model.time import HOUR, MINUTE
 from ..base import DeciderKind, required, sleeve_subject
 from ..briefing import (
+    SLEEVE_TOKENS,
     USUAL_PROMPT,
     WORDING_KEYS,
     PromptOptions,
@@ -28,9 +31,10 @@ from ..briefing import (
     lessons_section,
     limits_section,
     sleeve_section,
+    text_tokens,
     tradable_pairs,
 )
-from ..llm import orders_question, read_decision
+from ..llm import orders_question, question_tokens, read_decision
 from .liquidity import LEVELS, VOLUME_CANDLES, Liquidity, liquidity
 from .markout import WATCH, Markout
 
@@ -41,6 +45,7 @@ MAX_WATCHED = 3
 SHOWN_CANDLES = 10
 CHANGE_MINUTES = (1, 5, 15, 60)
 MIN_REFLECTION_GAP = 5 * MINUTE
+_PAIR_TOKENS = 280
 STANCE = """\
 You watch a market minute by minute. Act only when price, volume and the order book all point \
 the same way. A mixed or trap-like setup is a hold: for example a small rise on thin volume, \
@@ -185,6 +190,13 @@ def _reflections(options: Mapping[str, Any], models: Models) -> list[tuple[Model
     return [(watcher.reflector, 24 * HOUR / gap)] if (gap := watcher.reflect_every) else []
 
 
+def _call_size(strategy: Strategy, sleeve: Sleeve, coins: int) -> CallSize:
+    own = text_tokens(STANCE, NOTES) + min(coins, MAX_WATCHED) * _PAIR_TOKENS
+    # One that only observes has no holding to be told of.
+    spared = SLEEVE_TOKENS // 2 if strategy.observe_only else 0
+    return CallSize(question_tokens(strategy, sleeve, coins) + own - spared)
+
+
 KIND = DeciderKind(
     _build,
     {
@@ -193,6 +205,7 @@ KIND = DeciderKind(
         probatio.Optional("reflection_model"): probatio.All(str, probatio.Length(1, 200)),
     },
     needs_model=True,
+    call_size=_call_size,
     jobs=lambda watcher, context: [Markout(watcher.reflector, watcher.reflect_every, context)],
     bulky_notes=(ORDER_BOOKS,),
     verdict=f"$.{WATCH}.review.right",
