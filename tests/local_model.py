@@ -31,7 +31,7 @@ async def served_model():
     port = free_port()
     process = await asyncio.create_subprocess_exec(
         *(server, "-m", weights, "--host", "127.0.0.1", "--port", str(port), "--offline"),
-        *("-c", "4096", "-np", "1", "-t", "1", "--predict", "300"),
+        *("-c", "4096", "-np", "1", "-t", "1"),
         stdout=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.DEVNULL,
     )
