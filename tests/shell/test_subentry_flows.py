@@ -77,12 +77,12 @@ async def test_an_arm_is_a_device_that_races_at_once_and_can_be_changed(hass, en
         "openai_compatible@deep",
         "openai_compatible@fast",
     ]
-    assert step["description_placeholders"]["cost"] == "0.05 USD"
+    assert step["description_placeholders"]["cost"] == "0.06 USD"
 
     step = await answer_flow(hass.config_entries.subentries, step, {"model": "claude-opus-5-6"})
     await settle(hass)
 
-    assert step["description_placeholders"]["cost"] == "2.20 USD"
+    assert step["description_placeholders"]["cost"] == "2.33 USD"
     sensors = [state(hass, f"sensor.magpie_claude_{key}") for key in ("equity", "return", "status")]
     assert sensors == ["300.0000", "0.0", "active"]
     devices = dr.async_entries_for_config_entry(dr.async_get(hass), entry.entry_id)

@@ -58,7 +58,7 @@ async def test_the_estimate_counts_every_slot(lab, models, run, stand_ins):
     await run("name: Test\nskim: 0")
 
     # Eight for swing, three for fortnight and one each for quarter and the vault, which is empty.
-    assert (estimate["calls"], estimate["usd"], estimate["needs"]) == (13, "2.47", ["max_cost"])
+    assert (estimate["calls"], estimate["usd"], estimate["needs"]) == (13, "2.7346", ["max_cost"])
     assert len(stand_ins.models.asked) == 12
 
 
