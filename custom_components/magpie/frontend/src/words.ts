@@ -89,9 +89,9 @@ export function ruleWords(label: string): string | undefined {
   return Object.hasOwn(words.rules, label) ? lookUp(words.rules, label) : undefined;
 }
 
-/** A user's own news feed is named `rss:<host>#<hash>`. */
+/** A user's own news feed is named `rss:<host>#<hash>`, and an entity keeps its id. */
 export function feedName(feed: string): string {
-  return /^rss:(.*)#/.exec(feed)?.[1] ?? lookUp(words.feeds, feed);
+  return /^rss:(.*)#/.exec(feed)?.[1] ?? (feed.includes(".") ? feed : lookUp(words.feeds, feed));
 }
 
 /** "take_profit" becomes "Take profit". */
