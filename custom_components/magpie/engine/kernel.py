@@ -27,6 +27,7 @@ from .analytics.daily_ranking import RANKINGS, DailyRankings
 from .analytics.leaderboard import Leaderboards
 from .analytics.performance import PerformanceTracker
 from .analytics.profit import DailyProfit, Profits
+from .analytics.ranking_market import RankingMarket
 from .analytics.review import Reviews
 from .analytics.scorecard import LAST_REVIEW, Scorecards
 from .analytics.skill import SkillViews
@@ -352,14 +353,14 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
     profits = Profits(traders, valuer, market, database, state, clock)
     await profits.start()
     trades = ClosedTrades(traders, database)
+    ranking_feeds = setup.ranking_feeds or partial(open_feeds, session=None, clock=clock)
     rankings = DailyRankings(
         traders,
         performance,
         portfolio.schedules,
         portfolio.gate,
         portfolio.risk,
-        setup.exchange.ranking_prices,
-        setup.ranking_feeds or partial(open_feeds, session=None, clock=clock),
+        RankingMarket(setup.exchange.ranking_prices, ranking_feeds, portfolio.gate, clock),
         journal,
         state,
         events,

@@ -64,7 +64,7 @@ class Live:
 @pytest.fixture
 async def live(workbench, monkeypatch):
     # The simulator takes seconds to invent two years of twelve coins.
-    monkeypatch.setattr("custom_components.magpie.engine.analytics.daily_ranking.HISTORY", 32)
+    monkeypatch.setattr("custom_components.magpie.engine.analytics.ranking_market.HISTORY", 32)
     opened = Live(workbench)
     await opened.open()
     return opened

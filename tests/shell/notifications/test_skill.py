@@ -20,7 +20,7 @@ def rank_or_hold(asked):
 @pytest.fixture
 async def ranked(hass, morning, stand_ins, chat, monkeypatch):
     monkeypatch.setattr("custom_components.magpie.traders.DEFAULT_DAILY_RANKING", True)
-    monkeypatch.setattr("custom_components.magpie.engine.analytics.daily_ranking.HISTORY", 32)
+    monkeypatch.setattr("custom_components.magpie.engine.analytics.ranking_market.HISTORY", 32)
     stand_ins.models.reply = rank_or_hold
     entry = await add_portfolio(hass, stand_ins)
     await change_options(hass, entry, "notifications", {"notify_targets": ["notify.chat"]})

@@ -1,8 +1,7 @@
 """The ranking test, live: each model ranks the most traded coins once a day. It never trades."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -10,16 +9,11 @@ from typing import NamedTuple
 from ..accounting.journal import JournalWriter
 from ..accounting.trader import Trader
 from ..adapters.llm.pricing import Cost
-from ..data.candles import DEPTH, roll_up
-from ..data.feeds import Feeds
-from ..data.ranking import most_traded
-from ..model.candles import Candles, Series
 from ..model.errors import RefusalError, VenueError
 from ..model.events import EdgeFound, EventBus, RankingsChanged
 from ..model.llm import Model
 from ..model.market import Pair, Snapshot
 from ..model.outcomes import PASSING_CAUSES, Cause
-from ..model.ports import Prices
 from ..model.records import RANKING_PURPOSE, Record, Transcript
 from ..model.retry import RetryPolicy
 from ..model.state import StateKey, StateStore
@@ -30,40 +24,23 @@ from ..strategies.briefing import PromptOptions
 from ..strategies.catalog import DAYS_A_MONTH
 from ..strategies.ranking import (
     CONTROLS,
-    MOMENTUM_DAYS,
     ask_ranking,
     ranking_question,
     ranking_size,
 )
 from ..trading.gate import DecisionGate
 from ..trading.schedule import Schedules
-from .edge import PANEL_SIZE, SMALLEST_PANEL, Edge, Finding, RankingTest, day_score, fee_hurdle
+from .edge import PANEL_SIZE, Edge, Finding, RankingTest, day_score
 from .performance import PerformanceTracker
+from .ranking_market import Fetched, OpenRanking, RankingMarket
 
 # A record's first minutes belong to its first decisions.
 FIRST_AFTER = 15 * MINUTE
 # No question is begun this long before a slot, unless its sleeve runs more than hourly.
 CLEAR_OF_SLOTS = 5 * MINUTE
 RETRY = RetryPolicy((HOUR, 3 * HOUR), max_tries=3)
-# The candles of each size that a question's figures are worked out from.
-HISTORY = DEPTH
-# An answer is scored on the finest of these candles that the venue still serves for its day.
-_SIZES = (5 * MINUTE, 15 * MINUTE, HOUR)
 # A coin that lacks a price for this long after an answer's day will not get one.
 _GIVE_UP_AFTER = DAY
-
-
-@dataclass(frozen=True, slots=True)
-class OpenRanking:
-    """An answer that was stored at `time`, and waits for its 24 hours to pass.
-
-    `mids` are the prices just after that. Without them the next candle's close stands in.
-    """
-
-    time: int
-    pairs: list[Pair]
-    controls: dict[str, list[Pair]]
-    mids: dict[Pair, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,11 +90,7 @@ class LiveResult(NamedTuple):
 
 
 class DailyRankings:
-    """Asks one trader at a time, once its last answer's day is over, so that no two days overlap.
-
-    It has candles and feeds of its own, so nothing that a decision sees is changed by it.
-    `venues` are the portfolio's prices, and then those to fall back on if they have too few coins.
-    """
+    """Asks one trader at a time, once its last answer's day is over, so that no days overlap."""
 
     def __init__(
         self,
@@ -126,8 +99,7 @@ class DailyRankings:
         schedules: Schedules,
         gate: DecisionGate,
         risk: RiskEngine,
-        venues: Sequence[Prices],
-        feeds_on: Callable[[Prices], Feeds],
+        market: RankingMarket,
         journal: JournalWriter,
         state: StateStore,
         events: EventBus,
@@ -138,8 +110,7 @@ class DailyRankings:
         self._schedules = schedules
         self._gate = gate
         self._risk = risk
-        self._venues = venues
-        self._feeds = {prices: feeds_on(prices) for prices in venues}
+        self._market = market
         self._journal = journal
         self._state = state
         self._events = events
@@ -205,7 +176,7 @@ class DailyRankings:
     @property
     def _terms(self) -> tuple[float, int]:
         """The hurdle and the number tried, which every result depends on."""
-        return fee_hurdle(self._venues[0].fees), self._tried or 1
+        return self._market.hurdle, self._tried or 1
 
     @property
     def _tried(self) -> int:
@@ -226,7 +197,7 @@ class DailyRankings:
 
     async def _ask_all(self, traders: Sequence[Trader], *, at_once: bool = False) -> None:
         try:
-            panel = await self._panel(traders)
+            panel = await self._market.panel(traders)
         except VenueError as error:
             for trader in traders:
                 await self._fail(trader, Cause.NO_PRICES, str(error))
@@ -235,53 +206,6 @@ class DailyRankings:
             await self._gate.async_wait()
             if self._risk.may_run_jobs if at_once else self._may_ask():
                 await self._ask(trader, panel)
-
-    async def _panel(self, traders: Sequence[Trader]) -> Snapshot:
-        """Return the most traded coins that momentum can rank. Raises VenueError."""
-        pairs, series = list[Pair](), dict[tuple[Pair, int], Series]()
-        prices, candidates = await self._widest_market()
-        sizes = {size for each in traders for size in PromptOptions.of(each.strategy.options).sizes}
-        for pair in candidates[: 2 * PANEL_SIZE] if len(candidates) >= SMALLEST_PANEL else ():
-            for size in sizes:
-                series[pair, size] = await self._series(prices, pair, size)
-            if len(series[pair, DAY]) > MOMENTUM_DAYS:
-                pairs.append(pair)
-            if len(pairs) == PANEL_SIZE:
-                break
-        names = list(dict.fromkeys(name for trader in traders for name in trader.feeds))
-        readings = await self._feeds[prices].read(names, pairs) if pairs else {}
-        quotes = await prices.quotes(pairs) if pairs else {}
-        if len(quotes) < SMALLEST_PANEL:
-            raise VenueError(
-                f"A ranking needs {SMALLEST_PANEL} coins with a price and {MOMENTUM_DAYS} days of"
-                " candles, and the venue has fewer."
-            )
-        listings = await prices.listings()
-        return Snapshot(int(self._clock.now()), prices.fees, listings, quotes, series, readings)
-
-    async def _widest_market(self) -> tuple[Prices, list[Pair]]:
-        """Return the first venue that can fill a panel, or else the fullest, with its coins."""
-        found = []
-        for prices in self._venues:
-            await self._gate.async_wait()
-            found.append((prices, pairs := await most_traded(prices)))
-            if len(pairs) >= PANEL_SIZE:
-                break
-        return max(found, key=lambda each: len(each[1]))
-
-    async def _venue_of(self, pairs: Iterable[Pair]) -> Prices | None:
-        """Return the venue that lists all of some pairs. Raises VenueError."""
-        for prices in self._venues:
-            if (await prices.listings()).keys() >= set(pairs):
-                return prices
-        return None
-
-    async def _series(self, prices: Prices, pair: Pair, size: int, since: int = 0) -> Series:
-        await self._gate.async_wait()
-        served = max(each for each in prices.timeframes if size % each == 0)
-        since = since or (int(self._clock.now()) - HISTORY * served) // size * size
-        candles = await prices.candles(pair, served, since)
-        return Series.of(size, candles if served == size else roll_up(candles, size))
 
     async def _ask(self, trader: Trader, panel: Snapshot) -> None:
         pairs = sorted(panel.quotes)
@@ -308,12 +232,9 @@ class DailyRankings:
         last = LastRanking(now, tries + 1, ranking.pairs, ranking.reason)
         stored = replace(rankings, scores=scores, open=[*rankings.open, opened], last=last)
         await self._store(trader.id, stored, *calls)
-        with suppress(VenueError):
-            prices = await self._venue_of(pairs)
-            quotes = await prices.quotes(pairs) if prices else {}
-            if len(quotes) == len(pairs) and within(_SIZES[0], now, self._clock.now()):
-                opened = replace(opened, mids={pair: float(quotes[pair].mid) for pair in pairs})
-                await self._store(trader.id, replace(stored, open=[*rankings.open, opened]))
+        if mids := await self._market.mids(pairs, now):
+            priced = [*rankings.open, replace(opened, mids=mids)]
+            await self._store(trader.id, replace(stored, open=priced))
 
     async def _fail(
         self, trader: Trader, cause: Cause, message: str, calls: Sequence[Transcript] = ()
@@ -342,10 +263,10 @@ class DailyRankings:
         ]
         if not over or self._journal.failing or within(RETRY.pause(1), self._unpriced_at, now):
             return
-        fetched: dict[tuple[Pair, int, int], Candles] = {}
+        fetched: Fetched = {}
         for trader, each in over:
             try:
-                returns = await self._returns(each, fetched)
+                returns = await self._market.returns(each, fetched)
             except VenueError:
                 self._unpriced_at = now
                 return
@@ -353,31 +274,6 @@ class DailyRankings:
                 await self._close(trader, each, returns)
             else:
                 self._unpriced_at = now
-
-    async def _returns(
-        self, ranking: OpenRanking, fetched: dict[tuple[Pair, int, int], Candles]
-    ) -> dict[Pair, float] | None:
-        """Return each coin's return over an answer's day, or None. Raises VenueError."""
-        if (prices := await self._venue_of(ranking.pairs)) is None:
-            return None
-        now, served = self._clock.now(), prices.timeframes
-        reaching = (s for s in _SIZES if s in served and within((DEPTH - 2) * s, ranking.time, now))
-        if not (size := next(reaching, 0)):
-            return None
-        since, returns = ranking.time - ranking.time % size, {}
-        for pair in ranking.pairs:
-            if (pair, size, since) not in fetched:
-                series = await self._series(prices, pair, size, since)
-                fetched[pair, size, since] = series.until(now)
-            candles = fetched[pair, size, since]
-            start = ranking.mids[pair] if ranking.mids else candles.close_at(since + size)
-            # Some venues skip a candle without trades, but an hour of none is no price.
-            newest = candles.last(1)
-            end = candles.close_at(since + DAY)
-            if not (start and end) or newest[0].time + size + HOUR <= since + DAY:
-                return None
-            returns[pair] = end / start - 1
-        return returns
 
     async def _close(
         self, trader: Trader, ranking: OpenRanking, returns: Mapping[Pair, float] | None

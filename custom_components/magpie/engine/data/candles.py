@@ -32,6 +32,11 @@ PATIENCE = 20
 type Key = tuple[Pair, int]
 
 
+def served_size(served: Iterable[int], timeframe: int) -> int:
+    """Return the largest of a venue's candle sizes that rolls up into a timeframe."""
+    return max(size for size in served if timeframe % size == 0)
+
+
 def roll_up(candles: Iterable[Candle], timeframe: int) -> Iterator[Candle]:
     """Merge candles into larger ones that open on multiples of `timeframe`."""
     if columns := list(zip(*candles, strict=True)):
@@ -73,7 +78,7 @@ class CandleHistory:
     async def extended(self, pair: Pair, series: Series, now: float) -> Series:
         """Return the series with every candle that has finished since it was made."""
         timeframe = series.timeframe
-        served = max(size for size in self._prices.timeframes if timeframe % size == 0)
+        served = served_size(self._prices.timeframes, timeframe)
         needs = (each.settled_after for each in self._readers if timeframe in each.timeframes)
         depth = max([DEPTH, *needs])
         since = series.end or (int(now) // timeframe - depth) * timeframe

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from ...accounting.trader import TraderConfig
 from ...adapters.kraken import CANDLE_SIZES
-from ...data.candles import DEPTH
+from ...data.candles import DEPTH, served_size
 from ...data.feeds.catalog import feed_named
 from ...model.decisions import Decider
 from ...model.errors import RefusalError
@@ -162,7 +162,7 @@ def _unsettled(name: str, decider: Decider) -> Iterator[str]:
     """Say so if a rule has too few candles live to give the signals that were tested."""
     needed = decider.settled_after
     for timeframe in decider.timeframes:
-        served = max(size for size in CANDLE_SIZES if timeframe % size == 0)
+        served = served_size(CANDLE_SIZES, timeframe)
         # The newest that it serves is unfinished.
         if needed > (at_first := (DEPTH - 1) * served // timeframe):
             yield (
