@@ -65,6 +65,19 @@ def test_looking_forward_and_back_agree_around_every_kind_of_change(every, at, c
     assert timetable.count(found[0], found[-1]) == 8
 
 
+@pytest.mark.parametrize("every", [HOUR, 5 * HOUR, 6 * HOUR, "day"])
+@pytest.mark.parametrize("zone", ["Europe/Amsterdam", "America/Santiago", "Australia/Lord_Howe"])
+def test_a_year_of_slots_is_the_same_listed_as_stepped_through(every, zone):
+    timetable = Timetable(Cadence(every, 9000), ZoneInfo(zone))
+    stepped = [timetable.after(START + 7 * HOUR)]
+    while stepped[-1] < START + 370 * DAY:
+        stepped.append(timetable.after(stepped[-1]))
+
+    runs = timetable.between(stepped[0], stepped[-1])
+
+    assert [slot for run in runs for slot in run] == stepped
+
+
 async def test_a_clock_set_back_repeats_no_slot_and_says_so(workbench, clock):
     portfolio = await workbench.open(RULE, venue="simulator")
     await portfolio.cycle()

@@ -8,6 +8,7 @@ from decimal import Decimal
 import json
 from pathlib import Path
 import sys
+from tempfile import mkdtemp
 from time import process_time
 
 from custom_components.magpie.engine.accounting.trader import Role, TraderConfig
@@ -20,7 +21,9 @@ from custom_components.magpie.engine.model.market import Fees
 from custom_components.magpie.engine.strategies.files import load_strategy
 
 JUMP = sys.argv[1] == "jump"
-STRATEGY, OUT = map(Path, sys.argv[2:4])
+STRATEGY = Path(sys.argv[2])
+# Every run of the product has a new folder.
+OUT = Path(mkdtemp(dir=sys.argv[3]))
 FILES = [(pair, Path(file)) for pair, file in (word.split("=", 1) for word in sys.argv[4:])]
 FEE = Decimal("0.0025")
 

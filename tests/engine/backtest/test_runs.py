@@ -11,6 +11,7 @@ import pytest
 from custom_components.magpie.engine.data.candles import roll_up
 from custom_components.magpie.engine.lab.backtest import stage
 from custom_components.magpie.engine.lab.backtest.past_runs import load_result
+from custom_components.magpie.engine.lab.backtest.run import Run
 from custom_components.magpie.engine.lab.table import Table
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.market import Fees
@@ -233,6 +234,7 @@ async def test_a_gate_on_headlines_is_switched_off_and_says_so(lab):
 
 async def test_signals_are_on_disk_as_it_goes_and_a_cancel_keeps_the_results(lab, monkeypatch):
     monkeypatch.setattr(stage, "BREATH", 0)
+    monkeypatch.setattr(f"{Run.__module__}.RULE_BATCH", 1)
     run, seen = lab.prepare(TREND, walk(100), arms={"Saver": rule("{type: dca}")}), []
 
     def breathe():

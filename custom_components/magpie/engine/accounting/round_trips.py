@@ -2,7 +2,7 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from operator import attrgetter
@@ -143,7 +143,7 @@ class TradeBook:
         sale = entry.postings[0]
         if entry.kind is not EntryKind.SELL or not (pair := sale.pair):
             return []
-        sold = list(_oldest(self._lots(sale.sleeve, pair), -sale.volume))
+        sold = _oldest(self._lots(sale.sleeve, pair), -sale.volume)
         if len(sold) == 1:
             return [_trip(entry, pair, sold[0], sale.cash, entry.fee)]
         volumes = {place: lot.volume for place, lot in enumerate(sold)}
@@ -153,7 +153,9 @@ class TradeBook:
     def profit_of(self, sale: Entry) -> Decimal:
         """Return the profit of the round trips that a sale would close."""
         sleeve, cash, _, pair, volume, _ = sale.postings[0]
-        return cash - sum(lot.paid for lot in _oldest(self._lots(sleeve, pair or ""), -volume))
+        for lot in _oldest(self._lots(sleeve, pair or ""), -volume):
+            cash -= lot.paid
+        return cash
 
     def apply(self, entry: Entry, closed: list[RoundTrip]) -> None:
         """Take in an entry, with the round trips that it closes."""
@@ -193,15 +195,17 @@ def sale_profit(row: DiaryRow) -> Decimal | None:
     return None if profit is None else Decimal(profit)
 
 
-def _oldest(lots: Iterable[Lot], volume: Decimal) -> Iterator[Lot]:
+def _oldest(lots: Iterable[Lot], volume: Decimal) -> list[Lot]:
+    parts = []
     for lot in lots:
-        yield lot.part(volume)
-        if (volume := volume - lot.volume) <= 0:
-            return
+        parts.append(lot.part(volume))
+        if (volume := volume - lot.volume) <= ZERO:
+            break
+    return parts
 
 
 def _take(lots: list[Lot], volume: Decimal) -> list[Lot]:
-    if taken := list(_oldest(lots, volume)):
+    if taken := _oldest(lots, volume):
         last = lots[len(taken) - 1]
         lots[: len(taken)] = [] if last is taken[-1] else [last.without(taken[-1])]
     return taken

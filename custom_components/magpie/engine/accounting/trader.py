@@ -220,4 +220,6 @@ class Trader:
 
     def unsettled(self, sleeve: str) -> bool:
         """Say whether a sleeve has an order whose fate is not in the books yet."""
+        if not self.parent_orders:
+            return False
         return any(t.sleeve == sleeve and t.started and not t.running for t in self.parent_orders)

@@ -68,6 +68,7 @@ class Market:
         self.pairs = tuple(dict.fromkeys(pairs))
         self._timeframes = sorted(set(timeframes))
         self.mids = {pair: mid for pair, mid in self.mids.items() if pair in self.pairs}
+        self._quotes = {}
         self._follow_listings()
 
     async def prepare(self, feeds: Collection[str], ahead: float) -> None:
@@ -118,6 +119,9 @@ class Market:
             self.stale, self.answering = self.pairs, False
             raise
         self.answering = True
+        if quotes is self._quotes and not (self._check or self.stale):
+            # Recorded candles give one reply for a whole moment.
+            return quotes
         if len(quotes) < len(pairs) and any(pair not in quotes for pair in self._trading):
             # The venue may have closed it since it was listed.
             self._listed_at = 0

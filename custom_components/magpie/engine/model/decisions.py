@@ -81,6 +81,8 @@ class DecisionContext:
     def unpriced(self) -> list[Pair]:
         """Return the pairs without a price that it holds, or might buy once they have one."""
         quotes, listings = self.snapshot.quotes, self.snapshot.listings
+        if quotes.keys() >= {*self.pairs, *self.book.holdings}:
+            return []
         awaited = [
             pair
             for pair in self.pairs

@@ -17,6 +17,7 @@ DAY = 86_400
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 CALENDAR_STEPS = ("day", *WEEKDAYS, "month")
 _ONE_DAY = timedelta(days=1)
+_ONE_WEEK = timedelta(weeks=1)
 _FIRST_DAY = date(1970, 1, 1).toordinal()
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1}
 
@@ -179,17 +180,26 @@ class Timetable:
 
     def count(self, first: int, last: int) -> int:
         """Count the slots from `first` to `last`, both included."""
-        return sum(map(len, self.by_day(first, last)))
+        return sum(map(len, self.between(first, last)))
 
-    def by_day(self, first: int, last: int) -> Iterator[Sequence[int]]:
-        """Yield each day's slots from `first` to `last`, both included."""
+    def between(self, first: int, last: int) -> Iterator[Sequence[int]]:
+        """Yield the slots from `first` to `last`, both included, a day or a week at a time."""
         day, last_day = self._day_of(first), self._day_of(last)
         while day <= last_day:
-            slots = self._slots(day)
+            week = self._even_week(day)
+            slots = week or self._slots(day)
             if slots and (slots[0] < first or slots[-1] > last):
                 slots = slots[bisect_right(slots, first - 1) : bisect_right(slots, last)]
             yield slots
-            day += _ONE_DAY
+            day += _ONE_WEEK if week else _ONE_DAY
+
+    def _even_week(self, day: date) -> range | None:
+        """Return the slots of seven days, if they are evenly spaced."""
+        if isinstance(self._every, str) or DAY % self._every:
+            return None
+        start, end = _start_of(day, self._zone), _start_of(day + _ONE_WEEK, self._zone)
+        same_clocks = end - start == 7 * DAY
+        return range(start + self._at % self._every, end, self._every) if same_clocks else None
 
     def _day_of(self, moment: float) -> date:
         return datetime.fromtimestamp(moment, self._zone).date()

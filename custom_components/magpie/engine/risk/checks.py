@@ -267,7 +267,7 @@ def _awaited(context: DecisionContext) -> list[Pair]:
 
 def _cannot_act(trader: Trader, context: DecisionContext) -> Denial | None:
     """Say why asking the decider would be pointless, if it would."""
-    if trader.parent_orders and trader.unsettled(context.sleeve.name):
+    if trader.unsettled(context.sleeve.name):
         return Cause.ORDER_PENDING, "An earlier order has not been settled."
     book, snapshot = context.book, context.snapshot
     for pair in book.holdings:

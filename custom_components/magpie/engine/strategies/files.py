@@ -1,6 +1,7 @@
 """Loads strategy files and the prompts that they name. Call it off the event loop."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 import re
 from typing import Any
@@ -227,7 +228,7 @@ def _inherited(document: _Document) -> dict[str, Any]:
         raise document.error(["extends"], f"expected one of {', '.join(_presets())}")
     if own and name != own:
         raise document.error(["extends"], f"a {own} can only extend the {own} preset")
-    base = _read_document(PRESETS / f"{DEFAULT_PRESET}.yaml").values
+    base = deepcopy(_DEFAULTS)
     return (
         base
         if name == DEFAULT_PRESET
@@ -256,3 +257,7 @@ def _drop_inherited(
     if isinstance(risk := merged["risk"], dict):
         own = values.get("risk") or {}
         merged["risk"] = {key: risk[key] for key in risk if key in own or key not in gates}
+
+
+# Every strategy inherits from it, so it is read once.
+_DEFAULTS = _read_document(PRESETS / f"{DEFAULT_PRESET}.yaml").values

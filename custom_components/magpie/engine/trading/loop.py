@@ -108,9 +108,9 @@ class Cycle:
             raise JournalError("database_unwritable", "Trading is stopped until it can be written.")
         if self._risk.closing:
             return []
-        now, halted = self._clock.now(), not self._risk.may_trade
         # A sleeve that is due after a funding only buys, so to it a pause is a halt.
-        due, repeats, no_buys = [], [], not self._risk.may_buy
+        now, no_buys = self._clock.now(), not self._risk.may_buy
+        due, repeats, halted = [], [], no_buys and not self._risk.may_trade
         for trader, schedule in self._sleeves:
             forced = force and sleeve in (None, schedule.sleeve.name)
             if schedule.run is None and (run := schedule.due(now, force=forced, halted=no_buys)):

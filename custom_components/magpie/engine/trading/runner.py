@@ -303,7 +303,7 @@ class DecisionRunner:
                             trade.take(trader, self._check(trader, run, proposal, context))
                 # One write for all, so that no order can leave before the decision is on disk.
                 evidence = () if first else evidence_of(trader, decision, trades[0].row.id)
-                await self._journal.write(*(trade.row for trade in trades), *evidence)
+                await self._journal.write(*[trade.row for trade in trades], *evidence)
             except BaseException:
                 for trade in trades:
                     trade.release(trader)

@@ -99,16 +99,21 @@ class SleeveSchedule(ABC):
         """Mark the sleeve as free to decide again."""
         self.run, self.asking = None, False
 
+    @abstractmethod
     def note(self, row: DiaryRow) -> None:
         """Take in a row that has been stored, for the first time or again."""
-        recent = self.recent
-        if not recent or recent[-1].id < row.id:
+
+    def _keep(self, row: DiaryRow) -> bool:
+        """Put a row among the recent ones, and say whether it is the latest."""
+        recent, latest = self.recent, self.recent[-1].id if self.recent else 0
+        if row.id > latest:
             recent.append(row)
-            return
-        for place in range(len(recent) - 1, -1, -1):
-            if recent[place].id == row.id:
+        elif row.id == latest:
+            recent[-1] = row
+        else:
+            for place in [place for place, kept in enumerate(recent) if kept.id == row.id]:
                 recent[place] = row
-                return
+        return row.id >= latest
 
     def retry_time(self, run: SlotRun, now: float, wait: float | None) -> int | None:
         """Return when to try a failed run again, if a row should promise that."""
@@ -150,9 +155,7 @@ class TimedSchedule(SleeveSchedule):
 
     def note(self, row: DiaryRow) -> None:
         """Move past the row's slot, and keep the retry that it promises."""
-        latest = not self.recent or self.recent[-1].id <= row.id
-        super().note(row)
-        if not latest or row.origin is not Origin.DECISION:
+        if not self._keep(row) or row.origin is not Origin.DECISION:
             return
         if row.slot is not None:
             if row.slot != self.last_slot:
@@ -207,7 +210,7 @@ class FundedSchedule(SleeveSchedule):
 
     def note(self, row: DiaryRow) -> None:
         """Count the funding as spent, unless the row says that it could not be."""
-        super().note(row)
+        self._keep(row)
         if row.slot is None or row.outcome is None:
             return
         if row.outcome in (Outcome.FAILED, Outcome.UNFILLED) or row.cause in _CUT_SHORT:

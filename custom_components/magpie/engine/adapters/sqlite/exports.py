@@ -7,13 +7,13 @@ from functools import lru_cache
 from pathlib import Path
 import re
 from sqlite3 import Connection
-from time import gmtime, strftime
 from typing import NamedTuple
 
 from ...model.ledger import RoundTrip
 from ...model.market import coin_of, currency_of
 from ...model.money import plain
 from ...model.orders import Side
+from ...model.time import iso
 from . import codec
 from .files import replacing
 from .trades import trades_between
@@ -58,7 +58,7 @@ def csv_text(text: str) -> str:
 
 
 def _utc(time: float) -> str:
-    return strftime("%Y-%m-%d %H:%M:%S UTC", gmtime(time))
+    return f"{iso(time)[:19].replace('T', ' ')} UTC"
 
 
 def _diary(connection: Connection, wanted: Selection) -> Iterator[Line]:

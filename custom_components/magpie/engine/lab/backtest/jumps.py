@@ -110,8 +110,8 @@ class Foresight:
     def slots(self, cadence: Cadence, zone: tzinfo) -> tuple[Times, Times]:
         """Return the slots after the start, and the close at which each one runs."""
         if (cadence, zone) not in self._slots:
-            days = Timetable(cadence, zone).by_day(self._start + 1, self.end)
-            slots = np.fromiter(chain.from_iterable(days), np.int64)
+            runs = Timetable(cadence, zone).between(self._start + 1, self.end)
+            slots = np.fromiter(chain.from_iterable(runs), np.int64)
             self._slots[cadence, zone] = slots, slots + -slots % self.interval
         return self._slots[cadence, zone]
 
@@ -295,11 +295,13 @@ class JumpingReplay(Replay):
         buys = [row for row in rows if row.pair]
         if policy.min_news_count or (buys and trader.decider.remembers):
             return now
-        if self._fees_used_up(trader, self.portfolio.market.mids):
-            until = min([until, *(time + FEE_PERIOD for time, _ in trader.books.recent_fees(now))])
-        elif policy.max_monthly_fees_pct and any(row.cause is Cause.FEE_LIMIT for row in rows):
-            # What is left of the budget moves with every price.
-            return now
+        if policy.max_monthly_fees_pct:
+            if self._fees_used_up(trader, self.portfolio.market.mids):
+                ends = (time + FEE_PERIOD for time, _ in trader.books.recent_fees(now))
+                until = min([until, *ends])
+            elif any(row.cause is Cause.FEE_LIMIT for row in rows):
+                # What is left of the budget moves with every price.
+                return now
         # The gates on buying are asked only about a buy, or for a sleeve with nothing to sell.
         gated = (buys or not has_position) and policy.timeframes
         if gated and (policy.atr_spike_multiplier or rows[0].outcome is not Outcome.HELD):
@@ -341,9 +343,10 @@ class JumpingReplay(Replay):
     ) -> bool:
         """Say whether no price in a range crosses a venue's minimum, the fee budget, or a skim."""
         trader, name, listings = sleeve.trader, sleeve.name, self.portfolio.market.listings
-        if self._fees_used_up(trader, lows) != self._fees_used_up(trader, highs):
-            return False
         strategy, books, book = trader.strategy, trader.books, trader.books[name]
+        budget = strategy.risk.max_monthly_fees_pct
+        if budget and self._fees_used_up(trader, lows) != self._fees_used_up(trader, highs):
+            return False
         volumes = [(pair, holding.volume) for pair, holding in book.holdings.items()]
         for pair, volume in [*volumes, *books.volumes.items()] if buys else volumes:
             listing = listings[pair]

@@ -139,6 +139,7 @@ class Signals:
         self._buffer = StringIO()
         self._writer = csv.writer(self._buffer)
         self._writer.writerow(COLUMNS)
+        self._rows: list[DiaryRow] = []
         # The lines that may still grow, by what their rows have in common.
         self._open: dict[Hashable, _Line] = {}
         # By trader and sleeve: the last row, and the time of the slot before that row's.
@@ -146,6 +147,23 @@ class Signals:
 
     def on_row(self, row: DiaryRow) -> None:
         """Take in a row that has its outcome."""
+        self._rows.append(row)
+
+    def flush(self, least: int = 0) -> None:
+        """Hand the finished lines to the operating system, if so many rows have come since."""
+        if len(self._rows) >= least:
+            for row in self._rows:
+                self._add(row)
+            self._rows.clear()
+            self._hand_over()
+
+    def finish(self) -> None:
+        """Write the rest, with the lines that were still growing."""
+        self.flush()
+        self._close_lines()
+        self._hand_over()
+
+    def _add(self, row: DiaryRow) -> None:
         sleeve, time = (row.trader, row.sleeve), row.time
         last, before = self._latest.get(sleeve, (_NO_ROW, 0))
         before = before if last.time == time else last.time
@@ -166,17 +184,11 @@ class Signals:
         first = row.since + -row.since % self._interval if row.since else time
         self._open[key] = _Line(row, first, count, time)
 
-    def flush(self) -> None:
-        """Hand the finished lines to the operating system."""
+    def _hand_over(self) -> None:
         self._file.write(self._buffer.getvalue())
         self._file.flush()
         self._buffer.seek(0)
         self._buffer.truncate()
-
-    def finish(self) -> None:
-        """Write the lines that were still growing."""
-        self._close_lines()
-        self.flush()
 
     def _close_lines(self) -> None:
         if self._open:

@@ -41,6 +41,9 @@ from .results import (
 from .reviews import BufferedJournal, replayed_reviews
 from .stage import Stage
 
+# How many of a rule's rows are written at a time. One loop over many is twice as fast.
+RULE_BATCH = 200
+
 
 class Run:
     """One backtest. Another thread may read `progress` and call `cancel`."""
@@ -55,8 +58,7 @@ class Run:
         jump: bool = True,
     ) -> None:
         """Raise RefusalError if the plan lacks a cap. Without `jump` it runs every slot."""
-        plan.check_cap()
-        self.plan = plan
+        self.plan = replace(plan, job=replace(plan.job, cap=plan.check_cap()))
         self.folder = folder
         self.cancelled = False
         self.clock = ManualClock(plan.start)
@@ -135,8 +137,11 @@ class Run:
                 reviews = replayed_reviews(portfolio, journal, stage.tables, self.folder)
                 review = (await files.enter_async_context(reviews)).run_due
 
+            # A model's next row may be minutes away, so none waits for it.
+            batch = 0 if self.plan.job.asks_a_model else RULE_BATCH
+
             def flush_and_breathe() -> None:
-                signals.flush()
+                signals.flush(batch)
                 breathe()
 
             await stage.replay(

@@ -219,7 +219,6 @@ def run_of(
     plan: BacktestPlan, folder: Path, cache: Path, send: Send = send_directly, processes: int = 1
 ) -> Run:
     """Return a sweep if the plan has a grid, or else a single run."""
-    plan = replace(plan, job=replace(plan.job, cap=plan.check_cap()))
     if grid := plan.job.grid:
         return Sweep(plan, grid, folder, cache, send, processes)
     return Run(plan, folder, cache, send)
