@@ -165,21 +165,23 @@ class KrakenPrices:
     def _read_listings(self, result: Any) -> None:
         listings, names = {}, {}
         with reading("AssetPairs"):
-            described = list(result.items())
+            described = result.items()
         for key, info in described:
             # A pair that cannot be read is not listed, which leaves the others to be traded.
             with suppress(VenueError), reading("AssetPairs"):
                 coin, _, currency = info.get("wsname", "").partition("/")
                 if currency == self._currency:
                     pair = pair_named(coin, currency)
-                    names[pair] = Names(key, info["altname"], info["base"], info["quote"])
-                    listings[pair] = _listing(info)
-        # Mostly nothing has changed, and the old objects have had their garbage collections.
-        if listings != self._listings:
-            self._listings = listings
-        if not names.items() <= self.names.items():
-            self.names = {**self.names, **names}
+                    named = Names(key, info["altname"], info["base"], info["quote"])
+                    names[pair] = _kept(self.names.get(pair), named)
+                    listings[pair] = _kept(self._listings.get(pair), _listing(info))
+        self._listings, self.names = listings, {**self.names, **names}
         self._listed_at = self._clock.now()
+
+
+def _kept[T](old: T | None, new: T) -> T:
+    """Keep what has not changed. Thousands of new objects an hour set off garbage collections."""
+    return old if old is not None and old == new else new
 
 
 def _listing(info: Mapping[str, Any]) -> Listing:
