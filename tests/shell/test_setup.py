@@ -52,6 +52,20 @@ async def test_slots_fire_from_the_timers(hass, freezer):
     assert len(list(Path(hass.config.path("magpie", "backups")).iterdir())) == 1
 
 
+async def test_a_quiet_watch_publishes_the_state_once(hass, freezer):
+    freezer.move_to("2027-01-05T22:10-08:00")
+    entry, published = await add_portfolio(hass), []
+    await pass_time(hass, freezer, seconds=1)
+    entry.async_on_unload(
+        entry.runtime_data.coordinator.async_add_listener(lambda: published.append(True))
+    )
+
+    await pass_time(hass, freezer, minutes=5)
+    await pass_time(hass, freezer, seconds=1)
+
+    assert len(published) == 1
+
+
 async def test_a_new_time_zone_moves_the_slots(hass, freezer):
     freezer.move_to("2027-01-05T23:00-08:00")
     await add_portfolio(hass)

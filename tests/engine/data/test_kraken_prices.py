@@ -55,6 +55,7 @@ async def test_recorded_listings_quotes_and_book(prices_from, recorded):
     assert quotes == {"BTC/EUR": Quote(*map(Decimal, figures))}
     assert bids[0] == (Decimal("526.26"), Decimal("0.5"))
     assert asks[2] == (Decimal("530.78014"), Decimal("1.003"))
+    assert asks[:3] == list(asks)[:3] == [asks[0], asks[1], asks[2]]
 
 
 async def test_recorded_candles_lose_the_unfinished_one(prices_from, recorded):

@@ -23,8 +23,8 @@ _PRIMER_LIFE = 7 * DAY
 # A bundle is read whole, in a millisecond or two, and an order may be waiting for that.
 BUNDLE_CHARACTERS = 400_000
 _BUNDLE_CALLS = 500
-# The usual dictionary would take 94 MB to compress with.
-_FILTERS = ({"id": lzma.FILTER_LZMA2, "dict_size": 1 << 20},)
+# The usual dictionary would take 94 MB to compress with, and save 1% more.
+_FILTERS = ({"id": lzma.FILTER_LZMA2, "dict_size": 1 << 17},)
 _LOOSE = "SELECT id, trader, time, packed FROM attempt_texts CROSS JOIN attempts USING (id)"
 
 
