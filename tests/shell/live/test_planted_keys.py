@@ -5,6 +5,7 @@ from datetime import timedelta
 import logging
 from pathlib import Path
 import sqlite3
+from unittest.mock import AsyncMock
 
 from aiohttp import web
 from homeassistant.const import MATCH_ALL
@@ -15,6 +16,7 @@ from pytest_homeassistant_custom_component.common import async_capture_events
 
 from custom_components.magpie.diagnostics import async_get_config_entry_diagnostics
 from custom_components.magpie.engine.adapters.bitfinex import prices
+from custom_components.magpie.engine.adapters.exchange import Pacer
 from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from custom_components.magpie.engine.adapters.sqlite.texts import texts_of
 from custom_components.magpie.engine.data.feeds.catalog import FEEDS
@@ -43,6 +45,12 @@ def debug_logging(caplog):
     # The harness logs the config entries that it is asked to store.
     caplog.set_level(logging.INFO, "pytest_homeassistant_custom_component")
     caplog.set_level(logging.DEBUG)
+
+
+@pytest.fixture(autouse=True)
+def unpaced(monkeypatch):
+    """Among the actions is a download of years of candles, with real seconds between its pages."""
+    monkeypatch.setattr(Pacer, "wait", AsyncMock())
 
 
 def agreeing(asked):
