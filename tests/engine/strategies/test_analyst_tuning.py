@@ -8,6 +8,7 @@ import re
 import pytest
 
 from custom_components.magpie.engine.adapters.kraken import public as prices
+from custom_components.magpie.engine.kernel import LEARNED
 from custom_components.magpie.engine.model.state import Memory
 from custom_components.magpie.engine.model.time import DAY, HOUR
 from custom_components.magpie.engine.strategies.analyst import jobs as discovery
@@ -229,3 +230,13 @@ async def test_its_reflection_sees_its_calibration_and_realised_profit(workbench
     assert (books.buys > 0, books.sells) == (True, 0)
     assert "Confidence 0.8 to 0.9: 2 of 4 right" in shown
     assert f"REALISED PROFIT: {-books.fees:+.2f} on 300.00 put in" in shown
+
+
+async def test_all_that_it_has_learned_goes_with_it_to_other_books(workbench, days):
+    portfolio = await workbench.open(DAILY + "decider: {discovery: false}")
+    of_the_books = {"breaker", *(await workbench.database.load()).state["brain"]}
+
+    await days(portfolio, 12)
+
+    gained = (await workbench.database.load()).state["brain"].keys() - of_the_books
+    assert gained - portfolio.state.of("brain").stored_under(LEARNED).keys() == set()

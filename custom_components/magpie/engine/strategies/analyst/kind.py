@@ -12,7 +12,7 @@ from ..base import DeciderKind, required
 from .blend import FORECASTS, Blend
 from .forecast import OPTIONS, TradeRules, least_buy
 from .jobs import LAST_TUNING, PAIR_SEARCH, AnalystTuner, forget_discoveries
-from .learning import OPEN, SCORES, TOTALS, TUNING
+from .learning import CALIBRATION, OPEN, SCORES, TOTALS, TUNING
 from .questions import forecasts_size
 
 
@@ -43,7 +43,7 @@ KIND = DeciderKind(
     jobs=lambda blend, context: [AnalystTuner(blend, context)],
     pair_search=PAIR_SEARCH,
     forget=forget_discoveries,
-    learned=(FORECASTS, OPEN, SCORES, TOTALS, TUNING, LAST_TUNING),
+    learned=(FORECASTS, OPEN, SCORES, TOTALS, CALIBRATION, TUNING, LAST_TUNING),
     least_buy=least_buy,
     asks_daily=_asks_daily,
 )
