@@ -32,18 +32,21 @@ from .engine.adapters.llm.budget import (
     Budget,
     month_around,
 )
-from .engine.adapters.llm.pricing import PriceTable
+from .engine.adapters.llm.pricing import Cost, PriceTable
 from .engine.adapters.llm.providers import Access, Api
 from .engine.adapters.llm.registry import ProviderRegistry, Transports
 from .engine.adapters.llm.wire import Completion, ModelError, cause_of
 from .engine.adapters.sqlite.costs import costs_between, last_call_before, total_costs
 from .engine.adapters.sqlite.database import Database
+from .engine.analytics.daily_ranking import ranking_cost
+from .engine.kernel import Setup
 from .engine.model.errors import JournalError
 from .engine.model.events import EventBus
 from .engine.model.llm import Question
 from .engine.model.money import exact
 from .engine.model.outcomes import Cause
 from .engine.model.time import WallClock
+from .engine.strategies.catalog import expected_cost
 
 AI_TASK = "ai_task"
 _SCALARS = {"string": str, "number": float, "integer": int, "boolean": bool}
@@ -145,6 +148,19 @@ def connect(
     )
     accesses = [access_of(name, data) for name, data in providers.items()]
     return ProviderRegistry(accesses, transports, WallClock(), PriceTable(prices), budget, events)
+
+
+def monthly_costs(setup: Setup) -> list[Cost]:
+    """Return what the brain's models and each arm's should cost. One that is not asked is free."""
+    pinned, dynamic = setup.additions.pinned, setup.additions.dynamic
+    coins = len({*setup.pairs, *pinned}) + (dynamic.top if dynamic else 0)
+    return [
+        expected_cost(each.strategy, each.models, coins=coins)
+        + ranking_cost(each.ranks_with, each.strategy)
+        if each.models and not each.stands_aside
+        else Cost()
+        for each in setup.configs
+    ]
 
 
 async def async_open_budget(entry: ConfigEntry, database: Database, brain_needs: Decimal) -> Budget:

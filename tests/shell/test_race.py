@@ -95,6 +95,19 @@ async def test_no_way_of_not_acting_looks_like_a_hold(hass, entry, stand_ins):
     assert state(hass, "binary_sensor.magpie_problem") == "off"
 
 
+async def test_an_arm_that_stands_aside_is_not_in_the_months_estimate(hass, entry):
+    async def calls():
+        return (await change_options(hass, entry, "models"))["description_placeholders"]["calls"]
+
+    alone = int(await calls())
+    await paste_arms(hass, entry, "twin:llm:openai_compatible@fast")
+    assert int(await calls()) == alone
+    await paste_arms(hass, entry, "rival:llm:openai_compatible@other")
+    assert int(await calls()) == 2 * alone
+    await hass.config_entries.async_unload(entry.entry_id)
+    assert await calls() == "?"
+
+
 async def test_an_arm_stands_aside_while_its_model_is_the_brain(hass, entry, stand_ins):
     await add_provider(hass, entry, "openrouter")
     await paste_arms(hass, entry, "twin:llm:openrouter@maker/Fast:free")

@@ -160,10 +160,12 @@ class ModelCatalog:
         try:
             return self.cost_texts(self.expected(strategy, trader))
         except FormError:
-            return self.cost_texts(Cost(unknown_calls=1)) | {"calls": "?"}
+            return self.cost_texts(None)
 
-    def cost_texts(self, cost: Cost) -> dict[str, str]:
-        """Return the placeholders that state a monthly cost."""
+    def cost_texts(self, cost: Cost | None) -> dict[str, str]:
+        """Return the placeholders that state a monthly cost, or with None that it is unknown."""
+        if cost is None:
+            return self.cost_texts(Cost(unknown_calls=1)) | {"calls": "?"}
         if cost.usd is None:
             usd = "unknown"
         elif cost.unknown_calls:

@@ -5,7 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from homeassistant.config_entries import ConfigEntry, ConfigFlowResult, OptionsFlow
+from homeassistant.config_entries import (
+    ConfigEntry,
+    ConfigEntryState,
+    ConfigFlowResult,
+    OptionsFlow,
+)
 from homeassistant.const import CONF_CURRENCY, PERCENTAGE
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers import config_validation as cv
@@ -36,7 +41,6 @@ from ..const import (
     CONF_STRATEGY,
     CONF_TAKER_FEE,
     CONF_TOP,
-    SUBENTRY_ARM,
 )
 from ..engine.adapters.llm.budget import DEFAULT_BUDGET_USD, DEFAULT_MAX_UNKNOWN_CALLS
 from ..engine.adapters.llm.pricing import (
@@ -69,6 +73,7 @@ from ..notifications.message import (
 )
 from ..notifications.queue import TEST, async_get_queue
 from ..notifications.targets import NotifyTarget, available_targets, targets_in
+from ..providers import monthly_costs
 from ..risk_options import COMMON_RULES, CONF_DISCOVERY, CONF_STOPS
 from ..traders import (
     StrategyCache,
@@ -76,7 +81,6 @@ from ..traders import (
     chosen_pairs,
     ranks_daily,
     refusal_text,
-    with_decider,
 )
 from .fees import async_fee_estimate
 from .fields import (
@@ -355,24 +359,15 @@ async def _async_models_form(change: OptionsChange) -> Form:
             SelectSelectorConfig(options=offered, multiple=True, custom_value=True)
         ),
     }
-    cost = await _async_monthly_cost(change.entry, catalog)
+    cost = None
+    if change.entry.state is ConfigEntryState.LOADED:
+        cost = sum(monthly_costs(change.entry.runtime_data.portfolio.setup), Cost())
     texts = catalog.cost_texts(cost) | {"fees": ""}
     with suppress(FormError):
         strategy = await async_check_strategy(change.hass, options[CONF_STRATEGY])
         settings = {**change.entry.data, **options}
         texts |= await async_fee_estimate(change.hass, strategy, settings, change.entry)
     return Form(fields, read, options, texts)
-
-
-async def _async_monthly_cost(entry: ConfigEntry, catalog: ModelCatalog) -> Cost:
-    """Return the monthly cost of all traders. One that cannot act costs nothing."""
-    cost, arms = Cost(), [arm.data for arm in entry.get_subentries_of_type(SUBENTRY_ARM)]
-    for trader in (entry.options, *arms):
-        with suppress(FormError):
-            name = {**entry.options, **trader}[CONF_STRATEGY]
-            strategy = with_decider(await async_check_strategy(catalog.hass, name), trader)
-            cost += catalog.expected(strategy, trader)
-    return cost
 
 
 def _prices_form(change: OptionsChange) -> Form:

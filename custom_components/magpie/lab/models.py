@@ -10,10 +10,9 @@ from ..const import CONF_DEEP_MODEL, CONF_PROVIDER
 from ..engine.adapters.llm.pricing import Cost
 from ..engine.adapters.llm.providers import PROVIDERS
 from ..engine.adapters.llm.registry import ProviderRegistry
-from ..engine.analytics.daily_ranking import ranking_cost
 from ..engine.kernel import Setup
 from ..engine.model.errors import RefusalError
-from ..engine.strategies.catalog import expected_cost
+from ..providers import monthly_costs
 
 
 def model_settings(
@@ -37,13 +36,5 @@ def spare_budget(registry: ProviderRegistry, setup: Setup) -> Decimal | None:
     """Return the USD that the month's budget has beyond the needs of the brain and the arms."""
     if not registry.budget:
         return None
-    pinned, dynamic = setup.additions.pinned, setup.additions.dynamic
-    coins = len({*setup.pairs, *pinned}) + (dynamic.top if dynamic else 0)
-    brain, *arms = (
-        expected_cost(each.strategy, each.models, coins=coins)
-        + ranking_cost(each.ranks_with, each.strategy)
-        if each.models and not each.stands_aside
-        else Cost()
-        for each in setup.configs
-    )
+    brain, *arms = monthly_costs(setup)
     return registry.budget.spare(brain, sum(arms, Cost()))
