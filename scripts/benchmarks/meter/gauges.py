@@ -42,7 +42,7 @@ class Heartbeat:
     def __init__(self) -> None:
         self._due: float | None = None
         self._longest = self._longest_own = 0.0
-        self._collections = 0
+        self._collected = False
 
     async def longest_pause(self, hass: HomeAssistant) -> dict[str, Any]:
         """Return the longest wait since the last call. The first call starts the beat.
@@ -50,16 +50,21 @@ class Heartbeat:
         `own` leaves out those with a full garbage collection, which scans all of Home Assistant.
         """
         if self._due is None:
+            gc.callbacks.append(self._on_collection)
             self._beat()
         longest = {"seconds": self._longest, "own": self._longest_own}
         self._longest = self._longest_own = 0
         return longest
 
+    def _on_collection(self, phase: str, info: dict[str, int]) -> None:
+        # At its start too: one in another thread lets the loop run before it has ended.
+        self._collected |= info["generation"] == len(gc.get_threshold()) - 1
+
     def _beat(self) -> None:
         now = perf_counter()
-        wait, collections = now - (self._due or now), gc.get_stats()[-1]["collections"]
+        wait = now - (self._due or now)
         self._longest = max(self._longest, wait)
-        if collections == self._collections:
+        if not self._collected:
             self._longest_own = max(self._longest_own, wait)
-        self._due, self._collections = now + BEAT, collections
+        self._due, self._collected = now + BEAT, False
         asyncio.get_running_loop().call_later(BEAT, self._beat)
