@@ -46,6 +46,9 @@ def reached_in_passing(hass: HomeAssistant, context: Context | None, entity_id: 
     """Say whether the running script's step, or else the first call, names more or other things."""
     if script_stack_cv.get():
         return not _names_alone(hass, _step_target(hass), entity_id)
+    # An assistant calls each entity by name, and needs the refusal to tell its speaker.
+    if current_session.get():
+        return False
     origin = context.origin_event if context else None
     if origin is None or origin.event_type != EVENT_CALL_SERVICE:
         return True

@@ -163,12 +163,20 @@ async def test_no_assistant_or_bridge_resumes(hass, hass_client, switch):
     name = hass.states.get(switch).name
     spoken = {"name": {"value": name}}
 
+    async def say(action):
+        with async_get_chat_session(hass):
+            await intent.async_handle(hass, "test", "HassTurnOff", spoken, context=action.context)
+
     # HomeKit and a voice satellite have no user, and Alexa and Google have the cloud's.
     for context in (Context(), Context(user_id=cloud.id)):
         with pytest.raises(HomeAssistantError, match="stays on"):
             await hass.services.async_call("switch", "turn_off", target, True, context)
     with async_get_chat_session(hass), pytest.raises(intent.IntentHandleError):
         await intent.async_handle(hass, "test", "HassTurnOff", spoken, context=by_owner(hass))
+    # Assist must not answer "Turned off" when an action, and not a satellite, began the talk.
+    hass.services.async_register("test", "say", say)
+    with pytest.raises(intent.IntentHandleError):
+        await call(hass, "test.say")
     await client.post("/api/intent/handle", json={"name": "HassTurnOff", "data": {"name": name}})
     await settle(hass)
 
