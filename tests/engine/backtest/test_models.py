@@ -18,7 +18,7 @@ from custom_components.magpie.engine.lab.caps import Cap
 from custom_components.magpie.engine.model.errors import RefusalError
 from custom_components.magpie.engine.model.records import Note
 from custom_components.magpie.engine.model.time import DAY, HOUR
-from tests.standins.models import answer
+from tests.standins.models import answer, chat_reply
 
 from .support import FIRST, fitting_answer, rule, walk
 
@@ -111,6 +111,20 @@ async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_in
     assert (again["status"], again["spending"]) == ("done", {"calls": 0, "cached": 8, "usd": "0"})
     assert again["traders"] == resumed["traders"]
     assert len(stand_ins.models.asked) == 8
+
+
+async def test_an_alias_is_not_given_the_answers_of_its_last_model(run, stand_ins, monkeypatch):
+    async def days_later(days, served, reply):
+        now = SimpleNamespace(time=lambda: START + days * DAY)
+        monkeypatch.setattr("custom_components.magpie.engine.lab.backtest.models.time", now)
+        stand_ins.models.reply = lambda asked: web.json_response(chat_reply(reply(asked), served))
+        result = await run(model="flash-latest")
+        return result["spending"]["calls"], result["traders"][0]["buys"]
+
+    assert await days_later(0, "flash-1", buy_first) == (8, 8)
+    assert await days_later(0.5, "flash-1", buy_first) == (0, 8)
+    assert await days_later(2, "flash-1", lambda _: answer()) == (1, 8)
+    assert await days_later(4, "flash-2", lambda _: answer()) == (8, 0)
 
 
 async def test_the_estimate_counts_cached_answers_as_free(lab, models, run, stand_ins):

@@ -8,6 +8,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 import sqlite3
+import time
 from typing import Any
 
 from ...adapters.llm.client import ModelSet
@@ -29,7 +30,7 @@ from ...model.llm import (
 from ...model.money import ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
 from ...model.retry import RetryPolicy
-from ...model.time import HOUR, MINUTE
+from ...model.time import DAY, HOUR, MINUTE
 from ..caps import Cap
 
 _SET_UP = """
@@ -37,6 +38,9 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS answers (
     key BLOB PRIMARY KEY, model TEXT NOT NULL, text TEXT NOT NULL, cause TEXT, message TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS aliases (
+    name TEXT PRIMARY KEY, model TEXT NOT NULL, seen REAL NOT NULL
 ) STRICT, WITHOUT ROWID;
 """
 
@@ -46,6 +50,9 @@ class AnswerCache:
 
     An unusable answer is kept only for the run that got it, if that has a `run_id` to carry on
     under. Any other run asks again, since the owner may have put the cause right.
+
+    An alias such as `gemini-flash-latest` moves on to newer models. It gets only the answers of
+    the model that a reply of the past day has named, so without such a reply it is asked.
     """
 
     def __init__(self, path: Path, run_id: str = "") -> None:
@@ -68,6 +75,8 @@ class AnswerCache:
         if (found := self._connection.execute(sql, (key, self._own(key))).fetchone()) is None:
             return None
         answered, text, cause, message = found
+        if (alias := _alias(model)) and not cause and answered != self._behind(alias):
+            return None
         attempt = Attempt(0, 0, "", answered, question.system, question.user, text, cost_usd=ZERO)
         return Answer((attempt,), text, Cause(cause) if cause else None, message)
 
@@ -78,12 +87,28 @@ class AnswerCache:
             columns = key, answering(model, answer), answer.text, answer.cause, answer.message
             self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)
 
+    def follow(self, model: Model, answer: Answer) -> None:
+        """Note which model an alias stands for now."""
+        if alias := _alias(model):
+            columns = alias, answering(model, answer), time.time()
+            self._connection.execute("REPLACE INTO aliases VALUES (?,?,?)", columns)
+
     def close(self) -> None:
         """Close the file."""
         self._connection.close()
 
+    def _behind(self, alias: str) -> str | None:
+        sql = "SELECT model FROM aliases WHERE name = ? AND abs(seen - ?) < ?"
+        found = self._connection.execute(sql, (alias, time.time(), DAY)).fetchone()
+        return found[0] if found else None
+
     def _own(self, key: bytes) -> bytes | None:
         return key + self._run_id.encode() if self._run_id else None
+
+
+def _alias(model: Model) -> str | None:
+    spec = model.spec
+    return to_json([spec.provider, spec.base_url, model.label]) if "latest" in model.label else None
 
 
 def _key(model: Model, question: Question) -> bytes:
@@ -276,8 +301,7 @@ class CappedModels:
             return self._stop(Answer((), cause=Cause.STORAGE, message=message))
 
     async def _answer(self, model: Model, question: Question, check: Check, send: Send) -> Answer:
-        answer = self._cache.find(model, question)
-        if answer and (answer.cause or not check(answer).cause):
+        if answer := self._cached(model, question, check):
             self.cached += 1
             return answer
         answer = await self._pay(model, question, 0, send)
@@ -289,8 +313,16 @@ class CappedModels:
                 self.outage = None
         if answer.cause not in ANSWERED:
             return self._stop(answer)
+        self._cache.follow(model, answer)
+        # An alias that has not moved keeps its answer, on which the later prompts depend.
+        if earlier := self._cached(model, question, check):
+            return replace(earlier, attempts=answer.attempts)
         self._cache.keep(model, question, answer := check(answer))
         return answer
+
+    def _cached(self, model: Model, question: Question, check: Check) -> Answer | None:
+        answer = self._cache.find(model, question)
+        return answer if answer and (answer.cause or not check(answer).cause) else None
 
     async def _pay(self, model: Model, question: Question, wait: float, send: Send) -> Answer:
         dearest = estimate_cost(
