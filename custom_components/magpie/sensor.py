@@ -1,5 +1,6 @@
 """Sensors for the portfolio, its sleeves, its coins and every trader."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -260,6 +261,8 @@ async def async_setup_entry(
     lasting = _portfolio_sensors(coordinator)
     async_add_entities(lasting)
     for index, trader in enumerate(coordinator.portfolio.traders):
+        # Home Assistant registers and writes them at once, which adds up in a large race.
+        await asyncio.sleep(0)
         sensors = [MagpieSensor(coordinator, d, _trader(index), trader) for d in TRADER_SENSORS]
         subentry = trader.id if trader.config.role is Role.ARM else None
         # An arm that was deleted during setup is gone after the reload that follows.
