@@ -36,6 +36,15 @@ async def test_it_trades_survives_a_kill_and_shows_a_failure(boot, stand_ins, ea
             )
             == diary
         )
+        # How a call is traced to its step may differ between releases.
+        for target, expected in (("{{ repeat.item }}", "on"), ("switch.magpie_halt", "off")):
+            step = {"action": "switch.turn_off", "target": {"entity_id": target}}
+            loop = {"for_each": ["switch.magpie_halt"], "sequence": {"parallel": step}}
+            await api.command(
+                "execute_script", sequence={"if": "{{ true }}", "then": {"repeat": loop}}
+            )
+            assert (await api.rest("GET", "/api/states/switch.magpie_halt"))["state"] == expected
+        await api.action("switch.turn_on", entity_id="switch.magpie_halt")
         await api.action("switch.turn_off", entity_id="switch.magpie_halt")
         await api.action("magpie.cycle", force=True)
         await api.until_state("sensor.magpie_swing_decision", "failed")
@@ -44,7 +53,7 @@ async def test_it_trades_survives_a_kill_and_shows_a_failure(boot, stand_ins, ea
     traded = [row for row in diary["rows"] if row["outcome"] == "traded"]
     assert len(traded) == 3
     assert all("Idle cash: 100.00" in row["attempts"][0]["user"] for row in traded)
-    assert complaints(hass, "the model cannot be reached") == []
+    assert complaints(hass, "the model cannot be reached", "stays on") == []
     stored = b"".join(path.read_bytes() for path in (hass.config / "magpie").glob("*.db*"))
     assert KEY not in hass.log
     assert KEY.encode() not in stored
