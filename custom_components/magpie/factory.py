@@ -18,7 +18,6 @@ from homeassistant.const import (
     STATE_UNKNOWN,
 )
 from homeassistant.core import HomeAssistant
-from homeassistant.helpers import instance_id
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.util import dt as dt_util
 
@@ -84,7 +83,7 @@ from .lab.experiments import async_open_experiments
 from .problems import async_follow_key
 from .providers import async_open_budget, async_store_unfinished, connect, providers_of
 from .runtime import MagpieConfigEntry, Runtime, Tasks
-from .storage import async_bind_database, async_open_database, database_path
+from .storage import async_bind_database, async_location, async_open_database, database_path
 from .traders import StrategyCache, async_configs, coin_count
 
 _LOGGER = logging.getLogger(__name__)
@@ -263,7 +262,7 @@ class _Opener:
             clock=clock,
             additions=additions(entry.options, _outside(hass, entry)),
             events=events,
-            location=f"{await instance_id.async_get(hass)}:{database.location}",
+            location=await async_location(hass, entry, database),
             halt_file=self._controls.halt.file,
             pause_file=self._controls.pause.file,
             sole_account=entry.data.get(CONF_SOLE_ACCOUNT, False),

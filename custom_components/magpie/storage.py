@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+import re
 from secrets import token_hex
 from typing import NamedTuple
 
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.const import CONF_CURRENCY, Platform
 from homeassistant.core import HomeAssistant
-from homeassistant.helpers import entity_registry as er
+from homeassistant.helpers import entity_registry as er, instance_id
 from homeassistant.util import dt as dt_util
 
 from .const import CONF_COPIED, CONF_DATABASE, CONF_SINCE, CONF_STAKE, CONF_TAG, CONF_VENUE, DOMAIN
@@ -22,8 +23,11 @@ from .engine.kernel import Portfolio
 from .engine.model.errors import JournalError, RefusalError
 from .engine.model.records import PORTFOLIO
 from .engine.model.state import TAG, StateKey
+from .helpers import venue_of
 
 MAX_PATH = 200
+# A PC or a virtual machine has its id in the first, and a Raspberry Pi its serial in the second.
+PRODUCT_UUID, CPU_INFO = Path("/sys/class/dmi/id/product_uuid"), Path("/proc/cpuinfo")
 
 
 def folder(hass: HomeAssistant, *parts: str) -> Path:
@@ -125,6 +129,23 @@ async def async_open_database(hass: HomeAssistant, entry: ConfigEntry) -> Databa
         await database.close()
         raise
     return database
+
+
+async def async_location(hass: HomeAssistant, entry: ConfigEntry, database: Database) -> str:
+    """Return where books are running. Only the hardware tells a disk image from its original."""
+    parts = [await instance_id.async_get(hass), database.location]
+    if venue_of(entry).real_money:
+        parts += await hass.async_add_executor_job(_hardware_ids)
+    return ":".join(parts)
+
+
+def _hardware_ids() -> list[str]:
+    ids = []
+    with suppress(OSError):
+        ids.append(PRODUCT_UUID.read_text().strip())
+    with suppress(OSError):
+        ids += re.findall(r"^Serial\s*: (\w+)", CPU_INFO.read_text(), re.MULTILINE)
+    return ids
 
 
 async def async_bind_database(

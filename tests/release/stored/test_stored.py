@@ -20,6 +20,7 @@ from homeassistant.setup import async_setup_component
 import pytest
 from pytest_homeassistant_custom_component.common import MockConfigEntry
 
+from custom_components.magpie.engine.adapters.sqlite.database import location_of
 from custom_components.magpie.engine.adapters.sqlite.files import opened
 from custom_components.magpie.engine.adapters.sqlite.reads import VALUED_AT
 from custom_components.magpie.engine.adapters.sqlite.schema import migrate, older_format
@@ -56,13 +57,18 @@ def stopped(release):
     return json.loads((release / "home.json").read_text())["time"]
 
 
+@pytest.fixture(autouse=True)
+def nameless_hardware(monkeypatch):
+    monkeypatch.setattr("custom_components.magpie.storage._hardware_ids", list)
+
+
 async def put_in_place(hass, files):
     """Copy Magpie's folder, and make the books say that they last ran here, as in an update."""
     folder, installation = Path(hass.config.path("magpie")), await instance_id.async_get(hass)
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(files, folder)
     for path in folder.glob("*.db"):
-        here = json.dumps(f"{installation}:{path.resolve()}:{path.stat().st_ino}")
+        here = json.dumps(f"{installation}:{location_of(path)}")
         with closing(sqlite3.connect(path)) as connection, connection:
             connection.execute("UPDATE state SET value = ? WHERE key = 'location'", (here,))
 

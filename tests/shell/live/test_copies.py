@@ -9,7 +9,7 @@ import sqlite3
 from homeassistant.config_entries import ConfigEntryDisabler
 import pytest
 
-from custom_components.magpie import backup
+from custom_components.magpie import backup, storage
 from custom_components.magpie.storage import database_path
 from tests.shell.support import action, fix, reload, repairs, settle, state
 
@@ -78,6 +78,51 @@ async def test_a_copy_cannot_spend_cash_that_was_released_since(
     assert kraken.account.balance("EUR") == pytest.approx(Decimal(950), abs=1)
     assert kraken.account.balance("EUR") >= 950
     assert repairs(hass) == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("PRODUCT_UUID", "4c4c4544-000{}\n"),
+        ("CPU_INFO", "Revision\t: c03111\nSerial\t\t: 1000{}\n"),
+    ],
+    ids=["virtual machine", "Raspberry Pi"],
+)
+async def test_a_disk_image_on_other_hardware_is_a_copy(
+    hass, stand_ins, kraken, here, other, monkeypatch, source, text
+):
+    monkeypatch.setattr(storage, source, hardware := other / "hardware")
+    hardware.write_text(text.format(1))
+    entry = await go_live(hass, stand_ins)
+    await start_in(hass, entry, here)
+    assert (state(hass, HALT), repairs(hass)) == ("off", {})
+
+    hardware.write_text(text.format(2))
+    await start_in(hass, entry, here)
+
+    assert (state(hass, HALT), set(repairs(hass))) == ("on", {"copied", "confirm_books"})
+
+
+async def test_a_folder_that_was_deleted_and_put_back_is_a_copy(
+    hass, stand_ins, kraken, here, other
+):
+    entry = await go_live(hass, stand_ins)
+    await hass.config_entries.async_unload(entry.entry_id)
+    copy_folder(here, other)
+    path = database_path(hass, entry.entry_id)
+    inode = path.stat().st_ino
+    path.unlink()
+    # ext4 soon hands the inode out again.
+    for number in range(200):
+        (new := path.with_name(f"new-{number}")).touch()
+        if new.stat().st_ino == inode:
+            break
+    new.rename(path)
+    copy_folder(other, here)
+
+    await start_in(hass, entry, here)
+
+    assert (state(hass, HALT), set(repairs(hass))) == ("on", {"copied", "confirm_books"})
 
 
 async def test_a_halted_copy_places_no_stop_and_the_original_keeps_its_own(

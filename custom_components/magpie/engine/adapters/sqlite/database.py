@@ -11,6 +11,7 @@ from pathlib import Path
 import shutil
 import sqlite3
 from sqlite3 import Connection
+import sys
 from typing import Concatenate, Self
 
 from ...model.candles import Candle
@@ -28,6 +29,12 @@ from .performance import decisions_after
 from .schema import migrate, older_format
 from .trades import store_missing
 from .writes import write_all, write_each
+
+if sys.platform == "linux":
+    import fcntl
+
+# Linux's request for an inode's generation. Not every file system has one.
+_FS_IOC_GETVERSION = 0x80087601
 
 
 @dataclass(slots=True, eq=False)
@@ -76,7 +83,7 @@ class Database:
     """The journal on disk. A file that cannot be used is reported, and never replaced."""
 
     _connection: sqlite3.Connection
-    # The file's real path and inode. A copy differs in one of them, even on another machine.
+    # The file's real path, inode and its generation. A copy of the file differs in one of them.
     location: str
 
     def __init__(self, path: Path) -> None:
@@ -178,6 +185,8 @@ class Database:
 
     def _connect(self) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
+        # Before SQLite opens it: closing a file drops all of the process's locks on it.
+        self.location = location_of(self.path)
         self._connection = sqlite3.connect(self.path, isolation_level=None)
         if version := older_format(self._connection):
             # The release that wrote it refuses the upgraded file, so this is the way back.
@@ -186,7 +195,6 @@ class Database:
         migrate(self._connection)
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = FULL")
-        self.location = f"{self.path.resolve()}:{_inode(self.path)}"
         # This first read also makes the log.
         mark_if_restored(self._connection, self.path)
         log = Path(f"{self.path.resolve()}-wal")
@@ -218,6 +226,19 @@ class Database:
 def _load(connection: Connection) -> Saved:
     saved = reads.saved(connection)
     return reads.saved(connection) if store_missing(connection, saved) else saved
+
+
+def location_of(path: Path) -> str:
+    """Return what tells a file from its copies, and create it if need be. It blocks."""
+    descriptor, generation = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644), bytearray(8)
+    try:
+        # ext4 gives a deleted file's inode to the next new one, under another generation.
+        if sys.platform == "linux":
+            with suppress(OSError):
+                fcntl.ioctl(descriptor, _FS_IOC_GETVERSION, generation)
+        return f"{path.resolve()}:{os.fstat(descriptor).st_ino}:{generation.hex()}"
+    finally:
+        os.close(descriptor)
 
 
 def _inode(path: Path) -> int | None:
