@@ -10,6 +10,7 @@ from tests.engine.llm.support import error, replying
 from tests.standins.models import answer
 
 from .forms import (
+    add_arm,
     add_provider,
     change_brain,
     offered,
@@ -91,6 +92,20 @@ async def test_the_stated_cost_follows_the_coins_and_the_instructions(hass, stan
 
     # Some 950 and 1,040 tokens more, in 152 calls at 0.30 USD a million and 5 at 1.50.
     assert (five - two, wordy - two) == pytest.approx((0.05, 0.055), abs=0.011)
+
+
+async def test_an_arm_is_priced_with_the_instructions_that_it_inherits(hass, stand_ins):
+    words = {"instructions": "Buy only dips. " * 250}
+    first = {"name": "Wordy", "provider": "gemini"}
+    entry = (await run_config_flow(hass, "simulator", first, {"api_key": KEY, **words}))["result"]
+
+    async def cost(name, **own):
+        done = await add_arm(hass, entry, {"name": name}, {"model": "gemini-flash-latest", **own})
+        return float(done["description_placeholders"]["cost"].removesuffix(" USD"))
+
+    assert (
+        await cost("Heir") == await cost("Same", **words) > await cost("Terse", instructions="Go.")
+    )
 
 
 @pytest.mark.parametrize(

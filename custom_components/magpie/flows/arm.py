@@ -112,7 +112,7 @@ class ArmFlow(ConfigSubentryFlow):
         async def submit(answers: dict[str, Any]) -> SubentryFlowResult:
             instructions = read_instructions(answers)
             self._data |= await catalog.async_read(provider, answers)
-            cost = catalog.expected(self._strategy, self._data | instructions)
+            cost = catalog.expected(self._strategy, catalog.as_arm(self._data | instructions))
             await catalog.async_test_models(self._data)
             self._data |= instructions
             return self._finish(catalog.cost_texts(cost))
@@ -120,7 +120,7 @@ class ArmFlow(ConfigSubentryFlow):
         shown = self._data | {CONF_MODEL: catalog.usual_model(provider)} | read_instructions(before)
         if before.get(CONF_PROVIDER) == provider:
             shown |= before
-        cost = catalog.preview(self._strategy, shown | (user_input or {}))
+        cost = catalog.preview(self._strategy, catalog.as_arm(shown | (user_input or {})))
         fields = await catalog.async_fields(provider) | instructions_field(self._strategy)
         return await async_form(
             self, "model", fields, user_input, submit, suggested=shown, placeholders=cost
@@ -137,7 +137,7 @@ class ArmFlow(ConfigSubentryFlow):
             for name, data in _read_arms(answers[CONF_ARMS], catalog):
                 if present.get(name) != data:
                     new[self._checked_name(name, [*present, *new], CONF_ARMS)] = data
-                    cost += catalog.expected(await self._async_strategy(data), data)
+                    cost += catalog.expected(await self._async_strategy(data), catalog.as_arm(data))
             models = {(d[CONF_PROVIDER], d[CONF_MODEL]) for d in new.values() if CONF_MODEL in d}
             await side_by_side([catalog.async_test(*model) for model in sorted(models)])
             for name, data in new.items():

@@ -137,6 +137,15 @@ class ModelCatalog:
             # A limit shows that the name is right, and a deep model's free quota is small.
             await self.async_test(name, deep, (Cause.RATE_LIMITED,))
 
+    def as_arm(self, arm: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return an arm's settings, with the instructions that it would take from the brain."""
+        if not self._on_brains_strategy(arm):
+            return arm
+        return {CONF_INSTRUCTIONS: self.settings.get(CONF_INSTRUCTIONS, ""), **arm}
+
+    def _on_brains_strategy(self, trader: Mapping[str, Any]) -> bool:
+        return trader.get(CONF_STRATEGY) in (None, self.settings[CONF_STRATEGY])
+
     def expected(self, strategy: Strategy, trader: Mapping[str, Any]) -> Cost:
         """Return a trader's cost for a month, or raise FormError if it lacks a provider."""
         if not needs_model(strategy):
@@ -144,7 +153,7 @@ class ModelCatalog:
         registry = connect(self.hass, self.providers, self.options.get(CONF_PRICES, ""))
         strategy = with_instructions(strategy, trader.get(CONF_INSTRUCTIONS, ""))
         settings = self.settings
-        if trader.get(CONF_STRATEGY) in (None, settings[CONF_STRATEGY]):
+        if self._on_brains_strategy(trader):
             strategy = with_rules(strategy, settings)
             if keeps_to_chosen_coins(settings):
                 strategy = without_pair_search(strategy)
