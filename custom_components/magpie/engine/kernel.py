@@ -19,9 +19,7 @@ from .accounting.trader import HODLER, Trader, TraderConfig
 from .accounting.valuation import Valuer
 from .adapters.exchange import Exchange
 from .adapters.llm.budget import Budget
-from .adapters.sqlite.costs import checkpoint_costs
 from .adapters.sqlite.database import Database
-from .adapters.sqlite.diary import expire_page
 from .adapters.sqlite.marker_files import LatchFile
 from .analytics.daily_ranking import RANKINGS, DailyRankings
 from .analytics.leaderboard import Leaderboards
@@ -440,11 +438,7 @@ async def open_analytics(portfolio: Portfolio, database: Database, budget: Budge
 
 async def compact(database: Database, now: float) -> None:
     """Keep the database small, and quick to open. The host calls it each night."""
-    await database.read(checkpoint_costs)
-    while await database.read(expire_page, BULKY_NOTES, now - BULK_LIFE):
-        pass
-    # Afterwards, since nothing in a bundle expires.
-    await database.bundle_texts(now - BULK_LIFE, now)
+    await database.compact(BULKY_NOTES, now - BULK_LIFE, now)
 
 
 def _build_core(setup: Setup, saved: Saved) -> _Core:

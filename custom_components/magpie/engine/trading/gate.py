@@ -9,7 +9,7 @@ from ..model.events import EventBus, ScheduleChanged
 from .loop import Cycle
 from .schedule import Schedules
 
-# Real seconds between two looks, since no event says that a slot has reached its orders.
+# Real seconds between two checks, since no event says that a slot has reached its orders.
 RECHECK = 0.25
 
 
@@ -41,15 +41,15 @@ class DecisionGate:
         """Tell a listener whether every slot has its answer, now and whenever that may change."""
         timer: asyncio.TimerHandle | None = None
 
-        def look(_: object = None) -> None:
+        def report(_: object = None) -> None:
             nonlocal timer
             if timer:
                 timer.cancel()
             listener(decided := not self.undecided)
-            timer = None if decided else asyncio.get_running_loop().call_later(RECHECK, look)
+            timer = None if decided else asyncio.get_running_loop().call_later(RECHECK, report)
 
-        look()
-        remove = self._events.on(ScheduleChanged, look)
+        report()
+        remove = self._events.on(ScheduleChanged, report)
         try:
             yield
         finally:

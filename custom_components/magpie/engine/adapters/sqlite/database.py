@@ -22,7 +22,8 @@ from ...model.orders import Order
 from ...model.ports import Saved
 from ...model.records import DiaryRow, Note, Record
 from . import reads, texts
-from .diary import rows_until
+from .costs import checkpoint_costs
+from .diary import expire_page, rows_until
 from .files import journal_errors, write_copy
 from .marker_files import mark_if_restored, mark_last_entry
 from .performance import decisions_after
@@ -128,6 +129,14 @@ class Database:
         finally:
             await self.read(Connection.rollback)
         await self.read(mark_last_entry, self.path)
+
+    async def compact(self, bulky_notes: Sequence[str], before: float, now: float) -> None:
+        """Total the costs, and expire or compress what is older than a moment."""
+        await self.read(checkpoint_costs)
+        while await self.read(expire_page, bulky_notes, before):
+            pass
+        # Afterwards, since nothing in a bundle expires.
+        await self.bundle_texts(before, now)
 
     async def bundle_texts(self, before: float, now: float) -> None:
         """Compress the texts of the model calls from before a moment together."""
