@@ -69,9 +69,9 @@ def said(text):
     return Answer((Attempt(0, 0, "home", "m", "", "", text),), text)
 
 
-async def audition(plan, cache, send, parallel=8):
+async def audition(plan, cache, send, parallel=8, label="m"):
     model = SimpleNamespace(
-        label="m",
+        label=label,
         spec=ModelSpec("home", "openai_compatible", "", None, 100),
         connection=SimpleNamespace(access=SimpleNamespace(calls_at_once=parallel)),
     )
@@ -153,6 +153,28 @@ def test_too_little_is_refused_with_the_number_needed(candles, key, found, neede
 
     words = refusal.value.placeholders
     assert (refusal.value.key, words["found"], words["needed"]) == (key, found, needed)
+
+
+@pytest.mark.parametrize("refusals", [0, 1])
+async def test_one_reply_shows_that_an_alias_has_not_moved(tmp_path, monkeypatch, refusals):
+    asked, filtered = [], []
+
+    async def send(model, question, wait):
+        asked.append(question)
+        await asyncio.sleep(0)
+        return filtered.pop() if filtered else guess(question)
+
+    async def days_later(days):
+        now = SimpleNamespace(time=lambda: START + days * DAY)
+        monkeypatch.setattr("custom_components.magpie.engine.lab.backtest.answers.time", now)
+        asked.clear()
+        await audition(plan_of(market(), every_day=True), tmp_path / "a.db", send, label="m-latest")
+        return len(asked)
+
+    assert await days_later(0) > 50
+    filtered += [Answer((), cause=Cause.REFUSED)] * refusals
+    assert await days_later(2) == 1 + refusals
+    assert await days_later(2.5) <= refusals
 
 
 @pytest.mark.parametrize("cap", [Cap(), Cap(max_calls=25)])

@@ -116,7 +116,7 @@ async def test_a_run_stops_under_its_cap_and_resumes_for_free(lab, run, stand_in
 async def test_an_alias_is_not_given_the_answers_of_its_last_model(run, stand_ins, monkeypatch):
     async def days_later(days, served, reply):
         now = SimpleNamespace(time=lambda: START + days * DAY)
-        monkeypatch.setattr("custom_components.magpie.engine.lab.backtest.models.time", now)
+        monkeypatch.setattr("custom_components.magpie.engine.lab.backtest.answers.time", now)
         stand_ins.models.reply = lambda asked: web.json_response(chat_reply(reply(asked), served))
         result = await run(model="flash-latest")
         return result["spending"]["calls"], result["traders"][0]["buys"]

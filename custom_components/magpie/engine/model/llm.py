@@ -30,6 +30,11 @@ class Question:
     schema: Mapping[str, Any]
     effort: Effort | None = None
 
+    @property
+    def most_tokens(self) -> int:
+        """Its size, on the high side: figures take a token for every two or three characters."""
+        return len(self.system + self.user) // 2
+
     def output_cap(self, usual: int) -> int:
         """Return the most tokens that its answer may take, given a provider's usual cap."""
         return usual * OUTPUT_MULTIPLES[self.effort]

@@ -25,8 +25,6 @@ MAX_INTERRUPTIONS = 3
 MAX_MESSAGE = 300
 MAX_MODEL_NAME = 200
 _SMALLEST_CONTEXT = 512
-# Prompts are mostly figures, which take a token for every two or three characters.
-_FEWEST_CHARACTERS_A_TOKEN = 2
 # No tokenizer joins two of these: a word, up to three digits, or marks that lead into no word.
 _PIECE = re.compile(r"[^\W\d_]+|\d{1,3}|[^\w\s]+(?![^\W\d])")
 # A count that fills no usual context proves a cut only when it is this many times too low.
@@ -184,8 +182,7 @@ class Connection:
             cost = FREE.of(0, 0)
         elif cost is None and price and done.cause not in (None, Cause.INTERRUPTED, *UNBILLED):
             # The provider may have written a whole answer. The budget must end a loop of these.
-            tokens = len(question.system + question.user) // _FEWEST_CHARACTERS_A_TOKEN
-            cost = price.of(tokens, question.output_cap(self._provider.cap))
+            cost = price.of(question.most_tokens, question.output_cap(self._provider.cap))
         return Attempt(
             time=int(started),
             seconds=round(self._clock.now() - started, 3),

@@ -23,16 +23,9 @@ from ...model.strategy import Strategy
 from ...model.time import DAY, iso
 from ...strategies.briefing import PromptOptions
 from ...strategies.ranking import CONTROLS, ask_ranking, prompt_id, ranking_question
-from ..backtest.models import (
-    ANSWERED,
-    AnswerCache,
-    CappedModels,
-    Estimate,
-    Send,
-    prompt_tokens,
-    send_directly,
-)
-from ..caps import Cap
+from ..backtest.answers import AnswerCache
+from ..backtest.models import ANSWERED, CappedModels, Send, send_directly
+from ..caps import Cap, Estimate
 from .panel import MOST_QUESTIONS, Panel
 
 
@@ -71,7 +64,7 @@ class AuditionPlan:
 
     def estimate(self, models: Sequence[Model]) -> Estimate:
         """Return what asking every question would cost, if the cache had no answer."""
-        size = CallSize(prompt_tokens(self.question(max(self.days))[0]))
+        size = CallSize(self.question(max(self.days))[0].most_tokens)
         prompt = PromptOptions.of(self.strategy.options)
         cost = sum((prompt.cost(model, len(self.days), size) for model in models), Cost())
         return Estimate(cost, self.cap, self.spare)

@@ -1,180 +1,35 @@
-"""Stands between a backtest or an audition and its models: estimates, caches, stops at the cap."""
+"""Stands between a backtest or an audition and its models: asks the cache, stops at the cap."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
-from hashlib import sha256
-from pathlib import Path
 import sqlite3
-import time
 from typing import Any
 
 from ...adapters.llm.client import ModelSet
-from ...adapters.llm.pricing import EFFORT_GUESS, Cost, estimate_cost
-from ...adapters.sqlite.codec import to_json
-from ...model.errors import RefusalError
+from ...adapters.llm.pricing import Cost, estimate_cost
 from ...model.json import Json, amount
 from ...model.llm import (
     Answer,
-    Attempt,
     Check,
     Model,
     Models,
     ModelSpec,
     Question,
     accept,
-    answering,
 )
-from ...model.money import ZERO
 from ...model.outcomes import PASSING_CAUSES, Cause
 from ...model.retry import RetryPolicy
-from ...model.time import DAY, HOUR, MINUTE
+from ...model.time import HOUR, MINUTE
 from ..caps import Cap
-
-_SET_UP = """
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS answers (
-    key BLOB PRIMARY KEY, model TEXT NOT NULL, text TEXT NOT NULL, cause TEXT, message TEXT NOT NULL
-) STRICT, WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS aliases (
-    name TEXT PRIMARY KEY, model TEXT NOT NULL, seen REAL NOT NULL
-) STRICT, WITHOUT ROWID;
-"""
-
-
-class AnswerCache:
-    """Answers by model and prompt, in a file that runs share. Each is stored as it comes.
-
-    An unusable answer is kept only for the run that got it, if that has a `run_id` to carry on
-    under. Any other run asks again, since the owner may have put the cause right.
-
-    An alias such as `gemini-flash-latest` moves on to newer models. It gets only the answers of
-    the model that a reply of the past day has named, so without such a reply it is asked.
-    """
-
-    def __init__(self, path: Path, run_id: str = "") -> None:
-        self._run_id = run_id
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # It is used by one thread, which need not be the one that made it.
-        self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        self._ready = False
-
-    def find(self, model: Model, question: Question) -> Answer | None:
-        """Return what the model said to this question before. May raise sqlite3.Error."""
-        if not self._ready:
-            self._connection.executescript(_SET_UP)
-            self._ready = True
-        sql = """
-            SELECT model, text, cause, message FROM answers
-            WHERE key = ?1 AND cause IS NULL OR key = ?2 ORDER BY cause IS NULL
-        """
-        key = _key(model, question)
-        if (found := self._connection.execute(sql, (key, self._own(key))).fetchone()) is None:
-            return None
-        answered, text, cause, message = found
-        if (alias := _alias(model)) and not cause and answered != self._behind(alias):
-            return None
-        attempt = Attempt(0, 0, "", answered, question.system, question.user, text, cost_usd=ZERO)
-        return Answer((attempt,), text, Cause(cause) if cause else None, message)
-
-    def keep(self, model: Model, question: Question, answer: Answer) -> None:
-        """Store what a model said."""
-        shared = _key(model, question)
-        if key := self._own(shared) if answer.cause else shared:
-            columns = key, answering(model, answer), answer.text, answer.cause, answer.message
-            self._connection.execute("REPLACE INTO answers VALUES (?,?,?,?,?)", columns)
-
-    def follow(self, model: Model, answer: Answer) -> None:
-        """Note which model an alias stands for now."""
-        if alias := _alias(model):
-            columns = alias, answering(model, answer), time.time()
-            self._connection.execute("REPLACE INTO aliases VALUES (?,?,?)", columns)
-
-    def close(self) -> None:
-        """Close the file."""
-        self._connection.close()
-
-    def _behind(self, alias: str) -> str | None:
-        sql = "SELECT model FROM aliases WHERE name = ? AND abs(seen - ?) < ?"
-        found = self._connection.execute(sql, (alias, time.time(), DAY)).fetchone()
-        return found[0] if found else None
-
-    def _own(self, key: bytes) -> bytes | None:
-        return key + self._run_id.encode() if self._run_id else None
-
-
-def _alias(model: Model) -> str | None:
-    spec = model.spec
-    return to_json([spec.provider, spec.base_url, model.label]) if "latest" in model.label else None
-
-
-def _key(model: Model, question: Question) -> bytes:
-    where = model.spec.provider, model.spec.base_url
-    # Without an effort, the key is the one under which 0.1.0 kept the answer.
-    asked = {name: part for name, part in asdict(question).items() if part is not None}
-    return sha256(to_json([*where, model.label, asked]).encode()).digest()
-
-
-_CENT = Decimal("0.01")
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """What a run would cost at most, its cap, and what the budget can spare."""
-
-    cost: Cost
-    cap: Cap
-    spare: Decimal | None
-
-    def view(self) -> Json:
-        """Describe it. `needs` names the caps that the run must be given."""
-        cost = self.cost
-        needs = {"max_cost": cost.known, "max_calls": cost.unknown_calls}
-        return {
-            "calls": cost.calls,
-            "usd": amount(cost.usd),
-            "needs": [cap for cap, needed in needs.items() if needed],
-        }
-
-    def check_cap(self) -> Cap:
-        """Return the cap to keep to. Raise RefusalError if it sets no limit, or passes the budget.
-
-        A free model needs none, and is stopped if it comes to cost anything.
-        """
-        cost, cap = self.cost, self.cap
-        if cost.known and cap.max_cost is None:
-            usd = f"{max(cost.known, _CENT):.2f}"
-            raise RefusalError("backtest_max_cost", calls=str(cost.calls), usd=usd)
-        if cost.unknown_calls and cap.max_calls is None:
-            raise RefusalError("backtest_max_calls", calls=str(cost.calls))
-        if (spare := self._short_budget) is not None and (cap.max_cost or ZERO) > spare:
-            raise RefusalError("backtest_over_budget", spare=f"{spare:.2f} USD", cap="max_cost")
-        is_free = cost.calls and not cost.unknown_calls and cap.max_cost is None
-        return cap._replace(max_cost=ZERO) if is_free else cap
-
-    def warnings(self) -> list[str]:
-        """Say so if the cost rests on a guess, and if the budget may run out."""
-        notes = [f"The cost holds {EFFORT_GUESS}."] if self.cost.effort_guessed else []
-        if (spare := self._short_budget) is not None:
-            words = f"{spare:.2f} USD, which may not reach to the end"
-            notes.append(f"This month's AI budget can spare only {words}.")
-        return notes
-
-    @property
-    def _short_budget(self) -> Decimal | None:
-        """What is spare, if the run needs more."""
-        return self.spare if self.spare is not None and self.cost.known > self.spare else None
-
+from .answers import AnswerCache
 
 # Real seconds before each further try. A replay's clock stands still meanwhile.
 RETRY = RetryPolicy((5, 20, 60), max_tries=4)
 # For a run that waits out every rate limit, a daily one too.
 RATE_LIMIT_RETRY = RetryPolicy((1, 5, 20, MINUTE, 5 * MINUTE, 15 * MINUTE))
-# Prompts are mostly figures, which take many tokens.
-_CHARACTERS_A_TOKEN = 2
 # The model did answer. Any other failure says nothing about it.
 ANSWERED = (None, Cause.REFUSED, Cause.TRUNCATED, Cause.MALFORMED)
 _NOTHING = Cost()
@@ -182,11 +37,6 @@ _CANCELLED = Answer((), cause=Cause.CANCELLED, message="The run was cancelled.")
 
 # Asks a model after waiting some seconds.
 type Send = Callable[[Model, Question, float], Awaitable[Answer]]
-
-
-def prompt_tokens(question: Question) -> int:
-    """Return about how many tokens a question takes, erring on the high side."""
-    return len(question.system + question.user) // _CHARACTERS_A_TOKEN
 
 
 async def send_directly(model: Model, question: Question, wait: float) -> Answer:
@@ -260,6 +110,7 @@ class CappedModels:
         self._reserved: list[Cost] = []
         self._settled = asyncio.Event()
         self._admitting = asyncio.Lock()
+        self._checking_alias = asyncio.Lock()
         self._rate_limit = asyncio.Lock()
         self._retrying: set[asyncio.Task[Any]] = set()
 
@@ -294,8 +145,14 @@ class CappedModels:
             return self.stopped or await self._ask(model, question, check, self._send)
 
     async def _ask(self, model: Model, question: Question, check: Check, send: Send) -> Answer:
+        question = self._masked(question)
         try:
-            return await self._answer(model, self._masked(question), check, send)
+            # One reply tells whether the cache still holds for all the others.
+            if self._cache.is_in_doubt(model, question):
+                async with self._checking_alias:
+                    if self._cache.is_in_doubt(model, question):
+                        return await self._answer(model, question, check, send)
+            return await self._answer(model, question, check, send)
         except sqlite3.Error as error:
             message = f"The cache of answers cannot be used: {error}."
             return self._stop(Answer((), cause=Cause.STORAGE, message=message))
@@ -326,7 +183,7 @@ class CappedModels:
 
     async def _pay(self, model: Model, question: Question, wait: float, send: Send) -> Answer:
         dearest = estimate_cost(
-            model, 1, prompt_tokens(question), question.output_cap(model.spec.max_output_tokens)
+            model, 1, question.most_tokens, question.output_cap(model.spec.max_output_tokens)
         )
         if refusal := await self._reserve(dearest):
             return refusal

@@ -13,7 +13,7 @@ from ...model.json import Json
 from ...model.market import Pair
 from ...model.time import DAY, Timetable, format_duration, iso
 from ...strategies.catalog import DECIDERS, needs_model, slot_cost
-from ..caps import Cap
+from ..caps import Cap, Estimate
 from .job import (
     FEED_COVERAGE,
     Job,
@@ -24,7 +24,6 @@ from .job import (
     timeframes_of,
     too_coarse,
 )
-from .models import Estimate
 from .tape import Recording
 
 

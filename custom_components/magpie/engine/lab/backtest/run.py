@@ -21,10 +21,11 @@ from ...model.strategy import Strategy
 from ...model.time import ManualClock, iso
 from ...strategies.catalog import DECIDERS, needs_model
 from ..caps import MAX_CALLS, MAX_COST, Cap
+from .answers import AnswerCache
 from .grid import Grid, document_of
 from .job import common_currency
 from .mask import Mask, NoMask
-from .models import AnswerCache, CappedModels, Send, send_directly
+from .models import CappedModels, Send, send_directly
 from .past_runs import RunStatus, could_decide, save_result, save_strategy
 from .plan import BacktestPlan, Cached
 from .report import write_report
