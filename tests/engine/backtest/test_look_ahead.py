@@ -35,7 +35,7 @@ class Scribe:
     """A model that answers from the prompt alone, and notes when it saw what."""
 
     label = "scribe"
-    spec = ModelSpec("scribe", "scribe", "", None, 400)
+    spec = ModelSpec("scribe", "openai_compatible", "", None, 400)
 
     def __init__(self):
         self.seen, self.clock = [], None
