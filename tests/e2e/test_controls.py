@@ -1,5 +1,7 @@
 """The pause and the sale of a holding on the Sleeves card, and the lessons on the Scorecard."""
 
+import re
+
 from playwright.async_api import expect
 
 from scripts.hass.dashboard import URL_PATH, add_dashboard
@@ -26,6 +28,9 @@ async def test_an_admin_pauses_sells_and_unpauses(boot):
 
             await press("Pause buying")
             await expect(card(page, "overview")).to_contain_text("Buying is paused")
+            # A row of no sleeve has no dot after its time.
+            paused = card(page, "diary").get_by_role("button", name="Buying was paused")
+            await expect(paused).to_have_accessible_name(re.compile(r"[AP]M$"))
             await press("Sell BTC in swing")
             await press("Keep")
             assert not [row for row in await traded(api) if row["origin"] == "manual"]

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 from scripts.hass.dashboard import add_dashboard
 
 from .browser import card, chromium, dashboard, needs_chromium
+from .support import write_strategy
 
 pytestmark = needs_chromium
 
@@ -51,3 +52,24 @@ async def test_an_arm_is_promoted_from_the_race(boot, tmp_path):
             await api.add_portfolio("kraken_paper", {"name": "Second", "provider": "none"}, {})
             await phone.get_by_role("tab", name="Second: skill and race").click()
             await expect(card(phone, "race")).to_contain_text("The race has just begun.")
+
+
+async def test_a_model_and_an_entity_keep_their_ids(boot, stand_ins):
+    async with boot() as hass, chromium() as browser:
+        strategy = write_strategy(hass, "feeds: [sensor.gold_price]")
+        entry = await hass.api.add_portfolio(
+            "kraken_paper",
+            {"provider": "openai_compatible", "strategy": strategy},
+            {"base_url": f"{stand_ins.url}/v1", "model": "qwen-q4_k"},
+        )
+        await hass.api.until_state("sensor.magpie_last_decision", "held")
+        twin = {"next_step_id": "paste"}, {"arms": "twin:llm:openai_compatible@qwen-q4_k"}
+        await hass.api.flow(
+            "/api/config/config_entries/subentries/flow", {"handler": [entry, "arm"]}, *twin
+        )
+        await add_dashboard(hass.api)
+
+        async with dashboard(browser, hass.api) as page:
+            await expect(card(page, "overview")).to_contain_text("without: sensor.gold_price")
+            await page.get_by_role("tab", name="Skill and race").click()
+            await expect(card(page, "race")).to_contain_text("qwen-q4_k is the brain's own model.")

@@ -75,6 +75,7 @@ export function originWords(origin: string): string {
 
 /** Words for a cause, or for the reason behind a status, which may be a sentence already. */
 export function causeWords(cause: string): string {
+  if (cause.includes(" ")) return cause;
   return lookUp({ ...CAUSE_WORDS, ...words.reasons }, cause);
 }
 

@@ -221,6 +221,7 @@ export class DiaryCard extends TraderCard<DiaryConfig> {
       .why { grid-area: why; }
       .when { grid-area: when; display: flex; gap: 0 4px; white-space: nowrap; }
       .where::before { content: "· "; }
+      .where:empty { display: none; }
       magpie-opened-row { padding: 4px 8px 16px; }
       nav { justify-content: space-between; margin: 4px -8px -8px; }
       nav .button { gap: 0; padding: 0 12px; }
