@@ -7,8 +7,17 @@ from custom_components.magpie.engine.adapters.llm.providers import PROVIDERS
 from custom_components.magpie.helpers import async_texts
 from tests.standins.models import answer
 
-from .forms import add_arm, add_provider, add_subentry, offered, subentry
-from .support import action, add_portfolio, answer_flow, run_config_flow, write_strategy
+from .forms import (
+    add_arm,
+    add_provider,
+    add_subentry,
+    change_subentry,
+    offered,
+    paste_arms,
+    subentry,
+    traders,
+)
+from .support import action, add_portfolio, answer_flow, run_config_flow, settle, write_strategy
 
 
 async def options_page(hass, entry, page):
@@ -42,13 +51,44 @@ async def test_clicking_through_adds_another_provider_and_an_arm_on_it(hass, sta
     assert subentry(entry, "Rival").data["provider"] == "openai"
 
 
+async def test_clicking_through_on_the_brains_provider_adds_an_arm_that_races(hass, stand_ins):
+    await run_config_flow(hass, "simulator", {"provider": "gemini"}, {"api_key": "a-key-0123"})
+    await settle(hass)
+    (entry,) = hass.config_entries.async_entries("magpie")
+
+    step = await add_arm(hass, entry, {"name": "Rival"}, {})
+
+    rival = (await traders(hass))["Rival"]
+    assert (rival["model"], rival["status"]) == (PROVIDERS["gemini"].deep, "active")
+    assert step["description"] == "with_model"
+
+
+async def test_an_arm_that_repeats_the_brain_is_told_so_and_not_priced(hass, entry):
+    async def status():
+        return (await traders(hass))["Twin"]["status"]
+
+    twin, same = {"name": "Twin"}, {"model": "fast"}
+    step = await add_arm(hass, entry, twin, same)
+    assert (step["description"], await status()) == ("stands_aside", "standing_aside")
+
+    step = await change_subentry(hass, entry, "Twin", twin, same | {"instructions": "Be bold."})
+    assert (step["reason"], await status()) == ("model_changed", "active")
+
+    step = await change_subentry(hass, entry, "Twin", twin, same)
+    assert (step["reason"], await status()) == ("stands_aside", "standing_aside")
+
+    step = await paste_arms(hass, entry, "triplet:llm:openai_compatible@fast")
+    assert step["description_placeholders"]["calls"] == "0"
+
+
 async def test_options_name_their_targets_and_offer_to_forget_no_key_that_is_not_there(hass):
     entry = await add_portfolio(hass)
     hass.states.async_set("notify.screen_2", "unknown", {"friendly_name": "Hall"})
 
     targets = offered(await options_page(hass, entry, "notifications"), "notify_targets")
     assert {"value": "notify.screen_2", "label": "Hall (notify.screen_2)"} in targets
-    assert "forget" not in (await options_page(hass, entry, "feed_keys"))["data_schema"].schema
+    keys = await options_page(hass, entry, "feed_keys")
+    assert "forget" not in keys["data_schema"].schema
 
 
 async def test_an_empty_vault_is_not_the_last_decision(hass, stand_ins):

@@ -14,6 +14,7 @@ from ..const import (
     CONF_DECIDER,
     CONF_DEEP_MODEL,
     CONF_INHERITED,
+    CONF_INSTRUCTIONS,
     CONF_PROVIDER,
     CONF_SPAN,
     CONF_STRATEGY,
@@ -23,6 +24,7 @@ from ..const import (
 )
 from ..engine.accounting.trader import Role
 from ..engine.adapters.llm.pricing import Cost
+from ..engine.adapters.llm.providers import identity
 from ..engine.data.candles import DEPTH
 from ..engine.model.jobs import side_by_side
 from ..engine.model.strategy import Strategy
@@ -85,7 +87,7 @@ class ArmFlow(ConfigSubentryFlow):
                 self._data[CONF_INHERITED] = True
             self._strategy = await self._async_strategy(self._data)
             if not needs_model(self._strategy):
-                return self._finish({})
+                return self._finish()
             if CONF_PROVIDER not in answers:
                 raise FormError("provider_needed")
             self._data[CONF_PROVIDER] = answers[CONF_PROVIDER]
@@ -115,13 +117,18 @@ class ArmFlow(ConfigSubentryFlow):
             cost = catalog.expected(self._strategy, catalog.as_arm(self._data | instructions))
             await catalog.async_test_models(self._data)
             self._data |= instructions
-            return self._finish(catalog.cost_texts(cost))
+            if await self._async_repeats_brain(self._data):
+                return self._finish("stands_aside")
+            return self._finish("with_model", catalog.cost_texts(cost))
 
         shown = self._data | {CONF_MODEL: catalog.usual_model(provider)} | read_instructions(before)
+        usual = ""
         if before.get(CONF_PROVIDER) == provider:
             shown |= before
+        elif CONF_INSTRUCTIONS not in shown and self._like_brain(shown):
+            shown[CONF_MODEL] = usual = catalog.second_model(provider)
         cost = catalog.preview(self._strategy, catalog.as_arm(shown | (user_input or {})))
-        fields = await catalog.async_fields(provider) | instructions_field(self._strategy)
+        fields = await catalog.async_fields(provider, usual) | instructions_field(self._strategy)
         return await async_form(
             self, "model", fields, user_input, submit, suggested=shown, placeholders=cost
         )
@@ -137,7 +144,9 @@ class ArmFlow(ConfigSubentryFlow):
             for name, data in _read_arms(answers[CONF_ARMS], catalog):
                 if present.get(name) != data:
                     new[self._checked_name(name, [*present, *new], CONF_ARMS)] = data
-                    cost += catalog.expected(await self._async_strategy(data), catalog.as_arm(data))
+                    if not await self._async_repeats_brain(data):
+                        strategy = await self._async_strategy(data)
+                        cost += catalog.expected(strategy, catalog.as_arm(data))
             models = {(d[CONF_PROVIDER], d[CONF_MODEL]) for d in new.values() if CONF_MODEL in d}
             await side_by_side([catalog.async_test(*model) for model in sorted(models)])
             for name, data in new.items():
@@ -180,19 +189,39 @@ class ArmFlow(ConfigSubentryFlow):
         await async_check_fit(self.hass, strategy, {**entry.data, **entry.options})
         return with_decider(strategy, data)
 
-    def _finish(self, cost: Mapping[str, str]) -> SubentryFlowResult:
+    def _like_brain(self, data: Mapping[str, Any]) -> bool:
+        """Say whether an arm names the brain's model, and no other strategy."""
+        brain = self._get_entry().options
+        return (
+            CONF_MODEL in data
+            and CONF_MODEL in brain
+            and identity(data[CONF_MODEL]) == identity(brain[CONF_MODEL])
+            and data.get(CONF_STRATEGY) in (None, brain[CONF_STRATEGY])
+        )
+
+    async def _async_repeats_brain(self, data: Mapping[str, Any]) -> bool:
+        """Say whether an arm would also have the brain's prompt, and so stand aside."""
+        if not self._like_brain(data):
+            return False
+        brain = self._get_entry().options
+        arm = {CONF_INSTRUCTIONS: brain.get(CONF_INSTRUCTIONS, ""), **data}
+        return await self._async_strategy(arm) == await self._async_strategy(brain)
+
+    def _finish(
+        self, note: str | None = None, cost: Mapping[str, str] | None = None
+    ) -> SubentryFlowResult:
         if self.source == SOURCE_USER:
             return self.async_create_entry(
                 title=self._name,
                 data=self._data,
-                description="with_model" if cost else None,
+                description=note,
                 description_placeholders=cost,
             )
         entry, arm = self._get_entry(), self._get_reconfigure_subentry()
         self.hass.config_entries.async_update_subentry(
             entry, arm, title=self._name, data=self._data
         )
-        reason = "model_changed" if cost else "reconfigure_successful"
+        reason = "model_changed" if cost else note or "reconfigure_successful"
         return self.async_abort(reason=reason, description_placeholders=cost)
 
 

@@ -74,6 +74,10 @@ class ModelCatalog:
         data = self.providers[name]
         return str(data.get(CONF_MODEL) or PROVIDERS[data[CONF_PROVIDER]].fast)
 
+    def second_model(self, name: str) -> str:
+        """Return a provider's deep model as a rival to its usual one, or else the usual one."""
+        return PROVIDERS[self.providers[name][CONF_PROVIDER]].deep or self.usual_model(name)
+
     async def async_names(self, name: str) -> list[str]:
         """Return a provider's own list, or until that can be had, the models with a list price."""
         access = access_of(name, self.providers[name])
@@ -91,12 +95,12 @@ class ModelCatalog:
         found = zip(self.providers, lists, strict=True)
         return [Choice(name, model) for name, models in found for model in models]
 
-    async def async_fields(self, name: str) -> dict[Any, Any]:
+    async def async_fields(self, name: str, usual: str = "") -> dict[Any, Any]:
         """Return the fields for the fast model and the deep one, which may live elsewhere."""
         choices = await self.async_choices()
         own = [choice.model for choice in choices if choice.provider == name]
         others = [str(choice) for choice in choices if choice.provider != name]
-        fast = self.usual_model(name) or probatio.UNDEFINED
+        fast = usual or self.usual_model(name) or probatio.UNDEFINED
         return {
             probatio.Optional(CONF_MODEL, default=fast): dropdown(own, custom=True),
             # No default: a form leaves out a field that has been cleared.
