@@ -89,6 +89,7 @@ async def test_options_name_their_targets_and_offer_to_forget_no_key_that_is_not
     assert {"value": "notify.screen_2", "label": "Hall (notify.screen_2)"} in targets
     keys = await options_page(hass, entry, "feed_keys")
     assert "forget" not in keys["data_schema"].schema
+    assert keys["description_placeholders"]["stored"] == "none"
 
 
 async def test_an_empty_vault_is_not_the_last_decision(hass, stand_ins):

@@ -409,4 +409,4 @@ def _feed_keys_form(change: OptionsChange) -> Form:
     stored = ", ".join(name for name, option in KEY_OPTIONS.items() if options.get(option))
     if stored:
         fields[probatio.Optional(_FORGET)] = BooleanSelector()
-    return Form(fields, read, placeholders={"stored": stored or "-"})
+    return Form(fields, read, placeholders={"stored": stored or "none"})
