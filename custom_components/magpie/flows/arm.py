@@ -203,8 +203,7 @@ class ArmFlow(ConfigSubentryFlow):
         """Say whether an arm would also have the brain's prompt, and so stand aside."""
         if not self._like_brain(data):
             return False
-        brain = self._get_entry().options
-        arm = {CONF_INSTRUCTIONS: brain.get(CONF_INSTRUCTIONS, ""), **data}
+        brain, arm = self._get_entry().options, self._catalog().as_arm(data)
         return await self._async_strategy(arm) == await self._async_strategy(brain)
 
     def _finish(
