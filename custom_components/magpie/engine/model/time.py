@@ -154,21 +154,18 @@ class Timetable:
         self._every = cadence.every
         self._at = cadence.at
         self._zone = cadence.zone or zone
-        # The day that `after` last answered from, and the earliest moment that it answers for.
-        self._day = date.min
-        self._day_slots: Sequence[int] = (0,)
+        # The slots that `after` last answered from, and the earliest moment that they answer for.
+        self._coming: Sequence[int] = (0,)
         self._since = inf
 
     def after(self, moment: float) -> int:
         """Return the first slot later than `moment`."""
-        slots = self._day_slots
+        slots = self._coming
         if not self._since <= moment < slots[-1]:
-            day = (
-                self._day + _ONE_DAY if self._since <= moment == slots[-1] else self._day_of(moment)
-            )
-            while not (slots := self._slots(day)) or slots[-1] <= moment:
+            day = self._day_of(moment)
+            while not (slots := self._even_week(day) or self._slots(day)) or slots[-1] <= moment:
                 day += _ONE_DAY
-            self._day, self._day_slots, self._since = day, slots, moment
+            self._coming, self._since = slots, moment
         return slots[bisect_right(slots, moment)]
 
     def latest(self, moment: float) -> int:
