@@ -24,6 +24,7 @@ BAND_EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 NO_CONFIDENCE = -1
 RECENT_CALLS = 30
 _SAMPLES_A_HORIZON = 12
+_SIDES = {side.value: side for side in Side}
 
 
 class Call(NamedTuple):
@@ -66,11 +67,14 @@ class GradedCall:
 
 
 class _Sample(NamedTuple):
-    """The pairs whose move over one horizon is known, and those right to buy and to sell."""
+    """The pairs whose move over one horizon is known, those right to buy, and those unmoved.
+
+    The rest were right to sell.
+    """
 
     all: frozenset[Pair]
     buy: tuple[Pair, ...]
-    sell: tuple[Pair, ...]
+    flat: tuple[Pair, ...]
 
 
 class Count(NamedTuple):
@@ -119,15 +123,16 @@ class Grades:
     def _sample(self, sleeve: str, samples: Sequence[_Sample]) -> None:
         """Note what the coins did over some horizons, whatever the trader made of it."""
         buys = Counter(chain.from_iterable(sample.buy for sample in samples))
-        sells = Counter(chain.from_iterable(sample.sell for sample in samples))
+        flats = Counter(chain.from_iterable(sample.flat for sample in samples))
         for pairs, count in Counter(sample.all for sample in samples).items():
             for pair in sorted(pairs):
                 seen = self.moves.setdefault(sleeve, {}).setdefault(
                     pair, {"all": 0, "buy": 0, "sell": 0}
                 )
+                rose = buys.pop(pair, 0)
                 seen["all"] += count
-                seen["buy"] += buys.pop(pair, 0)
-                seen["sell"] += sells.pop(pair, 0)
+                seen["buy"] += rose
+                seen["sell"] += count - rose - flats.pop(pair, 0)
 
     def _count(self, call: Call) -> None:
         band, right = NO_CONFIDENCE, call.right
@@ -235,7 +240,7 @@ class Grader:
                     call = None
                     if end and side and (paid := float(price or 0)):
                         move = end / paid - 1
-                        call = Call(number, time, schedule[1], Side(side), pair, confidence, move)
+                        call = Call(number, time, schedule[1], _SIDES[side], pair, confidence, move)
                     # Coins move together, so a call on another coin overlaps too.
                     independent = time >= free_at
                     calls.append((call, independent) if call else None)
@@ -262,8 +267,8 @@ class Grader:
         moves = {pair: ends[pair] / starts[pair] - 1 for pair in starts if pair in ends}
         known = self._pairs if moves.keys() == self._pairs else frozenset(moves)
         buy = tuple([pair for pair, move in moves.items() if is_right(Side.BUY, move)])
-        sell = tuple([pair for pair, move in moves.items() if is_right(Side.SELL, move)])
-        return ends, _Sample(known, buy, sell)
+        flat = tuple([pair for pair, move in moves.items() if not move])
+        return ends, _Sample(known, buy, flat)
 
 
 def grade_page(

@@ -154,8 +154,9 @@ def deciding_models(connection: Connection, trader: str, period: DiaryPeriod) ->
 
 def fees(connection: Connection, trader: str, period: DiaryPeriod) -> list[Decimal]:
     """Return the fee of each trade."""
-    rows = _select(connection, "fill", trader, period, "AND fill IS NOT NULL")
-    return [Decimal(Fill(*orjson.loads(fill)).fee) for (fill,) in rows]
+    column = f"json_extract(fill, '$[{Fill._fields.index('fee')}]')"
+    rows = _select(connection, column, trader, period, "AND fill IS NOT NULL")
+    return [Decimal(fee) for (fee,) in rows]
 
 
 def id_ranges(
