@@ -213,6 +213,11 @@ def stored_checkpoint(state: Mapping[str, Any]) -> Checkpoint:
     return Memory(state).get(CHECKPOINT) or _UNFUNDED
 
 
+def checkpointed_entries(state: Mapping[str, Any]) -> int:
+    """Return how many entries that checkpoint covers, without decoding its many lots."""
+    return int(state.get(CHECKPOINT.name, {}).get("entries", 0))
+
+
 def saved_books(trader: str, saved: Saved) -> Books:
     """Return a trader's books: its checkpoint, and the entries since."""
     entries = (entry for entry in saved.entries if entry.trader == trader)

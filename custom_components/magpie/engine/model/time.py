@@ -202,10 +202,12 @@ class Timetable:
         return datetime.fromtimestamp(moment, self._zone).date()
 
     def _slots(self, day: date) -> Sequence[int]:
+        steps = "day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"
+        if isinstance(self._every, str) and self._every not in steps:
+            return ()
         start, end = _start_of(day, self._zone), _start_of(day + _ONE_DAY, self._zone)
         if isinstance(self._every, str):
-            steps = {"day", WEEKDAYS[day.weekday()], "month" if day.day == 1 else "day"}
-            times: Sequence[int] = [self._at] if self._every in steps else []
+            times: Sequence[int] = [self._at]
         elif self._every <= HOUR or end - start == DAY:
             return range(start + self._at % self._every, end, self._every)
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from ...accounting.books import Books, stored_checkpoint
+from ...accounting.books import Books, checkpointed_entries
 from ...model.candles import Candle
 from ...model.ledger import Entry
 from ...model.market import Pair
@@ -46,9 +46,7 @@ def saved(connection: Connection) -> Saved:
         entries=[
             entry
             for trader in distinct(connection, "ledger", "trader")
-            for entry in entries(
-                connection, trader, stored_checkpoint(state.get(trader, {})).entries
-            )
+            for entry in entries(connection, trader, checkpointed_entries(state.get(trader, {})))
         ],
         orders=orders,
         rows=[codec.row_from(rows[number]) for number in sorted(rows)],
